@@ -1,0 +1,23 @@
+defaults:
+  - _self_
+  - experiment: window2
+  - override hydra/job_logging: disabled
+
+name: ${hydra:runtime.choices.experiment}
+task: ???  # set by the experiment: classifier, parse or selman1985
+seed: 0
+device: auto  # auto, cpu, cuda
+from_run: null  # a finished run's folder: take its network, skip training
+resume: null  # an interrupted run's folder: go on from its last checkpoint
+
+hydra:
+  job:
+    name: gramnet
+  run:
+    dir: ${first_given:${resume},outputs/${hydra.runtime.choices.experiment}/${now:%Y-%m-%d_%H-%M-%S}_${launch_token:}}
+  sweep:
+    dir: outputs/sweeps/${now:%Y-%m-%d_%H-%M-%S}_${launch_token:}
+    subdir: ${hydra.job.num}_${hydra.runtime.choices.experiment}_seed${seed}
+  callbacks:
+    folder_guard:
+      _target_: gramnet.experiments.launch.FolderGuard

@@ -1,0 +1,1 @@
+"""Finite automata: extraction from networks, and file formats."""

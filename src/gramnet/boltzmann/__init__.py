@@ -1,0 +1,1 @@
+"""Grammars compiled to Boltzmann machines that parse by sampling."""

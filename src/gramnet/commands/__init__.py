@@ -1,0 +1,1 @@
+"""The subcommands of `gramnet`, one a module, each with `run(arguments)`."""

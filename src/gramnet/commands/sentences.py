@@ -1,0 +1,27 @@
+"""The arguments that `classify` and `parse` share: where sentences come from, and `--json`."""
+
+import argparse
+
+from gramnet.errors import InputError
+from gramnet.files import read_text
+
+
+def add_sentence_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("sentences", nargs="*", metavar="SENTENCE", help='"" is the empty string')
+    parser.add_argument("--input", metavar="FILE", help="one sentence a line; - is standard input")
+    parser.add_argument("--json", action="store_true", help="print one JSON object a sentence")
+
+
+def given_sentences(arguments: argparse.Namespace) -> list[tuple[str, str]]:
+    """Return (place, sentence) pairs: the place starts a message about that sentence."""
+    if not arguments.sentences and arguments.input is None:
+        raise InputError("no sentences: give them as arguments, or with --input FILE")
+    found = [(f"sentence {number}", text) for number, text in enumerate(arguments.sentences, 1)]
+    if arguments.input is not None:
+        lines = enumerate(read_text(arguments.input).split("\n"), 1)
+        found += [
+            (f"{arguments.input}, line {number}", line.strip())
+            for number, line in lines
+            if line.strip()
+        ]
+    return found

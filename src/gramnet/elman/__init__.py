@@ -1,0 +1,1 @@
+"""The Elman network and its training."""

@@ -1,0 +1,8 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the file, the line and the cause, where there are any.
+
+    The command line prints it without a traceback and exits with status 2.
+    """

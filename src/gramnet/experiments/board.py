@@ -1,0 +1,23 @@
+"""A run's TensorBoard events and its `metrics.json`."""
+
+import json
+from pathlib import Path
+
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.experiments.settings import RunSettings
+from gramnet.files import write_text
+
+
+def open_board(folder: Path) -> TensorBoardLogger:
+    # Lightning's placeholder metric would hide the real ones in the HParams tab.
+    return TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
+
+
+def publish_metrics(
+    board: TensorBoardLogger, settings: RunSettings, metrics: dict[str, float], step: int = 0
+) -> None:
+    """Log the final figures with the settings, then write `metrics.json`: the run is finished."""
+    board.log_hyperparams(settings.model_dump(mode="json"), metrics, step=step)
+    board.experiment.close()
+    write_text(Path(board.log_dir) / "metrics.json", json.dumps(metrics, indent=2) + "\n")

@@ -1,0 +1,105 @@
+"""Hydra's entry point: compose the config, guard the run's folder, start the task."""
+
+import os
+import re
+import secrets
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any, cast
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from gramnet.errors import InputError
+
+# Each is a module here, with `run(config, folder) -> float`.
+TASKS = ("classifier", "parse", "selman1985")
+
+
+def config_folder() -> Path:
+    """The checkout's `conf/` if this is a checkout, else the copy in the wheel."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+
+
+def run_task(config: DictConfig) -> float:
+    """Run one job, and return the figure that a sweeper maximises."""
+    values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+    if values["task"] not in TASKS:
+        raise InputError(f"task={values['task']}: choose from {', '.join(TASKS)}")
+    task = import_module(f"gramnet.experiments.{values['task']}")
+    return task.run(values, Path(HydraConfig.get().runtime.output_dir))
+
+
+class _Refusal(BaseException):
+    """Carries an error through Hydra, which turns a callback's `Exception` into a warning."""
+
+
+class FolderGuard(Callback):
+    """Refuses a folder that holds a run, before Hydra writes its own files there."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
+        folder = Path(config.hydra.run.dir)
+        if config.resume is not None:
+            if not Path(str(config.resume), "run.json").is_file():
+                raise _Refusal(f"resume={config.resume}: no run.json there, so nothing to resume")
+            if folder.resolve() == Path(str(config.resume)).resolve():
+                config.hydra.output_subdir = None  # Keep the first start's record.
+                return
+        # Lightning starts this program again for each further process of a DDP run.
+        if os.environ.get("LOCAL_RANK", "0") != "0":
+            config.hydra.output_subdir = None
+        elif _holds_run(folder):
+            raise _Refusal(
+                f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
+                f"or finish it with resume={folder}"
+            )
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        folder = Path(config.hydra.sweep.dir)
+        if folder.is_dir() and any(map(_holds_run, folder.iterdir())):
+            raise _Refusal(f"{folder} already holds a sweep: choose another hydra.sweep.dir")
+
+
+def _holds_run(folder: Path) -> bool:
+    return (folder / "run.json").exists() or (folder / "metrics.json").exists()
+
+
+def _quoted(argument: str) -> str:
+    """Quote a plain value that Hydra's grammar rejects, such as a path with an accent."""
+    if not (match := re.fullmatch(r"(\+{0,2}[\w.]+)=([^\[{'\"].*)", argument)):
+        return argument
+    try:
+        OverridesParser.create().parse_override(argument)
+    except HydraException:
+        values = (value.replace("'", "\\'") for value in match[2].split(","))
+        return f"{match[1]}=" + ",".join(f"'{value}'" for value in values)
+    return argument
+
+
+def launch(arguments: list[str]) -> None:
+    token = secrets.token_hex(3)  # Tells apart runs that start in the same second.
+    OmegaConf.register_new_resolver("launch_token", lambda: token, replace=True)
+    OmegaConf.register_new_resolver(
+        "first_given", lambda *values: next(v for v in values if v is not None), replace=True
+    )
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors come back here, to be worded once.
+    sys.argv[1:] = map(_quoted, arguments)
+    try:
+        hydra.main(str(config_folder()), "train", version_base="1.3")(run_task)()
+    except _Refusal as refusal:
+        raise InputError(str(refusal)) from None
+    except (HydraException, OmegaConfBaseException) as error:
+        raise InputError(_config_message(str(error))) from error
+
+
+def _config_message(message: str) -> str:
+    if unknown := re.match(r"Could not override '([^']+)'", message):
+        return f"unknown key {unknown[1]}; `gramnet train --cfg job` lists the keys"
+    return " ".join(message.split("Config search path")[0].split())

@@ -1,0 +1,1 @@
+"""Growing Neural Gas. It knows nothing of language."""

@@ -1,0 +1,1 @@
+"""Context-free grammars: reading, the exact chart, drawing strings."""
