@@ -1,0 +1,1 @@
+"""One module a part of the product; `scripts/benchmark.py` runs them."""
