@@ -52,10 +52,7 @@ class FolderGuard(Callback):
             if folder.resolve() == Path(str(config.resume)).resolve():
                 config.hydra.output_subdir = None  # Keep the first start's record.
                 return
-        # Lightning starts this program again for each further process of a DDP run.
-        if os.environ.get("LOCAL_RANK", "0") != "0":
-            config.hydra.output_subdir = None
-        elif _holds_run(folder):
+        if _holds_run(folder):
             raise _Refusal(
                 f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
                 f"or finish it with resume={folder}"
