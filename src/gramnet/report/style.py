@@ -1,0 +1,51 @@
+"""The look that all figures share. Make each in a function marked `@styled`."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from matplotlib import cycler, style
+
+# The same colours as in templates/page.css. Blue and orange stay apart for colour-blind readers.
+INK, GREY, RULE = "#1c2430", "#66707f", "#dde1e7"
+BLUE, ORANGE, GREEN = "#2563b0", "#d9660f", "#1d8462"
+
+_STYLE = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": GREY,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, GREY]),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "figure.constrained_layout.use": True,
+    "font.sans-serif": ["DejaVu Sans", "Verdana"],
+    "font.size": 8.5,
+    "grid.color": RULE,
+    "grid.linewidth": 0.6,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "svg.fonttype": "none",
+    "text.color": INK,
+    # Users' `$` stays text. So a logarithmic axis needs a plain formatter, such as "{x:g}".
+    "text.parse_math": False,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+}
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def styled(draw: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Run `draw` in the reports' style, whatever the user's own matplotlibrc says."""
+
+    @wraps(draw)
+    def in_style(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        with style.context(["default", _STYLE]):
+            return draw(*args, **kwargs)
+
+    return in_style
