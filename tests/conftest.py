@@ -1,9 +1,12 @@
 import os
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
 from hypothesis import settings
+from torch.utils._python_dispatch import TorchDispatchMode
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
 settings.load_profile("seeded")
@@ -24,3 +27,38 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
     return folder
+
+
+class NoHostSync(TorchDispatchMode):
+    """Fails on any operation for which the host would have to wait for a GPU.
+
+    These read a value, size their result by values, or bring Python data to the device.
+    `.tolist()`, `.numpy()` and `.cpu()` dispatch nothing on a CPU: the fixture forbids them.
+    """
+
+    WAITING = frozenset({"lift_fresh", "_linalg_check_errors"})
+    INDEXING = frozenset({"index", "index_put", "index_put_"})
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        name = operation.overloadpacket.__name__
+        if name in self.INDEXING:
+            waits = any(index is not None and index.dtype == torch.bool for index in args[1])
+        else:
+            by_value = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+            waits = name in self.WAITING or not by_value.isdisjoint(operation.tags)
+        assert not waits, f"{operation} synchronises the host with the device"
+        return operation(*args, **(kwargs or {}))
+
+
+@pytest.fixture
+def no_host_sync():
+    """`with no_host_sync(): ...` fails if the block would make the host wait for a GPU."""
+
+    @contextmanager
+    def watching():
+        refusal = mock.Mock(side_effect=AssertionError("a copy synchronises the host"))
+        copies = dict.fromkeys(["tolist", "numpy", "cpu"], refusal)
+        with mock.patch.multiple(torch.Tensor, **copies), NoHostSync():
+            yield
+
+    return watching
