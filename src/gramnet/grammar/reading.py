@@ -1,0 +1,193 @@
+"""Reading grammars: NLTK's CFG and PCFG text, or its objects."""
+
+import math
+import re
+import unicodedata
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from gramnet.errors import InputError
+from gramnet.files import read_text
+from gramnet.grammar.rules import Grammar, Rule, Symbol
+
+MAX_RULES = 500_000
+_SUM_TOLERANCE = 0.01  # NLTK's, for the probabilities of one symbol's rules
+
+# NLTK's reader names no line for most faults, and takes a second to import.
+_TOKEN = re.compile(
+    r"""(?P<arrow>-+>|→|::=)
+      | (?P<name>[\w/](?:[\w/^<>$]|-(?!-*>))*)
+      | (?P<word>"[^"]*"|'[^']*'|[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’])
+      | (?P<bar>\|)
+      | (?P<probability>\[[^\]]*\])
+      | (?P<directive>%\s*\w*)
+      | (?P<comment>\#.*)
+      | (?P<continuation>\\\s*$)
+      | (?P<stray>\S)""",
+    re.VERBOSE,
+)
+
+
+class _Token(NamedTuple):
+    kind: str
+    text: str
+    place: str
+
+
+class _Written(NamedTuple):
+    left: str
+    right: tuple[Symbol, ...]
+    probability: float | None
+    place: str
+
+
+def read_grammar(path: str | Path) -> Grammar:
+    return grammar_from_text(read_text(path), str(path))
+
+
+def grammar_from_text(text: str, source: str = "grammar") -> Grammar:
+    """`source` starts each message about a fault."""
+    start, rules = None, []
+    for tokens in _statements(text, source):
+        if tokens[0].kind == "directive":
+            if tokens[0].text[1:].strip() != "start" or [t.kind for t in tokens[1:]] != ["name"]:
+                raise InputError(f"{tokens[0].place}: the only directive is %start SYMBOL")
+            start = tokens[1].text
+        else:
+            rules += _alternatives(tokens)
+        _check_size(len(rules), source)
+    if not rules:
+        raise InputError(f"{source}: no rules; a rule looks like S -> NP VP | 'word'")
+    return _checked(start or rules[0].left, rules, source)
+
+
+def grammar_from_nltk(grammar: Any) -> Grammar:
+    """Take an `nltk.CFG` or an `nltk.PCFG`."""
+    _check_size(len(grammar.productions()), "grammar")
+    rules = []
+    for production in grammar.productions():
+        right: list[Symbol] = []
+        for item in production.rhs():
+            is_category = hasattr(item, "symbol")
+            right += [Symbol(str(item), False)] if is_category else _terminals(str(item))
+        probability = production.prob() if hasattr(production, "prob") else None
+        place = f"grammar, rule {production}"
+        rules.append(_Written(str(production.lhs()), tuple(right), probability, place))
+    return _checked(str(grammar.start()), rules, "grammar")
+
+
+def split_words(text: str) -> list[str]:
+    """Sentences and quoted terminals alike: an accent matches however it was typed."""
+    return unicodedata.normalize("NFC", text).split()
+
+
+def _terminals(text: str) -> list[Symbol]:
+    return [Symbol(word, True) for word in split_words(text)]
+
+
+def _check_size(rule_count: int, source: str) -> None:
+    if rule_count > MAX_RULES:
+        raise InputError(f"{source}: more than the limit of {MAX_RULES:,} rules")
+
+
+def _statements(text: str, source: str) -> Iterator[list[_Token]]:
+    """A statement goes on after a backslash, and in a line that starts with a bar."""
+    statement: list[_Token] = []
+    continued = False
+    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
+        place = f"{source}, line {number}"
+        tokens = [
+            _Token(str(match.lastgroup), match[0], place)
+            for match in _TOKEN.finditer(line)
+            if match.lastgroup != "comment"
+        ]
+        if not tokens:
+            continue
+        if statement and not continued and tokens[0].kind != "bar":
+            yield statement
+            statement = []
+        continued = tokens[-1].kind == "continuation"
+        statement += tokens[:-1] if continued else tokens
+    if statement:
+        yield statement
+
+
+def _alternatives(tokens: list[_Token]) -> Iterator[_Written]:
+    head = tokens[0]
+    if [token.kind for token in tokens[:2]] != ["name", "arrow"]:
+        raise InputError(f"{head.place}: expected one symbol and an arrow, as in S -> NP VP")
+    right: list[Symbol] = []
+    probability, place = None, head.place
+    for token in [*tokens[2:], _Token("bar", "|", "")]:
+        if token.kind == "name":
+            right.append(Symbol(token.text, False))
+        elif token.kind == "word":
+            right += _terminals(token.text[1:-1])
+        elif token.kind == "probability" and probability is None:
+            probability = _probability(token)
+        elif token.kind == "bar":
+            yield _Written(head.text, tuple(right), probability, place)
+            right, probability, place = [], None, token.place
+        elif token.text in "\"'“”„‘’":
+            raise InputError(f"{token.place}: the quote {token.text} is never closed")
+        else:
+            hint = "put a word in quotes" if token.kind == "stray" else "is a | or a line missing?"
+            raise InputError(f"{token.place}: unexpected {token.text}; {hint}")
+
+
+def _probability(token: _Token) -> float:
+    try:
+        value = float(token.text[1:-1].replace(",", "."))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value <= 1:
+        raise InputError(f"{token.place}: {token.text} is not a probability from 0 to 1")
+    return value
+
+
+def _checked(start: str, written: list[_Written], source: str) -> Grammar:
+    defined = {rule.left for rule in written}
+    if start not in defined:
+        raise InputError(f"{source}: the start symbol {start} has no rule")
+    grammar = Grammar(start, _weighted(written))
+    undefined: dict[str, str] = {}
+    for rule in written:
+        for name, terminal in rule.right:
+            if not terminal and name not in defined:
+                undefined.setdefault(name, rule.place)
+    fault = ""
+    if undefined:
+        (name, place), *others = undefined.items()
+        fault = f"{place}: {name} has no rule (a word needs quotes; an empty rule, nothing at all)"
+        if others:
+            fault += f"; nor have {', '.join(other for other, _ in others[:10])}"
+            fault += f" and {len(others) - 10} more" if len(others) > 10 else ""
+    if not grammar.useful_rules:
+        cause = fault or f"{source}: no derivation from {start} ever ends"
+        raise InputError(f"{cause}, so the language is empty")
+    if fault:
+        warnings.warn(fault, stacklevel=4)
+    return grammar
+
+
+def _weighted(written: list[_Written]) -> tuple[Rule, ...]:
+    """A repeated rule counts once in a CFG; in a PCFG its probabilities add up."""
+    if all(rule.probability is None for rule in written):
+        return tuple(dict.fromkeys(Rule(rule.left, rule.right, 1.0) for rule in written))
+    weights: dict[tuple[str, tuple[Symbol, ...]], float] = defaultdict(float)
+    totals: dict[str, float] = defaultdict(float)
+    for left, right, probability, place in written:
+        if probability is None:
+            raise InputError(f"{place}: a rule of {left} has no [probability], but others do")
+        weights[left, right] += probability
+        totals[left] += probability
+    for rule in written:
+        if abs(totals[rule.left] - 1) > _SUM_TOLERANCE + 1e-9:
+            raise InputError(
+                f"{rule.place}: the probabilities of {rule.left} "
+                f"add up to {totals[rule.left]:.4g}, not 1"
+            )
+    return tuple(Rule(left, right, weight) for (left, right), weight in weights.items())

@@ -1,0 +1,84 @@
+"""A context-free grammar as its author wrote it."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from gramnet.grammar.binary import BinaryGrammar
+
+Node = TypeVar("Node", bound=Hashable)
+
+
+class Symbol(NamedTuple):
+    """A word and a category may have the same name, so the name alone won't do."""
+
+    name: str
+    terminal: bool
+
+
+class Rule(NamedTuple):
+    left: str
+    right: tuple[Symbol, ...]
+    weight: float  # its probability, or 1 in a plain CFG
+
+
+@dataclass(frozen=True, eq=False)
+class Grammar:
+    start: str
+    rules: tuple[Rule, ...]
+
+    @cached_property
+    def terminals(self) -> tuple[str, ...]:
+        """The words, sorted."""
+        words = {name for rule in self.rules for name, terminal in rule.right if terminal}
+        return tuple(sorted(words))
+
+    @cached_property
+    def useful_rules(self) -> tuple[Rule, ...]:
+        """The rules that occur in some tree."""
+        rules = [rule for rule in self.rules if rule.weight > 0]
+        needs = [[name for name, terminal in rule.right if not terminal] for rule in rules]
+        productive = derivable(zip((rule.left for rule in rules), needs, strict=True))
+        below = defaultdict(list)
+        complete = []
+        for rule, names in zip(rules, needs, strict=True):
+            if productive.issuperset(names):
+                complete.append(rule)
+                below[rule.left] += names
+        reached, pending = {self.start}, [self.start]
+        while pending:
+            fresh = set(below[pending.pop()]) - reached
+            reached |= fresh
+            pending += fresh
+        return tuple(rule for rule in complete if rule.left in reached)
+
+    @cached_property
+    def binary(self) -> "BinaryGrammar":
+        from gramnet.grammar.binary import binarise
+
+        return binarise(self)
+
+
+def derivable(clauses: Iterable[tuple[Node, Sequence[Node]]]) -> set[Node]:
+    """The least set that holds a clause's head whenever it holds all of its body."""
+    heads, missing, pending = [], [], []
+    waiting = defaultdict(list)
+    for number, (head, body) in enumerate(clauses):
+        heads.append(head)
+        missing.append(len(body))
+        for node in body:
+            waiting[node].append(number)
+        if not body:
+            pending.append(head)
+    found = set()
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            for number in waiting[node]:
+                missing[number] -= 1
+                if not missing[number]:
+                    pending.append(heads[number])
+    return found

@@ -1,0 +1,53 @@
+"""Parse trees."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+# (label, start, end): words count from 0, and the end is excluded.
+Span = tuple[str, int, int]
+
+_BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
+
+
+class Tree(NamedTuple):
+    """A constituent. `str` gives the bracketed form that `nltk.Tree.fromstring` reads."""
+
+    label: str
+    children: tuple["Tree | str", ...]
+
+    def __str__(self) -> str:
+        pieces = []
+        for event, text in self._walk():
+            text = text.translate(_BRACKETS)
+            # A bracket straight after a backslash would read as an escaped one.
+            text += " " if text.endswith("\\") else ""
+            pieces.append({"open": f" ({text}", "word": f" {text}", "close": ")"}[event])
+        return "".join(pieces)[1:]
+
+    def words(self) -> tuple[str, ...]:
+        return tuple(text for event, text in self._walk() if event == "word")
+
+    def spans(self) -> list[Span]:
+        """Every constituent, children before their parent."""
+        spans, starts, position = [], [], 0
+        for event, text in self._walk():
+            if event == "open":
+                starts.append(position)
+            elif event == "word":
+                position += 1
+            else:
+                spans.append((text, starts.pop(), position))
+        return spans
+
+    def _walk(self) -> Iterator[tuple[str, str]]:
+        # No recursion: unary chains make the trees of long sentences very deep.
+        pending: list[tuple[Tree | str, bool]] = [(self, False)]
+        while pending:
+            node, finished = pending.pop()
+            if isinstance(node, str):
+                yield "word", node
+            elif finished:
+                yield "close", node.label
+            else:
+                yield "open", node.label
+                pending += [(node, True), *((child, False) for child in reversed(node.children))]
