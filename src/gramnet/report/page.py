@@ -59,12 +59,15 @@ class Plot:
     wide: bool = True
 
 
+Block = str | Markup | Table | Plot
+
+
 @dataclass(frozen=True)
 class Section:
     """A plain string is a paragraph. Blocks that are not `wide` stand two to a row."""
 
     title: str
-    blocks: Sequence[str | Markup | Table | Plot]
+    blocks: Sequence[Block]
 
 
 def write_page(

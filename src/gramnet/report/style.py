@@ -9,6 +9,7 @@ from matplotlib import cycler, style
 # The same colours as in templates/page.css. Blue and orange stay apart for colour-blind readers.
 INK, GREY, RULE = "#1c2430", "#66707f", "#dde1e7"
 BLUE, ORANGE, GREEN = "#2563b0", "#d9660f", "#1d8462"
+PALE_BLUE = "#e3edf9"
 
 _STYLE = {
     "axes.axisbelow": True,

@@ -1,0 +1,172 @@
+"""The report of a run that trains a classifier and extracts its automaton."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from gramnet.automata.dfa import Automaton
+from gramnet.gng.gas import GrowingNeuralGas
+from gramnet.report import classifier_plots as plots
+from gramnet.report.diagram import plan_diagram
+from gramnet.report.explorer import diagram_figure, diagram_svg, explorer
+from gramnet.report.page import (
+    Block,
+    Headline,
+    Plot,
+    Section,
+    Table,
+    metrics_table,
+    save_svg,
+    settings_table,
+    write_page,
+)
+
+_ROWS = 10
+_EXAMPLES = 8
+_EMPTY = "(the empty string)"
+
+
+@dataclass(frozen=True)
+class ExtractionView:
+    automaton: Automaton
+    # Sentences with their symbols. The first few can be clicked; all choose the edges to draw.
+    examples: list[tuple[str, tuple[str, ...]]]
+    states: np.ndarray  # [points, dimensions]
+    state_verdicts: np.ndarray  # [points] bool
+    gas: GrowingNeuralGas
+    tradeoff: list[tuple[int, float]]  # (states, validation fidelity)
+    disagreements: list[tuple[str, ...]]
+    stop_reason: str
+
+
+@dataclass(frozen=True)
+class ClassifierReport:
+    title: str
+    metrics: dict[str, float]
+    notes: list[str]
+    curves: dict[str, list[tuple[int, float]]]  # (epoch, value)
+    sentences: list[str]  # The test set.
+    labels: np.ndarray  # [sentences] bool
+    scores: np.ndarray  # [sentences]; over 0.5 is grammatical
+    settings: dict[str, Any]
+    extraction: ExtractionView | None = None
+
+
+def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Figure]:
+    """Write `report.html` and `figures/*.svg`, and return the figures by name."""
+    curves = plots.learning_curves(report.curves)
+    sections = [
+        Section("On the test set", _test_blocks(report)),
+        Section("Learning", [Plot("learning_curves", curves)] if curves else []),
+    ]
+    figures = {}
+    if view := report.extraction:
+        diagram = plan_diagram(view.automaton, [symbols for _, symbols in view.examples])
+        picture = save_svg(folder, "automaton", diagram_svg(diagram))
+        figures["automaton"] = diagram_figure(diagram)
+        sections += [
+            Section("Extraction", _extraction_blocks(view)),
+            Section("The automaton", [explorer(diagram, picture, view.examples[:_EXAMPLES])]),
+        ]
+    record = [metrics_table(report.metrics), settings_table(report.settings)]
+    sections.append(Section("Metrics and settings", [table for table in record if table.rows]))
+    headlines = _headlines(report.metrics, len(report.sentences))
+    return write_page(folder, report.title, headlines, report.notes, sections) | figures
+
+
+def _headlines(metrics: dict[str, float], tested: int) -> list[Headline]:
+    def said(key: str, wording: str) -> str:
+        return wording.format(metrics[key]) if key in metrics else ""
+
+    baseline = said("test/majority_accuracy", "Always giving the commoner label scores {:.1%}.")
+    if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
+        baseline = said("test/majority_accuracy", "No better than the commoner label's {:.1%}.")
+    size = said("automaton/states", "{:,.0f} state")
+    size += "s" * (bool(size) and metrics["automaton/states"] != 1)
+    target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
+    headlines = [
+        Headline(f"Accuracy on {tested:,} unseen", said("test/accuracy", "{:.1%}"), baseline),
+        Headline(
+            "Balanced accuracy",
+            said("test/balanced_accuracy", "{:.1%}"),
+            "Chance scores 50%." + said("test/mcc", " Matthews correlation: {:.2f}."),
+        ),
+        Headline(
+            "Automaton",
+            size,
+            target.get(round(metrics.get("automaton/equivalent", -1)), "")
+            + said("automaton/test_accuracy", "Test accuracy: {:.1%}."),
+        ),
+        Headline(
+            "Fidelity",
+            said("automaton/test_fidelity", "{:.1%}"),
+            "Test sentences on which automaton and network agree.",
+        ),
+    ]
+    return [headline for headline in headlines if headline.value]
+
+
+def _test_blocks(report: ClassifierReport) -> list[Block]:
+    if not report.sentences:
+        return []
+    labels, scores = np.asarray(report.labels, bool), np.asarray(report.scores, float)
+    verdicts = scores > 0.5
+    blocks: list[Block] = [
+        Plot(
+            "confusion_matrix",
+            plots.confusion_matrix(labels, verdicts),
+            "Sentences, and their share of each label.",
+            wide=False,
+        ),
+        Plot(
+            "scores",
+            plots.score_histogram(labels, scores),
+            "By label. A score over 0.5 is the verdict “grammatical”.",
+            wide=False,
+        ),
+    ]
+    wrong = np.flatnonzero(verdicts != labels)
+    if not len(wrong):
+        return [*blocks, "The network makes no error on the test set."]
+    worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_ROWS]]
+    rows = [
+        (report.sentences[row] or _EMPTY, _word(labels[row]), f"{scores[row]:.3f}") for row in worst
+    ]
+    caption = f"The worst errors, most confident first: {len(worst)} of {len(wrong):,}."
+    return [*blocks, Table(("Sentence", "Label", "Score"), rows, caption, numeric=(2,))]
+
+
+def _extraction_blocks(view: ExtractionView) -> list[Block]:
+    blocks: list[Block] = []
+    if len(view.states):
+        units = view.gas.vectors.detach().cpu().double().numpy()
+        states, verdicts = np.asarray(view.states, float), np.asarray(view.state_verdicts, bool)
+        figure = plots.hidden_states(states, verdicts, units, list(view.gas.topology().edges))
+        caption = (
+            f"{len(states):,} states, coloured by the network's verdict there, and the gas's graph "
+            f"of {len(units):,} units, projected from {states.shape[1]} dimensions."
+        )
+        blocks.append(Plot("hidden_states", figure, caption, wide=False))
+    if view.tradeoff:
+        figure = plots.size_against_fidelity(view.tradeoff, len(view.automaton))
+        caption = "Each automaton tried, and how often it agrees with the network."
+        blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))
+    if view.stop_reason:
+        blocks.append(f"Why extraction stopped: {view.stop_reason}")
+    if view.disagreements:
+        rows = []
+        for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
+            accepted = view.automaton.accepts(symbols)
+            rows.append((" ".join(symbols) or _EMPTY, _word(not accepted), _word(accepted)))
+        caption = (
+            f"Known disagreements, shortest first: {len(rows)} of {len(view.disagreements):,}."
+        )
+        blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
+    return blocks
+
+
+def _word(grammatical: bool) -> str:
+    return "grammatical" if grammatical else "ungrammatical"

@@ -1,0 +1,134 @@
+"""What of an automaton is drawn: no sinks, one edge for a pair of states, and short labels."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from unicodedata import east_asian_width
+
+import numpy as np
+
+from gramnet.automata.dfa import Automaton
+from gramnet.report.layout import RADIUS, Pair, Route, in_layers, on_a_lattice
+
+FONT_SIZE, LINE_HEIGHT = 11.0, 13.0
+_LETTER_WIDTH = 0.61 * FONT_SIZE  # Of a monospaced font.
+_LINE_LETTERS = 18
+_LAYERED_STATES = 32
+_EDGES = 64
+_EDGES_PER_STATE = 1.5
+
+
+@dataclass(frozen=True)
+class Edge:
+    source: int
+    target: int
+    symbols: list[str]
+    label: list[str]  # Its lines.
+    route: Route
+
+
+@dataclass(frozen=True)
+class Diagram:
+    automaton: Automaton
+    centres: dict[int, complex]
+    edges: list[Edge]
+    edges_left_out: int
+    box: tuple[float, float, float, float]  # Left, top, width, height.
+
+
+def plan_diagram(automaton: Automaton, strings: Sequence[Sequence[str]]) -> Diagram:
+    """Lay the automaton out. What `strings` use most comes first, where not everything fits."""
+    states = np.flatnonzero(automaton.live).tolist() if automaton.live[0] else [0]
+    weights = _weights(automaton, strings)
+    pairs = _chosen(weights, max(_EDGES, int(_EDGES_PER_STATE * len(states))))
+
+    uses = Counter(symbol for string in strings for symbol in string)
+    order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
+    alphabet = np.array(automaton.alphabet, object)[order]
+    layered = len(states) <= _LAYERED_STATES
+    symbols, labels = {}, {}
+    for pair in pairs:
+        taken = automaton.transitions[pair[0], order] == pair[1]
+        symbols[pair] = alphabet[taken].tolist()
+        labels[pair] = _label(symbols[pair], alphabet[~taken].tolist(), 2 if layered else 1)
+
+    sizes = {pair: _size(label) for pair, label in labels.items()}
+    layout = in_layers(states, sizes) if layered else on_a_lattice(states, pairs)
+    edges = [Edge(*pair, symbols[pair], labels[pair], layout.routes[pair]) for pair in pairs]
+    left_out = int(np.count_nonzero(weights)) - len(edges)
+    return Diagram(automaton, layout.centres, edges, left_out, _box(layout.centres, edges))
+
+
+def _weights(automaton: Automaton, strings: Sequence[Sequence[str]]) -> np.ndarray:
+    """[states, states]: an edge's uses, then its share of the alphabet; 0 for no edge to draw."""
+    counts = [np.bincount(row, minlength=len(automaton)) for row in automaton.transitions]
+    weights = np.array(counts) / (len(automaton.alphabet) + 1)
+    for string in strings:
+        for step in pairwise(automaton.path(string)):
+            weights[step] += 1
+    return weights * automaton.live * automaton.live[0]
+
+
+def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
+    """A heavy tree that reaches every state from the start (Prim's), then the heaviest others."""
+    reached = np.arange(len(weights)) == 0
+    best, parent = weights[0].copy(), np.zeros(len(weights), int)
+    pairs: dict[Pair, None] = {}
+    while (offers := best * ~reached).any():
+        state = int(offers.argmax())
+        pairs[int(parent[state]), state] = None
+        reached[state] = True
+        parent[weights[state] > best] = state
+        best = np.maximum(best, weights[state])
+    sources, targets = weights.nonzero()
+    for edge in np.argsort(-weights[sources, targets], kind="stable"):
+        if len(pairs) >= most:
+            break
+        pairs[int(sources[edge]), int(targets[edge])] = None
+    return list(pairs)
+
+
+def _label(symbols: list[str], others: list[str], most_lines: int) -> list[str]:
+    lines, shown = _wrapped(symbols, most_lines)
+    if shown == len(symbols):
+        return lines
+    if not others:
+        return ["(any symbol)"]
+    exceptions, all_shown = _wrapped(others, 1)
+    if all_shown == len(others) < len(symbols):
+        return ["(any symbol but)", *exceptions]
+    return [*lines[:-1], f"{lines[-1]} (+{len(symbols) - shown})"]
+
+
+def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
+    """Lines of alternatives, and how many of the symbols they hold."""
+    lines: list[str] = []
+    for count, symbol in enumerate(symbols):
+        word = symbol if len(symbol) <= _LINE_LETTERS else symbol[: _LINE_LETTERS - 1] + "…"
+        word = "".join(letter if letter.isprintable() else "\ufffd" for letter in word)
+        if lines and len(lines[-1]) + 3 + len(word) <= _LINE_LETTERS:
+            lines[-1] += f" | {word}"
+        elif len(lines) < most_lines:
+            lines.append(word)
+        else:
+            return lines, count
+    return lines, len(symbols)
+
+
+def _size(label: list[str]) -> tuple[float, float]:
+    cells = max(sum(1 + (east_asian_width(c) in "WF") for c in line) for line in label)
+    return cells * _LETTER_WIDTH, len(label) * LINE_HEIGHT
+
+
+def _box(centres: dict[int, complex], edges: list[Edge]) -> tuple[float, float, float, float]:
+    corner = RADIUS * (1 + 1j)
+    points = [centre + side for centre in centres.values() for side in (corner, -corner)]
+    points.append(centres[0] - 2.5 * RADIUS)  # The start arrow's tail.
+    for edge in edges:
+        half = complex(*_size(edge.label)) / 2
+        points += [*edge.route.curve, edge.route.label - half, edge.route.label + half]
+    x, y = np.real(points), np.imag(points)
+    margin = 8
+    left, top = float(x.min()) - margin, float(y.min()) - margin
+    return left, top, float(x.max()) + margin - left, float(y.max()) + margin - top

@@ -1,0 +1,116 @@
+"""An automaton's diagram as SVG, as a figure, and inside the page's box that traces strings."""
+
+import base64
+from collections.abc import Sequence
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib import font_manager
+from matplotlib.collections import EllipseCollection, PathCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.path import Path as Curve
+from numpy.typing import ArrayLike
+
+from gramnet.report.diagram import FONT_SIZE, LINE_HEIGHT, Diagram
+from gramnet.report.layout import RADIUS
+from gramnet.report.page import render
+from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
+
+_FIGURE_INCHES = 14
+_SMALLEST_FONT = 4.5
+
+
+def diagram_svg(diagram: Diagram) -> str:
+    def coordinates(points: ArrayLike) -> str:
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in _xy(points).tolist())
+
+    return render(
+        "automaton.svg",
+        diagram=diagram,
+        coordinates=coordinates,
+        radius=RADIUS,
+        font_size=FONT_SIZE,
+        line_height=LINE_HEIGHT,
+    )
+
+
+def explorer(
+    diagram: Diagram, picture: Markup, examples: Sequence[tuple[str, Sequence[str]]]
+) -> Markup:
+    automaton = diagram.automaton
+    data = {
+        "alphabet": automaton.alphabet,
+        "unknown": automaton.unknown,
+        "table": base64.b64encode(automaton.transitions.astype("<u2").tobytes()).decode(),
+        "accepting": automaton.accepting.tolist(),
+        "live": automaton.live.tolist(),
+        "examples": [symbols for _, symbols in examples],
+    }
+    return render(
+        "explorer.html",
+        data=data,
+        picture=picture,
+        sentences=[sentence for sentence, _ in examples],
+        caption=_caption(diagram),
+    )
+
+
+def _caption(diagram: Diagram) -> str:
+    text = "Double circles accept. Point at an edge to see all its symbols."
+    if not diagram.automaton.live[0]:
+        return "This automaton rejects every string."
+    if not diagram.automaton.live.all():
+        text += " The sink, from which nothing is accepted, is hidden, with the edges into it."
+    if diagram.edges_left_out:
+        drawn = len(diagram.edges)
+        text += (
+            f" Only {drawn:,} of {drawn + diagram.edges_left_out:,} edges are drawn: a way to each"
+            " state, then those that the examples use most or that carry most symbols. A typed"
+            " string runs on the whole automaton; its steps along other edges are dashed."
+        )
+    return text
+
+
+@styled
+def diagram_figure(diagram: Diagram) -> Figure:
+    """The picture for TensorBoard, which takes no SVG. Text too small to read is left out."""
+    left, top, width, height = diagram.box
+    scale = min(1.2, 72 * _FIGURE_INCHES / max(width, height))
+    figure = Figure((width * scale / 72, max(1, height * scale / 72)), layout="none")
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(left, left + width), ylim=(top + height, top))
+    axes.set(aspect="equal")
+    axes.set_axis_off()
+
+    routes = [edge.route for edge in diagram.edges]
+    curves = [
+        Curve(_xy(route.curve), [Curve.MOVETO] + [Curve.CURVE4] * (len(route.curve) - 1))
+        for route in routes
+    ]
+    entry = diagram.centres[0] - RADIUS
+    curves.append(Curve(_xy([entry - 1.5 * RADIUS, entry])))
+    heads = [route.arrowhead for route in routes] + [entry + np.array([0, -9 + 3.5j, -9 - 3.5j])]
+    axes.add_collection(PathCollection(curves, facecolor="none", edgecolor=GREY, linewidth=scale))
+    axes.add_collection(PolyCollection([_xy(head) for head in heads], facecolor=GREY))
+    accepting = [at for state, at in diagram.centres.items() if diagram.automaton.accepting[state]]
+    for centres, size, fill, line in (
+        (list(diagram.centres.values()), 2 * RADIUS, "white", INK),
+        (accepting, 2 * RADIUS - 7, PALE_BLUE, BLUE),
+    ):
+        discs = EllipseCollection(
+            size, size, 0, units="xy", offsets=_xy(centres), offset_transform=axes.transData
+        )
+        discs.set(facecolor=fill, edgecolor=line, linewidth=scale, visible=bool(centres))
+        axes.add_collection(discs, autolim=False)
+
+    if FONT_SIZE * scale >= _SMALLEST_FONT:
+        font = font_manager.FontProperties("DejaVu Sans Mono", size=FONT_SIZE * scale)
+        glyphs = font_manager.get_font(font_manager.findfont(font)).get_charmap()
+        texts = [(centre, [str(state)]) for state, centre in diagram.centres.items()]
+        for at, lines in texts + [(edge.route.label, edge.label) for edge in diagram.edges]:
+            text = "\n".join("".join(c if ord(c) in glyphs else "□" for c in x) for x in lines)
+            axes.text(at.real, at.imag, text, font=font, ha="center", va="center")
+    return figure
+
+
+def _xy(points: ArrayLike) -> np.ndarray:
+    return np.asarray(points, complex).view(float).reshape(-1, 2)
