@@ -8,14 +8,14 @@ from torch import Tensor, nn
 
 from gramnet.errors import InputError
 from gramnet.gng.growth import NO_EDGE, Rules, Slots, grow, grow_sequentially
-from gramnet.gng.search import two_nearest
+from gramnet.gng.lloyd import lloyd_step
+from gramnet.gng.search import ROWS_AT_ONCE, two_nearest
 
-MAX_UNITS = 10_000  # edges are a dense matrix
+MAX_UNITS = 5000  # edges are a dense matrix
 _SIGNALS_PER_UNIT = 300  # Fritzke's lambda
 _PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
 _POLISH_STEPS = 50
 _POLISH_GAIN = 3e-4  # the share of the error that a Lloyd step must save for another to follow
-_ROWS_AT_ONCE = 2**12
 
 
 class GrowthRecord(NamedTuple):
@@ -93,24 +93,12 @@ class GrowingNeuralGas(nn.Module):
         return [*history, GrowthRecord(history[-1].step if history else 0, len(distinct), 0.0)]
 
     def polish(self, points: Tensor) -> None:
-        """Take Lloyd's steps while they pay, then draw the edges anew from `points`.
-
-        A unit that wins nothing moves to a point that is far from its winner.
-        """
+        """Take Lloyd's steps while they pay, then draw the edges anew from `points`."""
         points, vectors = self._checked(points), self.vectors
         pairs, distances = self._search(points)
         for _ in range(_POLISH_STEPS):
-            winners, before = pairs[:, 0].contiguous(), float(distances.mean())
-            wins = torch.bincount(winners, minlength=len(vectors))
-            # Summing offsets, not points, keeps a unit exactly on a point that it alone serves.
-            offsets = torch.zeros_like(vectors)
-            for some, theirs in zip(
-                points.split(_ROWS_AT_ONCE), winners.split(_ROWS_AT_ONCE), strict=True
-            ):
-                offsets.index_add_(0, theirs, some - vectors.index_select(0, theirs))
-            vectors += offsets / wins.clamp(min=1)[:, None]
-            idle = (wins == 0).nonzero()[: int(distances.count_nonzero()), 0]
-            vectors[idle] = points[distances.topk(len(idle)).indices]
+            before = distances.mean()
+            vectors.copy_(lloyd_step(points, vectors, pairs[:, 0].contiguous(), distances))
             pairs, distances = self._search(points)
             if distances.mean() >= before * (1 - _POLISH_GAIN):
                 break
@@ -147,7 +135,9 @@ class GrowingNeuralGas(nn.Module):
         dimensions = self.positions.shape[1]
         points = torch.as_tensor(points).detach().to(self.positions).contiguous()
         if points.ndim != 2 or points.shape[1] != dimensions or len(points) < least:
-            raise InputError(f"expected points [{least} or more, {dimensions}], not {points.shape}")
+            raise InputError(
+                f"points must be [{least} or more, {dimensions}], not {list(points.shape)}"
+            )
         # Beyond this bound, sums of squared distances overflow.
         if len(points) and not torch.stack(points.aminmax()).abs().max() < 1e12:
             raise InputError("points must be finite, and smaller than 1e12")
@@ -211,10 +201,11 @@ class GrowingNeuralGas(nn.Module):
 def _distinct(points: Tensor, enough: int) -> Tensor:
     """All the distinct points, or at least `enough` of them."""
     found = points[:enough].unique(dim=0)
-    for some in points[enough:].split(_ROWS_AT_ONCE):
+    for some in points[enough:].split(ROWS_AT_ONCE):
         if len(found) >= enough:
             break
         winners = two_nearest(some, found, compiled=some.is_cpu)[0][:, 0]
         unseen = some[(some != found[winners]).any(1)]
-        found = torch.cat([found, unseen]).unique(dim=0)
+        if len(unseen):
+            found = torch.cat([found, unseen]).unique(dim=0)
     return found

@@ -9,6 +9,7 @@ import numpy as np
 from gramnet.kernels import kernel
 
 _LANES = 32  # rows of a multiple of this leave the vectorised loops no remainder
+_ALL_ONES = np.uint32(2**32 - 1)
 _UNROLLED = 4  # dimensions summed in one pass over the distances
 
 
@@ -39,14 +40,17 @@ def _measure(signal: np.ndarray, columns: np.ndarray, distances: np.ndarray) -> 
 
 
 @kernel
-def _least(bits: np.ndarray, skipped: int) -> int:
-    """The first index of the least distance. Non-negative floats order as their bits do, and
-    a minimum over integers vectorises."""
-    best = most = 2**63 - 1
+def _least(bits: np.ndarray) -> int:
+    """The first index of the least distance.
+
+    Non-negative floats order as their bits do, and a minimum over integers vectorises.
+    """
+    least = first = _ALL_ONES
     for unit in range(len(bits)):
-        key = most if unit == skipped else (bits[unit] << 32) | unit
-        best = key if key < best else best
-    return best & 0xFFFFFFFF
+        least = min(least, bits[unit])
+    for unit in range(len(bits)):
+        first = min(first, np.uint32(unit) if bits[unit] == least else _ALL_ONES)
+    return np.int64(first)  # type: ignore[return-value]
 
 
 @kernel
@@ -54,14 +58,12 @@ def two_nearest(
     points: np.ndarray, columns: np.ndarray, pairs: np.ndarray, nearest: np.ndarray
 ) -> None:
     distances = np.empty(columns.shape[1], np.float32)
-    bits = distances.view(np.int32)
+    bits = distances.view(np.uint32)
     for point in range(len(points)):
         _measure(points[point], columns, distances)
-        winner = _least(bits, len(bits))
-        second = _least(bits, winner)
-        pairs[point, 0] = winner
-        pairs[point, 1] = second if distances[second] < np.inf else winner
-        nearest[point] = distances[winner]
+        winner = _least(bits)
+        nearest[point], distances[winner] = distances[winner], np.inf
+        pairs[point, 0], pairs[point, 1] = winner, _least(bits)
 
 
 @kernel
@@ -76,7 +78,7 @@ def grow(
     """`growth.grow` with batches of one signal. A slot is free when its degree is 0."""
     winner_rate, neighbour_rate, max_age, split_decay, error_decay = rules
     distances = np.empty(columns.shape[1], np.float32)
-    bits = distances.view(np.int32)
+    bits = distances.view(np.uint32)
     neighbours = np.empty(len(degrees) + 1, np.uint32)
     total = 0.0
     for period in range(len(signals)):
@@ -84,10 +86,11 @@ def grow(
         for step in range(signals.shape[1]):
             signal = signals[period, step]
             _measure(signal, columns, distances)
-            winner = _least(bits, len(bits))
-            second = _least(bits, winner)
+            winner = _least(bits)
             total += distances[winner]
             errors[winner] += distances[winner] / decay
+            distances[winner] = np.inf
+            second = _least(bits)
             decay *= error_decay
             for axis in range(len(signal)):
                 columns[axis, winner] += winner_rate * (signal[axis] - columns[axis, winner])

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from gramnet.gng import kernels
 
+ROWS_AT_ONCE = 2**12
 _DISTANCES_AT_ONCE = 2**22
 
 
