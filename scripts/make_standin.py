@@ -1,13 +1,14 @@
 """Draw the stand-in corpus from its grammar: python scripts/make_standin.py [FOLDER] [--seed N]
 
-Good and bad sentences are drawn alike, so that only the violation tells them apart: choose a
-violation, draw a sentence that it can spoil, and for a bad one spoil it.
+A good sentence is a random derivation; a bad one is a derivation with one word spoiled.
 """
 
 import argparse
 import random
 import re
+from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import nltk
 
@@ -16,106 +17,119 @@ from gramnet.data.standin import CORPUS
 from gramnet.files import read_text, write_text
 
 MAX_WORDS = 15
-SIZES = {"train": {True: 184, False: 181}, "test": {True: 96, False: 39}}
-TABLE_1 = [
-    ("I am eager for John to be here", True, "case filter"),
-    ("I am eager John to be here", False, "case filter"),
-    ("I am eager to be here", True, "case filter"),
-]
+TRAINING_SENTENCES = {True: 184, False: 181}
+TEST_SENTENCES = {True: 96, False: 39}
+# For each label. With many more, 20 units no longer come near the paper's training error.
+TRAINING_PATTERNS = 40
 
 # Each inserts, deletes or replaces one word. It rewrites the sequence of the words' rules.
 VIOLATIONS = {
     "case filter": [("c_for ", ""), ("p1_of ", "")],
-    "complementation": [
-        (r"(v[79](_s)?) (?=n4 p1_infinitive)", r"\1 c_for "),
-        (r"(v[79](_s)?) n4 (?=p1_infinitive)", r"\1 "),
-    ],
+    "complementation": [(r"(v7|v7_s) (?=n4)", r"\1 c_for ")],
     "raising": [
-        (r"n3 (?=(v3_s|v2_s a[34]) c_that)", "n4 "),
-        (r"(v3|v3_s|a3) (?=p1_infinitive)", r"\1 n4 "),
+        (r"v9(_s)? (?=c_that n4 v2_s)", r"v3\1 "),
+        ("a3 (?=p1_infinitive)", "a3 n4 "),
     ],
-    "transitivity": [(r"(v4|v4_s) $", r"\1 n4 "), (r"(v5|v5_s) n4 $", r"\1 ")],
+    "transitivity": [(r"^(?!.*(v9|p1_infinitive))(.*v4(_s)?) $", r"\2 n4 ")],
     "double objects": [(r"(?<=n2_thing )p1_to (?=n4)", "")],
-    "wh-question": [(r"^(n1_who v1 .*(v5|v5_s|p1_to)) $", r"\1 n4 ")],
+    "wh-question": [(r"^(n1_who .*(v5|v5_s)) $", r"\1 n4 ")],
     "that-trace": [(r"v9 (?=v\d_s)", "v9 c_that ")],
 }
 
-Row = tuple[str, bool, str]
+
+class Row(NamedTuple):
+    sentence: str
+    label: bool
+    violation: str = ""
+
+
+class Pattern(NamedTuple):
+    """A sentence before its words are chosen: the name of each word's rule."""
+
+    rules: list[str]
+    label: bool
+    violation: str
+
+
+TABLE_1 = {
+    Row("I am eager for John to be here", True): "c_for n4",
+    Row("I am eager John to be here", False, "case filter"): "n4",
+    Row("I am eager to be here", True): "",
+}
+TABLE_1_RULES = "n4 v2_s a2_eager {} p1_infinitive v2 adv_here"
 
 
 class Fragment:
-    """The grammar, with one exact recogniser over its words and one over their classes."""
+    """The grammar, once over its words and once over their classes."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, rng: random.Random) -> None:
+        self.rng = rng
+        source = read_text(CORPUS / "fragment.cfg")
         self.grammar = nltk.CFG.fromstring(source)
+        classes = re.sub(r"(?m)^(([a-z]+\d?)\w*) -> [\"'].*", r"\1 -> '\2'", source)
         # The encoder also gives each sentence without its infinitival "to".
-        by_class = re.sub(
-            r"(?m)^([a-z]+\d?)(\w*) -> '.*$|^(mrkr) -> .*$", r"\1\2\3 -> '\1\3'", source
-        )
-        self.over_classes = nltk.CFG.fromstring(f"{by_class}\np1_infinitive ->")
+        self.over_classes = nltk.CFG.fromstring(f"{classes}\np1_infinitive ->")
 
-    def draw(self, symbol: nltk.Nonterminal, rng: random.Random) -> str:
+    def derivation(self, symbol: nltk.Nonterminal) -> str:
         """Return the word rules of a random derivation, each followed by a space."""
-        rule = rng.choice(self.grammar.productions(symbol))
-        if rule.is_lexical():
-            return f"{symbol} "
-        return "".join(self.draw(child, rng) for child in rule.rhs())
+        rule = self.rng.choice(self.grammar.productions(symbol))
+        return f"{symbol} " if rule.is_lexical() else "".join(map(self.derivation, rule.rhs()))
 
-    def words(self, rules: list[str], rng: random.Random) -> list[str]:
+    def pattern(self, label: bool) -> Pattern:
+        start = self.grammar.start()
+        if label:
+            return Pattern(self.derivation(start).split(), True, "")
+        violation = self.rng.choice(list(VIOLATIONS))
+        place, replacement = self.rng.choice(VIOLATIONS[violation])
+        while not re.search(place, good := self.derivation(start)):
+            pass
+        return Pattern(re.sub(place, replacement, good, count=1).split(), False, violation)
+
+    def worded(self, pattern: Pattern) -> Row:
         """Choose a word for each rule, repeating none where there is a choice."""
         words: list[str] = []
-        for name in rules:
+        for name in pattern.rules:
             choices = [rule.rhs()[0] for rule in self.grammar.productions(nltk.Nonterminal(name))]
-            words.append(rng.choice([word for word in choices if word not in words] or choices))
-        return words
+            words.append(self.rng.choice([w for w in choices if w not in words] or choices))
+        text = " ".join(words).replace(" 's", "'s") + ("?" if words[0] == "who" else ".")
+        return Row(text[0].upper() + text[1:], pattern.label, pattern.violation)
 
+    def confirms(self, row: Row) -> bool:
+        """Whether an exact chart gives each encoding the row's label.
 
-def derives(grammar: nltk.CFG, words: list[str] | tuple[str, ...]) -> bool:
-    return any(nltk.EarleyChartParser(grammar).parse(words))
-
-
-def draw_row(fragment: Fragment, label: bool, rng: random.Random) -> Row | None:
-    """Return None unless both recognisers confirm the label, for every encoding."""
-    phenomenon = rng.choice(list(VIOLATIONS))
-    pattern, replacement = rng.choice(VIOLATIONS[phenomenon])
-    while not re.search(pattern, good := fragment.draw(fragment.grammar.start(), rng)):
-        pass
-    rules = (good if label else re.sub(pattern, replacement, good, count=1)).split()
-    if max(len(rules), len(good.split())) > MAX_WORDS:
-        return None
-    words = fragment.words(rules, rng)
-    text = " ".join(words).replace(" 's", "'s")
-    text = text[0].upper() + text[1:] + ("?" if rules[0].startswith("n1") else ".")
-    intended = tuple(name.split("_")[0] for name in rules)
-    if intended != encodings(text)[-1] or derives(fragment.grammar, words) != label:
-        return None
-    if any(derives(fragment.over_classes, classes) != label for classes in encodings(text)):
-        return None
-    return text, label, phenomenon
+        A bad sentence is then outside the grammar too, and shares no encoding with a good one.
+        """
+        parser = nltk.EarleyChartParser(self.over_classes)
+        return all(any(parser.parse(classes)) == row.label for classes in encodings(row.sentence))
 
 
 def make(seed: int) -> dict[str, list[Row]]:
-    """Draw all sentences, no two with an encoding in common, then split them at random."""
+    """Draw patterns, no two with an encoding in common, and split them at random."""
     rng = random.Random(seed)
-    fragment = Fragment(read_text(CORPUS / "fragment.cfg"))
-    seen = {classes for text, _, _ in TABLE_1 for classes in encodings(text)}
-    parts: dict[str, list[Row]] = {"train": [], "test": []}
+    fragment = Fragment(rng)
+    seen = {classes for row in TABLE_1 for classes in encodings(row.sentence)}
+    train, test = list(TABLE_1), []
     for label in (True, False):
-        held_out = SIZES["test"][label]
-        wanted = held_out + SIZES["train"][label] - sum(row[1] == label for row in TABLE_1)
-        rows: list[Row] = []
-        while len(rows) < wanted:
-            row = draw_row(fragment, label, rng)
-            if row and seen.isdisjoint(encodings(row[0])):
-                seen.update(encodings(row[0]))
-                rows.append(row)
-        rng.shuffle(rows)
-        parts["test"] += rows[:held_out]
-        parts["train"] += rows[held_out:]
-    for rows in parts.values():
-        rng.shuffle(rows)
-    parts["train"][:0] = TABLE_1
-    return parts
+        patterns = []
+        while len(patterns) < TRAINING_PATTERNS + TEST_SENTENCES[label]:
+            pattern = fragment.pattern(label)
+            row = fragment.worded(pattern)
+            is_new = seen.isdisjoint(encodings(row.sentence))
+            if len(pattern.rules) <= MAX_WORDS and is_new and fragment.confirms(row):
+                seen.update(encodings(row.sentence))
+                patterns.append(pattern)
+        rng.shuffle(patterns)
+        test += map(fragment.worded, patterns[TRAINING_PATTERNS:])
+        from_table_1 = [
+            Pattern(TABLE_1_RULES.format(middle).split(), label, row.violation)
+            for row, middle in TABLE_1.items()
+            if row.label == label
+        ]
+        kept = cycle(from_table_1 + patterns[:TRAINING_PATTERNS])
+        while sum(row.label == label for row in train) < TRAINING_SENTENCES[label]:
+            if (row := fragment.worded(next(kept))) not in train:
+                train.append(row)
+    return {"train": rng.sample(train, len(train)), "test": rng.sample(test, len(test))}
 
 
 def main() -> None:
@@ -124,10 +138,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     for name, rows in make(arguments.seed).items():
-        lines = [f"{text}\t{int(label)}\t{phenomenon}\n" for text, label, phenomenon in rows]
-        write_text(
-            arguments.folder / f"{name}.tsv", "".join(["sentence\tlabel\tphenomenon\n", *lines])
-        )
+        lines = "".join(f"{row.sentence}\t{row.label:d}\t{row.violation}\n" for row in rows)
+        write_text(arguments.folder / f"{name}.tsv", f"sentence\tlabel\tviolation\n{lines}")
 
 
 if __name__ == "__main__":
