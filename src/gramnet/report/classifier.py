@@ -19,6 +19,7 @@ from gramnet.report.page import (
     Section,
     Table,
     metrics_table,
+    percent,
     save_svg,
     settings_table,
     write_page,
@@ -73,36 +74,37 @@ def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str,
         ]
     record = [metrics_table(report.metrics), settings_table(report.settings)]
     sections.append(Section("Metrics and settings", [table for table in record if table.rows]))
-    headlines = _headlines(report.metrics, len(report.sentences))
+    headlines = _headlines(report.metrics)
     return write_page(folder, report.title, headlines, report.notes, sections) | figures
 
 
-def _headlines(metrics: dict[str, float], tested: int) -> list[Headline]:
+def _headlines(metrics: dict[str, float]) -> list[Headline]:
     def said(key: str, wording: str) -> str:
-        return wording.format(metrics[key]) if key in metrics else ""
+        value = metrics.get(key)
+        return "" if value is None else wording.format(value, share=percent(value))
 
-    baseline = said("test/majority_accuracy", "Always giving the commoner label scores {:.1%}.")
+    baseline = said("test/majority_accuracy", "Always giving the commoner label scores {share}.")
     if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
-        baseline = said("test/majority_accuracy", "No better than the commoner label's {:.1%}.")
+        baseline = said("test/majority_accuracy", "No better than the commoner label's {share}.")
     size = said("automaton/states", "{:,.0f} state")
     size += "s" * (bool(size) and metrics["automaton/states"] != 1)
     target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
     headlines = [
-        Headline(f"Accuracy on {tested:,} unseen", said("test/accuracy", "{:.1%}"), baseline),
+        Headline("Test accuracy", said("test/accuracy", "{share}"), baseline),
         Headline(
             "Balanced accuracy",
-            said("test/balanced_accuracy", "{:.1%}"),
+            said("test/balanced_accuracy", "{share}"),
             "Chance scores 50%." + said("test/mcc", " Matthews correlation: {:.2f}."),
         ),
         Headline(
             "Automaton",
             size,
             target.get(round(metrics.get("automaton/equivalent", -1)), "")
-            + said("automaton/test_accuracy", "Test accuracy: {:.1%}."),
+            + said("automaton/test_accuracy", "Test accuracy: {share}."),
         ),
         Headline(
             "Fidelity",
-            said("automaton/test_fidelity", "{:.1%}"),
+            said("automaton/test_fidelity", "{share}"),
             "Test sentences on which automaton and network agree.",
         ),
     ]
@@ -118,7 +120,7 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
         Plot(
             "confusion_matrix",
             plots.confusion_matrix(labels, verdicts),
-            "Sentences, and their share of each label.",
+            f"{len(labels):,} sentences. Shares are of each row.",
             wide=False,
         ),
         Plot(

@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator, PercentFormatter
 
+from gramnet.report.page import percent
 from gramnet.report.style import BLUE, GREY, INK, ORANGE, styled
 
 _PANELS = {
@@ -59,7 +60,7 @@ def confusion_matrix(labels: np.ndarray, verdicts: np.ndarray) -> Figure:
         x, y = column + 0.5, row + 0.5
         axes.text(x, y, f"{count:,}", ha="center", color=colour, size=15, weight="bold")
         if counts[row].any():
-            axes.text(x, y + 0.2, f"{shares[row, column]:.1%}", ha="center", color=colour)
+            axes.text(x, y + 0.2, percent(shares[row, column]), ha="center", color=colour)
     names = [name for name, _, _ in _CLASSES]
     axes.set_xticks([0.5, 1.5], names)
     axes.set_yticks([0.5, 1.5], names, rotation=90, va="center")
@@ -80,7 +81,7 @@ def score_histogram(labels: np.ndarray, scores: np.ndarray) -> Figure:
     axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
     axes.set_ymargin(0.2)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    axes.legend(loc="upper center", ncols=2, columnspacing=2.5, frameon=False)
+    axes.legend(loc="upper center", ncols=2, columnspacing=2.5)
     return figure
 
 

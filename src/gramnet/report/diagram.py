@@ -9,14 +9,17 @@ from unicodedata import east_asian_width
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.report.layout import RADIUS, Pair, Route, in_layers, on_a_lattice
+from gramnet.report.layout import Layout, Pair, Route, Sizes, in_layers, on_a_lattice
 
 FONT_SIZE, LINE_HEIGHT = 11.0, 13.0
 _LETTER_WIDTH = 0.61 * FONT_SIZE  # Of a monospaced font.
-_LINE_LETTERS = 18
+_LINE_LETTERS = 13
+_LONGEST_SYMBOL = 16
+_LINES = 2
 _LAYERED_STATES = 32
-_EDGES = 64
-_EDGES_PER_STATE = 1.5
+_EDGES = 56
+_EDGES_PER_STATE = 1.3
+_LEGIBLE = (1400, 1050)  # The largest width and height whose text can be read at a glance.
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,26 @@ def plan_diagram(automaton: Automaton, strings: Sequence[Sequence[str]]) -> Diag
     uses = Counter(symbol for string in strings for symbol in string)
     order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
     alphabet = np.array(automaton.alphabet, object)[order]
-    layered = len(states) <= _LAYERED_STATES
     symbols, labels = {}, {}
     for pair in pairs:
         taken = automaton.transitions[pair[0], order] == pair[1]
         symbols[pair] = alphabet[taken].tolist()
-        labels[pair] = _label(symbols[pair], alphabet[~taken].tolist(), 2 if layered else 1)
+        labels[pair] = _label(symbols[pair], alphabet[~taken].tolist())
 
-    sizes = {pair: _size(label) for pair, label in labels.items()}
-    layout = in_layers(states, sizes) if layered else on_a_lattice(states, pairs)
+    layout = _layout(states, {pair: _size(label) for pair, label in labels.items()})
     edges = [Edge(*pair, symbols[pair], labels[pair], layout.routes[pair]) for pair in pairs]
     left_out = int(np.count_nonzero(weights)) - len(edges)
-    return Diagram(automaton, layout.centres, edges, left_out, _box(layout.centres, edges))
+    return Diagram(automaton, layout.centres, edges, left_out, layout.box)
+
+
+def _layout(states: list[int], sizes: Sizes) -> Layout:
+    """Layers read best, but grow long quickly."""
+    if len(states) <= _LAYERED_STATES:
+        for direction in ("LR", "TB"):
+            layout = in_layers(states, sizes, direction)
+            if layout.box[2] <= _LEGIBLE[0] and layout.box[3] <= _LEGIBLE[1]:
+                return layout
+    return on_a_lattice(states, sizes)
 
 
 def _weights(automaton: Automaton, strings: Sequence[Sequence[str]]) -> np.ndarray:
@@ -89,23 +100,23 @@ def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
     return list(pairs)
 
 
-def _label(symbols: list[str], others: list[str], most_lines: int) -> list[str]:
-    lines, shown = _wrapped(symbols, most_lines)
+def _label(symbols: list[str], others: list[str]) -> list[str]:
+    lines, shown = _wrapped(symbols, _LINES)
     if shown == len(symbols):
         return lines
     if not others:
-        return ["(any symbol)"]
+        return ["(any)"]
     exceptions, all_shown = _wrapped(others, 1)
     if all_shown == len(others) < len(symbols):
-        return ["(any symbol but)", *exceptions]
-    return [*lines[:-1], f"{lines[-1]} (+{len(symbols) - shown})"]
+        return ["(any but)", *exceptions]
+    return [*lines, f"(+{len(symbols) - shown} more)"]
 
 
 def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     """Lines of alternatives, and how many of the symbols they hold."""
     lines: list[str] = []
     for count, symbol in enumerate(symbols):
-        word = symbol if len(symbol) <= _LINE_LETTERS else symbol[: _LINE_LETTERS - 1] + "…"
+        word = symbol if len(symbol) <= _LONGEST_SYMBOL else symbol[: _LONGEST_SYMBOL - 1] + "…"
         word = "".join(letter if letter.isprintable() else "\ufffd" for letter in word)
         if lines and len(lines[-1]) + 3 + len(word) <= _LINE_LETTERS:
             lines[-1] += f" | {word}"
@@ -116,19 +127,6 @@ def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     return lines, len(symbols)
 
 
-def _size(label: list[str]) -> tuple[float, float]:
+def _size(label: list[str]) -> complex:
     cells = max(sum(1 + (east_asian_width(c) in "WF") for c in line) for line in label)
-    return cells * _LETTER_WIDTH, len(label) * LINE_HEIGHT
-
-
-def _box(centres: dict[int, complex], edges: list[Edge]) -> tuple[float, float, float, float]:
-    corner = RADIUS * (1 + 1j)
-    points = [centre + side for centre in centres.values() for side in (corner, -corner)]
-    points.append(centres[0] - 2.5 * RADIUS)  # The start arrow's tail.
-    for edge in edges:
-        half = complex(*_size(edge.label)) / 2
-        points += [*edge.route.curve, edge.route.label - half, edge.route.label + half]
-    x, y = np.real(points), np.imag(points)
-    margin = 8
-    left, top = float(x.min()) - margin, float(y.min()) - margin
-    return left, top, float(x.max()) + margin - left, float(y.max()) + margin - top
+    return complex(cells * _LETTER_WIDTH, len(label) * LINE_HEIGHT)

@@ -12,7 +12,7 @@ from matplotlib.path import Path as Curve
 from numpy.typing import ArrayLike
 
 from gramnet.report.diagram import FONT_SIZE, LINE_HEIGHT, Diagram
-from gramnet.report.layout import RADIUS
+from gramnet.report.layout import ENTRY, RADIUS
 from gramnet.report.page import render
 from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
 
@@ -29,6 +29,7 @@ def diagram_svg(diagram: Diagram) -> str:
         diagram=diagram,
         coordinates=coordinates,
         radius=RADIUS,
+        entry=ENTRY,
         font_size=FONT_SIZE,
         line_height=LINE_HEIGHT,
     )
@@ -76,7 +77,8 @@ def diagram_figure(diagram: Diagram) -> Figure:
     """The picture for TensorBoard, which takes no SVG. Text too small to read is left out."""
     left, top, width, height = diagram.box
     scale = min(1.2, 72 * _FIGURE_INCHES / max(width, height))
-    figure = Figure((width * scale / 72, max(1, height * scale / 72)), layout="none")
+    figure = Figure((width * scale / 72, max(1, height * scale / 72)))
+    figure.set_layout_engine("none")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(left, left + width), ylim=(top + height, top))
     axes.set(aspect="equal")
     axes.set_axis_off()
@@ -87,7 +89,7 @@ def diagram_figure(diagram: Diagram) -> Figure:
         for route in routes
     ]
     entry = diagram.centres[0] - RADIUS
-    curves.append(Curve(_xy([entry - 1.5 * RADIUS, entry])))
+    curves.append(Curve(_xy([entry - ENTRY, entry])))
     heads = [route.arrowhead for route in routes] + [entry + np.array([0, -9 + 3.5j, -9 - 3.5j])]
     axes.add_collection(PathCollection(curves, facecolor="none", edgecolor=GREY, linewidth=scale))
     axes.add_collection(PolyCollection([_xy(head) for head in heads], facecolor=GREY))
@@ -103,7 +105,7 @@ def diagram_figure(diagram: Diagram) -> Figure:
         axes.add_collection(discs, autolim=False)
 
     if FONT_SIZE * scale >= _SMALLEST_FONT:
-        font = font_manager.FontProperties("DejaVu Sans Mono", size=FONT_SIZE * scale)
+        font = font_manager.FontProperties(family="DejaVu Sans Mono", size=FONT_SIZE * scale)
         glyphs = font_manager.get_font(font_manager.findfont(font)).get_charmap()
         texts = [(centre, [str(state)]) for state, centre in diagram.centres.items()]
         for at, lines in texts + [(edge.route.label, edge.label) for edge in diagram.edges]:

@@ -6,7 +6,7 @@ prints warnings on some systems.
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,9 +16,14 @@ from scipy.spatial.distance import cdist
 
 RADIUS = 18.0
 ARROW = 9.0
-_SPACING = 130.0
+ENTRY = 36.0  # The length of the arrow into the start.
+_SPACING = 140.0
+# Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
+_STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
+_BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)
 
 Pair = tuple[int, int]
+Sizes = Mapping[Pair, complex]  # Each edge's label: its width + i height.
 
 
 @dataclass(frozen=True)
@@ -40,18 +45,19 @@ class Route:
 class Layout:
     centres: dict[int, complex]
     routes: dict[Pair, Route]
+    box: tuple[float, float, float, float]  # Left, top, width, height.
 
 
-def in_layers(states: Sequence[int], label_sizes: Mapping[Pair, tuple[float, float]]) -> Layout:
-    """Left to right, with edges that avoid states and labels. Slow past a hundred edges."""
+def in_layers(states: Sequence[int], sizes: Sizes, direction: str) -> Layout:
+    """In layers, "LR" or "TB", with edges that avoid states and labels. Slow past 100 edges."""
     lines = [
-        "digraph { rankdir=LR; nodesep=0.22; ranksep=0.3; nslimit=10; mclimit=0.5;",
+        f"digraph {{ rankdir={direction}; nodesep=0.2; ranksep=0.25; nslimit=10; mclimit=0.5;",
         f'node [shape=circle, label="", fixedsize=true, width={RADIUS / 36}];',
         f"edge [arrowsize={ARROW / 10}]; {{ rank=source; {states[0]} }}",
         *map(str, states),
     ]
-    for (source, target), (width, height) in label_sizes.items():
-        box = f'<td width="{width + 8:.0f}" height="{height + 2:.0f}"></td>'
+    for (source, target), size in sizes.items():
+        box = f'<td width="{size.real + 6:.0f}" height="{size.imag + 2:.0f}"></td>'
         table = f'<table border="0" cellspacing="0"><tr>{box}</tr></table>'
         lines.append(f"{source} -> {target} [label=<{table}>]")
     result = _graphviz([*lines, "}"], "dot")
@@ -61,32 +67,69 @@ def in_layers(states: Sequence[int], label_sizes: Mapping[Pair, tuple[float, flo
         tip, *curve = map(_point, edge["pos"].removeprefix("e,").split())
         pair = int(nodes[edge["tail"]]["name"]), int(nodes[edge["head"]]["name"])
         routes[pair] = Route(np.array(curve), tip, _point(edge["lp"]))
-    return Layout({int(node["name"]): _point(node["pos"]) for node in nodes.values()}, routes)
+    centres = {int(node["name"]): _point(node["pos"]) for node in nodes.values()}
+    return _boxed(centres, routes, sizes)
 
 
-def on_a_lattice(states: Sequence[int], pairs: Sequence[Pair]) -> Layout:
-    """A spring layout, moved to the nearest free points of a lattice. Quick at any size."""
-    edges = (f"{source} -- {target}" for source, target in pairs if source != target)
-    lines = ['graph { overlap=true; node [shape=point, label=""];', *map(str, states), *edges, "}"]
-    found = {int(node["name"]): _point(node["pos"]) for node in _graphviz(lines, "sfdp")["objects"]}
+def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
+    """A spring layout, moved to the nearest free points of a lattice. Compact, and quick."""
+    lines = [
+        'graph { mode=sgd; maxiter=8; node [shape=point, label=""];',
+        *map(str, states),
+        *(f"{source} -- {target}" for source, target in sizes if source != target),
+    ]
+    nodes = _graphviz([*lines, "}"], "neato")["objects"]
+    found = {int(node["name"]): _point(node["pos"]) for node in nodes}
     points = np.array([(found[state].real, found[state].imag) for state in states])
 
     rows = int(np.ceil(np.sqrt(len(states))))
-    columns = int(np.ceil(1.3 * rows))
+    columns = int(np.ceil(1.15 * len(states) / rows))
     row, column = np.divmod(np.arange(rows * columns), columns)
     lattice = _SPACING * np.column_stack([column + row % 2 / 2, row * np.sqrt(3) / 2])
     # Ranks spread the points evenly, which leaves the assignment little to do.
-    ranks = points.argsort(axis=0).argsort(axis=0) / len(states) * lattice.max(axis=0)
+    ranks = points.argsort(axis=0).argsort(axis=0) / max(1, len(states) - 1) * lattice.max(axis=0)
     places = lattice[linear_sum_assignment(cdist(ranks, lattice, "sqeuclidean"))[1]]
     centres = {state: complex(*place) for state, place in zip(states, places, strict=True)}
-    return Layout(centres, {pair: _arc(centres[pair[0]], centres[pair[1]]) for pair in pairs})
+    routes = {pair: _arc(centres[pair[0]], centres[pair[1]]) for pair in sizes}
+    return _boxed(centres, _with_labels_apart(list(centres.values()), routes, sizes), sizes)
+
+
+def _with_labels_apart(
+    centres: list[complex], routes: dict[Pair, Route], sizes: Sizes
+) -> dict[Pair, Route]:
+    """Slide each label along its edge to where it covers least of the states and other labels."""
+    places = np.array(centres + [route.label for route in routes.values()])
+    extents = np.array([2.4 * RADIUS * (1 + 1j)] * len(centres) + [sizes[pair] for pair in routes])
+    moved = dict(routes)
+    for index, (pair, route) in enumerate(routes.items(), len(centres)):
+        if pair[0] != pair[1]:
+            options = _BLENDS @ route.curve
+            gaps, room = options[:, None] - places, (extents + sizes[pair]) / 2 + (6 + 2j)
+            covered = (room.real - abs(gaps.real)).clip(0) * (room.imag - abs(gaps.imag)).clip(0)
+            covered[:, index] = 0
+            places[index] = options[covered.sum(axis=1).argmin()]
+            moved[pair] = replace(route, label=places[index])
+    return moved
+
+
+def _boxed(centres: dict[int, complex], routes: dict[Pair, Route], sizes: Sizes) -> Layout:
+    corner = RADIUS * (1 + 1j)
+    points = [centre + side for centre in centres.values() for side in (corner, -corner)]
+    points.append(centres[0] - RADIUS - ENTRY)
+    for pair, route in routes.items():
+        points += [*route.curve, route.label - sizes[pair] / 2, route.label + sizes[pair] / 2]
+    x, y = np.real(points), np.imag(points)
+    margin = 8
+    left, top = float(x.min()) - margin, float(y.min()) - margin
+    box = left, top, float(x.max()) + margin - left, float(y.max()) + margin - top
+    return Layout(centres, routes, box)
 
 
 def _arc(start: complex, end: complex) -> Route:
     """A loop, or a bow that passes the lattice points in its way and the edge coming back."""
     if start == end:
         loop = start + RADIUS * np.array([-0.5 - 0.87j, -1.3 - 2.6j, 1.1 - 2.7j, 0.65 - 1.35j])
-        return Route(loop, start + RADIUS * (0.45 - 0.89j), start - 3j * RADIUS)
+        return Route(loop, start + RADIUS * (0.45 - 0.89j), start - 3.2j * RADIUS)
     reach = abs(end - start)
     along = (end - start) / reach
     turn = np.exp(-0.4j * min(1, 3 * _SPACING / reach))

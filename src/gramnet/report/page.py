@@ -99,10 +99,17 @@ def settings_table(settings: Mapping[str, Any]) -> Table:
 
 def metrics_table(metrics: Mapping[str, float]) -> Table:
     rows = [
-        (key, f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.4g}")
+        (key, f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.6g}")
         for key, value in sorted(metrics.items())
     ]
     return Table(("Metric", "Value"), rows, numeric=(1,), wide=False)
+
+
+def percent(share: float) -> str:
+    """To one decimal, but never rounded to all or to none."""
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def render(template: str, **values: object) -> Markup:

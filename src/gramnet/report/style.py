@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import ParamSpec, TypeVar
 
-from matplotlib import cycler, style
+from matplotlib import style
 
 # The same colours as in templates/page.css. Blue and orange stay apart for colour-blind readers.
 INK, GREY, RULE = "#1c2430", "#66707f", "#dde1e7"
@@ -16,7 +16,7 @@ _STYLE = {
     "axes.edgecolor": GREY,
     "axes.labelcolor": GREY,
     "axes.linewidth": 0.6,
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, GREY]),
+    "axes.prop_cycle": f"cycler(color={[BLUE, ORANGE, GREEN, GREY]})",
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",

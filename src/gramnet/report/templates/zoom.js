@@ -9,8 +9,7 @@ for (const [start, size, least] of [["x", "width", 720], ["y", "height", 170]]) 
   whole[start] -= Math.max(0, least - whole[size]) / 2;
   whole[size] = Math.max(least, whole[size]);
 }
-const shape = Math.min(whole.width / whole.height, whole.width > 1200 ? 2.2 : Infinity);
-svg.style.aspectRatio = shape;
+svg.style.aspectRatio = whole.width / whole.height;
 const showAll = () => Object.assign(view, whole);
 showAll();
 
@@ -25,7 +24,7 @@ function showAround(elements) {
   }
 }
 
-const isTooSmallToRead = () => svg.getScreenCTM().a < 0.6;
+const isTooSmallToRead = () => svg.getScreenCTM().a < 0.55;
 const pointAt = event =>
   new DOMPoint(event.clientX, event.clientY).matrixTransform(svg.getScreenCTM().inverse());
 

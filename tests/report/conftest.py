@@ -1,0 +1,86 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from gramnet.automata.dfa import Automaton
+from gramnet.gng.gas import GrowingNeuralGas
+from gramnet.report.classifier import ClassifierReport, ExtractionView
+
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+
+
+@pytest.fixture(scope="session")
+def random_automaton():
+    def make(states, symbols, unknown=None):
+        """The last state is a sink."""
+        random = np.random.default_rng(0)
+        table = random.integers(states, size=(states, symbols))
+        table[random.random(table.shape) < 0.1] = table[-1] = states - 1
+        accepting = np.arange(states) % 2 == 0
+        accepting[-1] = False
+        return Automaton(tuple(f"w{n}" for n in range(symbols)), table, accepting, unknown)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def report_of():
+    def make(automaton, examples=(), dimensions=3):
+        states = np.random.default_rng(0).normal(size=(40, dimensions))
+        gas = GrowingNeuralGas(dimensions, max_units=5)
+        gas.insert(torch.tensor(states[:5]))
+        view = ExtractionView(
+            automaton,
+            list(examples),
+            states,
+            states[:, 0] > 0,
+            gas,
+            [(2, 0.7), (90, 1)],
+            [],
+            "done",
+        )
+        return ClassifierReport(
+            title="A run",
+            metrics={"test/accuracy": 0.4, "test/majority_accuracy": 0.6},
+            notes=[],
+            curves={"train/error": [(0, 0.3), (1, 0.1)], "val/loss": []},
+            sentences=["right", "doubtful", "worst", "bad", "also right"],
+            labels=np.array([True, True, False, True, False]),
+            scores=np.array([0.9, 0.5, 0.99, 0.2, 0.1]),
+            settings={"seed": 0},
+            extraction=view,
+        )
+
+    return make
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("no chromium on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+
+
+@pytest.fixture
+def open_report(browser):
+    """Opens a folder's report, and fails the test on an error, a dialog or a request."""
+    page = browser.new_page(offline=True)
+    complaints = []
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("pageerror", complaints.append)
+    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
+    page.on("request", lambda ask: ask.url.endswith("/report.html") or complaints.append(ask.url))
+
+    def open_folder(folder):
+        page.goto((folder / "report.html").as_uri())
+        return page
+
+    yield open_folder
+    page.close()
+    assert complaints == []
