@@ -16,7 +16,7 @@ def run_strings(
         for position in range(lengths[row]):
             symbol = np.int64(symbols[row, position])
             if symbol < 0 or symbol >= table.shape[1]:
-                symbol = unknown
+                symbol = np.int64(unknown)
                 if symbol < 0:
                     break
             state = table[np.uint32(state), np.uint32(symbol)]  # Unsigned: no wrap-around test.

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from tempfile import TemporaryFile
 
+import numpy as np
 import pygraphviz
 
 from gramnet.automata.dfa import Automaton
@@ -57,7 +58,7 @@ def dot_lines(automaton: Automaton) -> Iterator[str]:
     names = [f"s{state}" for state in range(len(automaton))]
     edges = (
         "".join([f"{name} -> {names[to]}{end}" for to, end in zip(row, endings, strict=True)])
-        for name, row in zip(names, map(memoryview, automaton.transitions), strict=True)
+        for name, row in zip(names, map(np.ndarray.tolist, automaton.transitions), strict=True)
     )
     return digraph_lines(dict(enumerate(automaton.accepting.tolist())), [0], edges)
 

@@ -91,7 +91,7 @@ def grow_sequentially(slots: Slots, signals: Tensor, rules: Rules) -> float:
     positions, errors, ages, alive = (tensor.numpy() for tensor in slots)
     columns = kernels.columns_of(np.where(alive[:, None], positions, np.inf))
     degrees, packed = (ages != NO_EDGE).sum(1), ages.copy()
-    error = kernels.grow(columns, errors, packed, degrees, signals.numpy(), tuple(rules))
+    error = kernels.grow(columns, errors, packed, degrees, signals.numpy(), rules[:])
     ages[:], alive[:] = packed, degrees > 0
     positions[alive] = columns.T[: len(alive)][alive]
     return error
