@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 RADIUS = 18.0
 ARROW = 9.0
 ENTRY = 36.0  # The length of the arrow into the start.
-_SPACING = 140.0
+_SPACING = 185.0
 # Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
 _STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
 _BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)

@@ -64,7 +64,7 @@ function addEdge(source, target, symbol) {
   const edge = add(svg.querySelector(".edges"), "g", "", {class: "edge extra", id: `edge-${source}-${target}`});
   // Drawn along the x axis, then turned into place.
   const angle = Math.atan2(to.f - from.f, to.e - from.e);
-  const bow = reach ? 20 + reach / 8 : 4 * radius, splay = reach ? -reach / 3 : 2.5 * radius;
+  const bow = reach ? -20 - reach / 8 : -4 * radius, splay = reach ? -reach / 3 : 2.5 * radius;
   const line = add(edge, "g", "", {transform: `translate(${from.e},${from.f}) rotate(${angle * 180 / Math.PI})`});
   add(line, "path", "", {d: `M0,0 C${-splay},${bow} ${reach + splay},${bow} ${reach},0`});
   const arriving = Math.atan2(-bow, -splay) * 180 / Math.PI;
@@ -72,7 +72,7 @@ function addEdge(source, target, symbol) {
     points: "0,0 -11,4.5 -11,-4.5",
     transform: `translate(${reach},0) rotate(${arriving}) translate(${-radius},0)`,
   });
-  const aside = 0.75 * bow + 8;
+  const aside = 0.75 * bow - 8;
   add(edge, "text", symbol, {
     x: (from.e + to.e) / 2 - aside * Math.sin(angle),
     y: (from.f + to.f) / 2 + aside * Math.cos(angle) + 4,
