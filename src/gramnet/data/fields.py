@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gramnet.data.examples import MAX_SENTENCE_WORDS, Example
 from gramnet.errors import InputError
 
+LABEL_HINT = "a label is 1 or 0, true or false, yes or no"
 _SENTENCE_NAMES = ("sentence", "sentences", "text", "string")
 _LABEL_NAMES = ("label", "labels", "acceptable", "acceptability", "grammatical", "grammaticality")
 _PAIR_NAMES = ("sentence_good", "sentence_bad")
@@ -15,7 +16,7 @@ _LABELS = {
     **dict.fromkeys(("1", "true", "yes", "y", "grammatical", "acceptable"), True),
     **dict.fromkeys(("0", "false", "no", "n", "ungrammatical", "unacceptable"), False),
 }
-_ZERO_DECIMALS = re.compile(r"(?<=^[01])[.,]0+$")
+_ZERO_DECIMALS = re.compile(r"(?<=^[01])([.,]0+)?(e[+-]?0+)?$")
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)[‘’]|[‘’](?=\w)")
 
 
@@ -33,7 +34,7 @@ def quoted(value: object) -> str:
 
 
 def as_label(value: object) -> bool | None:
-    word = str(value).strip().lower()
+    word = unicodedata.normalize("NFKC", str(value)).strip().lower()
     return _LABELS[word] if word in _LABELS else _LABELS.get(_ZERO_DECIMALS.sub("", word))
 
 
@@ -41,7 +42,7 @@ def label_of(value: object, line: int) -> bool:
     label = as_label(value)
     if label is None:
         found = "no label" if value is None or not str(value).strip() else f"label {quoted(value)}"
-        raise RowError(line, f"{found}: a label is 1 or 0, true or false, yes or no")
+        raise RowError(line, f"{found}: {LABEL_HINT}")
     return label
 
 

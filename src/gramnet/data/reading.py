@@ -14,10 +14,13 @@ from gramnet.files import read_text
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _ABBADINGO_HEADER = re.compile(r"\s*(\d{1,12})\s+\d+\s*")
 _ABBADINGO_ROW = re.compile(r"\s*-?[01] +\d+( [^\t]*)?\s*")
+_PROSE = re.compile(r"[^\W\d]{2}[.?!]$")
+# Stars as word processors set them, and invisible characters that may stand before one.
+_LIST_CHARACTERS = str.maketrans("∗＊⁎", "***", "\ufeff\u200b\u200e")
 # An example's number, as in "(12) a.", "(3b)" or "7.", then its judgement.
 _LISTED = re.compile(
     r"\s*(?:[-•]\s+)?(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])\s*(?=\D))?(?:(?:\([a-z]\)|[a-z][.)])\s+)?"
-    r"(?P<mark>[*∗?#%]*)(?P<sentence>.*)",
+    r"(?P<mark>[*?#%]*)(?P<sentence>.*)",
     re.DOTALL,
 )
 
@@ -33,8 +36,17 @@ def read_examples(
         examples = _read_any_format(text, lines, columns, Path(path)) if lines else []
     except RowError as error:
         raise InputError(f"{path}, {error}") from error
-    if not examples:
+    texts = [example.text for example in examples]
+    if not texts:
         raise InputError(f"{path}: the file is empty: it has no labelled sentences")
+    if not any(texts):
+        raise InputError(f"{path}: there are labels, but every sentence is empty")
+    if "" in texts and 2 * sum(bool(_PROSE.search(text)) for text in texts) >= len(texts):
+        warnings.warn(
+            f"{path}: example {texts.index('') + 1} has a label but no sentence, and is read as "
+            f"the empty string ({texts.count('')} in all)",
+            stacklevel=2,
+        )
     return examples
 
 
@@ -114,18 +126,23 @@ def _read_abbadingo(lines: list[Line]) -> list[Example]:
 
 def _read_starred_list(lines: list[Line], path: Path) -> list[Example] | None:
     """Read one sentence a line; None if no line is starred, as then nothing shows a label."""
-    listed = [(number, match) for number, line in lines if (match := _LISTED.fullmatch(line))]
-    if not any({"*", "∗"} & set(match["mark"]) for _, match in listed):
+    bare = ((number, line.translate(_LIST_CHARACTERS)) for number, line in lines)
+    listed = [(number, match) for number, line in bare if (match := _LISTED.fullmatch(line))]
+    if not any("*" in match["mark"] for _, match in listed):
         return None
     examples, comments = [], []
     for number, match in listed:
-        mark, sentence = match["mark"].replace("∗", "*"), match["sentence"]
+        mark, sentence = match["mark"], match["sentence"]
         if re.match(r"\s*#+(\s|$)", match.string):
             comments.append(number)
         elif mark and "*" not in mark:
             raise RowError(number, f"{mark!r} is neither good nor bad: write * or remove the mark")
         elif re.search(r"\(\*\w|\*\(\w|/\*\w", mark + sentence):
             raise RowError(number, "a star on part of a sentence: write out both sentences")
+        elif "*" in sentence and not mark:
+            raise RowError(
+                number, "a star that is not at the line's start: move it, or use a table"
+            )
         else:
             examples.append(Example(sentence_of(sentence, number), not mark))
     if comments:

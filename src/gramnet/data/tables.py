@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from gramnet.data.examples import Example
-from gramnet.data.fields import Columns, Layout, RowError, as_label, quoted
+from gramnet.data.fields import LABEL_HINT, Columns, Layout, RowError, as_label, quoted
 
 _SEPARATORS = "\t;,|"
 _TOP_LINES = 50
@@ -84,6 +84,8 @@ def _without_header(top: list[Line]) -> _Table | None:
     for separator in _SEPARATORS:
         rows = [(number, _cells(line, separator)) for number, line in top]
         rows = [(number, cells) for number, cells in rows if "".join(cells).strip()]
+        if separator != "\t" and any(_is_starred_line(cells) for _, cells in rows):
+            continue
         fits = []
         for layout, width in ((_COLA, 4), (Layout(0, 1), 2), (Layout(1, 0), 2)):
             labelled = [
@@ -111,12 +113,30 @@ def _without_header(top: list[Line]) -> _Table | None:
             raise RowError(
                 number, "either column could hold the labels: add a header, such as sentence,label"
             )
-        if all(as_label(cell) is None for cell in cells) and Columns(None, None).recognises_any(
-            cells
-        ):
+        if _is_column_name(cells[layout.other], [row for at, row in filled if at > number], layout):
             return None
+        if all(as_label(cell) is None for cell in cells) and cells[layout.other]:
+            if Columns(None, None).recognises_any(cells):
+                return None
+            raise RowError(
+                number,
+                f"label {quoted(cells[layout.other])}: {LABEL_HINT}; if this line is a header, "
+                "name its columns with data.sentence_column and data.label_column",
+            )
         return _Table(separator, layout, width, number)
     return None
+
+
+def _is_column_name(cell: str, rows: list[list[str]], layout: Layout) -> bool:
+    """The word "grammatical" is a label above its like, but a column's name above 1 and 0."""
+    word = cell.strip().lower()
+    below = {row[layout.other].strip().lower() for row in rows}
+    return word in ("grammatical", "acceptable") and below.isdisjoint((word, f"un{word}"))
+
+
+def _is_starred_line(cells: list[str]) -> bool:
+    """Such a line belongs to a list, in which "Yes, he did" is no label and sentence."""
+    return cells[0].startswith("*") and all(as_label(cell) is None for cell in cells)
 
 
 def _rows(source: list[str], table: _Table) -> Iterator[tuple[int, list[str]]]:
