@@ -5,7 +5,7 @@ The paper gives the number of classes but not their members; docs/encoding.md de
 
 from itertools import takewhile
 
-from gramnet.data.tagging import Word, tagged_words
+from gramnet.data.tagging import CLAUSE_TAKING, VERBAL, Word, tagged_words
 from gramnet.errors import InputError
 
 _CATEGORY_SIZES = {"n": 4, "v": 9, "a": 4, "p": 2, "c": 1, "det": 1, "adv": 1, "mrkr": 1}
@@ -48,11 +48,10 @@ _VERB_FRAMES = {
     "ditransitive": "v6",
     "object_control": "v7",
     "control": "v8",
-    "clausal": "v9",
+    **dict.fromkeys(CLAUSE_TAKING, "v9"),
 }
 _ADJECTIVE_FRAMES = {"": "a1", "control": "a2", "raising": "a3", "impersonal": "a4"}
 
-_VERBAL = {"verb", "be", "auxiliary"}
 _HEADS = {"noun", "name", "pronoun", "expletive"}
 _NOMINAL = _HEADS | {"determiner", "number"}
 _MODIFIERS = {"adjective", "number"}
@@ -110,34 +109,36 @@ def _ambiguous_function_word(word: Word, before: list[Word], after: list[Word]) 
         case "that":
             if head.part == "noun" and head.form == "sg":
                 return "det"
-            return "n4" if not after or (not before and following.part in _VERBAL) else None
+            return "n4" if not after or (not before and following.part in VERBAL) else None
         case "her":
             return "det" if head.part == "noun" else None
         case "there":
-            inverted = len(before) == 1 and before[0].part in _VERBAL
-            return (
-                None if inverted or following.part in _VERBAL or following.text == "to" else "adv"
-            )
+            inverted = len(before) == 1 and before[0].part in VERBAL
+            return None if inverted or following.part in VERBAL or following.text == "to" else "adv"
         case "'s":
             owner = bool(before) and before[-1].part in ("noun", "name")
             return None if owner and head.part in ("noun", "name") else "v2"
     if word.text in _HAVE_AND_DO:
         clause = takewhile(lambda other: other.text != "to" and other.part != "conjunction", after)
-        has_verb = any(other.part in _VERBAL for other in clause)
+        has_verb = any(other.part in VERBAL for other in clause)
         return "v5" if following.part in _NOMINAL and not has_verb else None
     if word.part == "determiner" and word.text not in _NEVER_PRONOUNS:
-        return "n4" if following.part in _VERBAL | {"preposition", ""} else None
+        return "n4" if following.part in VERBAL | {"preposition", ""} else None
     return None
 
 
 def _starts_with_verb(words: list[Word]) -> bool:
     first = next((word for word in words if word.part not in ("adverb", "open_adverb")), _NOTHING)
-    return first.part in _VERBAL
+    return first.part in VERBAL
 
 
 def _has_object(before: list[Word], after: list[Word]) -> bool:
     """An object follows, or has moved to the front as in "what did John eat"."""
     if after and (after[0].part in _NOMINAL or after[0].part == "adjective"):
         return True
+    if after and after[0].text == "that":
+        return _ambiguous_function_word(after[0], before, after[1:]) is not None
     parts = [word.part for word in before]
-    return "wh_pronoun" in parts and not _HEADS.isdisjoint(parts[parts.index("wh_pronoun") :])
+    if "wh_pronoun" not in parts or parts[-1] in ("conjunction", "verb"):
+        return False
+    return not _HEADS.isdisjoint(parts[parts.index("wh_pronoun") :])

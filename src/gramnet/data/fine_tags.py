@@ -10,12 +10,14 @@ _PARTS = {
     "open_adverb": "ADV",
     "number": "NUM",
 }
-# The subcategories that a tag shows; the others would add symbols that few sentences use.
 _KINDS = {
     "intransitive": "intr",
     "transitive": "tr",
-    "ditransitive": "tr",
-    "clausal": "that",
+    "ergative": "erg",
+    "ditransitive": "ditr",
+    "clausal": "clause",
+    "declarative": "that",
+    "interrogative": "wh",
     "raising": "raise",
     "linking": "raise",
     "control": "inf",
@@ -24,18 +26,23 @@ _KINDS = {
     "female": "f",
     "male": "m",
     "person": "person",
+    "mass": "mass",
 }
+_COMPLEMENT_STARTS = {"to", "for", "that"}
 
 
 def fine_tags(text: str) -> tuple[str, ...]:
     """Return one symbol a word: "The dogs don't sleep." gives the N.pl do n't V.intr.base."""
-    return tuple(_symbol(word) for word in tagged_words(text))
+    words = tagged_words(text)
+    return tuple(map(_symbol, words, [*(word.text for word in words[1:]), ""]))
 
 
-def _symbol(word: Word) -> str:
+def _symbol(word: Word, following: str) -> str:
     if word.part not in _PARTS:
         return word.text
     kind = _KINDS.get(word.kind, "")
     if word.part == "noun" and word.form == "pl" and kind:
         kind = "person"  # No plural pronoun shows gender.
+    if word.part == "adjective" and following not in _COMPLEMENT_STARTS:
+        kind = ""  # Its frame says nothing here, and would only add a rare symbol.
     return ".".join(filter(None, (_PARTS[word.part], kind, word.form)))

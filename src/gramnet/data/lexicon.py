@@ -58,7 +58,9 @@ def _noun_forms() -> dict[str, tuple[str, str]]:
     for singular in [*kinds, *irregular]:
         kind = kinds.get(singular, "")
         forms[singular] = kind, "sg"
-        forms[irregular[singular][0] if singular in irregular else _with_s(singular)] = kind, "pl"
+        if kind != "mass":
+            plural = irregular[singular][0] if singular in irregular else _with_s(singular)
+            forms[plural] = kind, "pl"
     return forms
 
 

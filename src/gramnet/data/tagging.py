@@ -25,6 +25,9 @@ class Word:
     kind: str = ""
 
 
+VERBAL = frozenset({"verb", "be", "auxiliary"})
+CLAUSE_TAKING = ("clausal", "declarative", "interrogative")
+
 # HanTa's tags are those of the British National Corpus (CLAWS5).
 _PARTS = {
     "NN1": ("noun", "sg"),
@@ -67,10 +70,18 @@ _AFTER = {
     "wh_pronoun": {"verb": 5.0},
     "name": {"verb": 6.0},
     "noun": {"verb": 3.0},
+    # A noun that is not the first of a compound: a plural, or the last before a needed verb.
+    "subject": {"verb": 8.0},
+    # A noun in a sentence whose clauses all have their verbs.
+    "object": {"verb": -3.0, "participle": 6.0},
 }
-_BEFORE_OBJECT = {"verb": 3.0}
-_BEFORE_NOUN = {"adjective": 1.5}
-_BEFORE_VERB = {"verb": -3.0, "adjective": -2.0}
+_BEFORE = {
+    "noun": {"adjective": 1.5},
+    **{part: {"verb": 3.0} for part in ("determiner", "pronoun", "name")},
+    **{part: {"verb": -3.0, "adjective": -2.0} for part in ("auxiliary", "be", "possessive")},
+}
+_SURE_OPENERS = {"that", "whether", "if", "because", "although", "unless", "who", "what"}
+_OTHER_OPENERS = {"which", "whose", "when", "where", "why", "how", "as", "than", "before", "after"}
 # A reading that the lexicon lists is at most this much less likely than the word's best.
 _LISTED_READING = -5.0
 # HanTa's log-probability is under this when it guesses a word from its ending.
@@ -91,25 +102,52 @@ _BEFORE_NOT = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 def tagged_words(text: str) -> list[Word]:
     """Tag any text. Of punctuation only commas are kept; a colon or a semicolon counts as one."""
     tokens = _tokens(text)
+    candidates = [_readings(token, position == 0) for position, token in enumerate(tokens)]
+    likeliest = [readings[0][0] for readings in candidates]
+    last_verb = max((i for i, word in enumerate(likeliest) if word.part in VERBAL), default=-1)
+    verbless = last_verb < 0
     words = []
     previous = ""
-    for position, token in enumerate(tokens):
-        readings = _readings(token, position == 0)
-        word = readings[0][0]
-        if len(readings) > 1:
-            after = _AFTER.get(previous, {})
-            before = _expected_before(tokens[position + 1]) if position + 1 < len(tokens) else {}
-            word, _ = max(
-                readings, key=lambda pair: pair[1] + _fit(pair[0], after) + _fit(pair[0], before)
-            )
+    verbs_needed = 1
+    for readings, following in zip(candidates, [*likeliest[1:], Word("", "")], strict=False):
+        word = _best(readings, previous, following) if len(readings) > 1 else readings[0][0]
         words.append(word)
-        if word.text in ("to", "that"):
+        if word.part in ("verb", "be") and previous not in ("verb", "be", "to"):
+            verbs_needed = max(0, verbs_needed - 1)
+        if _may_open_clause(word, previous, following):
+            verbs_needed += 1
+            if word.text in _SURE_OPENERS:
+                verbless = len(words) > last_verb
+        verbless = verbless and word.part != "verb"
+        if word.part == "noun" and not verbs_needed:
+            previous = "object"
+        elif word.part == "noun" and (word.form == "pl" or verbless):
+            previous = "subject"
+        elif word.text in ("to", "that"):
             previous = word.text
         elif word.text == "her":
             previous = "determiner"
         elif word.part not in ("adverb", "open_adverb"):
             previous = word.part
     return words
+
+
+def _best(readings: list[tuple[Word, float]], previous: str, following: Word) -> Word:
+    if previous == "be" and following.text == "to":  # "is willing to", "is bound to"
+        for word, _ in readings:
+            if word.part == "adjective" and word.kind:
+                return word
+    after, before = _AFTER.get(previous, {}), _BEFORE.get(following.part, {})
+    return max(readings, key=lambda pair: pair[1] + _fit(pair[0], after) + _fit(pair[0], before))[0]
+
+
+def _may_open_clause(word: Word, previous: str, following: Word) -> bool:
+    if word.part == "verb":
+        return word.kind in CLAUSE_TAKING
+    if word.text == "that" and following.part in ("noun", "adjective"):
+        return previous in ("noun", "subject", "object", "adjective")
+    opens = word.part in ("conjunction", "wh_pronoun", "comma") or word.text in _OTHER_OPENERS
+    return opens and (previous != "" or word.part == "conjunction")
 
 
 def _tokens(text: str) -> list[str]:
@@ -124,15 +162,6 @@ def _tokens(text: str) -> list[str]:
 def _fit(word: Word, expected: dict[str, float]) -> float:
     participle = word.part == "verb" and word.form not in ("base", "s")
     return expected.get(word.part, 0.0) + participle * expected.get("participle", 0.0)
-
-
-def _expected_before(token: str) -> dict[str, float]:
-    part = _readings(token, False)[0][0].part
-    if part in ("determiner", "pronoun", "name"):
-        return _BEFORE_OBJECT
-    if part == "noun":
-        return _BEFORE_NOUN
-    return _BEFORE_VERB if part in ("auxiliary", "be", "possessive") else {}
 
 
 @cache
@@ -180,6 +209,11 @@ def _readings(token: str, first: bool) -> list[tuple[Word, float]]:
             weight = found[part][1] if part in found else _LISTED_READING
             floor = 0.0 if part == "noun" else _LISTED_READING
             found[part] = Word(text, part, form, kind), max(weight, floor)
+    if text in lexicon.ADJECTIVE_FRAME and "adjective" not in found:
+        found["adjective"] = (
+            Word(text, "adjective", kind=lexicon.ADJECTIVE_FRAME[text]),
+            _LISTED_READING,
+        )
     if capital and not first and "name" in found:
         return [(name, 0.0)]
     if "adjective" in found and "verb" in found and found["verb"][0].form == "past":
