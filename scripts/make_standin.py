@@ -108,9 +108,10 @@ def make(seed: int) -> dict[str, list[Row]]:
     rng = random.Random(seed)
     fragment = Fragment(rng)
     seen = {classes for row in TABLE_1 for classes in encodings(row.sentence)}
-    train, test = list(TABLE_1), []
+    train = list(TABLE_1)
+    test: list[Row] = []
     for label in (True, False):
-        patterns = []
+        patterns: list[Pattern] = []
         while len(patterns) < TRAINING_PATTERNS + TEST_SENTENCES[label]:
             pattern = fragment.pattern(label)
             row = fragment.worded(pattern)
