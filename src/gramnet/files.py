@@ -23,9 +23,11 @@ def read_text(path: str | Path) -> str:
     if len(content) > MAX_FILE_BYTES:
         raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
     # The raised threshold lets files of bare symbols pass, which look like noise to the library.
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=100.0
-    ).best()
+    )
+    # It ranks by how much a reading looks like prose, which lone symbols such as ∃ don't.
+    match = min(matches, key=lambda m: "utf_8" not in m.could_be_from_charset, default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{path}: not a text file in UTF-8, UTF-16 or Windows-1252")
     return str(match).replace("\r\n", "\n").replace("\r", "\n")

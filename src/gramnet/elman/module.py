@@ -58,6 +58,7 @@ class Classifier(LightningModule):
         features: int,
         symbolic: bool = False,
         hint_classes: int = 0,
+        teacher_states: int = 0,
         grammatical_share: float = 0.5,
         seed: int = 0,
     ):
@@ -69,6 +70,7 @@ class Classifier(LightningModule):
         self.network = Network(Architecture(**architecture), features, symbolic)
         state_size = self.network.cell.state_size
         self.hint_readout = nn.Linear(state_size, hint_classes) if hint_classes else None
+        self.state_readout = nn.Linear(state_size, teacher_states) if teacher_states else None
         share = grammatical_share if self.recipe.balance else 0.5
         self.label_weights = (0.5 / (1 - share), 0.5 / share)
         self._outputs: list[Tensor] = []
@@ -95,7 +97,9 @@ class Classifier(LightningModule):
             return [optimizer], [LambdaLR(optimizer, partial(cooldown, epochs=recipe.epochs))]
         return [optimizer], [SearchThenConverge(optimizer, recipe.tau)]
 
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
         return batch if isinstance(batch, Epochs) else batch._replace(batch=batch.batch.to(device))
 
     def on_train_epoch_start(self) -> None:
@@ -129,10 +133,12 @@ class Classifier(LightningModule):
         if self.recipe.balance:
             losses = losses * torch.where(batch.labels, *self.label_weights[::-1])
         loss = losses.mean()
-        if self.hint_readout is not None:
-            guesses = self.hint_readout(states[1:])
-            missed = nn.functional.cross_entropy(guesses, batch.hints, reduction="sum")
-            loss = loss + self.recipe.hint_weight * missed / ((batch.hints != NO_HINT).sum() + 1)
+        readout, weight = self.hint_readout, self.recipe.hint_weight
+        if self.progress.taught:
+            readout, weight = self.state_readout, 1.0
+        if readout is not None:
+            missed = nn.functional.cross_entropy(readout(states[1:]), batch.hints, reduction="sum")
+            loss = loss + weight * missed / ((batch.hints != NO_HINT).sum() + 1)
         return loss, potentials
 
     def round_figures(self) -> list[dict[str, float]]:

@@ -19,7 +19,9 @@ class Network(nn.Module):
         super().__init__()
         self.architecture = architecture
         width, units = architecture.embedding if symbolic else features, architecture.units
-        self.embedding = nn.Embedding(features, width) if symbolic else nn.Identity()
+        self.embedding = (
+            nn.Embedding(features, width, padding_idx=-1) if symbolic else nn.Identity()
+        )
         self.cell: ElmanCell | GRUCell | LSTMCell
         if architecture.cell == "elman":
             self.cell = ElmanCell(width, units, architecture.activation)
@@ -51,7 +53,9 @@ class Network(nn.Module):
     def potentials(self, states: Tensor) -> Tensor:
         return self.readout(states[:, : self.architecture.units])
 
-    def forward(self, batch: Batch, noise: float = 0.0, first_steps: Tensor | None = None) -> Tensor:
+    def forward(
+        self, batch: Batch, noise: float = 0.0, first_steps: Tensor | None = None
+    ) -> Tensor:
         """Every state, [1 + steps, state size], with uniform noise of this deviation on the way in.
 
         No gradient passes to a sequence's steps before its entry in `first_steps`.

@@ -1,6 +1,7 @@
 """What happens between rounds: curves, validation, restarts, stopping and checkpoints."""
 
 import math
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ class Record:
     idle_rounds: int = 0
     perfect_rounds: int = 0
     finished: bool = False
+    seconds: float = 0.0
 
 
 def balanced_accuracy(verdicts: np.ndarray, labels: np.ndarray) -> float:
@@ -55,10 +57,15 @@ class Supervisor(Callback):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.record = Record(**state_dict)
 
+    def on_train_start(self, trainer: Trainer, module: Any) -> None:
+        self._started = time.perf_counter() - self.record.seconds
+
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         epochs = module.round_figures()
         latest = epochs[-1]
-        if not math.isfinite(latest["train/error"] + sum(p.sum().item() for p in module.parameters())):
+        if not math.isfinite(
+            latest["train/error"] + sum(p.sum().item() for p in module.parameters())
+        ):
             raise InputError(
                 f"training diverged by epoch {latest['epoch']}: lower training.learning_rate"
             )
@@ -76,6 +83,7 @@ class Supervisor(Callback):
             for name, value in figures.items():
                 self.record.curves.setdefault(name, []).append((epoch, value))
 
+        self.record.seconds = time.perf_counter() - self._started
         if self.record.finished:
             if self.record.best_weights:
                 module.load_state_dict(self.record.best_weights)
@@ -87,7 +95,9 @@ class Supervisor(Callback):
     @staticmethod
     def _validate(module: Classifier, validation: Sequences) -> dict[str, float]:
         potentials = module.network.final_potentials(validation)
-        loss = torch.nn.functional.cross_entropy(potentials, torch.tensor(~validation.labels).long())
+        loss = torch.nn.functional.cross_entropy(
+            potentials, torch.tensor(~validation.labels).long()
+        )
         accuracy = balanced_accuracy(score(potentials).numpy() > 0.5, validation.labels)
         return {"val/balanced_accuracy": accuracy, "val/loss": loss.item()}
 

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import hydra
+from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -34,11 +36,30 @@ def run_task(config: DictConfig) -> float:
     if values["task"] not in TASKS:
         raise InputError(f"task={values['task']}: choose from {', '.join(TASKS)}")
     task = import_module(f"gramnet.experiments.{values['task']}")
-    return task.run(values, Path(HydraConfig.get().runtime.output_dir))
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    try:
+        with FileLock(folder / ".lock", timeout=0):
+            if _holds_run(folder) and not _resumes_in_place(config, folder):
+                raise InputError(_taken(folder))  # by another job, since FolderGuard looked
+            return task.run(values, folder)
+    except Timeout:
+        raise InputError(f"{folder}: another run is writing there now") from None
+    except InputError as error:
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            raise  # Hydra says which job it was.
+        raise _Refusal(str(error)) from error
+
+
+def given_keys() -> list[str]:
+    """The keys that this job's command line sets."""
+    parser = OverridesParser.create()
+    return [
+        given.key_or_group for given in parser.parse_overrides([*HydraConfig.get().overrides.task])
+    ]
 
 
 class _Refusal(BaseException):
-    """Carries an error through Hydra, which turns a callback's `Exception` into a warning."""
+    """Carries an error through Hydra, which prefaces an `Exception`, or turns it into a warning."""
 
 
 class FolderGuard(Callback):
@@ -46,17 +67,12 @@ class FolderGuard(Callback):
 
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.run.dir)
-        if config.resume is not None:
-            if not Path(str(config.resume), "run.json").is_file():
-                raise _Refusal(f"resume={config.resume}: no run.json there, so nothing to resume")
-            if folder.resolve() == Path(str(config.resume)).resolve():
-                config.hydra.output_subdir = None  # Keep the first start's record.
-                return
-        if _holds_run(folder):
-            raise _Refusal(
-                f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
-                f"or finish it with resume={folder}"
-            )
+        if config.resume is not None and not Path(str(config.resume), "run.json").is_file():
+            raise _Refusal(f"resume={config.resume}: no run.json there, so nothing to resume")
+        if _resumes_in_place(config, folder):
+            config.hydra.output_subdir = None  # Keep the first start's record.
+        elif _holds_run(folder):
+            raise _Refusal(_taken(folder))
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
@@ -66,6 +82,17 @@ class FolderGuard(Callback):
 
 def _holds_run(folder: Path) -> bool:
     return (folder / "run.json").exists() or (folder / "metrics.json").exists()
+
+
+def _resumes_in_place(config: DictConfig, folder: Path) -> bool:
+    return config.resume is not None and folder.resolve() == Path(str(config.resume)).resolve()
+
+
+def _taken(folder: Path) -> str:
+    return (
+        f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
+        f"or finish it with resume={folder}"
+    )
 
 
 def _quoted(argument: str) -> str:

@@ -11,7 +11,9 @@ from gramnet.errors import InputError
 class Section(BaseModel):
     """A part of the config. A key that it doesn't declare is refused."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
 
 
 class RunSettings(Section):

@@ -1,0 +1,14 @@
+train: null  # a labelled file
+test: null  # a labelled file; without one, test_share of the training file is held out
+sentence_column: null
+label_column: null
+test_share: 0.2
+validation_share: 0.1
+
+# Strings drawn from a language, in place of files.
+target: null  # an automaton (.att, .dot, .json) or a grammar (.cfg)
+language: null  # Tomita's 1 to 7, or brackets
+strings: 10000  # for training and validation together
+max_length: 29
+test_strings: 2000
+test_lengths: null  # [shortest, longest]; by default the 20 lengths from max_length + 2

@@ -1,0 +1,10 @@
+# @package _global_
+defaults: [strings, _self_]
+
+data:
+  language: 1
+  strings: 4000
+model:
+  units: 32
+training:
+  hint_weight: 0.0  # whole-string labels only

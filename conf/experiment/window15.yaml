@@ -1,0 +1,5 @@
+# @package _global_
+defaults: [window2, _self_]
+
+data:
+  window: 15

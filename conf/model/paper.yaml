@@ -1,0 +1,4 @@
+cell: elman  # elman, gru, lstm
+activation: logistic  # logistic, tanh
+units: 20
+init_range: 2.0

@@ -1,0 +1,134 @@
+"""Evidence-driven state merging in the blue-fringe order (Lang, Pearlmutter and Price 1998)."""
+
+import numpy as np
+
+from gramnet.automata.dfa import Automaton
+from gramnet.automata.strings import Strings
+from gramnet.kernels import kernel
+
+MAX_STATES = 150
+_MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
+_MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.
+
+
+def learn_automaton(strings: Strings, labels: np.ndarray, symbols: int) -> Automaton | None:
+    """An automaton that agrees with every label, or None if no small one turns up.
+
+    Symbols are named by their indices. Equal strings must have equal labels.
+    """
+    nodes = int(strings.lengths.sum()) + 1
+    if nodes * symbols > _MOST_CELLS:
+        return None
+    children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int8)
+    weights = _prefix_tree(strings.symbols, strings.lengths, labels, children, marks)
+    red = _merge_all(children, marks, weights)
+    if not len(red):
+        return None
+    number = np.full(nodes + 1, len(red))  # A transition that no string took, -1, is to a sink.
+    number[red] = np.arange(len(red))
+    table = np.vstack([number[children[red]], np.full(symbols, len(red))])
+    accepting = np.append(marks[red] > 0, False)
+    return Automaton(tuple(map(str, range(symbols))), table, accepting).minimised()
+
+
+@kernel
+def _prefix_tree(
+    symbols: np.ndarray,
+    lengths: np.ndarray,
+    labels: np.ndarray,
+    children: np.ndarray,
+    marks: np.ndarray,  # 1 accepts, -1 rejects, 0 is unknown
+) -> np.ndarray:
+    """Fill the tree in. Return how many strings pass through each node."""
+    weights, size = np.zeros(len(marks), np.int32), 1
+    for row in range(len(lengths)):
+        node = 0
+        for symbol in symbols[row, : lengths[row]]:
+            if children[node, symbol] < 0:
+                children[node, symbol], size = size, size + 1
+            node = children[node, symbol]
+            weights[node] += 1
+        marks[node] = 1 if labels[row] else -1
+    return weights
+
+
+@kernel
+def _merge_all(children: np.ndarray, marks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Merge in place. Return the red nodes, which are the states, or none on giving up."""
+    red, is_red, count = np.zeros(MAX_STATES, np.int64), np.zeros(len(marks), np.bool_), 1
+    is_red[0] = True
+    scratch = np.empty((2 * len(marks) + 2, 4), np.int32)
+    work = 0
+    while work < _MOST_WORK:
+        # Decide the blue node with the most evidence behind it.
+        parent, symbol, most = -1, -1, -1
+        for state in red[:count]:
+            for column in range(children.shape[1]):
+                child = children[state, column]
+                if child >= 0 and not is_red[child] and weights[child] > most:
+                    parent, symbol, most = state, column, weights[child]
+        if parent < 0:
+            return red[:count]
+        blue, best, best_score = children[parent, symbol], -1, -1
+        for state in red[:count]:
+            children[parent, symbol] = state
+            score, pairs = _fold(children, marks, weights, state, blue, scratch, False)
+            work += pairs * children.shape[1]
+            if score > best_score:
+                best, best_score = state, score
+        children[parent, symbol] = blue if best < 0 else best
+        if best >= 0:
+            _fold(children, marks, weights, best, blue, scratch, True)
+        elif count == MAX_STATES:
+            break
+        else:
+            red[count], is_red[blue], count = blue, True, count + 1
+    return red[:0]
+
+
+@kernel
+def _fold(
+    children: np.ndarray,
+    marks: np.ndarray,
+    weights: np.ndarray,
+    kept: int,
+    blue: int,
+    scratch: np.ndarray,  # columns 0-1: pairs to fold; 2-3: changes to undo
+    commit: bool,
+) -> tuple[int, int]:
+    """Fold `blue`'s tree onto `kept`. Return the evidence, -1 on a conflict, and the pairs seen."""
+    scratch[0, 0], scratch[0, 1] = kept, blue
+    done, queued, changes, agreeing = 0, 1, 0, 0
+    while done < queued:
+        onto, node = scratch[done, 0], scratch[done, 1]
+        done += 1
+        if marks[node] != 0:
+            if marks[onto] == -marks[node]:
+                agreeing = -1
+                break
+            if marks[onto] == 0:
+                marks[onto], scratch[changes, 2], scratch[changes, 3] = marks[node], onto, -1
+                changes += 1
+            else:
+                agreeing += 1
+        if commit:
+            weights[onto] += weights[node]
+        for column in range(children.shape[1]):
+            child = children[node, column]
+            if child >= 0 and children[onto, column] >= 0:
+                scratch[queued, 0], scratch[queued, 1] = children[onto, column], child
+                queued += 1
+            elif child >= 0:
+                children[onto, column], scratch[changes, 2], scratch[changes, 3] = (
+                    child,
+                    onto,
+                    column,
+                )
+                changes += 1
+    if not commit:
+        for change in range(changes):
+            if scratch[change, 3] < 0:
+                marks[scratch[change, 2]] = 0
+            else:
+                children[scratch[change, 2], scratch[change, 3]] = -1
+    return agreeing, done
