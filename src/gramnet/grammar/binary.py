@@ -29,6 +29,7 @@ class BinaryGrammar:
     productions: list[Production]  # by parent; a unary child's come before its parent's
     lexicon: Lexicon
     empty_tree: Tree | None  # the parse of the empty sentence
+    empty_weight: float  # of all its parses
     cyclic_labels: frozenset[str]
 
     @cached_property
@@ -91,11 +92,18 @@ def binarise(grammar: Grammar) -> BinaryGrammar:
         order.add(p.parent, *(p.children if len(p.children) == 1 else ()))
     rank = {symbol: number for number, symbol in enumerate(order.static_order())}
     productions.sort(key=lambda p: rank[p.parent])
-    empty_tree = empties[start][1][0] if start in empties else None
+    empty_weight, (empty_tree,) = empties.get(start, (0.0, (None,)))
     assert not isinstance(empty_tree, str)
     cyclic_labels = frozenset(filter(None, (symbols.labels[symbol] for symbol in on_cycle)))
     return BinaryGrammar(
-        symbols.names, symbols.labels, start, productions, lexicon, empty_tree, cyclic_labels
+        symbols.names,
+        symbols.labels,
+        start,
+        productions,
+        lexicon,
+        empty_tree,
+        empty_weight,
+        cyclic_labels,
     )
 
 

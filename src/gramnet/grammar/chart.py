@@ -4,9 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.rules import Grammar
 from gramnet.kernels import kernel
+
+MAX_CHART_ENTRIES = 1_000_000_000
 
 
 def recognises(grammar: Grammar, words: Sequence[str]) -> bool:
@@ -18,16 +21,23 @@ def recognises(grammar: Grammar, words: Sequence[str]) -> bool:
 
 def word_chart(grammar: BinaryGrammar, words: Sequence[str]) -> np.ndarray:
     """[width, start, symbol]: whether the symbol derives those words."""
-    chart = np.zeros((len(words) + 1, len(words), len(grammar.names)), dtype=np.bool_)
-    chart[1] = grammar.categories(words)
-    _fill(chart, *grammar.by_left_child, grammar.unary)
-    return chart
+    if len(words) ** 2 * len(grammar.names) > MAX_CHART_ENTRIES:
+        raise InputError(
+            f"a chart of {len(grammar.names):,} symbols over {len(words)} words "
+            f"would pass the limit of {MAX_CHART_ENTRIES:,} entries"
+        )
+    return category_chart(grammar, grammar.categories(words), len(words))
 
 
 def length_chart(grammar: BinaryGrammar, length: int) -> np.ndarray:
     """[width, 1, symbol]: whether the symbol derives any string of that width."""
-    chart = np.zeros((length + 1, 1, len(grammar.names)), dtype=np.bool_)
-    chart[1] = grammar.is_input
+    return category_chart(grammar, grammar.is_input[None], length)
+
+
+def category_chart(grammar: BinaryGrammar, groups: np.ndarray, length: int) -> np.ndarray:
+    """The chart over `groups` [start, symbol]: the input symbols allowed at each position."""
+    chart = np.zeros((length + 1, *groups.shape), dtype=np.bool_)
+    chart[1] = groups
     _fill(chart, *grammar.by_left_child, grammar.unary)
     return chart
 

@@ -1,0 +1,93 @@
+"""A pairwise Boltzmann machine over units s in {0, 1}.
+
+    penalty(s) = sum over constraints c of (offset_c + sum over units u of sign_cu s_u)^2
+    cost(s)    = constant + sum of bias_u s_u + sum over pairs (u, v) of coupling_uv s_u s_v
+    P(s)       ~ exp(-(stiffness * penalty(s) + cost(s)) / temperature)
+
+The squares are kept as they are: multiplied out, their couplings would grow as length^4.
+"""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+FREE = -1  # in place of 0 or 1, for a unit that isn't clamped
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    constraints: np.ndarray  # [units, 3] int32: the constraints that a unit is in
+    signs: np.ndarray  # [units, 3] int32: -1 or 1, and 0 in an unused slot
+    offsets: np.ndarray  # [constraints] int32
+    bias: np.ndarray  # [units]
+    pairs: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), dtype=np.int64))
+    couplings: np.ndarray = field(default_factory=lambda: np.zeros(0))  # [pairs]
+    constant: float = 0.0
+
+    @property
+    def size(self) -> int:
+        return len(self.bias)
+
+    def residuals(self, state: np.ndarray) -> np.ndarray:
+        on = np.flatnonzero(state)
+        sums = np.bincount(self.constraints[on].ravel(), self.signs[on].ravel(), len(self.offsets))
+        return self.offsets + sums.astype(np.int32)
+
+    def penalty(self, state: np.ndarray) -> int:
+        return int(np.square(self.residuals(state)).sum())
+
+    def cost(self, state: np.ndarray) -> float:
+        both = state[self.pairs[:, 0]] * state[self.pairs[:, 1]]
+        return float(self.constant + self.bias @ state + self.couplings @ both)
+
+    def constraint_matrix(self) -> "csr_array":
+        """[constraints, units]: the signs."""
+        from scipy.sparse import csr_array  # Slow to import, and a plain parse does without.
+
+        units, slots = np.nonzero(self.signs)
+        entries = self.signs[units, slots].astype(float), (self.constraints[units, slots], units)
+        return csr_array(entries, shape=(len(self.offsets), self.size))
+
+    def shifted(self, potentials: np.ndarray) -> "Machine":
+        """Add potential times residual for each constraint: nothing, at zero penalty."""
+        return replace(
+            self,
+            bias=self.bias + np.einsum("us,us->u", potentials[self.constraints], self.signs),
+            constant=self.constant + float(potentials @ self.offsets),
+        )
+
+    def clamped(self, values: np.ndarray) -> "Machine":
+        """The machine of the units whose value is FREE, with the others held at 0 or 1."""
+        is_free, held = values == FREE, (values == 1).astype(np.int8)
+        free = np.flatnonzero(is_free)
+        units, others, couplings = self.links
+        bias = self.bias + np.bincount(units, couplings * held[others], self.size)
+        kept = is_free[self.pairs].all(axis=1)
+        return Machine(
+            self.constraints.take(free, axis=0),
+            self.signs.take(free, axis=0),
+            self.residuals(held),
+            bias[free],
+            np.searchsorted(free, self.pairs[kept]),
+            self.couplings[kept],
+            self.cost(held),
+        )
+
+    @cached_property
+    def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The couplings by unit: where each unit's entries begin, the other unit, the strength."""
+        units, others, couplings = self.links
+        order = np.argsort(units, kind="stable")
+        first = np.zeros(self.size + 1, dtype=np.int64)
+        np.cumsum(np.bincount(units, minlength=self.size), out=first[1:])
+        return first, others[order], couplings[order]
+
+    @property
+    def links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each coupling in both directions: the unit, the other unit, the strength."""
+        return self.pairs.ravel(), self.pairs[:, ::-1].ravel(), np.repeat(self.couplings, 2)

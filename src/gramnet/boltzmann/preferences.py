@@ -1,0 +1,62 @@
+"""Biases and couplings on constituents: what the paper calls the next logical step (section 5)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from gramnet.boltzmann.decoding import constituent_units
+from gramnet.boltzmann.exact_weights import Problem
+from gramnet.errors import InputError
+from gramnet.grammar.binary import BinaryGrammar
+from gramnet.grammar.trees import Span
+
+MAX_STRENGTH = 20.0  # odds of 500 million to one
+
+Biases = Mapping[Span, float]
+Couplings = Mapping[tuple[Span, Span], float]
+
+
+def check_preferences(
+    grammar: BinaryGrammar, length: int, biases: Biases, couplings: Couplings
+) -> None:
+    named = [*biases.items(), *((span, w) for pair, w in couplings.items() for span in pair)]
+    for span, strength in named:
+        if not (isinstance(span, tuple) and len(span) == 3):
+            raise InputError(f"{span!r}: a constituent is (label, start, end)")
+        label, start, end = span
+        if label is None or label not in grammar.labels:
+            raise InputError(f"{span}: no tree of the grammar has the symbol {label}")
+        if label in grammar.cyclic_labels:
+            raise InputError(f"{span}: {label} lies on a unary cycle, so it has no unit of its own")
+        if not 0 <= start < end <= length:
+            raise InputError(f"{span}: a span needs 0 <= start < end <= {length}")
+        if not (math.isfinite(strength) and abs(strength) <= MAX_STRENGTH):
+            raise InputError(f"{span}: the strength {strength} is outside ±{MAX_STRENGTH:g}")
+
+
+def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> Problem:
+    """Multiply a tree's weight by exp(strength) for each constituent, or pair, that it holds."""
+    if not biases and not couplings:
+        return problem
+    units = constituent_units(problem.network, problem.units)
+    bias = problem.machine.bias.copy()
+    pairs, costs = [], []
+    for span, strength in biases.items():
+        bias[list(units.get(span, ()))] -= strength
+    for (one, other), strength in couplings.items():
+        for first, second in product(units.get(one, ()), units.get(other, ())):
+            if first == second:
+                bias[first] -= strength
+            else:
+                pairs.append((first, second))
+                costs.append(-float(strength))
+    machine = replace(
+        problem.machine,
+        bias=bias,
+        pairs=np.array(pairs, dtype=np.int64).reshape(-1, 2),
+        couplings=np.array(costs),
+    )
+    return replace(problem, machine=machine)

@@ -1,0 +1,78 @@
+"""Looking for one tree."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+
+from gramnet.boltzmann.exact_weights import Problem
+from gramnet.boltzmann.sampler import Record, make_sampler
+from gramnet.boltzmann.schedules import Ladder, anneal, temper
+from gramnet.errors import InputError
+
+RUNGS = 4
+_TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to sample. The defaults need no tuning."""
+
+    method: Literal["tempering", "annealing"] = "tempering"  # of the search for a tree
+    sweeps: int = 200_000  # the most that a replica runs, in the search and again for marginals
+    tolerance: float = 0.004  # the standard error that marginals are sampled down to
+    device: str | None = None  # a torch device for tensor ops; None is the compiled CPU kernel
+
+    def __post_init__(self) -> None:
+        if self.method not in ("tempering", "annealing"):
+            raise InputError(f"method={self.method}: choose tempering or annealing")
+        if not (self.sweeps >= 1 and self.tolerance > 0):
+            raise InputError("sweeps and tolerance must be above 0")
+
+
+def search_ladder(problems: Sequence[Problem]) -> Ladder:
+    """A loose fragment's price runs from where trees melt to where they last.
+
+    A tree of n words can break in about n places, so it lasts once that price passes log n.
+    """
+    coldest = np.array([math.log(len(problem.words) + 2) + 0.5 for problem in problems])
+    prices = 1.5 + np.outer(coldest - 1.5, np.arange(RUNGS) / (RUNGS - 1))
+    tilts = np.array([[problem.tilt] for problem in problems])
+    return Ladder(prices + tilts, np.ones_like(prices))
+
+
+def search_rounds(
+    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator, until_tree: bool
+) -> Iterator[list[Record]]:
+    """Run the unweighted machines until the budget is spent."""
+    machines = [problem.tilted(problem.unweighted()) for problem in problems]
+    ladder = search_ladder(problems)
+    if sampling.device is None:
+        # Long enough to be worth the kernel's first pass over all the units.
+        chains, sweeps = 1, 400 + max(machine.size for machine in machines) // 20
+    else:
+        chains, sweeps = _TENSOR_CHAINS, 50
+    sweeps = min(sweeps, sampling.sweeps)
+    sampler = make_sampler(machines, chains * RUNGS, rng, sampling.device)
+    if sampling.method == "annealing":
+        rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree)
+    else:
+        rounds = (r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree))
+    return islice(rounds, sampling.sweeps // sweeps)
+
+
+def find_trees(
+    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator
+) -> list[np.ndarray | None]:
+    """For each problem, the first state of zero penalty, or None if the budget runs out."""
+    found: list[np.ndarray | None] = [None] * len(problems)
+    for records in search_rounds(problems, sampling, rng, until_tree=True):
+        for number, record in enumerate(records):
+            if found[number] is None and record.tree_time.any():
+                found[number] = record.tree[record.tree_time.argmax()]
+        if all(state is not None for state in found):
+            break
+    return found
