@@ -47,6 +47,9 @@ class Problem:
     def is_weighted(self) -> bool:
         return bool(self.machine.bias.any() or self.machine.couplings.any())
 
+    def unit_names(self) -> tuple[str, ...]:
+        return tuple(map(self.network.unit_name, self.units.tolist()))
+
     def unweighted(self) -> Machine:
         """The machine that holds all trees equal: rare rules don't hinder a search there."""
         machine = self.machine

@@ -18,7 +18,8 @@ from gramnet.boltzmann.machine import Machine
 from gramnet.boltzmann.network import MAX_UNITS, Network, TooLargeError, build_network
 from gramnet.boltzmann.preferences import Biases, Couplings, check_preferences, with_preferences
 from gramnet.boltzmann.results import Marginal, Parse, Reading
-from gramnet.boltzmann.search import Sampling, find_trees, search_ladder
+from gramnet.boltzmann.schedules import Annealing
+from gramnet.boltzmann.search import Sampling, find_trees, search_ladder, watch_annealing
 from gramnet.errors import InputError
 from gramnet.grammar.chart import length_chart, word_chart
 from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar, split_words
@@ -106,6 +107,10 @@ class Parser:
         problem = clamp_sentence(network, exact_machine(network), words)
         return diagnose(problem, self._sampling, _generator(seed))
 
+    def anneal(self, sentence: Sentence, *, seed: int = 0) -> Annealing:
+        """Cool the machine once, with all trees weighed alike, and keep the time averages."""
+        return watch_annealing(self._problem(sentence, {}, {}), self._sampling, _generator(seed))
+
     def export(
         self,
         sentence: Sentence,
@@ -116,9 +121,7 @@ class Parser:
         """The sentence's machine, stiff enough that its lowest state is the likeliest tree."""
         from gramnet.boltzmann.spins import spin_network
 
-        problem = self._prepare(sentence, biases or {}, couplings or {})
-        if isinstance(problem, Parse):
-            raise InputError(f"no network to export: {problem.reason or 'there are no words'}")
+        problem = self._problem(sentence, biases or {}, couplings or {})
         stiffness = float(search_ladder([problem]).stiffness[0, -1])
         if problem.is_weighted:
             (state,) = find_trees([problem], self._sampling, _generator(0))
@@ -165,6 +168,12 @@ class Parser:
             else w
             for w in sentence_words(sentence)
         ]
+
+    def _problem(self, sentence: Sentence, biases: Biases, couplings: Couplings) -> Problem:
+        problem = self._prepare(sentence, biases, couplings)
+        if isinstance(problem, Parse):
+            raise InputError(f"this sentence has no network: {problem.reason or 'it is empty'}")
+        return problem
 
     def _prepare(self, sentence: Sentence, biases: Biases, couplings: Couplings) -> Problem | Parse:
         """The machine to sample, or the result where none is needed."""

@@ -1,14 +1,15 @@
 """Simulated annealing and parallel tempering, over either sampler."""
 
 from collections.abc import Iterator
-from itertools import count, cycle
+from itertools import count, cycle, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.boltzmann.sampler import Record, Sampler
+from gramnet.boltzmann.machine import Machine
+from gramnet.boltzmann.sampler import Record, Sampler, make_sampler
 
-FROZEN = 0.95  # the mean square of the units' average -1/+1 outputs in a frozen machine
+_FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
 
 
 class Ladder(NamedTuple):
@@ -16,6 +17,22 @@ class Ladder(NamedTuple):
 
     stiffness: np.ndarray
     temperature: np.ndarray
+
+
+class Annealing(NamedTuple):
+    """The time averages of one cooling, as in the paper's figure 5."""
+
+    names: tuple[str, ...]  # of the units
+    temperatures: np.ndarray  # from hot to cold
+    outputs: np.ndarray  # [temperatures, units], from -1 to 1
+    energies: np.ndarray  # [temperatures]
+
+    @property
+    def freezing_point(self) -> float | None:
+        """The highest temperature from which on the machine stays in one state, if any."""
+        moving = np.flatnonzero((np.abs(self.outputs) < _FROZEN).any(axis=1))
+        frozen = self.temperatures[moving[-1] + 1 if len(moving) else 0 :]
+        return float(frozen[0]) if len(frozen) else None
 
 
 def anneal(
@@ -60,11 +77,11 @@ def temper(
         hotter[accepted], colder[accepted] = colder[accepted], hotter[accepted]
 
 
-def freezing_point(temperatures: np.ndarray, outputs: np.ndarray) -> float | None:
-    """The highest temperature from which on the machine stays in one state, if there is any.
-
-    `outputs` is [temperatures, units], hot to cold: time averages from -1 to 1.
-    """
-    moving = np.flatnonzero(np.square(outputs).mean(axis=1) < FROZEN)
-    first_frozen = moving[-1] + 1 if len(moving) else 0
-    return float(temperatures[first_frozen]) if first_frozen < len(temperatures) else None
+def record_annealing(
+    machine: Machine, ladder: Ladder, sweeps: int, rng: np.random.Generator, device: str | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Cool one replica once. For each rung: the units' average outputs, and the average energy."""
+    stages = anneal(make_sampler([machine], 1, rng, device), ladder, 1, sweeps)
+    records = [record for (record,) in islice(stages, ladder.temperature.shape[1])]
+    outputs = np.array([2 * record.mean[0] - 1 for record in records])
+    return outputs, np.array([record.mean_energy[0] for record in records])

@@ -10,10 +10,12 @@ import numpy as np
 
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.sampler import Record, make_sampler
-from gramnet.boltzmann.schedules import Ladder, anneal, temper
+from gramnet.boltzmann.schedules import Annealing, Ladder, anneal, record_annealing, temper
 from gramnet.errors import InputError
 
 RUNGS = 4
+_WATCHED_TEMPERATURES = np.array([[3.0, 2.5, 2.0, 1.75, 1.5, 1.25, 1.0, 0.75, 0.5]])
+_WATCHED_SWEEPS = 2000
 _TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
 
 
@@ -76,3 +78,12 @@ def find_trees(
         if all(state is not None for state in found):
             break
     return found
+
+
+def watch_annealing(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Annealing:
+    """Cool the search's machine, at its coldest stiffness, from where the words are all loose."""
+    stiffness = search_ladder([problem]).stiffness[0, -1]
+    ladder = Ladder(np.full_like(_WATCHED_TEMPERATURES, stiffness), _WATCHED_TEMPERATURES)
+    machine = problem.tilted(problem.unweighted())
+    averages = record_annealing(machine, ladder, _WATCHED_SWEEPS, rng, sampling.device)
+    return Annealing(problem.unit_names(), ladder.temperature[0].copy(), *averages)

@@ -66,8 +66,8 @@ class SpinNetwork:
 
 
 def spin_network(problem: Problem, stiffness: float) -> SpinNetwork:
-    names = tuple(map(problem.network.unit_name, problem.units.tolist()))
-    return SpinNetwork(names, *spin_form(problem.tilted(problem.machine), stiffness), problem)
+    form = spin_form(problem.tilted(problem.machine), stiffness)
+    return SpinNetwork(problem.unit_names(), *form, problem)
 
 
 def spin_form(machine: Machine, stiffness: float) -> tuple[csr_array, np.ndarray, float]:

@@ -1,0 +1,14 @@
+# @package _global_
+# The Boltzmann parser over a file of sentences.
+task: parse
+
+parser:
+  grammar: null  # a file in NLTK's CFG or PCFG format; null is Selman and Hirst's grammar (6)
+  sentences: null  # one a line; null draws `count` sentences of `length` words from the grammar
+  count: 20
+  length: 10
+  prune: false
+  marginals: false
+  method: tempering  # or annealing
+  sweeps: 200000  # the most that a replica runs for one sentence
+  tolerance: 0.004  # the standard error that marginals are sampled down to

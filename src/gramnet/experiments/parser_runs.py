@@ -1,0 +1,29 @@
+"""What the two parser experiments share."""
+
+from matplotlib.figure import Figure
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.boltzmann.schedules import Annealing
+from gramnet.experiments.settings import RunSettings
+
+
+class ParserRunSettings(RunSettings):
+    # Nothing is trained, so there is nothing to take from another run.
+    from_run: None
+    resume: None
+
+    def sampler_device(self) -> str | None:
+        """The CPU runs the compiled kernel."""
+        device = self.torch_device()
+        return None if device.type == "cpu" else str(device)
+
+
+def log_annealing(board: TensorBoardLogger, annealing: Annealing) -> None:
+    stages = zip(annealing.temperatures.tolist(), annealing.energies.tolist(), strict=True)
+    for step, (temperature, energy) in enumerate(stages):
+        board.log_metrics({"anneal/temperature": temperature, "anneal/energy": energy}, step)
+
+
+def log_figures(board: TensorBoardLogger, figures: dict[str, Figure]) -> None:
+    for name, figure in figures.items():
+        board.experiment.add_figure(name, figure, close=False)
