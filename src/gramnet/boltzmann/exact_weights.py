@@ -38,8 +38,8 @@ class Problem:
         """
         return 0.5 * math.log(self.machine.size + 1) + 2.0
 
-    def tilted(self, machine: Machine) -> Machine:
-        potentials = np.full(len(machine.offsets), self.tilt)
+    def tilted(self, machine: Machine, times: float = 1.0) -> Machine:
+        potentials = np.full(len(machine.offsets), times * self.tilt)
         potentials[ROOT] *= -1  # The root's demand is always there, and no guess.
         return machine.shifted(potentials)
 

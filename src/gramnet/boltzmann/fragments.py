@@ -56,4 +56,4 @@ def _faults(problem: Problem, fragments: Sequence[Fragment]) -> tuple[str, ...]:
     ]
     if names == [root]:
         return ()
-    return (f"no rule expands {root}", *(f"no rule uses {name}" for name in names))
+    return (f"nothing expands {root}", *(f"nothing uses {name}" for name in names))

@@ -11,20 +11,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gramnet.boltzmann.decoding import read_tree
 from gramnet.boltzmann.exact_weights import Problem, clamp_sentence, exact_machine
 from gramnet.boltzmann.fragments import Diagnosis, diagnose
 from gramnet.boltzmann.machine import Machine
 from gramnet.boltzmann.network import MAX_UNITS, Network, TooLargeError, build_network
+from gramnet.boltzmann.outcome import outcome
 from gramnet.boltzmann.preferences import Biases, Couplings, check_preferences, with_preferences
-from gramnet.boltzmann.results import Marginal, Parse, Reading
+from gramnet.boltzmann.results import Parse, Reading
 from gramnet.boltzmann.schedules import Annealing
 from gramnet.boltzmann.search import Sampling, find_trees, search_ladder, watch_annealing
 from gramnet.errors import InputError
 from gramnet.grammar.chart import length_chart, word_chart
 from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar, split_words
 from gramnet.grammar.rules import Grammar
-from gramnet.grammar.trees import Tree
 
 if TYPE_CHECKING:
     import nltk
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
     from gramnet.boltzmann.spins import SpinNetwork
 
 MAX_WORDS = 200
-MAX_READINGS = 20
-ROUGH_TOLERANCE = 0.02  # enough to tell the likely readings from the rest
 _TENSOR_BATCH = 16  # sentences
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
@@ -78,16 +75,19 @@ class Parser:
         sentence: Sentence,
         *,
         marginals: bool = False,
+        readings: bool = False,
         biases: Biases | None = None,
         couplings: Couplings | None = None,
         seed: int = 0,
     ) -> Parse:
         """Sample a tree. Where trees differ in weight, it is the likeliest that the sampler met.
 
+        `readings` gives the trees' shares roughly; `marginals` gives them to the tolerance too.
         A bias on (label, start, end), or a coupling between two of them, multiplies the weight of
         the trees that hold them by exp(strength).
         """
-        return self._parse_batch([sentence], marginals, biases or {}, couplings or {}, seed)[0]
+        preferences = biases or {}, couplings or {}
+        return self._parse_batch([sentence], marginals, readings, *preferences, seed)[0]
 
     def parse_all(
         self, sentences: Iterable[Sentence], *, marginals: bool = False, seed: int = 0
@@ -96,7 +96,7 @@ class Parser:
         remaining = iter(sentences)
         size = 1 if self._sampling.device is None else _TENSOR_BATCH
         while batch := list(islice(remaining, size)):
-            yield from self._parse_batch(batch, marginals, {}, {}, seed)
+            yield from self._parse_batch(batch, marginals, False, {}, {}, seed)
 
     def fragments(self, sentence: Sentence, *, seed: int = 0) -> Diagnosis:
         """The best pieces of a sentence that has no parse, and the constraints that fail."""
@@ -135,6 +135,7 @@ class Parser:
         self,
         sentences: list[Sentence],
         marginals: bool,
+        readings: bool,
         biases: Biases,
         couplings: Couplings,
         seed: int,
@@ -148,14 +149,14 @@ class Parser:
         for sentence, item in zip(sentences, prepared, strict=True):
             started = time.perf_counter()
             if isinstance(item, Problem):
-                item = self._result(item, next(states), marginals, rng)
+                item = outcome(item, next(states), marginals, readings, self._sampling, rng)
             results.append(
                 replace(
                     item,
                     sentence=sentence if isinstance(sentence, str) else " ".join(sentence),
                     seconds=shared_seconds + time.perf_counter() - started,
                     marginals=(item.marginals or ()) if marginals else None,
-                    readings=item.readings if marginals else (),
+                    readings=item.readings if marginals or readings else (),
                 )
             )
         return results
@@ -216,45 +217,6 @@ class Parser:
         close = difflib.get_close_matches(words[0].lower()[:100], self._vocabulary, 1, 0.8)
         hint = f" (the grammar has {close[0]!r})" if close else ""
         return f"unknown word{'s' * (len(words) > 1)} {named}{hint}"
-
-    def _result(
-        self, problem: Problem, state: np.ndarray | None, marginals: bool, rng: np.random.Generator
-    ) -> Parse:
-        sampling, machine = self._sampling, problem.machine
-        if state is None:
-            reason = f"no tree in {sampling.sweeps:,} sweeps; pruning decides whether there is one"
-            return Parse("", "not_found", reason=reason)
-        first = Parse("", "parsed", _tree(problem, state.nonzero()[0]), machine.cost(state))
-        if not marginals and not problem.is_weighted:
-            return first
-        from gramnet.boltzmann.posterior import sample_posterior  # SciPy is slow to import.
-
-        if not marginals:
-            sampling = replace(sampling, tolerance=max(sampling.tolerance, ROUGH_TOLERANCE))
-        posterior = sample_posterior(problem, sampling, rng)
-        if posterior is None:
-            return replace(
-                first, reason="trees came up too seldom to weigh them: allow more sweeps"
-            )
-        likeliest = np.isin(np.arange(machine.size), posterior.trees[0])
-        if (energy := machine.cost(likeliest)) < machine.cost(state) - 1e-9:
-            first = replace(first, tree=_tree(problem, likeliest.nonzero()[0]), energy=energy)
-        commonest = np.argsort(-posterior.shares, kind="stable")[:MAX_READINGS]
-        spans = sorted(posterior.marginals, key=lambda span: (span[1], -span[2], span[0]))
-        return replace(
-            first,
-            marginals=tuple(Marginal(*span, *posterior.marginals[span]) for span in spans),
-            readings=tuple(
-                Reading(_tree(problem, np.array(posterior.trees[n])), float(posterior.shares[n]))
-                for n in commonest
-            ),
-        )
-
-
-def _tree(problem: Problem, on: np.ndarray) -> Tree:
-    tree = read_tree(problem.network, problem.words, problem.units[on])
-    assert tree is not None  # Every state of zero penalty is a tree.
-    return tree
 
 
 def _generator(seed: int) -> np.random.Generator:

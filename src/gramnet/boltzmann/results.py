@@ -29,9 +29,11 @@ class Parse:
     tree: Tree | None = None
     energy: float | None = None  # -log of the tree's weight
     seconds: float = 0.0
-    reason: str | None = None  # why there is no tree, or no marginals
+    reason: str | None = None  # why there is no tree, or why its marginals fall short
     marginals: tuple[Marginal, ...] | None = None  # None unless they were asked for
-    readings: tuple[Reading, ...] = ()  # with the marginals: the likeliest trees
+    readings: tuple[
+        Reading, ...
+    ] = ()  # the likeliest trees, if they or the marginals were asked for
 
     def to_json(self) -> str:
         fields: dict[str, object] = {
@@ -45,5 +47,6 @@ class Parse:
             fields["reason"] = self.reason
         if self.marginals is not None:
             fields["marginals"] = [marginal._asdict() for marginal in self.marginals]
+        if self.readings:
             fields["readings"] = [{"tree": str(tree), "share": s} for tree, s in self.readings]
         return json.dumps(fields)

@@ -14,7 +14,7 @@ from gramnet.boltzmann.schedules import Annealing, Ladder, anneal, record_anneal
 from gramnet.errors import InputError
 
 RUNGS = 4
-_WATCHED_TEMPERATURES = np.array([[3.0, 2.5, 2.0, 1.75, 1.5, 1.25, 1.0, 0.75, 0.5]])
+_WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
 _WATCHED_SWEEPS = 2000
 _TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
 
@@ -24,7 +24,7 @@ class Sampling:
     """How to sample. The defaults need no tuning."""
 
     method: Literal["tempering", "annealing"] = "tempering"  # of the search for a tree
-    sweeps: int = 200_000  # the most that a replica runs, in the search and again for marginals
+    sweeps: int = 300_000  # the most that a replica runs, in the search and again for marginals
     tolerance: float = 0.004  # the standard error that marginals are sampled down to
     device: str | None = None  # a torch device for tensor ops; None is the compiled CPU kernel
 
@@ -82,8 +82,10 @@ def find_trees(
 
 def watch_annealing(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Annealing:
     """Cool the search's machine, at its coldest stiffness, from where the words are all loose."""
-    stiffness = search_ladder([problem]).stiffness[0, -1]
+    # The tilt must hold at the hottest temperature too.
+    hottest = _WATCHED_TEMPERATURES.max()
+    stiffness = search_ladder([problem]).stiffness[0, -1] + (hottest - 1) * problem.tilt
     ladder = Ladder(np.full_like(_WATCHED_TEMPERATURES, stiffness), _WATCHED_TEMPERATURES)
-    machine = problem.tilted(problem.unweighted())
+    machine = problem.tilted(problem.unweighted(), hottest)
     averages = record_annealing(machine, ladder, _WATCHED_SWEEPS, rng, sampling.device)
     return Annealing(problem.unit_names(), ladder.temperature[0].copy(), *averages)

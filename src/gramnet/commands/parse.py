@@ -10,30 +10,30 @@ from gramnet.errors import InputError
 def run(argv: list[str]) -> None:
     arguments = _argument_parser().parse_intermixed_args(argv)
     # Imported here, so that --help answers at once.
-    from gramnet.boltzmann.parser import ROUGH_TOLERANCE, Parser, sentence_words
+    from gramnet.boltzmann.parser import Parser, sentence_words
     from gramnet.boltzmann.search import Sampling
     from gramnet.grammar.reading import read_grammar
     from gramnet.report.parser_text import describe
 
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
-    sampling = Sampling(
-        sweeps=Sampling.sweeps if arguments.sweeps is None else arguments.sweeps,
-        tolerance=Sampling.tolerance if arguments.marginals else ROUGH_TOLERANCE,
-    )
+    sampling = Sampling() if arguments.sweeps is None else Sampling(sweeps=arguments.sweeps)
     parser = Parser(grammar, arguments.prune, sampling)
-    # People are shown the readings' shares, which come with the marginals.
-    marginals = arguments.marginals or not arguments.json
     try:
         for place, sentence in sentences:  # noqa: B007 (the handler names the place)
             sentence_words(sentence)
         for place, sentence in sentences:  # noqa: B007
-            result = parser.parse(sentence, marginals=marginals, seed=arguments.seed)
+            result = parser.parse(
+                sentence,
+                marginals=arguments.marginals,
+                readings=not arguments.json,
+                seed=arguments.seed,
+            )
             if arguments.json:
                 print(result.to_json(), flush=True)
                 continue
             diagnosis = None if result.tree else parser.fragments(sentence, seed=arguments.seed)
-            text = describe(result, diagnosis, arguments.marginals)
+            text = describe(result, diagnosis)
             encoding = sys.stdout.encoding
             print(text.encode(encoding, "replace").decode(encoding), end="\n\n", flush=True)
     except InputError as error:

@@ -1,7 +1,7 @@
 """What the two parser experiments share."""
 
-from matplotlib.figure import Figure
 from lightning.pytorch.loggers import TensorBoardLogger
+from matplotlib.figure import Figure
 
 from gramnet.boltzmann.schedules import Annealing
 from gramnet.experiments.settings import RunSettings

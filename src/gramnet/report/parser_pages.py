@@ -97,9 +97,8 @@ def write_selman_report(
     chart = span_chart(parse.sentence.split(), spans)
     blocks.append(Plot("spans", chart, f"The share of the time that each was on at {warm_name}."))
     rows = [
-        (unit, name, f"{network.thresholds[unit]:g}")
-        + tuple(f"{output:+.2f}" for output in annealing.outputs[[warm, -1], unit])
-        for unit, name in enumerate(network.names[:_LISTED])
+        (unit, network.names[unit], f"{network.thresholds[unit]:g}", f"{then:+.2f}", f"{last:+.2f}")
+        for unit, (then, last) in enumerate(annealing.outputs[[warm, -1], :_LISTED].T)
     ]
     header = ("Unit", "Stands for", "Threshold", f"Output at {warm_name}", "Output at the end")
     sections = [
@@ -115,8 +114,7 @@ def _readings(parse: Parse, number: int) -> list[Block]:
     for rank, (tree, share) in enumerate(parse.readings[:2], 1):
         caption = f"Reading {rank}: {percent(share)} of the probability."
         blocks.append(_tree_plot(f"tree_{number}_{rank}", tree_figure([tree]), caption))
-    if not parse.marginals:
-        return [*blocks, f"{parse.tree}: {parse.reason}."]
+    assert parse.marginals
     error = max(marginal.error for marginal in parse.marginals)
     caption = f"Marginals; orange ones are in doubt. The largest standard error is {error:.3f}."
     chart = span_chart(parse.sentence.split(), parse.marginals)

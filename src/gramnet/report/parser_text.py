@@ -12,7 +12,7 @@ _READINGS_DRAWN = 3
 _WIDEST = 120  # columns; a wider tree is drawn as an outline
 
 
-def describe(parse: Parse, diagnosis: Diagnosis | None, with_marginals: bool) -> str:
+def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
     lines = [parse.sentence or "(the empty sentence)"]
     if parse.tree is None:
         lines.append(f"{parse.status.replace('_', ' ')}: {parse.reason}")
@@ -24,7 +24,7 @@ def describe(parse: Parse, diagnosis: Diagnosis | None, with_marginals: bool) ->
     if diagnosis and diagnosis.fragments:
         lines += ["", "best fragments:", draw([piece.tree for piece in diagnosis.fragments]), ""]
         lines += [f"unmet: {fault}" for fault in diagnosis.faults]
-    if with_marginals and parse.marginals:
+    if parse.marginals:
         words = parse.sentence.split()
         names = [f"{m.label}[{m.start}:{m.end}]" for m in parse.marginals]
         lines += ["", "marginals, with standard errors:"]
