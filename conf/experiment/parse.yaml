@@ -10,5 +10,5 @@ parser:
   prune: false
   marginals: false
   method: tempering  # or annealing
-  sweeps: 300000  # the most that a replica runs for one sentence
+  sweeps: 250000  # the most that a replica runs for one sentence
   tolerance: 0.004  # the standard error that marginals are sampled down to

@@ -69,7 +69,12 @@ class Gibbs:
         # It never stops at a tree: looking for one would make the host wait for the device.
         self._stiffness.copy_(self._floats(stiffness))
         self._unit_stiffness.copy_(self._stiffness[self._owner])
-        unit_temperature = self._floats(temperature)[self._owner]
+        self.run(self._floats(temperature), sweeps)
+        return self._records(sweeps)
+
+    def run(self, temperature: Tensor, sweeps: int) -> None:
+        """The inner loop, in which the host never waits."""
+        unit_temperature = temperature[self._owner]
         self._unit_sums.zero_()
         self._machine_sums.zero_()
         for _ in range(sweeps):
@@ -77,7 +82,6 @@ class Gibbs:
             self._noise.uniform_(generator=self._generator).logit_().mul_(unit_temperature)
             self._lot.uniform_(generator=self._generator)
             self._step()
-        return self._records(sweeps)
 
     def sweep(self) -> None:
         """Draw every unit once from the noise at hand, and add the new state to the sums."""

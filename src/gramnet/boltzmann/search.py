@@ -24,7 +24,7 @@ class Sampling:
     """How to sample. The defaults need no tuning."""
 
     method: Literal["tempering", "annealing"] = "tempering"  # of the search for a tree
-    sweeps: int = 300_000  # the most that a replica runs, in the search and again for marginals
+    sweeps: int = 250_000  # the most that a replica runs, in the search and again for marginals
     tolerance: float = 0.004  # the standard error that marginals are sampled down to
     device: str | None = None  # a torch device for tensor ops; None is the compiled CPU kernel
 

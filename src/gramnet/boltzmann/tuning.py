@@ -18,7 +18,7 @@ from gramnet.boltzmann.schedules import Ladder, temper
 _PILOTS = 8
 _PILOT_CHAINS = 4
 # Of the coldest rung's time. Any colder, and a tree seldom melts far enough to become another.
-_TREE_SHARE = 0.5
+_TREE_SHARE = 0.2
 _PRICES = np.array([[0.87, 1.0]])  # of a loose fragment, as a share of the coldest rung's
 _REWEIGHTINGS = 6
 
@@ -26,15 +26,13 @@ _REWEIGHTINGS = 6
 def tuned_ladder(
     problem: Problem, machine: Machine, sweeps: int, device: str | None, rng: np.random.Generator
 ) -> Ladder:
-    """Short pilot runs set the stiffness, until the tilted `machine` is a tree half the time."""
+    """Short pilot runs set the stiffness, until the tilted `machine` is often enough a tree."""
     price = 0.5 * math.log(len(problem.words) + 2)
     sampler = make_sampler([machine], _PILOT_CHAINS * _PRICES.size, rng, device)
     for _ in range(_PILOTS):
         rounds = temper(sampler, _ladder(problem, price), _PILOT_CHAINS, sweeps, rng)
         times = [record.tree_time[at[0, :, -1]] for (record,), at in islice(rounds, 2, 6)]
-        shortfall = _logit(_TREE_SHARE) - _logit(
-            float(np.clip(np.mean(times) / sweeps, 0.05, 0.95))
-        )
+        shortfall = _logit(_TREE_SHARE) - _logit(float(np.clip(np.mean(times) / sweeps, 0.02, 0.9)))
         # The odds of a tree go about as the price to the 7th power; the step is damped.
         price *= math.exp(shortfall / 10)
         if abs(shortfall) < 0.7:

@@ -1,0 +1,77 @@
+import unicodedata
+
+import nltk
+import pytest
+
+from gramnet.errors import InputError
+from gramnet.grammar import reading
+from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
+
+CLEAN = "S -> NP 'rió' | NP\nNP -> 'él' | \"o'clock\" |\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace("\n", "\r\n\r\n").encode(),
+        unicodedata.normalize("NFD", CLEAN).encode(),
+        CLEAN.replace(" -> ", "->").encode(),
+        CLEAN.replace("->", "→").replace(" ", "\xa0").encode(),
+        "# a title\n\tS -> NP ‘rió’ # why\n  | NP\nNP -> ’él’ | \\\n “o'clock” | ''".encode(),
+        (CLEAN + "S -> NP\n%start S").encode(),
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_grammar(tmp_path, content):
+    (tmp_path / "g.cfg").write_bytes(content)
+    grammar = read_grammar(tmp_path / "g.cfg")
+    assert (grammar.start, grammar.rules) == ("S", grammar_from_text(CLEAN).rules)
+    assert grammar.terminals == ("o'clock", "rió", "él")
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        (nltk.CFG, "%start B\nA-1/x -> 'a#' B | '|'\nB -> A-1/x \"'\" b |\nb -> 'b'"),
+        (nltk.PCFG, "S -> S S [0.25] | 'new york' [.7] | [0.05]"),
+    ],
+)
+def test_text_is_read_as_nltk_reads_it(kind, text):
+    ours, theirs = grammar_from_text(text), grammar_from_nltk(kind.fromstring(text))
+    assert (ours.start, ours.rules) == (theirs.start, theirs.rules)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("S -> 'a'\nS 'b'", "line 2: expected one symbol and an arrow"),
+        ("\nS -> 'a", "line 2: the quote ' is never closed"),
+        ("S -> 'a' ;", "line 1: unexpected ;"),
+        ("S -> A A -> 'a'", "line 1: unexpected ->"),
+        ("S -> 'a' [x]", r"line 1: \[x\] is not a probability"),
+        ("S -> 'a' [0.5] | 'b' [0.2]", "line 1: the probabilities of S add up to 0.7"),
+        ("S -> 'a' [1]\nS -> 'b'", "line 2: a rule of S has no"),
+        ("%begin S\nS -> 'a'", "line 1: the only directive"),
+        ("%start T\nS -> 'a'", "start symbol T has no rule"),
+        ("S -> A\nA -> dog", "line 2: dog has no rule.*the language is empty"),
+        ("S -> S 'a'", "no derivation from S ever ends"),
+        ("# nothing", "no rules"),
+    ],
+)
+def test_a_fault_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        grammar_from_text(text)
+
+
+def test_an_undefined_symbol_only_warns_where_the_rest_can_parse():
+    with pytest.warns(UserWarning, match="line 2: X has no rule"):
+        grammar = grammar_from_text("S -> 'a'\nS -> X")
+    assert len(grammar.useful_rules) == 1
+
+
+def test_too_many_rules_are_refused(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_RULES", 2)
+    with pytest.raises(InputError, match="limit of 2 rules"):
+        grammar_from_text("S -> 'a' | 'b' | 'c'")
