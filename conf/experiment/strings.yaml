@@ -7,3 +7,5 @@ defaults:
   - _self_
 
 task: classifier
+training:
+  teacher: true

@@ -7,4 +7,6 @@ data:
 model:
   units: 32
 training:
-  hint_weight: 0.0  # whole-string labels only
+  # The network alone, from whole-string labels alone.
+  hint_weight: 0.0
+  teacher: false

@@ -1,6 +1,6 @@
 enabled: true
 initial_units: 100
-max_units: null  # by default 1,000, and 100 for the paper's automaton
+max_units: null  # by default up to 2,000, and 100 for the paper's automaton
 target_error: 0.0  # the gas stops growing at this quantisation error
 rounds: 12
 nfa_data: train  # train, or all: the paper's automaton then sees the test set

@@ -7,6 +7,7 @@ from gramnet.automata.strings import Strings
 from gramnet.kernels import kernel
 
 MAX_STATES = 150
+_BREADTH = 256  # blue nodes weighed for each merge, the most travelled first
 _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
 _MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.
 
@@ -59,25 +60,37 @@ def _merge_all(children: np.ndarray, marks: np.ndarray, weights: np.ndarray) -> 
     is_red[0] = True
     scratch = np.empty((2 * len(marks) + 2, 4), np.int32)
     work = 0
+    width = children.shape[1]
     while work < _MOST_WORK:
-        # Decide the blue node with the most evidence behind it.
-        parent, symbol, most = -1, -1, -1
-        for state in red[:count]:
-            for column in range(children.shape[1]):
-                child = children[state, column]
-                if child >= 0 and not is_red[child] and weights[child] > most:
-                    parent, symbol, most = state, column, weights[child]
-        if parent < 0:
+        traffic = np.zeros(count * width)  # through each transition from a red node to a blue one
+        for edge in range(len(traffic)):
+            child = children[red[edge // width], edge % width]
+            if child >= 0 and not is_red[child]:
+                traffic[edge] = weights[child]
+        best_edge, best, best_score = -1, -1, -1
+        for _ in range(_BREADTH):
+            edge = traffic.argmax()
+            if traffic[edge] == 0:
+                break
+            parent, symbol, traffic[edge] = red[edge // width], edge % width, 0
+            blue, merges = children[parent, symbol], False
+            for state in red[:count]:
+                children[parent, symbol] = state
+                score, pairs = _fold(children, marks, weights, state, blue, scratch, False)
+                work += pairs * width
+                merges |= score >= 0
+                if score > best_score:
+                    best_edge, best, best_score = edge, state, score
+            children[parent, symbol] = blue
+            if not merges:  # It is a state of its own.
+                best_edge, best = edge, -1
+                break
+        if best_edge < 0:
             return red[:count]
-        blue, best, best_score = children[parent, symbol], -1, -1
-        for state in red[:count]:
-            children[parent, symbol] = state
-            score, pairs = _fold(children, marks, weights, state, blue, scratch, False)
-            work += pairs * children.shape[1]
-            if score > best_score:
-                best, best_score = state, score
-        children[parent, symbol] = blue if best < 0 else best
+        parent, symbol = red[best_edge // width], best_edge % width
+        blue = children[parent, symbol]
         if best >= 0:
+            children[parent, symbol] = best
             _fold(children, marks, weights, best, blue, scratch, True)
         elif count == MAX_STATES:
             break

@@ -2,26 +2,27 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from gramnet.automata.dfa import Automaton, check_size
-from gramnet.automata.merging import Evidence, merged
-from gramnet.automata.probes import mutations, transition_cover
+from gramnet.automata.evidence import Evidence
+from gramnet.automata.merging import merged, rewired
+from gramnet.automata.probes import mutations, novel_mutations, transition_cover
 from gramnet.automata.quantised import Quantised
-from gramnet.automata.recogniser import Recogniser, judge, visited_states
+from gramnet.automata.recogniser import Recogniser, visited_states
 from gramnet.automata.strings import Strings
 from gramnet.errors import InputError
 from gramnet.gng.gas import GrowingNeuralGas, GrowthRecord
 
-MAX_UNITS = 1000  # by default
 _MOST_STRINGS = 20_000  # of the data; past that, a sample
 _MOST_STATES = 30_000  # that the gas is fitted to
-_PROBES = 8000  # of each kind, a round
-_PROBE_WEIGHT = 0.1  # far from its data a network is often noise, so a probe counts for less
-_PRICES = [0.05, 0.15, 0.35, 0.75, 1.5, 3.0, 6.0, 12.0, 24.0, 48.0, 96.0]
+_ROUND_SYMBOLS = 80_000  # in each kind of probe, a round
+_MERGING_SYMBOLS = 1_600_000  # in the mutations that merging goes by
+# In strings of the data. Far from its data a network is often noise, so a probe counts for less.
+_PROBE_WEIGHT = 0.02
+_PRICES = [0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 3.0, 6.0, 12.0, 24.0, 48.0, 96.0]
 _STATE_WORTH = 1.5  # disagreements on the data that a state must save
 _SHOWN_DISAGREEMENTS = 10
 
@@ -33,9 +34,9 @@ class Extraction:
     tradeoff: list[tuple[int, float]]  # (states, fidelity) of every size tried
     disagreements: list[tuple[str, ...]]  # the shortest that are known
     stop_reason: str
-    gas: GrowingNeuralGas
-    quantization_error: float  # of the gas, on the states that the data visit
-    growth: list[GrowthRecord]
+    gas: GrowingNeuralGas = field(repr=False)
+    quantization_error: float = field(repr=False)  # of the gas, on the states that the data visit
+    growth: list[GrowthRecord] = field(repr=False)
 
 
 def extract(
@@ -45,7 +46,7 @@ def extract(
     *,
     validation: Iterable[Sequence[str]] | None = None,
     initial_units: int = 100,
-    max_units: int = MAX_UNITS,
+    max_units: int | None = None,
     target_error: float = 0.0,
     rounds: int = 12,
     seed: int = 0,
@@ -54,83 +55,102 @@ def extract(
 
     `alphabet[i]` names the symbol that the network knows as i. `strings` show where the network
     is used; they need no labels. The automaton's size is chosen on `validation` or, without it,
-    on mutations of `strings` that nothing else sees.
+    on mutations of `strings`, drawn for that alone.
     """
     names, rng = tuple(alphabet), np.random.default_rng(seed)
-    check_size(max_units + 1, len(names))
-
-    def ask(asked: Strings, weight: float) -> Evidence:
-        return Evidence(asked, judge(network, asked), np.full(len(asked), weight))
-
     data = encoded(strings, names).sample(_MOST_STRINGS, rng)
-    held_out = mutations(data, _PROBES, rng) if validation is None else encoded(validation, names)
-    seen, unseen = ask(data, 1.0), ask(held_out.sample(_MOST_STRINGS, rng), 1.0)
-    states = visited_states(
-        network, data.sample(math.ceil(_MOST_STATES / data.lengths.mean()), rng)
-    )
+    if max_units is None:  # A round costs units squared, times symbols.
+        max_units = min(2000, math.isqrt(100_000_000 // len(names)))
+    check_size(max_units + 1, len(names))
+    probe = _Prober(network, data, rng)
+    held_out = probe.novel() if validation is None else encoded(validation, names)
+    unseen = Evidence.asked(network, held_out.sample(_MOST_STRINGS, rng), 1.0)
+
+    states = visited_states(network, data.sample(probe.count(_MOST_STATES), rng))
     gas = GrowingNeuralGas(states.shape[1], max_units).to(states.device)
     growth = gas.fit(states, seed, target_error, min(initial_units, max_units))
     gas.polish(states)
+    whole, stop_reason = _refine(network, gas, names, probe, rounds)
+    candidates = _simplify(whole, probe, rng)
+    best = _choose(candidates, probe.seen, unseen)
 
-    quantised = Quantised(network, gas, names)
-    stop_reason = f"the budget of {rounds} rounds ran out"
-    for _ in range(rounds):
-        cover = transition_cover(quantised.automaton.minimised(), data, _PROBES, rng)
-        evidence = seen + ask(mutations(data, _PROBES, rng) + cover, _PROBE_WEIGHT)
-        missed = evidence.missed_by(quantised.automaton)
-        if not missed.any():
-            stop_reason = "no disagreement was found"
-            break
-        units = len(gas.vectors)
-        # Faults on the data come first; the gas at most grows by half a round.
-        faults = [
-            quantised.missing_units(evidence.strings[rows], evidence.verdicts[rows])
-            for weight in (1.0, _PROBE_WEIGHT)
-            if len(rows := np.flatnonzero(missed & (evidence.weights == weight))[:4000])
-        ]
-        if not gas.insert(torch.cat(faults)[: max(20, units // 2)]):
-            stop_reason = f"the gas reached its {max_units} units"
-            break
-        quantised = Quantised(network, gas, names)
-
-    evidence = seen + ask(mutations(data, 2 * _PROBES, rng), _PROBE_WEIGHT)
-    vectors = quantised.vectors.cpu().numpy()
-    whole = quantised.automaton.minimised()
-    best = whole
-    for _ in range(2):  # The second pass also sees a cover of what the first one chose.
-        evidence += ask(transition_cover(best, data, _PROBES, rng), _PROBE_WEIGHT)
-        candidates = [whole, *merged(quantised.automaton, vectors, evidence, _PRICES, rng)]
-        best = _choose(candidates, seen, unseen)
-
-    tradeoff: dict[int, float] = {}
-    for candidate in [*candidates, best]:
-        tradeoff[len(candidate)] = 1 - float(unseen.missed_by(candidate).mean())
-    known = evidence + unseen
+    total = float(unseen.weights.sum())
+    tradeoff = {len(tried): 1 - unseen.loss(tried) / total for tried in [*candidates, best]}
+    known = probe.seen + unseen + probe.mutations(_ROUND_SYMBOLS) + probe.cover(best)
     wrong = sorted(set(known.strings[known.missed_by(best)].tuples()), key=lambda s: (len(s), s))
-    shortest = [tuple(names[i] for i in string) for string in wrong[:_SHOWN_DISAGREEMENTS]]
-    error = gas.quantization_error(states)
     return Extraction(
         best,
         tradeoff[len(best)],
         sorted(tradeoff.items()),
-        shortest,
+        [tuple(names[index] for index in string) for string in wrong[:_SHOWN_DISAGREEMENTS]],
         stop_reason,
         gas,
-        error,
+        gas.quantization_error(states),
         growth,
     )
 
 
+class _Prober:
+    """Asks the network about the data, and about new strings like them."""
+
+    def __init__(self, network: Recogniser, data: Strings, rng: np.random.Generator):
+        self._network, self._data, self._rng = network, data, rng
+        self.seen = Evidence.asked(network, data, 1.0)
+
+    def count(self, symbols: int) -> int:
+        """How many strings hold about this many symbols."""
+        return math.ceil(symbols / max(self._data.lengths.mean(), 4))
+
+    def novel(self) -> Strings:
+        return novel_mutations(self._data, self.count(_ROUND_SYMBOLS), self._rng)
+
+    def mutations(self, symbols: int) -> Evidence:
+        drawn = mutations(self._data, self.count(symbols), self._rng)
+        return Evidence.asked(self._network, drawn, _PROBE_WEIGHT)
+
+    def cover(self, automaton: Automaton) -> Evidence:
+        drawn = transition_cover(automaton, self._data, self.count(_ROUND_SYMBOLS), self._rng)
+        return Evidence.asked(self._network, drawn, _PROBE_WEIGHT)
+
+
+def _refine(
+    network: Recogniser,
+    gas: GrowingNeuralGas,
+    alphabet: tuple[str, ...],
+    probe: _Prober,
+    rounds: int,
+) -> tuple[Automaton, str]:
+    """Grow the gas where its automaton and the network disagree. Also say why that stopped."""
+    for rounds_left in range(max(rounds, 0), -1, -1):
+        quantised = Quantised(network, gas, alphabet)
+        automaton = quantised.automaton.minimised()
+        evidence = probe.seen + probe.mutations(_ROUND_SYMBOLS) + probe.cover(automaton)
+        missed = evidence[evidence.missed_by(automaton)]
+        if not len(missed.strings):
+            return automaton, "no disagreement was found"
+        if not rounds_left:
+            break
+        if not gas.insert(quantised.missing_units(missed)[: max(20, len(gas.vectors) // 2)]):
+            return automaton, f"the gas could grow no further, at {len(gas.vectors):,} units"
+    return automaton, f"the budget of {rounds} rounds ran out"
+
+
+def _simplify(whole: Automaton, probe: _Prober, rng: np.random.Generator) -> list[Automaton]:
+    """Ever smaller automata, each from the one before, as the price of a state rises."""
+    candidates, pool = [whole], probe.seen + probe.mutations(_MERGING_SYMBOLS)
+    for price in _PRICES:
+        evidence = pool + probe.cover(candidates[-1])
+        simpler = merged(candidates[-1], evidence, price, rng)
+        if simpler != candidates[-1] or price < _STATE_WORTH:
+            candidates.append(rewired(simpler, evidence, _PROBE_WEIGHT / 2, rng))
+    return candidates
+
+
 def _choose(candidates: list[Automaton], seen: Evidence, unseen: Evidence) -> Automaton:
     """Of those within a standard error of the best validation fidelity, the most economical."""
-    misses = [int(unseen.missed_by(candidate).sum()) for candidate in candidates]
-    allowed = min(misses) + math.sqrt(min(misses) + 1)
-    costs = {
-        index: seen.missed_by(candidate).sum() + misses[index] + _STATE_WORTH * len(candidate)
-        for index, candidate in enumerate(candidates)
-        if misses[index] <= allowed
-    }
-    return candidates[min(costs, key=costs.__getitem__)]
+    fewest = min(map(unseen.loss, candidates))
+    close = (tried for tried in candidates if unseen.loss(tried) <= fewest + math.sqrt(fewest + 1))
+    return min(close, key=lambda a: seen.loss(a) + unseen.loss(a) + _STATE_WORTH * len(a))
 
 
 def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Strings:

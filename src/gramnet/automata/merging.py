@@ -1,73 +1,50 @@
-"""Merging states that the evidence gives no reason to tell apart."""
-
-from dataclasses import dataclass
+"""Simplifying an automaton against evidence: merging states, and redirecting transitions."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from gramnet.automata.dfa import Automaton
-from gramnet.automata.strings import Strings
+from gramnet.automata.evidence import Evidence
 from gramnet.kernels import kernel
 
 _CANDIDATES = 12  # kept states that each state is tried against, the most alike first
-_SUFFIXES = 256
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """Strings with the network's verdicts, and what it costs to get each wrong."""
-
-    strings: Strings
-    verdicts: np.ndarray
-    weights: np.ndarray
-
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(
-            self.strings + other.strings,
-            np.concatenate([self.verdicts, other.verdicts]),
-            np.concatenate([self.weights, other.weights]),
-        )
-
-    def missed_by(self, automaton: Automaton) -> np.ndarray:
-        return (
-            automaton.accepts_encoded(self.strings.symbols, self.strings.lengths) != self.verdicts
-        )
+_TARGETS = 24  # likewise, for a transition
+_SUFFIXES = 512
 
 
 def merged(
-    automaton: Automaton,
-    vectors: np.ndarray,
-    evidence: Evidence,
-    prices: list[float],
-    rng: np.random.Generator,
-) -> list[Automaton]:
-    """One minimal automaton for each price: it keeps a state only if that saves more evidence.
+    automaton: Automaton, evidence: Evidence, price: float, rng: np.random.Generator
+) -> Automaton:
+    """Keep a state only if that saves more than `price` of the evidence's weight.
 
     States are decided outward from the start, the most visited first. Each is either kept, or
-    replaced by the kept state that loses the least weight of evidence.
+    replaced by the kept state that loses the least.
     """
+    table, accepting = automaton.transitions.copy(), automaton.accepting
+    order = _likeness_order(automaton, evidence, rng)
+    stand_in = _merge(table, accepting, order, *evidence.arrays, price)
+    return Automaton(automaton.alphabet, stand_in[table], accepting).minimised()
+
+
+def rewired(
+    automaton: Automaton, evidence: Evidence, margin: float, rng: np.random.Generator
+) -> Automaton:
+    """Redirect each transition that another target serves better by more than `margin`."""
+    table, accepting = automaton.transitions.copy(), automaton.accepting
+    _rewire(table, accepting, _likeness_order(automaton, evidence, rng), *evidence.arrays, margin)
+    return Automaton(automaton.alphabet, table, accepting).minimised()
+
+
+def _likeness_order(
+    automaton: Automaton, evidence: Evidence, rng: np.random.Generator
+) -> np.ndarray:
+    """For each state, all states: first those that judge the evidence's endings most alike."""
     endings = evidence.strings[rng.integers(len(evidence.strings), size=_SUFFIXES)]
     endings = endings.suffixes(rng.integers(endings.lengths + 1))
-    table, accepting = automaton.transitions, automaton.accepting
-    behaviour = _verdicts_from_each_state(table, accepting, endings.symbols, endings.lengths)
-    # States are alike if they judge endings alike; their vectors' distance settles near ties.
-    apart = cdist(vectors, vectors, "sqeuclidean").astype(np.float32)
-    unlike = _SUFFIXES - behaviour @ behaviour.T + 8 * apart / (apart.mean() + 1e-12)
-    likeness_order = np.argsort(unlike, axis=1).astype(np.int32)
-    results = []
-    for price in prices:
-        stand_in = _merge(
-            table,
-            accepting,
-            likeness_order,
-            evidence.strings.symbols,
-            evidence.strings.lengths,
-            evidence.verdicts,
-            evidence.weights,
-            price,
-        )
-        results.append(Automaton(automaton.alphabet, stand_in[table], accepting).minimised())
-    return results
+    behaviour = _verdicts_from_each_state(
+        automaton.transitions, automaton.accepting, endings.symbols, endings.lengths
+    )
+    # Whole numbers of 16 bits take the radix sort.
+    return np.argsort((-behaviour @ behaviour.T).astype(np.int16), kind="stable").astype(np.int32)
 
 
 @kernel
@@ -143,3 +120,51 @@ def _merge(
                 if not kept[target] and stand_in[target] == target:
                     waiting[target] = True
     return stand_in
+
+
+@kernel
+def _rewire(
+    table: np.ndarray,
+    accepting: np.ndarray,
+    likeness_order: np.ndarray,
+    symbols: np.ndarray,
+    lengths: np.ndarray,
+    verdicts: np.ndarray,
+    weights: np.ndarray,
+    margin: float,
+) -> None:
+    width = table.shape[1]
+    flat = table.reshape(-1)
+    # For each transition, a linked list of the strings that take it, and where they first do.
+    newest = np.full(len(flat), -1, np.int32)
+    visits = np.empty((lengths.sum(), 3), np.int32)  # string, position, the visit before
+    traffic, count = np.zeros(len(flat)), 0
+    for row in range(len(lengths)):
+        state = 0
+        for position in range(lengths[row]):
+            edge = state * width + symbols[row, position]
+            if newest[edge] < 0 or visits[newest[edge], 0] != row:
+                visits[count, 0], visits[count, 1], visits[count, 2] = row, position, newest[edge]
+                newest[edge], count = count, count + 1
+                traffic[edge] += weights[row]
+            state = flat[edge]
+    for edge in range(len(flat)):
+        if traffic[edge] <= margin:
+            continue
+        first = best = flat[edge]
+        allowed = np.inf
+        for rank in range(-1, min(_TARGETS, len(table))):
+            flat[edge] = first if rank < 0 else likeness_order[first, rank]
+            lost, visit = 0.0, newest[edge]
+            while visit >= 0 and lost < allowed:
+                row, state = visits[visit, 0], 0
+                for symbol in symbols[row, : lengths[row]]:
+                    state = flat[state * width + symbol]
+                if accepting[state] != verdicts[row]:
+                    lost += weights[row]
+                visit = visits[visit, 2]
+            if lost < allowed:
+                best, allowed = flat[edge], lost - margin if rank < 0 else lost
+            if allowed <= 0:
+                break
+        flat[edge] = best

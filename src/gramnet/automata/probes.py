@@ -7,8 +7,18 @@ from gramnet.automata.strings import Strings
 
 
 def mutations(data: Strings, count: int, rng: np.random.Generator) -> Strings:
-    """Half are one edit away from the data; half cross two strings where they share a symbol."""
-    return _edits(data, count // 2, rng) + _crossings(data, count - count // 2, rng)
+    """Three generations of crosses between the data's strings, and strings one edit away."""
+    family = data
+    for _ in range(3):
+        family += _crossings(family, count // 4, rng)
+    return family[len(data) :] + _edits(data + family[len(data) :][: len(data)], count // 4, rng)
+
+
+def novel_mutations(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+    """Mutations that the data lack, as new data would be; all of them, if it lacks none."""
+    drawn, known = mutations(data, count, rng), set(data.tuples())
+    novel = np.array([string not in known for string in drawn.tuples()])
+    return drawn[novel] if novel.any() else drawn
 
 
 def _edits(data: Strings, count: int, rng: np.random.Generator) -> Strings:
@@ -22,6 +32,7 @@ def _edits(data: Strings, count: int, rng: np.random.Generator) -> Strings:
 
 
 def _crossings(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+    """Each starts as one string and, from a symbol that they share, goes on as another."""
     rows, columns = np.nonzero(data.mask)
     first = rng.integers(len(rows), size=count)
     symbols = data.symbols[rows, columns]

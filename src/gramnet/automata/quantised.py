@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from gramnet.automata.dfa import Automaton
+from gramnet.automata.evidence import Evidence
 from gramnet.automata.recogniser import Recogniser, judge
-from gramnet.automata.strings import Strings
 from gramnet.gng.gas import GrowingNeuralGas
 
 _STEPS_AT_ONCE = 2**15
@@ -34,14 +34,15 @@ class Quantised:
         self.automaton = Automaton(alphabet, transitions, accepting)
 
     @torch.no_grad()
-    def missing_units(self, strings: Strings, verdicts: np.ndarray) -> Tensor:
-        """Where the gas needs units, given strings whose `verdicts` the automaton gets wrong.
+    def missing_units(self, missed: Evidence) -> Tensor:
+        """Where the gas needs units, given evidence that the automaton gets wrong.
 
         Let the automaton read a prefix and the network the rest: the verdict is right for the
         empty prefix and wrong for the whole string. Bisection finds a transition at which it
         turns (Rivest and Schapire 1993). The network's step there has no unit that stands for it.
-        The transitions at fault most often come first.
+        The transitions that cost the most come first.
         """
+        strings, verdicts = missed.strings, missed.verdicts
         paths, rows = strings.paths(self.automaton.transitions), np.arange(len(strings))
         right, wrong = np.zeros_like(strings.lengths), strings.lengths
         while (wrong - right > 1).any():
@@ -50,7 +51,8 @@ class Quantised:
             holds = judge(self._recogniser, strings.suffixes(middle), starts) == verdicts
             right, wrong = np.where(holds, middle, right), np.where(holds, wrong, middle)
         at_fault = np.stack([paths[rows, right], strings.symbols[rows, right]], axis=1)
-        edges, counts = np.unique(at_fault, axis=0, return_counts=True)
-        ranked = torch.from_numpy(edges[np.argsort(-counts, kind="stable")])
+        edges, edge = np.unique(at_fault, axis=0, return_inverse=True)
+        costs = np.bincount(edge, missed.weights)
+        ranked = torch.from_numpy(edges[np.argsort(-costs, kind="stable")])
         sources, symbols = ranked.to(self.vectors.device, torch.int64).T
         return self._recogniser.step(self.vectors[sources], symbols)

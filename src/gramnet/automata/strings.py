@@ -43,6 +43,13 @@ class Strings:
         rows = zip(self.symbols.tolist(), self.lengths.tolist(), strict=True)
         return [tuple(row[:length]) for row, length in rows]
 
+    def distinct(self) -> tuple["Strings", np.ndarray]:
+        """Each string once, and how often it occurs."""
+        rows = np.column_stack([self.lengths.astype(np.int32), self.symbols])
+        whole_rows = rows.view(f"V{rows.strides[0]}").ravel()
+        _, first, counts = np.unique(whole_rows, return_index=True, return_counts=True)
+        return self[first], counts
+
     def sample(self, most: int, rng: np.random.Generator) -> "Strings":
         return self if len(self) <= most else self[np.sort(rng.permutation(len(self))[:most])]
 

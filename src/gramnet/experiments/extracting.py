@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from gramnet.automata.dfa import Automaton
-from gramnet.automata.extraction import MAX_UNITS, Extraction, encoded, extract
+from gramnet.automata.extraction import Extraction, encoded, extract
 from gramnet.automata.nfa import WinnerAutomaton
 from gramnet.automata.recogniser import visited_states
 from gramnet.data.encoders import DiscreteEncoder, Encoded
@@ -52,7 +52,7 @@ def extract_automata(
         strings,
         validation=_readable(data.validation.encodings, encoder) or None,
         initial_units=options.initial_units,
-        max_units=options.max_units or MAX_UNITS,
+        max_units=options.max_units,
         target_error=options.target_error,
         rounds=options.rounds,
         seed=settings.seed,
