@@ -1,4 +1,4 @@
-"""Print the figures of docs/results-parser.md: `python scripts/parser_results.py [--data FOLDER]`."""
+"""Print the figures of docs/results-parser.md."""
 
 import argparse
 import time

@@ -1,0 +1,154 @@
+"""The parser against dwave-samplers' annealer and NLTK's chart parsers."""
+
+import math
+import statistics
+import warnings
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+import nltk
+import numpy as np
+from dwave.samplers import SimulatedAnnealingSampler
+from nltk.parse import chart, earleychart
+
+from gramnet import Parser, Sampling, compile_grammar
+from gramnet.boltzmann.paper_weights import GRAMMAR_6
+from gramnet.boltzmann.spins import SpinNetwork
+from gramnet.files import read_text
+from gramnet.grammar.drawing import StringDrawer
+from gramnet.grammar.reading import grammar_from_text
+
+from .measure import Comparison, Growth, measure_growth, median_seconds
+
+ANNEALED_SENTENCES, READS = 5, 40
+# Inverse temperatures, first and last. The exported machine holds trees at 1.
+BETA_RANGES = ((0.45, 0.6), (0.45, 0.9), (0.6, 0.8), (0.6, 1.2), (0.8, 1.2))
+SWEEPS = (100, 300, 1000, 3000)
+CHART_PARSERS = (
+    chart.LeftCornerChartParser,
+    chart.BottomUpLeftCornerChartParser,
+    earleychart.IncrementalLeftCornerChartParser,
+)
+
+
+def drawn(length: int, count: int) -> list[tuple[str, ...]]:
+    drawer, rng = StringDrawer(grammar_from_text(GRAMMAR_6), length), np.random.default_rng(0)
+    return [drawer.draw(length, rng) for _ in range(count)]
+
+
+def sampling(device: str) -> Sampling:
+    return Sampling(device=None if device == "cpu" else device)
+
+
+def built_parser(device: str, words: tuple[str, ...]) -> Parser:
+    parser = compile_grammar(GRAMMAR_6, sampling=sampling(device))
+    parser.parse(words)
+    return parser
+
+
+def annealer_seconds(spins: SpinNetwork, model, setting: tuple, reads: int, seed: int) -> float:
+    """The time to a tree with 99% confidence, by restarts. Loading the model isn't counted."""
+    samples = SimulatedAnnealingSampler().sample(
+        model,
+        beta_range=setting[0],
+        num_sweeps=setting[1],
+        seed=seed,
+        # All units off, as we start: a random state takes it far longer.
+        initial_states=(np.full((reads, len(spins.names)), -1, np.int8), spins.names),
+    )
+    order = [samples.variables.index(name) for name in spins.names]
+    solved = sum(spins.tree(state) is not None for state in samples.record.sample[:, order])
+    if not solved:
+        return math.inf
+    restarts = 1.0 if solved == reads else math.log(0.01) / math.log(1 - solved / reads)
+    return max(restarts, 1.0) * samples.info["timing"]["sampling_ns"] / reads / 1e9
+
+
+def against_annealer(device: str) -> Comparison:
+    sentences = drawn(20, ANNEALED_SENTENCES)
+    parser = built_parser(device, sentences[0])
+    runs = [[parser.parse(words, seed=seed) for seed in range(200)] for words in sentences]
+    ours = [np.quantile([p.seconds if p.tree else math.inf for p in run], 0.99) for run in runs]
+    models = [(spins, spins.to_dimod()) for spins in map(parser.export, sentences)]
+
+    def peer(setting: tuple, reads: int, seed: int) -> float:
+        return statistics.median(annealer_seconds(*m, setting, reads, seed) for m in models)
+
+    best = min(product(BETA_RANGES, SWEEPS), key=lambda setting: peer(setting, READS // 4, 0))
+    return Comparison(
+        "a valid parse with 99% confidence, 20 words, not pruned",
+        "dwave-samplers' annealer on our exported model",
+        float(statistics.median(ours)),
+        peer(best, READS, 1),
+        20,
+        f"median of {len(sentences)} sentences; ours is the 99th percentile of 200 seeds; "
+        f"the annealer's best of {len(BETA_RANGES) * len(SWEEPS)} settings is "
+        f"beta {best[0][0]} to {best[0][1]} in {best[1]} sweeps",
+    )
+
+
+def against_chart(device: str, length: int) -> Comparison:
+    sentences = drawn(length, 100)
+    parser = built_parser(device, sentences[0])
+    peer = nltk.ChartParser(nltk.CFG.fromstring(GRAMMAR_6))
+    parsed = sum(parse.tree is not None for parse in parser.parse_all(sentences))
+    return Comparison(
+        f"one parse at {length} words, not pruned, network already built",
+        "NLTK's ChartParser, chart only",
+        median_seconds(lambda: list(parser.parse_all(sentences))) / len(sentences),
+        median_seconds(lambda: [peer.chart_parse(words) for words in sentences]) / len(sentences),
+        1,
+        f"{parsed} of {len(sentences)} sentences parsed",
+    )
+
+
+def atis(device: str, folder: Path) -> Comparison:
+    lines = read_text(folder / "atis_sentences.txt").splitlines()
+    sentences = [line.split()[2:] for line in lines if line[:1].isdigit()]
+
+    def ours() -> int:
+        parser = compile_grammar(folder / "atis.cfg", prune=True, sampling=sampling(device))
+        return sum(parse.tree is not None for parse in parser.parse_all(sentences))
+
+    def theirs(kind: type, sentences: list[list[str]]) -> None:
+        grammar = nltk.CFG.fromstring((folder / "atis.cfg").read_text(encoding="latin-1"))
+        peer = kind(grammar)
+        for words in sentences:
+            try:
+                peer.chart_parse(words)
+            except ValueError:  # an unknown word
+                continue
+
+    fastest = min(CHART_PARSERS, key=lambda k: median_seconds(partial(theirs, k, sentences[:8]), 1))
+    parsed = ours()
+    return Comparison(
+        f"ATIS, {len(sentences)} sentences, pruned, from grammar file to trees",
+        f"NLTK's {fastest.__name__}, charts only",
+        median_seconds(ours),
+        median_seconds(partial(theirs, fastest, sentences), 3),
+        3,
+        f"{parsed} trees; the peer is the fastest of NLTK's three left-corner parsers",
+    )
+
+
+def comparisons(device: str, data: Path) -> list[Comparison]:
+    rows = [against_annealer(device), against_chart(device, 10), against_chart(device, 20)]
+    if (data / "grammars").is_dir():
+        return [*rows, atis(device, data / "grammars")]
+    warnings.warn(f"no {data / 'grammars'}, so the ATIS row is left out", stacklevel=2)
+    return rows
+
+
+def growth(device: str) -> list[Growth]:
+    def parse_all(sentences: list[tuple[str, ...]]) -> None:
+        parser = compile_grammar(GRAMMAR_6, sampling=sampling(device))
+        if not all(parse.tree for parse in parser.parse_all(sentences)):
+            raise RuntimeError("a sentence went unparsed, so the time is not that of the job")
+
+    parse_all(drawn(5, 1))  # Loads the kernels.
+    jobs = [
+        ("parsing 100 sentences, not pruned: words", n, drawn(n, 100)) for n in (10, 20, 40, 60)
+    ]
+    jobs += [("parsing at 10 words: sentences", n, drawn(10, n)) for n in (1000, 10_000)]
+    return [measure_growth(name, size, partial(parse_all, work)) for name, size, work in jobs]
