@@ -1,6 +1,8 @@
 defaults:
   - _self_
   - experiment: window2
+  - launcher: null  # joblib, slurm, slurm_local
+  - search: null  # optuna
   - override hydra/job_logging: disabled
 
 name: ${hydra:runtime.choices.experiment}

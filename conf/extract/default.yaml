@@ -1,4 +1,5 @@
 enabled: true
+dfa: true  # false: the paper's automaton alone
 initial_units: 100
 max_units: null  # by default up to 2,000, and 100 for the paper's automaton
 target_error: 0.0  # the gas stops growing at this quantisation error

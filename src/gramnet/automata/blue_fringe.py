@@ -69,7 +69,7 @@ def _merge_all(children: np.ndarray, marks: np.ndarray, weights: np.ndarray) -> 
                 traffic[edge] = weights[child]
         best_edge, best, best_score = -1, -1, -1
         for _ in range(_BREADTH):
-            edge = traffic.argmax()
+            edge = int(traffic.argmax())
             if traffic[edge] == 0:
                 break
             parent, symbol, traffic[edge] = red[edge // width], edge % width, 0

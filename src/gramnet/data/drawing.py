@@ -18,7 +18,7 @@ _TRIES = 10  # at a near miss, or at a random string outside a grammar's languag
 
 
 class Source(Protocol):
-    alphabet: Sequence[str]
+    alphabet: tuple[str, ...]
 
     def accepts(self, string: Encoding) -> bool: ...
 
@@ -29,8 +29,11 @@ class Source(Protocol):
 
 
 def source_of(target: Automaton | Grammar, longest: int) -> Source:
-    kind = AutomatonSource if isinstance(target, Automaton) else _GrammarSource
-    source = kind(target, longest)  # type: ignore[arg-type]
+    source: Source
+    if isinstance(target, Automaton):
+        source = _AutomatonSource(target, longest)
+    else:
+        source = _GrammarSource(target, longest)
     if spaced := [symbol for symbol in source.alphabet if len(symbol.split()) != 1]:
         raise InputError(
             f"the target's symbol {spaced[0]!r} holds a space, which separates symbols"
@@ -70,7 +73,7 @@ def _spread(lengths: Sequence[int], count: int, rng: np.random.Generator) -> np.
     return rng.permutation(np.resize(rng.permutation(lengths), count if lengths else 0)).astype(int)
 
 
-class AutomatonSource:
+class _AutomatonSource:
     """Half of the strings are uniform among those of their label and length.
 
     The others come from a walk that takes each next state alike, however few symbols lead there,
@@ -78,7 +81,7 @@ class AutomatonSource:
     """
 
     def __init__(self, automaton: Automaton, longest: int):
-        self.alphabet, self.accepts = automaton.alphabet, automaton.accepts
+        self.alphabet, self._automaton = automaton.alphabet, automaton
         self._table = table = automaton.transitions
         edges = np.arange(len(table))[:, None] * len(table) + table
         _, edge, symbols_on_edge = np.unique(edges, return_inverse=True, return_counts=True)
@@ -90,6 +93,9 @@ class AutomatonSource:
         for _ in range(longest):
             ways.append(logsumexp(self._weights + ways[-1][:, :, table], axis=-1))
         self._ways = np.stack(ways)
+
+    def accepts(self, string: Encoding) -> bool:
+        return self._automaton.accepts(string)
 
     def draw(
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
@@ -112,7 +118,7 @@ class AutomatonSource:
 
 class _GrammarSource:
     def __init__(self, grammar: Grammar, longest: int):
-        self.alphabet = sorted(grammar.terminals)
+        self.alphabet = grammar.terminals
         self._grammar, self._drawer = grammar, StringDrawer(grammar, longest)
 
     def accepts(self, string: Encoding) -> bool:
@@ -125,7 +131,7 @@ class _GrammarSource:
             possible = [length for length in self._drawer.lengths if length in lengths]
             return [self._drawer.draw(size, rng) for size in _spread(possible, count, rng).tolist()]
         found: list[Encoding] = []
-        for size in _spread(lengths, count * _TRIES, rng):
+        for size in _spread(lengths, count * _TRIES, rng).tolist():
             string = tuple(self.alphabet[i] for i in rng.integers(len(self.alphabet), size=size))
             if not self.accepts(string):
                 found.append(string)

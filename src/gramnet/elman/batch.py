@@ -18,8 +18,8 @@ class Batch(NamedTuple):
     A network gives a state for each row of `inputs`, after the start state in row 0.
     """
 
+    sizes: list[int]  # [longest]
     inputs: Tensor  # [steps] symbols or [steps, features] vectors
-    sizes: Tensor  # [longest], kept on the host
     previous: Tensor  # [steps] the row of the state before each step
     owner: Tensor  # [steps] the sequence that each step belongs to
     hints: Tensor  # [steps] a class for each state to predict, or NO_HINT
@@ -28,8 +28,7 @@ class Batch(NamedTuple):
     labels: Tensor  # [sequences] bool
 
     def to(self, device: torch.device) -> "Batch":
-        moved = Batch(*(part.to(device, non_blocking=True) for part in self))
-        return moved._replace(sizes=self.sizes)
+        return Batch(self.sizes, *(part.to(device, non_blocking=True) for part in self[1:]))
 
 
 @dataclass(frozen=True)
@@ -64,9 +63,9 @@ class Sequences:
         last = rows[lengths, np.arange(len(chosen))]
         steps = starts[owner] + time
         hints = np.full(len(steps), NO_HINT) if self.hints is None else self.hints[steps]
-        parts = (running.sum(1), rows[time, owner], owner, hints, lengths, last)
+        parts = (rows[time, owner], owner, hints, lengths, last, self.labels[chosen])
         inputs = self.inputs.index_select(0, torch.from_numpy(steps))
-        return Batch(inputs, *map(torch.from_numpy, (*parts, self.labels[chosen])))
+        return Batch(running.sum(1).tolist(), inputs, *map(torch.from_numpy, parts))
 
     def in_order(self, size: int = 1024) -> Iterator[Batch]:
         for begin in range(0, len(self), size):

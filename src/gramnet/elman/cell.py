@@ -25,7 +25,7 @@ class ElmanCell(nn.Module):
     def unroll(self, drive: Tensor, batch: Batch) -> Tensor:
         """Every state [1 + steps, units], from the input's share of each potential."""
         return _Recurrence.apply(
-            drive, self.recurrent.weight, batch.sizes.tolist(), batch.previous, self.logistic
+            drive, self.recurrent.weight, batch.sizes, batch.previous, self.logistic
         )
 
 

@@ -94,7 +94,9 @@ class Classifier(LightningModule):
             self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
         )
         if recipe.schedule == "cooldown":
-            return [optimizer], [LambdaLR(optimizer, partial(cooldown, epochs=recipe.epochs))]
+            return [optimizer], [
+                LambdaLR(optimizer, partial(cooldown, epochs=cast(int, recipe.epochs)))
+            ]
         return [optimizer], [SearchThenConverge(optimizer, recipe.tau)]
 
     def transfer_batch_to_device(

@@ -67,7 +67,7 @@ class Network(nn.Module):
                 drive = self.cell.input(batch.inputs)
             return self.cell.unroll(_shaken(drive, noise), batch)
 
-        sizes = batch.sizes.tolist()
+        sizes = batch.sizes
         inputs = _shaken(self.embedding(batch.inputs), noise)
         states = [self.start()[None]]
         state = states[0].expand(len(batch.labels), -1)

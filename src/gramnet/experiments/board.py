@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import yaml
 from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.experiments.settings import RunSettings
@@ -18,6 +19,8 @@ def publish_metrics(
     board: TensorBoardLogger, settings: RunSettings, metrics: dict[str, float], step: int = 0
 ) -> None:
     """Log the final figures with the settings, then write `metrics.json`: the run is finished."""
-    board.log_hyperparams(settings.model_dump(mode="json"), metrics, step=step)
+    folder, values = Path(board.log_dir), settings.model_dump(mode="json")
+    board.log_hyperparams(values, metrics, step=step)
     board.experiment.close()
-    write_text(Path(board.log_dir) / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+    write_text(folder / "hparams.yaml", yaml.safe_dump(values, sort_keys=False))
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

@@ -1,6 +1,8 @@
 """Train a classifier, extract its automata, and write the run's results."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +19,17 @@ from gramnet.experiments.classifier_settings import ClassifierSettings
 from gramnet.experiments.closing import print_closing_table, print_notes
 from gramnet.experiments.corpus import Corpus, load_corpus
 from gramnet.experiments.evaluation import label_metrics, write_predictions
-from gramnet.experiments.extracting import extract_automata
+from gramnet.experiments.extracting import export_automaton
 from gramnet.experiments.folder import RunFolder
 from gramnet.experiments.inheriting import inherit
 from gramnet.experiments.launch import given_keys
 from gramnet.experiments.preparation import Prepared, prepare
 from gramnet.experiments.settings import checked
 from gramnet.experiments.training import train
+from gramnet.experiments.winners import papers_automaton
 from gramnet.report.classifier import ClassifierReport, write_classifier_report
+
+_SMALL_UNITS = 128
 
 
 def run(config: dict[str, Any], path: Path) -> float:
@@ -43,9 +48,10 @@ def run(config: dict[str, Any], path: Path) -> float:
         folder.begin(settings, data.encoder, corpus)
         board = open_board(path)
         try:
-            if not (folder.checkpoints / "best.ckpt").exists():
-                train(settings, data.encoder, data.train, data.validation, folder, board)
-            metrics = _finish(settings, corpus, data, folder, board)
+            with _threads_for(settings):
+                if not (folder.checkpoints / "best.ckpt").exists():
+                    train(settings, data.encoder, data.train, data.validation, folder, board)
+                metrics = _finish(settings, corpus, data, folder, board)
         except KeyboardInterrupt:
             print(f"Interrupted. To finish the run: resume={path}", file=sys.stderr)
             raise
@@ -53,6 +59,18 @@ def run(config: dict[str, Any], path: Path) -> float:
             board.experiment.close()
     print_closing_table(settings.name, metrics, path)
     return metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
+
+
+@contextmanager
+def _threads_for(settings: ClassifierSettings) -> Iterator[None]:
+    """A small network runs on one thread: more gain nothing, and would change its rounding."""
+    before = torch.get_num_threads()
+    if settings.model.units <= _SMALL_UNITS and settings.data.encoding != "pretrained":
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 @torch.no_grad()
@@ -78,7 +96,11 @@ def _finish(
             "set, which did better on validation. training.teacher=false leaves it to itself."
         )
     if settings.extract.enabled:
-        found = extract_automata(settings, network, data, scores > 0.5, corpus.target, folder.path)
+        metrics |= papers_automaton(settings, network, data, folder.path)
+        if settings.extract.nfa_data == "all":
+            notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
+    if settings.extract.enabled and settings.extract.dfa:
+        found = export_automaton(settings, network, data, scores > 0.5, corpus.target, folder.path)
         metrics |= found.metrics
         notes, view, accepted = notes + found.notes, found.view, found.accepted
         for step, units, error in found.extraction.growth:

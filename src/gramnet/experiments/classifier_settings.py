@@ -48,6 +48,7 @@ class DataSettings(Section):
 
 class ExtractSettings(Section):
     enabled: bool
+    dfa: bool
     initial_units: Units
     max_units: Units | None
     target_error: NonNegativeFloat

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.data.drawing import Source, draw_examples, source_of
+from gramnet.data.drawing import draw_examples, source_of
 from gramnet.data.examples import Example, split
 from gramnet.data.reading import read_examples
 from gramnet.data.standin import standin
@@ -59,7 +59,7 @@ def _drawn(
     target: Automaton | Grammar, origin: str, data: DataSettings, test: list[Example], seed: int
 ) -> Corpus:
     shortest, longest = data.test_lengths or (data.max_length + 2, data.max_length + 21)
-    source: Source = source_of(target, max(longest, data.max_length))
+    source = source_of(target, max(longest, data.max_length))
     rng, lengths = np.random.default_rng(seed), range(data.max_length + 1)
     drawn = _with_both_labels(
         draw_examples(source, data.strings, lengths, rng),

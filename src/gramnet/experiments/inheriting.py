@@ -29,6 +29,8 @@ def inherit(
     earlier = RunFolder(Path(str(asked.resume or asked.from_run)))
     stored, encoder = earlier.description()
     values, new_values = stored.model_dump(), asked.model_dump()
+    if asked.from_run and not isinstance(encoder, PretrainedEncoder):
+        values["extract"] = new_values["extract"]  # Extracting anew is what from_run is for.
     for key in given_keys:
         *sections, name = key.split(".")
         old, new = (reduce(dict.__getitem__, sections, tree) for tree in (values, new_values))

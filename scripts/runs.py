@@ -1,0 +1,57 @@
+"""Running many experiments for a table, through the same entry point as `train.py`."""
+
+import argparse
+import json
+import os
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
+from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter, strftime
+
+from gramnet.cli import main
+
+Metrics = dict[str, float]
+
+
+def arguments(description: str, name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="public data")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("outputs", name, strftime("%Y-%m-%d_%H-%M-%S")),
+        help="where the runs go; finished ones that are there already are used again",
+    )
+    return parser
+
+
+def run(folder: Path, overrides: list[str]) -> Metrics:
+    """A run's metrics, and `seconds` from start to end. What it prints goes to a log."""
+    log = folder.with_name(folder.name + ".log")
+    if not (folder / "metrics.json").exists():
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if (folder / "run.json").exists():
+            overrides = [f"resume={folder}"]
+        with log.open("w") as file, redirect_stdout(file), redirect_stderr(file):
+            start = perf_counter()
+            status = main(["train", *overrides, f"hydra.run.dir={folder}"])
+            print(f"\n{perf_counter() - start:.1f}")
+        if status:
+            raise RuntimeError(f"the run failed: see {log}")
+    seconds = float(log.read_text().split()[-1])
+    return json.loads((folder / "metrics.json").read_text()) | {"seconds": seconds}
+
+
+def run_all(options: argparse.Namespace, runs: dict[str, list[str]]) -> dict[str, Metrics]:
+    os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // options.jobs))
+    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
+        results = pool.map(run, [options.out / name for name in runs], runs.values())
+        return dict(zip(runs, results, strict=True))
+
+
+def print_table(title: str, header: list[str], rows: list[list[str]]) -> None:
+    """In Markdown, as the docs have it."""
+    lines = [header, ["---"] * len(header), *rows]
+    print(f"\n{title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
