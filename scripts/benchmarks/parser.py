@@ -23,11 +23,11 @@ from .measure import Comparison, Growth, measure_growth, median_seconds
 
 ANNEALED_SENTENCES, READS = 5, 40
 # Inverse temperatures, first and last. The exported machine holds trees at 1.
-BETA_RANGES = ((0.45, 0.6), (0.45, 0.9), (0.6, 0.8), (0.6, 1.2), (0.8, 1.2))
-SWEEPS = (100, 300, 1000, 3000)
+BETA_RANGES = ((0.25, 0.4), (0.3, 0.5), (0.35, 0.6), (0.45, 0.6), (0.5, 0.55), (0.6, 1.0))
+SWEEPS = (100, 300, 1000)
+# On ATIS, NLTK's bottom-up, top-down and Earley parsers are several times slower than these.
 CHART_PARSERS = (
     chart.LeftCornerChartParser,
-    chart.BottomUpLeftCornerChartParser,
     earleychart.IncrementalLeftCornerChartParser,
 )
 
@@ -111,7 +111,7 @@ def atis(device: str, folder: Path) -> Comparison:
         parser = compile_grammar(folder / "atis.cfg", prune=True, sampling=sampling(device))
         return sum(parse.tree is not None for parse in parser.parse_all(sentences))
 
-    def theirs(kind: type, sentences: list[list[str]]) -> None:
+    def theirs(kind: type) -> None:
         grammar = nltk.CFG.fromstring((folder / "atis.cfg").read_text(encoding="latin-1"))
         peer = kind(grammar)
         for words in sentences:
@@ -120,15 +120,16 @@ def atis(device: str, folder: Path) -> Comparison:
             except ValueError:  # an unknown word
                 continue
 
-    fastest = min(CHART_PARSERS, key=lambda k: median_seconds(partial(theirs, k, sentences[:8]), 1))
+    seconds = {kind: median_seconds(partial(theirs, kind), 1) for kind in CHART_PARSERS}
+    fastest = min(seconds, key=seconds.get)
     parsed = ours()
     return Comparison(
         f"ATIS, {len(sentences)} sentences, pruned, from grammar file to trees",
         f"NLTK's {fastest.__name__}, charts only",
         median_seconds(ours),
-        median_seconds(partial(theirs, fastest, sentences), 3),
+        seconds[fastest],
         3,
-        f"{parsed} trees; the peer is the fastest of NLTK's three left-corner parsers",
+        f"{parsed} trees; the peer is the faster of NLTK's two left-corner parsers",
     )
 
 

@@ -23,8 +23,7 @@ def read_subtrees(network: Network, words: Sequence[str], on: np.ndarray) -> dic
     binders = network.binders[on[on >= count] - count]
     _, starts, ends = network.nodes[binders[:, 0]].T
     subtrees: dict[int, Nodes] = {}
-    for node in np.flatnonzero(network.is_input).tolist():
-        symbol, start, _ = network.nodes[node].tolist()
+    for node, symbol, start in network.inputs:
         if symbol in grammar.lexicon.get(words[start], ()):
             subtrees[node] = wrapped(grammar.labels[symbol], (words[start],))
     # Narrow before wide, and within a span in the order of the productions: children first.

@@ -64,10 +64,8 @@ def clamp_sentence(network: Network, machine: Machine, words: Sequence[str]) -> 
     lexicon = network.grammar.lexicon
     inputs = np.flatnonzero(network.is_input)
     word_costs = np.zeros(len(network.nodes) + 1)  # The last is that of a missing right child.
-    word_costs[inputs] = [
-        -lexicon.get(words[start], {}).get(symbol, -math.inf)
-        for symbol, start, _ in network.nodes[inputs].tolist()
-    ]
+    entries = [lexicon.get(word, {}) for word in words]
+    word_costs[inputs] = [-entries[at].get(symbol, -math.inf) for _, symbol, at in network.inputs]
     costs = word_costs[network.binders[:, 1]] + word_costs[network.binders[:, 2]]
     blocked = np.isinf(costs)
     values = np.full(network.size, FREE, dtype=np.int8)

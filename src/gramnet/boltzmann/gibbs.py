@@ -172,7 +172,8 @@ def _joined(machines: Sequence[Machine]) -> Machine:
             (m.constraints + constraints, m.signs, m.offsets, m.bias, m.pairs + units, m.couplings)
         )
         units, constraints = units + m.size, constraints + len(m.offsets)
-    return Machine(*map(np.concatenate, zip(*parts, strict=True)))
+    arrays: list = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    return Machine(*arrays)
 
 
 @kernel

@@ -36,6 +36,12 @@ class Network:
     def is_input(self) -> np.ndarray:
         return self.grammar.is_input[self.nodes[:, 0]]
 
+    @cached_property
+    def inputs(self) -> list[list[int]]:
+        """The node, the symbol and the position of each input unit."""
+        nodes = np.flatnonzero(self.is_input)
+        return np.column_stack([nodes, self.nodes[nodes, :2]]).tolist()
+
     def node_name(self, node: int) -> str:
         symbol, start, end = self.nodes[node]
         return f"{self.grammar.names[symbol]}[{start}:{end}]"
@@ -54,54 +60,68 @@ def build_network(grammar: BinaryGrammar, chart: np.ndarray, rooted: bool = True
     """Lay out the chart's constituents. If `rooted`, only those that the root can reach.
 
     A chart of lengths gives the network for all sentences of a length; one of words, a pruned one.
+    Only a chart of words can do without the root.
     """
     length = len(chart) - 1
     # The productions are grouped by parent.
     parents, first, counts = np.unique(grammar.table[:, 0], return_index=True, return_counts=True)
     bounds = np.zeros((len(grammar.names), 2), dtype=np.int64)
     bounds[parents] = np.column_stack([first, first + counts])
-    nodes, binders = _lay_out(chart, grammar.table, bounds, grammar.start, rooted, MAX_UNITS + 1)
-    if len(nodes) + len(binders) > MAX_UNITS:
+    seeds = np.array([[grammar.start, 0, length]])
+    if not rooted:
+        widths, starts, symbols = np.nonzero(chart)
+        seeds = np.vstack([seeds, np.column_stack([symbols, starts, starts + widths])])
+    # Only the pages of these that get written take memory.
+    numbers = np.zeros((length + 1, length, len(grammar.names)), dtype=np.int32)
+    nodes = np.empty((len(seeds) + MAX_UNITS + 2, 3), dtype=np.int32)
+    binders = np.empty((MAX_UNITS + 1, 4), dtype=np.int32)
+    node_count, binder_count = _lay_out(
+        chart, grammar.table, bounds, seeds, numbers, nodes, binders
+    )
+    if node_count + binder_count > MAX_UNITS:
         raise TooLargeError(
             f"the network for {length} words would pass the limit of {MAX_UNITS:,} units"
         )
-    return Network(grammar, length, nodes, binders)
+    return Network(grammar, length, nodes[:node_count].copy(), binders[:binder_count].copy())
 
 
 @kernel
 def _lay_out(
-    chart: np.ndarray, table: np.ndarray, bounds: np.ndarray, root: int, rooted: bool, limit: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Breadth first from the root. Stops as soon as the units pass the limit."""
-    length, last, symbols = chart.shape[0] - 1, chart.shape[1] - 1, chart.shape[2]
-    nodes = [(root, 0, length)]
-    numbers = {nodes[0]: ROOT}
-    binders = [(0, 0, 0, 0)]  # Numba can't make an array of an empty list.
+    chart: np.ndarray,
+    table: np.ndarray,
+    bounds: np.ndarray,
+    seeds: np.ndarray,
+    numbers: np.ndarray,
+    nodes: np.ndarray,
+    binders: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `nodes` and `binders` breadth first from the seeds, or until they pass the limit."""
+    last = chart.shape[1] - 1  # In a chart of lengths, one column stands for every start.
+    node_count = binder_count = parent = 0
 
     def number(symbol: int, start: int, end: int) -> int:
-        node = (np.int64(symbol), start, end)
-        if node not in numbers:
-            numbers[node] = len(nodes)
-            nodes.append(node)
-        return numbers[node]
+        nonlocal node_count
+        if not numbers[end - start, start, symbol]:
+            nodes[node_count, 0], nodes[node_count, 1], nodes[node_count, 2] = symbol, start, end
+            node_count += 1
+            numbers[end - start, start, symbol] = node_count
+        return numbers[end - start, start, symbol] - 1
 
-    if not rooted:
-        for width in range(1, length + 1):
-            for start in range(length - width + 1):
-                for symbol in range(symbols):
-                    if chart[width, min(start, last), symbol] and len(nodes) <= limit:
-                        number(symbol, start, start + width)
-    parent = 0
-    while parent < len(nodes) and len(nodes) + len(binders) <= limit:
-        symbol, start, end = nodes[parent]
+    for seed in range(len(seeds)):
+        number(seeds[seed, 0], seeds[seed, 1], seeds[seed, 2])
+    while parent < node_count:
+        symbol, start, end = nodes[parent, 0], nodes[parent, 1], nodes[parent, 2]
         for production in range(bounds[symbol, 0], bounds[symbol, 1]):
             left, right = table[production, 1], table[production, 2]
             for split in range(end if right < 0 else start + 1, end + (right < 0)):
                 if chart[split - start, min(start, last), left] and (
                     right < 0 or chart[end - split, min(split, last), right]
                 ):
-                    first = number(left, start, split)
-                    second = -1 if right < 0 else number(right, split, end)
-                    binders.append((parent, first, second, production))
+                    if node_count + binder_count >= len(binders):
+                        return node_count, binder_count
+                    binders[binder_count, 0], binders[binder_count, 3] = parent, production
+                    binders[binder_count, 1] = number(left, start, split)
+                    binders[binder_count, 2] = -1 if right < 0 else number(right, split, end)
+                    binder_count += 1
         parent += 1
-    return np.array(nodes, dtype=np.int32), np.array(binders, dtype=np.int32)[1:]
+    return node_count, binder_count

@@ -51,7 +51,7 @@ class SpinNetwork:
             self.thresholds,
             (upper.row, upper.col, -upper.data),
             self.offset,
-            "SPIN",
+            dimod.SPIN,
             variable_order=self.names,
         )
 

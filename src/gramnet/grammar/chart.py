@@ -9,7 +9,7 @@ from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.rules import Grammar
 from gramnet.kernels import kernel
 
-MAX_CHART_ENTRIES = 1_000_000_000
+MAX_CHART_ENTRIES = 500_000_000
 
 
 def recognises(grammar: Grammar, words: Sequence[str]) -> bool:
@@ -21,11 +21,6 @@ def recognises(grammar: Grammar, words: Sequence[str]) -> bool:
 
 def word_chart(grammar: BinaryGrammar, words: Sequence[str]) -> np.ndarray:
     """[width, start, symbol]: whether the symbol derives those words."""
-    if len(words) ** 2 * len(grammar.names) > MAX_CHART_ENTRIES:
-        raise InputError(
-            f"a chart of {len(grammar.names):,} symbols over {len(words)} words "
-            f"would pass the limit of {MAX_CHART_ENTRIES:,} entries"
-        )
     return category_chart(grammar, grammar.categories(words), len(words))
 
 
@@ -36,6 +31,11 @@ def length_chart(grammar: BinaryGrammar, length: int) -> np.ndarray:
 
 def category_chart(grammar: BinaryGrammar, groups: np.ndarray, length: int) -> np.ndarray:
     """The chart over `groups` [start, symbol]: the input symbols allowed at each position."""
+    if length**2 * len(grammar.names) > MAX_CHART_ENTRIES:
+        raise InputError(
+            f"a chart of {len(grammar.names):,} symbols over {length} words "
+            f"would pass the limit of {MAX_CHART_ENTRIES:,} entries"
+        )
     chart = np.zeros((length + 1, *groups.shape), dtype=np.bool_)
     chart[1] = groups
     _fill(chart, *grammar.by_left_child, grammar.unary)

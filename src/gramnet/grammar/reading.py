@@ -50,7 +50,8 @@ def read_grammar(path: str | Path) -> Grammar:
 
 def grammar_from_text(text: str, source: str = "grammar") -> Grammar:
     """`source` starts each message about a fault."""
-    start, rules = None, []
+    start = None
+    rules: list[_Written] = []
     for tokens in _statements(text, source):
         if tokens[0].kind == "directive":
             if tokens[0].text[1:].strip() != "start" or [t.kind for t in tokens[1:]] != ["name"]:

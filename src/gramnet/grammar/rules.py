@@ -42,7 +42,7 @@ class Grammar:
         rules = [rule for rule in self.rules if rule.weight > 0]
         needs = [[name for name, terminal in rule.right if not terminal] for rule in rules]
         productive = derivable(zip((rule.left for rule in rules), needs, strict=True))
-        below = defaultdict(list)
+        below: dict[str, list[str]] = defaultdict(list)
         complete = []
         for rule, names in zip(rules, needs, strict=True):
             if productive.issuperset(names):

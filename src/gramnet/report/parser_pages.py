@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from gramnet.boltzmann.fragments import Diagnosis
@@ -84,7 +83,7 @@ def write_selman_report(
     ]
     note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
     # The paper reads the averages just above the freezing point.
-    warm = max(np.count_nonzero(annealing.temperatures > (freezing or 0)) - 1, 0)
+    warm = max(int((annealing.temperatures > (freezing or 0)).sum()) - 1, 0)
     names = network.network.grammar.names
     spans = [
         Marginal(names[symbol], start, end, (1 + annealing.outputs[warm, node]) / 2, 0.0)

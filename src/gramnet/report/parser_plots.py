@@ -71,8 +71,8 @@ def span_chart(words: Sequence[str], marginals: Sequence[Marginal]) -> Figure:
         certain, width = probability >= 0.995, end - start - 0.08
         fill = PALE_BLUE if certain else ORANGE + "55"
         axes.barh(row, width * probability, 0.8, start + 0.04, color=fill)
-        outline = {"edgecolor": BLUE if certain else ORANGE, "linewidth": 0.6}
-        axes.barh(row, width, 0.8, start + 0.04, fill=False, **outline)
+        outline = BLUE if certain else ORANGE
+        axes.barh(row, width, 0.8, start + 0.04, fill=False, edgecolor=outline, linewidth=0.6)
         text = printable(label) if certain else f"{printable(label)} {probability:.2f}"
         axes.text((start + end) / 2, row, text, ha="center", va="center", size=7.5)
     axes.set_xticks(np.arange(len(words)) + 0.5, map(printable, words))
