@@ -8,6 +8,9 @@ from gramnet.automata.dfa import Automaton
 from gramnet.automata.recogniser import Recogniser, judge
 from gramnet.automata.strings import Strings
 
+# As the kernels take it: symbols, lengths, verdicts and weights.
+Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -32,8 +35,7 @@ class Evidence:
         )
 
     @property
-    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        """As the kernels take them: symbols, lengths, verdicts and weights."""
+    def arrays(self) -> Arrays:
         return self.strings.symbols, self.strings.lengths, self.verdicts, self.weights
 
     def missed_by(self, automaton: Automaton) -> np.ndarray:

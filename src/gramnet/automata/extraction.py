@@ -58,7 +58,7 @@ def extract(
     on mutations of `strings`, drawn for that alone.
     """
     names, rng = tuple(alphabet), np.random.default_rng(seed)
-    data = encoded(strings, names).sample(_MOST_STRINGS, rng)
+    data = encoded(strings, names).sample(_MOST_STRINGS, rng).typical()
     if max_units is None:  # A round costs units squared, times symbols.
         max_units = min(2000, math.isqrt(100_000_000 // len(names)))
     check_size(max_units + 1, len(names))
@@ -76,8 +76,9 @@ def extract(
 
     total = float(unseen.weights.sum())
     tradeoff = {len(tried): 1 - unseen.loss(tried) / total for tried in [*candidates, best]}
-    known = probe.seen + unseen + probe.mutations(_ROUND_SYMBOLS) + probe.cover(best)
-    wrong = sorted(set(known.strings[known.missed_by(best)].tuples()), key=lambda s: (len(s), s))
+    known = (probe.seen, unseen, probe.mutations(_ROUND_SYMBOLS), probe.cover(best))
+    missed = {string for part in known for string in part[part.missed_by(best)].strings.tuples()}
+    wrong = sorted(missed, key=lambda string: (len(string), string))
     return Extraction(
         best,
         tradeoff[len(best)],

@@ -3,12 +3,13 @@
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.automata.evidence import Evidence
+from gramnet.automata.evidence import Arrays, Evidence
 from gramnet.kernels import kernel
 
 _CANDIDATES = 12  # kept states that each state is tried against, the most alike first
 _TARGETS = 24  # likewise, for a transition
 _SUFFIXES = 512
+_HOPELESS = 8  # more rows broken than mended
 
 
 def merged(
@@ -21,7 +22,9 @@ def merged(
     """
     table, accepting = automaton.transitions.copy(), automaton.accepting
     order = _likeness_order(automaton, evidence, rng)
-    stand_in = _merge(table, accepting, order, *evidence.arrays, price)
+    stand_in = _merge(
+        table, accepting, order, evidence.arrays, evidence.missed_by(automaton), price
+    )
     return Automaton(automaton.alphabet, stand_in[table], accepting).minimised()
 
 
@@ -30,7 +33,8 @@ def rewired(
 ) -> Automaton:
     """Redirect each transition that another target serves better by more than `margin`."""
     table, accepting = automaton.transitions.copy(), automaton.accepting
-    _rewire(table, accepting, _likeness_order(automaton, evidence, rng), *evidence.arrays, margin)
+    order = _likeness_order(automaton, evidence, rng)
+    _rewire(table, accepting, order, evidence.arrays, evidence.missed_by(automaton), margin)
     return Automaton(automaton.alphabet, table, accepting).minimised()
 
 
@@ -62,19 +66,49 @@ def _verdicts_from_each_state(
 
 
 @kernel
+def _extra_loss(
+    table: np.ndarray,
+    stand_in: np.ndarray,
+    accepting: np.ndarray,
+    evidence: Arrays,
+    rows: np.ndarray,
+    wrong: np.ndarray,
+    bound: float,
+) -> float:
+    """What a change adds to the loss on these rows, of which `wrong` says how they fared before.
+
+    It gives up on a change that is past `bound` and keeps breaking more rows than it mends. With
+    an infinite bound, the change is final and `wrong` is brought up to date.
+    """
+    symbols, lengths, verdicts, weights = evidence
+    extra, broken = 0.0, 0
+    for row in rows:
+        state = 0
+        for position in range(lengths[row]):
+            state = stand_in[table[state, symbols[row, position]]]
+        change = int(accepting[state] != verdicts[row]) - int(wrong[row])
+        if change:
+            extra, broken = extra + change * weights[row], broken + change
+            if bound == np.inf:
+                wrong[row] = change > 0
+            elif extra >= bound and broken >= _HOPELESS:
+                break
+    return extra
+
+
+@kernel
 def _merge(
     table: np.ndarray,
     accepting: np.ndarray,
     likeness_order: np.ndarray,
-    symbols: np.ndarray,
-    lengths: np.ndarray,
-    verdicts: np.ndarray,
-    weights: np.ndarray,
+    evidence: Arrays,
+    wrong: np.ndarray,
     price: float,
 ) -> np.ndarray:
     """Return the state that stands in for each state."""
+    symbols, lengths, _, weights = evidence
     states = len(table)
-    stand_in = np.arange(states).astype(np.int32)
+    stand_in = np.arange(states)
     kept, waiting = np.zeros(states, np.bool_), np.zeros(states, np.bool_)
     # Who has ever passed through a state: a superset of those whom its merging can change.
     visitors = np.zeros((states, len(lengths)), np.bool_)
@@ -84,41 +118,36 @@ def _merge(
     while waiting.any():
         for row in moved:
             state = 0
-            for symbol in symbols[row, : lengths[row]]:
-                state = stand_in[table[state, symbol]]
+            for position in range(lengths[row]):
+                state = stand_in[table[state, symbols[row, position]]]
                 if not visitors[state, row]:
                     visitors[state, row] = True
                     traffic[state] += weights[row]
-        chosen = np.argmax(np.where(waiting, traffic, -1.0))
+        chosen = -1
+        for state in range(states):
+            if waiting[state] and (chosen < 0 or traffic[state] > traffic[chosen]):
+                chosen = state
         waiting[chosen] = False
         moved = np.nonzero(visitors[chosen])[0]
 
-        best, allowed, tried = chosen, np.inf, 0
-        for rank in range(-1, states):
-            candidate = chosen if rank < 0 else likeness_order[chosen, rank]
-            if rank >= 0 and not kept[candidate]:
-                continue
-            stand_in[chosen] = candidate
-            lost = 0.0
-            for row in moved:
-                state = 0
-                for symbol in symbols[row, : lengths[row]]:
-                    state = stand_in[table[state, symbol]]
-                if accepting[state] != verdicts[row]:
-                    lost += weights[row]
-                    if lost >= allowed:
-                        break
-            if lost < allowed:
-                best, allowed = candidate, lost + price if rank < 0 else lost
-            tried += 1
-            if tried > _CANDIDATES or allowed == 0:
-                break
+        best, bound, tried = chosen, price, 0
+        for candidate in likeness_order[chosen]:
+            if kept[candidate]:
+                stand_in[chosen] = candidate
+                extra = _extra_loss(table, stand_in, accepting, evidence, moved, wrong, bound)
+                if extra < bound:
+                    best, bound = candidate, extra
+                tried += 1
+                if tried == _CANDIDATES:
+                    break
         stand_in[chosen] = best
-        if best == chosen:
-            kept[chosen], moved = True, moved[:0]
-            for target in table[chosen]:
-                if not kept[target] and stand_in[target] == target:
-                    waiting[target] = True
+        if best != chosen:
+            _extra_loss(table, stand_in, accepting, evidence, moved, wrong, np.inf)
+            continue
+        kept[chosen], moved = True, moved[:0]
+        for target in table[chosen]:
+            if not kept[target] and stand_in[target] == target:
+                waiting[target] = True
     return stand_in
 
 
@@ -127,44 +156,50 @@ def _rewire(
     table: np.ndarray,
     accepting: np.ndarray,
     likeness_order: np.ndarray,
-    symbols: np.ndarray,
-    lengths: np.ndarray,
-    verdicts: np.ndarray,
-    weights: np.ndarray,
+    evidence: Arrays,
+    wrong: np.ndarray,
     margin: float,
 ) -> None:
-    width = table.shape[1]
-    flat = table.reshape(-1)
-    # For each transition, a linked list of the strings that take it, and where they first do.
-    newest = np.full(len(flat), -1, np.int32)
-    visits = np.empty((lengths.sum(), 3), np.int32)  # string, position, the visit before
-    traffic, count = np.zeros(len(flat)), 0
-    for row in range(len(lengths)):
-        state = 0
-        for position in range(lengths[row]):
-            edge = state * width + symbols[row, position]
-            if newest[edge] < 0 or visits[newest[edge], 0] != row:
-                visits[count, 0], visits[count, 1], visits[count, 2] = row, position, newest[edge]
-                newest[edge], count = count, count + 1
-                traffic[edge] += weights[row]
-            state = flat[edge]
-    for edge in range(len(flat)):
-        if traffic[edge] <= margin:
+    weights, itself = evidence[3], np.arange(len(table))
+    offsets, travellers = _travellers(table, evidence[0], evidence[1])
+    for edge in range(table.size):
+        rows, mendable = travellers[offsets[edge] : offsets[edge + 1]], 0.0
+        for row in rows:
+            mendable += wrong[row] * weights[row]
+        if mendable <= margin:
             continue
-        first = best = flat[edge]
-        allowed = np.inf
-        for rank in range(-1, min(_TARGETS, len(table))):
-            flat[edge] = first if rank < 0 else likeness_order[first, rank]
-            lost, visit = 0.0, newest[edge]
-            while visit >= 0 and lost < allowed:
-                row, state = visits[visit, 0], 0
-                for symbol in symbols[row, : lengths[row]]:
-                    state = flat[state * width + symbol]
-                if accepting[state] != verdicts[row]:
-                    lost += weights[row]
-                visit = visits[visit, 2]
-            if lost < allowed:
-                best, allowed = flat[edge], lost - margin if rank < 0 else lost
-            if allowed <= 0:
-                break
-        flat[edge] = best
+        source, symbol = divmod(edge, table.shape[1])
+        first = best = table[source, symbol]
+        bound = -margin
+        for target in likeness_order[first, :_TARGETS]:
+            if target != first:
+                table[source, symbol] = target
+                extra = _extra_loss(table, itself, accepting, evidence, rows, wrong, bound)
+                if extra < bound:
+                    best, bound = target, extra
+        table[source, symbol] = best
+        if best != first:
+            _extra_loss(table, itself, accepting, evidence, rows, wrong, np.inf)
+
+
+@kernel
+def _travellers(
+    table: np.ndarray, symbols: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that take transition e are `travellers[offsets[e] : offsets[e + 1]]`, in order."""
+    offsets, travellers = np.zeros(table.size + 2, np.int64), np.empty(lengths.sum(), np.int64)
+    for filling in range(2):  # Count, then fill.
+        latest = np.full(table.size, -1)
+        for row in range(len(lengths)):
+            state = 0
+            for position in range(lengths[row]):
+                edge = state * table.shape[1] + symbols[row, position]
+                if latest[edge] != row:
+                    latest[edge] = row
+                    if filling:
+                        travellers[offsets[edge + 1]] = row
+                    offsets[edge + 2 - filling] += 1
+                state = table[state, symbols[row, position]]
+        if not filling:
+            offsets = offsets.cumsum()
+    return offsets, travellers

@@ -31,8 +31,10 @@ class Strings:
 
     def __add__(self, other: "Strings") -> "Strings":
         width = max(self.symbols.shape[1], other.symbols.shape[1])
-        rows = [np.pad(s.symbols, ((0, 0), (0, width - s.symbols.shape[1]))) for s in (self, other)]
-        return Strings(np.concatenate(rows), np.concatenate([self.lengths, other.lengths]))
+        symbols = np.zeros((len(self) + len(other), width), np.int32)
+        symbols[: len(self), : self.symbols.shape[1]] = self.symbols
+        symbols[len(self) :, : other.symbols.shape[1]] = other.symbols
+        return Strings(symbols, np.concatenate([self.lengths, other.lengths]))
 
     @property
     def mask(self) -> np.ndarray:
@@ -49,6 +51,11 @@ class Strings:
         whole_rows = rows.view(f"V{rows.strides[0]}").ravel()
         _, first, counts = np.unique(whole_rows, return_index=True, return_counts=True)
         return self[first], counts
+
+    def typical(self) -> "Strings":
+        """Without the few that are far longer than the rest, and would make every row as wide."""
+        kept = self[self.lengths <= 20 + 4 * self.lengths.mean()]
+        return Strings.of_flat(kept.symbols[kept.mask], kept.lengths)
 
     def sample(self, most: int, rng: np.random.Generator) -> "Strings":
         return self if len(self) <= most else self[np.sort(rng.permutation(len(self))[:most])]

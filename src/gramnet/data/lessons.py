@@ -34,6 +34,7 @@ def teach(train: Sequences, validation: Sequences, symbols: int, seed: int) -> T
         return Teaching()
     verdicts = teacher.accepts_encoded(held_out.symbols, held_out.lengths)
     rng = np.random.default_rng(seed)
+    data = data.typical()
     strings = data[rng.integers(len(data), size=_LESSONS)] + mutations(data, _LESSONS, rng)
     strings += transition_cover(teacher, data, _LESSONS, rng)
     paths = strings.paths(teacher.transitions)

@@ -45,9 +45,9 @@ class _Rounds:
         progress, train = self.module.progress, self.data.train
         end = progress.attempt_start + cast(int, self.module.recipe.epochs)
         pool = cast(Sequences, self.data.lessons) if progress.taught else train
-        rng = np.random.default_rng([self.module.seed, progress.epoch])
-        epochs = min(self.epochs, end - progress.epoch)
-        orders = np.stack([rng.permutation(len(pool))[: len(train)] for _ in range(epochs)])
+        epochs = range(progress.epoch, min(progress.epoch + self.epochs, end))
+        shufflers = (np.random.default_rng([self.module.seed, epoch]) for epoch in epochs)
+        orders = np.stack([rng.permutation(len(pool))[: len(train)] for rng in shufflers])
         if self.fused:
             yield Epochs(pool, orders)
             return

@@ -43,7 +43,7 @@ def run_task(config: DictConfig) -> float:
                 raise InputError(_taken(folder))  # by another job, since FolderGuard looked
             return task.run(values, folder)
     except Timeout:
-        raise InputError(f"{folder}: another run is writing there now") from None
+        raise _Refusal(f"{folder}: another run is writing there now") from None
     except InputError as error:
         if HydraConfig.get().mode == RunMode.MULTIRUN:
             raise  # Hydra says which job it was.

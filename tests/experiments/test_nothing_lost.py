@@ -1,0 +1,133 @@
+"""Interruptions, shared folders, damage, and the folders of earlier releases."""
+
+import csv
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+import gramnet
+from gramnet.cli import main
+from gramnet.elman.supervisor import Supervisor
+
+ROOT = Path(__file__).parents[2]
+STORED = sorted((ROOT / "tests" / "stored_runs").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("stop", "overrides"),
+    [
+        (signal.SIGKILL, ["experiment=window2", "training.epochs=2000", "extract.dfa=false"]),
+        (signal.SIGINT, ["experiment=sentences", "training.epochs=200", "extract.enabled=false"]),
+    ],
+)
+def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, stop, overrides):
+    folder = tmp_path / "stopped"
+    command = [sys.executable, ROOT / "train.py", *overrides, f"hydra.run.dir={folder}"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # A test runner ignores it.
+    ) as process:
+        while not (folder / "checkpoints" / "last.ckpt").exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(stop)
+        said = process.communicate()[1]
+    assert "Traceback" not in said and (stop == signal.SIGKILL or f"resume={folder}" in said)
+    assert not (folder / "checkpoints" / "best.ckpt").exists()
+    assert main(["train", f"resume={folder}"]) == 0
+    resumed = json.loads((folder / "metrics.json").read_text())
+    assert timeless(resumed) == timeless(train(tmp_path / "unbroken", *overrides))
+
+
+def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):
+    overrides = ["experiment=strings", "data.language=5", "data.strings=1000", "training.epochs=16"]
+    overrides += ["training.learning_rate=1e-4", "extract.enabled=false"]
+    unbroken, end_round = train(tmp_path / "unbroken", *overrides), Supervisor.on_train_epoch_end
+
+    def interrupting(self, trainer, module):
+        if module.progress.epoch == 32:  # in the second round of the second attempt
+            raise KeyboardInterrupt
+        end_round(self, trainer, module)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Supervisor, "on_train_epoch_end", interrupting)
+        assert main(["train", *overrides, f"hydra.run.dir={tmp_path / 'stopped'}"]) == 130
+    resumed = train(tmp_path / "resumed", f"resume={tmp_path / 'stopped'}")
+    assert timeless(resumed) == timeless(unbroken)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    return shutil.copytree(STORED[-1], tmp_path / "stored")
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def test_a_finished_run_is_left_as_it_is(stored, refusal):
+    before = contents(stored)
+    assert "already holds a run" in refusal("train", f"hydra.run.dir={stored}")
+    assert main(["train", f"resume={stored}"]) == 0
+    assert contents(stored) == before
+
+
+def test_two_runs_never_share_a_folder(tmp_path, refusal):
+    with FileLock(tmp_path / ".lock"):
+        assert "another run" in refusal("train", f"hydra.run.dir={tmp_path}")
+
+
+def test_what_made_the_network_cannot_change(stored, refusal):
+    assert "model.units can't change" in refusal("train", f"from_run={stored}", "model.units=3")
+    assert "seed can't change" in refusal("train", f"resume={stored}", "seed=9")
+    assert "ran tomita" in refusal("train", f"from_run={stored}", "experiment=window1")
+
+
+@pytest.mark.parametrize("name", ["run.json", "checkpoints/best.ckpt", "automaton.json"])
+@pytest.mark.parametrize("damage", ["cut", "scrambled", "gone"])
+def test_damage_is_named(stored, refusal, name, damage):
+    whole = (stored / name).read_bytes()
+    half = whole[: len(whole) // 2]
+    (stored / name).write_bytes(
+        half if damage == "cut" else half + bytes(99) + whole[len(half) + 99 :]
+    )
+    if damage == "gone":
+        (stored / name).unlink()
+    assert name in refusal("classify", stored, "1", "--with", "automaton")
+
+
+def test_a_newer_format_is_named(stored, refusal):
+    run = json.loads((stored / "run.json").read_text())
+    (stored / "run.json").write_text(json.dumps(run | {"version": 99}))
+    assert "version 99, from a newer gramnet" in refusal("classify", stored, "1")
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
+def test_every_released_format_opens_whole(folder, train, tmp_path):
+    run = gramnet.load_run(folder)
+    with (folder / "predictions.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    sentences = [row["sentence"] for row in rows]
+    scores = [judgement.score for judgement in run.classify(sentences)]
+    assert scores == pytest.approx([float(row["score"]) for row in rows], abs=1e-4)
+    verdicts = [str(int(j.grammatical)) for j in run.classify(sentences, "automaton")]
+    assert verdicts == [row["automaton"] for row in rows]
+
+    unfinished = shutil.copytree(folder, tmp_path / "unfinished")
+    for name in ("metrics.json", "checkpoints/best.ckpt"):
+        (unfinished / name).unlink()
+    again = train(tmp_path / "again", f"resume={unfinished}")
+    assert again["test/accuracy"] == run.metrics["test/accuracy"]
+    assert again["automaton/equivalent"] == run.metrics["automaton/equivalent"] == 1

@@ -1,0 +1,107 @@
+"""Hydra's multirun and plugins, DDP, and gathering."""
+
+import csv
+import json
+import subprocess
+import sys
+from statistics import fmean, stdev
+
+import pytest
+import torch
+import yaml
+
+import gramnet
+from gramnet.cli import main
+
+QUICK = ["training.epochs=10", "extract.enabled=false"]
+
+
+def gramnet_train(folder, *arguments):
+    """In a process of its own, since plugins and DDP start others."""
+    command = [sys.executable, "-m", "gramnet", "train", *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def metrics_under(folder):
+    return {p.parent.name: json.loads(p.read_text()) for p in sorted(folder.rglob("metrics.json"))}
+
+
+@pytest.fixture(scope="module")
+def sweep(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sweep")
+    arguments = ["-m", "experiment=window1,window2", "seed=0,1", f"hydra.sweep.dir={folder}"]
+    assert main(["train", *arguments, *QUICK]) == 0
+    return folder
+
+
+def test_gather_gives_mean_and_spread_over_seeds(sweep, capsys):
+    assert main(["gather", str(sweep), "--csv"]) == 0
+    rows = list(csv.DictReader(capsys.readouterr().out.splitlines()))
+    assert [(row["experiment"], row["runs"]) for row in rows] == [
+        ("window1", "2"),
+        ("window2", "2"),
+    ]
+    errors = [run["train/error"] for name, run in metrics_under(sweep).items() if "window2" in name]
+    assert float(rows[1]["train/error mean"]) == fmean(errors)
+    assert float(rows[1]["train/error sd"]) == stdev(errors)
+    assert main(["gather", str(sweep), "--metrics", "train/error"]) == 0
+    assert f"{fmean(errors):.4g} ± " in capsys.readouterr().out
+
+
+def test_a_sweep_is_not_overwritten_and_gather_names_its_faults(sweep, refusal, tmp_path):
+    assert "holds a sweep" in refusal("train", "-m", "seed=0,1", f"hydra.sweep.dir={sweep}")
+    assert "no finished run" in refusal("gather", tmp_path)
+    assert "no run has the metric speed" in refusal("gather", sweep, "--metrics", "speed")
+
+
+@pytest.mark.parametrize(
+    ("launcher", "plugin"), [("joblib", "joblib"), ("slurm_local", "submitit")]
+)
+def test_a_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path, launcher, plugin):
+    pytest.importorskip(f"hydra_plugins.hydra_{plugin}_launcher")
+    gramnet_train(tmp_path, "-m", f"launcher={launcher}", "seed=0,1", *QUICK)
+    plain = [run for name, run in metrics_under(sweep).items() if "window2" in name]
+    found = metrics_under(tmp_path / "outputs" / "sweeps").values()
+    assert list(map(timeless, found)) == list(map(timeless, plain))
+
+
+def test_optuna_maximises_a_validation_metric(tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
+    gramnet_train(tmp_path, "-m", "search=optuna", "hydra.sweeper.n_trials=3", *QUICK)
+    scores = [run["val/balanced_accuracy"] for run in metrics_under(tmp_path).values()]
+    (results,) = tmp_path.rglob("optimization_results.yaml")
+    assert len(scores) == 3 and yaml.safe_load(results.read_text())["best_value"] == max(scores)
+
+
+def test_two_processes_train_as_one_does_and_write_once(train, tmp_path):
+    overrides = [
+        "device=cpu",
+        "training.batch_size=10",
+        "training.epochs=3",
+        "extract.max_units=10",
+    ]
+    printed = gramnet_train(tmp_path, *overrides, "training.processes=2")
+    (folder,) = (tmp_path / "outputs" / "window2").iterdir()
+    assert printed.count("Extraction stopped") == printed.count("Run folder") == 1
+    train(tmp_path / "one", *overrides, "extract.enabled=false")
+    two, one = (gramnet.load_run(path).network.state_dict() for path in (folder, tmp_path / "one"))
+    torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+
+
+def test_users_add_experiments_with_config_dir(train, tmp_path):
+    (tmp_path / "experiment").mkdir()
+    (tmp_path / "experiment" / "mine.yaml").write_text(
+        "# @package _global_\ndefaults: [window2, _self_]\nmodel: {units: 7}\n"
+    )
+    arguments = ["--config-dir", str(tmp_path), "experiment=mine", *QUICK]
+    train(tmp_path / "run", *arguments)
+    assert gramnet.load_run(tmp_path / "run").network.start().shape == (7,)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "gramnet", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "classify" in done.stdout
+    assert not any(name in done.stderr for name in ("torch", "numpy", "hydra"))

@@ -1,0 +1,46 @@
+"""The README's and the manual's own examples, and their links."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import gramnet
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"(?ms)^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
+def test_a_pages_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    namespace = {"__name__": "__example__"}
+    for language, code in examples(page):
+        if language == "python":
+            exec(compile(code, page.name, "exec"), namespace)
+        else:
+            done = subprocess.run(
+                ["bash", "-ec", code], capture_output=True, text=True, check=False
+            )
+            assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_public_name_loads_and_is_documented():
+    manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    for name in gramnet.__all__:
+        assert getattr(gramnet, name).__name__ == name and f"`{name}" in manual
