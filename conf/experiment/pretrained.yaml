@@ -8,7 +8,10 @@ defaults:
 
 task: classifier
 training:
-  learning_rate: 0.001
+  learning_rate: 0.0003
+  updates: 1000
+  noise: 0.1
+  dropout: 0.3
   hint_weight: 0.0
   attempts: 1
 extract:

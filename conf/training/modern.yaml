@@ -4,7 +4,8 @@ loss: cross_entropy
 optimizer: adamw
 learning_rate: 0.005
 schedule: cooldown
-epochs: null  # about 4,000 updates, and at least 10 epochs
+epochs: null  # enough for `updates`, from 8 to 300
+updates: 4000
 batch_size: 64
 weight_decay: 0.01
 clip: 1.0

@@ -13,6 +13,7 @@ weight_decay: 0.0
 clip: null
 balance: false
 noise: 0.0
+dropout: 0.0
 hint_weight: 0.0
 attempts: 1
 patience: 15

@@ -125,7 +125,9 @@ class Classifier(LightningModule):
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The batch's mean loss, and its output potentials."""
-        states = self.network(batch, self.recipe.noise, self._first_steps(batch.lengths))
+        states = self.network(
+            batch, self.recipe.noise, self.recipe.dropout, self._first_steps(batch.lengths)
+        )
         potentials = self.network.potentials(states.index_select(0, batch.last))
         if self.recipe.loss == "squared":
             losses = squared_error(potentials, batch.labels)

@@ -41,6 +41,8 @@ class Network(nn.Module):
         elif isinstance(self.cell, ElmanCell):
             # Near the identity, a state outlasts the symbols that shouldn't change it.
             self.cell.recurrent.weight.mul_(0.5).diagonal().add_(0.8)
+            # A wide input would drown that memory.
+            self.cell.input.weight.mul_(min(1, self.cell.state_size / self.cell.input.in_features))
             for table in self.embedding.parameters():
                 table.mul_(0.5)
 
@@ -54,21 +56,24 @@ class Network(nn.Module):
         return self.readout(states[:, : self.architecture.units])
 
     def forward(
-        self, batch: Batch, noise: float = 0.0, first_steps: Tensor | None = None
+        self,
+        batch: Batch,
+        noise: float = 0.0,
+        dropout: float = 0.0,
+        first_steps: Tensor | None = None,
     ) -> Tensor:
-        """Every state, [1 + steps, state size], with uniform noise of this deviation on the way in.
+        """Every state, [1 + steps, state size], with dropout and uniform noise on the way in.
 
         No gradient passes to a sequence's steps before its entry in `first_steps`.
         """
         if isinstance(self.cell, ElmanCell) and first_steps is None:
-            if isinstance(self.embedding, nn.Embedding):  # Project each symbol once.
+            if isinstance(self.embedding, nn.Embedding) and not dropout:  # Project symbols once.
                 drive = self.cell.input(self.embedding.weight).index_select(0, batch.inputs)
             else:
-                drive = self.cell.input(batch.inputs)
+                drive = self.cell.input(self._vectors(batch, dropout))
             return self.cell.unroll(_shaken(drive, noise), batch)
 
-        sizes = batch.sizes
-        inputs = _shaken(self.embedding(batch.inputs), noise)
+        sizes, inputs = batch.sizes, _shaken(self._vectors(batch, dropout), noise)
         states = [self.start()[None]]
         state = states[0].expand(len(batch.labels), -1)
         steps = zip(sizes, inputs.split(sizes), batch.owner.split(sizes), strict=True)
@@ -79,6 +84,9 @@ class Network(nn.Module):
             state = self.cell(step_inputs, state)
             states.append(state)
         return torch.cat(states)
+
+    def _vectors(self, batch: Batch, dropout: float) -> Tensor:
+        return nn.functional.dropout(self.embedding(batch.inputs), dropout)
 
     @torch.no_grad()
     def final_potentials(self, sequences: Sequences) -> Tensor:

@@ -1,9 +1,10 @@
 """A network's shape and the way it is trained: the `model` and `training` config sections."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import (
     ConfigDict,
+    Field,
     NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
@@ -34,6 +35,7 @@ class Recipe:
     schedule: Literal["search_then_converge", "cooldown"] = "search_then_converge"
     tau: PositiveFloat = 500.0
     epochs: PositiveInt | None = 4000
+    updates: PositiveInt = 4000  # sets the epochs, where those are None
     batch_size: PositiveInt = 1
     bptt: Literal["epochwise", "truncated"] = "epochwise"
     h: PositiveInt = 4
@@ -43,6 +45,7 @@ class Recipe:
     clip: PositiveFloat | None = None
     balance: bool = False
     noise: NonNegativeFloat = 0.0
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
     hint_weight: NonNegativeFloat = 0.0
     attempts: PositiveInt = 1
     patience: PositiveInt = 15
@@ -57,5 +60,7 @@ class Recipe:
 
     @property
     def is_per_sentence_sgd(self) -> bool:
-        extras = self.weight_decay or self.clip or self.balance or self.noise or self.hint_weight
-        return (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1) and not extras
+        extras = (self.weight_decay, self.clip, self.balance, self.noise, self.dropout)
+        return (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1) and not any(
+            extras
+        )

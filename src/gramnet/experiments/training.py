@@ -26,9 +26,7 @@ from gramnet.experiments.classifier_settings import ClassifierSettings
 from gramnet.experiments.folder import RunFolder
 from gramnet.files import replacing
 
-# Where `training.epochs` is null.
-_UPDATES = 4000
-_EPOCHS = range(10, 301)
+_EPOCHS = range(8, 301)  # where `training.epochs` is null
 
 
 def train(
@@ -46,7 +44,7 @@ def train(
     if validation.labels:
         held_out = encoder.sequences(validation.encodings, validation.labels)
     if recipe.epochs is None:
-        epochs = math.ceil(_UPDATES / max(1, len(sequences) // recipe.batch_size))
+        epochs = math.ceil(recipe.updates / max(1, len(sequences) // recipe.batch_size))
         recipe = replace(recipe, epochs=min(max(epochs, _EPOCHS[0]), _EPOCHS[-1]))
 
     teaching, hint_classes = Teaching(), 0
