@@ -95,6 +95,11 @@ def test_marginals_match_the_exact_ones_within_their_errors(text, sentence):
     assert max(exact.values(), default=0) < 0.005
 
 
+def test_a_readings_share_is_right_when_most_trees_are_never_met():
+    readings = compile_grammar("S -> S S | 'a'").parse("a " * 9, readings=True).readings
+    assert [share for _, share in readings] == pytest.approx([1 / 1430] * 20, rel=0.3)
+
+
 def test_a_pcfg_gives_the_likeliest_tree():
     words = ["men", "see", "fish", "in", "time", "in", "the", "fish"]
     (best,) = nltk.ViterbiParser(nltk.PCFG.fromstring(RARE_RULES)).parse(words)

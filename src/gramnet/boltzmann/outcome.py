@@ -43,15 +43,12 @@ def outcome(
         parse = replace(parse, tree=_tree(problem, likeliest.nonzero()[0]), energy=energy)
     if posterior.error > sampling.tolerance:
         parse = replace(parse, reason=f"the sweeps ran out at an error of {posterior.error:.3f}")
-    commonest = np.argsort(-posterior.shares.round(12), kind="stable")[:_MAX_READINGS]
+    readings_met = zip(posterior.trees[:_MAX_READINGS], posterior.shares.tolist(), strict=False)
     spans = sorted(posterior.marginals, key=lambda span: (span[1], -span[2], span[0]))
     return replace(
         parse,
         marginals=tuple(Marginal(*span, *posterior.marginals[span]) for span in spans),
-        readings=tuple(
-            Reading(_tree(problem, np.array(posterior.trees[n])), float(posterior.shares[n]))
-            for n in commonest
-        ),
+        readings=tuple(Reading(_tree(problem, np.array(on)), share) for on, share in readings_met),
     )
 
 

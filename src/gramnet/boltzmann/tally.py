@@ -68,8 +68,15 @@ class Tally:
         def marginals(shares: np.ndarray) -> np.ndarray:
             return self._membership @ (shares @ states)
 
+        weights = np.exp(costs[0] - costs)
+        shares = readings = weights / weights.sum()
         if len(times) >= CHAINS // 2:
             shares = _shares(times, scouted, costs)
+            # A single tree's own time is mostly luck, so its share goes by its weight. The scale
+            # is the time that a unit of weight got, among the trees that a chain could have known.
+            known = _known_to_others(times, scouted)
+            scale = (times * known).sum() / (times.sum(axis=1) @ (known @ weights))
+            readings = np.minimum(readings, scale * weights)
             jackknife = [
                 marginals(_shares(np.delete(times, chain, axis=0), scouted, costs))
                 for chain in range(len(times))
@@ -81,13 +88,10 @@ class Tally:
         else:
             # The chains hardly held a tree, so weigh the known ones. The share of the scouts'
             # draws that were met only once estimates the share of the trees that are unknown.
-            shares = np.exp(costs[0] - costs) / np.exp(costs[0] - costs).sum()
             once = sum(count == 1 for count in self._scouted.values())
             errors = np.full(len(self._spans), max(once, 1) / self._scouted.total())
-        rows = zip(
-            self._spans, marginals(shares).clip(max=1).tolist(), errors.tolist(), strict=True
-        )
-        return Posterior({span: (p, error) for span, p, error in rows if p > 0}, trees, shares)
+        rows = zip(self._spans, marginals(shares).round(12).tolist(), errors.tolist(), strict=True)
+        return Posterior({span: (p, error) for span, p, error in rows if p > 0}, trees, readings)
 
     def _known(self, state: np.ndarray) -> Units:
         tree = tuple(state.nonzero()[0].tolist())
@@ -96,14 +100,18 @@ class Tally:
         return tree
 
 
+def _known_to_others(times: np.ndarray, scouted: np.ndarray) -> np.ndarray:
+    met = times > 0
+    return (met.sum(axis=0) > met) | scouted
+
+
 def _shares(times: np.ndarray, scouted: np.ndarray, costs: np.ndarray) -> np.ndarray:
     """Spread each chain's time in the trees that others met over those trees, as exp(-cost).
 
     That set doesn't depend on the chain, and the odds within it are known, so the time averages
     keep their expectation. Only the trees that one chain alone met stay noisy.
     """
-    met = times > 0
-    known = (met.sum(axis=0) > met) | scouted
+    known = _known_to_others(times, scouted)
     known_costs = np.where(known, costs, np.inf)
     weights = np.exp(known_costs.min(axis=1, keepdims=True) - known_costs)
     spread = ((times * known).sum(axis=1) / weights.sum(axis=1)) @ weights

@@ -115,7 +115,7 @@ def _readings(parse: Parse, number: int) -> list[Block]:
         blocks.append(_tree_plot(f"tree_{number}_{rank}", tree_figure([tree]), caption))
     assert parse.marginals
     error = max(marginal.error for marginal in parse.marginals)
-    caption = f"Marginals; orange ones are in doubt. The largest standard error is {error:.3f}."
+    caption = f"Marginals from 0.05; orange ones are in doubt. The largest error is {error:.3f}."
     chart = span_chart(parse.sentence.split(), parse.marginals)
     return [*blocks, Plot(f"marginals_{number}", chart, caption)]
 

@@ -15,7 +15,7 @@ from gramnet.report.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, RULE, style
 _PANELS = 6
 _MOST_BARS = 200  # of a larger network, the units that are on the most
 _MOST_SPANS = 120
-_LEAST_SHOWN = 0.01
+_LEAST_SHOWN = 0.05
 _INCHES_A_LETTER = 0.085
 
 

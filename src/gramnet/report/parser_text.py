@@ -39,9 +39,9 @@ def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
 def _readings(parse: Parse) -> list[str]:
     lines, drawn = [], parse.readings[:_READINGS_DRAWN]
     for number, (tree, share) in enumerate(drawn, 1):
-        lines += ["", f"reading {number}: {share:.1%}", draw([tree])]
+        lines += ["", f"reading {number}: {100 * share:.3g}%", draw([tree])]
     if len(parse.readings) > len(drawn):
-        lines += ["", f"other readings: {1 - sum(share for _, share in drawn):.1%}"]
+        lines += ["", f"other readings: {100 - 100 * sum(s for _, s in drawn):.3g}%"]
     return lines
 
 
