@@ -11,6 +11,7 @@ from pydantic import (
 )
 from pydantic.dataclasses import dataclass
 
+Width = Annotated[int, Field(ge=1, le=4096)]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -20,8 +21,8 @@ class Architecture:
 
     cell: Literal["elman", "gru", "lstm"] = "elman"
     activation: Literal["logistic", "tanh"] = "logistic"
-    units: PositiveInt = 20
-    embedding: PositiveInt = 32  # the width of a symbol's vector, where the input is symbols
+    units: Width = 20
+    embedding: Width = 32  # the width of a symbol's vector, where the input is symbols
     init_range: PositiveFloat | None = 2.0  # weights uniform in [-r, r]; None suits tanh
 
 
