@@ -6,8 +6,9 @@ from statistics import fmean, harmonic_mean, median
 
 from aalpy.learning_algs import run_EDSM
 from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import matthews_corrcoef, recall_score
+from sklearn.model_selection import GridSearchCV
 
 from gramnet import Automaton, load_run
 from gramnet.data.fine_tags import fine_tags
@@ -97,12 +98,8 @@ def cola(options) -> None:
     train, dev = map(read_examples, paths)
     for name, tokens in (("words", str.split), ("fine tags", lambda s: list(fine_tags(s)))):
         grams = CountVectorizer(tokenizer=tokens, token_pattern=None, ngram_range=(1, 3))
-        model = LogisticRegressionCV(
-            Cs=[0.01, 0.1, 1, 10],
-            class_weight="balanced",
-            scoring="matthews_corrcoef",
-            max_iter=500,
-        )
+        regression = LogisticRegression(class_weight="balanced", max_iter=500)
+        model = GridSearchCV(regression, {"C": [0.01, 0.1, 1, 10]}, scoring="matthews_corrcoef")
         model.fit(grams.fit_transform(e.text for e in train), [e.label for e in train])
         verdicts = model.predict(grams.transform(e.text for e in dev))
         mcc = matthews_corrcoef([e.label for e in dev], verdicts)

@@ -43,8 +43,7 @@ def test_it_accepts_when_an_observed_path_ends_in_a_mostly_grammatical_unit(runs
 
 
 def test_one_accepting_path_is_enough_and_an_unseen_transition_rejects():
-    assert FORKED.accepts(["a"])
-    assert not FORKED.accepts(["a", "a"])
+    assert FORKED.accepts_all([["a"], ["a", "a"]]).tolist() == [True, False]
     assert not len(FORKED.accepts_all([]))
 
 
@@ -70,12 +69,3 @@ def test_dot_loads_in_graphviz_but_not_as_a_deterministic_automaton(tmp_path):
         Automaton.load(tmp_path / "nfa.dot")
     with pytest.raises(InputError, match=r"saved as \.json or \.dot"):
         FORKED.save(tmp_path / "nfa.att")
-
-
-@pytest.mark.parametrize(
-    ("paths", "strings", "message"),
-    [([], [], "at least one"), ([[1]], [[0]], "one more unit"), ([[1, 1]], [[2]], "from 0 to 1")],
-)
-def test_paths_that_do_not_fit_the_strings_are_refused(paths, strings, message):
-    with pytest.raises(InputError, match=message):
-        WinnerAutomaton.observe("ab", paths, strings, [True] * len(paths))

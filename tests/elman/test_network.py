@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from dataclasses import asdict
 
 import numpy as np
@@ -5,14 +6,17 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from lightning import Trainer
 from torch import nn
 
 from gramnet.data.encoders import with_next_symbols
+from gramnet.data.module import SentenceData
 from gramnet.elman.batch import Sequences
 from gramnet.elman.module import Classifier
 from gramnet.elman.network import Network
 from gramnet.elman.recipe import Architecture, Recipe
 
+HINTED = with_next_symbols(Sequences.of_symbols([[0, 1, 2], [], [2]], [True, False, True]), 4)
 strings = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=1, max_size=6)
 
 
@@ -50,10 +54,11 @@ def test_the_cell_has_the_states_and_gradients_of_torchs_rnn(strings):
 
 def modern_step(cell, device):
     architecture = Architecture(cell, "tanh", 6, 4, None)
-    recipe = Recipe("cross_entropy", "adamw", batch_size=3, balance=True, noise=0.1, hint_weight=1)
+    recipe = Recipe(
+        "cross_entropy", "adamw", batch_size=3, clip=1, balance=True, noise=0.1, hint_weight=1
+    )
     module = Classifier(asdict(architecture), asdict(recipe), 4, True, 5).to(device)
-    sequences = Sequences.of_symbols([[0, 1, 2], [], [2]], [True, False, True])
-    return module, with_next_symbols(sequences, 4).batch(np.arange(3)).to(torch.device(device))
+    return module, HINTED.batch(np.arange(3)).to(torch.device(device))
 
 
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
@@ -65,17 +70,20 @@ def test_a_training_step_never_waits_for_the_device(cell):
 
 
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
-def test_a_training_step_dispatches_nothing_that_synchronises(cell, no_host_sync):
-    module, batch = modern_step(cell, "cpu")
-    optimizer = module.configure_optimizers()[0][0]
-    module.loss(batch)[0].backward()
-    optimizer.step()  # The first one makes its state.
-    before = module.network.readout.weight.clone()
-    with no_host_sync():
-        module.loss(batch)[0].backward()
-        nn.utils.clip_grad_norm_(module.parameters(), 1.0, foreach=True)
-        optimizer.step()
-    assert not torch.equal(before, module.network.readout.weight)
+@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
+def test_training_step_dispatches_nothing_that_synchronises(cell, no_host_sync):
+    module, watched = modern_step(cell, "cpu")[0], []
+    plain_step = module.training_step
+
+    def training_step(step):
+        with no_host_sync() if module.global_step else nullcontext():  # AdamW sets up in the first.
+            plain_step(step)
+        watched.append(step)
+
+    module.training_step = training_step
+    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
+    Trainer(accelerator="cpu", max_steps=3, **quiet).fit(module, SentenceData(HINTED))
+    assert len(watched) == 3
 
 
 @pytest.mark.cuda

@@ -10,7 +10,8 @@ def train():
     """Run `gramnet train` in this process, and return the metrics."""
 
     def run(folder, *overrides):
-        assert main(["train", *overrides, f"hydra.run.dir={folder}"]) == 0
+        device = [] if any(o.startswith("device=") for o in overrides) else ["device=cpu"]
+        assert main(["train", *overrides, *device, f"hydra.run.dir={folder}"]) == 0
         return json.loads((folder / "metrics.json").read_text())
 
     return run

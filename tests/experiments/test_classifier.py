@@ -112,6 +112,10 @@ def test_a_run_on_the_kernel_ends_where_one_on_autograd_does(train, tmp_path, op
 def test_tomita_gives_the_minimal_automaton_and_the_word_that_dooms(train, tmp_path, capsys):
     metrics = train(tmp_path, "experiment=tomita", "data.language=4", *FEW_STRINGS)
     assert (metrics["automaton/equivalent"], metrics["automaton/states"]) == (1, 4)
+    best, last = (torch.load(tmp_path / "checkpoints" / f"{n}.ckpt") for n in ("best", "last"))
+    torch.testing.assert_close(best["state_dict"], last["callbacks"]["supervisor"]["best_weights"])
+    with pytest.raises(gramnet.InputError, match="split"):
+        gramnet.load_run(tmp_path).automaton.accepts("1 0")
     assert "exactly the target's language" in capsys.readouterr().out
     with pytest.warns(UserWarning, match="never showed"):
         late, foreign, empty = gramnet.load_run(tmp_path).classify(
@@ -131,7 +135,7 @@ def test_a_teacher_gets_a_network_to_count(train, tmp_path, capsys):
 
 
 def test_awkward_symbols_survive_and_the_run_outlives_its_files(train, tmp_path, timeless):
-    symbols = ["0110", "no", "<C-v>", '=1+"1"']
+    symbols = ["0110", "no", "<C-v>", '=1+"1"', "l'é"]
     strings = [s for length in range(5) for s in product(symbols, repeat=length)]
     path = tmp_path / "données d'été.csv"
     with path.open("w", encoding="utf-16", newline="") as file:
@@ -144,6 +148,9 @@ def test_awkward_symbols_survive_and_the_run_outlives_its_files(train, tmp_path,
     assert any(cell.startswith("'=1+") for cell in cells) and not any(
         c.startswith("=") for c in cells
     )
+
+    decomposed, composed = gramnet.load_run(tmp_path / "run").classify(["l’e\u0301", "l'é"])
+    assert decomposed.score == composed.score > 0
 
     path.unlink()
     moved = shutil.move(tmp_path / "run", tmp_path / "moved")

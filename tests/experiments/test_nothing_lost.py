@@ -17,7 +17,7 @@ from gramnet.cli import main
 from gramnet.elman.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[2]
-STORED = sorted((ROOT / "tests" / "stored_runs").iterdir())
+STORED = sorted((ROOT / "tests" / "stored_runs").glob("*/*"))
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,13 @@ STORED = sorted((ROOT / "tests" / "stored_runs").iterdir())
 )
 def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, stop, overrides):
     folder = tmp_path / "stopped"
-    command = [sys.executable, ROOT / "train.py", *overrides, f"hydra.run.dir={folder}"]
+    command = [
+        sys.executable,
+        ROOT / "train.py",
+        *overrides,
+        "device=cpu",
+        f"hydra.run.dir={folder}",
+    ]
     with subprocess.Popen(
         command,
         stderr=subprocess.PIPE,
@@ -52,7 +58,7 @@ def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, st
 
 def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):
     overrides = ["experiment=strings", "data.language=5", "data.strings=1000", "training.epochs=16"]
-    overrides += ["training.learning_rate=1e-4", "extract.enabled=false"]
+    overrides += ["device=cpu", "training.learning_rate=1e-4", "extract.enabled=false"]
     unbroken, end_round = train(tmp_path / "unbroken", *overrides), Supervisor.on_train_epoch_end
 
     def interrupting(self, trainer, module):
@@ -69,7 +75,9 @@ def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, mon
 
 @pytest.fixture
 def stored(tmp_path):
-    return shutil.copytree(STORED[-1], tmp_path / "stored")
+    return shutil.copytree(
+        ROOT / "tests" / "stored_runs" / "format_1" / "tomita", tmp_path / "stored"
+    )
 
 
 def contents(folder):
@@ -84,6 +92,13 @@ def test_a_finished_run_is_left_as_it_is(stored, refusal):
     assert contents(stored) == before
 
 
+@pytest.mark.parametrize("name", ["data.json", "automaton.att", "checkpoints"])
+def test_a_users_file_is_never_overwritten(tmp_path, refusal, name):
+    (tmp_path / name).write_text("mine")
+    assert f"would overwrite {tmp_path / name}" in refusal("train", f"hydra.run.dir={tmp_path}")
+    assert (tmp_path / name).read_text() == "mine"
+
+
 def test_two_runs_never_share_a_folder(tmp_path, refusal):
     with FileLock(tmp_path / ".lock"):
         assert "another run" in refusal("train", f"hydra.run.dir={tmp_path}")
@@ -91,6 +106,8 @@ def test_two_runs_never_share_a_folder(tmp_path, refusal):
 
 def test_what_made_the_network_cannot_change(stored, refusal):
     assert "model.units can't change" in refusal("train", f"from_run={stored}", "model.units=3")
+    assert "test_share can't" in refusal("train", f"from_run={stored}", "data.test_share=0.5")
+    assert "data.train can't" in refusal("train", f"from_run={stored}", "data.train=other.csv")
     assert "seed can't change" in refusal("train", f"resume={stored}", "seed=9")
     assert "ran tomita" in refusal("train", f"from_run={stored}", "experiment=window1")
 
@@ -114,7 +131,7 @@ def test_a_newer_format_is_named(stored, refusal):
     assert "version 99, from a newer gramnet" in refusal("classify", stored, "1")
 
 
-@pytest.mark.parametrize("folder", STORED, ids=lambda folder: folder.name)
+@pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
 def test_every_released_format_opens_whole(folder, train, tmp_path):
     run = gramnet.load_run(folder)
     with (folder / "predictions.tsv").open(newline="") as file:
@@ -130,4 +147,5 @@ def test_every_released_format_opens_whole(folder, train, tmp_path):
         (unfinished / name).unlink()
     again = train(tmp_path / "again", f"resume={unfinished}")
     assert again["test/accuracy"] == run.metrics["test/accuracy"]
-    assert again["automaton/equivalent"] == run.metrics["automaton/equivalent"] == 1
+    assert again["train/error"] == pytest.approx(run.metrics["train/error"], abs=1e-5)
+    assert main(["gather", str(folder)]) == 0

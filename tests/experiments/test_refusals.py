@@ -54,4 +54,4 @@ def test_a_diverged_loss_stops_the_run(tmp_path, capsys):
 def test_classify_names_the_cause(refusal, tmp_path):
     assert "no sentences" in refusal("classify", tmp_path)
     assert "no run.json" in refusal("classify", tmp_path, "a")
-    assert "sentence 2: longer than" in refusal("classify", tmp_path, "a", "a " * 1001)
+    assert "sentence 2: the sentence is longer" in refusal("classify", tmp_path, "a", "a " * 1001)

@@ -101,6 +101,8 @@ class Automaton:
 
     def path(self, symbols: Sequence[str]) -> list[int]:
         """The states visited, from 0 on. It ends early at a symbol that cannot be read."""
+        if isinstance(symbols, str) and " " in symbols and " " not in self._index:
+            raise InputError(f"expected a sequence of symbols: pass {symbols!r}.split()")
         states = [0]
         for column in self._columns(symbols):
             if column < 0:

@@ -58,13 +58,13 @@ def extract(
     on mutations of `strings`, drawn for that alone.
     """
     names, rng = tuple(alphabet), np.random.default_rng(seed)
-    data = encoded(strings, names).sample(_MOST_STRINGS, rng).typical()
+    data = encoded(_sample(strings, rng), names).typical()
     if max_units is None:  # A round costs units squared, times symbols.
         max_units = min(2000, math.isqrt(100_000_000 // len(names)))
     check_size(max_units + 1, len(names))
     probe = _Prober(network, data, rng)
-    held_out = probe.novel() if validation is None else encoded(validation, names)
-    unseen = Evidence.asked(network, held_out.sample(_MOST_STRINGS, rng), 1.0)
+    held_out = probe.novel() if validation is None else encoded(_sample(validation, rng), names)
+    unseen = Evidence.asked(network, held_out, 1.0)
 
     states = visited_states(network, data.sample(probe.count(_MOST_STATES), rng))
     gas = GrowingNeuralGas(states.shape[1], max_units).to(states.device)
@@ -152,6 +152,13 @@ def _choose(candidates: list[Automaton], seen: Evidence, unseen: Evidence) -> Au
     fewest = min(map(unseen.loss, candidates))
     close = (tried for tried in candidates if unseen.loss(tried) <= fewest + math.sqrt(fewest + 1))
     return min(close, key=lambda a: seen.loss(a) + unseen.loss(a) + _STATE_WORTH * len(a))
+
+
+def _sample(strings: Iterable[Sequence[str]], rng: np.random.Generator) -> list[Sequence[str]]:
+    listed = list(strings)
+    if len(listed) <= _MOST_STRINGS:
+        return listed
+    return [listed[index] for index in rng.permutation(len(listed))[:_MOST_STRINGS]]
 
 
 def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Strings:

@@ -42,14 +42,8 @@ class WinnerAutomaton:
         labels: Sequence[bool],
     ) -> "WinnerAutomaton":
         """`paths` holds each string's winners: the start state's, then one after each symbol."""
-        if not len(paths) == len(strings) == len(labels) > 0:
-            raise InputError("expected at least one string, and a path and a label for each")
         sizes = np.fromiter(map(len, paths), np.int64)
-        if (sizes != np.fromiter(map(len, strings), np.int64) + 1).any():
-            raise InputError("a path must hold one more unit than its string has symbols")
         symbols = np.fromiter(chain.from_iterable(strings), np.int64)
-        if ((symbols < 0) | (symbols >= len(alphabet))).any():
-            raise InputError(f"symbols must be indices from 0 to {len(alphabet) - 1}")
         winners = np.fromiter(chain.from_iterable(paths), np.int64)
         units, states = np.unique(winners, return_inverse=True)
         lasts = sizes.cumsum() - 1
@@ -73,9 +67,6 @@ class WinnerAutomaton:
         offsets = np.zeros(len(self.alphabet) * len(self) + 1, np.uint32)
         np.add.at(offsets, keys + 1, 1)
         return offsets.cumsum(dtype=np.uint32), targets[keys.argsort()].astype(np.uint32)
-
-    def accepts(self, symbols: Sequence[str]) -> bool:
-        return bool(self.accepts_all([symbols])[0])
 
     def accepts_all(self, strings: Sequence[Sequence[str]]) -> np.ndarray:
         """[strings] bool. A symbol outside the alphabet was never observed, so it rejects."""

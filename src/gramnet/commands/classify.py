@@ -18,10 +18,10 @@ def run(argv: list[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     sentences = given_sentences(arguments)
 
-    from gramnet.experiments.trained import check_length, load_run  # Slow: it brings torch.
+    from gramnet.experiments.trained import load_run, readable  # Slow: it brings torch.
 
     for place, text in sentences:
-        check_length(text, place)
+        readable(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
     for judgement in load_run(arguments.run).classify(texts, arguments.using):
         print(_as_json(judgement) if arguments.json else _for_people(judgement))

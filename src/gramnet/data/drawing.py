@@ -34,7 +34,7 @@ def source_of(target: Automaton | Grammar, longest: int) -> Source:
         source = _AutomatonSource(target, longest)
     else:
         source = _GrammarSource(target, longest)
-    if spaced := [symbol for symbol in source.alphabet if len(symbol.split()) != 1]:
+    if spaced := [symbol for symbol in source.alphabet if symbol.split() != [symbol]]:
         raise InputError(
             f"the target's symbol {spaced[0]!r} holds a space, which separates symbols"
         )

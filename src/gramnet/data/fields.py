@@ -47,13 +47,20 @@ def label_of(value: object, line: int) -> bool:
 
 
 def sentence_of(text: str, line: int) -> str:
+    try:
+        return normalised(text)
+    except InputError as error:
+        raise RowError(line, str(error)) from error
+
+
+def normalised(text: str) -> str:
     """Return the text with single spaces, composed accents and straight apostrophes."""
     if not text.isascii():
         text = _CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", text))
         text = text.replace("\ufeff", "").replace("\u200b", "")
     words = text.split(maxsplit=MAX_SENTENCE_WORDS)
     if len(words) > MAX_SENTENCE_WORDS:
-        raise RowError(line, f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS} words")
+        raise InputError(f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS} words")
     return " ".join(words)
 
 

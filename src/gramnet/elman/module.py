@@ -20,7 +20,7 @@ from gramnet.elman.bptt import first_trained_step, squared_error
 from gramnet.elman.cell import ElmanCell
 from gramnet.elman.kernel import fused_epochs
 from gramnet.elman.network import Network
-from gramnet.elman.recipe import Architecture, Recipe
+from gramnet.elman.recipe import Architecture, Recipe, fits_the_kernel
 from gramnet.elman.schedule import SearchThenConverge, cooldown
 
 
@@ -77,15 +77,8 @@ class Classifier(LightningModule):
         self._epoch_figures: list[dict[str, float]] = []
 
     def is_fused(self, device: torch.device) -> bool:
-        cell = self.network.cell
-        is_papers_network = isinstance(cell, ElmanCell) and cell.logistic
-        return (
-            self.recipe.kernel
-            and self.recipe.is_per_sentence_sgd
-            and is_papers_network
-            and not self.hparams["symbolic"]
-            and device.type == "cpu"
-        )
+        reads_vectors = device.type == "cpu" and not self.hparams["symbolic"]
+        return reads_vectors and fits_the_kernel(self.network.architecture, self.recipe)
 
     def configure_optimizers(self) -> Any:
         recipe = self.recipe

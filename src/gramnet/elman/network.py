@@ -38,6 +38,8 @@ class Network(nn.Module):
         if (limit := self.architecture.init_range) is not None:
             for parameter in self.parameters():
                 parameter.uniform_(-limit, limit)
+            for table in self.embedding.parameters():
+                table[-1] = 0  # the unknown symbol
         elif isinstance(self.cell, ElmanCell):
             # Near the identity, a state outlasts the symbols that shouldn't change it.
             self.cell.recurrent.weight.mul_(0.5).diagonal().add_(0.8)
@@ -68,7 +70,8 @@ class Network(nn.Module):
         """
         if isinstance(self.cell, ElmanCell) and first_steps is None:
             if isinstance(self.embedding, nn.Embedding) and not dropout:  # Project symbols once.
-                drive = self.cell.input(self.embedding.weight).index_select(0, batch.inputs)
+                symbols = torch.arange(self.embedding.num_embeddings, device=batch.inputs.device)
+                drive = self.cell.input(self.embedding(symbols)).index_select(0, batch.inputs)
             else:
                 drive = self.cell.input(self._vectors(batch, dropout))
             return self.cell.unroll(_shaken(drive, noise), batch)

@@ -59,9 +59,13 @@ class Recipe:
         if self.processes > self.batch_size:
             raise ValueError("processes share each mini-batch, so batch_size must be as large")
 
-    @property
-    def is_per_sentence_sgd(self) -> bool:
-        extras = (self.weight_decay, self.clip, self.balance, self.noise, self.dropout)
-        return (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1) and not any(
-            extras
-        )
+
+def fits_the_kernel(architecture: Architecture, recipe: Recipe) -> bool:
+    """Whether this is the paper's network under plain per-sentence SGD, with the kernel wanted."""
+    extras = (recipe.weight_decay, recipe.clip, recipe.balance, recipe.noise, recipe.dropout)
+    return (
+        (architecture.cell, architecture.activation) == ("elman", "logistic")
+        and (recipe.loss, recipe.optimizer, recipe.batch_size) == ("squared", "sgd", 1)
+        and recipe.kernel
+        and not any(extras)
+    )

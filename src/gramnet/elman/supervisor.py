@@ -13,7 +13,6 @@ from lightning import Callback, Trainer
 from gramnet.elman.batch import Sequences
 from gramnet.elman.module import Classifier
 from gramnet.elman.network import score
-from gramnet.errors import InputError
 
 _POINTS_A_ROUND = 5
 _STALLED_BELOW = 0.999  # training accuracy
@@ -51,6 +50,10 @@ class Supervisor(Callback):
         self.teacher_accuracy = teacher_accuracy
         self.record = Record()
 
+    @property
+    def state_key(self) -> str:
+        return "supervisor"  # part of the stored format
+
     def state_dict(self) -> dict[str, Any]:
         return vars(self.record)
 
@@ -66,9 +69,8 @@ class Supervisor(Callback):
         if not math.isfinite(
             latest["train/error"] + sum(p.sum().item() for p in module.parameters())
         ):
-            raise InputError(
-                f"training diverged by epoch {latest['epoch']}: lower training.learning_rate"
-            )
+            trainer.should_stop = True  # Diverged. An error would be lost in a DDP worker.
+            return
         progress = module.progress
         attempt_over = progress.epoch - progress.attempt_start >= module.recipe.epochs
         if self.validation is None:
@@ -85,10 +87,11 @@ class Supervisor(Callback):
 
         self.record.seconds = time.perf_counter() - self._started
         if self.record.finished:
-            if self.record.best_weights:
-                module.load_state_dict(self.record.best_weights)
+            latest_weights = module.weights()
+            module.load_state_dict(self.record.best_weights or latest_weights)
             # Written first: a run that has this file has nothing left to train.
             trainer.save_checkpoint(self.checkpoints / "best.ckpt", weights_only=False)
+            module.load_state_dict(latest_weights)
             trainer.should_stop = True
         trainer.save_checkpoint(self.checkpoints / "last.ckpt", weights_only=False)
 

@@ -33,18 +33,20 @@ _SMALL_UNITS = 128
 
 
 def run(config: dict[str, Any], path: Path) -> float:
-    settings, folder, encoder = checked(ClassifierSettings, config), RunFolder(path), None
-    settings.torch_device()  # Refuses a device that isn't there.
-    if settings.resume or settings.from_run:
-        settings, encoder, corpus = inherit(settings, given_keys(), folder)
-    else:
+    folder = RunFolder(path)
+    if config["resume"] is None and config["from_run"] is None:
+        settings, earlier, encoder = checked(ClassifierSettings, config), folder, None
         corpus = load_corpus(settings.data, settings.seed)
+    else:
+        earlier, settings, encoder, corpus = inherit(config, given_keys())
+    settings.torch_device()  # Refuses a device that isn't there.
     if folder.is_finished:
         print(f"{path} is already finished; nothing was changed.", file=sys.stderr)
         metrics = folder.metrics()
     else:
         data = prepare(settings, corpus, encoder)
         print_notes(data.notes)
+        folder.copy_checkpoints_from(earlier)
         folder.begin(settings, data.encoder, corpus)
         board = open_board(path)
         try:

@@ -2,11 +2,13 @@
 
 from typing import Annotated, Literal, Self
 
+import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.data.targets import LANGUAGES
-from gramnet.elman.recipe import Architecture, Recipe
+from gramnet.elman.recipe import Architecture, Recipe, fits_the_kernel
+from gramnet.errors import InputError
 from gramnet.experiments.settings import RunSettings, Section
 from gramnet.gng.gas import MAX_UNITS
 
@@ -62,10 +64,16 @@ class ClassifierSettings(RunSettings):
     training: Recipe
     extract: ExtractSettings
 
+    def torch_device(self) -> torch.device:
+        """Left to choose, take the fused kernel over a GPU: an update a sentence can't fill one."""
+        fused = self.data.encoding == "windows" and fits_the_kernel(self.model, self.training)
+        device = torch.device("cpu") if self.device == "auto" and fused else super().torch_device()
+        if device.type == "cuda" and self.training.processes > torch.cuda.device_count():
+            raise InputError("training.processes is more than the number of GPUs; try device=cpu")
+        return device
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if self.from_run and self.resume:
-            raise ValueError("give from_run or resume, not both")
         if self.data.encoding == "pretrained" and self.extract.enabled:
             raise ValueError("extraction needs discrete symbols: set extract.enabled=false")
         if self.data.encoding not in ("symbols", "tags") and (

@@ -1,10 +1,12 @@
 """A classifier run's stored formats: `run.json`, `data.json` and the checkpoints."""
 
 import json
+import shutil
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from importlib.metadata import version
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Annotated, Any
@@ -40,6 +42,10 @@ class RunFolder:
     def is_finished(self) -> bool:
         return (self.path / "metrics.json").exists()
 
+    def copy_checkpoints_from(self, other: "RunFolder") -> None:
+        if other.checkpoints.is_dir() and other.path.resolve() != self.path.resolve():
+            shutil.copytree(other.checkpoints, self.checkpoints)
+
     def begin(self, settings: ClassifierSettings, encoder: Encoder, corpus: Corpus) -> None:
         """Store all that it takes to finish the run. `run.json` comes last, and marks it."""
         data: dict[str, Any] = {"origin": corpus.origin}
@@ -51,6 +57,7 @@ class RunFolder:
         run = {
             "format": FORMAT,
             "version": VERSION,
+            "written_by": f"gramnet {version('gramnet')}",
             "settings": settings.model_dump(mode="json"),
             "encoder": asdict(encoder),
         }
@@ -103,7 +110,7 @@ class RunFolder:
                 if name.startswith("network.")
             }
             network.load_state_dict(weights)
-            return network.eval(), stored["callbacks"]["Supervisor"]
+            return network.eval(), stored["callbacks"]["supervisor"]
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[Path]:

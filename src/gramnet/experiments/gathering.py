@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from gramnet.errors import InputError
+from gramnet.report.keys import dotted
 
 _INCIDENTAL = {"seed", "resume", "from_run"}
 
@@ -46,28 +47,25 @@ def gather(folders: list[Path]) -> list[Group]:
     keys = [
         key for key in varied if len({(s["name"], repr(s.get(key))) for s, _ in runs}) > len(names)
     ]
-    grouped = defaultdict(list)
+    grouped, networks = defaultdict(list), set()
     for settings, metrics in runs:
         shown = {"experiment": settings["name"]} | {key: settings.get(key) for key in keys}
         grouped[json.dumps(shown)].append(metrics)
+        networks.add((json.dumps(shown), settings["from_run"] or settings["seed"]))
+    if len(networks) < len(runs):
+        warnings.warn(
+            "some runs of a group share their seed or their from_run, so its spread is too small",
+            stacklevel=2,
+        )
     return [Group(json.loads(key), len(found), _summary(found)) for key, found in grouped.items()]
 
 
 def _read(run: Path) -> tuple[dict[str, Any], dict[str, float]]:
     try:
         settings = yaml.safe_load((run / "hparams.yaml").read_bytes())
-        return _flat(settings), dict(json.loads((run / "metrics.json").read_bytes()))
+        return dotted(settings), dict(json.loads((run / "metrics.json").read_bytes()))
     except (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
         raise InputError(f"{run}: damaged run folder: {error}") from error
-
-
-def _flat(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in tree.items():
-        flat |= (
-            _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-        )
-    return flat
 
 
 def _summary(runs: list[dict[str, float]]) -> dict[str, tuple[float, float | None]]:

@@ -22,6 +22,11 @@ from gramnet.errors import InputError
 
 # Each is a module here, with `run(config, folder) -> float`.
 TASKS = ("classifier", "parse", "selman1985")
+# What runs write, besides run.json and metrics.json.
+_RESULTS = (
+    *("checkpoints", "figures", "automaton.*", "nfa.*", "data.json", "target.json"),
+    *("report.html", "predictions.tsv", "parses.jsonl", "hparams.yaml"),
+)
 
 
 def config_folder() -> Path:
@@ -39,8 +44,8 @@ def run_task(config: DictConfig) -> float:
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
         with FileLock(folder / ".lock", timeout=0):
-            if _holds_run(folder) and not _resumes_in_place(config, folder):
-                raise InputError(_taken(folder))  # by another job, since FolderGuard looked
+            if not _resumes_in_place(config, folder) and (obstacle := _obstacle(folder)):
+                raise InputError(obstacle)  # Another job came first, since FolderGuard looked.
             return task.run(values, folder)
     except Timeout:
         raise _Refusal(f"{folder}: another run is writing there now") from None
@@ -71,28 +76,30 @@ class FolderGuard(Callback):
             raise _Refusal(f"resume={config.resume}: no run.json there, so nothing to resume")
         if _resumes_in_place(config, folder):
             config.hydra.output_subdir = None  # Keep the first start's record.
-        elif _holds_run(folder):
-            raise _Refusal(_taken(folder))
+        elif obstacle := _obstacle(folder):
+            raise _Refusal(obstacle)
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         folder = Path(config.hydra.sweep.dir)
-        if folder.is_dir() and any(map(_holds_run, folder.iterdir())):
+        if folder.is_dir() and any(map(_obstacle, folder.glob("*/"))):
             raise _Refusal(f"{folder} already holds a sweep: choose another hydra.sweep.dir")
 
 
-def _holds_run(folder: Path) -> bool:
-    return (folder / "run.json").exists() or (folder / "metrics.json").exists()
+def _obstacle(folder: Path) -> str | None:
+    """Why a new run can't have this folder: it would overwrite something."""
+    if (folder / "run.json").exists() or (folder / "metrics.json").exists():
+        return (
+            f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
+            f"or finish it with resume={folder}"
+        )
+    if folder.exists() and not folder.is_dir():
+        return f"{folder} is a file, not a folder: choose another hydra.run.dir"
+    found = next((path for pattern in _RESULTS for path in folder.glob(pattern)), None)
+    return f"the run would overwrite {found}: choose another hydra.run.dir" if found else None
 
 
 def _resumes_in_place(config: DictConfig, folder: Path) -> bool:
     return config.resume is not None and folder.resolve() == Path(str(config.resume)).resolve()
-
-
-def _taken(folder: Path) -> str:
-    return (
-        f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
-        f"or finish it with resume={folder}"
-    )
 
 
 def _quoted(argument: str) -> str:

@@ -1,6 +1,7 @@
 """From a run's sentences to its encodings, with a note on everything that was left out."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from gramnet.data.encoders import Encoded, Encoder, foreign_symbols
 from gramnet.data.pretrained import PretrainedEncoder
@@ -62,6 +63,9 @@ def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | Non
         )
     if len(alike) > len(repeated):
         notes.append(f"{len(alike):,} test sentences share an encoding with the training data.")
+    trained_texts = {example.text for example in corpus.train}
+    if known := sum(example.text in trained_texts for example in corpus.validation):
+        notes.append(f"{known:,} validation strings were also drawn for training.")
     if foreign:
         notes.append(f"{foreign:,} test sentences hold a symbol that training never showed.")
     if lone := lone_label(corpus.test):
@@ -78,10 +82,9 @@ def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:
         case "windows":
             return WindowEncoder("windows", data.window, data.sliding)
         case "pretrained":
-            device = settings.torch_device().type
-            return PretrainedEncoder(
-                "pretrained", data.model, data.layer, (), (), data.cache, device
-            )
+            device, local = settings.torch_device().type, Path(data.model)
+            model = str(local.resolve()) if local.is_dir() else data.model
+            return PretrainedEncoder("pretrained", model, data.layer, (), (), data.cache, device)
         case "symbols":
             return SymbolEncoder("symbols", tuple(corpus.closed_alphabet))
     return SymbolEncoder("tags")

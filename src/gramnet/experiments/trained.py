@@ -13,7 +13,8 @@ import torch
 
 from gramnet.automata.dfa import Automaton
 from gramnet.data.encoders import DiscreteEncoder, Encoded, foreign_symbols, network_scores
-from gramnet.data.examples import MAX_SENTENCE_WORDS, Example
+from gramnet.data.examples import Example
+from gramnet.data.fields import normalised
 from gramnet.data.pretrained import PretrainedEncoder
 from gramnet.errors import InputError
 from gramnet.experiments.folder import RunFolder
@@ -63,11 +64,10 @@ class Run:
         if using not in ("network", "automaton"):
             raise InputError(f"using={using!r}: choose network or automaton")
         texts = [sentences] if isinstance(sentences, str) else list(sentences)
-        for number, text in enumerate(texts, 1):
-            check_length(text, f"sentence {number}")
         if not texts:
             return []
-        encoded = Encoded.of([Example(text, True) for text in texts], self._encoder)
+        read = [readable(text, f"sentence {number}") for number, text in enumerate(texts, 1)]
+        encoded = Encoded.of([Example(text, True) for text in read], self._encoder)
         self._warn_of_foreign_symbols(encoded)
         if using == "automaton":
             return self._traced(texts, encoded, self.automaton)
@@ -82,7 +82,7 @@ class Run:
             accepted = next(filter(automaton.accepts, choices), None)
             symbols, good = choices[-1] if accepted is None else accepted, accepted is not None
             doomed = automaton.doomed_after(symbols)
-            word = self._encoder.words(texts[owner])[doomed - 1] if doomed else None
+            word = self._encoder.words(normalised(texts[owner]))[doomed - 1] if doomed else None
             path = tuple(automaton.path(symbols))
             judgements.append(
                 Judgement(texts[owner], good, good * 1.0, symbols, path, doomed, word)
@@ -104,6 +104,9 @@ def load_run(folder: str | Path) -> Run:
     return Run(folder)
 
 
-def check_length(text: str, place: str) -> None:
-    if len(text.split()) > MAX_SENTENCE_WORDS:
-        raise InputError(f"{place}: longer than the limit of {MAX_SENTENCE_WORDS:,} words")
+def readable(text: str, place: str) -> str:
+    """The text as training would have read it. `place` starts the message if it is refused."""
+    try:
+        return normalised(text)
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error

@@ -22,10 +22,12 @@ from gramnet.data.module import SentenceData
 from gramnet.data.symbols import SymbolEncoder
 from gramnet.elman.module import Classifier
 from gramnet.elman.supervisor import Supervisor
+from gramnet.errors import InputError
 from gramnet.experiments.classifier_settings import ClassifierSettings
 from gramnet.experiments.folder import RunFolder
 from gramnet.files import replacing
 
+_MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.
 _EPOCHS = range(8, 301)  # where `training.epochs` is null
 
 
@@ -48,7 +50,7 @@ def train(
         recipe = replace(recipe, epochs=min(max(epochs, _EPOCHS[0]), _EPOCHS[-1]))
 
     teaching, hint_classes = Teaching(), 0
-    if recipe.hint_weight:
+    if recipe.hint_weight and encoder.features <= _MOST_HINTED_SYMBOLS:
         sequences, hint_classes = (
             with_next_symbols(sequences, encoder.features),
             encoder.features + 1,
@@ -75,7 +77,7 @@ def train(
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", module="lightning")
         trainer = Trainer(
-            accelerator=_device_for(settings, module).type,
+            accelerator=settings.torch_device().type,
             devices=recipe.processes,
             strategy="auto" if recipe.processes == 1 else "ddp_spawn_find_unused_parameters_true",
             # One job is one run, even where Slurm started it.
@@ -95,12 +97,8 @@ def train(
             trainer.fit(module, data, ckpt_path=last if last.exists() else None, weights_only=True)
         except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM.
             raise KeyboardInterrupt from None
-
-
-def _device_for(settings: ClassifierSettings, module: Classifier) -> torch.device:
-    """Left to choose, take the fused kernel over a GPU: an update a sentence can't fill one."""
-    cpu = torch.device("cpu")
-    return cpu if settings.device == "auto" and module.is_fused(cpu) else settings.torch_device()
+    if not (folder.checkpoints / "best.ckpt").exists():  # The supervisor gave up.
+        raise InputError("training diverged: lower training.learning_rate")
 
 
 class _AtomicCheckpoints(TorchCheckpointIO):

@@ -13,7 +13,7 @@ from gramnet.experiments.preparation import Prepared
 from gramnet.gng.gas import GrowingNeuralGas
 
 _UNITS = 100  # by default
-_MOST_STRINGS = 10_000  # whose states the gas is fitted to; past that, a sample
+_MOST_STATES = 100_000  # that the gas is fitted to; past that, those of a sample
 
 
 def papers_automaton(
@@ -29,7 +29,8 @@ def papers_automaton(
     if options.nfa_data == "all":
         encodings, labels = encodings + data.test.encodings, labels + data.test.labels
     sequences = encoder.sequences(encodings, labels)
-    sample = np.random.default_rng(settings.seed).permutation(len(sequences))[:_MOST_STRINGS]
+    sample = np.random.default_rng(settings.seed).permutation(len(sequences))
+    sample = sample[np.diff(sequences.offsets)[sample].cumsum() <= _MOST_STATES]
     start = network.start()
     states = network(sequences.batch(sample).to(start.device))
     gas = GrowingNeuralGas(len(start), options.max_units or _UNITS).to(start.device)

@@ -6,7 +6,7 @@ Every string given here is shown as text. Only `markupsafe.Markup`, as `render` 
 import io
 import re
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from gramnet.files import write_text
+from gramnet.report.keys import dotted
 from gramnet.report.style import styled
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -93,8 +94,8 @@ def write_page(
 
 
 def settings_table(settings: Mapping[str, Any]) -> Table:
-    """Nested settings under the dotted keys that override them."""
-    return Table(("Setting", "Value"), list(_flattened(settings)), wide=False)
+    rows = [(key, "null" if v is None else str(v)) for key, v in dotted(settings).items()]
+    return Table(("Setting", "Value"), rows, wide=False)
 
 
 def metrics_table(metrics: Mapping[str, float]) -> Table:
@@ -139,11 +140,3 @@ def _svg(plot: Plot) -> str:
         plot.figure.savefig(buffer, format="svg", metadata=blank)
     plot.figure.set_layout_engine("none")  # Drawing it again need not lay it out again.
     return buffer.getvalue()
-
-
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    for key, value in settings.items():
-        if isinstance(value, Mapping) and value:
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", "null" if value is None else str(value)

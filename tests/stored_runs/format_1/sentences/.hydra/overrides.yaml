@@ -1,0 +1,8 @@
+- experiment=sentences
+- device=cpu
+- model.units=8
+- extract.max_units=20
+- data.train=train.tsv
+- data.test=test.tsv
+- training.epochs=100
+- model.embedding=4

@@ -1,0 +1,10 @@
+- experiment=tomita
+- device=cpu
+- model.units=8
+- extract.max_units=20
+- data.language=2
+- data.strings=300
+- data.max_length=8
+- data.test_strings=20
+- model.embedding=4
+- training.learning_rate=0.02

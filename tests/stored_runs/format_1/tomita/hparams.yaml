@@ -1,0 +1,62 @@
+name: tomita
+task: classifier
+seed: 0
+device: cpu
+from_run: null
+resume: null
+data:
+  encoding: symbols
+  train: null
+  test: null
+  sentence_column: null
+  label_column: null
+  test_share: 0.2
+  validation_share: 0.1
+  target: null
+  language: '2'
+  strings: 300
+  max_length: 8
+  test_strings: 20
+  test_lengths: null
+  window: 2
+  sliding: false
+  model: ''
+  layer: null
+  cache: null
+model:
+  cell: elman
+  activation: tanh
+  units: 8
+  embedding: 4
+  init_range: null
+training:
+  loss: cross_entropy
+  optimizer: adamw
+  learning_rate: 0.02
+  schedule: cooldown
+  tau: 500.0
+  epochs: null
+  updates: 4000
+  batch_size: 64
+  bptt: epochwise
+  h: 4
+  h_prime: 2
+  kernel: true
+  weight_decay: 0.01
+  clip: 1.0
+  balance: true
+  noise: 0.3
+  dropout: 0.0
+  hint_weight: 0.0
+  attempts: 3
+  patience: 15
+  teacher: false
+  processes: 1
+extract:
+  enabled: true
+  dfa: true
+  initial_units: 100
+  max_units: 20
+  target_error: 0.0
+  rounds: 12
+  nfa_data: train

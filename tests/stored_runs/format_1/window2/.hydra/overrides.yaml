@@ -1,0 +1,7 @@
+- experiment=window2
+- device=cpu
+- model.units=8
+- extract.max_units=20
+- data.train=train.tsv
+- data.test=test.tsv
+- training.epochs=100

@@ -1,0 +1,62 @@
+name: window2
+task: classifier
+seed: 0
+device: cpu
+from_run: null
+resume: null
+data:
+  encoding: windows
+  train: train.tsv
+  test: test.tsv
+  sentence_column: null
+  label_column: null
+  test_share: 0.2
+  validation_share: 0.0
+  target: null
+  language: null
+  strings: 10000
+  max_length: 29
+  test_strings: 2000
+  test_lengths: null
+  window: 2
+  sliding: false
+  model: ''
+  layer: null
+  cache: null
+model:
+  cell: elman
+  activation: logistic
+  units: 8
+  embedding: 32
+  init_range: 2.0
+training:
+  loss: squared
+  optimizer: sgd
+  learning_rate: 0.2
+  schedule: search_then_converge
+  tau: 500.0
+  epochs: 100
+  updates: 4000
+  batch_size: 1
+  bptt: epochwise
+  h: 4
+  h_prime: 2
+  kernel: true
+  weight_decay: 0.0
+  clip: null
+  balance: false
+  noise: 0.0
+  dropout: 0.0
+  hint_weight: 0.0
+  attempts: 1
+  patience: 15
+  teacher: false
+  processes: 1
+extract:
+  enabled: true
+  dfa: true
+  initial_units: 100
+  max_units: 20
+  target_error: 0.0
+  rounds: 12
+  nfa_data: train
