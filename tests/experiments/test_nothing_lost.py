@@ -132,6 +132,7 @@ def test_a_newer_format_is_named(stored, refusal):
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+@pytest.mark.filterwarnings("ignore:symbols that training never showed")
 def test_every_released_format_opens_whole(folder, train, tmp_path):
     run = gramnet.load_run(folder)
     with (folder / "predictions.tsv").open(newline="") as file:

@@ -62,6 +62,7 @@ class Supervisor(Callback):
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._started = time.perf_counter() - self.record.seconds
+        self._stop_if_finished(trainer, module)  # if it was stopped between its last two files
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         epochs = module.round_figures()
@@ -86,14 +87,16 @@ class Supervisor(Callback):
                 self.record.curves.setdefault(name, []).append((epoch, value))
 
         self.record.seconds = time.perf_counter() - self._started
-        if self.record.finished:
-            latest_weights = module.weights()
-            module.load_state_dict(self.record.best_weights or latest_weights)
-            # Written first: a run that has this file has nothing left to train.
-            trainer.save_checkpoint(self.checkpoints / "best.ckpt", weights_only=False)
-            module.load_state_dict(latest_weights)
-            trainer.should_stop = True
         trainer.save_checkpoint(self.checkpoints / "last.ckpt", weights_only=False)
+        self._stop_if_finished(trainer, module)
+
+    def _stop_if_finished(self, trainer: Trainer, module: Classifier) -> None:
+        """A run that has `best.ckpt` has nothing left to train."""
+        if self.record.finished:
+            if self.record.best_weights:
+                module.load_state_dict(self.record.best_weights)
+            trainer.save_checkpoint(self.checkpoints / "best.ckpt", weights_only=False)
+            trainer.should_stop = True
 
     @staticmethod
     def _validate(module: Classifier, validation: Sequences) -> dict[str, float]:
