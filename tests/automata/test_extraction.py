@@ -47,6 +47,7 @@ def all_strings(longest, alphabet="ab"):
 PARITY = Automaton(tuple("ab"), np.array([[1, 0], [0, 1]]), np.array([True, False]))
 
 
+@pytest.mark.filterwarnings("ignore:the network gives one verdict")
 @settings(max_examples=5)
 @given(st.integers(0, 1000))
 def test_a_known_automaton_is_recovered_from_two_units(seed):
@@ -102,6 +103,28 @@ def test_a_torch_network_is_judged_as_its_own_forward_pass_does(make, outputs):
     found = judge(TorchRecogniser(rnn.train(), readout, embedding), Strings.of(strings))
     assert found.tolist() == wanted.tolist() and 0 < found.sum() < len(found)
     assert rnn.training
+
+
+GRU = TorchRecogniser(nn.GRU(2, 3), nn.Linear(3, 1), nn.Embedding(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("network", "alphabet", "message"),
+    [
+        (nn.GRU(2, 3), "ab", "wrap a torch network"),
+        (GRU, "abc", "fails on an alphabet of 3"),
+        (GRU, {"b": 1, "a": 0}, "in the order of their indices"),
+    ],
+)
+def test_a_users_mistake_is_named(network, alphabet, message):
+    with pytest.raises(InputError, match=message):
+        extract(network, alphabet, ["ab"])
+
+
+def test_a_readout_of_probabilities_gets_a_warning():
+    network = TorchRecogniser(nn.GRU(2, 3), nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()))
+    with pytest.warns(UserWarning, match="logits"):
+        extract(network, "ab", ["ab", "b"], max_units=5)
 
 
 def test_a_bidirectional_network_is_refused():

@@ -220,3 +220,17 @@ def test_public_files_are_read_whole(public_data):
     assert read_examples(cola) == [Example(text, label == "1") for _, label, _, text in fields]
     assert len(read_examples(public_data / "blimp" / "transitive.jsonl")) == 2000
     assert len(read_examples(public_data / "stamina" / "1_train.abbadingo")) == 1640
+
+
+def test_a_star_in_a_table_does_not_give_the_label_away(tmp_path):
+    (tmp_path / "t.csv").write_text("sentence,label\nShe goes,1\n*She go,0\n* a,1\n")
+    with pytest.warns(UserWarning, match="star is removed"):
+        found = read_examples(tmp_path / "t.csv")
+    assert [example.text for example in found] == ["She goes", "She go", "* a"]
+
+
+def test_headings_in_a_numbered_list_are_skipped_aloud(tmp_path):
+    (tmp_path / "t.txt").write_text("Islands\n(1) a. He left.\n b. *He leave.\n(2) We left.\n")
+    with pytest.warns(UserWarning, match="line 1: a comment or a heading"):
+        found = read_examples(tmp_path / "t.txt")
+    assert [example.label for example in found] == [True, False, True]

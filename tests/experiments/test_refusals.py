@@ -1,5 +1,7 @@
 """Bad input ends with one message, before any training."""
 
+from pathlib import Path
+
 import pytest
 
 from gramnet.cli import main
@@ -31,6 +33,10 @@ FILES = {
         ("training.bptt=truncated training.h=1", "h_prime"),
         ("extract.max_units=100000", "extract.max_units"),
         ("experiment=pretrained extract.enabled=true", "discrete symbols"),
+        ("data.train=", "data.train=: "),
+        ("data.train=~/missing.csv", f"{Path.home()}/missing.csv"),
+        ("experiment=tomita data.train=one.csv", "language excludes"),
+        ("hydra.run.dir=one.csv/run", "Not a directory"),
         ("seed=-1", "seed=-1"),
         ("device=tpu", "device=tpu"),
         ("from_run=nowhere", "nowhere: not a classifier run"),
@@ -44,8 +50,9 @@ def test_train_names_the_cause(refusal, tmp_path, monkeypatch, overrides, cause)
     assert cause in refusal("train", *overrides.split())
 
 
-def test_a_diverged_loss_stops_the_run(tmp_path, capsys):
-    overrides = ["experiment=sentences", "training.learning_rate=1e30", "training.clip=null"]
+@pytest.mark.parametrize("experiment", ["sentences", "window2"])
+def test_a_diverged_loss_stops_the_run(tmp_path, capsys, experiment):
+    overrides = [f"experiment={experiment}", "training.learning_rate=1e30", "training.clip=null"]
     assert main(["train", *overrides, f"hydra.run.dir={tmp_path}"]) == 2
     assert "diverged" in capsys.readouterr().err.splitlines()[-1]
     assert not (tmp_path / "metrics.json").exists()

@@ -44,3 +44,6 @@ class Evidence:
 
     def loss(self, automaton: Automaton) -> float:
         return float(self.weights[self.missed_by(automaton)].sum())
+
+    def fidelity(self, automaton: Automaton) -> float:
+        return 1 - self.loss(automaton) / float(self.weights.sum())

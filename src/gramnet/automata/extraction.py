@@ -1,7 +1,8 @@
 """From a recurrent network to a small automaton: quantise, refine, merge."""
 
 import math
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,7 +12,7 @@ from gramnet.automata.evidence import Evidence
 from gramnet.automata.merging import merged, rewired
 from gramnet.automata.probes import mutations, novel_mutations, transition_cover
 from gramnet.automata.quantised import Quantised
-from gramnet.automata.recogniser import Recogniser, visited_states
+from gramnet.automata.recogniser import Recogniser, check_recogniser, visited_states
 from gramnet.automata.strings import Strings
 from gramnet.errors import InputError
 from gramnet.gng.gas import GrowingNeuralGas, GrowthRecord
@@ -31,6 +32,7 @@ _SHOWN_DISAGREEMENTS = 10
 class Extraction:
     automaton: Automaton
     fidelity: float  # agreement with the network on the validation strings
+    mutation_fidelity: float  # likewise, on fresh mutations of the data
     tradeoff: list[tuple[int, float]]  # (states, fidelity) of every size tried
     disagreements: list[tuple[str, ...]]  # the shortest that are known
     stop_reason: str
@@ -57,13 +59,25 @@ def extract(
     is used; they need no labels. The automaton's size is chosen on `validation` or, without it,
     on mutations of `strings`, drawn for that alone.
     """
+    if isinstance(alphabet, Mapping | Set):
+        raise InputError("the alphabet must be a list of symbols, in the order of their indices")
+    if seed < 0:
+        raise InputError("the seed must be at least 0")
     names, rng = tuple(alphabet), np.random.default_rng(seed)
+    check_recogniser(network, len(names))
     data = encoded(_sample(strings, rng), names).typical()
     if max_units is None:  # A round costs units squared, times symbols.
         max_units = min(2000, math.isqrt(100_000_000 // len(names)))
     check_size(max_units + 1, len(names))
     probe = _Prober(network, data, rng)
-    held_out = probe.novel() if validation is None else encoded(_sample(validation, rng), names)
+    if probe.seen.verdicts.all() or not probe.seen.verdicts.any():
+        warnings.warn(
+            "the network gives one verdict on all the strings: is it trained, and does its readout "
+            "give logits rather than probabilities?",
+            stacklevel=2,
+        )
+    given = [] if validation is None else _sample(validation, rng)
+    held_out = encoded(given, names) if any(map(len, given)) else probe.novel()
     unseen = Evidence.asked(network, held_out, 1.0)
 
     states = visited_states(network, data.sample(probe.count(_MOST_STATES), rng))
@@ -74,14 +88,15 @@ def extract(
     candidates = _simplify(whole, probe, rng)
     best = _choose(candidates, probe.seen, unseen)
 
-    total = float(unseen.weights.sum())
-    tradeoff = {len(tried): 1 - unseen.loss(tried) / total for tried in [*candidates, best]}
-    known = (probe.seen, unseen, probe.mutations(_ROUND_SYMBOLS), probe.cover(best))
+    tradeoff = {len(tried): unseen.fidelity(tried) for tried in [*candidates, best]}
+    mutated = Evidence.asked(network, probe.novel(), 1.0)
+    known = (probe.seen, unseen, mutated, probe.cover(best))
     missed = {string for part in known for string in part[part.missed_by(best)].strings.tuples()}
     wrong = sorted(missed, key=lambda string: (len(string), string))
     return Extraction(
         best,
         tradeoff[len(best)],
+        mutated.fidelity(best),
         sorted(tradeoff.items()),
         [tuple(names[index] for index in string) for string in wrong[:_SHOWN_DISAGREEMENTS]],
         stop_reason,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from gramnet.automata.strings import Strings
 from gramnet.errors import InputError
 
 
+@runtime_checkable
 class Recogniser(Protocol):
     """Anything with a start state, a step and a verdict. A state is one float vector."""
 
@@ -83,6 +84,26 @@ def _evaluating(*parts: object) -> Iterator[None]:
     finally:
         for layer in training:
             layer.training = True
+
+
+@torch.no_grad()
+def check_recogniser(recogniser: Recogniser, symbols: int) -> None:
+    """Take one step on each symbol, to name a mistake in a user's network before any work."""
+    if not isinstance(recogniser, Recogniser):
+        raise InputError(
+            f"a {type(recogniser).__name__} lacks start, step or verdict: wrap a torch network in "
+            "gramnet.TorchRecogniser"
+        )
+    try:
+        states = recogniser.start().repeat(symbols, 1)
+        after = recogniser.step(states, torch.arange(symbols, device=states.device))
+        verdicts = recogniser.verdict(after)
+    except (IndexError, RuntimeError) as error:
+        raise InputError(f"the network fails on an alphabet of {symbols}: {error}") from error
+    if after.shape != states.shape or not after.isfinite().all():
+        raise InputError(f"step must give finite states of shape [batch, {states.shape[1]}]")
+    if verdicts.shape != (symbols,) or verdicts.dtype != torch.bool:
+        raise InputError("verdict must give booleans of shape [batch]")
 
 
 def _walk(

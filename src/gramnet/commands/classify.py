@@ -47,5 +47,5 @@ def _for_people(judgement: "Judgement") -> str:
     elif judgement.doomed_after == 0:
         lines.append("  this automaton accepts nothing")
     elif not judgement.grammatical:
-        lines.append("  it ends too early: more words could still make it acceptable")
+        lines.append("  it ends in a state that rejects, but is no dead end")
     return "\n".join(lines)

@@ -3,6 +3,7 @@
 import json
 import re
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 from gramnet.data.examples import Example
@@ -14,12 +15,14 @@ from gramnet.files import read_text
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _ABBADINGO_HEADER = re.compile(r"\s*(\d{1,12})\s+\d+\s*")
 _ABBADINGO_ROW = re.compile(r"\s*-?[01] +\d+( [^\t]*)?\s*")
+_STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
 _PROSE = re.compile(r"[^\W\d]{2}[.?!]$")
 # Stars as word processors set them, and invisible characters that may stand before one.
 _LIST_CHARACTERS = str.maketrans("∗＊⁎", "***", "\ufeff\u200b\u200e")
 # An example's number, as in "(12) a.", "(3b)" or "7.", then its judgement.
 _LISTED = re.compile(
-    r"\s*(?:[-•]\s+)?(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])\s*(?=\D))?(?:(?:\([a-z]\)|[a-z][.)])\s+)?"
+    r"\s*(?:[-•]\s+)?"
+    r"(?P<number>(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])\s*(?=\D))?(?:(?:\([a-z]\)|[a-z][.)])\s+)?)"
     r"(?P<mark>[*?#%]*)(?P<sentence>.*)",
     re.DOTALL,
 )
@@ -47,6 +50,22 @@ def read_examples(
             f"the empty string ({texts.count('')} in all)",
             stacklevel=2,
         )
+    return _without_stars(examples, path)
+
+
+def _without_stars(examples: list[Example], path: str | Path) -> list[Example]:
+    """A star that repeats a table's label would give the answer away."""
+    starred = [example for example in examples if _STAR.match(example.text)]
+    if good := [example.text for example in starred if example.label]:
+        warnings.warn(
+            f"{path}: {quoted(good[0])} is starred but labelled good, so stars are kept as text",
+            stacklevel=3,
+        )
+    elif starred:
+        warnings.warn(
+            f"{path}: the star is removed from bad sentences ({len(starred)} in all)", stacklevel=3
+        )
+        return [replace(example, text=_STAR.sub("", example.text)) for example in examples]
     return examples
 
 
@@ -130,10 +149,13 @@ def _read_starred_list(lines: list[Line], path: Path) -> list[Example] | None:
     listed = [(number, match) for number, line in bare if (match := _LISTED.fullmatch(line))]
     if not any("*" in match["mark"] for _, match in listed):
         return None
+    numbered = [match for _, match in listed if match["number"]]
+    has_headings = 2 * len(numbered) > len(listed)
     examples, comments = [], []
     for number, match in listed:
         mark, sentence = match["mark"], match["sentence"]
-        if re.match(r"\s*#+(\s|$)", match.string):
+        is_heading = has_headings and not (match["number"] or mark or _PROSE.search(sentence))
+        if is_heading or re.match(r"\s*#+(\s|$)", match.string):
             comments.append(number)
         elif mark and "*" not in mark:
             raise RowError(number, f"{mark!r} is neither good nor bad: write * or remove the mark")
@@ -147,7 +169,7 @@ def _read_starred_list(lines: list[Line], path: Path) -> list[Example] | None:
             examples.append(Example(sentence_of(sentence, number), not mark))
     if comments:
         warnings.warn(
-            f"{path}, line {comments[0]}: lines that start with '# ' are taken as comments "
+            f"{path}, line {comments[0]}: a comment or a heading is skipped "
             f"({len(comments)} in all)",
             stacklevel=2,
         )

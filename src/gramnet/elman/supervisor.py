@@ -1,6 +1,5 @@
 """What happens between rounds: curves, validation, restarts, stopping and checkpoints."""
 
-import math
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from gramnet.elman.batch import Sequences
 from gramnet.elman.module import Classifier
 from gramnet.elman.network import score
 
+_DIVERGED = 1e6  # A saturated network's loss stays finite, so the weights tell.
 _POINTS_A_ROUND = 5
 _STALLED_BELOW = 0.999  # training accuracy
 
@@ -67,9 +67,7 @@ class Supervisor(Callback):
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         epochs = module.round_figures()
         latest = epochs[-1]
-        if not math.isfinite(
-            latest["train/error"] + sum(p.sum().item() for p in module.parameters())
-        ):
+        if not all(weights.abs().max() < _DIVERGED for weights in module.parameters()):  # or NaN
             trainer.should_stop = True  # Diverged. An error would be lost in a DDP worker.
             return
         progress = module.progress

@@ -8,6 +8,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.experiments.settings import RunSettings
 from gramnet.files import write_text
+from gramnet.report.keys import dotted
 
 
 def open_board(folder: Path) -> TensorBoardLogger:
@@ -20,7 +21,8 @@ def publish_metrics(
 ) -> None:
     """Log the final figures with the settings, then write `metrics.json`: the run is finished."""
     folder, values = Path(board.log_dir), settings.model_dump(mode="json")
-    board.log_hyperparams(values, metrics, step=step)
+    in_use = {key.replace(".", "/"): v for key, v in dotted(values).items() if v not in (None, "")}
+    board.log_hyperparams(in_use, metrics, step=step)
     board.experiment.close()
     write_text(folder / "hparams.yaml", yaml.safe_dump(values, sort_keys=False))
     write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")

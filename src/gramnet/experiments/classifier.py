@@ -1,5 +1,6 @@
 """Train a classifier, extract its automata, and write the run's results."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -55,7 +56,9 @@ def run(config: dict[str, Any], path: Path) -> float:
                     train(settings, data.encoder, data.train, data.validation, folder, board)
                 metrics = _finish(settings, corpus, data, folder, board)
         except KeyboardInterrupt:
-            print(f"Interrupted. To finish the run: resume={path}", file=sys.stderr)
+            print(
+                f"Interrupted. To finish the run: resume={shlex.quote(str(path))}", file=sys.stderr
+            )
             raise
         finally:
             board.experiment.close()

@@ -12,6 +12,7 @@ from gramnet.errors import InputError
 from gramnet.experiments.settings import RunSettings, Section
 from gramnet.gng.gas import MAX_UNITS
 
+FileName = Annotated[str, Field(min_length=1)]  # An unset shell variable gives "".
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
@@ -19,13 +20,13 @@ Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
 
 class DataSettings(Section):
     encoding: Literal["windows", "tags", "symbols", "pretrained"]
-    train: str | None
-    test: str | None
+    train: FileName | None
+    test: FileName | None
     sentence_column: str | None
     label_column: str | None
     test_share: float = Field(gt=0, lt=1)
     validation_share: float = Field(ge=0, lt=1)
-    target: str | None
+    target: FileName | None
     language: str | None
     strings: Count
     max_length: Length
@@ -41,8 +42,10 @@ class DataSettings(Section):
     def _names_one_language(self) -> Self:
         if self.language not in (None, *LANGUAGES):
             raise ValueError(f"language={self.language}: choose from {', '.join(LANGUAGES)}")
-        if self.language and self.target:
-            raise ValueError("give target or language, not both (experiment=tomita sets language)")
+        if self.language and (self.target or self.train):
+            raise ValueError(
+                "language excludes train and target; for those, use experiment=strings"
+            )
         if self.test_lengths and self.test_lengths[0] > self.test_lengths[1]:
             raise ValueError("test_lengths is [shortest,longest]")
         return self

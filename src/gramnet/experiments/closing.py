@@ -22,6 +22,7 @@ _ROWS = {
     "automaton/states": ("exported automaton: states", "{:,.0f}"),
     "automaton/test_accuracy": ("  test accuracy", "{:.1%}"),
     "automaton/test_fidelity": ("  test fidelity to the network", "{:.1%}"),
+    "automaton/mutation_fidelity": ("  fidelity on mutated strings", "{:.1%}"),
     "time/train_s": ("training time", "{:.1f} s"),
     "time/extract_s": ("extraction time", "{:.1f} s"),
 }

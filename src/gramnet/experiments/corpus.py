@@ -36,6 +36,8 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     test = read_file(data.test, data) if data.test else []
 
     if data.train:
+        if isinstance(target, Grammar):
+            raise InputError("with data.train, nothing is drawn, so a grammar as target has no use")
         train, origin = read_file(data.train, data), data.train
         if not test:
             train, test = split(_with_both_labels(train, origin), data.test_share, seed)

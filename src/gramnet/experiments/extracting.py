@@ -66,6 +66,7 @@ def export_automaton(
         "gng/quantization_error": extraction.quantization_error,
         "automaton/states": len(automaton),
         "automaton/val_fidelity": extraction.fidelity,
+        "automaton/mutation_fidelity": extraction.mutation_fidelity,
         "automaton/test_accuracy": float(np.mean(accepted == labels)),
         "automaton/test_fidelity": float(np.mean(accepted == verdicts)),
         "time/extract_s": seconds,
@@ -107,4 +108,4 @@ def _equivalence_note(witness: tuple[str, ...] | None, target: Automaton) -> str
 
 
 def _spelled(string: tuple[str, ...]) -> str:
-    return f"`{' '.join(string)}`" if string else "the empty string"
+    return repr(" ".join(string)) if string else "the empty string"

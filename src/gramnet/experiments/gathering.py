@@ -31,7 +31,7 @@ def gather(folders: list[Path]) -> list[Group]:
     finished = [run for run in started if (run / "metrics.json").exists()]
     if not finished:
         raise InputError(f"{folders[0]}: holds no finished run")
-    if unfinished := sorted({*started} - {*finished}):
+    if unfinished := [r for r in started if r not in finished and (r / "run.json").exists()]:
         warnings.warn(
             f"left out {len(unfinished)} unfinished runs, such as {unfinished[0]}", stacklevel=2
         )
@@ -51,10 +51,10 @@ def gather(folders: list[Path]) -> list[Group]:
     for settings, metrics in runs:
         shown = {"experiment": settings["name"]} | {key: settings.get(key) for key in keys}
         grouped[json.dumps(shown)].append(metrics)
-        networks.add((json.dumps(shown), settings["from_run"] or settings["seed"]))
+        networks.add((json.dumps(shown), metrics.get("train/error", settings["seed"])))
     if len(networks) < len(runs):
         warnings.warn(
-            "some runs of a group share their seed or their from_run, so its spread is too small",
+            "some runs of a group have the same network or seed, so its spread is too small",
             stacklevel=2,
         )
     return [Group(json.loads(key), len(found), _summary(found)) for key, found in grouped.items()]

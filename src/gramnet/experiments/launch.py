@@ -104,6 +104,8 @@ def _resumes_in_place(config: DictConfig, folder: Path) -> bool:
 
 def _quoted(argument: str) -> str:
     """Quote a plain value that Hydra's grammar rejects, such as a path with an accent."""
+    # Shells leave ~ alone after a dotted key.
+    argument = re.sub(r"(?<=[=,])~(?=/)", lambda _: str(Path.home()), argument)
     if not (match := re.fullmatch(r"(\+{0,2}[\w.]+)=([^\[{'\"].*)", argument)):
         return argument
     try:

@@ -52,26 +52,29 @@ def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | Non
         f"Data: {corpus.origin}; {len(corpus.train):,} sentences to train, "
         f"{len(corpus.validation):,} to validate and {len(corpus.test):,} to test."
     ]
-    if removed:
-        notes.append(
-            f"Removed {removed:,} of {len(whole.encodings):,} training encodings as contradictory: "
-            "each also occurs with the other label."
-        )
+    trained_texts = {example.text for example in corpus.train}
+    distinct = len({example.text for example in corpus.test})
+    tallies = {
+        f"Contradictory training encodings removed, of {len(whole.encodings):,}": removed,
+        "Validation strings that were also drawn for training": sum(
+            example.text in trained_texts for example in corpus.validation
+        ),
+        "Distinct test sentences": distinct * (distinct < len(corpus.test)),
+        "Test sentences that share an encoding with the training data": len(alike),
+        "Test sentences with a symbol that training never showed": foreign,
+    }
+    notes += [f"{what}: {count:,}." for what, count in tallies.items() if count]
     if repeated:
         notes.append(
-            f"{len(repeated):,} test sentences are in both train and test, such as {repeated[0]!r}."
+            f"Sentences in both train and test: {len(repeated):,}, such as {repeated[0]!r}."
         )
-    if len(alike) > len(repeated):
-        notes.append(f"{len(alike):,} test sentences share an encoding with the training data.")
-    trained_texts = {example.text for example in corpus.train}
-    if known := sum(example.text in trained_texts for example in corpus.validation):
-        notes.append(f"{known:,} validation strings were also drawn for training.")
-    if foreign:
-        notes.append(f"{foreign:,} test sentences hold a symbol that training never showed.")
     if lone := lone_label(corpus.test):
-        notes.append(f"Every test sentence is {lone}, so balanced accuracy and MCC say little.")
+        notes.append(
+            f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see data.test "
+            "or, for drawn strings, data.test_lengths."
+        )
     if settings.data.encoding == "symbols" and max(map(len, train.encodings)) == 1:
-        notes.append("Each string is one symbol: separate symbols by spaces, as in `0 1 1 0`.")
+        notes.append("Each string is one symbol: separate symbols by spaces, as in '0 1 1 0'.")
     counts = {"data/contradictions_removed": removed, "data/test_overlap": len(repeated)}
     return Prepared(encoder, train, validation, test, dict(counts), notes)
 

@@ -163,9 +163,7 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
         for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
             accepted = view.automaton.accepts(symbols)
             rows.append((" ".join(symbols) or _EMPTY, _word(not accepted), _word(accepted)))
-        caption = (
-            f"Known disagreements, shortest first: {len(rows)} of {len(view.disagreements):,}."
-        )
+        caption = "The shortest known disagreements."
         blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
     return blocks
 
