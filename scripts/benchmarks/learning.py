@@ -87,7 +87,7 @@ def papers_recipe(device: str, folder: Path) -> Comparison:
         ours["time/train_s"],
         median_seconds(plain_loop, 3) * 4000 / PEER_EPOCHS,
         100,
-        f"ours: E_avg {ours['train/error']:.5f}; the peer's {PEER_EPOCHS} epochs are scaled to 4,000",
+        f"our E_avg: {ours['train/error']:.5f}; the peer is scaled from {PEER_EPOCHS} epochs",
     )
 
 

@@ -5,7 +5,7 @@ import json
 import warnings
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS, Example
@@ -182,7 +182,7 @@ def test_a_missing_file_is_named(tmp_path):
     [
         ("My data\n" + table(header=None), "line 1: 'My data' is taken as a title", 4),
         ("A b.,1\n" + table(), "line 1: 'A b.,1' is taken as a title", 4),
-        ("A b.\n# Islands\n*B a.\n", "line 2: .* comments", 2),
+        ("A b.\n# Islands\n*B a.\n", "line 2: a comment", 2),
         (table([("He ran.", 1), ("", 1), ("Ran he.", 0)]), "example 2 has a label but no", 3),
     ],
 )
@@ -199,6 +199,7 @@ rows = st.lists(st.tuples(st.lists(words, min_size=1).map(" ".join), st.booleans
 def test_what_the_csv_module_writes_is_read_back(tmp_path_factory, rows, separator):
     path = tmp_path_factory.getbasetemp() / "written.csv"
     path.write_text(table(rows, delimiter=separator))
+    assume(not any(text.lstrip("?").startswith(("*", "∗")) for text, _ in rows))  # a judgement
     assert read_examples(path) == [Example(*row) for row in rows]
 
 
@@ -227,6 +228,8 @@ def test_a_star_in_a_table_does_not_give_the_label_away(tmp_path):
     with pytest.warns(UserWarning, match="star is removed"):
         found = read_examples(tmp_path / "t.csv")
     assert [example.text for example in found] == ["She goes", "She go", "* a"]
+    (tmp_path / "t.csv").write_text("sentence,label\nx *p,1\n*p x,0\n")
+    assert [example.text for example in read_examples(tmp_path / "t.csv")] == ["x *p", "*p x"]
 
 
 def test_headings_in_a_numbered_list_are_skipped_aloud(tmp_path):

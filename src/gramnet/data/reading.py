@@ -56,6 +56,11 @@ def read_examples(
 def _without_stars(examples: list[Example], path: str | Path) -> list[Example]:
     """A star that repeats a table's label would give the answer away."""
     starred = [example for example in examples if _STAR.match(example.text)]
+    inner = (
+        {word for example in examples for word in example.text.split()[1:]} if starred else set()
+    )
+    if any(example.text.split()[0] in inner for example in starred):
+        return examples  # Here the star is part of a symbol.
     if good := [example.text for example in starred if example.label]:
         warnings.warn(
             f"{path}: {quoted(good[0])} is starred but labelled good, so stars are kept as text",

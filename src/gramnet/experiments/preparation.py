@@ -70,8 +70,8 @@ def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | Non
         )
     if lone := lone_label(corpus.test):
         notes.append(
-            f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see data.test "
-            "or, for drawn strings, data.test_lengths."
+            f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
+            "data.test or, for drawn strings, data.test_lengths."
         )
     if settings.data.encoding == "symbols" and max(map(len, train.encodings)) == 1:
         notes.append("Each string is one symbol: separate symbols by spaces, as in '0 1 1 0'.")
