@@ -1,13 +1,16 @@
 """Print the figures of docs/results-parser.md."""
 
 import argparse
+import re
 import time
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 import nltk
 import numpy as np
 from omegaconf import OmegaConf
+from runs import print_table
 
 from gramnet import Parse, compile_grammar
 from gramnet.boltzmann.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
@@ -21,7 +24,9 @@ from gramnet.grammar.reading import grammar_from_text
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
 SEEDS = 20
+ENGLISH = read_text(Path(__file__).with_name("english.pcfg"))
 PCFGS = {
+    "english.pcfg": ENGLISH,
     "grammar (6) with probabilities": """
         S -> NP VP [.9] | VP [.1]
         VP -> 'verb' [.2] | 'verb' NP [.5] | VP PP [.3]
@@ -50,9 +55,10 @@ def drawn(text: str, length: int, count: int) -> list[tuple[str, ...]]:
     return [drawer.draw(length, rng) for _ in range(count)]
 
 
-def valid_count(text: str, parses: list[Parse]) -> str:
+def valid_count(text: str, parses: Iterable[Parse]) -> str:
     """Each tree is checked by NLTK against the grammar as NLTK reads it."""
     grammar = (nltk.PCFG if "[" in text.split("->", 1)[1] else nltk.CFG).fromstring(text)
+    parses = list(parses)
     rules = {(rule.lhs(), rule.rhs()) for rule in grammar.productions()}
     trees = [(nltk.Tree.fromstring(str(p.tree)), p.sentence.split()) for p in parses if p.tree]
     valid = sum(
@@ -69,7 +75,6 @@ def annealed(network: PaperNetwork, seed: int) -> Annealing:
 
 
 def sentence_7() -> None:
-    print(f"Sentence (7) under the paper's weights and schedule, {SEEDS} seeds")
     words = SELMAN.sentence.split()
     plain = PaperNetwork(words, SELMAN.groups, PaperWeights())
     parse_units = annealed(plain, 0).outputs[-1] > 0
@@ -81,39 +86,41 @@ def sentence_7() -> None:
     for unit in plain.symmetrical:
         name = f"threshold 0 on unit {unit}, {plain.names[unit]}"
         variants[name] = PaperNetwork(words, SELMAN.groups, PaperWeights(zero_threshold=unit))
+    rows = []
     for name, network in variants.items():
         runs = [annealed(network, seed) for seed in range(SEEDS)]
         found = sum(network.tree(run.outputs[-1]) is not None for run in runs)
         freezing = Counter(run.freezing_point for run in runs).most_common()
-        print(f"  {name}: {len(network.names)} units, parsed {found}, freezing points {freezing}")
-        if name.startswith("threshold"):
+        unsettled = []
+        if network.names == plain.names:
             outputs = np.mean([run.outputs for run in runs], axis=0)
             for unit in np.flatnonzero(parse_units & (outputs[-1] < 0.9)):
-                print(f"    {network.names[unit]} from T = 2 down: {outputs[2:, unit].round(2)}")
+                unsettled.append(f"{network.names[unit]}: {outputs[2:, unit].round(2)}")
+        rows.append([name, str(len(network.names)), str(found), str(freezing), " ".join(unsettled)])
+    header = ["weights", "units", "parsed", "freezing points", "unsettled units, from T = 2 down"]
+    print_table(f"Sentence (7) under the paper's schedule, {SEEDS} seeds", header, rows)
 
 
 def by_length() -> None:
-    print("Grammar (6), 100 random sentences a length, no pruning")
     parser, grammar = compile_grammar(GRAMMAR_6), grammar_from_text(GRAMMAR_6)
+    rows = []
     for length in (3, 4, 5, 6, 7, 8, 10, 20, 40, 60):
-        sentences = drawn(GRAMMAR_6, length, 100)
-        line = (
-            f"  {length} words: default {valid_count(GRAMMAR_6, list(parser.parse_all(sentences)))}"
-        )
+        sentences, papers = drawn(GRAMMAR_6, length, 100), ""
         if length <= 8:
             networks = (PaperNetwork(words, None, PaperWeights()) for words in sentences)
             trees = [n.tree(annealed(n, seed).outputs[-1]) for seed, n in enumerate(networks)]
-            line += f"; paper's weights {sum(tree is not None for tree in trees)}/100"
-        print(line, flush=True)
+            papers = str(sum(tree is not None for tree in trees))
+        rows.append([str(length), papers, valid_count(GRAMMAR_6, parser.parse_all(sentences))])
     rng = np.random.default_rng(0)
     shuffled = [rng.permutation(w).tolist() for n in (5, 10, 20) for w in drawn(GRAMMAR_6, n, 15)]
     wrong = [words for words in shuffled if not recognises(grammar, words)]
-    trees = sum(parse.tree is not None for parse in parser.parse_all(wrong))
-    print(f"  {len(wrong)} shuffled non-sentences of 5, 10 and 20 words: {trees} trees")
+    rows.append(["non-sentences of 5 to 20", "", valid_count(GRAMMAR_6, parser.parse_all(wrong))])
+    header = ["words", "the paper's weights", "the default"]
+    print_table("Grammar (6), 100 random sentences a length, no pruning", header, rows)
 
 
 def marginals() -> None:
-    print("Marginals against the exact ones: ambiguous sentences of 8, 11 and 14 words")
+    rows = []
     for name, text in PCFGS.items():
         grammar, parser = grammar_from_text(text), compile_grammar(text)
         parses, misses = [], []
@@ -125,13 +132,28 @@ def marginals() -> None:
                 parses.append(parser.parse(words, marginals=True))
                 found = {m[:3]: m.probability for m in parses[-1].marginals}
                 misses.append(max(abs(found.get(s, 0) - exact.get(s, 0)) for s in found | exact))
-        print(
-            f"  {name}: {sum(miss <= 0.02 for miss in misses)}/{len(misses)} within 0.02, "
-            f"largest miss {max(misses):.4f}, "
-            f"largest stated error {max(m.error for p in parses for m in p.marginals):.4f}, "
-            f"slowest {max(p.seconds for p in parses):.1f} s",
-            flush=True,
+        rows.append(
+            [
+                name,
+                f"{sum(miss <= 0.02 for miss in misses)} of {len(misses)}",
+                f"{max(misses):.4f}",
+                f"{max(m.error for p in parses for m in p.marginals):.4f}",
+                f"{max(p.seconds for p in parses):.1f} s",
+            ]
         )
+    header = ["PCFG", "within 0.02", "largest miss", "largest stated error", "slowest"]
+    print_table("Marginals of ambiguous sentences of 8, 11 and 14 words", header, rows)
+
+
+def english() -> None:
+    # Without the probabilities, which the search ignores.
+    plain = re.sub(r"\[.*?\]", "", ENGLISH)
+    parser = compile_grammar(plain)
+    rows = [
+        [str(length), valid_count(plain, parser.parse_all(drawn(ENGLISH, length, 20)))]
+        for length in (10, 20, 30, 40)
+    ]
+    print_table("english.pcfg, not pruned", ["words", "trees"], rows)
 
 
 def public_grammars(folder: Path) -> None:
@@ -140,16 +162,18 @@ def public_grammars(folder: Path) -> None:
     started = time.perf_counter()
     parser = compile_grammar(folder / "atis.cfg", prune=True)
     parses = [(count != "0", parser.parse(sentence)) for count, sentence in cases]
-    print(f"ATIS, pruned: {time.perf_counter() - started:.1f} s in all")
-    for name, wanted in (("parsable", True), ("the others", False)):
+    title = f"Public grammars; ATIS took {time.perf_counter() - started:.1f} s in all"
+    rows = []
+    for name, wanted in (("ATIS, parsable", True), ("ATIS, the others", False)):
         part = [parse for parsable, parse in parses if parsable == wanted]
-        print(f"  {name}: {valid_count(read_text(folder / 'atis.cfg'), part)}")
+        rows.append([name, "yes", valid_count(read_text(folder / "atis.cfg"), part)])
     for name in ("toy.cfg", "spanish1.pcfg", "spanish2.cfg"):
         text = read_text(folder / name)
         lengths = StringDrawer(grammar_from_text(text), 20).lengths
         sentences = [words for length in lengths for words in drawn(text, length, 10)]
-        parses = list(compile_grammar(text).parse_all(sentences))
-        print(f"{name}, not pruned, up to {lengths[-1]} words: {valid_count(text, parses)}")
+        trees = valid_count(text, compile_grammar(text).parse_all(sentences))
+        rows.append([f"{name}, up to {lengths[-1]} words", "no", trees])
+    print_table(title, ["grammar", "pruned", "trees"], rows)
 
 
 if __name__ == "__main__":
@@ -158,6 +182,7 @@ if __name__ == "__main__":
     grammars = options.parse_args().data / "grammars"
     sentence_7()
     by_length()
+    english()
     marginals()
     if grammars.is_dir():
         public_grammars(grammars)

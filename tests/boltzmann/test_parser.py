@@ -1,5 +1,6 @@
 import math
 from collections import Counter
+from pathlib import Path
 
 import nltk
 import numpy as np
@@ -22,6 +23,8 @@ N -> 'fish' [.001] | 'men' [.9] | 'time' [.099]
 V -> 'fish' [.3] | 'time' [.0001] | 'see' [.6999]
 P -> 'in' [.99] | 'see' [.01]
 """
+ENGLISH = read_text(Path(__file__).parents[2] / "scripts" / "english.pcfg")
+DEEP = "she said John said Mary said I said John said her duck can duck"
 TWO_PHRASES = "noun verb noun preposition noun preposition noun"
 
 
@@ -42,6 +45,15 @@ def test_grammar_6_parses_without_pruning(length, method):
         assert parse.energy == 0
 
 
+@pytest.mark.parametrize("side", [1, -1])
+def test_a_deep_one_sided_tree_is_found(side):
+    rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
+    lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::side]) for a, b in rules]
+    words = f"the man said the dog said {DEEP}".split()[::side]
+    machine = compile_grammar("\n".join(lines), sampling=Sampling(sweeps=80_000))
+    assert all(machine.parse(words, seed=seed).tree for seed in range(3))
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_tensor_ops_parse_a_mixed_batch(device):
     grammar = nltk.CFG.fromstring(GRAMMAR_6)
@@ -53,6 +65,15 @@ def test_tensor_ops_parse_a_mixed_batch(device):
     assert statuses == ["parsed", "impossible", "parsed", "not_found", "parsed"]
     for parse in parses[::2]:
         assert_valid(parse, set(grammar.productions()))
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_tensor_ops_give_marginals_and_take_a_machine_without_units(device):
+    sampling = Sampling(sweeps=100, device=device)
+    machine = compile_grammar("S -> A 'b' [.75] | 'a' 'b' [.25]\nA -> 'a' [1]", sampling=sampling)
+    found = {m[:3]: m.probability for m in machine.parse("a b", marginals=True).marginals}
+    assert found == pytest.approx({("S", 0, 2): 1, ("A", 0, 1): 0.75})
+    assert machine.parse("b a").status == "not_found"
 
 
 def test_atis_pruned(public_data):
@@ -80,8 +101,9 @@ def test_the_small_public_grammars_need_no_pruning(public_data, name):
     ("text", "sentence"),
     [
         (RARE_RULES, "time fish see the men in fish and fish time men in the time"),
+        pytest.param(ENGLISH, DEEP, id="deep"),
         ("S -> S S [.2] | A [.5] | [.3]\nA -> S [.2] | 'a' A 'b' [.3] | 'c' [.5]", "a c c b c"),
-        ("S -> S S | 'a'", "a " * 9),  # 1,430 trees, and no scouts
+        ("S -> S S | 'a'", "a " * 9),  # 1,430 trees
     ],
 )
 def test_marginals_match_the_exact_ones_within_their_errors(text, sentence):
@@ -109,7 +131,7 @@ def test_a_pcfg_gives_the_likeliest_tree():
 @pytest.mark.parametrize(
     ("biases", "couplings"),
     [
-        ({("NP", 2, 5): 1.5, ("noun", 0, 1): 3, ("S", 0, 2): 9}, {}),
+        ({("NP", 2, 5): 1.5, ("noun", 0, 1): 3}, {}),
         ({}, {(("VP", 1, 3), ("NP", 4, 7)): 2.0, (("NP", 2, 7), ("NP", 2, 7)): -1}),
         ({}, {(("NP", 0, 1), ("NP", 6, 7)): -20}),
     ],
@@ -138,11 +160,63 @@ def test_preferences_reweigh_the_trees(biases, couplings):
         ({("S", 0, 1): math.inf}, "outside"),
         ({("A", 0, 1): 1}, "unary cycle"),
         ({"S": 1}, "label, start, end"),
+        ({(nltk.Nonterminal("S"), 0, 2): 1}, "str, int, int"),
+        ({("S", 0.5, 2): 1}, "str, int, int"),
+        ({("S", 0, 2): "1"}, "outside"),
     ],
 )
 def test_a_bad_preference_is_named(biases, message):
     with pytest.raises(InputError, match=message):
-        compile_grammar("S -> A A\nA -> A | 'a'").parse("a a", biases=biases)
+        compile_grammar("S -> A A [1]\nA -> A [.5] | 'a' [.5]").parse("a a", biases=biases)
+
+
+def test_a_preference_that_can_do_nothing_is_a_warning():
+    with pytest.warns(UserWarning, match=r"can hold \('PP', 0, 2\)"):
+        compile_grammar(GRAMMAR_6).parse("noun verb", biases={("PP", 0, 2): 1})
+
+
+@pytest.mark.parametrize("cycle", ["X -> X | 'q'", "X -> X X |"])
+def test_a_cycle_that_reweighs_a_plain_grammar_is_a_warning(cycle):
+    with pytest.warns(UserWarning, match="X can derive itself"):
+        compile_grammar(f"S -> 'a' | 'a' X\n{cycle}")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Sampling(sweeps=1e5), "an integer"),
+        (lambda: Sampling(tolerance=math.inf), "between 0 and 1"),
+        (lambda: Sampling(device="cuda:99"), "no such device"),
+        (lambda: Sampling(device="gpu"), "no such device"),
+        (lambda: compile_grammar(None), "not NoneType"),
+        (lambda: compile_grammar(""), "no rules"),
+        (lambda: list(compile_grammar(GRAMMAR_6).parse_all("verb")), "a list of sentences"),
+        (lambda: compile_grammar(GRAMMAR_6).export("noun verb").tree([1]), "outputs"),
+        (lambda: compile_grammar(GRAMMAR_6).parse("verb", couplings={("S", 0, 1): 1}), "two"),
+    ],
+)
+def test_misuse_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+def test_a_reason_says_what_would_help():
+    words = "noun verb" + " preposition noun" * 9
+    starved = Sampling(sweeps=1)
+    assert "--prune would tell" in compile_grammar(GRAMMAR_6, sampling=starved).parse(words).reason
+    pruned = compile_grammar(GRAMMAR_6, prune=True, sampling=starved)
+    assert "shows that there is one" in pruned.parse(words).reason
+    many = compile_grammar("S -> S S [.5] | 'a' [.5]", sampling=Sampling(sweeps=1000))
+    assert "a likelier tree" in many.parse("a " * 12).reason
+    assert "only roughly" in many.parse("a " * 12, readings=True).reason
+    assert "marginals' error" in many.parse("a " * 12, marginals=True).reason
+
+
+def test_without_pruning_no_chart_sees_the_words(monkeypatch):
+    monkeypatch.delattr(parser, "word_chart")
+    machine = compile_grammar(GRAMMAR_6)
+    assert machine.parse(TWO_PHRASES, marginals=True).tree
+    assert len(machine.fragments("noun verb determiner").fragments) == 2
 
 
 @pytest.mark.parametrize("prune", [False, True])
@@ -167,6 +241,8 @@ def test_sentences_that_need_no_sampling():
     assert machine.parse("it's").reason == "the grammar has no sentence of length 1"
     assert machine.parse("B x").reason == "unknown words 'B', 'x' (the grammar has 'b')"
     assert [piece.tree for piece in machine.fragments("x y").fragments] == ["x", "y"]
+    assert compile_grammar("S -> 'it’s'").parse("it's").tree.words() == ("it’s",)
+    assert "probability of 0" in compile_grammar("S -> 'a' [0] | 'b' [1]").parse("a").reason
 
 
 def test_a_length_is_compiled_once_and_a_seed_fixes_the_result(monkeypatch):
@@ -185,6 +261,8 @@ def test_sizes_past_the_limits_are_refused(monkeypatch):
     with pytest.raises(InputError, match="limit of 100 units; --prune"):
         compile_grammar(GRAMMAR_6).parse(TWO_PHRASES)
     assert compile_grammar(GRAMMAR_6, prune=True).parse(TWO_PHRASES).status == "parsed"
+    with pytest.warns(UserWarning, match="no fragments"):
+        assert compile_grammar(GRAMMAR_6).fragments(TWO_PHRASES) == ((), ())
     with pytest.raises(InputError, match="201 words"):
         compile_grammar(GRAMMAR_6).parse("noun " * 201)
 

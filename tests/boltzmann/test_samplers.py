@@ -7,7 +7,7 @@ import torch
 
 from gramnet.boltzmann.gibbs import Gibbs
 from gramnet.boltzmann.machine import FREE, Machine
-from gramnet.boltzmann.sampler import make_sampler
+from gramnet.boltzmann.sampler import all_off, make_sampler
 from gramnet.boltzmann.schedules import Annealing, Ladder, anneal, temper
 from gramnet.boltzmann.spins import spin_form
 
@@ -27,6 +27,10 @@ def small_machines():
     return [plain, replace(plain, pairs=pairs, couplings=np.array([-1.5, 1.0, -1.0, 0.5]))]
 
 
+def small_gibbs(device):
+    return Gibbs(small_machines(), [STATES[5:8]] * 2, np.random.default_rng(0), device)
+
+
 def energies(machine, stiffness):
     return np.array([stiffness * machine.penalty(s) + machine.cost(s) for s in STATES])
 
@@ -44,7 +48,7 @@ def distance(states, probabilities, weights=None):
 @pytest.mark.parametrize("device", DEVICES)
 def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
     machines, replicas = small_machines(), 4000
-    sampler = make_sampler(machines, replicas, np.random.default_rng(0), device)
+    sampler = make_sampler(machines, all_off(machines, replicas), np.random.default_rng(0), device)
     for rung, records in enumerate(islice(anneal(sampler, LADDER, replicas, 100), 3)):
         for machine, record in zip(machines, records, strict=True):
             exact = enumerated(machine, rung)
@@ -63,13 +67,32 @@ def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_tempering_matches_the_enumerated_distribution_at_each_rung(device):
     machines, rng = small_machines(), np.random.default_rng(1)
-    sampler = make_sampler(machines, 200 * 3, rng, device)
+    sampler = make_sampler(machines, all_off(machines, 200 * 3), rng, device)
     # One sweep between trades, so that a wrong rule for them would show.
     rounds = list(islice(temper(sampler, LADDER, 200, 1, rng), 20, 80))
     assert (rounds[0][1] != rounds[-1][1]).any()
     for (number, machine), rung in product(enumerate(machines), range(3)):
         states = [records[number].state[at[number, :, rung]] for records, at in rounds]
         assert distance(states, enumerated(machine, rung)) < 0.045
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_replicas_start_from_the_given_states(device):
+    # No flip that adds to the penalty is possible, and the last unit is in no constraint.
+    machine = small_machines()[0]
+    trees = STATES[[machine.penalty(state) == 0 for state in STATES]]
+    sampler = make_sampler([machine], [trees], np.random.default_rng(0), device)
+    (record,) = sampler.advance(np.full((1, len(trees)), 99.0), np.ones((1, len(trees))), 5)
+    assert trees[:, :5].any() and not record.penalty.any()
+    assert (record.state[:, :5] == trees[:, :5]).all()
+
+
+def test_the_kernel_flips_a_quiet_unit_at_its_true_rate():
+    unused, bias = np.zeros((2, 3), np.int32), np.array([4.0, -4.0])
+    machine = Machine(unused, unused, np.zeros(1, np.int32), bias)
+    sampler = make_sampler([machine], all_off([machine], 1), np.random.default_rng(0), None)
+    (record,) = sampler.advance(np.zeros((1, 1)), np.ones((1, 1)), 500_000)
+    assert record.mean[0] == pytest.approx(1 / (1 + np.exp(bias)), abs=0.001)
 
 
 def test_clamping_and_the_spin_form_keep_every_energy():
@@ -89,13 +112,13 @@ def test_the_freezing_point_is_where_the_last_unit_settles():
     def freezing(outputs):
         return Annealing((), np.array([3.0, 2, 1]), np.array(outputs), np.zeros(3)).freezing_point
 
-    assert freezing([[1, -1], [0, -1], [1, -1]]) == 1
-    assert freezing([[0, 0], [1, -1], [1, -1]]) == 2
-    assert freezing([[0, 0], [1, -1], [1, 0.5]]) is None
+    assert freezing([[0, -1], [1, -1], [1, -1]]) == 2
+    assert freezing([[0, 0], [1, -1], [1, 0.5]]) == 2
+    assert freezing([[0, 0], [0, -1], [1, 0.5]]) is None
 
 
 def test_the_host_never_waits_for_a_sweep(no_host_sync):
-    sampler = Gibbs(small_machines(), 3, np.random.default_rng(0), "cpu")
+    sampler = small_gibbs("cpu")
     temperature = torch.ones(2, 3)
     with no_host_sync():
         sampler.run(temperature, 3)
@@ -104,7 +127,7 @@ def test_the_host_never_waits_for_a_sweep(no_host_sync):
 
 def test_a_sweep_needs_no_values_and_keeps_its_buffers():
     """A CUDA graph asks both. The meta device has no values, so reading one raises."""
-    sampler = Gibbs(small_machines(), 3, np.random.default_rng(0), "cpu")
+    sampler = small_gibbs("cpu")
 
     def on_meta(value):
         return value.to("meta") if torch.is_tensor(value) else value
@@ -118,7 +141,7 @@ def test_a_sweep_needs_no_values_and_keeps_its_buffers():
 
 @pytest.mark.cuda
 def test_the_captured_graph_does_what_the_sweep_does():
-    graphed, eager = (Gibbs(small_machines(), 3, np.random.default_rng(0), "cuda") for _ in "12")
+    graphed, eager = (small_gibbs("cuda") for _ in "12")
     eager._step = eager.sweep
     for one, other in zip(graphed.advance(*LADDER, 20), eager.advance(*LADDER, 20), strict=True):
         np.testing.assert_array_equal(one.mean, other.mean)

@@ -48,7 +48,7 @@ def test_marginals_come_with_errors(parse):
 def test_people_see_readings_and_fragments(parse):
     status, out, _ = parse("g.cfg", AMBIGUOUS, "vio él", "")
     assert status == 0
-    assert "reading 2: 50%" in out
+    assert "reading 2: about 50%" in out
     assert "unmet: nothing uses VP[0:2]" in out
 
 

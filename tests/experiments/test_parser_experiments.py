@@ -1,23 +1,13 @@
 import json
 
 import pytest
-from hydra import compose, initialize_config_dir
-from omegaconf import OmegaConf
+import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gramnet.errors import InputError
-from gramnet.experiments import parse, selman1985
-from gramnet.experiments.launch import config_folder
 
-
-def config(*overrides):
-    with initialize_config_dir(str(config_folder()), version_base="1.3"):
-        return OmegaConf.to_container(compose("train", [*overrides, "name=test"]), resolve=True)
-
-
-def test_selman1985_logs_energy_against_temperature(tmp_path):
-    assert selman1985.run(config("experiment=selman1985"), tmp_path) == 1
-    metrics = json.loads((tmp_path / "metrics.json").read_text())
+def test_selman1985_logs_energy_against_temperature(train, tmp_path):
+    metrics = train(tmp_path, "experiment=selman1985")
+    assert metrics["parse/parsed"] == 1
     assert 0.6 < metrics["anneal/freezing_point"] < 1.6
     events = EventAccumulator(str(tmp_path)).Reload()
     temperatures = [event.value for event in events.Scalars("anneal/temperature")]
@@ -25,14 +15,16 @@ def test_selman1985_logs_energy_against_temperature(tmp_path):
     assert temperatures == pytest.approx([10000, 4, 2, 1.8, 1.6, 1.4, 1.2, 1, 0.8, 0.6])
     assert energies[0] > energies[1] > energies[-1]
     assert {"annealing", "energy", "tree"} <= set(events.Tags()["images"])
-    assert "reconstruction" in (tmp_path / "report.html").read_text()
+    page = (tmp_path / "report.html").read_text()
+    assert "reconstruction" in page and "S[0:5] (symmetrical)" in page
 
 
-def test_parse_reports_a_file_of_sentences(tmp_path):
+def test_parse_reports_a_file_of_sentences(train, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # auto stays on the CPU
     (tmp_path / "g.cfg").write_text("S -> S S | '<script>x' | '$a$'")
     (tmp_path / "s.txt").write_text("<script>x $a$ $a$\n\n$a$ <b>bold\n")
     files = f"parser.grammar='{tmp_path}/g.cfg'", f"parser.sentences='{tmp_path}/s.txt'"
-    assert parse.run(config("experiment=parse", *files), tmp_path) == 0.5
+    assert train(tmp_path, "experiment=parse", *files)["parse/parsed"] == 0.5
     lines = (tmp_path / "parses.jsonl").read_text().splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["parsed", "impossible"]
     page = (tmp_path / "report.html").read_text()
@@ -44,8 +36,13 @@ def test_parse_reports_a_file_of_sentences(tmp_path):
 
 @pytest.mark.parametrize(
     ("override", "message"),
-    [("parser.method=guess", "parser.method=guess"), ("parser.sentences=nowhere", "No such file")],
+    [
+        ("parser.method=guess", "parser.method=guess"),
+        ("parser.sentences=nowhere", "No such file"),
+        ("parser.grammar=short.cfg", "parser.length=10: the grammar has no sentence"),
+    ],
 )
-def test_a_bad_setting_is_named(tmp_path, override, message):
-    with pytest.raises(InputError, match=message):
-        parse.run(config("experiment=parse", override), tmp_path)
+def test_a_bad_setting_is_named(refusal, tmp_path, monkeypatch, override, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "short.cfg").write_text("S -> 'a'")
+    assert message in refusal("train", "experiment=parse", override)

@@ -36,6 +36,7 @@ def test_a_file_as_people_save_it_gives_the_clean_grammar(tmp_path, content):
     [
         (nltk.CFG, "%start B\nA-1/x -> 'a#' B | '|'\nB -> A-1/x \"'\" b |\nb -> 'b'"),
         (nltk.PCFG, "S -> S S [0.25] | 'new york' [.7] | [0.05]"),
+        (nltk.PCFG, "S -> [0.5] S'a' | 'b' [0.5]"),
     ],
 )
 def test_text_is_read_as_nltk_reads_it(kind, text):
@@ -58,11 +59,29 @@ def test_text_is_read_as_nltk_reads_it(kind, text):
         ("S -> A\nA -> dog", "line 2: dog has no rule.*the language is empty"),
         ("S -> S 'a'", "no derivation from S ever ends"),
         ("# nothing", "no rules"),
+        ("NP -> Det N' | Adj N'", "line 1: .* can't hold a prime"),
+        ("S -> N'", "never closed; a label can't hold a prime"),
+        ("S -> 'x' | 'don't' | 'can't'", "needs double quotes"),
+        ("S -> 'a' [0.5] 'b' | 'c' [0.5]", "line 1: 'b' follows a probability"),
+        ("NP[NUM=?n] -> 'a'", "line 1: .*feature grammars"),
     ],
 )
 def test_a_fault_is_named(text, message):
     with pytest.raises(InputError, match=message):
         grammar_from_text(text)
+
+
+def test_combining_marks_and_curly_apostrophes_stay_in_their_symbols():
+    grammar = grammar_from_text("S -> वाक्य\nवाक्य -> ‘don’t’ ‘go’")
+    assert (grammar.rules[1].left, grammar.terminals) == ("वाक्य", ("don’t", "go"))
+
+
+def test_nltk_objects_that_no_tree_could_show_are_refused():
+    with pytest.raises(InputError, match="feature grammars"):
+        grammar_from_nltk(nltk.grammar.FeatureGrammar.fromstring("S[N=?n] -> 'he'"))
+    label = nltk.Nonterminal("A b")
+    with pytest.raises(InputError, match="label with a space"):
+        grammar_from_nltk(nltk.CFG(label, [nltk.Production(label, ["a"])]))
 
 
 def test_an_undefined_symbol_only_warns_where_the_rest_can_parse():

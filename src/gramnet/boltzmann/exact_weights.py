@@ -38,10 +38,14 @@ class Problem:
         """
         return 0.5 * math.log(self.machine.size + 1) + 2.0
 
-    def tilted(self, machine: Machine, times: float = 1.0) -> Machine:
-        potentials = np.full(len(machine.offsets), times * self.tilt)
+    def tilted(self, machine: Machine, extra: float = 0.0) -> Machine:
+        potentials = np.full(len(machine.offsets), self.tilt + extra)
         potentials[ROOT] *= -1  # The root's demand is always there, and no guess.
         return machine.shifted(potentials)
+
+    def discounted(self, machine: Machine, discounts: np.ndarray) -> Machine:
+        """Take each node's discount off its price as a loose fragment. No tree's cost changes."""
+        return machine.shifted(np.concatenate([discounts, discounts, np.zeros(len(self.words))]))
 
     @property
     def is_weighted(self) -> bool:

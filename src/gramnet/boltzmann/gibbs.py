@@ -30,7 +30,11 @@ class _Colour(NamedTuple):
 
 class Gibbs:
     def __init__(
-        self, machines: Sequence[Machine], replicas: int, rng: np.random.Generator, device: str
+        self,
+        machines: Sequence[Machine],
+        states: Sequence[np.ndarray],
+        rng: np.random.Generator,
+        device: str,
     ):
         self._device = torch.device(device)
         self._generator = torch.Generator(device).manual_seed(int(rng.integers(2**63)))
@@ -51,16 +55,18 @@ class Gibbs:
         self._bias = self._floats(whole.bias[order, None])
         self._pairs = self._indices(self._place[whole.pairs].T)
         self._couplings = self._floats(whole.couplings[:, None])
-        self._residuals = self._floats(whole.offsets[:, None].repeat(replicas, axis=1))
+        start = np.hstack(states)  # [replicas, units]
+        self._residuals = self._floats(np.column_stack([whole.residuals(row) for row in start]))
 
         # A CUDA graph replays fixed addresses, so these are only ever written in place.
         def zeros(*shape: int) -> Tensor:
-            return torch.zeros(*shape, replicas, device=device)
+            return torch.zeros(*shape, len(start), device=device)
 
         self._state, self._unit_stiffness, self._noise = zeros(3, whole.size)
         self._penalty, self._cost, self._stiffness, self._lot = zeros(4, len(machines))
         self._unit_sums = zeros(2, whole.size)  # time on; the tree that is kept
         self._machine_sums = zeros(2, len(machines))  # energy; time in a tree
+        self._state.copy_(self._floats(start.T[order]))
         self._step = self._captured() if self._device.type == "cuda" else self.sweep
 
     def advance(
@@ -112,14 +118,15 @@ class Gibbs:
         tree.copy_(torch.where(keep[self._owner], state, tree))
 
     def _captured(self) -> Callable[[], None]:
-        self._noise.fill_(-torch.inf)  # The warm-up sweep turns nothing on.
+        # With this noise the warm-up sweep leaves every unit as it is.
+        self._noise.copy_(torch.where(self._state > 0, torch.inf, -torch.inf))
         with torch.cuda.device(self._device):
             stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):
                 self.sweep()
             torch.cuda.current_stream().wait_stream(stream)
-            with torch.cuda.graph(graph):
+            with torch.cuda.graph(graph, stream=stream):
                 self.sweep()
         return graph.replay
 

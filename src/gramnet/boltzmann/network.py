@@ -60,7 +60,6 @@ def build_network(grammar: BinaryGrammar, chart: np.ndarray, rooted: bool = True
     """Lay out the chart's constituents. If `rooted`, only those that the root can reach.
 
     A chart of lengths gives the network for all sentences of a length; one of words, a pruned one.
-    Only a chart of words can do without the root.
     """
     length = len(chart) - 1
     # The productions are grouped by parent.
@@ -69,7 +68,10 @@ def build_network(grammar: BinaryGrammar, chart: np.ndarray, rooted: bool = True
     bounds[parents] = np.column_stack([first, first + counts])
     seeds = np.array([[grammar.start, 0, length]])
     if not rooted:
-        widths, starts, symbols = np.nonzero(chart)
+        fits = np.add.outer(np.arange(length + 1), np.arange(length)) <= length
+        # One over the limit is enough to be refused.
+        entries = np.flatnonzero(chart & fits[:, :, None])[: MAX_UNITS + 1]
+        widths, starts, symbols = np.unravel_index(entries, (*fits.shape, chart.shape[2]))
         seeds = np.vstack([seeds, np.column_stack([symbols, starts, starts + widths])])
     # Only the pages of these that get written take memory.
     numbers = np.zeros((length + 1, length, len(grammar.names)), dtype=np.int32)

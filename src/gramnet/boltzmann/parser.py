@@ -3,6 +3,7 @@
 import difflib
 import math
 import time
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +16,7 @@ from gramnet.boltzmann.exact_weights import Problem, clamp_sentence, exact_machi
 from gramnet.boltzmann.fragments import Diagnosis, diagnose
 from gramnet.boltzmann.machine import Machine
 from gramnet.boltzmann.network import MAX_UNITS, Network, TooLargeError, build_network
-from gramnet.boltzmann.outcome import outcome
+from gramnet.boltzmann.outcome import not_found, outcome
 from gramnet.boltzmann.preferences import Biases, Couplings, check_preferences, with_preferences
 from gramnet.boltzmann.results import Parse, Reading
 from gramnet.boltzmann.schedules import Annealing
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 
 MAX_WORDS = 200
 _TENSOR_BATCH = 16  # sentences
+_TEXT_MARKS = ("->", "→", "::=", "\n")  # which tell a grammar's text from a path
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 Sentence = str | Sequence[str]
@@ -44,7 +46,7 @@ def compile_grammar(
 
     With `prune`, an exact chart first drops the units that the words can't support.
     """
-    if isinstance(grammar, str) and any(mark in grammar for mark in ("->", "→", "::=", "\n")):
+    if isinstance(grammar, str) and (not grammar or any(mark in grammar for mark in _TEXT_MARKS)):
         rules = grammar_from_text(grammar)
     elif isinstance(grammar, str | Path):
         rules = read_grammar(grammar)
@@ -66,9 +68,16 @@ class Parser:
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
         self._grammar = grammar.binary
         self._vocabulary = frozenset(grammar.terminals)
+        self._spellings = {word.translate(_STRAIGHT_QUOTES): word for word in grammar.terminals}
         self._prune = prune
         self._sampling = sampling
         self._by_length: dict[int, tuple[Network, Machine] | None] = {}
+        if grammar.binary.self_deriving and not grammar.is_probabilistic:
+            warnings.warn(
+                f"{grammar.binary.self_deriving} can derive itself, so the trees can't all weigh "
+                "the same; every symbol's rules are taken as equally probable instead",
+                stacklevel=3,
+            )
 
     def parse(
         self,
@@ -93,6 +102,8 @@ class Parser:
         self, sentences: Iterable[Sentence], *, marginals: bool = False, seed: int = 0
     ) -> Iterator[Parse]:
         """Parse in order. On a torch device, several sentences are searched in one batch."""
+        if isinstance(sentences, str):
+            raise InputError("parse_all takes a list of sentences; parse takes one")
         remaining = iter(sentences)
         size = 1 if self._sampling.device is None else _TENSOR_BATCH
         while batch := list(islice(remaining, size)):
@@ -102,8 +113,13 @@ class Parser:
         """The best pieces of a sentence that has no parse, and the constraints that fail."""
         if not (words := self._words(sentence)):
             return Diagnosis((), ())
-        # The usual network lacks the constituents that no whole tree could hold.
-        network = build_network(self._grammar, word_chart(self._grammar, words), rooted=False)
+        grammar = self._grammar
+        chart = word_chart(grammar, words) if self._prune else length_chart(grammar, len(words))
+        try:  # The usual network lacks the constituents that no whole tree could hold.
+            network = build_network(grammar, chart, rooted=False)
+        except TooLargeError as error:
+            warnings.warn(f"no fragments, as {error}", stacklevel=2)
+            return Diagnosis((), ())
         problem = clamp_sentence(network, exact_machine(network), words)
         return diagnose(problem, self._sampling, _generator(seed))
 
@@ -149,7 +165,10 @@ class Parser:
         for sentence, item in zip(sentences, prepared, strict=True):
             started = time.perf_counter()
             if isinstance(item, Problem):
-                item = outcome(item, next(states), marginals, readings, self._sampling, rng)
+                if (state := next(states)) is None:
+                    item = not_found(self._sampling, self._prune)
+                else:
+                    item = outcome(item, state, marginals, readings, self._sampling, rng)
             results.append(
                 replace(
                     item,
@@ -162,11 +181,9 @@ class Parser:
         return results
 
     def _words(self, sentence: Sentence) -> list[str]:
-        known = self._vocabulary
+        """As the grammar spells them, where only the shape of a quote differs."""
         return [
-            straight
-            if w not in known and (straight := w.translate(_STRAIGHT_QUOTES)) in known
-            else w
+            w if w in self._vocabulary else self._spellings.get(w.translate(_STRAIGHT_QUOTES), w)
             for w in sentence_words(sentence)
         ]
 
@@ -182,6 +199,9 @@ class Parser:
         check_preferences(grammar, len(words), biases, couplings)
         if unknown := [word for word in dict.fromkeys(words) if word not in self._vocabulary]:
             return Parse("", "impossible", reason=self._unknown_words(unknown))
+        if unused := [word for word in words if word not in grammar.lexicon]:
+            reason = f"the rules with {unused[0]!r} are in no tree, or have a probability of 0"
+            return Parse("", "impossible", reason=reason)
         if not words and (tree := grammar.empty_tree) is not None:
             energy = 0.0 - math.log(grammar.empty_weight)
             return Parse("", "parsed", tree, energy, readings=(Reading(tree, 1.0),))

@@ -5,21 +5,17 @@ of the ladder counts. The stiffness only decides how often trees come up, and ho
 """
 
 import math
-from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
 
 from gramnet.boltzmann.exact_weights import Problem
-from gramnet.boltzmann.machine import Machine
-from gramnet.boltzmann.sampler import Record, make_sampler
-from gramnet.boltzmann.schedules import temper
 from gramnet.boltzmann.search import Sampling
-from gramnet.boltzmann.tally import CHAINS, Posterior, Tally
-from gramnet.boltzmann.tuning import levelled, tuned_ladder
+from gramnet.boltzmann.tally import Posterior, Tally
+from gramnet.boltzmann.tuning import SETTLING_STAGES, Funnel, levelled
 
 _ROUND = 500  # sweeps, in which each replica hands in one tree
-_BURN_IN = 3  # rounds
+_MOST_SCOUTING = 3  # looks
 
 
 def sample_posterior(
@@ -30,23 +26,24 @@ def sample_posterior(
     budget = sampling.sweeps // sweeps
     # A reading that no chain has met shows no error, so a finer tolerance means looking longer.
     look = min(math.ceil(0.2 / sampling.tolerance), budget)
+    tally, funnel = Tally(problem, first_tree), Funnel(problem, first_tree)
 
-    def rounds(machine: Machine) -> Iterator[Record]:
-        machine = problem.tilted(machine)
-        ladder = tuned_ladder(problem, machine, sweeps, sampling.device, rng)
-        sampler = make_sampler([machine], CHAINS * ladder.stiffness.size, rng, sampling.device)
-        for (record,), _ in islice(temper(sampler, ladder, CHAINS, sweeps, rng), _BURN_IN, None):
-            yield record
+    # Weights can wall a likely reading off. Scouts that ignore them walk straight in, and go on
+    # until a whole look has brought no new constituent.
+    scouts = funnel.rounds(problem.unweighted(), sweeps, sampling.device, rng)
+    met, activity, last_news = first_tree > 0, np.zeros(problem.machine.size), 0
+    is_node = problem.units < len(problem.network.nodes)
+    for turn, record in enumerate(islice(scouts, min(_MOST_SCOUTING * look, budget)), 1):
+        tally.scout(record)
+        activity += record.mean.mean(axis=0)
+        if (news := record.tree.any(axis=0) & is_node & ~met).any():
+            met, last_news = met | news, turn
+        if turn >= last_news + look:
+            break
 
-    tally, machine = Tally(problem, first_tree), problem.machine
-    if problem.is_weighted:
-        # Weights can wall a likely reading off. Scouts that ignore them walk straight in.
-        activity = np.zeros(machine.size)
-        for record in islice(rounds(problem.unweighted()), look):
-            tally.scout(record)
-            activity += record.mean.mean(axis=0) / look
-        machine = levelled(machine, activity)
-    for turn, record in enumerate(islice(rounds(machine), budget), 1):
+    machine = levelled(problem.machine, activity / turn) if problem.is_weighted else problem.machine
+    rounds, burn_in = funnel.rounds(machine, sweeps, sampling.device, rng), sum(SETTLING_STAGES)
+    for turn, record in enumerate(islice(rounds, burn_in, burn_in + budget), 1):
         tally.add(record)
         if turn == look:
             posterior = tally.estimate()

@@ -1,9 +1,10 @@
 """Biases and couplings on constituents: what the paper calls the next logical step (section 5)."""
 
-import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -22,19 +23,24 @@ Couplings = Mapping[tuple[Span, Span], float]
 def check_preferences(
     grammar: BinaryGrammar, length: int, biases: Biases, couplings: Couplings
 ) -> None:
+    for pair in couplings:
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise InputError(f"{pair!r}: a coupling joins two constituents")
     named = [*biases.items(), *((span, w) for pair, w in couplings.items() for span in pair)]
     for span, strength in named:
-        if not (isinstance(span, tuple) and len(span) == 3):
-            raise InputError(f"{span!r}: a constituent is (label, start, end)")
-        label, start, end = span
-        if label is None or label not in grammar.labels:
+        match span:
+            case (str(), Integral(), Integral()):
+                label, start, end = span
+            case _:
+                raise InputError(f"{span!r}: a constituent is (label, start, end): str, int, int")
+        if label not in grammar.labels:
             raise InputError(f"{span}: no tree of the grammar has the symbol {label}")
         if label in grammar.cyclic_labels:
             raise InputError(f"{span}: {label} lies on a unary cycle, so it has no unit of its own")
         if not 0 <= start < end <= length:
             raise InputError(f"{span}: a span needs 0 <= start < end <= {length}")
-        if not (math.isfinite(strength) and abs(strength) <= MAX_STRENGTH):
-            raise InputError(f"{span}: the strength {strength} is outside ±{MAX_STRENGTH:g}")
+        if not (isinstance(strength, Real) and abs(strength) <= MAX_STRENGTH):
+            raise InputError(f"{span}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
 
 
 def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> Problem:
@@ -42,6 +48,8 @@ def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> 
     if not biases and not couplings:
         return problem
     units = constituent_units(problem.network, problem.units)
+    if absent := [span for span in chain(biases, *couplings) if span not in units]:
+        warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
     bias = problem.machine.bias.copy()
     pairs, costs = [], []
     for span, strength in biases.items():

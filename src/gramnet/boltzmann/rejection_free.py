@@ -2,6 +2,9 @@
 
 Each unit flips at the rate 1 / (1 + exp(energy gain / temperature)) a sweep. The kernel draws the
 next flip and the wait before it, and weighs each state by its wait.
+
+It lists only the few lively units. The quiet rest are each proposed at one small rate, and accepted
+so as to give their true one (thinning; Lewis and Shedler 1979). The dynamics stay exact.
 """
 
 from collections.abc import Sequence
@@ -12,14 +15,15 @@ from gramnet.boltzmann.machine import Machine
 from gramnet.boltzmann.sampler import Record
 from gramnet.kernels import kernel
 
-_TABLED = 32  # the largest change of penalty whose exponential is looked up
-_MAX_EXPONENT = 340.0  # the product of two such exponentials is still finite
+_QUIET_PROPOSALS = 0.1  # a sweep, over all the units
 
 
 class RejectionFree:
-    def __init__(self, machines: Sequence[Machine], replicas: int, rng: np.random.Generator):
+    def __init__(
+        self, machines: Sequence[Machine], states: Sequence[np.ndarray], rng: np.random.Generator
+    ):
         self._rng = rng
-        self._states = [np.zeros((replicas, m.size), dtype=np.int8) for m in machines]
+        self._states = [start.astype(np.int8) for start in states]
         self._arrays = [
             (
                 (m.constraints, m.signs, m.offsets, m.bias, m.constant),
@@ -65,7 +69,7 @@ def constraint_members(
     for constraint in range(count + 1):
         first[constraint + 1] += first[constraint]
     units = np.empty(first[-1], dtype=np.uint32)
-    unit_signs = np.empty(first[-1], dtype=np.int32)
+    unit_signs = np.empty(first[-1])
     for unit in range(len(signs)):
         for slot in range(3):
             if signs[unit, slot]:
@@ -95,9 +99,6 @@ def _run(
     size = len(state)
     np.random.seed(seed)
 
-    def boltzmann(energy: float) -> float:
-        return np.exp(min(max(energy / temperature, -_MAX_EXPONENT), _MAX_EXPONENT))
-
     residuals, field, cost = offsets.copy(), bias.copy(), constant
     for unit in range(size):
         if state[unit]:
@@ -110,40 +111,45 @@ def _run(
     for residual in residuals:
         penalty += residual * residual
 
-    # A unit's flip would add `gain` to the penalty, and multiply exp(cost / T) by `odds`.
-    gain, odds = np.empty(size, dtype=np.int32), np.empty(size)
-    table = np.empty(2 * _TABLED + 1)
-    for entry in range(len(table)):
-        table[entry] = boltzmann(stiffness * (entry - _TABLED))
-    # The rates are summed in blocks of about sqrt(size), so that a draw scans two short lists.
-    shift = 2
-    while 4**shift < size:
-        shift += 1
-    rates, blocks = np.zeros(size), np.zeros((size >> shift) + 1)
+    gap = np.empty(size)  # the energy with the unit on, less that with it off
+    quiet_rate = _QUIET_PROPOSALS / max(size, 1)
+    quiet_gap = -temperature * np.log(quiet_rate)
+    # The first `count` of `lively` and `rates` are the list; `place` is -1 for a unit not in it.
+    lively, rates, place = np.empty(size, np.int32), np.empty(size), np.full(size, -1, np.int32)
+    count = 0
 
-    def refresh(unit: int) -> None:
-        index = np.uint64(gain[unit] + _TABLED)
-        factor = table[index] if index <= 2 * _TABLED else boltzmann(stiffness * gain[unit])
-        rate = 1.0 / (1.0 + factor * odds[unit])
-        blocks[np.uint64(unit >> shift)] += rate - rates[unit]
-        rates[unit] = rate
+    def flip_rate(rise: float) -> float:
+        return 1.0 / (1.0 + np.exp(rise / temperature))
+
+    def relist(unit: int, count: int) -> int:
+        rise = (1 - 2 * state[unit]) * gap[unit]
+        if rise < quiet_gap:
+            if place[unit] < 0:
+                place[unit], lively[count] = count, unit
+                count += 1
+            rates[place[unit]] = flip_rate(rise)
+        elif place[unit] >= 0:
+            count -= 1
+            lively[place[unit]], rates[place[unit]] = lively[count], rates[count]
+            place[lively[count]] = place[unit]
+            place[unit] = -1
+        return count
 
     for unit in range(size):
-        direction = 1 - 2 * state[unit]
-        gain[unit] = 0
+        gain = 0
         for slot in range(3):
             sign = signs[unit, slot]
-            gain[unit] += sign * (2 * direction * residuals[constraints[unit, slot]] + sign)
-        odds[unit] = boltzmann(direction * field[unit])
-        refresh(unit)
+            gain += sign * (2 * residuals[constraints[unit, slot]] + (1 - 2 * state[unit]) * sign)
+        gap[unit] = stiffness * gain + field[unit]
+        count = relist(unit, count)
 
     time = tree_time = energy_sum = 0.0
     while True:
-        total = 0.0
-        for block in range(len(blocks)):
-            total += blocks[block]
-        wait = -np.log(1.0 - np.random.random()) / total if total > 0 else np.inf
-        finished = time + wait >= sweeps or (until_tree and penalty == 0)
+        total = quiet_rate * size
+        for entry in range(count):
+            total += rates[entry]
+        wait = -np.log(1.0 - np.random.random()) / total
+        finished = not time + wait < sweeps or (until_tree and penalty == 0)
         wait = sweeps - time if finished else wait
         time += wait
         energy_sum += wait * (stiffness * penalty + cost)
@@ -155,42 +161,42 @@ def _run(
         if finished:
             break
 
-        target, block = np.random.random() * total, 0
-        while block < len(blocks) - 1 and target >= blocks[block]:
-            target -= blocks[block]
-            block += 1
-        unit, end = block << shift, min((block + 1) << shift, size)
-        while unit < end and target >= rates[unit]:
-            target -= rates[unit]
-            unit += 1
-        if unit == end:  # Only rounding put this much in the block's sum.
-            blocks[block] = 0.0
-            for unit in range(block << shift, end):
-                blocks[block] += rates[unit]
-            continue
+        target, entry = np.random.random() * total, 0
+        while entry < count and target >= rates[entry]:
+            target -= rates[entry]
+            entry += 1
+        if entry < count:
+            unit = lively[entry]
+        else:
+            unit = min(int(target / quiet_rate), size - 1)
+            rate = flip_rate((1 - 2 * state[unit]) * gap[unit])
+            if place[unit] >= 0 or np.random.random() * quiet_rate >= rate:
+                continue
 
-        direction = 1 - 2 * state[unit]
+        direction, own_gap = 1 - 2 * state[unit], gap[unit]
         state[unit] += direction
-        penalty += gain[unit]
         cost += direction * field[unit]
         # An interval adds its end and takes away its start.
         mean[unit] -= direction * time
-        undoing = -gain[unit]
         for slot in range(3):
-            change = 2 * direction * signs[unit, slot]
+            change, constraint = direction * signs[unit, slot], constraints[unit, slot]
             if change:
-                constraint = constraints[unit, slot]
+                penalty += 2 * change * residuals[constraint] + 1
+                residuals[constraint] += change
+                step = 2 * stiffness * change
                 for entry in range(first_member[constraint], first_member[constraint + 1]):
                     other = member[np.uint64(entry)]
-                    gain[other] += change * member_sign[np.uint64(entry)] * (1 - 2 * state[other])
-                    refresh(other)
+                    before = gap[other]
+                    gap[other] = after = before + step * member_sign[np.uint64(entry)]
+                    if ((min(before, after) < quiet_gap) | state[other]) & (other != unit):
+                        count = relist(other, count)
         for entry in range(first_neighbour[unit], first_neighbour[unit + 1]):
             other = neighbour[entry]
             field[other] += direction * coupling[entry]
-            odds[other] = boltzmann((1 - 2 * state[other]) * field[other])
-            refresh(other)
-        gain[unit], odds[unit] = undoing, 1.0 / odds[unit]
-        refresh(unit)
+            gap[other] += direction * coupling[entry]
+            count = relist(other, count)
+        gap[unit] = own_gap  # A unit's gap doesn't depend on its own state.
+        count = relist(unit, count)
 
     for unit in range(size):
         mean[unit] = (mean[unit] + state[unit] * sweeps) / sweeps

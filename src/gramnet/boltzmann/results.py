@@ -27,13 +27,11 @@ class Parse:
     sentence: str
     status: Literal["parsed", "not_found", "impossible"]
     tree: Tree | None = None
-    energy: float | None = None  # -log of the tree's weight
+    energy: float | None = None  # -log of the reading's weight
     seconds: float = 0.0
-    reason: str | None = None  # why there is no tree, or why its marginals fall short
+    reason: str | None = None  # why there is no tree, or what is in doubt about it
     marginals: tuple[Marginal, ...] | None = None  # None unless they were asked for
-    readings: tuple[
-        Reading, ...
-    ] = ()  # the likeliest trees, if they or the marginals were asked for
+    readings: tuple[Reading, ...] = ()  # the likeliest, if they or the marginals were asked for
 
     def to_json(self) -> str:
         fields: dict[str, object] = {

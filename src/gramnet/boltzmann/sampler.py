@@ -21,7 +21,7 @@ class Record(NamedTuple):
 
 
 class Sampler(Protocol):
-    """Replicas of several machines, which start with every unit off."""
+    """Replicas of several machines."""
 
     def advance(
         self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
@@ -33,14 +33,24 @@ class Sampler(Protocol):
         ...
 
 
+def all_off(machines: Sequence[Machine], replicas: int) -> list[np.ndarray]:
+    return [np.zeros((replicas, machine.size), dtype=np.int8) for machine in machines]
+
+
 def make_sampler(
-    machines: Sequence[Machine], replicas: int, rng: np.random.Generator, device: str | None
+    machines: Sequence[Machine],
+    states: Sequence[np.ndarray],
+    rng: np.random.Generator,
+    device: str | None,
 ) -> Sampler:
-    """The compiled CPU kernel if `device` is None, else tensor ops on that torch device."""
+    """The compiled CPU kernel if `device` is None, else tensor ops on that torch device.
+
+    Each machine's replicas start from its `states`, [replicas, units].
+    """
     if device is None:
         from gramnet.boltzmann.rejection_free import RejectionFree
 
-        return RejectionFree(machines, replicas, rng)
+        return RejectionFree(machines, states, rng)
     from gramnet.boltzmann.gibbs import Gibbs
 
-    return Gibbs(machines, replicas, rng, device)
+    return Gibbs(machines, states, rng, device)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gramnet.boltzmann.machine import Machine
-from gramnet.boltzmann.sampler import Record, Sampler, make_sampler
+from gramnet.boltzmann.sampler import Record, Sampler, all_off, make_sampler
 
 _FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
 
@@ -29,9 +29,8 @@ class Annealing(NamedTuple):
 
     @property
     def freezing_point(self) -> float | None:
-        """The highest temperature from which on the machine stays in one state, if any."""
-        moving = np.flatnonzero((np.abs(self.outputs) < _FROZEN).any(axis=1))
-        frozen = self.temperatures[moving[-1] + 1 if len(moving) else 0 :]
+        """The first temperature at which the machine stays in one state, if any."""
+        frozen = self.temperatures[(np.abs(self.outputs) >= _FROZEN).all(axis=1)]
         return float(frozen[0]) if len(frozen) else None
 
 
@@ -81,7 +80,7 @@ def record_annealing(
     machine: Machine, ladder: Ladder, sweeps: int, rng: np.random.Generator, device: str | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cool one replica once. For each rung: the units' average outputs, and the average energy."""
-    stages = anneal(make_sampler([machine], 1, rng, device), ladder, 1, sweeps)
+    stages = anneal(make_sampler([machine], all_off([machine], 1), rng, device), ladder, 1, sweeps)
     records = [record for (record,) in islice(stages, ladder.temperature.shape[1])]
     outputs = np.array([2 * record.mean[0] - 1 for record in records])
     return outputs, np.array([record.mean_energy[0] for record in records])

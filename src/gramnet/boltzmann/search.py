@@ -3,17 +3,21 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
+from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
 
 from gramnet.boltzmann.exact_weights import Problem
-from gramnet.boltzmann.sampler import Record, make_sampler
+from gramnet.boltzmann.machine import Machine
+from gramnet.boltzmann.sampler import Record, all_off, make_sampler
 from gramnet.boltzmann.schedules import Annealing, Ladder, anneal, record_annealing, temper
 from gramnet.errors import InputError
 
 RUNGS = 4
+_SIDES = (None, "right", "left")
+_PULL = 0.8  # a word
 _WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
 _WATCHED_SWEEPS = 2000
 _TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
@@ -31,8 +35,17 @@ class Sampling:
     def __post_init__(self) -> None:
         if self.method not in ("tempering", "annealing"):
             raise InputError(f"method={self.method}: choose tempering or annealing")
-        if not (self.sweeps >= 1 and self.tolerance > 0):
-            raise InputError("sweeps and tolerance must be above 0")
+        if not (isinstance(self.sweeps, Integral) and self.sweeps >= 1):
+            raise InputError(f"sweeps={self.sweeps!r}: give an integer above 0")
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
+            raise InputError(f"tolerance={self.tolerance!r}: give a number between 0 and 1")
+        if self.device is not None:
+            import torch  # Slow to import, and the CPU kernel does without.
+
+            try:
+                torch.zeros(1, device=self.device).cpu()
+            except (AssertionError, RuntimeError, TypeError) as error:
+                raise InputError(f"device={self.device}: torch finds no such device") from error
 
 
 def search_ladder(problems: Sequence[Problem]) -> Ladder:
@@ -49,21 +62,45 @@ def search_ladder(problems: Sequence[Problem]) -> Ladder:
 def search_rounds(
     problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator, until_tree: bool
 ) -> Iterator[list[Record]]:
-    """Run the unweighted machines until the budget is spent."""
-    machines = [problem.tilted(problem.unweighted()) for problem in problems]
-    ladder = search_ladder(problems)
-    if sampling.device is None:
-        # Long enough to be worth the kernel's first pass over all the units.
-        chains, sweeps = 1, 400 + max(machine.size for machine in machines) // 20
-    else:
-        chains, sweeps = _TENSOR_CHAINS, 50
+    """Run the unweighted machines until the budget is spent, starting afresh now and then."""
+    # Long enough to be worth the kernel's first pass over all the units.
+    spell = 400 + max(problem.machine.size for problem in problems) // 20
+    chains, sweeps = (1, spell) if sampling.device is None else (_TENSOR_CHAINS, 50)
     sweeps = min(sweeps, sampling.sweeps)
-    sampler = make_sampler(machines, chains * RUNGS, rng, sampling.device)
-    if sampling.method == "annealing":
-        rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree)
-    else:
-        rounds = (r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree))
-    return islice(rounds, sampling.sweeps // sweeps)
+
+    def attempts() -> Iterator[list[Record]]:
+        for attempt in count():
+            turn, side = divmod(attempt, len(_SIDES))
+            machines, ladder = _pulled(problems, _SIDES[side])
+            states = all_off(machines, chains * RUNGS)
+            sampler = make_sampler(machines, states, rng, sampling.device)
+            if sampling.method == "annealing":
+                rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree)
+            else:
+                rounds = (r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree))
+            yield from islice(rounds, (turn + 1) * RUNGS * spell // sweeps)
+
+    return islice(attempts(), sampling.sweeps // sweeps)
+
+
+def _pulled(problems: Sequence[Problem], side: str | None) -> tuple[list[Machine], Ladder]:
+    """Make a fragment at that end of the sentence cheaper, the more words it holds.
+
+    A deep one-sided tree must grow word by word from one end, while the other words stay loose.
+    Without the pull, they bind into fragments that lead nowhere.
+    """
+    ladder = search_ladder(problems)
+    if side is None:
+        return [problem.tilted(problem.unweighted()) for problem in problems], ladder
+    machines = []
+    for problem, stiffness in zip(problems, ladder.stiffness, strict=True):
+        _, starts, ends = problem.network.nodes.T
+        touching = starts == 0 if side == "left" else ends == len(problem.words)
+        extra = _PULL * len(problem.words) / 2  # or the discounts would pay for guesses
+        stiffness += extra
+        machine = problem.tilted(problem.unweighted(), extra)
+        machines.append(problem.discounted(machine, _PULL * (ends - starts) * touching))
+    return machines, ladder
 
 
 def find_trees(
@@ -83,9 +120,9 @@ def find_trees(
 def watch_annealing(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Annealing:
     """Cool the search's machine, at its coldest stiffness, from where the words are all loose."""
     # The tilt must hold at the hottest temperature too.
-    hottest = _WATCHED_TEMPERATURES.max()
-    stiffness = search_ladder([problem]).stiffness[0, -1] + (hottest - 1) * problem.tilt
+    extra = (_WATCHED_TEMPERATURES.max() - 1) * problem.tilt
+    stiffness = search_ladder([problem]).stiffness[0, -1] + extra
     ladder = Ladder(np.full_like(_WATCHED_TEMPERATURES, stiffness), _WATCHED_TEMPERATURES)
-    machine = problem.tilted(problem.unweighted(), hottest)
+    machine = problem.tilted(problem.unweighted(), extra)
     averages = record_annealing(machine, ladder, _WATCHED_SWEEPS, rng, sampling.device)
     return Annealing(problem.unit_names(), ladder.temperature[0].copy(), *averages)

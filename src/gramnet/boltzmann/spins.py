@@ -60,6 +60,8 @@ class SpinNetwork:
         if isinstance(outputs, Mapping):
             outputs = [outputs[name] for name in self.names]
         on, problem = np.asarray(outputs) > 0, self._problem
+        if on.shape != (len(self.names),):
+            raise InputError(f"a state has {len(self.names):,} outputs, not the shape {on.shape}")
         if problem.machine.penalty(on):
             return None
         return read_tree(problem.network, problem.words, problem.units[on])

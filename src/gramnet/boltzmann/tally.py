@@ -10,9 +10,8 @@ from scipy.sparse import csr_array
 from gramnet.boltzmann.decoding import constituent_units
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.sampler import Record
+from gramnet.boltzmann.tuning import CHAINS
 from gramnet.grammar.trees import Span
-
-CHAINS = 16  # independent ladders: the error comes from their disagreement
 
 Units = tuple[int, ...]  # the machine's units that a tree has on
 

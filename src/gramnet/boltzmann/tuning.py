@@ -1,10 +1,11 @@
-"""Fitting the machine and its ladder to one sentence, before marginals are sampled.
+"""Fitting the machine and its ladder to one sentence, while its trees are sampled.
 
 Only terms that are zero on every tree are added, so they change the speed and never the answer.
 """
 
 import math
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice, repeat
 
 import numpy as np
 from scipy.sparse import diags_array
@@ -12,40 +13,72 @@ from scipy.sparse.linalg import lsqr
 
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.machine import Machine
-from gramnet.boltzmann.sampler import make_sampler
+from gramnet.boltzmann.network import ROOT
+from gramnet.boltzmann.sampler import Record, make_sampler
 from gramnet.boltzmann.schedules import Ladder, temper
 
-_PILOTS = 8
-_PILOT_CHAINS = 4
+CHAINS = 16  # independent ladders: the error comes from their disagreement
+SETTLING_STAGES = (2, 2, 2, 2)  # rounds; the first stages, after which the price is about right
+
+_STAGE = 4  # rounds between one fitting and the next
 # Of the coldest rung's time. Any colder, and a tree seldom melts far enough to become another.
 _TREE_SHARE = 0.2
-_PRICES = np.array([[0.87, 1.0]])  # of a loose fragment, as a share of the coldest rung's
+_RUNGS = np.array([[-0.15, 0.0]])  # a loose fragment's price, above the coldest rung's
+_LEAST_PRICE = 0.3
+_SURCHARGE = 2.0  # on a loose fragment that isn't known to lead to a tree
+_SUPPORTED = 3e-4  # of the time; a unit that the words don't support is on far less
 _REWEIGHTINGS = 6
 
 
-def tuned_ladder(
-    problem: Problem, machine: Machine, sweeps: int, device: str | None, rng: np.random.Generator
-) -> Ladder:
-    """Short pilot runs set the stiffness, until the tilted `machine` is often enough a tree."""
-    price = 0.5 * math.log(len(problem.words) + 2)
-    sampler = make_sampler([machine], _PILOT_CHAINS * _PRICES.size, rng, device)
-    for _ in range(_PILOTS):
-        rounds = temper(sampler, _ladder(problem, price), _PILOT_CHAINS, sweeps, rng)
-        times = [record.tree_time[at[0, :, -1]] for (record,), at in islice(rounds, 2, 6)]
-        shortfall = _logit(_TREE_SHARE) - _logit(float(np.clip(np.mean(times) / sweeps, 0.02, 0.9)))
-        # The odds of a tree go about as the price to the 7th power; the step is damped.
-        price *= math.exp(shortfall / 10)
-        if abs(shortfall) < 0.7:
-            break
-    return _ladder(problem, price)
+class Funnel:
+    """Leads a melted tree back to a tree, by a surcharge on the fragments that may lead nowhere.
+
+    They far outnumber the useful ones, so that without it a deep tree would seldom form again.
+    """
+
+    def __init__(self, problem: Problem, first_tree: np.ndarray) -> None:
+        self._problem = problem
+        self._states = np.tile(first_tree, (CHAINS * _RUNGS.size, 1))
+        # The last entry is a missing right child.
+        self._useful = np.append(problem.network.is_input, True)
+        self._useful[ROOT] = True
+        self._learn(first_tree)
+
+    def rounds(
+        self, machine: Machine, sweeps: int, device: str | None, rng: np.random.Generator
+    ) -> Iterator[Record]:
+        """Temper without end, and fit the price and the surcharges again after each stage."""
+        problem, price = self._problem, 1.0
+        machine = problem.tilted(machine)
+        for length in chain(SETTLING_STAGES, repeat(_STAGE)):
+            funnelled = problem.discounted(machine, -_SURCHARGE * ~self._useful[:-1])
+            sampler = make_sampler([funnelled], [self._states], rng, device)
+            ladder = Ladder(problem.tilt + price + _RUNGS, np.ones_like(_RUNGS))
+            share, activity = 0.0, np.zeros(machine.size)
+            for (record,), (at,) in islice(temper(sampler, ladder, CHAINS, sweeps, rng), length):
+                share += record.tree_time[at[:, -1]].mean() / (sweeps * length)
+                activity += record.mean.mean(axis=0) / length
+                self._states = record.state[at.ravel()]
+                yield record
+            self._learn(activity)
+            # The deeper a tree, the more its odds change with the price.
+            shortfall = _logit(_TREE_SHARE) - _logit(min(max(share, 0.02), 0.9))
+            price = max(price + shortfall / (4 + len(problem.words) / 3), _LEAST_PRICE)
+
+    def _learn(self, activity: np.ndarray) -> None:
+        """A fragment is useful once a binder has joined it into a useful one."""
+        network, useful = self._problem.network, self._useful
+        on = np.zeros(network.size)
+        on[self._problem.units] = activity
+        supported = useful | np.append(on[: len(network.nodes)] > _SUPPORTED, True)
+        binders = network.binders[on[len(network.nodes) :] > 0]
+        binders = binders[supported[binders[:, 1]] & supported[binders[:, 2]]]
+        while not useful[children := binders[useful[binders[:, 0]], 1:3]].all():
+            useful[children] = True
 
 
 def _logit(share: float) -> float:
     return math.log(share / (1 - share))
-
-
-def _ladder(problem: Problem, price: float) -> Ladder:
-    return Ladder(price * _PRICES + problem.tilt, np.ones_like(_PRICES))
 
 
 def levelled(machine: Machine, activity: np.ndarray) -> Machine:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
+from gramnet.boltzmann.outcome import rough
 from gramnet.boltzmann.paper_weights import GRAMMAR_6
 from gramnet.boltzmann.parser import MAX_WORDS, Parser, sentence_words
 from gramnet.boltzmann.results import Parse
@@ -33,7 +34,7 @@ class ParserSection(Section):
     marginals: bool
     method: Literal["tempering", "annealing"]
     sweeps: int = Field(ge=1)
-    tolerance: float = Field(gt=0)
+    tolerance: float = Field(gt=0, lt=1)
 
 
 class Settings(ParserRunSettings):
@@ -53,10 +54,11 @@ def run(config: dict[str, Any], folder: Path) -> float:
     write_text(folder / "parses.jsonl", "".join(parse.to_json() + "\n" for parse in parses))
     metrics = _metrics(parses)
 
-    shown = [
-        parse if parse.marginals else parser.parse(parse.sentence, marginals=True, seed=seed)
-        for parse in [parse for parse in parses if parse.tree][:_SHOWN]
-    ]
+    shown = [parse for parse in parses if parse.tree][:_SHOWN]
+    if not section.marginals:  # The pictures must not cost more than the run.
+        sketcher = Parser(grammar, section.prune, rough(sampling))
+        sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
+        shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
     failures = [
         (parse, parser.fragments(parse.sentence, seed=seed))
         for parse in [parse for parse in parses if not parse.tree][:_SHOWN]
@@ -78,6 +80,11 @@ def run(config: dict[str, Any], folder: Path) -> float:
 def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]:
     if section.sentences is None:
         drawer, rng = StringDrawer(grammar, section.length), np.random.default_rng(seed)
+        if section.length not in drawer.lengths:
+            raise InputError(
+                f"parser.length={section.length}: the grammar has no sentence of that length; "
+                "choose another, or give parser.sentences"
+            )
         return [" ".join(drawer.draw(section.length, rng)) for _ in range(section.count)]
     lines = [line.strip() for line in read_text(section.sentences).split("\n")]
     for number, line in enumerate(lines, 1):

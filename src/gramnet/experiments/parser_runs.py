@@ -13,9 +13,8 @@ class ParserRunSettings(RunSettings):
     resume: None
 
     def sampler_device(self) -> str | None:
-        """The CPU runs the compiled kernel."""
-        device = self.torch_device()
-        return None if device.type == "cpu" else str(device)
+        """`auto` is the compiled CPU kernel, which skips the refused flips that a GPU must try."""
+        return str(self.torch_device()) if self.device == "cuda" else None
 
 
 def log_annealing(board: TensorBoardLogger, annealing: Annealing) -> None:

@@ -30,7 +30,8 @@ class BinaryGrammar:
     lexicon: Lexicon
     empty_tree: Tree | None  # the parse of the empty sentence
     empty_weight: float  # of all its parses
-    cyclic_labels: frozenset[str]
+    cyclic_labels: frozenset[str]  # on the unary cycles that span words
+    self_deriving: str | None  # one label on any cycle
 
     @cached_property
     def table(self) -> np.ndarray:
@@ -71,8 +72,9 @@ class BinaryGrammar:
 
 def binarise(grammar: Grammar) -> BinaryGrammar:
     symbols, productions, lexicon = _split(grammar.useful_rules, grammar.start)
-    cyclic = silent.has_cycle(productions)
-    if cyclic:
+    cycle = silent.find_cycle(productions)
+    self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
+    if cycle:
         # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
         totals: dict[str, float] = defaultdict(float)
         for rule in grammar.rules:
@@ -84,7 +86,7 @@ def binarise(grammar: Grammar) -> BinaryGrammar:
     inputs = {symbol for entry in lexicon.values() for symbol in entry}
     productions = silent.without_empties(productions, empties, inputs)
     on_cycle: set[int] = set()
-    if cyclic:
+    if cycle:
         productions, on_cycle = silent.without_cycles(productions, symbols)
 
     order: TopologicalSorter[int] = TopologicalSorter()
@@ -104,6 +106,7 @@ def binarise(grammar: Grammar) -> BinaryGrammar:
         empty_tree,
         empty_weight,
         cyclic_labels,
+        self_deriving,
     )
 
 

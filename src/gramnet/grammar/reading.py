@@ -19,8 +19,8 @@ _SUM_TOLERANCE = 0.01  # NLTK's, for the probabilities of one symbol's rules
 # NLTK's reader names no line for most faults, and takes a second to import.
 _TOKEN = re.compile(
     r"""(?P<arrow>-+>|→|::=)
-      | (?P<name>[\w/](?:[\w/^<>$]|-(?!-*>))*)
-      | (?P<word>"[^"]*"|'[^']*'|[“”„][^“”]*[“”]|[‘’][^‘’]*[‘’])
+      | (?P<name>[\w/](?:[\w/^<>$\u0300-\u167f\u1681-\u1fff]|-(?!-*>))*)  # with combining marks
+      | (?P<word>"[^"]*"|'[^']*'|[“”„][^“”]*[“”]|[‘’](?:[^‘’]|(?<=\w)’(?=\w))*[‘’])
       | (?P<bar>\|)
       | (?P<probability>\[[^\]]*\])
       | (?P<directive>%\s*\w*)
@@ -29,6 +29,8 @@ _TOKEN = re.compile(
       | (?P<stray>\S)""",
     re.VERBOSE,
 )
+_APOSTROPHES = "a label can't hold a prime, and a word with an apostrophe needs double quotes"
+_NO_FEATURES = "feature grammars aren't supported"
 
 
 class _Token(NamedTuple):
@@ -67,6 +69,10 @@ def grammar_from_text(text: str, source: str = "grammar") -> Grammar:
 
 def grammar_from_nltk(grammar: Any) -> Grammar:
     """Take an `nltk.CFG` or an `nltk.PCFG`."""
+    if not hasattr(grammar, "productions"):
+        raise InputError(f"a grammar is a path, text or an nltk.CFG, not {type(grammar).__name__}")
+    if isinstance(grammar.start(), dict):
+        raise InputError(f"grammar: {_NO_FEATURES}")
     _check_size(len(grammar.productions()), "grammar")
     rules = []
     for production in grammar.productions():
@@ -76,7 +82,9 @@ def grammar_from_nltk(grammar: Any) -> Grammar:
             right += [Symbol(str(item), False)] if is_category else _terminals(str(item))
         probability = production.prob() if hasattr(production, "prob") else None
         place = f"grammar, rule {production}"
-        rules.append(_Written(str(production.lhs()), tuple(right), probability, place))
+        if len((left := str(production.lhs())).split()) != 1:
+            raise InputError(f"{place}: a tree's text can't hold a label with a space, or none")
+        rules.append(_Written(left, tuple(right), probability, place))
     return _checked(str(grammar.start()), rules, "grammar")
 
 
@@ -100,11 +108,8 @@ def _statements(text: str, source: str) -> Iterator[list[_Token]]:
     continued = False
     for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
         place = f"{source}, line {number}"
-        tokens = [
-            _Token(str(match.lastgroup), match[0], place)
-            for match in _TOKEN.finditer(line)
-            if match.lastgroup != "comment"
-        ]
+        matches = (match for match in _TOKEN.finditer(line) if match.lastgroup != "comment")
+        tokens = [_token(match, place) for match in matches]
         if not tokens:
             continue
         if statement and not continued and tokens[0].kind != "bar":
@@ -116,24 +121,37 @@ def _statements(text: str, source: str) -> Iterator[list[_Token]]:
         yield statement
 
 
+def _token(match: re.Match[str], place: str) -> _Token:
+    kind, text = str(match.lastgroup), match[0]
+    if kind == "probability" and "=" in text:
+        raise InputError(f"{place}: {text}: {_NO_FEATURES}")
+    before = match.string[max(match.start() - 1, 0) : match.start()]
+    if kind == "word" and before.isalnum() and re.match(r"['’].*[\s|]", text):
+        raise InputError(f"{place}: {text} reads as a quoted word; {_APOSTROPHES}")
+    return _Token(kind, text, place)
+
+
 def _alternatives(tokens: list[_Token]) -> Iterator[_Written]:
     head = tokens[0]
     if [token.kind for token in tokens[:2]] != ["name", "arrow"]:
         raise InputError(f"{head.place}: expected one symbol and an arrow, as in S -> NP VP")
     right: list[Symbol] = []
-    probability, place = None, head.place
+    probability, place, closed = None, head.place, False
     for token in [*tokens[2:], _Token("bar", "|", "")]:
+        if closed and token.kind in ("name", "word"):
+            raise InputError(f"{token.place}: {token.text} follows a probability; is a | missing?")
         if token.kind == "name":
             right.append(Symbol(token.text, False))
         elif token.kind == "word":
             right += _terminals(token.text[1:-1])
         elif token.kind == "probability" and probability is None:
-            probability = _probability(token)
+            probability, closed = _probability(token), bool(right)
         elif token.kind == "bar":
             yield _Written(head.text, tuple(right), probability, place)
-            right, probability, place = [], None, token.place
+            right, probability, place, closed = [], None, token.place, False
         elif token.text in "\"'“”„‘’":
-            raise InputError(f"{token.place}: the quote {token.text} is never closed")
+            hint = f"; {_APOSTROPHES}" if token.text in "'’" else ""
+            raise InputError(f"{token.place}: the quote {token.text} is never closed{hint}")
         else:
             hint = "put a word in quotes" if token.kind == "stray" else "is a | or a line missing?"
             raise InputError(f"{token.place}: unexpected {token.text}; {hint}")

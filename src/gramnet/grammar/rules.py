@@ -36,6 +36,10 @@ class Grammar:
         words = {name for rule in self.rules for name, terminal in rule.right if terminal}
         return tuple(sorted(words))
 
+    @property
+    def is_probabilistic(self) -> bool:
+        return any(rule.weight != 1 for rule in self.rules)
+
     @cached_property
     def useful_rules(self) -> tuple[Rule, ...]:
         """The rules that occur in some tree."""

@@ -53,8 +53,8 @@ def wrapped(label: str | None, nodes: Nodes) -> Nodes:
     return nodes if label is None else (Tree(label, nodes),)
 
 
-def has_cycle(productions: list[Production]) -> bool:
-    """Whether a symbol can derive itself, which gives some sentence infinitely many trees."""
+def find_cycle(productions: list[Production]) -> list[int]:
+    """Some symbols that derive themselves, which gives a sentence infinitely many trees."""
     nullable = derivable((p.parent, p.children) for p in productions)
     graph: TopologicalSorter[int] = TopologicalSorter()
     for parent, children, *_ in productions:
@@ -63,9 +63,9 @@ def has_cycle(productions: list[Production]) -> bool:
             graph.add(parent, *(solid or children))
     try:
         graph.prepare()
-    except CycleError:
-        return True
-    return False
+    except CycleError as error:
+        return error.args[1]
+    return []
 
 
 def empty_derivations(

@@ -48,13 +48,15 @@ def write_parse_report(
         for number, parse in enumerate(shown, 1)
     ]
     for number, (parse, diagnosis) in enumerate(failures, 1):
-        pieces = tree_figure([fragment.tree for fragment in diagnosis.fragments], 10)
-        unmet = "Unmet: " + "; ".join(diagnosis.faults) if diagnosis.faults else ""
         blocks: list[Block] = [f"“{parse.sentence}”: {parse.reason}."]
-        blocks.append(Plot(f"fragments_{number}", pieces, f"The best fragments. {unmet}"))
+        if diagnosis.fragments:
+            pieces = tree_figure([fragment.tree for fragment in diagnosis.fragments], 10)
+            unmet = "Unmet: " + "; ".join(diagnosis.faults) if diagnosis.faults else ""
+            blocks.append(Plot(f"fragments_{number}", pieces, f"The best fragments. {unmet}"))
         sections.append(Section(f"No parse {number}", blocks))
     if annealing:
-        sections.append(Section("Annealing parse 1", _annealing(annealing)))
+        note = "The search's machine, in which every tree has an energy of 0 whatever its weight."
+        sections.append(Section("Annealing parse 1", [note, *_annealing(annealing)]))
     rows = [
         (p.sentence, p.status, "" if p.energy is None else f"{p.energy:.4g}", p.reason or "")
         for p in parses[:_LISTED]
@@ -90,13 +92,17 @@ def write_selman_report(
         for node, (symbol, start, end) in enumerate(network.network.nodes.tolist())
     ]
     warm_name = f"T = {annealing.temperatures[warm]:g}"
-    blocks = _annealing(annealing)
+    blocks = _annealing(annealing, " The input units are clamped, so they never move.")
     if parse.tree:
         blocks.append(_tree_plot("tree", tree_figure([parse.tree]), "The units close to +1."))
     chart = span_chart(parse.sentence.split(), spans)
-    blocks.append(Plot("spans", chart, f"The share of the time that each was on at {warm_name}."))
+    caption = f"The share of the time that each was on at {warm_name}. Blue ones were always on."
+    blocks.append(Plot("spans", chart, caption))
+    roles = dict.fromkeys(network.symmetrical, " (symmetrical)")
+    roles |= {node: " (clamped input)" for node, _, _ in network.network.inputs}
+    described = [name + roles.get(unit, "") for unit, name in enumerate(network.names)]
     rows = [
-        (unit, network.names[unit], f"{network.thresholds[unit]:g}", f"{then:+.2f}", f"{last:+.2f}")
+        (unit, described[unit], f"{network.thresholds[unit]:g}", f"{then:+.2f}", f"{last:+.2f}")
         for unit, (then, last) in enumerate(annealing.outputs[[warm, -1], :_LISTED].T)
     ]
     header = ("Unit", "Stands for", "Threshold", f"Output at {warm_name}", "Output at the end")
@@ -110,10 +116,12 @@ def write_selman_report(
 
 def _readings(parse: Parse, number: int) -> list[Block]:
     blocks: list[Block] = [f"“{parse.sentence}”"]
+    if not parse.marginals:
+        assert parse.tree
+        return [*blocks, _tree_plot(f"tree_{number}_1", tree_figure([parse.tree]), "A tree.")]
     for rank, (tree, share) in enumerate(parse.readings[:2], 1):
-        caption = f"Reading {rank}: {percent(share)} of the probability."
+        caption = f"Reading {rank}: about {percent(share)} of the probability."
         blocks.append(_tree_plot(f"tree_{number}_{rank}", tree_figure([tree]), caption))
-    assert parse.marginals
     error = max(marginal.error for marginal in parse.marginals)
     caption = f"Marginals from 0.05; orange ones are in doubt. The largest error is {error:.3f}."
     chart = span_chart(parse.sentence.split(), parse.marginals)
@@ -127,8 +135,8 @@ def _tree_plot(name: str, figure: Figure, caption: str) -> Plot:
     return Plot(name, figure, caption, wide)
 
 
-def _annealing(annealing: Annealing) -> list[Block]:
-    caption = "Each unit's average output as the machine cools. Blue units end up on."
+def _annealing(annealing: Annealing, remark: str = "") -> list[Block]:
+    caption = f"Each unit's average output as the machine cools. Blue units end up on.{remark}"
     return [
         Plot("annealing", annealing_panels(annealing), caption),
         Plot("energy", energy_figure(annealing), "Energy against temperature.", wide=False),

@@ -120,7 +120,7 @@ def energy_figure(annealing: Annealing) -> Figure:
     stages = np.arange(len(annealing.temperatures))
     axes.plot(stages, annealing.energies, marker="o", markersize=3.5)
     if annealing.freezing_point is not None:
-        frozen = np.flatnonzero(annealing.temperatures == annealing.freezing_point)[-1]
+        frozen = np.flatnonzero(annealing.temperatures == annealing.freezing_point)[0]
         axes.axvline(frozen, color=ORANGE, linestyle="--", linewidth=1, label="freezing point")
         axes.legend()
     ticks = stages[:: len(stages) // 12 + 1]

@@ -38,10 +38,16 @@ def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
 
 def _readings(parse: Parse) -> list[str]:
     lines, drawn = [], parse.readings[:_READINGS_DRAWN]
+
+    def percent(share: float) -> str:
+        if parse.marginals is not None and parse.reason is None:
+            return f"{100 * share:.3g}%"
+        return f"about {float(f'{100 * share:.2g}'):g}%"
+
     for number, (tree, share) in enumerate(drawn, 1):
-        lines += ["", f"reading {number}: {100 * share:.3g}%", draw([tree])]
+        lines += ["", f"reading {number}: {percent(share)}", draw([tree])]
     if len(parse.readings) > len(drawn):
-        lines += ["", f"other readings: {100 - 100 * sum(s for _, s in drawn):.3g}%"]
+        lines += ["", f"other readings: {percent(max(1 - sum(s for _, s in drawn), 0))}"]
     return lines
 
 
