@@ -10,7 +10,6 @@ from pathlib import Path
 import nltk
 import numpy as np
 from omegaconf import OmegaConf
-from runs import print_table
 
 from gramnet import Parse, compile_grammar
 from gramnet.boltzmann.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
@@ -21,6 +20,7 @@ from gramnet.grammar.chart import recognises
 from gramnet.grammar.drawing import StringDrawer
 from gramnet.grammar.inside import exact_marginals
 from gramnet.grammar.reading import grammar_from_text
+from runs import print_table
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
 SEEDS = 20

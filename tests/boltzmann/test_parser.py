@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gramnet import InputError, Sampling, compile_grammar
-from gramnet.boltzmann import network, parser
+from gramnet.boltzmann import network, parser, search
 from gramnet.boltzmann.paper_weights import GRAMMAR_6
 from gramnet.files import read_text
 from gramnet.grammar.drawing import StringDrawer
@@ -45,13 +45,14 @@ def test_grammar_6_parses_without_pruning(length, method):
         assert parse.energy == 0
 
 
-@pytest.mark.parametrize("side", [1, -1])
-def test_a_deep_one_sided_tree_is_found(side):
+@pytest.mark.parametrize(("side", "step"), [("right", 1), ("left", -1)])
+def test_a_pull_grows_a_deep_one_sided_tree(monkeypatch, side, step):
+    assert side in search._SIDES
+    monkeypatch.setattr(search, "_SIDES", (side,))
     rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
-    lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::side]) for a, b in rules]
-    words = f"the man said the dog said {DEEP}".split()[::side]
-    machine = compile_grammar("\n".join(lines), sampling=Sampling(sweeps=80_000))
-    assert all(machine.parse(words, seed=seed).tree for seed in range(3))
+    lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::step]) for a, b in rules]
+    machine = compile_grammar("\n".join(lines), sampling=Sampling(sweeps=25_000))
+    assert all(machine.parse(DEEP.split()[::step], seed=seed).tree for seed in range(4))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

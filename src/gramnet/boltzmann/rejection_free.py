@@ -115,8 +115,17 @@ def _run(
     quiet_rate = _QUIET_PROPOSALS / max(size, 1)
     quiet_gap = -temperature * np.log(quiet_rate)
     # The first `count` of `lively` and `rates` are the list; `place` is -1 for a unit not in it.
-    lively, rates, place = np.empty(size, np.int32), np.empty(size), np.full(size, -1, np.int32)
+    lively, rates, place = np.empty(size, np.int32), np.zeros(size), np.full(size, -1, np.int32)
     count = 0
+    # A hot machine's list is long, so its rates are summed in blocks of about sqrt(size).
+    shift = 2
+    while 4**shift < size:
+        shift += 1
+    blocks = np.zeros((size >> shift) + 1)
+
+    def set_rate(entry: int, rate: float) -> None:
+        blocks[entry >> shift] += rate - rates[entry]
+        rates[entry] = rate
 
     def flip_rate(rise: float) -> float:
         return 1.0 / (1.0 + np.exp(rise / temperature))
@@ -127,10 +136,12 @@ def _run(
             if place[unit] < 0:
                 place[unit], lively[count] = count, unit
                 count += 1
-            rates[place[unit]] = flip_rate(rise)
+            set_rate(place[unit], flip_rate(rise))
         elif place[unit] >= 0:
             count -= 1
-            lively[place[unit]], rates[place[unit]] = lively[count], rates[count]
+            set_rate(place[unit], rates[count])
+            set_rate(count, 0.0)
+            lively[place[unit]] = lively[count]
             place[lively[count]] = place[unit]
             place[unit] = -1
         return count
@@ -146,8 +157,8 @@ def _run(
     time = tree_time = energy_sum = 0.0
     while True:
         total = quiet_rate * size
-        for entry in range(count):
-            total += rates[entry]
+        for block in range((count >> shift) + 1):
+            total += blocks[block]
         wait = -np.log(1.0 - np.random.random()) / total
         finished = not time + wait < sweeps or (until_tree and penalty == 0)
         wait = sweeps - time if finished else wait
@@ -161,7 +172,11 @@ def _run(
         if finished:
             break
 
-        target, entry = np.random.random() * total, 0
+        target, block = np.random.random() * total, 0
+        while block < count >> shift and target >= blocks[block]:
+            target -= blocks[block]
+            block += 1
+        entry = block << shift
         while entry < count and target >= rates[entry]:
             target -= rates[entry]
             entry += 1
