@@ -21,10 +21,10 @@ from gramnet.grammar.reading import grammar_from_text
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 
-ANNEALED_SENTENCES, READS = 5, 40
+ANNEALED_SENTENCES, READS, FINALISTS = 5, 40, 4
 # Inverse temperatures, first and last. The exported machine holds trees at 1.
 BETA_RANGES = ((0.25, 0.4), (0.3, 0.5), (0.35, 0.6), (0.45, 0.6), (0.5, 0.55), (0.6, 1.0))
-SWEEPS = (100, 300, 1000)
+SWEEPS = (50, 100, 300, 1000)
 # On ATIS, NLTK's bottom-up, top-down and Earley parsers are several times slower than these.
 CHART_PARSERS = (
     chart.LeftCornerChartParser,
@@ -75,12 +75,14 @@ def against_annealer(device: str) -> Comparison:
     def peer(setting: tuple, reads: int, seed: int) -> float:
         return statistics.median(annealer_seconds(*m, setting, reads, seed) for m in models)
 
-    best = min(product(BETA_RANGES, SWEEPS), key=lambda setting: peer(setting, READS // 4, 0))
+    # A few reads rank the settings only roughly, so the peer gets the best of several finalists.
+    ranked = sorted(product(BETA_RANGES, SWEEPS), key=lambda setting: peer(setting, READS // 4, 0))
+    seconds, best = min((peer(setting, READS, 1), setting) for setting in ranked[:FINALISTS])
     return Comparison(
         "a valid parse with 99% confidence, 20 words, not pruned",
         "dwave-samplers' annealer on our exported model",
         float(statistics.median(ours)),
-        peer(best, READS, 1),
+        seconds,
         20,
         f"median of {len(sentences)} sentences; ours is the 99th percentile of 200 seeds; "
         f"the annealer's best of {len(BETA_RANGES) * len(SWEEPS)} settings is "

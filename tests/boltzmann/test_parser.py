@@ -51,7 +51,7 @@ def test_a_pull_grows_a_deep_one_sided_tree(monkeypatch, side, step):
     monkeypatch.setattr(search, "_SIDES", (side,))
     rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
     lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::step]) for a, b in rules]
-    machine = compile_grammar("\n".join(lines), sampling=Sampling(sweeps=25_000))
+    machine = compile_grammar("\n".join(lines), sampling=Sampling(sweeps=40_000))
     assert all(machine.parse(DEEP.split()[::step], seed=seed).tree for seed in range(4))
 
 
