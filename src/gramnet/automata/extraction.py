@@ -88,7 +88,7 @@ def extract(
     candidates = _simplify(whole, probe, rng)
     best = _choose(candidates, probe.seen, unseen)
 
-    tradeoff = {len(tried): unseen.fidelity(tried) for tried in [*candidates, best]}
+    tradeoff = {len(tried): unseen.fidelity(tried) for tried in [whole, *candidates, best]}
     mutated = Evidence.asked(network, probe.novel(), 1.0)
     known = (probe.seen, unseen, mutated, probe.cover(best))
     missed = {string for part in known for string in part[part.missed_by(best)].strings.tuples()}
@@ -159,7 +159,7 @@ def _simplify(whole: Automaton, probe: _Prober, rng: np.random.Generator) -> lis
         simpler = merged(candidates[-1], evidence, price, rng)
         if simpler != candidates[-1] or price < _STATE_WORTH:
             candidates.append(rewired(simpler, evidence, _PROBE_WEIGHT / 2, rng))
-    return candidates
+    return candidates[1:]
 
 
 def _choose(candidates: list[Automaton], seen: Evidence, unseen: Evidence) -> Automaton:

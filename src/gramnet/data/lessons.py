@@ -24,7 +24,7 @@ class Teaching:
 
     lessons: Sequences | None = None
     states: int = 0
-    accuracy: float = 0.0  # balanced, on the validation set
+    accuracy: float = -1.0  # balanced, on the validation set; negative without a teacher
 
 
 def teach(train: Sequences, validation: Sequences, symbols: int, seed: int) -> Teaching:

@@ -40,11 +40,12 @@ def balanced_accuracy(verdicts: np.ndarray, labels: np.ndarray) -> float:
 class Supervisor(Callback):
     """Without validation data, it runs every epoch and keeps the last weights, as the paper does.
 
-    `teacher_accuracy` is the teacher automaton's balanced accuracy on the validation data.
+    `teacher_accuracy` is the teacher automaton's balanced accuracy on the validation data,
+    or negative if there is no teacher.
     """
 
     def __init__(
-        self, checkpoints: Path, validation: Sequences | None, teacher_accuracy: float = 0.0
+        self, checkpoints: Path, validation: Sequences | None, teacher_accuracy: float = -1.0
     ):
         self.checkpoints, self.validation = checkpoints, validation
         self.teacher_accuracy = teacher_accuracy
@@ -118,7 +119,8 @@ class Supervisor(Callback):
         if record.perfect_rounds >= 3:
             record.finished = True
         elif attempt_over or record.idle_rounds >= recipe.patience:
-            teacher_is_ahead = self.teacher_accuracy > record.best_merit[0]
+            # The teacher fits the training set, so it also wins a tie with a network that doesn't.
+            teacher_is_ahead = [self.teacher_accuracy, 1.0] > record.best_merit[:2]
             stalled = fitted < _STALLED_BELOW and record.best_merit[0] < 1 and not progress.taught
             if progress.attempt + 1 < recipe.attempts and (stalled or teacher_is_ahead):
                 module.restart(taught=teacher_is_ahead)
