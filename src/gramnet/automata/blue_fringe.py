@@ -7,7 +7,8 @@ from gramnet.automata.strings import Strings
 from gramnet.kernels import kernel
 
 MAX_STATES = 150
-_BREADTH = 256  # blue nodes weighed for each merge, the most travelled first
+# How many blue nodes are weighed for each merge, the most travelled first. Either can go wrong.
+_BREADTHS = (256, 1)
 _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
 _MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.
 
@@ -17,12 +18,17 @@ def learn_automaton(strings: Strings, labels: np.ndarray, symbols: int) -> Autom
 
     Symbols are named by their indices. Equal strings must have equal labels.
     """
-    nodes = int(strings.lengths.sum()) + 1
-    if nodes * symbols > _MOST_CELLS:
+    if strings.lengths.sum() * symbols > _MOST_CELLS:
         return None
+    found = (_learn(strings, labels, symbols, breadth) for breadth in _BREADTHS)
+    return min(filter(None, found), key=len, default=None)
+
+
+def _learn(strings: Strings, labels: np.ndarray, symbols: int, breadth: int) -> Automaton | None:
+    nodes = int(strings.lengths.sum()) + 1
     children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int8)
     weights = _prefix_tree(strings.symbols, strings.lengths, labels, children, marks)
-    red = _merge_all(children, marks, weights)
+    red = _merge_all(children, marks, weights, breadth)
     if not len(red):
         return None
     number = np.full(nodes + 1, len(red))  # A transition that no string took, -1, is to a sink.
@@ -54,7 +60,9 @@ def _prefix_tree(
 
 
 @kernel
-def _merge_all(children: np.ndarray, marks: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _merge_all(
+    children: np.ndarray, marks: np.ndarray, weights: np.ndarray, breadth: int
+) -> np.ndarray:
     """Merge in place. Return the red nodes, which are the states, or none on giving up."""
     red, is_red, count = np.zeros(MAX_STATES, np.int64), np.zeros(len(marks), np.bool_), 1
     is_red[0] = True
@@ -68,7 +76,7 @@ def _merge_all(children: np.ndarray, marks: np.ndarray, weights: np.ndarray) -> 
             if child >= 0 and not is_red[child]:
                 traffic[edge] = weights[child]
         best_edge, best, best_score = -1, -1, -1
-        for _ in range(_BREADTH):
+        for _ in range(breadth):
             edge = int(traffic.argmax())
             if traffic[edge] == 0:
                 break

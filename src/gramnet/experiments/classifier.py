@@ -98,7 +98,8 @@ def _finish(
     if record["best_is_taught"]:
         notes.append(
             "The network also learned from an automaton that state merging found in the training "
-            "set, which did at least as well on validation. training.teacher=false leaves it to itself."
+            "set, which did at least as well on validation. "
+            "training.teacher=false leaves it to itself."
         )
     if settings.extract.enabled:
         metrics |= papers_automaton(settings, network, data, folder.path)
