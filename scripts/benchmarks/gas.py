@@ -43,7 +43,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
 def _against_minigng(points: torch.Tensor) -> Comparison:
     gas = GrowingNeuralGas(DIMENSIONS, UNITS).to(points.device)
     steps = gas.fit(points, 0)[-1].step
-    ours = median_seconds(lambda: gas.fit(points, 0))
+    ours = median_seconds(lambda: gas.fit(points, 0), repeats=51)  # about as long as the peer
 
     # The same number of signals under the same rules. partial_fit does nothing but the steps.
     peer = MiniGNG(max_units=UNITS, sigma=300, eps_b=0.05, eps_n=0.0006, d=0.9995, shuffle=False)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
 from gramnet.errors import InputError
-from gramnet.gng.gas import GrowingNeuralGas
+from gramnet.gng.gas import GrowingNeuralGas, _unique_rows
 from gramnet.gng.lloyd import lloyd_step
 
 both_forms = pytest.mark.parametrize("batched", [False, True])
@@ -163,3 +163,10 @@ def test_the_gas_works_on_cuda():
         assert gas.insert(points[:2]) == 1
     assert there(points).is_cuda
     assert there.quantization_error(points) < 1.01 * here.quantization_error(points)
+
+
+@given(st.integers(0, 1000), st.integers(1, 4), st.integers(2, 50))
+def test_the_quick_unique_is_torchs(seed, dimensions, values):
+    rows = torch.randint(values, (12, dimensions), generator=torch.Generator().manual_seed(seed))
+    rows = rows.float().repeat(2, 1)
+    assert _unique_rows(rows).equal(rows.unique(dim=0))

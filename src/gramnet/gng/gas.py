@@ -200,12 +200,23 @@ class GrowingNeuralGas(nn.Module):
 
 def _distinct(points: Tensor, enough: int) -> Tensor:
     """All the distinct points, or at least `enough` of them."""
-    found = points[:enough].unique(dim=0)
+    found = _unique_rows(points[:enough])
     for some in points[enough:].split(ROWS_AT_ONCE):
         if len(found) >= enough:
             break
         winners = two_nearest(some, found, compiled=some.is_cpu)[0][:, 0]
         unseen = some[(some != found[winners]).any(1)]
         if len(unseen):
-            found = torch.cat([found, unseen]).unique(dim=0)
+            found = _unique_rows(torch.cat([found, unseen]))
     return found
+
+
+def _unique_rows(rows: Tensor) -> Tensor:
+    """`rows.unique(dim=0)`, which is slow, unless two columns are enough to order the rows."""
+    for column in (min(1, rows.shape[1] - 1), 0):
+        rows = rows.index_select(0, rows[:, column].argsort(stable=True))
+    changes = rows[1:] != rows[:-1]
+    is_new = changes[:, :2].any(1)
+    if not is_new.equal(changes.any(1)):
+        return rows.unique(dim=0)
+    return torch.cat([rows[:1], rows[1:][is_new]])
