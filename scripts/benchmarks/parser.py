@@ -24,6 +24,7 @@ from .measure import Comparison, Growth, measure_growth, median_seconds
 ANNEALED_SENTENCES, READS, FINALISTS = 5, 40, 4
 # Inverse temperatures, first and last. The exported machine holds trees at 1.
 BETA_RANGES = ((0.25, 0.4), (0.3, 0.5), (0.35, 0.6), (0.45, 0.6), (0.5, 0.55), (0.6, 1.0))
+TURNS = 7
 SWEEPS = (50, 100, 300, 1000)
 # On ATIS, NLTK's bottom-up, top-down and Earley parsers are several times slower than these.
 CHART_PARSERS = (
@@ -68,21 +69,27 @@ def annealer_seconds(spins: SpinNetwork, model, setting: tuple, reads: int, seed
 def against_annealer(device: str) -> Comparison:
     sentences = drawn(20, ANNEALED_SENTENCES)
     parser = built_parser(device, sentences[0])
-    runs = [[parser.parse(words, seed=seed) for seed in range(200)] for words in sentences]
-    ours = [np.quantile([p.seconds if p.tree else math.inf for p in run], 0.99) for run in runs]
     models = [(spins, spins.to_dimod()) for spins in map(parser.export, sentences)]
+
+    def ours(turn: int) -> float:
+        seeds = range(200 * turn, 200 * (turn + 1))
+        runs = ([parser.parse(words, seed=seed) for seed in seeds] for words in sentences)
+        times = ([p.seconds if p.tree else math.inf for p in run] for run in runs)
+        return statistics.median(float(np.quantile(seconds, 0.99)) for seconds in times)
 
     def peer(setting: tuple, reads: int, seed: int) -> float:
         return statistics.median(annealer_seconds(*m, setting, reads, seed) for m in models)
 
     # A few reads rank the settings only roughly, so the peer gets the best of several finalists.
     ranked = sorted(product(BETA_RANGES, SWEEPS), key=lambda setting: peer(setting, READS // 4, 0))
-    seconds, best = min((peer(setting, READS, 1), setting) for setting in ranked[:FINALISTS])
+    best = min(ranked[:FINALISTS], key=lambda setting: peer(setting, READS, 1))
+    # In turns, since a machine's speed drifts, and on new seeds, since the winner's were lucky.
+    turns = [(ours(turn), peer(best, READS, 2 + turn)) for turn in range(TURNS)]
     return Comparison(
         "a valid parse with 99% confidence, 20 words, not pruned",
         "dwave-samplers' annealer on our exported model",
-        float(statistics.median(ours)),
-        seconds,
+        statistics.median(seconds for seconds, _ in turns),
+        statistics.median(seconds for _, seconds in turns),
         20,
         f"median of {len(sentences)} sentences; ours is the 99th percentile of 200 seeds; "
         f"the annealer's best of {len(BETA_RANGES) * len(SWEEPS)} settings is "
