@@ -107,7 +107,7 @@ def test_two_runs_never_share_a_folder(tmp_path, refusal):
 def test_what_made_the_network_cannot_change(stored, refusal):
     assert "model.units can't change" in refusal("train", f"from_run={stored}", "model.units=3")
     assert "test_share can't" in refusal("train", f"from_run={stored}", "data.test_share=0.5")
-    assert "data.train can't" in refusal("train", f"from_run={stored}", "data.train=other.csv")
+    assert "data.train can't" in refusal("train", f"from_run={STORED[0]}", "data.train=other.csv")
     assert "seed can't change" in refusal("train", f"resume={stored}", "seed=9")
     assert "ran tomita" in refusal("train", f"from_run={stored}", "experiment=window1")
 
