@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from benchmarks.measure import Comparison, Growth, measure_growth, median_seconds
+from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 from gramnet import Automaton, load_run
 from gramnet.automata.strings import Strings
 from gramnet.cli import main
@@ -140,22 +140,23 @@ def mini_batches(device: str, epochs: int = 6) -> Comparison:
         "cross_entropy", "adamw", 0.005, "cooldown", epochs=epochs, batch_size=64, clip=1
     )
     shape = Architecture("elman", "tanh", 64, 32, None)
-    ours, peer = Classifier(asdict(shape), asdict(recipe), 3, symbolic=True), PlainClassifier()
     order = np.random.default_rng([0, 0]).permutation(len(data))  # our first epoch's
     batches = [
         (parts[0][rows, : parts[1][rows].max()].T.contiguous(), parts[1][rows], parts[2][rows])
         for rows in np.array_split(order, len(data) // 64)
     ]
-    seconds = (
-        epoch_seconds(ours, SentenceData(data)),
-        epoch_seconds(peer, torch.utils.data.DataLoader(batches, None), gradient_clip_val=1.0),
-    )
+    loader, our_seconds, peer_seconds = torch.utils.data.DataLoader(batches, None), [], []
+    for _ in range(TURNS):
+        ours, peer = Classifier(asdict(shape), asdict(recipe), 3, symbolic=True), PlainClassifier()
+        our_seconds.append(epoch_seconds(ours, SentenceData(data)))
+        peer_seconds.append(epoch_seconds(peer, loader, gradient_clip_val=1.0))
     our_accuracy = np.mean((ours.network.scores(data) > 0.5) == data.labels)
     peer_accuracy = (peer(parts[0].T, parts[1]).argmax(1) == parts[2]).float().mean()
     return Comparison(
         "a mini-batch epoch, 64 units, 10,000 strings",
         "`nn.RNN` under Lightning, same batches",
-        *seconds,
+        float(np.median(our_seconds)),
+        float(np.median(peer_seconds)),
         1,
         f"training accuracy after {epochs} epochs: {our_accuracy:.3f} and {peer_accuracy:.3f}",
     )

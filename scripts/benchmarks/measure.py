@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import psutil
 
+TURNS = 7  # A machine's speed drifts, so the two sides of a close race are timed in turns.
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -19,12 +19,11 @@ from gramnet.files import read_text
 from gramnet.grammar.drawing import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
 
-from .measure import Comparison, Growth, measure_growth, median_seconds
+from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 
 ANNEALED_SENTENCES, READS, FINALISTS = 5, 40, 4
 # Inverse temperatures, first and last. The exported machine holds trees at 1.
 BETA_RANGES = ((0.25, 0.4), (0.3, 0.5), (0.35, 0.6), (0.45, 0.6), (0.5, 0.55), (0.6, 1.0))
-TURNS = 7
 SWEEPS = (50, 100, 300, 1000)
 # On ATIS, NLTK's bottom-up, top-down and Earley parsers are several times slower than these.
 CHART_PARSERS = (
@@ -83,7 +82,7 @@ def against_annealer(device: str) -> Comparison:
     # A few reads rank the settings only roughly, so the peer gets the best of several finalists.
     ranked = sorted(product(BETA_RANGES, SWEEPS), key=lambda setting: peer(setting, READS // 4, 0))
     best = min(ranked[:FINALISTS], key=lambda setting: peer(setting, READS, 1))
-    # In turns, since a machine's speed drifts, and on new seeds, since the winner's were lucky.
+    # On new seeds, since the winner's were lucky.
     turns = [(ours(turn), peer(best, READS, 2 + turn)) for turn in range(TURNS)]
     return Comparison(
         "a valid parse with 99% confidence, 20 words, not pruned",
