@@ -11,8 +11,8 @@ from sklearn.metrics import matthews_corrcoef, recall_score
 from sklearn.model_selection import GridSearchCV
 
 from gramnet import Automaton, load_run
-from gramnet.data.fine_tags import fine_tags
 from gramnet.data.reading import read_examples
+from gramnet.english.fine_tags import fine_tags
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)

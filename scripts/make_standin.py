@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import nltk
 
-from gramnet.data.categories import encodings
 from gramnet.data.standin import CORPUS
+from gramnet.english.classes import encodings
 from gramnet.files import read_text, write_text
 
 MAX_WORDS = 15

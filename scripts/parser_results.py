@@ -12,14 +12,14 @@ import numpy as np
 from omegaconf import OmegaConf
 
 from gramnet import Parse, compile_grammar
-from gramnet.boltzmann.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
-from gramnet.boltzmann.schedules import Annealing
 from gramnet.experiments.launch import config_folder
 from gramnet.files import read_text
 from gramnet.grammar.chart import recognises
-from gramnet.grammar.drawing import StringDrawer
 from gramnet.grammar.inside import exact_marginals
+from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
+from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
+from gramnet.sampling.schedules import Annealing
 from runs import print_table
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman

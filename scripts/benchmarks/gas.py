@@ -7,7 +7,7 @@ import torch
 from minigng import MiniGNG
 from sklearn.cluster import KMeans
 
-from gramnet.gng.gas import GrowingNeuralGas
+from gramnet.gas.gas import GrowingNeuralGas
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 

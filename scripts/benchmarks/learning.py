@@ -16,18 +16,18 @@ from torch import nn
 
 from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 from gramnet import Automaton, load_run
-from gramnet.automata.strings import Strings
 from gramnet.cli import main
-from gramnet.data.drawing import draw_examples, source_of
-from gramnet.data.encoders import Encoded
-from gramnet.data.module import SentenceData
+from gramnet.data.languages import built_in_language
+from gramnet.data.random_strings import draw_examples, source_of
 from gramnet.data.standin import standin
-from gramnet.data.symbols import SymbolEncoder
-from gramnet.data.targets import built_in_language
-from gramnet.data.windows import WindowEncoder
-from gramnet.elman.batch import Sequences
-from gramnet.elman.module import Classifier
-from gramnet.elman.recipe import Architecture, Recipe
+from gramnet.encoding.encoded import Encoded
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.windows import WindowEncoder
+from gramnet.extraction.strings import Strings
+from gramnet.networks.batch import Sequences
+from gramnet.training.classifier_module import Classifier
+from gramnet.training.recipe import Architecture, Recipe
+from gramnet.training.rounds import SentenceData
 
 PEER_EPOCHS = 20  # of the plain loop, a repeat; every epoch is the same work, so it is scaled up
 QUIET = {

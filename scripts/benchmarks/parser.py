@@ -13,11 +13,11 @@ from dwave.samplers import SimulatedAnnealingSampler
 from nltk.parse import chart, earleychart
 
 from gramnet import Parser, Sampling, compile_grammar
-from gramnet.boltzmann.paper_weights import GRAMMAR_6
 from gramnet.boltzmann.spins import SpinNetwork
 from gramnet.files import read_text
-from gramnet.grammar.drawing import StringDrawer
+from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
+from gramnet.parsing.paper_weights import GRAMMAR_6
 
 from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 

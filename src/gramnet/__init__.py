@@ -9,34 +9,34 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramnet.automata.dfa import Automaton as Automaton
-    from gramnet.automata.extraction import Extraction as Extraction
-    from gramnet.automata.extraction import extract as extract
-    from gramnet.automata.recogniser import Recogniser as Recogniser
-    from gramnet.automata.recogniser import TorchRecogniser as TorchRecogniser
-    from gramnet.boltzmann.parser import Parser as Parser
-    from gramnet.boltzmann.parser import compile_grammar as compile_grammar
-    from gramnet.boltzmann.results import Parse as Parse
-    from gramnet.boltzmann.search import Sampling as Sampling
     from gramnet.errors import InputError as InputError
     from gramnet.experiments.trained import Judgement as Judgement
     from gramnet.experiments.trained import Run as Run
     from gramnet.experiments.trained import load_run as load_run
-    from gramnet.gng.gas import GrowingNeuralGas as GrowingNeuralGas
+    from gramnet.extraction.extract import Extraction as Extraction
+    from gramnet.extraction.extract import extract as extract
+    from gramnet.extraction.recogniser import Recogniser as Recogniser
+    from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
+    from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
+    from gramnet.parsing.parser import Parser as Parser
+    from gramnet.parsing.parser import compile_grammar as compile_grammar
+    from gramnet.parsing.results import Parse as Parse
+    from gramnet.sampling.search import Sampling as Sampling
 
 _HOMES = {
     "Automaton": "gramnet.automata.dfa",
-    "Extraction": "gramnet.automata.extraction",
-    "GrowingNeuralGas": "gramnet.gng.gas",
+    "Extraction": "gramnet.extraction.extract",
+    "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
     "Judgement": "gramnet.experiments.trained",
-    "Parse": "gramnet.boltzmann.results",
-    "Parser": "gramnet.boltzmann.parser",
-    "Recogniser": "gramnet.automata.recogniser",
+    "Parse": "gramnet.parsing.results",
+    "Parser": "gramnet.parsing.parser",
+    "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.experiments.trained",
-    "Sampling": "gramnet.boltzmann.search",
-    "TorchRecogniser": "gramnet.automata.recogniser",
-    "compile_grammar": "gramnet.boltzmann.parser",
-    "extract": "gramnet.automata.extraction",
+    "Sampling": "gramnet.sampling.search",
+    "TorchRecogniser": "gramnet.extraction.recogniser",
+    "compile_grammar": "gramnet.parsing.parser",
+    "extract": "gramnet.extraction.extract",
     "load_run": "gramnet.experiments.trained",
 }
 __all__ = list(_HOMES)

@@ -9,9 +9,9 @@ from aalpy.utils import generate_random_dfa, load_automaton_from_file, save_auto
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.att import att_lines, parse_att
 from gramnet.automata.dfa import MAX_STATES, Automaton
-from gramnet.automata.dot import dot_lines, parse_dot
+from gramnet.automata.io.att import att_lines, parse_att
+from gramnet.automata.io.dot import dot_lines, parse_dot
 from gramnet.errors import InputError
 
 AWKWARD = (

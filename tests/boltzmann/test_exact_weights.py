@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from gramnet.boltzmann.decoding import constituent_units, read_tree
 from gramnet.boltzmann.exact_weights import clamp_sentence, exact_machine
 from gramnet.boltzmann.network import build_network
-from gramnet.boltzmann.tuning import levelled
 from gramnet.grammar.chart import length_chart, recognises, word_chart
-from gramnet.grammar.drawing import StringDrawer
 from gramnet.grammar.inside import exact_marginals
+from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
+from gramnet.sampling.tuning import levelled
 
 SYMBOLS = st.sampled_from([Symbol(name, name.islower()) for name in "SABab"])
 

@@ -3,9 +3,9 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
-from gramnet.data.categories import encodings
 from gramnet.data.examples import Example
 from gramnet.data.standin import CORPUS, standin
+from gramnet.english.classes import encodings
 from gramnet.grammar.chart import recognises
 from gramnet.grammar.reading import read_grammar
 

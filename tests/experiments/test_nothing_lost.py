@@ -14,7 +14,7 @@ from filelock import FileLock
 
 import gramnet
 from gramnet.cli import main
-from gramnet.elman.supervisor import Supervisor
+from gramnet.training.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[2]
 STORED = sorted((ROOT / "tests" / "stored_runs").glob("*/*"))

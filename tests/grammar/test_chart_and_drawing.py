@@ -7,8 +7,8 @@ import pytest
 
 from gramnet.errors import InputError
 from gramnet.grammar.chart import recognises
-from gramnet.grammar.drawing import StringDrawer
 from gramnet.grammar.inside import exact_marginals
+from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
 

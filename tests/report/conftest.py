@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from gramnet.automata.dfa import Automaton
-from gramnet.gng.gas import GrowingNeuralGas
+from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.report.classifier import ClassifierReport, ExtractionView
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]

@@ -1,1 +1,1 @@
-"""Finite automata: extraction from networks, and file formats."""
+"""Finite automata."""

@@ -180,13 +180,13 @@ class Automaton:
 
     def save(self, path: str | Path) -> None:
         """Write `.json`, `.dot` or `.att` (with its `.syms`), as the suffix says."""
-        from gramnet.automata.formats import save_automaton  # The formats import this class.
+        from gramnet.automata.io.formats import save_automaton  # The formats import this class.
 
         save_automaton(self, path)
 
     @staticmethod
     def load(path: str | Path) -> "Automaton":
         """Read `.json`, `.dot` or `.att`, as the suffix says."""
-        from gramnet.automata.formats import load_automaton
+        from gramnet.automata.io.formats import load_automaton
 
         return load_automaton(path)

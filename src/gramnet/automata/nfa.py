@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gramnet.automata.dot import digraph_lines, quoted
-from gramnet.automata.formats import write_lines
+from gramnet.automata.io.dot import digraph_lines, quoted
+from gramnet.automata.io.formats import write_lines
 from gramnet.errors import InputError
 from gramnet.kernels import kernel
 

@@ -1,1 +1,1 @@
-"""Grammars compiled to Boltzmann machines that parse by sampling."""
+"""A grammar's units, their energies, and their export."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramnet.boltzmann.network import ROOT, Network
-from gramnet.grammar.silent import Nodes, wrapped
+from gramnet.grammar.empties_and_cycles import Nodes, wrapped
 from gramnet.grammar.trees import Span, Tree
 
 

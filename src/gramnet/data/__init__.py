@@ -1,1 +1,1 @@
-"""From files to labelled sentences to tensors."""
+"""From files and languages to examples."""

@@ -11,24 +11,24 @@ import numpy as np
 import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 
-from gramnet.data.encoders import network_scores
-from gramnet.elman.bptt import squared_error
-from gramnet.elman.network import Network, score
-from gramnet.elman.supervisor import balanced_accuracy
-from gramnet.experiments.board import open_board, publish_metrics
+from gramnet.encoding.encoded import network_scores
 from gramnet.experiments.classifier_settings import ClassifierSettings
-from gramnet.experiments.closing import print_closing_table, print_notes
-from gramnet.experiments.corpus import Corpus, load_corpus
 from gramnet.experiments.evaluation import label_metrics, write_predictions
 from gramnet.experiments.extracting import export_automaton
-from gramnet.experiments.folder import RunFolder
-from gramnet.experiments.inheriting import inherit
 from gramnet.experiments.launch import given_keys
+from gramnet.experiments.papers_automaton import papers_automaton
 from gramnet.experiments.preparation import Prepared, prepare
 from gramnet.experiments.settings import checked
+from gramnet.experiments.terminal import print_closing_table, print_notes
 from gramnet.experiments.training import train
-from gramnet.experiments.winners import papers_automaton
+from gramnet.networks.classifier import Network, score
 from gramnet.report.classifier import ClassifierReport, write_classifier_report
+from gramnet.runs.corpus import Corpus, load_corpus
+from gramnet.runs.folder import RunFolder
+from gramnet.runs.reuse import inherit
+from gramnet.runs.tensorboard import open_board, publish_metrics
+from gramnet.training.bptt import squared_error
+from gramnet.training.supervisor import balanced_accuracy
 
 _SMALL_UNITS = 128
 

@@ -6,11 +6,11 @@ import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS
-from gramnet.data.targets import LANGUAGES
-from gramnet.elman.recipe import Architecture, Recipe, fits_the_kernel
+from gramnet.data.languages import LANGUAGES
 from gramnet.errors import InputError
 from gramnet.experiments.settings import RunSettings, Section
-from gramnet.gng.gas import MAX_UNITS
+from gramnet.gas.gas import MAX_UNITS
+from gramnet.training.recipe import Architecture, Recipe, fits_the_kernel
 
 FileName = Annotated[str, Field(min_length=1)]  # An unset shell variable gives "".
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.automata.extraction import Extraction, encoded, extract
-from gramnet.automata.recogniser import visited_states
-from gramnet.data.encoders import DiscreteEncoder
-from gramnet.data.symbols import Encoding
-from gramnet.elman.network import Network
+from gramnet.encoding.encoded import DiscreteEncoder
+from gramnet.encoding.symbols import Encoding
 from gramnet.experiments.classifier_settings import ClassifierSettings
 from gramnet.experiments.preparation import Prepared
+from gramnet.extraction.extract import Extraction, encoded, extract
+from gramnet.extraction.recogniser import visited_states
+from gramnet.networks.classifier import Network
 from gramnet.report.classifier import ExtractionView
 
 _SHOWN_STRINGS = 300

@@ -7,20 +7,20 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-from gramnet.boltzmann.outcome import rough
-from gramnet.boltzmann.paper_weights import GRAMMAR_6
-from gramnet.boltzmann.parser import MAX_WORDS, Parser, sentence_words
-from gramnet.boltzmann.results import Parse
-from gramnet.boltzmann.search import Sampling
 from gramnet.errors import InputError
-from gramnet.experiments.board import open_board, publish_metrics
 from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
 from gramnet.experiments.settings import Section, checked
 from gramnet.files import read_text, write_text
-from gramnet.grammar.drawing import StringDrawer
+from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
+from gramnet.parsing.outcome import rough
+from gramnet.parsing.paper_weights import GRAMMAR_6
+from gramnet.parsing.parser import MAX_WORDS, Parser, sentence_words
+from gramnet.parsing.results import Parse
 from gramnet.report.parser_pages import write_parse_report
+from gramnet.runs.tensorboard import open_board, publish_metrics
+from gramnet.sampling.search import Sampling
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 

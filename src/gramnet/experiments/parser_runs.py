@@ -3,8 +3,8 @@
 from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.figure import Figure
 
-from gramnet.boltzmann.schedules import Annealing
 from gramnet.experiments.settings import RunSettings
+from gramnet.sampling.schedules import Annealing
 
 
 class ParserRunSettings(RunSettings):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from gramnet.data.encoders import Encoded, Encoder, foreign_symbols
-from gramnet.data.pretrained import PretrainedEncoder
-from gramnet.data.symbols import SymbolEncoder
-from gramnet.data.windows import WindowEncoder
+from gramnet.encoding.encoded import Encoded, Encoder, foreign_symbols
+from gramnet.encoding.pretrained import PretrainedEncoder
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.windows import WindowEncoder
 from gramnet.errors import InputError
 from gramnet.experiments.classifier_settings import ClassifierSettings
-from gramnet.experiments.corpus import Corpus, lone_label
+from gramnet.runs.corpus import Corpus, lone_label
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from gramnet.boltzmann.paper_weights import PaperNetwork, PaperWeights
-from gramnet.boltzmann.results import Parse
-from gramnet.experiments.board import open_board, publish_metrics
 from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
 from gramnet.experiments.settings import Section, checked
 from gramnet.files import write_text
+from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
+from gramnet.parsing.results import Parse
 from gramnet.report.parser_pages import write_selman_report
+from gramnet.runs.tensorboard import open_board, publish_metrics
 
 
 class SelmanSection(Section):

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 
 from gramnet.automata.dfa import Automaton
-from gramnet.data.encoders import DiscreteEncoder, Encoded, foreign_symbols, network_scores
 from gramnet.data.examples import Example
 from gramnet.data.fields import normalised
-from gramnet.data.pretrained import PretrainedEncoder
+from gramnet.encoding.encoded import DiscreteEncoder, Encoded, foreign_symbols, network_scores
+from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.errors import InputError
-from gramnet.experiments.folder import RunFolder
+from gramnet.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)

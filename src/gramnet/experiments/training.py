@@ -16,16 +16,16 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, TextColumn
 
-from gramnet.data.encoders import Encoded, Encoder, with_next_symbols
-from gramnet.data.lessons import Teaching, teach
-from gramnet.data.module import SentenceData
-from gramnet.data.symbols import SymbolEncoder
-from gramnet.elman.module import Classifier
-from gramnet.elman.supervisor import Supervisor
+from gramnet.encoding.encoded import Encoded, Encoder, with_next_symbols
+from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.errors import InputError
 from gramnet.experiments.classifier_settings import ClassifierSettings
-from gramnet.experiments.folder import RunFolder
 from gramnet.files import replacing
+from gramnet.runs.folder import RunFolder
+from gramnet.training.classifier_module import Classifier
+from gramnet.training.rounds import SentenceData
+from gramnet.training.supervisor import Supervisor
+from gramnet.training.teacher import Teaching, teach
 
 _MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.
 _EPOCHS = range(8, 301)  # where `training.epochs` is null

@@ -13,9 +13,9 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from gramnet.grammar import silent
+from gramnet.grammar import empties_and_cycles as silent
+from gramnet.grammar.empties_and_cycles import Production, Symbols
 from gramnet.grammar.rules import Grammar, Rule, Symbol
-from gramnet.grammar.silent import Production, Symbols
 from gramnet.grammar.trees import Tree
 
 Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight

@@ -16,8 +16,8 @@ from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from gramnet.dotted_keys import dotted
 from gramnet.files import write_text
-from gramnet.report.keys import dotted
 from gramnet.report.style import styled
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

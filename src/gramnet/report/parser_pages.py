@@ -6,10 +6,9 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gramnet.boltzmann.fragments import Diagnosis
-from gramnet.boltzmann.paper_weights import PaperNetwork
-from gramnet.boltzmann.results import Marginal, Parse
-from gramnet.boltzmann.schedules import Annealing
+from gramnet.parsing.fragments import Diagnosis
+from gramnet.parsing.paper_weights import PaperNetwork
+from gramnet.parsing.results import Marginal, Parse
 from gramnet.report.page import (
     Block,
     Headline,
@@ -22,6 +21,7 @@ from gramnet.report.page import (
     write_page,
 )
 from gramnet.report.parser_plots import annealing_panels, energy_figure, span_chart, tree_figure
+from gramnet.sampling.schedules import Annealing
 
 _LISTED = 200  # sentences, and units
 _HALF_PAGE = 6.0  # inches; a wider tree gets a row of its own

@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gramnet.boltzmann.results import Marginal
-from gramnet.boltzmann.schedules import Annealing
 from gramnet.grammar.trees import Tree
+from gramnet.parsing.results import Marginal
 from gramnet.report.page import printable
 from gramnet.report.style import BLUE, GREY, INK, ORANGE, PALE_BLUE, RULE, styled
+from gramnet.sampling.schedules import Annealing
 
 _PANELS = 6
 _MOST_BARS = 200  # of a larger network, the units that are on the most

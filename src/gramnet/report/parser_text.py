@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from rich.cells import cell_len
 
-from gramnet.boltzmann.fragments import Diagnosis
-from gramnet.boltzmann.results import Parse
 from gramnet.grammar.trees import Tree
+from gramnet.parsing.fragments import Diagnosis
+from gramnet.parsing.results import Parse
 
 _READINGS_DRAWN = 3
 _WIDEST = 120  # columns; a wider tree is drawn as an outline

@@ -1,0 +1,51 @@
+"""`gramnet classify`: judge sentences with a finished run."""
+
+import argparse
+import json
+from typing import TYPE_CHECKING
+
+from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
+
+if TYPE_CHECKING:
+    from gramnet.experiments.trained import Judgement
+
+
+def run(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser("gramnet classify", description="Judge sentences.")
+    parser.add_argument("run", metavar="RUN", help="a finished run's folder")
+    add_sentence_arguments(parser)
+    parser.add_argument("--with", dest="using", choices=["network", "automaton"], default="network")
+    arguments = parser.parse_intermixed_args(argv)
+    sentences = given_sentences(arguments)
+
+    from gramnet.experiments.trained import load_run, readable  # Slow: it brings torch.
+
+    for place, text in sentences:
+        readable(text, place)  # Refuses it under its file and line.
+    texts = [text for _, text in sentences]
+    for judgement in load_run(arguments.run).classify(texts, arguments.using):
+        print(_as_json(judgement) if arguments.json else _for_people(judgement))
+
+
+def _as_json(judgement: "Judgement") -> str:
+    fields = list(vars(judgement).items())
+    return json.dumps(dict(fields[:3] if judgement.path is None else fields))
+
+
+def _for_people(judgement: "Judgement") -> str:
+    verdict = "grammatical" if judgement.grammatical else "ungrammatical"
+    sentence = judgement.sentence or "(the empty string)"
+    if judgement.path is None or judgement.symbols is None:
+        return f"{verdict:13}  {judgement.score:.3f}  {sentence}"
+    steps = zip(judgement.symbols, judgement.path[1:], strict=False)
+    lines = [f"{verdict:13}  {sentence}", "  path: 0" + "".join(f" -{s}-> {to}" for s, to in steps)]
+    if judgement.doomed_after:
+        lines.append(
+            f"  acceptance became impossible after word {judgement.doomed_after}, "
+            f"{judgement.doomed_word!r}"
+        )
+    elif judgement.doomed_after == 0:
+        lines.append("  this automaton accepts nothing")
+    elif not judgement.grammatical:
+        lines.append("  it ends in a state that rejects, but is no dead end")
+    return "\n".join(lines)

@@ -1,1 +1,0 @@
-"""The subcommands of `gramnet`, one a module, each with `run(arguments)`."""

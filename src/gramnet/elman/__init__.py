@@ -1,1 +1,0 @@
-"""The Elman network and its training."""

@@ -1,0 +1,222 @@
+"""Growing Neural Gas (Fritzke 1995): a vector quantiser that adds units where its error is."""
+
+from typing import NamedTuple
+
+import networkx
+import torch
+from torch import Tensor, nn
+
+from gramnet.errors import InputError
+from gramnet.gas.growth import NO_EDGE, Rules, Slots, grow, grow_sequentially
+from gramnet.gas.lloyd import lloyd_step
+from gramnet.gas.search import ROWS_AT_ONCE, two_nearest
+
+MAX_UNITS = 5000  # edges are a dense matrix
+_SIGNALS_PER_UNIT = 300  # Fritzke's lambda
+_PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
+_POLISH_STEPS = 50
+_POLISH_GAIN = 3e-4  # the share of the error that a Lloyd step must save for another to follow
+
+
+class GrowthRecord(NamedTuple):
+    step: int  # signals so far
+    units: int
+    error: float  # the mean squared distance from the latest signals to their winners
+
+
+class GrowingNeuralGas(nn.Module):
+    """Units in a space of `dimensions`, and edges between those whose regions touch.
+
+    A CPU runs the sequential algorithm, compiled. Other devices, and a CPU if `batched`, adapt
+    to all the signals between two insertions at once.
+    """
+
+    positions: Tensor  # [max_units, dimensions]; the first `count` are units
+    errors: Tensor  # [max_units]
+    ages: Tensor  # [max_units, max_units]
+    count: Tensor
+
+    def __init__(self, dimensions: int, max_units: int, *, batched: bool = False):
+        super().__init__()
+        if dimensions < 1 or not 2 <= max_units <= MAX_UNITS:
+            raise InputError(f"a gas has at least 1 dimension and from 2 to {MAX_UNITS} units")
+        self._batched = batched
+        self.register_buffer("positions", torch.zeros(max_units, dimensions))
+        self.register_buffer("errors", torch.zeros(max_units))
+        self.register_buffer("ages", torch.full((max_units, max_units), NO_EDGE, dtype=torch.int16))
+        self.register_buffer("count", torch.tensor(0))
+
+    @property
+    def vectors(self) -> Tensor:
+        """[units, dimensions]"""
+        return self.positions[: int(self.count)]
+
+    def forward(self, points: Tensor) -> Tensor:
+        """[points]: the index in `vectors` of each point's nearest unit."""
+        return self._search(self._checked(points, least=0))[0][:, 0].contiguous()
+
+    def quantization_error(self, points: Tensor) -> float:
+        """The mean squared distance from a point to its nearest unit."""
+        return float(self._search(self._checked(points))[1].mean())
+
+    def topology(self) -> networkx.Graph:
+        """The units, as indices into `vectors`, and their edges, each with its `age`."""
+        graph = networkx.empty_graph(int(self.count))
+        ages = self.ages[: len(graph), : len(graph)]
+        edges = (ages != NO_EDGE).triu()
+        rows = torch.cat([edges.nonzero(), ages[edges][:, None]], dim=1)
+        graph.add_weighted_edges_from(rows.tolist(), weight="age")
+        return graph
+
+    def fit(
+        self, points: Tensor, seed: int, target_error: float = 0.0, units: int | None = None
+    ) -> list[GrowthRecord]:
+        """Grow afresh, until there are `units` or the quantisation error is `target_error`.
+
+        If there are units enough for all the distinct points, each may simply get its own.
+        """
+        points = self._checked(points)
+        units = len(self.positions) if units is None else units
+        if not 2 <= units <= len(self.positions) or not target_error >= 0:
+            raise InputError(
+                f"units must be from 2 to {len(self.positions)}, and target_error at least 0"
+            )
+        generator = torch.Generator().manual_seed(seed)
+        distinct = _distinct(points, enough=units + 1)
+        history: list[GrowthRecord] = []
+        if len(distinct) > (1 if target_error else units):
+            self._restart(distinct[torch.randperm(len(distinct), generator=generator)[:2]])
+            history = self._grow(points, generator, target_error, min(units, len(distinct)))
+            if len(distinct) > units or self.quantization_error(points) <= target_error:
+                return history
+        self._restart(distinct)
+        return [*history, GrowthRecord(history[-1].step if history else 0, len(distinct), 0.0)]
+
+    def polish(self, points: Tensor) -> None:
+        """Take Lloyd's steps while they pay, then draw the edges anew from `points`."""
+        points, vectors = self._checked(points), self.vectors
+        pairs, distances = self._search(points)
+        for _ in range(_POLISH_STEPS):
+            before = distances.mean()
+            vectors.copy_(lloyd_step(points, vectors, pairs[:, 0].contiguous(), distances))
+            pairs, distances = self._search(points)
+            if distances.mean() >= before * (1 - _POLISH_GAIN):
+                break
+        self.ages.fill_(NO_EDGE)
+        self._link(pairs)
+
+    def insert(self, vectors: Tensor) -> int:
+        """Add units at these places, in order, while there is room. Returns how many.
+
+        A place that has a unit, to within rounding, is skipped. A new unit is linked to its
+        nearest.
+        """
+        vectors = self._checked(vectors, least=0)
+        roundings = torch.finfo(vectors.dtype).eps * vectors.norm(dim=1)
+        first = count = int(self.count)
+        for vector, rounding in zip(vectors, roundings.tolist(), strict=True):
+            if count == len(self.positions):
+                break
+            if count:
+                distance, nearest = (self.positions[:count] - vector).norm(dim=1).min(0)
+                if distance <= rounding:
+                    continue
+                self.ages[count, nearest] = self.ages[nearest, count] = 0
+            self.positions[count] = vector
+            count += 1
+        self.count.fill_(count)
+        return count - first
+
+    @property
+    def _compiled(self) -> bool:
+        return self.positions.is_cpu and not self._batched
+
+    def _checked(self, points: Tensor, least: int = 1) -> Tensor:
+        dimensions = self.positions.shape[1]
+        points = torch.as_tensor(points).detach().to(self.positions).contiguous()
+        if points.ndim != 2 or points.shape[1] != dimensions or len(points) < least:
+            raise InputError(
+                f"points must be [{least} or more, {dimensions}], not {list(points.shape)}"
+            )
+        # Beyond this bound, sums of squared distances overflow.
+        if len(points) and not torch.stack(points.aminmax()).abs().max() < 1e12:
+            raise InputError("points must be finite, and smaller than 1e12")
+        return points
+
+    def _search(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        if not self.count:
+            raise InputError("the gas has no units: fit it first")
+        return two_nearest(points, self.vectors, self._compiled)
+
+    def _link(self, pairs: Tensor) -> None:
+        """Competitive Hebbian learning: an edge joins each point's two nearest units."""
+        winners, seconds = pairs.T
+        self.ages[winners, seconds] = self.ages[seconds, winners] = 0
+        self.ages.fill_diagonal_(NO_EDGE)
+
+    def _restart(self, vectors: Tensor) -> None:
+        self.errors.zero_()
+        self.ages.fill_(NO_EDGE)
+        self.count.fill_(len(vectors))
+        self.vectors.copy_(vectors)
+        self._link(self._search(vectors)[0])
+
+    def _grow(
+        self, points: Tensor, generator: torch.Generator, target_error: float, units: int
+    ) -> list[GrowthRecord]:
+        """Grow by a tenth a round. Only between rounds does the host look at the device."""
+        history, step, count = [], 0, int(self.count)
+        while step < _PERIODS_PER_UNIT * _SIGNALS_PER_UNIT * units:
+            # The round that starts with all its units lets the last of them settle.
+            periods = 1 + count // 10
+            size = min(count + periods, units)
+            drawn = torch.randint(len(points), (periods * _SIGNALS_PER_UNIT,), generator=generator)
+            signals = points.index_select(0, drawn.to(points.device))
+            error = self._round(signals.view(periods, _SIGNALS_PER_UNIT, -1), size)
+            step, was_full, count = step + len(drawn), count == units, int(self.count)
+            history.append(GrowthRecord(step, count, error))
+            if was_full and count == units:
+                break
+            if error <= target_error and self.quantization_error(points) <= target_error:
+                break
+        return history
+
+    def _round(self, signals: Tensor, size: int) -> float:
+        """Grow within the first `size` slots, then close the gaps that removals left."""
+        alive = torch.arange(size, device=signals.device) < self.count
+        slots = Slots(self.positions[:size], self.errors[:size], self.ages[:size, :size], alive)
+        if self._compiled:
+            error = grow_sequentially(slots, signals, Rules())
+        else:
+            error = float(grow(slots, signals, Rules(), batch_size=signals.shape[1]))
+        if not alive.all():
+            order = (~alive).argsort(stable=True)
+            slots.positions.copy_(slots.positions[order])
+            slots.errors.copy_((slots.errors * alive)[order])
+            slots.ages.copy_(slots.ages[order][:, order])
+        self.count.copy_(alive.sum())
+        return error
+
+
+def _distinct(points: Tensor, enough: int) -> Tensor:
+    """All the distinct points, or at least `enough` of them."""
+    found = _unique_rows(points[:enough])
+    for some in points[enough:].split(ROWS_AT_ONCE):
+        if len(found) >= enough:
+            break
+        winners = two_nearest(some, found, compiled=some.is_cpu)[0][:, 0]
+        unseen = some[(some != found[winners]).any(1)]
+        if len(unseen):
+            found = _unique_rows(torch.cat([found, unseen]))
+    return found
+
+
+def _unique_rows(rows: Tensor) -> Tensor:
+    """`rows.unique(dim=0)`, which is slow, unless two columns are enough to order the rows."""
+    for column in (min(1, rows.shape[1] - 1), 0):
+        rows = rows.index_select(0, rows[:, column].argsort(stable=True))
+    changes = rows[1:] != rows[:-1]
+    is_new = changes[:, :2].any(1)
+    if not is_new.equal(changes.any(1)):
+        return rows.unique(dim=0)
+    return torch.cat([rows[:1], rows[1:][is_new]])

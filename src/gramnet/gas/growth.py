@@ -1,0 +1,97 @@
+"""Fritzke's (1995) growth on tensors, a batch of signals at a time.
+
+With batches of one signal this is the sequential algorithm. Shapes never depend on values, so
+nothing here makes the host wait for a GPU: units live in fixed slots, and `alive` marks them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.gas import kernels
+from gramnet.gas.search import squared_distances
+
+NO_EDGE = -1
+
+
+class Rules(NamedTuple):
+    winner_rate: float = 0.05  # Fritzke's epsilon_b
+    neighbour_rate: float = 0.0006  # epsilon_n
+    max_age: int = 50  # a_max
+    split_decay: float = 0.5  # alpha
+    error_decay: float = 0.9995  # d
+
+
+class Slots(NamedTuple):
+    positions: Tensor  # [slots, dimensions]
+    errors: Tensor  # [slots]
+    ages: Tensor  # [slots, slots] int16, symmetric
+    alive: Tensor  # [slots] bool
+
+
+def grow(slots: Slots, signals: Tensor, rules: Rules, batch_size: int) -> Tensor:
+    """Adapt to each period of `signals` [periods, signals, dimensions], then insert a unit.
+
+    Changes `slots` in place. Returns the signals' mean squared distance to their winners.
+    """
+    total = signals.new_zeros(())
+    for period in signals:
+        for batch in period.split(batch_size):
+            total += _adapt(slots, batch, rules)
+        _insert(slots, rules)
+    return total / signals.shape[:2].numel()
+
+
+def _adapt(slots: Slots, batch: Tensor, rules: Rules) -> Tensor:
+    positions, errors, ages, alive = slots
+    distances = squared_distances(batch, positions).masked_fill(~alive, torch.inf)
+    nearest, pairs = distances.topk(2, largest=False)
+    # Products with one-hot rows, unlike atomic additions, give the same sums in every run.
+    won, second = (pairs.T[:, :, None] == torch.arange(len(alive), device=batch.device)).to(batch)
+    wins, linked = won.sum(0), ages != NO_EDGE
+    errors += nearest[:, 0].to(errors) @ won
+    errors *= rules.error_decay ** len(batch)
+
+    # A unit goes toward its signals' mean, as far as that many single steps would take it.
+    beside = linked[pairs[:, 0]].to(batch)  # [batch, slots]
+    pulls = rules.winner_rate * won + rules.neighbour_rate * beside
+    means = pulls.T @ batch / pulls.sum(0).clamp(min=torch.finfo(pulls.dtype).tiny)[:, None]
+    positions.lerp_(means, 1 - (1 - pulls).prod(0)[:, None])
+
+    older = ages + (wins + wins[:, None]).to(ages)
+    paired = won.T @ second
+    kept = torch.where(linked & (older <= rules.max_age), older, NO_EDGE)
+    ages.copy_(kept.masked_fill(paired + paired.T > 0, 0))
+    alive.copy_((ages != NO_EDGE).any(1))
+    return nearest[:, 0].sum()
+
+
+def _insert(slots: Slots, rules: Rules) -> None:
+    """Split the edge from the unit of most error to its neighbour of most, if a slot is free."""
+    positions, errors, ages, alive = slots
+    worst = errors.masked_fill(~alive, -1).argmax(0, keepdim=True)
+    partner = errors.masked_fill(ages[worst][0] == NO_EDGE, -1).argmax(0, keepdim=True)
+    numbers, has_room = torch.arange(len(alive), device=alive.device), ~alive.all()
+    ends = ((numbers == worst) | (numbers == partner)) & has_room
+    new = (numbers == alive.byte().argmin()) & has_room
+
+    errors.copy_(torch.where(ends, errors * rules.split_decay, errors))
+    errors.copy_(torch.where(new, errors[worst], errors))
+    middle = (positions[worst] + positions[partner]) / 2
+    positions.copy_(torch.where(new[:, None], middle, positions))
+    ages.masked_fill_(ends & ends[:, None], NO_EDGE)
+    ages.masked_fill_(new & ends[:, None] | ends & new[:, None], 0)
+    alive |= new
+
+
+def grow_sequentially(slots: Slots, signals: Tensor, rules: Rules) -> float:
+    """`grow` with batches of one signal, on the CPU kernel."""
+    positions, errors, ages, alive = (tensor.numpy() for tensor in slots)
+    columns = kernels.columns_of(np.where(alive[:, None], positions, np.inf))
+    degrees, packed = (ages != NO_EDGE).sum(1), ages.copy()
+    error = kernels.grow(columns, errors, packed, degrees, signals.numpy(), rules[:])
+    ages[:], alive[:] = packed, degrees > 0
+    positions[alive] = columns.T[: len(alive)][alive]
+    return error

@@ -1,0 +1,1 @@
+"""The Elman cell, and the networks that are built on it."""

@@ -1,0 +1,86 @@
+"""The sentences of a run: from files, from a language, or the stand-in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gramnet.automata.dfa import Automaton
+from gramnet.data.examples import Example, split
+from gramnet.data.languages import built_in_language, read_target
+from gramnet.data.random_strings import draw_examples, source_of
+from gramnet.data.reading import read_examples
+from gramnet.data.standin import standin
+from gramnet.errors import InputError
+from gramnet.experiments.classifier_settings import DataSettings
+from gramnet.grammar.rules import Grammar
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    origin: str
+    target: Automaton | None = None
+    closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
+
+
+def load_corpus(data: DataSettings, seed: int) -> Corpus:
+    language = data.language
+    if data.encoding == "symbols" and not (data.train or data.target):
+        language = language or "brackets"
+    target = read_target(data.target) if data.target else None
+    target = built_in_language(language) if language else target
+    automaton = target if isinstance(target, Automaton) else None
+    test = read_file(data.test, data) if data.test else []
+
+    if data.train:
+        if isinstance(target, Grammar):
+            raise InputError("with data.train, nothing is drawn, so a grammar as target has no use")
+        train, origin = read_file(data.train, data), data.train
+        if not test:
+            train, test = split(_with_both_labels(train, origin), data.test_share, seed)
+    elif target is not None:
+        built_in = "the bracket language" if language == "brackets" else f"Tomita {language}"
+        return _drawn(target, f"strings drawn from {data.target or built_in}", data, test, seed)
+    else:
+        (train, own_test), origin = standin(), "the stand-in corpus"
+        test = test or own_test
+    train, validation = split(_with_both_labels(train, origin), data.validation_share, seed)
+    if not test or (data.validation_share and not validation):
+        raise InputError(f"{origin}: too few different sentences to hold some out")
+    return Corpus(train, validation, test, origin, automaton)
+
+
+def read_file(path: str, data: DataSettings) -> list[Example]:
+    return read_examples(path, sentence_column=data.sentence_column, label_column=data.label_column)
+
+
+def _drawn(
+    target: Automaton | Grammar, origin: str, data: DataSettings, test: list[Example], seed: int
+) -> Corpus:
+    shortest, longest = data.test_lengths or (data.max_length + 2, data.max_length + 21)
+    source = source_of(target, max(longest, data.max_length))
+    rng, lengths = np.random.default_rng(seed), range(data.max_length + 1)
+    drawn = _with_both_labels(
+        draw_examples(source, data.strings, lengths, rng),
+        f"{origin}, up to data.max_length={data.max_length}",
+    )
+    test = test or draw_examples(source, data.test_strings, range(shortest, longest + 1), rng)
+    # Validation strings are further draws. Keeping equal strings apart would take some of the few
+    # short ones, which define the language, away from training.
+    held_out = round(len(drawn) * data.validation_share)
+    automaton = target if isinstance(target, Automaton) else None
+    return Corpus(drawn[held_out:], drawn[:held_out], test, origin, automaton, [*source.alphabet])
+
+
+def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:
+    if lone := lone_label(examples):
+        raise InputError(f"{origin}: every sentence is {lone}; training needs both labels")
+    return examples
+
+
+def lone_label(examples: Sequence[Example]) -> str | None:
+    labels = {example.label for example in examples}
+    return None if len(labels) == 2 else "grammatical" if True in labels else "ungrammatical"

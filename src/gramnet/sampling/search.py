@@ -1,0 +1,128 @@
+"""Looking for one tree."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from numbers import Integral, Real
+from typing import Literal
+
+import numpy as np
+
+from gramnet.boltzmann.exact_weights import Problem
+from gramnet.boltzmann.machine import Machine
+from gramnet.errors import InputError
+from gramnet.sampling.sampler import Record, all_off, make_sampler
+from gramnet.sampling.schedules import Annealing, Ladder, anneal, record_annealing, temper
+
+RUNGS = 4
+_SIDES = (None, "right", "left")
+_PULL = 0.8  # a word
+_WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
+_WATCHED_SWEEPS = 2000
+_TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How to sample. The defaults need no tuning."""
+
+    method: Literal["tempering", "annealing"] = "tempering"  # of the search for a tree
+    sweeps: int = 250_000  # the most that a replica runs, in the search and again for marginals
+    tolerance: float = 0.004  # the standard error that marginals are sampled down to
+    device: str | None = None  # a torch device for tensor ops; None is the compiled CPU kernel
+
+    def __post_init__(self) -> None:
+        if self.method not in ("tempering", "annealing"):
+            raise InputError(f"method={self.method}: choose tempering or annealing")
+        if not (isinstance(self.sweeps, Integral) and self.sweeps >= 1):
+            raise InputError(f"sweeps={self.sweeps!r}: give an integer above 0")
+        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
+            raise InputError(f"tolerance={self.tolerance!r}: give a number between 0 and 1")
+        if self.device is not None:
+            import torch  # Slow to import, and the CPU kernel does without.
+
+            try:
+                torch.zeros(1, device=self.device).cpu()
+            except (AssertionError, RuntimeError, TypeError) as error:
+                raise InputError(f"device={self.device}: torch finds no such device") from error
+
+
+def search_ladder(problems: Sequence[Problem]) -> Ladder:
+    """A loose fragment's price runs from where trees melt to where they last.
+
+    A tree of n words can break in about n places, so it lasts once that price passes log n.
+    """
+    coldest = np.array([math.log(len(problem.words) + 2) + 0.5 for problem in problems])
+    prices = 1.5 + np.outer(coldest - 1.5, np.arange(RUNGS) / (RUNGS - 1))
+    tilts = np.array([[problem.tilt] for problem in problems])
+    return Ladder(prices + tilts, np.ones_like(prices))
+
+
+def search_rounds(
+    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator, until_tree: bool
+) -> Iterator[list[Record]]:
+    """Run the unweighted machines until the budget is spent, starting afresh now and then."""
+    # Long enough to be worth the kernel's first pass over all the units.
+    spell = 400 + max(problem.machine.size for problem in problems) // 20
+    chains, sweeps = (1, spell) if sampling.device is None else (_TENSOR_CHAINS, 50)
+    sweeps = min(sweeps, sampling.sweeps)
+
+    def attempts() -> Iterator[list[Record]]:
+        for attempt in count():
+            turn, side = divmod(attempt, len(_SIDES))
+            machines, ladder = _pulled(problems, _SIDES[side])
+            states = all_off(machines, chains * RUNGS)
+            sampler = make_sampler(machines, states, rng, sampling.device)
+            if sampling.method == "annealing":
+                rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree)
+            else:
+                rounds = (r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree))
+            yield from islice(rounds, (turn + 1) * RUNGS * spell // sweeps)
+
+    return islice(attempts(), sampling.sweeps // sweeps)
+
+
+def _pulled(problems: Sequence[Problem], side: str | None) -> tuple[list[Machine], Ladder]:
+    """Make a fragment at that end of the sentence cheaper, the more words it holds.
+
+    A deep one-sided tree must grow word by word from one end, while the other words stay loose.
+    Without the pull, they bind into fragments that lead nowhere.
+    """
+    ladder = search_ladder(problems)
+    if side is None:
+        return [problem.tilted(problem.unweighted()) for problem in problems], ladder
+    machines = []
+    for problem, stiffness in zip(problems, ladder.stiffness, strict=True):
+        _, starts, ends = problem.network.nodes.T
+        touching = starts == 0 if side == "left" else ends == len(problem.words)
+        extra = _PULL * len(problem.words) / 2  # or the discounts would pay for guesses
+        stiffness += extra
+        machine = problem.tilted(problem.unweighted(), extra)
+        machines.append(problem.discounted(machine, _PULL * (ends - starts) * touching))
+    return machines, ladder
+
+
+def find_trees(
+    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator
+) -> list[np.ndarray | None]:
+    """For each problem, the first state of zero penalty, or None if the budget runs out."""
+    found: list[np.ndarray | None] = [None] * len(problems)
+    for records in search_rounds(problems, sampling, rng, until_tree=True):
+        for number, record in enumerate(records):
+            if found[number] is None and record.tree_time.any():
+                found[number] = record.tree[record.tree_time.argmax()]
+        if all(state is not None for state in found):
+            break
+    return found
+
+
+def watch_annealing(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Annealing:
+    """Cool the search's machine, at its coldest stiffness, from where the words are all loose."""
+    # The tilt must hold at the hottest temperature too.
+    extra = (_WATCHED_TEMPERATURES.max() - 1) * problem.tilt
+    stiffness = search_ladder([problem]).stiffness[0, -1] + extra
+    ladder = Ladder(np.full_like(_WATCHED_TEMPERATURES, stiffness), _WATCHED_TEMPERATURES)
+    machine = problem.tilted(problem.unweighted(), extra)
+    averages = record_annealing(machine, ladder, _WATCHED_SWEEPS, rng, sampling.device)
+    return Annealing(problem.unit_names(), ladder.temperature[0].copy(), *averages)

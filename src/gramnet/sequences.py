@@ -1,0 +1,70 @@
+"""Many sequences of different lengths in one array: what networks, automata and learners read."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, pairwise
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Stored end to end, so that one long sequence costs the others nothing."""
+
+    values: np.ndarray  # [steps] symbol indices or [steps, features] vectors
+    offsets: np.ndarray  # [sequences + 1] int64: sequence i is values[offsets[i] : offsets[i + 1]]
+
+    @classmethod
+    def of(cls, strings: Sequence[Iterable[int]]) -> "Sequences":
+        """From sequences of symbol indices."""
+        rows = [tuple(string) for string in strings]
+        symbols = np.fromiter(chain.from_iterable(rows), np.int32)
+        return cls.of_flat(symbols, [len(row) for row in rows])
+
+    @classmethod
+    def of_flat(cls, values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> "Sequences":
+        offsets = np.zeros(len(lengths) + 1, np.int64)
+        offsets[1:] = np.cumsum(lengths)
+        return cls(values, offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Sequences":
+        return self.pieces(self.offsets[:-1][chosen], self.lengths[chosen])
+
+    def __add__(self, other: "Sequences") -> "Sequences":
+        offsets = np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]])
+        return Sequences(np.concatenate([self.values, other.values]), offsets)
+
+    def pieces(self, starts: np.ndarray, lengths: np.ndarray) -> "Sequences":
+        """One sequence for each stretch of `values`."""
+        shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+        return Sequences.of_flat(self.values[np.arange(len(shifts)) + shifts], lengths)
+
+    def prefixes(self, lengths: np.ndarray) -> "Sequences":
+        return self.pieces(self.offsets[:-1], lengths)
+
+    def suffixes(self, starts: np.ndarray) -> "Sequences":
+        return self.pieces(self.offsets[:-1] + starts, self.lengths - starts)
+
+    def followed_by(self, other: "Sequences") -> "Sequences":
+        """Each sequence with the same one of `other` after it."""
+        in_turns = np.arange(2 * len(self)).reshape(2, -1).T.ravel()
+        return Sequences((self + other)[in_turns].values, self.offsets + other.offsets)
+
+    def tuples(self) -> list[tuple[int, ...]]:
+        symbols = self.values.tolist()
+        return [tuple(symbols[start:end]) for start, end in pairwise(self.offsets.tolist())]
+
+    def padded(self) -> np.ndarray:
+        """[sequences, longest, ...], with zeros after each one's end."""
+        mask = np.arange(self.lengths.max(initial=1)) < self.lengths[:, None]
+        rows = np.zeros((*mask.shape, *self.values.shape[1:]), self.values.dtype)
+        rows[mask] = self.values
+        return rows

@@ -1,0 +1,1 @@
+"""Lightning modules, BPTT and schedules."""

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gramnet.data.examples import Example
+from gramnet.encoding.encoded import Encoded, network_scores, with_next_symbols
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.windows import WindowEncoder
+from gramnet.english.classes import CLASSES
+from gramnet.extraction.extract import encoded
+from gramnet.extraction.recogniser import visited_states
+from gramnet.networks.batch import NO_HINT, Sequences
+from gramnet.networks.classifier import Network
+from gramnet.training.recipe import Architecture
+
+
+def test_the_papers_example_of_a_window():
+    inputs = WindowEncoder("windows", 2, False).sequences([("n1", "v1", "n4")], [True]).inputs
+    assert inputs.tolist() == [[0.5] + [0] * 8 + [0.5] + [0] * 6, [1] + [0] * 15]
+
+
+@pytest.mark.parametrize(
+    ("sliding", "steps"), [(False, ("n1+v1", "adv")), (True, ("n1", "n1+v1", "v1+adv"))]
+)
+def test_blocks_and_sliding_windows(sliding, steps):
+    assert WindowEncoder("windows", 2, sliding).steps(("n1", "v1", "adv")) == steps
+
+
+@given(
+    st.sampled_from([1, 2, 3, 15]),
+    st.booleans(),
+    st.sampled_from(["elman", "lstm"]),
+    st.lists(st.sampled_from(CLASSES), min_size=1, max_size=17),
+)
+def test_word_by_word_a_window_network_is_where_each_prefix_leaves_it(width, sliding, cell, words):
+    torch.manual_seed(0)
+    encoder = WindowEncoder("windows", width, sliding)
+    network = Network(Architecture(cell, init_range=0.5), encoder.features, symbolic=False)
+    prefixes = [tuple(words[: end + 1]) for end in range(len(words))]
+    wanted = network.final_potentials(encoder.sequences(prefixes, [True] * len(words)))
+    states = visited_states(encoder.recogniser(network), encoded([words], CLASSES))
+    torch.testing.assert_close(network.potentials(states), wanted)
+
+
+@pytest.mark.parametrize(("by_vote", "kept"), [(False, ["c"]), (True, ["a", "a", "c"])])
+def test_contradictions(by_vote, kept):
+    rows = [("a", True), ("a", True), ("a", False), ("b", True), ("b", False), ("c", False)]
+    whole = Encoded.of([Example(*row) for row in rows], SymbolEncoder("symbols"))
+    assert [symbol for (symbol,) in whole.without_contradictions(by_vote).encodings] == kept
+
+
+def test_a_sentence_gets_the_best_of_its_encodings():
+    examples = [Example("I am eager to be here", True), Example("n4 v4", True)]
+    found = Encoded.of(examples, WindowEncoder("windows", 2, False))
+    assert found.owners == [0, 0, 1]
+    assert found.by_sentence(np.array([0.2, 0.7, 0.1])).tolist() == [0.7, 0.1]
+
+
+def test_an_alphabet_is_open_only_if_some_symbol_occurs_once():
+    closed = SymbolEncoder("symbols").fitted([("0110", "no"), ("no", "0110")])
+    assert (closed.alphabet, closed.unknown) == (("0110", "no"), None)
+    opened = SymbolEncoder("symbols").fitted([("<unk>", "no", "no")])
+    assert (opened.alphabet, opened.unknown) == (("<unk>", "no", "<<unk>>"), "<<unk>>")
+    for encoder in (closed, opened):
+        network = Network(Architecture(init_range=None), encoder.features, symbolic=True)
+        strings = Encoded.of([Example("no new", True), Example("", True)], encoder)
+        assert (network_scores(network, encoder, strings) > 0).tolist() == [encoder is opened, True]
+
+
+def test_only_grammatical_strings_have_next_symbols():
+    sequences = Sequences.of_symbols([[0, 1], [], [1, 1], [2]], [True, True, False, True])
+    assert with_next_symbols(sequences, 9).hints.tolist() == [1, 9, NO_HINT, NO_HINT, 9]
