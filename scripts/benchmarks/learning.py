@@ -23,8 +23,8 @@ from gramnet.data.standin import standin
 from gramnet.encoding.encoded import Encoded
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
-from gramnet.extraction.strings import Strings
 from gramnet.networks.batch import Sequences
+from gramnet.sequences import Sequences as Strings
 from gramnet.training.classifier_module import Classifier
 from gramnet.training.recipe import Architecture, Recipe
 from gramnet.training.rounds import SentenceData
@@ -115,7 +115,7 @@ class PlainClassifier(lightning.LightningModule):
 def mini_batches(device: str, epochs: int = 6) -> Comparison:
     data = tomita_strings(10_000)
     strings = Strings.of_flat(data.inputs.numpy(), np.diff(data.offsets))
-    parts = [torch.from_numpy(p).long() for p in (strings.symbols, strings.lengths, data.labels)]
+    parts = [torch.from_numpy(p).long() for p in (strings.padded(), strings.lengths, data.labels)]
 
     class EpochClock(lightning.Callback):
         def __init__(self) -> None:
@@ -166,10 +166,10 @@ def classifying(device: str, folder: Path) -> Comparison:
     train(folder / "tomita", "experiment=tomita", "data.language=4", f"device={device}")
     run, data = load_run(folder / "tomita"), tomita_strings(100_000)
     strings = Strings.of_flat(data.inputs.numpy(), np.diff(data.offsets))
-    network = run.network.to(device)
+    network, rows = run.network.to(device), strings.padded()
 
     def by_automaton() -> np.ndarray:
-        return run.automaton.accepts_encoded(strings.symbols, strings.lengths)
+        return run.automaton.accepts_encoded(rows, strings.lengths)
 
     return Comparison(
         "classifying 100,000 encoded strings with the automaton",

@@ -62,9 +62,23 @@ class Sequences:
         symbols = self.values.tolist()
         return [tuple(symbols[start:end]) for start, end in pairwise(self.offsets.tolist())]
 
+    def as_bytes(self) -> list[bytes]:
+        """Keys for sets and dicts, far cheaper than tuples. Of symbol indices only."""
+        whole = self.values.astype(np.int32, copy=False).tobytes()
+        return [whole[start:end] for start, end in pairwise((4 * self.offsets).tolist())]
+
     def padded(self) -> np.ndarray:
         """[sequences, longest, ...], with zeros after each one's end."""
         mask = np.arange(self.lengths.max(initial=1)) < self.lengths[:, None]
         rows = np.zeros((*mask.shape, *self.values.shape[1:]), self.values.dtype)
         rows[mask] = self.values
         return rows
+
+    def places(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each of `values`: its sequence, and its position in that."""
+        rows = np.repeat(np.arange(len(self)), self.lengths)
+        return rows, np.arange(len(rows)) - self.offsets[rows]
+
+    def lasts(self) -> np.ndarray:
+        """Each sequence's last value. None may be empty."""
+        return self.values[self.offsets[1:] - 1]

@@ -11,9 +11,10 @@ from gramnet import Automaton, InputError, TorchRecogniser, extract
 from gramnet.extraction.blue_fringe import learn_automaton
 from gramnet.extraction.evidence import Evidence
 from gramnet.extraction.merging import merged, rewired
-from gramnet.extraction.probes import mutations, transition_cover
+from gramnet.extraction.paths import paths
+from gramnet.extraction.probes import distinct, mutations, transition_cover
 from gramnet.extraction.recogniser import judge
-from gramnet.extraction.strings import Strings
+from gramnet.sequences import Sequences
 
 
 class Disguised:
@@ -100,7 +101,7 @@ def test_a_torch_network_is_judged_as_its_own_forward_pass_does(make, outputs):
     readout.bias.data -= readout(tops).mean(0)  # so that both verdicts occur
     logits = readout(tops)
     wanted = logits[:, 0] > 0 if outputs == 1 else logits.argmax(1) == 1
-    found = judge(TorchRecogniser(rnn.train(), readout, embedding), Strings.of(strings))
+    found = judge(TorchRecogniser(rnn.train(), readout, embedding), Sequences.of(strings))
     assert found.tolist() == wanted.tolist() and 0 < found.sum() < len(found)
     assert rnn.training
 
@@ -133,7 +134,7 @@ def test_a_bidirectional_network_is_refused():
 
 
 def parity_evidence():
-    return Evidence.asked(Disguised(PARITY), Strings.of(all_strings(7, (0, 1))), 1.0)
+    return Evidence.asked(Disguised(PARITY), Sequences.of(all_strings(7, (0, 1))), 1.0)
 
 
 def test_a_state_that_holds_only_noise_is_merged_away():
@@ -148,16 +149,16 @@ def test_a_wrong_transition_is_rewired():
 
 
 def test_the_cover_takes_every_transition():
-    automaton, data = random_automaton(0, 20).minimised(), Strings.of([[0]])
+    automaton, data = random_automaton(0, 20).minimised(), Sequences.of([[0]])
     cover = transition_cover(automaton, data, automaton.transitions.size, np.random.default_rng(0))
-    sources = cover.paths(automaton.transitions)[:, :-1][cover.mask]
-    taken = set(zip(sources, cover.symbols[cover.mask], strict=True))
+    sources = paths(automaton.transitions, cover).prefixes(cover.lengths).values
+    taken = set(zip(sources, cover.values, strict=True))
     assert len(taken) == automaton.transitions.size > 10
 
 
 def test_mutations_hold_edits_and_crosses():
     found = set(
-        mutations(Strings.of([[0, 1, 2], [3, 1, 4]]), 4000, np.random.default_rng(0)).tuples()
+        mutations(Sequences.of([[0, 1, 2], [3, 1, 4]]), 4000, np.random.default_rng(0)).tuples()
     )
     assert {(0, 1, 4), (3, 1, 2), (0, 2), (0, 0, 1, 2)} <= found
 
@@ -168,18 +169,18 @@ rows = st.lists(st.lists(st.integers(0, 2), max_size=5), min_size=1, max_size=8)
 @given(rows, st.data())
 def test_strings_behave_as_lists_do(lists, data):
     cuts = np.array([data.draw(st.integers(0, len(row))) for row in lists])
-    strings = Strings.of(lists)
+    strings = Sequences.of(lists)
     turned = strings.suffixes(cuts).followed_by(strings.prefixes(cuts))
     assert turned.tuples() == [(*r[cut:], *r[:cut]) for r, cut in zip(lists, cuts, strict=True)]
-    distinct, counts = (strings + turned).distinct()
+    unique, counts = distinct(strings + turned)
     both = strings.tuples() + turned.tuples()
-    assert dict(zip(distinct.tuples(), counts, strict=True)) == {s: both.count(s) for s in both}
+    assert dict(zip(unique.tuples(), counts, strict=True)) == {s: both.count(s) for s in both}
 
 
 @given(st.integers(0, 1000))
 def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
-    target, strings = random_automaton(seed, 4), Strings.of(all_strings(8, (0, 1)))
-    found = learn_automaton(strings, target.accepts_encoded(strings.symbols, strings.lengths), 2)
+    target, strings = random_automaton(seed, 4), Sequences.of(all_strings(8, (0, 1)))
+    found = learn_automaton(strings, target.accepts_encoded(strings.padded(), strings.lengths), 2)
     assert Automaton(target.alphabet, found.transitions, found.accepting) == target.minimised()
 
 
@@ -187,6 +188,6 @@ def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
     st.dictionaries(st.lists(st.integers(0, 2), max_size=6).map(tuple), st.booleans(), min_size=1)
 )
 def test_state_merging_agrees_with_every_label(sample):
-    strings, labels = Strings.of(list(sample)), np.array(list(sample.values()))
+    strings, labels = Sequences.of(list(sample)), np.array(list(sample.values()))
     found = learn_automaton(strings, labels, 3)
-    assert found.accepts_encoded(strings.symbols, strings.lengths).tolist() == labels.tolist()
+    assert found.accepts_encoded(strings.padded(), strings.lengths).tolist() == labels.tolist()

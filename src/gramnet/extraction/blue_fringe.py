@@ -3,8 +3,8 @@
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.extraction.strings import Strings
 from gramnet.kernels import kernel
+from gramnet.sequences import Sequences
 
 MAX_STATES = 150
 # How many blue nodes are weighed for each merge, the most travelled first. Either can go wrong.
@@ -13,7 +13,7 @@ _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
 _MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.
 
 
-def learn_automaton(strings: Strings, labels: np.ndarray, symbols: int) -> Automaton | None:
+def learn_automaton(strings: Sequences, labels: np.ndarray, symbols: int) -> Automaton | None:
     """An automaton that agrees with every label, or None if no small one turns up.
 
     Symbols are named by their indices. Equal strings must have equal labels.
@@ -24,10 +24,10 @@ def learn_automaton(strings: Strings, labels: np.ndarray, symbols: int) -> Autom
     return min(filter(None, found), key=len, default=None)
 
 
-def _learn(strings: Strings, labels: np.ndarray, symbols: int, breadth: int) -> Automaton | None:
+def _learn(strings: Sequences, labels: np.ndarray, symbols: int, breadth: int) -> Automaton | None:
     nodes = int(strings.lengths.sum()) + 1
     children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int8)
-    weights = _prefix_tree(strings.symbols, strings.lengths, labels, children, marks)
+    weights = _prefix_tree(strings.values, strings.offsets, labels, children, marks)
     red = _merge_all(children, marks, weights, breadth)
     if not len(red):
         return None
@@ -41,16 +41,16 @@ def _learn(strings: Strings, labels: np.ndarray, symbols: int, breadth: int) -> 
 @kernel
 def _prefix_tree(
     symbols: np.ndarray,
-    lengths: np.ndarray,
+    offsets: np.ndarray,
     labels: np.ndarray,
     children: np.ndarray,
     marks: np.ndarray,  # 1 accepts, -1 rejects, 0 is unknown
 ) -> np.ndarray:
     """Fill the tree in. Return how many strings pass through each node."""
     weights, size = np.zeros(len(marks), np.int32), 1
-    for row in range(len(lengths)):
+    for row in range(len(offsets) - 1):
         node = 0
-        for symbol in symbols[row, : lengths[row]]:
+        for symbol in symbols[offsets[row] : offsets[row + 1]]:
             if children[node, symbol] < 0:
                 children[node, symbol], size = size, size + 1
             node = children[node, symbol]

@@ -5,24 +5,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
+from gramnet.extraction.paths import final_states
+from gramnet.extraction.probes import distinct
 from gramnet.extraction.recogniser import Recogniser, judge
-from gramnet.extraction.strings import Strings
+from gramnet.sequences import Sequences
 
-# As the kernels take it: symbols, lengths, verdicts and weights.
+# As the kernels take it: symbols, offsets, verdicts and weights.
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Evidence:
-    strings: Strings
+    strings: Sequences
     verdicts: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def asked(cls, network: Recogniser, strings: Strings, weight: float) -> "Evidence":
+    def asked(cls, network: Recogniser, strings: Sequences, weight: float) -> "Evidence":
         """Each string counts for `weight`. Equal ones are asked once, and their weights add up."""
-        distinct, counts = strings.distinct()
-        return cls(distinct, judge(network, distinct), weight * counts)
+        unique, counts = distinct(strings)
+        return cls(unique, judge(network, unique), weight * counts)
 
     def __getitem__(self, chosen: np.ndarray) -> "Evidence":
         return Evidence(self.strings[chosen], self.verdicts[chosen], self.weights[chosen])
@@ -36,10 +38,10 @@ class Evidence:
 
     @property
     def arrays(self) -> Arrays:
-        return self.strings.symbols, self.strings.lengths, self.verdicts, self.weights
+        return self.strings.values, self.strings.offsets, self.verdicts, self.weights
 
     def missed_by(self, automaton: Automaton) -> np.ndarray:
-        accepted = automaton.accepts_encoded(self.strings.symbols, self.strings.lengths)
+        accepted = automaton.accepting[final_states(automaton.transitions, self.strings)]
         return accepted != self.verdicts
 
     def loss(self, automaton: Automaton) -> float:

@@ -11,11 +11,11 @@ from gramnet.automata.dfa import Automaton, check_size
 from gramnet.errors import InputError
 from gramnet.extraction.evidence import Evidence
 from gramnet.extraction.merging import merged, rewired
-from gramnet.extraction.probes import mutations, novel_mutations, transition_cover
+from gramnet.extraction.probes import mutations, novel_mutations, sample, transition_cover, typical
 from gramnet.extraction.quantised import Quantised
 from gramnet.extraction.recogniser import Recogniser, check_recogniser, visited_states
-from gramnet.extraction.strings import Strings
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+from gramnet.sequences import Sequences
 
 _MOST_STRINGS = 20_000  # of the data; past that, a sample
 _MOST_STATES = 30_000  # that the gas is fitted to
@@ -52,6 +52,7 @@ def extract(
     target_error: float = 0.0,
     rounds: int = 12,
     seed: int = 0,
+    backend: str = "auto",
 ) -> Extraction:
     """Extract a complete, deterministic, minimal automaton that agrees with `network`.
 
@@ -63,9 +64,11 @@ def extract(
         raise InputError("the alphabet must be a list of symbols, in the order of their indices")
     if seed < 0:
         raise InputError("the seed must be at least 0")
+    if backend not in ("auto", "torch"):
+        raise InputError(f"the backend must be 'auto' or 'torch', not {backend!r}")
     names, rng = tuple(alphabet), np.random.default_rng(seed)
     check_recogniser(network, len(names))
-    data = encoded(_sample(strings, rng), names).typical()
+    data = typical(encoded(_sample(strings, rng), names))
     if max_units is None:  # A round costs units squared, times symbols.
         max_units = min(2000, math.isqrt(100_000_000 // len(names)))
     check_size(max_units + 1, len(names))
@@ -80,8 +83,8 @@ def extract(
     held_out = encoded(given, names) if any(map(len, given)) else probe.novel()
     unseen = Evidence.asked(network, held_out, 1.0)
 
-    states = visited_states(network, data.sample(probe.count(_MOST_STATES), rng))
-    gas = GrowingNeuralGas(states.shape[1], max_units).to(states.device)
+    states = visited_states(network, sample(data, probe.count(_MOST_STATES), rng))
+    gas = GrowingNeuralGas(states.shape[1], max_units, batched=backend == "torch").to(states.device)
     growth = gas.fit(states, seed, target_error, min(initial_units, max_units))
     gas.polish(states)
     whole, stop_reason = _refine(network, gas, names, probe, rounds)
@@ -109,7 +112,7 @@ def extract(
 class _Prober:
     """Asks the network about the data, and about new strings like them."""
 
-    def __init__(self, network: Recogniser, data: Strings, rng: np.random.Generator):
+    def __init__(self, network: Recogniser, data: Sequences, rng: np.random.Generator):
         self._network, self._data, self._rng = network, data, rng
         self.seen = Evidence.asked(network, data, 1.0)
 
@@ -117,7 +120,7 @@ class _Prober:
         """How many strings hold about this many symbols."""
         return math.ceil(symbols / max(self._data.lengths.mean(), 4))
 
-    def novel(self) -> Strings:
+    def novel(self) -> Sequences:
         return novel_mutations(self._data, self.count(_ROUND_SYMBOLS), self._rng)
 
     def mutations(self, symbols: int) -> Evidence:
@@ -176,10 +179,10 @@ def _sample(strings: Iterable[Sequence[str]], rng: np.random.Generator) -> list[
     return [listed[index] for index in rng.permutation(len(listed))[:_MOST_STRINGS]]
 
 
-def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Strings:
+def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Sequences:
     index = {symbol: number for number, symbol in enumerate(alphabet)}
     try:
-        result = Strings.of([[index[symbol] for symbol in string] for string in strings])
+        result = Sequences.of([[index[symbol] for symbol in string] for string in strings])
     except KeyError as error:
         raise InputError(f"the symbol {error} is not in the alphabet") from error
     if not result.lengths.any():

@@ -45,7 +45,7 @@ def _likeness_order(
     endings = evidence.strings[rng.integers(len(evidence.strings), size=_SUFFIXES)]
     endings = endings.suffixes(rng.integers(endings.lengths + 1))
     behaviour = _verdicts_from_each_state(
-        automaton.transitions, automaton.accepting, endings.symbols, endings.lengths
+        automaton.transitions, automaton.accepting, endings.values, endings.offsets
     )
     # Whole numbers of 16 bits take the radix sort.
     return np.argsort((-behaviour @ behaviour.T).astype(np.int16), kind="stable").astype(np.int32)
@@ -53,13 +53,13 @@ def _likeness_order(
 
 @kernel
 def _verdicts_from_each_state(
-    table: np.ndarray, accepting: np.ndarray, symbols: np.ndarray, lengths: np.ndarray
+    table: np.ndarray, accepting: np.ndarray, symbols: np.ndarray, starts: np.ndarray
 ) -> np.ndarray:
-    signs = np.empty((len(table), len(lengths)), np.float32)
+    signs = np.empty((len(table), len(starts) - 1), np.float32)
     for start in range(len(table)):
-        for row in range(len(lengths)):
+        for row in range(len(starts) - 1):
             state = start
-            for symbol in symbols[row, : lengths[row]]:
+            for symbol in symbols[starts[row] : starts[row + 1]]:
                 state = table[state, symbol]
             signs[start, row] = 1 if accepting[state] else -1
     return signs
@@ -80,12 +80,12 @@ def _extra_loss(
     It gives up on a change that is past `bound` and keeps breaking more rows than it mends. With
     an infinite bound, the change is final and `wrong` is brought up to date.
     """
-    symbols, lengths, verdicts, weights = evidence
+    symbols, starts, verdicts, weights = evidence
     extra, broken = 0.0, 0
     for row in rows:
         state = 0
-        for position in range(lengths[row]):
-            state = stand_in[table[state, symbols[row, position]]]
+        for position in range(starts[row], starts[row + 1]):
+            state = stand_in[table[state, symbols[position]]]
         change = int(accepting[state] != verdicts[row]) - int(wrong[row])
         if change:
             extra, broken = extra + change * weights[row], broken + change
@@ -106,20 +106,20 @@ def _merge(
     price: float,
 ) -> np.ndarray:
     """Return the state that stands in for each state."""
-    symbols, lengths, _, weights = evidence
+    symbols, starts, _, weights = evidence
     states = len(table)
     stand_in = np.arange(states)
     kept, waiting = np.zeros(states, np.bool_), np.zeros(states, np.bool_)
     # Who has ever passed through a state: a superset of those whom its merging can change.
-    visitors = np.zeros((states, len(lengths)), np.bool_)
+    visitors = np.zeros((states, len(starts) - 1), np.bool_)
     traffic = np.zeros(states)
-    moved = np.arange(len(lengths))
+    moved = np.arange(len(starts) - 1)
     waiting[0] = True
     while waiting.any():
         for row in moved:
             state = 0
-            for position in range(lengths[row]):
-                state = stand_in[table[state, symbols[row, position]]]
+            for position in range(starts[row], starts[row + 1]):
+                state = stand_in[table[state, symbols[position]]]
                 if not visitors[state, row]:
                     visitors[state, row] = True
                     traffic[state] += weights[row]
@@ -184,22 +184,22 @@ def _rewire(
 
 @kernel
 def _travellers(
-    table: np.ndarray, symbols: np.ndarray, lengths: np.ndarray
+    table: np.ndarray, symbols: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows that take transition e are `travellers[offsets[e] : offsets[e + 1]]`, in order."""
-    offsets, travellers = np.zeros(table.size + 2, np.int64), np.empty(lengths.sum(), np.int64)
+    offsets, travellers = np.zeros(table.size + 2, np.int64), np.empty(len(symbols), np.int64)
     for filling in range(2):  # Count, then fill.
         latest = np.full(table.size, -1)
-        for row in range(len(lengths)):
+        for row in range(len(starts) - 1):
             state = 0
-            for position in range(lengths[row]):
-                edge = state * table.shape[1] + symbols[row, position]
+            for position in range(starts[row], starts[row + 1]):
+                edge = state * table.shape[1] + symbols[position]
                 if latest[edge] != row:
                     latest[edge] = row
                     if filling:
                         travellers[offsets[edge + 1]] = row
                     offsets[edge + 2 - filling] += 1
-                state = table[state, symbols[row, position]]
+                state = table[state, symbols[position]]
         if not filling:
             offsets = offsets.cumsum()
     return offsets, travellers

@@ -1,12 +1,36 @@
 """Strings on which an automaton and its network may disagree."""
 
+from collections import Counter
+
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.extraction.strings import Strings
+from gramnet.extraction.paths import paths
+from gramnet.sequences import Sequences
 
 
-def mutations(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+def typical(strings: Sequences) -> Sequences:
+    """Without the few that are far longer than the rest, and would take most of the time."""
+    return strings[strings.lengths <= 20 + 4 * strings.lengths.mean()]
+
+
+def sample(strings: Sequences, most: int, rng: np.random.Generator) -> Sequences:
+    if len(strings) <= most:
+        return strings
+    return strings[np.sort(rng.permutation(len(strings))[:most])]
+
+
+def distinct(strings: Sequences) -> tuple[Sequences, np.ndarray]:
+    """Each string once, the shortest first, and how often it occurs."""
+    keys = strings.as_bytes()
+    counts = Counter(keys)
+    row_of = dict(zip(keys, range(len(keys)), strict=True))
+    ordered = sorted(sorted(counts), key=len)
+    rows = np.array([row_of[key] for key in ordered], np.int64)
+    return strings[rows], np.array([counts[key] for key in ordered], np.int64)
+
+
+def mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     """Three generations of crosses between the data's strings, and strings one edit away."""
     family = data
     for _ in range(3):
@@ -14,29 +38,28 @@ def mutations(data: Strings, count: int, rng: np.random.Generator) -> Strings:
     return family[len(data) :] + _edits(data + family[len(data) :][: len(data)], count // 4, rng)
 
 
-def novel_mutations(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+def novel_mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     """Mutations that the data lack, as new data would be; all of them, if it lacks none."""
-    drawn, known = mutations(data, count, rng), set(data.tuples())
-    novel = np.array([string not in known for string in drawn.tuples()])
+    drawn, known = mutations(data, count, rng), set(data.as_bytes())
+    novel = np.array([key not in known for key in drawn.as_bytes()])
     return drawn[novel] if novel.any() else drawn
 
 
-def _edits(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+def _edits(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     parents = data[rng.integers(len(data), size=count)]
     cuts = rng.integers(parents.lengths + 1)
     removed, added = np.array([(1, 1), (1, 0), (0, 1)])[rng.integers(3, size=count)].T
     # New symbols are as frequent as in the data.
-    new = Strings(rng.choice(data.symbols[data.mask], (count, 1)), added)
+    new = _singles(rng.choice(data.values, count)).prefixes(added)
     rest = parents.suffixes(np.minimum(cuts + removed, parents.lengths))
     return parents.prefixes(cuts).followed_by(new).followed_by(rest)
 
 
-def _crossings(data: Strings, count: int, rng: np.random.Generator) -> Strings:
+def _crossings(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     """Each starts as one string and, from a symbol that they share, goes on as another."""
-    rows, columns = np.nonzero(data.mask)
+    rows, columns = data.places()
     first = rng.integers(len(rows), size=count)
-    symbols = data.symbols[rows, columns]
-    second = _one_of_each(symbols, symbols[first], rng)
+    second = _one_of_each(data.values, data.values[first], rng)
     crossed = data[rows[first]].prefixes(columns[first] + 1)
     crossed = crossed.followed_by(data[rows[second]].suffixes(columns[second] + 1))
     # The network was never asked to cope with longer strings than the data's.
@@ -44,8 +67,8 @@ def _crossings(data: Strings, count: int, rng: np.random.Generator) -> Strings:
 
 
 def transition_cover(
-    automaton: Automaton, data: Strings, count: int, rng: np.random.Generator
-) -> Strings:
+    automaton: Automaton, data: Sequences, count: int, rng: np.random.Generator
+) -> Sequences:
     """Reach a state, take one of its transitions, and go on as the data do from where it leads.
 
     Transitions take turns, in random order, until there are `count` strings. Every state of the
@@ -53,15 +76,19 @@ def transition_cover(
     """
     edges = np.resize(rng.permutation(automaton.transitions.size), count)
     sources, symbols = np.divmod(edges, len(automaton.alphabet))
-    paths = data.paths(automaton.transitions)
-    rows, columns = np.nonzero(np.arange(paths.shape[1]) <= data.lengths[:, None])
-    visits = _one_of_each(paths[rows, columns], automaton.transitions[sources, symbols], rng)
-    taken = Strings(symbols[:, None].astype(np.int32), np.ones(count, np.int64))
+    visited = paths(automaton.transitions, data)
+    rows, columns = visited.places()
+    visits = _one_of_each(visited.values, automaton.transitions[sources, symbols], rng)
+    taken = _singles(symbols)
     endings = data[rows[visits]].suffixes(columns[visits])
     return _shortest_ways(automaton)[sources].followed_by(taken).followed_by(endings)
 
 
-def _shortest_ways(automaton: Automaton) -> Strings:
+def _singles(symbols: np.ndarray) -> Sequences:
+    return Sequences(symbols.astype(np.int32), np.arange(len(symbols) + 1))
+
+
+def _shortest_ways(automaton: Automaton) -> Sequences:
     ways: dict[int, tuple[int, ...]] = {0: ()}
     queue = [0]
     for state in queue:
@@ -69,7 +96,7 @@ def _shortest_ways(automaton: Automaton) -> Strings:
             if target not in ways:
                 ways[target] = (*ways[state], symbol)
                 queue.append(target)
-    return Strings.of([ways[state] for state in range(len(automaton))])
+    return Sequences.of([ways[state] for state in range(len(automaton))])
 
 
 def _one_of_each(keys: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from gramnet.automata.dfa import Automaton
 from gramnet.extraction.evidence import Evidence
+from gramnet.extraction.paths import paths
 from gramnet.extraction.recogniser import Recogniser, judge
 from gramnet.gas.gas import GrowingNeuralGas
 
@@ -43,14 +44,16 @@ class Quantised:
         The transitions that cost the most come first.
         """
         strings, verdicts = missed.strings, missed.verdicts
-        paths, rows = strings.paths(self.automaton.transitions), np.arange(len(strings))
+        visited = paths(self.automaton.transitions, strings)
+        states, firsts = visited.values, visited.offsets[:-1]
         right, wrong = np.zeros_like(strings.lengths), strings.lengths
         while (wrong - right > 1).any():
             middle = (right + wrong) // 2
-            starts = self.vectors[paths[rows, middle].tolist()]
+            starts = self.vectors[states[firsts + middle].tolist()]
             holds = judge(self._recogniser, strings.suffixes(middle), starts) == verdicts
             right, wrong = np.where(holds, middle, right), np.where(holds, wrong, middle)
-        at_fault = np.stack([paths[rows, right], strings.symbols[rows, right]], axis=1)
+        read = strings.values[strings.offsets[:-1] + right]
+        at_fault = np.stack([states[firsts + right], read], axis=1)
         edges, edge = np.unique(at_fault, axis=0, return_inverse=True)
         costs = np.bincount(edge, missed.weights)
         ranked = torch.from_numpy(edges[np.argsort(-costs, kind="stable")])

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
-from gramnet.extraction.strings import Strings
+from gramnet.sequences import Sequences
 
 
 @runtime_checkable
@@ -107,14 +107,14 @@ def check_recogniser(recogniser: Recogniser, symbols: int) -> None:
 
 
 def _walk(
-    recogniser: Recogniser, strings: Strings, states: Tensor
+    recogniser: Recogniser, strings: Sequences, states: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """Advance `states` in place. After each step, yield the rows that moved and their states."""
     order = np.argsort(-strings.lengths, kind="stable")
     rows = torch.from_numpy(order).to(states.device)
-    columns = torch.from_numpy(strings.symbols[order].T.astype(np.int64)).to(states.device)
+    columns = torch.from_numpy(strings[order].padded().T.astype(np.int64)).to(states.device)
     running = states[rows]
-    sizes = [size for size in strings.mask.sum(axis=0).tolist() if size]
+    sizes = (len(strings) - np.bincount(strings.lengths).cumsum()[:-1]).tolist()
     for column, size, going_on in zip(columns, sizes, [*sizes[1:], 0], strict=False):
         running = recogniser.step(running[:size], column[:size])
         states[rows[going_on:size]] = running[going_on:]
@@ -122,7 +122,7 @@ def _walk(
 
 
 @torch.no_grad()
-def judge(recogniser: Recogniser, strings: Strings, starts: Tensor | None = None) -> np.ndarray:
+def judge(recogniser: Recogniser, strings: Sequences, starts: Tensor | None = None) -> np.ndarray:
     """The verdict on each string, read from the start state or from its own row of `starts`."""
     states = recogniser.start().repeat(len(strings), 1) if starts is None else starts.clone()
     for _ in _walk(recogniser, strings, states):
@@ -131,10 +131,10 @@ def judge(recogniser: Recogniser, strings: Strings, starts: Tensor | None = None
 
 
 @torch.no_grad()
-def visited_states(recogniser: Recogniser, strings: Strings) -> Tensor:
+def visited_states(recogniser: Recogniser, strings: Sequences) -> Tensor:
     """The state after each symbol, [symbols, dimensions], string by string."""
     states = recogniser.start().repeat(len(strings), 1)
-    offsets = torch.from_numpy(strings.lengths.cumsum() - strings.lengths).to(states.device)
+    offsets = torch.from_numpy(strings.offsets[:-1]).to(states.device)
     visited = states.new_empty(int(strings.lengths.sum()), states.shape[1])
     for time, (rows, running) in enumerate(_walk(recogniser, strings, states)):
         visited[offsets[rows] + time] = running

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 
 from gramnet.extraction.blue_fringe import learn_automaton
-from gramnet.extraction.probes import mutations, transition_cover
-from gramnet.extraction.strings import Strings
+from gramnet.extraction.paths import final_states, paths
+from gramnet.extraction.probes import mutations, transition_cover, typical
 from gramnet.networks.batch import Sequences
+from gramnet.sequences import Sequences as Strings
 from gramnet.training.supervisor import balanced_accuracy
 
 _LESSONS = 20_000  # of each kind
@@ -32,20 +33,20 @@ def teach(train: Sequences, validation: Sequences, symbols: int, seed: int) -> T
     teacher = learn_automaton(data, train.labels, symbols)
     if teacher is None:
         return Teaching()
-    verdicts = teacher.accepts_encoded(held_out.symbols, held_out.lengths)
+    verdicts = teacher.accepting[final_states(teacher.transitions, held_out)]
     rng = np.random.default_rng(seed)
-    data = data.typical()
+    data = typical(data)
     strings = data[rng.integers(len(data), size=_LESSONS)] + mutations(data, _LESSONS, rng)
     strings += transition_cover(teacher, data, _LESSONS, rng)
-    paths = strings.paths(teacher.transitions)
+    visited = paths(teacher.transitions, strings)
     lessons = Sequences(
-        torch.from_numpy(strings.symbols[strings.mask].astype(np.int64)),
-        np.concatenate([[0], strings.lengths.cumsum()]),
-        teacher.accepting[paths[:, -1]],
-        paths[:, 1:][strings.mask].astype(np.int64),
+        torch.from_numpy(strings.values.astype(np.int64)),
+        strings.offsets,
+        teacher.accepting[visited.lasts()],
+        visited.suffixes(np.ones(len(visited), np.int64)).values.astype(np.int64),
     )
     return Teaching(lessons, len(teacher), balanced_accuracy(verdicts, validation.labels))
 
 
 def _strings(sequences: Sequences) -> Strings:
-    return Strings.of_flat(sequences.inputs.numpy(), np.diff(sequences.offsets))
+    return Strings.of_flat(sequences.inputs.numpy().astype(np.int32), np.diff(sequences.offsets))
