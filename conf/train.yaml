@@ -9,6 +9,7 @@ name: ${hydra:runtime.choices.experiment}
 task: ???  # set by the experiment: classifier, parse or selman1985
 seed: 0
 device: auto  # auto, cpu, cuda
+backend: auto  # auto: compiled kernels on a CPU; torch: tensor ops on any device
 from_run: null  # a finished run's folder: take its network, skip training
 resume: null  # an interrupted run's folder: go on from its last checkpoint
 

@@ -23,6 +23,7 @@ class RunSettings(Section):
     task: str
     seed: int = Field(ge=0, lt=2**32)
     device: Literal["auto", "cpu", "cuda"]
+    backend: Literal["auto", "torch"] = "auto"
     from_run: str | None
     resume: str | None
 
