@@ -33,6 +33,30 @@ def read_text(path: str | Path) -> str:
     return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
+def as_path(path: object) -> Path:
+    if not isinstance(path, str | os.PathLike) or "\0" in str(path):
+        raise InputError(f"expected a file's path, not {path!r:.60}")
+    return Path(path)
+
+
+def check_unicode(text: str, holder: str) -> None:
+    """Refuse half of a surrogate pair, which JSON's escapes can spell but no file can hold."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        half = ascii(text[error.start])[1:-1]
+        raise InputError(f"{holder} holds {half}, which is only half of a character") from error
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put a file's name, or a line's, before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes `path`'s place, in one step, when the block succeeds."""

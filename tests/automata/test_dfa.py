@@ -159,3 +159,29 @@ def test_a_bad_table_is_named(arguments, message):
 def test_lengths_that_do_not_fit_the_rows_are_refused(rows, lengths):
     with pytest.raises(InputError, match="length"):
         NO_TWO_BS.accepts_encoded(rows, lengths)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda a: a.accepts([1, 1]), "symbols are text, such as 'a'.*the int 1"),
+        (lambda a: a.accepts(b"ab"), "symbols are text"),
+        (lambda a: a.path([["a"], ["b"]]), "symbols are text"),
+        (lambda a: a.doomed_after(float("nan")), "must be a sequence, not float"),
+        (lambda a: a.output({"a", "b"}), "a set has none"),
+        (lambda a: a.accepts_encoded([[0], [0, 1]], [1, 2]), "differ in length"),
+        (lambda a: a.accepts_encoded([[0]], ["1"]), "whole number"),
+        (lambda a: a.accepts_encoded([[0]], [0.5]), "whole number"),
+        (lambda a: a.counterexample("ab"), "expected an automaton"),
+        (lambda a: a.save(None), "a file's path"),
+        (lambda a: a.load(3), "a file's path"),
+        (lambda a: Automaton({"a", "b"}, a.transitions, a.accepting), "a set has none"),
+        (lambda a: Automaton(None, a.transitions, a.accepting), "must be a sequence"),
+        (lambda a: Automaton("ab", None, a.accepting), "must be integers"),
+        (lambda a: Automaton("ab", a.transitions, {0, 1}), "booleans"),
+        (lambda a: Automaton("ab", a.transitions, a.accepting, np.ones(2)), "not in the alphabet"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, message):
+    with pytest.raises(InputError, match=message):
+        call(NO_TWO_BS)

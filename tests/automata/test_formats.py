@@ -10,8 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata.dfa import MAX_STATES, Automaton
-from gramnet.automata.io.att import att_lines, parse_att
-from gramnet.automata.io.dot import dot_lines, parse_dot
 from gramnet.errors import InputError
 
 AWKWARD = (
@@ -53,10 +51,10 @@ def test_awkward_symbols_survive(tmp_path, suffix):
 
 
 @given(st.sets(st.text(min_size=1) | st.text('\\"&#;%0a{},\n', min_size=1), min_size=1))
-def test_any_text_survives_escaping(symbols):
+def test_any_text_survives_escaping(tmp_path_factory, symbols):
     automaton = over(sorted(symbols))
-    assert parse_dot("".join(dot_lines(automaton))) == automaton
-    assert parse_att("".join(att_lines(automaton))) == automaton
+    for name in ("any.dot", "any.att"):
+        assert Automaton.load(saved(automaton, tmp_path_factory.getbasetemp() / name)) == automaton
 
 
 @pytest.mark.parametrize("suffix", [".json", ".dot"])
@@ -154,13 +152,13 @@ HEAD = '{"format": "gramnet-automaton", '
         (".json", HEAD + '\n"version": ', "line 2: damaged JSON"),
         (".json", lambda: "[" * 10**5, "nests too deep"),
         (".json", "[]", "not a deterministic automaton"),
-        (".json", HEAD + '"version": 2}', "version 2.*upgrade"),
+        (".json", HEAD + '"version": 3}', "version 3.*upgrade"),
         (".json", HEAD + '"version": null}', 'damaged: "version"'),
         (".json", HEAD + '"version": 1}', '"alphabet" must be a list'),
         (".dot", "digraph {\na -> b;\n-> }", "line 3"),
         (".dot", "", "no graph"),
         (".dot", "graph { a -- b }", "undirected"),
-        (".dot", "digraph { gramnet_version=2 }", "version 2.*upgrade"),
+        (".dot", "digraph { gramnet_version=3 }", "version 3.*upgrade"),
         (".dot", "digraph { a -> a [label=x] }", "0 start arrows"),
         (".dot", "digraph { s -> a; a -> b }", "a -> b has no symbol"),
         (".dot", "digraph { s -> a; a -> {a b} [label=x] }", "not deterministic"),

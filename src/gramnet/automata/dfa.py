@@ -1,32 +1,36 @@
-"""A complete deterministic automaton over symbols that are text."""
+"""The two kinds of deterministic automaton: one that accepts or rejects, and one with labels."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
-import networkx as nx
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gramnet.automata import dfa_kernels
+from gramnet.automata import walks
+from gramnet.automata.io.formats import load_tables
+from gramnet.automata.io.tables import MAX_STATES as MAX_STATES
+from gramnet.automata.io.tables import VERDICTS, Label
+from gramnet.automata.io.tables import check_size as check_size
+from gramnet.automata.machine import Machine, as_array, check_distinct, frozen, in_order
 from gramnet.errors import InputError
-
-MAX_STATES = 100_000
-MAX_TRANSITIONS = 50_000_000
+from gramnet.files import check_unicode, naming
 
 
-def check_size(states: int, symbols: int) -> None:
-    if states > MAX_STATES or states * symbols > MAX_TRANSITIONS:
-        raise InputError(
-            f"an automaton of {states:,} states and {symbols:,} symbols is past the limit of "
-            f"{MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"
-        )
+def load_machine(path: str | Path) -> Any:
+    """Read `.json`, `.dot` or `.att`: an `Automaton` or a `MooreMachine`, as the file says."""
+    tables = load_tables(path)
+    with naming(path):
+        if tables.is_acceptor:
+            accepting = np.array(tables.labels)[tables.outputs.astype(np.intp)]
+            return Automaton(tables.alphabet, tables.transitions, accepting, tables.unknown)
+        return MooreMachine(*tables)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Automaton:
+class Automaton(Machine):
     """A complete deterministic finite automaton. It starts in state 0 and never changes.
 
     A symbol outside the alphabet is read as `unknown`; where that is None, it rejects the string.
@@ -38,155 +42,119 @@ class Automaton:
     accepting: np.ndarray  # [states] bool
     unknown: str | None = None
 
-    def __post_init__(self) -> None:
-        alphabet = tuple(self.alphabet)
-        if not alphabet or not all(isinstance(symbol, str) and symbol for symbol in alphabet):
-            raise InputError("the alphabet needs at least one symbol, and each must be some text")
-        symbol, count = Counter(alphabet).most_common(1)[0]
-        if count > 1:
-            raise InputError(f"the alphabet holds {symbol!r} more than once")
-        if self.unknown is not None and self.unknown not in alphabet:
-            raise InputError(f"the unknown symbol {self.unknown!r} is not in the alphabet")
-        try:
-            table, accepting = np.asarray(self.transitions), np.asarray(self.accepting)
-        except ValueError as error:
-            raise InputError("the transitions' rows differ in length") from error
-        if table.shape[1:] != (len(alphabet),) or not len(table) or table.dtype.kind not in "iu":
-            raise InputError(
-                f"the transitions must be integers of shape [states, {len(alphabet)}], "
-                f"not {table.dtype} of shape {list(table.shape)}"
-            )
-        check_size(*table.shape)
-        if table.min() < 0 or table.max() >= len(table):
-            raise InputError(f"a transition leads outside the states 0 to {len(table) - 1}")
-        if accepting.shape != (len(table),) or accepting.dtype != bool:
-            raise InputError(f"accepting must be {len(table)} booleans, one for each state")
-        object.__setattr__(self, "alphabet", alphabet)
-        object.__setattr__(self, "transitions", np.array(table, np.int32, order="C"))
-        object.__setattr__(self, "accepting", accepting.copy())
-        self.transitions.flags.writeable = self.accepting.flags.writeable = False
+    labels = VERDICTS
+    _UNREADABLE = VERDICTS.index(False)
+    load = staticmethod(load_machine)
 
-    def __len__(self) -> int:
-        return len(self.transitions)
+    def __post_init__(self) -> None:
+        self._keep_transitions()
+        accepting = as_array(self.accepting, "accepting")
+        if accepting.shape != (len(self),) or accepting.dtype != bool:
+            raise InputError(f"accepting must be {len(self)} booleans, one for each state")
+        object.__setattr__(self, "accepting", frozen(accepting, bool))
 
     def __repr__(self) -> str:
         return f"<Automaton: {len(self)} states, {len(self.alphabet)} symbols>"
 
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Automaton)
-            and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
-            and np.array_equal(self.transitions, other.transitions)
-            and np.array_equal(self.accepting, other.accepting)
-        )
-
-    def __hash__(self) -> int:
-        return hash((self.alphabet, self.accepting.tobytes()))
-
     @cached_property
-    def live(self) -> np.ndarray:
-        """[states] bool: whether an accepting state can still be reached. The rest are sinks."""
-        live = dfa_kernels.can_accept(self.transitions, self.accepting)
-        live.flags.writeable = False
-        return live
+    def outputs(self) -> np.ndarray:  # type: ignore[override]
+        return frozen(self.accepting, np.int32)
 
-    @cached_property
-    def _index(self) -> dict[str | None, int]:
-        return {symbol: column for column, symbol in enumerate(self.alphabet)}
+    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
+        return replace(self, transitions=transitions, accepting=outputs.astype(bool))
 
-    def _columns(self, symbols: Iterable[str]) -> list[int]:
-        """Each symbol's column in the table, or -1 if it rejects."""
-        unknown = self._index.get(self.unknown, -1)
-        return [self._index.get(symbol, unknown) for symbol in symbols]
-
-    def path(self, symbols: Sequence[str]) -> list[int]:
-        """The states visited, from 0 on. It ends early at a symbol that cannot be read."""
-        if isinstance(symbols, str) and " " in symbols and " " not in self._index:
-            raise InputError(f"expected a sequence of symbols: pass {symbols!r}.split()")
-        states = [0]
-        for column in self._columns(symbols):
-            if column < 0:
-                break
-            states.append(self.transitions.item(states[-1], column))
-        return states
+    def _node(self, state: int) -> dict[str, Any]:
+        return {"accepting": self.accepting.item(state)}
 
     def accepts(self, symbols: Sequence[str]) -> bool:
-        states = self.path(symbols)
-        return len(states) > len(symbols) and bool(self.accepting[states[-1]])
+        return bool(self.output(symbols))
 
     def doomed_after(self, symbols: Sequence[str]) -> int | None:
         """How many symbols had been read when acceptance became impossible, if it did."""
-        states = self.path(symbols)
-        hopeful = int(self.live[states].sum())  # No path leads from a sink to a live state.
+        symbols = self._checked(symbols)
+        hopeful = int(self.live[self._walk(symbols)].sum())  # No path leaves the sinks.
         return hopeful if hopeful <= len(symbols) else None
 
     def accepts_encoded(self, symbols: ArrayLike, lengths: ArrayLike) -> np.ndarray:
         """Verdicts on padded rows [strings, longest] of indices into the alphabet."""
-        rows, counts = np.asarray(symbols), np.asarray(lengths, np.int64)
+        rows, counts = as_array(symbols, "the symbols"), as_array(lengths, "the lengths")
         if rows.ndim != 2 or rows.dtype.kind not in "iu" or counts.shape != rows.shape[:1]:
             raise InputError("expected integers of shape [strings, longest], and a length for each")
-        if len(counts) and not 0 <= counts.min() <= counts.max() <= rows.shape[1]:
-            raise InputError(f"each length must be from 0 to {rows.shape[1]}")
-        unknown = self._index.get(self.unknown, -1)
-        return dfa_kernels.run_strings(self.transitions, self.accepting, unknown, rows, counts)
+        if counts.dtype.kind not in "iuf" or not np.isin(counts, range(rows.shape[1] + 1)).all():
+            raise InputError(f"each length must be a whole number from 0 to {rows.shape[1]}")
+        starts, unknown = np.arange(len(rows)) * rows.shape[1], self._index.get(self.unknown, -1)
+        finals = walks.run_stretches(
+            self.transitions, unknown, rows.ravel(), starts, counts.astype(np.int64)
+        )
+        return self.accepting[finals] & (finals >= 0)
 
-    def minimised(self) -> "Automaton":
-        """The smallest automaton of this language, numbered breadth-first in alphabet order."""
-        block = dfa_kernels.equivalence_classes(self.transitions, self.accepting).astype(np.int32)
-        leaders = np.unique(block, return_index=True)[1]  # Each block's first state.
-        quotient = leaders.astype(np.int32)[block][self.transitions]
-        order = dfa_kernels.breadth_first(quotient)
-        number = np.zeros(len(self), np.int32)
-        number[order] = np.arange(len(order))
-        table = number[quotient[order]]
-        return Automaton(self.alphabet, table, self.accepting[order], self.unknown)
 
-    def counterexample(self, other: "Automaton") -> tuple[str, ...] | None:
-        """A shortest string on which `accepts` differs, or None if there is none.
+@dataclass(frozen=True, eq=False, repr=False)
+class MooreMachine(Machine):
+    """A complete deterministic automaton whose states have labels: text, integers or booleans.
 
-        Strings are over both alphabets, less the placeholders that `unknown` names. The empty
-        string, `()`, can be the answer, so test the result with `is None`.
-        """
-        both = dict.fromkeys(self.alphabet + other.alphabet)
-        symbols = [symbol for symbol in both if symbol not in (self.unknown, other.unknown)]
-        sink = len(self) + len(other)
-        table = np.full((sink + 1, len(symbols)), sink, np.int32)
-        for automaton, start in ((self, 0), (other, len(self))):
-            columns = np.array(automaton._columns(symbols), np.int64)
-            targets = automaton.transitions[:, columns] + start
-            table[start : start + len(automaton)] = np.where(columns < 0, sink, targets)
-        accepting = np.concatenate([self.accepting, other.accepting, [False]])
-        pair, pairs = dfa_kernels.distinguish(table, accepting, 0, len(self))
-        if pair < 0:
-            return None
-        backwards = []
-        while pair > 0:
-            pair, column = pairs[pair, 2:]
-            backwards.append(symbols[column])
-        return tuple(reversed(backwards))
+    State s has the label `labels[outputs[s]]`. A symbol outside the alphabet is read as `unknown`;
+    where that is None, the string has no label.
+    """
 
-    def to_networkx(self) -> nx.DiGraph:
-        """States as nodes with `accepting`; one edge for each pair of states, with `symbols`."""
-        graph = nx.DiGraph(start=0, alphabet=self.alphabet, unknown=self.unknown)
-        for state, accepting in enumerate(self.accepting.tolist()):
-            graph.add_node(state, accepting=accepting)
-        for state, row in enumerate(self.transitions):
-            by_target: dict[int, list[str]] = {}
-            for symbol, target in zip(self.alphabet, row.tolist(), strict=True):
-                by_target.setdefault(target, []).append(symbol)
-            for target, symbols in by_target.items():
-                graph.add_edge(state, target, symbols=tuple(symbols))
-        return graph
+    alphabet: tuple[str, ...]
+    transitions: np.ndarray  # [states, symbols] int32
+    outputs: np.ndarray  # [states] int32
+    labels: tuple[Label, ...]
+    unknown: str | None = None
 
-    def save(self, path: str | Path) -> None:
-        """Write `.json`, `.dot` or `.att` (with its `.syms`), as the suffix says."""
-        from gramnet.automata.io.formats import save_automaton  # The formats import this class.
+    load = staticmethod(load_machine)
 
-        save_automaton(self, path)
+    def __post_init__(self) -> None:
+        self._keep_transitions()
+        labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
+        if outputs.shape != (len(self),) or outputs.dtype.kind not in "iub":
+            raise InputError(f"the outputs must be {len(self)} integers, one for each state")
+        if outputs.min() < 0 or outputs.max() >= len(labels):
+            raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "outputs", frozen(outputs, np.int32))
 
-    @staticmethod
-    def load(path: str | Path) -> "Automaton":
-        """Read `.json`, `.dot` or `.att`, as the suffix says."""
-        from gramnet.automata.io.formats import load_automaton
+    def __repr__(self) -> str:
+        sizes = f"{len(self)} states, {len(self.alphabet)} symbols, {len(self.labels)} labels"
+        return f"<MooreMachine: {sizes}>"
 
-        return load_automaton(path)
+    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
+        return replace(self, transitions=transitions, outputs=outputs)
+
+    def _node(self, state: int) -> dict[str, Any]:
+        return {"output": self.labels[self.outputs[state]]}
+
+
+def machine_of(
+    alphabet: Sequence[str],
+    transitions: np.ndarray,
+    outputs: np.ndarray,
+    labels: Sequence[Label],
+    unknown: str | None = None,
+) -> Automaton | MooreMachine:
+    """An `Automaton` if the only labels are booleans, 0 or 1, and a `MooreMachine` otherwise.
+
+    An `Automaton`'s labels are always (False, True), whatever the order of `labels`.
+    """
+    alphabet, labels = in_order(alphabet, "the alphabet"), _checked_labels(labels)
+    if set(labels) <= set(VERDICTS):
+        accepting = np.array(labels, bool)[np.asarray(outputs, np.intp)]
+        return Automaton(alphabet, transitions, accepting, unknown)
+    return MooreMachine(alphabet, transitions, outputs, labels, unknown)
+
+
+def _checked_labels(given: Sequence[Label]) -> tuple[Label, ...]:
+    labels = [x.item() if isinstance(x, np.generic) else x for x in in_order(given, "the labels")]
+    if not labels:
+        raise InputError("there must be at least one label")
+    for number, label in enumerate(labels):
+        if isinstance(label, str):
+            labels[number] = str.__str__(label)  # An enum's member becomes its plain value.
+            check_unicode(label, "a label")
+        elif not isinstance(label, int):
+            raise InputError(f"a label is text, an integer or a boolean, and {label!r} is none")
+        elif not isinstance(label, bool):
+            labels[number] = int(label)
+    check_distinct(labels, "the labels hold")
+    return tuple(labels)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gramnet.automata.io.dot import digraph_lines, quoted
+from gramnet.automata.io.dot import acceptor_node, digraph_lines, quoted
 from gramnet.automata.io.formats import write_lines
 from gramnet.errors import InputError
 from gramnet.kernels import kernel
@@ -95,8 +95,8 @@ class WinnerAutomaton:
         elif path.suffix.lower() == ".dot":
             labels = [quoted(symbol) for symbol in self.alphabet]
             edges = (f"s{source} -> s{to} [label={labels[on]}];\n" for source, on, to in rows)
-            accepting = dict(zip(self.units.tolist(), self.accepting.tolist(), strict=True))
-            write_lines(path, digraph_lines(accepting, starts, edges))
+            nodes = map(acceptor_node, self.units.tolist(), self.accepting.tolist())
+            write_lines(path, digraph_lines(nodes, starts, edges))
         else:
             raise InputError(f"{path}: a non-deterministic automaton is saved as .json or .dot")
 

@@ -8,9 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gramnet.automata.dfa import Automaton
+from gramnet.drawing.diagram import plan_diagram
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.report import classifier_plots as plots
-from gramnet.report.diagram import plan_diagram
 from gramnet.report.explorer import diagram_figure, diagram_svg, explorer
 from gramnet.report.page import (
     Block,

@@ -9,10 +9,11 @@ from matplotlib import font_manager
 from matplotlib.collections import EllipseCollection, PathCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.path import Path as Curve
-from numpy.typing import ArrayLike
 
-from gramnet.report.diagram import FONT_SIZE, LINE_HEIGHT, Diagram
-from gramnet.report.layout import ENTRY, RADIUS
+from gramnet.automata.dfa import Automaton
+from gramnet.drawing.automaton_svg import Look, automaton_svg
+from gramnet.drawing.diagram import FONT_SIZE, Diagram
+from gramnet.drawing.layout import ENTRY, RADIUS, xy
 from gramnet.report.page import render
 from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
 
@@ -20,23 +21,13 @@ _FIGURE_INCHES = 14
 _SMALLEST_FONT = 4.5
 
 
-def diagram_svg(diagram: Diagram) -> str:
-    def coordinates(points: ArrayLike) -> str:
-        return " ".join(f"{x:.1f},{y:.1f}" for x, y in _xy(points).tolist())
-
-    return render(
-        "automaton.svg",
-        diagram=diagram,
-        coordinates=coordinates,
-        radius=RADIUS,
-        entry=ENTRY,
-        font_size=FONT_SIZE,
-        line_height=LINE_HEIGHT,
-    )
+def diagram_svg(diagram: Diagram[Automaton]) -> str:
+    accepting = diagram.automaton.accepting
+    return automaton_svg(diagram, {state: Look(accepting[state]) for state in diagram.centres})
 
 
 def explorer(
-    diagram: Diagram, picture: Markup, examples: Sequence[tuple[str, Sequence[str]]]
+    diagram: Diagram[Automaton], picture: Markup, examples: Sequence[tuple[str, Sequence[str]]]
 ) -> Markup:
     automaton = diagram.automaton
     data = {
@@ -56,7 +47,7 @@ def explorer(
     )
 
 
-def _caption(diagram: Diagram) -> str:
+def _caption(diagram: Diagram[Automaton]) -> str:
     text = "Double circles accept. Point at an edge to see all its symbols."
     if not diagram.automaton.live[0]:
         return "This automaton rejects every string."
@@ -73,7 +64,7 @@ def _caption(diagram: Diagram) -> str:
 
 
 @styled
-def diagram_figure(diagram: Diagram) -> Figure:
+def diagram_figure(diagram: Diagram[Automaton]) -> Figure:
     """The picture for TensorBoard, which takes no SVG. Text too small to read is left out."""
     left, top, width, height = diagram.box
     scale = min(1.2, 72 * _FIGURE_INCHES / max(width, height))
@@ -85,21 +76,21 @@ def diagram_figure(diagram: Diagram) -> Figure:
 
     routes = [edge.route for edge in diagram.edges]
     curves = [
-        Curve(_xy(route.curve), [Curve.MOVETO] + [Curve.CURVE4] * (len(route.curve) - 1))
+        Curve(xy(route.curve), [Curve.MOVETO] + [Curve.CURVE4] * (len(route.curve) - 1))
         for route in routes
     ]
     entry = diagram.centres[0] - RADIUS
-    curves.append(Curve(_xy([entry - ENTRY, entry])))
+    curves.append(Curve(xy([entry - ENTRY, entry])))
     heads = [route.arrowhead for route in routes] + [entry + np.array([0, -9 + 3.5j, -9 - 3.5j])]
     axes.add_collection(PathCollection(curves, facecolor="none", edgecolor=GREY, linewidth=scale))
-    axes.add_collection(PolyCollection([_xy(head) for head in heads], facecolor=GREY))
+    axes.add_collection(PolyCollection([xy(head) for head in heads], facecolor=GREY))
     accepting = [at for state, at in diagram.centres.items() if diagram.automaton.accepting[state]]
     for centres, size, fill, line in (
         (list(diagram.centres.values()), 2 * RADIUS, "white", INK),
         (accepting, 2 * RADIUS - 7, PALE_BLUE, BLUE),
     ):
         discs = EllipseCollection(
-            size, size, 0, units="xy", offsets=_xy(centres), offset_transform=axes.transData
+            size, size, 0, units="xy", offsets=xy(centres), offset_transform=axes.transData
         )
         discs.set(facecolor=fill, edgecolor=line, linewidth=scale, visible=bool(centres))
         axes.add_collection(discs, autolim=False)
@@ -112,7 +103,3 @@ def diagram_figure(diagram: Diagram) -> Figure:
             text = "\n".join("".join(c if ord(c) in glyphs else "□" for c in x) for x in lines)
             axes.text(at.real, at.imag, text, font=font, ha="center", va="center")
     return figure
-
-
-def _xy(points: ArrayLike) -> np.ndarray:
-    return np.asarray(points, complex).view(float).reshape(-1, 2)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from functools import cache
 from urllib.parse import quote, unquote
 
-from gramnet.automata.dfa import Automaton
 from gramnet.automata.io.listing import Listing
+from gramnet.automata.io.tables import Tables
 from gramnet.errors import InputError
 
 _EPSILONS = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@")
@@ -20,22 +20,22 @@ def _escaped(symbol: str) -> str:
     return quote(symbol) if symbol in _EPSILONS else _UNSAFE.sub(lambda m: quote(m[0]), symbol)
 
 
-def att_lines(automaton: Automaton) -> Iterator[str]:
-    endings = [f"\t{label}\t{label}\n" for label in map(_escaped, automaton.alphabet)]
-    names = [str(state) for state in range(len(automaton))]
-    for name, row, accepts in zip(names, automaton.transitions, automaton.accepting, strict=True):
+def att_lines(tables: Tables) -> Iterator[str]:
+    endings = [f"\t{label}\t{label}\n" for label in map(_escaped, tables.alphabet)]
+    names = [str(state) for state in range(len(tables.transitions))]
+    for name, row, accepts in zip(names, tables.transitions, tables.state_labels, strict=True):
         arcs = zip(row.tolist(), endings, strict=True)
         yield "".join([f"{name}\t{names[target]}{ending}" for target, ending in arcs])
         if accepts:
             yield f"{name}\n"
 
 
-def symbol_table_lines(automaton: Automaton) -> Iterator[str]:
-    for number, label in enumerate([_EPSILONS[0], *map(_escaped, automaton.alphabet)]):
+def symbol_table_lines(tables: Tables) -> Iterator[str]:
+    for number, label in enumerate([_EPSILONS[0], *map(_escaped, tables.alphabet)]):
         yield f"{label}\t{number}\n"
 
 
-def parse_att(text: str) -> Automaton:
+def parse_att(text: str) -> Tables:
     """Read `source target symbol [symbol [weight]]` and `state [weight]` lines."""
     rows = [line.split() for line in text.split("\n")]
     listing, decoded = Listing(), cache(unquote)

@@ -6,20 +6,22 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import count
 from tempfile import TemporaryFile
 
 import numpy as np
 import pygraphviz
 
-from gramnet.automata.dfa import Automaton
 from gramnet.automata.io.listing import Listing
+from gramnet.automata.io.tables import Label, Tables
 from gramnet.errors import InputError
 
-VERSION = 1
+VERSION, MOORE_VERSION = 1, 2
 _START = "__start0"
 _MARKER_SHAPES = ("none", "point", "plain", "plaintext")
 # AALpy ends a label at any quote, and drops braces around one, so those become entities.
 _UNSAFE = re.compile(r'["\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)|^\{(?=.*\}$)|_(?=_start0)')
+_UNSAFE_IN_A_RECORD = re.compile(r"[{}|<>]|^\s|\s$|(?<=\s)\s")
 _ESCAPE = re.compile(r"\\\\|&#(\d{1,6});|&#?\w+;")
 
 
@@ -37,37 +39,62 @@ def _unescaped(label: str) -> str:
     return _ESCAPE.sub(meaning, label)
 
 
+def acceptor_node(state: int, accepts: bool) -> str:
+    return f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];\n'
+
+
+def _moore_node(state: int, label: Label) -> str:
+    """A record, as AALpy writes it. `output_type` tells the text "1" from the number."""
+    field = _UNSAFE_IN_A_RECORD.sub(lambda m: f"&#{ord(m[0])};", quoted(str(label))[1:-1])
+    kind = type(label).__name__
+    return (
+        f's{state} [label="s{state}|{field}", shape=record, style=rounded, output_type={kind}];\n'
+    )
+
+
 def digraph_lines(
-    accepting: dict[int, bool], starts: Iterable[int], edge_lines: Iterable[str]
+    nodes: Iterable[str], starts: Iterable[int], edges: Iterable[str], version: int = VERSION
 ) -> Iterator[str]:
-    """A whole file around `edge_lines`, in which state 3 is the node `s3`."""
-    yield f"digraph automaton {{\ngramnet_version={VERSION};\nrankdir=LR;\n"
-    for state, accepts in accepting.items():
-        yield f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];\n'
-    yield from edge_lines
+    """A whole file around the lines of its nodes and edges. State 3 is the node `s3`."""
+    yield f"digraph automaton {{\ngramnet_version={version};\nrankdir=LR;\n"
+    yield from nodes
+    yield from edges
     yield f'{_START} [label="", shape=none];\n'
     yield from (f'{_START} -> s{start} [label=""];\n' for start in starts)
     yield "}\n"
 
 
-def dot_lines(automaton: Automaton) -> Iterator[str]:
+def dot_lines(tables: Tables) -> Iterator[str]:
     endings = [
-        f" [label={quoted(symbol)}{', unknown=true' if symbol == automaton.unknown else ''}];\n"
-        for symbol in automaton.alphabet
+        f" [label={quoted(symbol)}{', unknown=true' if symbol == tables.unknown else ''}];\n"
+        for symbol in tables.alphabet
     ]
-    names = [f"s{state}" for state in range(len(automaton))]
+    names = [f"s{state}" for state in range(len(tables.transitions))]
     edges = (
         "".join([f"{name} -> {names[to]}{end}" for to, end in zip(row, endings, strict=True)])
-        for name, row in zip(names, map(np.ndarray.tolist, automaton.transitions), strict=True)
+        for name, row in zip(names, map(np.ndarray.tolist, tables.transitions), strict=True)
     )
-    return digraph_lines(dict(enumerate(automaton.accepting.tolist())), [0], edges)
+    labels = tables.state_labels
+    if tables.is_acceptor:
+        return digraph_lines(map(acceptor_node, count(), map(bool, labels)), [0], edges)
+    return digraph_lines(map(_moore_node, count(), labels), [0], edges, MOORE_VERSION)
 
 
-def parse_dot(text: str) -> Automaton:
+def _output(node: pygraphviz.Node) -> Label:
+    text = _unescaped(node.attr["label"].strip("{} ").partition("|")[2].strip())
+    kind = node.attr.get("output_type")
+    if kind != "str" and text in ("True", "False"):
+        return text == "True"
+    return int(text) if kind != "str" and re.fullmatch(r"0|-?[1-9][0-9]{0,99}", text) else text
+
+
+def parse_dot(text: str) -> Tables:
     graph = _parsed(text)
     version = graph.graph_attr.get("gramnet_version")
-    if version and version != str(VERSION):
-        raise InputError(f"has format version {version}; this gramnet reads {VERSION}: upgrade it")
+    if version and version not in (str(VERSION), str(MOORE_VERSION)):
+        raise InputError(
+            f"has format version {version}; this gramnet reads up to {MOORE_VERSION}: upgrade it"
+        )
     marker, start = _start(graph)
     listing = Listing()
     listing.state(start)
@@ -77,6 +104,10 @@ def parse_dot(text: str) -> Automaton:
             shape = (node.attr.get("shape") or "").lower()
             if shape.startswith("double") or node.attr.get("peripheries") == "2":
                 listing.accepting.add(state)
+            if shape.endswith("record") and "|" in (node.attr.get("label") or ""):
+                listing.outputs[state] = _output(node)
+    if 0 < len(listing.outputs) < len(listing.states):
+        raise InputError("some states have an output, as in a Moore machine, and some have none")
 
     edges = [(edge, edge.attr.get("label") or "") for edge in graph.edges() if edge[0] != marker]
     labels = {label for _, label in edges}

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton, check_size
+from gramnet.automata.io.tables import VERDICTS, Label, Tables, check_size
 from gramnet.errors import InputError
 
 
@@ -15,6 +15,7 @@ class Listing:
     states: dict[str, int] = field(default_factory=dict)
     targets: dict[str, dict[int, int]] = field(default_factory=dict)  # symbol, source -> target
     accepting: set[int] = field(default_factory=set)
+    outputs: dict[int, Label] = field(default_factory=dict)  # Of a Moore machine's states.
 
     def state(self, name: str) -> int:
         if name not in self.states:
@@ -30,7 +31,7 @@ class Listing:
                 "so the automaton is not deterministic"
             )
 
-    def completed(self, alphabet: list[str], unknown: str | None = None) -> Automaton:
+    def completed(self, alphabet: list[str], unknown: str | None = None) -> Tables:
         """The automaton, with a sink for the missing transitions if there are any."""
         if not alphabet:
             raise InputError("holds no transitions")
@@ -42,5 +43,16 @@ class Listing:
         for column, symbol in enumerate(alphabet):
             targets = self.targets.get(symbol, {})
             table[list(targets), column] = list(targets.values())
-        accepting = np.isin(np.arange(states), list(self.accepting))
-        return Automaton(tuple(alphabet), table, accepting, unknown)
+        if not self.outputs:
+            accepting = np.isin(np.arange(states), list(self.accepting))
+            return Tables(tuple(alphabet), table, accepting, VERDICTS, unknown)
+        if states > sink:
+            state, column = np.argwhere(table == sink)[0]
+            raise InputError(
+                f"state {list(self.states)[state]} has no transition on {alphabet[column]!r}, and "
+                "a Moore machine has no label for a missing transition"
+            )
+        by_state = [self.outputs[state] for state in range(states)]
+        index = {label: number for number, label in enumerate(dict.fromkeys(by_state))}
+        outputs = np.array([index[label] for label in by_state])
+        return Tables(tuple(alphabet), table, outputs, tuple(index), unknown)

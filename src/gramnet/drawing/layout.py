@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pygraphviz
+from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
@@ -46,6 +47,11 @@ class Layout:
     centres: dict[int, complex]
     routes: dict[Pair, Route]
     box: tuple[float, float, float, float]  # Left, top, width, height.
+
+
+def xy(points: ArrayLike) -> np.ndarray:
+    """[points, 2], from complex numbers."""
+    return np.asarray(points, complex).view(float).reshape(-1, 2)
 
 
 def in_layers(states: Sequence[int], sizes: Sizes, direction: str) -> Layout:

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata.dfa import Automaton
-from gramnet.report.diagram import plan_diagram
-from gramnet.report.layout import RADIUS
+from gramnet.drawing.diagram import plan_diagram
+from gramnet.drawing.layout import RADIUS
 
 
 @st.composite
@@ -18,6 +18,15 @@ def automata(draw):
     table = draw(st.lists(row, min_size=states, max_size=states))
     accepting = draw(st.lists(st.booleans(), min_size=states, max_size=states))
     return Automaton(tuple("abcd"[:symbols]), np.array(table), np.array(accepting)).minimised()
+
+
+def random_automaton(states, symbols):
+    """The last state is a sink."""
+    random = np.random.default_rng(0)
+    table = random.integers(states, size=(states, symbols))
+    table[random.random(table.shape) < 0.1] = table[-1] = states - 1
+    accepting = (np.arange(states) % 2 == 0) & (np.arange(states) < states - 1)
+    return Automaton(tuple(f"w{n}" for n in range(symbols)), table, accepting)
 
 
 def assert_tidy(diagram):
@@ -44,7 +53,7 @@ def test_a_small_automaton_is_drawn_whole_but_for_its_sink(automaton):
 
 @pytest.mark.parametrize("states", [20, 300])
 def test_a_dense_automaton_keeps_a_way_to_each_state_and_the_examples_edges(
-    random_automaton, states, monkeypatch, capfd
+    states, monkeypatch, capfd
 ):
     monkeypatch.setenv("PATH", "")  # No `dot` program.
     automaton = random_automaton(states, 40)

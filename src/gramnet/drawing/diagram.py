@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Generic, Protocol, TypeVar
 from unicodedata import east_asian_width
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
-from gramnet.report.layout import Layout, Pair, Route, Sizes, in_layers, on_a_lattice
+from gramnet.drawing.layout import Layout, Pair, Route, Sizes, in_layers, on_a_lattice
 
 FONT_SIZE, LINE_HEIGHT = 11.0, 13.0
 _LETTER_WIDTH = 0.61 * FONT_SIZE  # Of a monospaced font.
@@ -22,6 +22,26 @@ _EDGES_PER_STATE = 1.3
 _LEGIBLE = (1400, 1050)  # The largest width and height whose text can be read at a glance.
 
 
+class Drawable(Protocol):
+    """A deterministic automaton that starts in state 0, as far as its diagram needs it."""
+
+    @property
+    def alphabet(self) -> tuple[str, ...]: ...
+
+    @property
+    def transitions(self) -> np.ndarray:
+        """[states, symbols]"""
+
+    @property
+    def live(self) -> np.ndarray:
+        """[states] bool: False for a sink, which is hidden with the edges into it."""
+
+    def path(self, symbols: Sequence[str]) -> list[int]: ...
+
+
+Drawn = TypeVar("Drawn", bound=Drawable)
+
+
 @dataclass(frozen=True)
 class Edge:
     source: int
@@ -32,19 +52,26 @@ class Edge:
 
 
 @dataclass(frozen=True)
-class Diagram:
-    automaton: Automaton
+class Diagram(Generic[Drawn]):
+    automaton: Drawn
     centres: dict[int, complex]
     edges: list[Edge]
     edges_left_out: int
     box: tuple[float, float, float, float]  # Left, top, width, height.
 
 
-def plan_diagram(automaton: Automaton, strings: Sequence[Sequence[str]]) -> Diagram:
-    """Lay the automaton out. What `strings` use most comes first, where not everything fits."""
-    states = np.flatnonzero(automaton.live).tolist() if automaton.live[0] else [0]
-    weights = _weights(automaton, strings)
-    pairs = _chosen(weights, max(_EDGES, int(_EDGES_PER_STATE * len(states))))
+def plan_diagram(
+    automaton: Drawn, strings: Sequence[Sequence[str]] = (), only: np.ndarray | None = None
+) -> Diagram[Drawn]:
+    """Lay out the automaton, or `only` these of its live states, of which 0 is the first.
+
+    What `strings` use most comes first, where not every edge fits.
+    """
+    states = (np.flatnonzero(automaton.live) if only is None else only).tolist()
+    states = states if automaton.live[0] else [0]
+    weights = _weights(automaton, strings, states)
+    chosen = _chosen(weights, max(_EDGES, int(_EDGES_PER_STATE * len(states))))
+    pairs = [(states[source], states[target]) for source, target in chosen]
 
     uses = Counter(symbol for string in strings for symbol in string)
     order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
@@ -71,14 +98,21 @@ def _layout(states: list[int], sizes: Sizes) -> Layout:
     return on_a_lattice(states, sizes)
 
 
-def _weights(automaton: Automaton, strings: Sequence[Sequence[str]]) -> np.ndarray:
+def _weights(
+    automaton: Drawable, strings: Sequence[Sequence[str]], states: list[int]
+) -> np.ndarray:
     """[states, states]: an edge's uses, then its share of the alphabet; 0 for no edge to draw."""
-    counts = [np.bincount(row, minlength=len(automaton)) for row in automaton.transitions]
-    weights = np.array(counts) / (len(automaton.alphabet) + 1)
+    hidden = len(states)  # All other states share this place, which is cut off at the end.
+    place = np.full(len(automaton.transitions), hidden)
+    place[states] = np.arange(hidden)
+    counts = [
+        np.bincount(row, minlength=hidden + 1) for row in place[automaton.transitions[states]]
+    ]
+    weights = np.array([*counts, np.zeros(hidden + 1)]) / (len(automaton.alphabet) + 1)
     for string in strings:
-        for step in pairwise(automaton.path(string)):
+        for step in pairwise(place[automaton.path(string)].tolist()):
             weights[step] += 1
-    return weights * automaton.live * automaton.live[0]
+    return weights[:hidden, :hidden] * automaton.live[0]
 
 
 def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
@@ -116,8 +150,7 @@ def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     """Lines of alternatives, and how many of the symbols they hold."""
     lines: list[str] = []
     for count, symbol in enumerate(symbols):
-        word = symbol if len(symbol) <= _LONGEST_SYMBOL else symbol[: _LONGEST_SYMBOL - 1] + "…"
-        word = "".join(letter if letter.isprintable() else "\ufffd" for letter in word)
+        word = abridged(symbol, _LONGEST_SYMBOL)
         if lines and len(lines[-1]) + 3 + len(word) <= _LINE_LETTERS:
             lines[-1] += f" | {word}"
         elif len(lines) < most_lines:
@@ -127,6 +160,15 @@ def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     return lines, len(symbols)
 
 
+def abridged(text: str, letters: int) -> str:
+    """At most so many letters, with a mark for each that cannot be shown."""
+    text = text if len(text) <= letters else text[: letters - 1] + "…"
+    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
+
+
+def text_width(line: str) -> float:
+    return _LETTER_WIDTH * sum(1 + (east_asian_width(letter) in "WF") for letter in line)
+
+
 def _size(label: list[str]) -> complex:
-    cells = max(sum(1 + (east_asian_width(c) in "WF") for c in line) for line in label)
-    return complex(cells * _LETTER_WIDTH, len(label) * LINE_HEIGHT)
+    return complex(max(map(text_width, label)), len(label) * LINE_HEIGHT)

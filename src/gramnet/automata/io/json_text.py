@@ -1,0 +1,65 @@
+"""Our own JSON: version 1 holds accepting states, and version 2 a Moore machine's labels."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gramnet.automata.io.tables import VERDICTS, Tables
+from gramnet.errors import InputError
+
+FORMAT = "gramnet-automaton"
+VERSION, MOORE_VERSION = 1, 2
+
+
+def json_lines(tables: Tables) -> Iterator[str]:
+    head: dict[str, Any] = {
+        "format": FORMAT,
+        "version": VERSION if tables.is_acceptor else MOORE_VERSION,
+        "alphabet": tables.alphabet,
+        "unknown": tables.unknown,
+    }
+    if tables.is_acceptor:
+        head["accepting"] = tables.state_labels
+    else:
+        head |= {"labels": tables.labels, "outputs": tables.outputs.tolist()}
+    yield "{\n"
+    yield from (f'"{key}": {json.dumps(value)},\n' for key, value in head.items())
+    yield '"transitions": ['
+    for state, row in enumerate(tables.transitions):
+        yield (",\n" if state else "\n") + json.dumps(row.tolist(), separators=(",", ":"))
+    yield "\n]\n}\n"
+
+
+def parse_json(text: str) -> Tables:
+    """The tables as they are stored. The automaton that is made of them checks them."""
+    try:
+        stored = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}: damaged JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError("damaged JSON: it nests too deep, or a number is too long") from error
+    if not isinstance(stored, dict) or stored.get("format") != FORMAT:
+        raise InputError(f'not a deterministic automaton: its "format" is not "{FORMAT}"')
+    version = stored.get("version")
+    if not isinstance(version, int) or version < 1:
+        raise InputError('damaged: "version" must be a number from 1 up')
+    if version > MOORE_VERSION:
+        raise InputError(
+            f"has format version {version}; this gramnet reads up to {MOORE_VERSION}: upgrade it"
+        )
+    of_states = ["accepting"] if version == VERSION else ["outputs", "labels"]
+    for key in ("alphabet", "transitions", *of_states):
+        if not isinstance(stored.get(key), list):
+            raise InputError(f'damaged: "{key}" must be a list')
+    if version == VERSION:
+        outputs, labels = stored["accepting"], VERDICTS
+        if not all(isinstance(accepts, bool) for accepts in outputs):
+            raise InputError('damaged: "accepting" must hold booleans')
+    else:
+        outputs, labels = stored["outputs"], stored["labels"]
+        if not all(type(output) is int and 0 <= output < len(labels) for output in outputs):
+            raise InputError('damaged: "outputs" must hold indices into "labels"')
+    table, unknown = stored["transitions"], stored.get("unknown")
+    return Tables(stored["alphabet"], table, np.array(outputs, np.int32), tuple(labels), unknown)

@@ -1,0 +1,138 @@
+"""An automaton's diagram as an SVG picture that needs nothing beside it."""
+
+import re
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gramnet.drawing.diagram import (
+    FONT_SIZE,
+    LINE_HEIGHT,
+    Diagram,
+    Drawable,
+    abridged,
+    plan_diagram,
+    text_width,
+)
+from gramnet.drawing.layout import ENTRY, RADIUS, xy
+
+_NOTEBOOK_STATES = 40
+_NOTEBOOK_SYMBOLS = 100  # In the text that pointing at an edge shows.
+_KEY_WIDTH = 330.0  # The least room for the key, under a narrow diagram.
+# Paul Tol's "light" scheme, which colour-blind readers can tell apart and dark text stands out on.
+_COLOURS = ("#99ddff", "#eedd88", "#ffaabb", "#bbcc33", "#dddddd", "#ee8866", "#44bb99", "#77aadd")
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("gramnet.drawing"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+
+
+class Look(NamedTuple):
+    """How a state is drawn: as a double circle if it accepts, or in its label's colour."""
+
+    accepting: bool = False
+    label: str | None = None
+    colour: str = "white"
+
+
+def automaton_svg(
+    diagram: Diagram[Any],
+    looks: Mapping[int, Look],
+    note: str = "",
+    most_symbols: int | None = None,
+) -> str:
+    """The diagram, and under it a key to the labels' colours and the note."""
+
+    def coordinates(points: ArrayLike) -> str:
+        return " ".join(f"{x:.1f},{y:.1f}" for x, y in xy(points).tolist())
+
+    def tooltip(symbols: Sequence[str]) -> str:
+        shown = symbols[:most_symbols]
+        more = [f"(+{len(symbols) - len(shown):,} more)"] * (len(shown) < len(symbols))
+        return " | ".join([*shown, *more])
+
+    key, box = _key(diagram.box, looks, note)
+    picture = _TEMPLATES.get_template("automaton.svg").render(
+        diagram=diagram,
+        looks=looks,
+        key=key,
+        box=box,
+        coordinates=coordinates,
+        tooltip=tooltip,
+        abridged=abridged,
+        radius=RADIUS,
+        entry=ENTRY,
+        font_size=FONT_SIZE,
+        line_height=LINE_HEIGHT,
+    )
+    return _NOT_XML.sub("\ufffd", picture)
+
+
+def notebook_svg(
+    automaton: Drawable, nearest: np.ndarray, node: Callable[[int], Mapping[str, Any]]
+) -> str:
+    """A picture that is quick to make at any size, and says what it leaves out.
+
+    `nearest` holds the reachable states by their distance from the start, and `node` gives a
+    state's `accepting` or its `output`.
+    """
+    live = automaton.live
+    only = nearest[live[nearest]][:_NOTEBOOK_STATES] if live.sum() > _NOTEBOOK_STATES else None
+    diagram = plan_diagram(automaton, only=only)
+    looks: dict[int, Look] = {}
+    colours: dict[object, str] = {}
+    for state in sorted(diagram.centres):
+        if "output" in (attributes := node(state)):
+            label = attributes["output"]
+            colour = colours.setdefault(
+                label, (*_COLOURS, "white")[min(len(colours), len(_COLOURS))]
+            )
+            looks[state] = Look(label=str(label), colour=colour)
+        else:
+            looks[state] = Look(attributes.get("accepting", False))
+    return automaton_svg(diagram, looks, _omissions(diagram), _NOTEBOOK_SYMBOLS)
+
+
+def _omissions(diagram: Diagram[Any]) -> str:
+    live, states, edges = diagram.automaton.live, len(diagram.centres), len(diagram.edges)
+    if not live[0]:
+        return "It rejects every string."
+    notes = []
+    if states < live.sum():
+        notes.append(f"Drawn: the {states} states nearest the start, of {len(live):,}.")
+    if diagram.edges_left_out:
+        notes.append(f"Only {edges} of their {edges + diagram.edges_left_out:,} edges are drawn.")
+    if not live.all():
+        notes.append("The rejecting sink is hidden.")
+    return " ".join(notes)
+
+
+def _key(
+    box: tuple[float, float, float, float], looks: Mapping[int, Look], note: str
+) -> tuple[list[tuple[complex, str, str | None]], tuple[float, float, float, float]]:
+    """The place, text and colour of each entry under the diagram, and the box with them in it."""
+    left, top, width, height = box
+    labels = dict.fromkeys((x.label, x.colour) for x in looks.values() if x.label is not None)
+    if not labels and not note:
+        return [], box
+    width = max(width, _KEY_WIDTH)
+    entries: list[tuple[complex, str, str | None]] = []
+    x, y = width, top + height
+    for label, colour in labels:
+        text = abridged(label, 22)
+        if x + text_width(text) + 22 > width:
+            x, y = 8, y + 1.3 * LINE_HEIGHT
+        entries.append((complex(left + x, y), text, colour))
+        x += text_width(text) + 30
+    for line in textwrap.wrap(note, int((width - 16) / text_width("m"))):
+        y += 1.2 * LINE_HEIGHT
+        entries.append((complex(left + 8, y), line, None))
+    return entries, (left, top, width, y + 8 - top)
