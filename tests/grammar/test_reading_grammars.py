@@ -1,4 +1,5 @@
 import unicodedata
+from pathlib import Path
 
 import nltk
 import pytest
@@ -7,6 +8,7 @@ from gramnet.errors import InputError
 from gramnet.grammar import reading
 from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
 
+INPUTS = Path(__file__).parents[1] / "inputs"
 CLEAN = "S -> NP 'rió' | NP\nNP -> 'él' | \"o'clock\" |\n"
 
 
@@ -64,6 +66,13 @@ def test_text_is_read_as_nltk_reads_it(kind, text):
         ("S -> 'x' | 'don't' | 'can't'", "needs double quotes"),
         ("S -> 'a' [0.5] 'b' | 'c' [0.5]", "line 1: 'b' follows a probability"),
         ("NP[NUM=?n] -> 'a'", "line 1: .*feature grammars"),
+        ((INPUTS / "feature_sign.fcfg").read_text(), "line 1: .*feature grammars aren't supported"),
+        ("S -> V[AGR=[NUM=sg]]", "feature grammars"),
+        ("S -> V[fin] | V [+aux]", r"\[fin\]: feature grammars"),
+        ("S -> NP S/?x", "feature grammars"),
+        ("<n> ::= <digit>+", "unexpected \\+.*repetition as rules"),
+        ("S -> ( 'a'\n( -> 'b'", "line 2: .*can't hold the label"),
+        ("S -> 'a' .", "unexpected .; put a word in quotes"),
     ],
 )
 def test_a_fault_is_named(text, message):
@@ -94,3 +103,41 @@ def test_too_many_rules_are_refused(monkeypatch):
     monkeypatch.setattr(reading, "MAX_RULES", 2)
     with pytest.raises(InputError, match="limit of 2 rules"):
         grammar_from_text("S -> 'a' | 'b' | 'c'")
+
+
+def test_a_treebanks_labels_are_labels_once_they_have_rules():
+    grammar = read_grammar(INPUTS / "treebank_labels.pcfg")
+    assert grammar.rules[0].right == (("N", False), ("V", False), (".", False))
+    assert grammar.terminals == (".", "otters", "swim")
+
+
+@pytest.mark.parametrize("binarised", [False, True])
+def test_what_nltk_prints_of_a_treebanks_grammar_is_read_back(binarised):
+    tree = nltk.Tree.fromstring(
+        """(TOP (S (`` ``) (NP-SBJ=1 (PRP$ my) (-LRB- -LRB-) (QP (# #) ($ $) (CD 5) (# #))
+        (-RRB- -RRB-)) (, ,) (S (VP (ADVP|PRT up) (-NONE- *T*-1) (POS 's))) (: ;) (. ?) ('' '')))"""
+    )
+    if binarised:
+        tree.collapse_unary()
+        tree.chomsky_normal_form(horzMarkov=2, vertMarkov=1)
+    rules = tree.productions()
+    for theirs in (nltk.induce_pcfg(rules[0].lhs(), rules[::-1]), nltk.CFG(rules[0].lhs(), rules)):
+        ours, expected = grammar_from_text(f"# Induced\n{theirs}"), grammar_from_nltk(theirs)
+        assert (ours.start, ours.rules) == (expected.start, expected.rules)
+
+
+def test_comments_stay_comments():
+    text = "#S -> 'b'\n# S -> 'c'\n# -> is the arrow\nS -> 'a' # S"
+    assert grammar_from_text(text).rules == grammar_from_text("S -> 'a'").rules
+    with_a_tag = grammar_from_text("S -> # 'a' # a price\n# a comment\n# -> '£'")
+    assert [rule.right for rule in with_a_tag.rules] == [
+        (("#", False), ("a", True)),
+        (("£", True),),
+    ]
+
+
+def test_bnf_keeps_its_angle_brackets():
+    grammar = read_grammar(INPUTS / "angle.bnf")
+    assert grammar.rules[1].right == (("<sum>", False), ("+", True), ("<digit>", False))
+    tight = grammar_from_text('<a list>::=<x><a list>|""\n<x> ::= "x"')
+    assert [rule.right for rule in tight.rules[:2]] == [(("<x>", False), ("<a_list>", False)), ()]

@@ -1,42 +1,21 @@
-"""Reading grammars: NLTK's CFG and PCFG text, or its objects."""
+"""Reading grammars: NLTK's CFG and PCFG text, BNF, or NLTK's objects."""
 
 import math
-import re
 import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gramnet.errors import InputError
 from gramnet.files import read_text
 from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.tokens import APOSTROPHES, NO_FEATURES, Token, left_sides, statements
 
 MAX_RULES = 500_000
 _SUM_TOLERANCE = 0.01  # NLTK's, for the probabilities of one symbol's rules
-
-# NLTK's reader names no line for most faults, and takes a second to import.
-_TOKEN = re.compile(
-    r"""(?P<arrow>-+>|→|::=)
-      | (?P<name>[\w/](?:[\w/^<>$\u0300-\u167f\u1681-\u1fff]|-(?!-*>))*)  # with combining marks
-      | (?P<word>"[^"]*"|'[^']*'|[“”„][^“”]*[“”]|[‘’](?:[^‘’]|(?<=\w)’(?=\w))*[‘’])
-      | (?P<bar>\|)
-      | (?P<probability>\[[^\]]*\])
-      | (?P<directive>%\s*\w*)
-      | (?P<comment>\#.*)
-      | (?P<continuation>\\\s*$)
-      | (?P<stray>\S)""",
-    re.VERBOSE,
-)
-_APOSTROPHES = "a label can't hold a prime, and a word with an apostrophe needs double quotes"
-_NO_FEATURES = "feature grammars aren't supported"
-
-
-class _Token(NamedTuple):
-    kind: str
-    text: str
-    place: str
 
 
 class _Written(NamedTuple):
@@ -54,13 +33,18 @@ def grammar_from_text(text: str, source: str = "grammar") -> Grammar:
     """`source` starts each message about a fault."""
     start = None
     rules: list[_Written] = []
-    for tokens in _statements(text, source):
+    text = unicodedata.normalize("NFC", text)
+    labels = set()
+    for count, label in enumerate(left_sides(text), 1):
+        _check_size(count, source)
+        labels.add(label)
+    for tokens in statements(text, labels, source):
         if tokens[0].kind == "directive":
             if tokens[0].text[1:].strip() != "start" or [t.kind for t in tokens[1:]] != ["name"]:
                 raise InputError(f"{tokens[0].place}: the only directive is %start SYMBOL")
             start = tokens[1].text
         else:
-            rules += _alternatives(tokens)
+            rules += islice(_alternatives(tokens), MAX_RULES + 1)
         _check_size(len(rules), source)
     if not rules:
         raise InputError(f"{source}: no rules; a rule looks like S -> NP VP | 'word'")
@@ -72,7 +56,7 @@ def grammar_from_nltk(grammar: Any) -> Grammar:
     if not hasattr(grammar, "productions"):
         raise InputError(f"a grammar is a path, text or an nltk.CFG, not {type(grammar).__name__}")
     if isinstance(grammar.start(), dict):
-        raise InputError(f"grammar: {_NO_FEATURES}")
+        raise InputError(f"grammar: {NO_FEATURES}")
     _check_size(len(grammar.productions()), "grammar")
     rules = []
     for production in grammar.productions():
@@ -102,42 +86,15 @@ def _check_size(rule_count: int, source: str) -> None:
         raise InputError(f"{source}: more than the limit of {MAX_RULES:,} rules")
 
 
-def _statements(text: str, source: str) -> Iterator[list[_Token]]:
-    """A statement goes on after a backslash, and in a line that starts with a bar."""
-    statement: list[_Token] = []
-    continued = False
-    for number, line in enumerate(unicodedata.normalize("NFC", text).split("\n"), 1):
-        place = f"{source}, line {number}"
-        matches = (match for match in _TOKEN.finditer(line) if match.lastgroup != "comment")
-        tokens = [_token(match, place) for match in matches]
-        if not tokens:
-            continue
-        if statement and not continued and tokens[0].kind != "bar":
-            yield statement
-            statement = []
-        continued = tokens[-1].kind == "continuation"
-        statement += tokens[:-1] if continued else tokens
-    if statement:
-        yield statement
-
-
-def _token(match: re.Match[str], place: str) -> _Token:
-    kind, text = str(match.lastgroup), match[0]
-    if kind == "probability" and "=" in text:
-        raise InputError(f"{place}: {text}: {_NO_FEATURES}")
-    before = match.string[max(match.start() - 1, 0) : match.start()]
-    if kind == "word" and before.isalnum() and re.match(r"['’].*[\s|]", text):
-        raise InputError(f"{place}: {text} reads as a quoted word; {_APOSTROPHES}")
-    return _Token(kind, text, place)
-
-
-def _alternatives(tokens: list[_Token]) -> Iterator[_Written]:
+def _alternatives(tokens: list[Token]) -> Iterator[_Written]:
     head = tokens[0]
     if [token.kind for token in tokens[:2]] != ["name", "arrow"]:
         raise InputError(f"{head.place}: expected one symbol and an arrow, as in S -> NP VP")
+    if "(" in head.text or ")" in head.text:
+        raise InputError(f"{head.place}: a tree's text can't hold the label {head.text}: rename it")
     right: list[Symbol] = []
     probability, place, closed = None, head.place, False
-    for token in [*tokens[2:], _Token("bar", "|", "")]:
+    for token in [*tokens[2:], Token("bar", "|", "")]:
         if closed and token.kind in ("name", "word"):
             raise InputError(f"{token.place}: {token.text} follows a probability; is a | missing?")
         if token.kind == "name":
@@ -150,14 +107,16 @@ def _alternatives(tokens: list[_Token]) -> Iterator[_Written]:
             yield _Written(head.text, tuple(right), probability, place)
             right, probability, place, closed = [], None, token.place, False
         elif token.text in "\"'“”„‘’":
-            hint = f"; {_APOSTROPHES}" if token.text in "'’" else ""
+            hint = f"; {APOSTROPHES}" if token.text in "'’" else ""
             raise InputError(f"{token.place}: the quote {token.text} is never closed{hint}")
         else:
             hint = "put a word in quotes" if token.kind == "stray" else "is a | or a line missing?"
+            if token.text in "(){}*+?[]":
+                hint += ", and write an option or a repetition as rules of its own"
             raise InputError(f"{token.place}: unexpected {token.text}; {hint}")
 
 
-def _probability(token: _Token) -> float:
+def _probability(token: Token) -> float:
     try:
         value = float(token.text[1:-1].replace(",", "."))
     except ValueError:
