@@ -1,0 +1,202 @@
+"""The chart of one sentence as a compiled CPU kernel, which needs no torch.
+
+It computes what `tensor_chart` does, and skips the symbols that the words can't support.
+"""
+
+import numpy as np
+
+from gramnet.errors import InputError
+from gramnet.grammar.chart_rules import NONE, Rules
+from gramnet.kernels import kernel
+
+MAX_CHART_ENTRIES = 500_000_000
+_NEGLIGIBLE = -40.0  # the log of a term's share, below which a float64 sum is the same without it
+
+
+def check_size(length: int, symbols: int) -> None:
+    if length**2 * symbols > MAX_CHART_ENTRIES:
+        raise InputError(
+            f"a chart of {symbols:,} symbols over {length} words "
+            f"would pass the limit of {MAX_CHART_ENTRIES:,} entries"
+        )
+
+
+def inside(
+    rules: Rules,
+    weights: np.ndarray,
+    words: np.ndarray,
+    thresholds: np.ndarray | None = None,
+    *,
+    total: bool,
+    length: int | None = None,
+) -> np.ndarray:
+    """[width, start, symbols]: the log weight of the best tree, or the `total` of all trees.
+
+    `words` is [position, symbols] and `thresholds` is [start, end, scored]. With a `length`, one
+    row of `words` stands for every position, and the chart has a single start.
+    """
+    length = len(words) if length is None else length
+    check_size(length, rules.symbols)
+    cells = np.empty((length + 1, *words.shape))  # Entries past the last start are never written.
+    _inside(cells, words, _or_none(thresholds), *_arrays(rules, weights), total)
+    return cells
+
+
+def outside(
+    rules: Rules, weights: np.ndarray, cells: np.ndarray, thresholds: np.ndarray | None = None
+) -> np.ndarray:
+    """[width, start, symbols]: the share of the trees that has each symbol over each span."""
+    flows = np.zeros(cells.shape)
+    flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
+    _outside(
+        cells, flows, _or_none(thresholds), rules.table, weights, *rules.by_parent, rules.unary
+    )
+    return flows
+
+
+def _or_none(thresholds: np.ndarray | None) -> np.ndarray:
+    return np.zeros((0, 0, 0)) if thresholds is None else np.ascontiguousarray(thresholds, float)
+
+
+def _arrays(rules: Rules, weights: np.ndarray) -> tuple[np.ndarray, ...]:
+    return rules.table, weights, *rules.by_left_child, rules.unary
+
+
+@kernel
+def _inside(
+    cells: np.ndarray,
+    words: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    binary: np.ndarray,
+    first: np.ndarray,
+    unary: np.ndarray,
+    total: bool,
+) -> None:
+    length, columns, symbols = cells.shape[0] - 1, cells.shape[1], cells.shape[2]
+    parents, rights = np.empty(len(binary), np.uint32), np.empty(len(binary), np.uint32)
+    ordered = np.empty(len(binary))
+    for row, rule in enumerate(binary):
+        parents[row], rights[row], ordered[row] = table[rule, 0], table[rule, 2], weights[rule]
+    # The symbols of each cell that can be a left child, cell after cell.
+    lefts = [0 for _ in range(0)]
+    bounds = np.zeros((length + 1, columns, 2), dtype=np.int64)
+    # An unfinished symbol's total is exp(cell) * sums; its threshold is still to be added.
+    sums, finished = np.empty(symbols), np.empty(symbols, dtype=np.bool_)
+
+    def add(cell: np.ndarray, symbol: int, term: float) -> None:
+        if not total:
+            cell[symbol] = max(cell[symbol], term)
+        elif term > cell[symbol]:
+            gap = cell[symbol] - term
+            sums[symbol] = sums[symbol] * np.exp(gap) + 1 if gap > _NEGLIGIBLE else 1.0
+            cell[symbol] = term
+        elif term > cell[symbol] + _NEGLIGIBLE:
+            sums[symbol] += np.exp(term - cell[symbol])
+
+    def finish(cell: np.ndarray, symbol: int, start: int, end: int) -> None:
+        if not finished[symbol]:
+            finished[symbol] = True
+            if total:
+                cell[symbol] += np.log(sums[symbol])
+            if symbol < thresholds.shape[2]:
+                cell[symbol] += thresholds[start, end, symbol]
+
+    for width in range(1, length + 1):
+        for start in range(min(columns, length - width + 1)):
+            cell = cells[width, start]
+            for symbol in range(symbols):
+                cell[symbol] = words[start, symbol] if width == 1 else -np.inf
+                sums[symbol], finished[symbol] = 1.0, False
+            for split in range(1, width):
+                left = cells[split, start]
+                right = cells[width - split, min(start + split, columns - 1)]
+                kinds = 2 if width - split == 1 else 1
+                for entry in range(bounds[split, start, 0], bounds[split, start, 1]):
+                    child = lefts[entry]
+                    weight = left[child]
+                    for row in range(first[2 * child], first[2 * child + kinds]):
+                        at = np.uint64(row)
+                        add(cell, parents[at], weight + right[rights[at]] + ordered[at])
+            for rule in unary:
+                child = table[rule, 1]
+                if cell[child] > -np.inf:
+                    finish(cell, child, start, start + width)
+                    add(cell, table[rule, 0], cell[child] + weights[rule])
+            bounds[width, start, 0] = len(lefts)
+            for symbol in range(symbols):
+                if cell[symbol] > -np.inf:
+                    finish(cell, symbol, start, start + width)
+                    if first[2 * symbol] < first[2 * symbol + 2]:
+                        lefts.append(symbol)
+            bounds[width, start, 1] = len(lefts)
+
+
+@kernel
+def _outside(
+    cells: np.ndarray,
+    flows: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    by_parent: np.ndarray,
+    first: np.ndarray,
+    unary: np.ndarray,
+) -> None:
+    length = cells.shape[1]
+
+    for width in range(length, 0, -1):
+        for start in range(length - width + 1):
+            flow, totals = flows[width, start], cells[width, start].copy()
+            for symbol in range(thresholds.shape[2]):
+                totals[symbol] -= thresholds[start, start + width, symbol]
+            for rule in unary[::-1]:
+                parent, child = table[rule, 0], table[rule, 1]
+                if flow[parent] > 0:
+                    term = cells[width, start, child] + weights[rule]
+                    flow[child] += flow[parent] * np.exp(term - totals[parent])
+            for parent in range(len(flow)):
+                if flow[parent] == 0:
+                    continue
+                for rule in by_parent[first[parent] : first[parent + 1]]:
+                    left, right = table[rule, 1], table[rule, 2]
+                    for split in range(1, 1 if right == NONE else width):
+                        term = (
+                            cells[width - split, start + split, right] + cells[split, start, left]
+                        )
+                        if term > -np.inf:
+                            share = flow[parent] * np.exp(term + weights[rule] - totals[parent])
+                            flows[split, start, left] += share
+                            flows[width - split, start + split, right] += share
+
+
+@kernel
+def expansions(
+    cells: np.ndarray,
+    words: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    by_parent: np.ndarray,
+    first: np.ndarray,
+    symbol: int,
+    start: int,
+    end: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A node's binders, best first: their log weights, and their rule, children and split."""
+    most = (first[symbol + 1] - first[symbol]) * (end - start) + 1
+    scores, binders, count = np.empty(most), np.empty((most, 4), dtype=np.int64), 0
+    if end - start == 1 and words[start, symbol] > -np.inf:
+        scores[0], binders[0], count = words[start, symbol], NONE, 1
+    for rule in by_parent[first[symbol] : first[symbol + 1]]:
+        left, right = table[rule, 1], table[rule, 2]
+        for split in range(end if right == NONE else start + 1, end + (right == NONE)):
+            score = cells[split - start, start, left] + weights[rule]
+            if right != NONE and score > -np.inf:
+                score += cells[end - split, split, right]
+            if score > -np.inf:
+                scores[count], binders[count, 0], binders[count, 3] = score, rule, split
+                binders[count, 1], binders[count, 2] = left, right
+                count += 1
+    order = np.argsort(-scores[:count], kind="mergesort")
+    return scores[order], binders[order]

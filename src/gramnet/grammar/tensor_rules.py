@@ -1,0 +1,106 @@
+"""The rules as index tensors on a device, made once so that the chart's loops copy nothing."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.grammar.chart_rules import Rules, grouped
+
+
+class Level(NamedTuple):
+    """Unary rules whose children are all finished by the levels before."""
+
+    rules: Tensor
+    parent: Tensor  # [rules]
+    child: Tensor  # [rules]
+    parents: Tensor  # without repeats
+    slots: Tensor  # [parents + rules]: the place in `parents` of each parent, then of each rule's
+
+
+class Menu(NamedTuple):
+    """Each symbol's rules, for choosing one of them."""
+
+    rules: Tensor  # by parent, and a spare one at the end
+    first: Tensor  # [symbols]
+    count: Tensor  # [symbols]
+    places: Tensor  # 0, 1, ... up to the largest count
+
+
+class TensorRules:
+    """Binary rules with the same two children share a *pair*, which is summed over splits once."""
+
+    def __init__(self, rules: Rules, device: torch.device) -> None:
+        self.symbols, self.start, self._device = rules.symbols, rules.start, device
+        self.table = self._indices(np.vstack([rules.table, [0, 0, 0]]))
+        binary = np.flatnonzero(~rules.is_unary)
+        parent, left, right = rules.table[binary].T
+        # A pair whose left or right child spans only one word has just one split.
+        kind = np.where(rules.is_wide[left], np.where(rules.is_wide[right], 0, 2), 1)
+        shape = (3, rules.symbols, rules.symbols)
+        keys, pair = np.unique(
+            np.ravel_multi_index((kind, left, right), shape), return_inverse=True
+        )
+        kinds, lefts, rights = np.unravel_index(keys, shape)
+        self.kinds: list[int] = np.bincount(kinds, minlength=3).tolist()  # any, first, last split
+        self.binary, self.parent, self.pair = map(self._indices, (binary, parent, pair))
+        self.left, self.right = self._indices(lefts), self._indices(rights)
+        pair_of_rule = np.zeros(len(rules.table) + 1, dtype=np.int64)
+        pair_of_rule[binary] = pair
+        self.pair_of_rule = self._indices(pair_of_rule)
+
+        # The same rules as a matrix from a grid of left and right children to the parents.
+        rows, row = np.unique(lefts, return_inverse=True)
+        columns, column = np.unique(rights, return_inverse=True)
+        heads, head = np.unique(parent, return_inverse=True)
+        self.rows, self.columns, self.heads = map(self._indices, (rows, columns, heads))
+        self.head, self.place_in_grid = map(self._indices, (head, row * len(columns) + column))
+        places = np.arange(len(rows) * len(columns))
+        self.fills_grid = np.array_equal(row * len(columns) + column, places)
+
+        unary = np.flatnonzero(rules.is_unary)
+        self.word_levels = self._levels(rules)
+        over_wide = rules.is_unary & rules.is_wide[rules.table[:, 1]]
+        wide = Rules(rules.symbols, rules.start, rules.table[over_wide])
+        self.wide_levels = self._levels(wide, np.flatnonzero(over_wide))
+        self.binary_menu, self.unary_menu = self._menu(rules, binary), self._menu(rules, unary)
+        chained = np.union1d(rules.table[unary, 0], [0])
+        self.chained = self._indices(chained)  # the parents of unary rules
+        places = np.searchsorted(chained, np.arange(rules.symbols)).clip(max=len(chained) - 1)
+        self.place_in_chained = self._indices(places)
+
+    def levels(self, width: int) -> list[Level]:
+        return self.word_levels if width == 1 else self.wide_levels
+
+    def _levels(self, rules: Rules, numbers: np.ndarray | None = None) -> list[Level]:
+        heights, levels = rules.heights[rules.table[rules.unary, 0]], []
+        for height in range(1, heights.max(initial=0) + 1):
+            chosen = rules.unary[heights == height]
+            parent, child, _ = rules.table[chosen].T
+            parents, slots = np.unique(parent, return_inverse=True)
+            slots = np.concatenate([np.arange(len(parents)), slots])
+            chosen = chosen if numbers is None else numbers[chosen]
+            levels.append(Level(*map(self._indices, (chosen, parent, child, parents, slots))))
+        return levels
+
+    def _menu(self, rules: Rules, chosen: np.ndarray) -> Menu:
+        ordered, first = grouped(chosen, rules.table[chosen, 0], rules.symbols)
+        count = np.diff(first)
+        parts = np.append(ordered, len(rules.table)), first[:-1], count, range(max(count.max(), 1))
+        return Menu(*map(self._indices, parts))
+
+    def _indices(self, values: np.ndarray | range) -> Tensor:
+        return torch.tensor(np.asarray(values), dtype=torch.int64, device=self._device)
+
+
+_MADE: WeakKeyDictionary[Rules, dict[torch.device, TensorRules]] = WeakKeyDictionary()
+
+
+def tensor_rules(rules: Rules, device: torch.device) -> TensorRules:
+    made = _MADE.setdefault(rules, {})
+    if device not in made:
+        with torch.inference_mode(False):  # They may serve a gradient later.
+            made[device] = TensorRules(rules, device)
+    return made[device]
