@@ -82,6 +82,7 @@ def test_aalpy_reads_our_dot(tmp_path):
         assert {"no", "<C-v>", "it's", "a,b", "n4 v2", "->"} < set(state.transitions)
 
 
+@pytest.mark.filterwarnings("ignore:.*read as one symbol")
 def test_we_read_aalpys_dot(tmp_path):
     alphabet = ["a", 1, "x,y", "n4 v2"]
     peer = generate_random_dfa(6, alphabet, num_accepting_states=3)
@@ -120,6 +121,7 @@ def test_mlregtest_files_load_with_their_languages(public_data, tmp_path):
         assert Automaton.load(saved(automaton, tmp_path / "a.att")) == automaton
 
 
+@pytest.mark.filterwarnings("ignore:.*read as UTF-16")
 @pytest.mark.parametrize(
     ("name", "content"),
     [

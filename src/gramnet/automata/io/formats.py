@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from gramnet.automata.io.att import att_lines, parse_att, symbol_table_lines
-from gramnet.automata.io.dot import dot_lines, parse_dot
-from gramnet.automata.io.json_text import json_lines, parse_json
+from gramnet.automata.io.att import att_lines, read_att, symbol_table_lines
+from gramnet.automata.io.dot import dot_lines
+from gramnet.automata.io.dot_reading import read_dot
+from gramnet.automata.io.json_text import json_lines, read_json
 from gramnet.automata.io.tables import Tables
 from gramnet.errors import InputError
-from gramnet.files import as_path, naming, read_text, replacing
+from gramnet.files import as_path, replacing
 
 _WRITERS = {".json": json_lines, ".dot": dot_lines, ".gv": dot_lines, ".att": att_lines}
-_READERS = {".json": parse_json, ".dot": parse_dot, ".gv": parse_dot, ".att": parse_att}
+_READERS = {".json": read_json, ".dot": read_dot, ".gv": read_dot, ".att": read_att}
 
 
 def save_tables(tables: Tables, path: str | Path) -> None:
@@ -26,10 +27,8 @@ def save_tables(tables: Tables, path: str | Path) -> None:
 
 def load_tables(path: str | Path) -> Tables:
     """Read `.json`, `.dot` or `.att`. A partial automaton gets a sink."""
-    parse = _READERS[_suffix(as_path(path))]
-    text = read_text(path)
-    with naming(path):
-        return parse(text)
+    path = as_path(path)
+    return _READERS[_suffix(path)](path)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:

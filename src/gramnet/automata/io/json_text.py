@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gramnet.automata.io.tables import VERDICTS, Tables
+from gramnet.automata.io.tables import MAX_STATES, MAX_TRANSITIONS, VERDICTS, Tables
 from gramnet.errors import InputError
+from gramnet.files import naming, read_text
 
 FORMAT = "gramnet-automaton"
 VERSION, MOORE_VERSION = 1, 2
@@ -32,8 +34,19 @@ def json_lines(tables: Tables) -> Iterator[str]:
     yield "\n]\n}\n"
 
 
-def parse_json(text: str) -> Tables:
+def read_json(path: Path) -> Tables:
     """The tables as they are stored. The automaton that is made of them checks them."""
+    text = read_text(path)
+    with naming(path):
+        return _parsed(text)
+
+
+def _parsed(text: str) -> Tables:
+    # Parsing takes many times the file's size, so first count the rows, and what they hold.
+    if text.count("[") > 20 * MAX_STATES or text.count(",") > 1.1 * MAX_TRANSITIONS:
+        raise InputError(
+            f"past the limit of {MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"
+        )
     try:
         stored = json.loads(text)
     except json.JSONDecodeError as error:

@@ -1,58 +1,38 @@
-"""An automaton as text formats give it: named states, and transitions that may be missing."""
+"""An automaton as text formats give it: a list of transitions, of which some may be missing."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gramnet.automata.io.tables import VERDICTS, Label, Tables, check_size
+from gramnet.automata.io.tables import check_size
 from gramnet.errors import InputError
 
+# How other tools write a transition that reads no symbol, in lower case.
+EPSILONS = frozenset({"ε", "ϵ", "𝜀", "𝜖", "eps", "epsilon", "<eps>", "<epsilon>", "\\epsilon"})
 
-@dataclass
-class Listing:
-    """Gathers transitions. The first state to be named is the start."""
 
-    states: dict[str, int] = field(default_factory=dict)
-    targets: dict[str, dict[int, int]] = field(default_factory=dict)  # symbol, source -> target
-    accepting: set[int] = field(default_factory=set)
-    outputs: dict[int, Label] = field(default_factory=dict)  # Of a Moore machine's states.
+def completed(
+    states: int,
+    alphabet: Sequence[str],
+    arcs: tuple[np.ndarray, np.ndarray, np.ndarray],
+    source_of: Callable[[int], str],
+) -> np.ndarray:
+    """The table of the arcs (sources, columns, targets), and a row for a sink if it needs one.
 
-    def state(self, name: str) -> int:
-        if name not in self.states:
-            check_size(len(self.states) + 1, len(self.targets))
-            self.states[name] = len(self.states)
-        return self.states[name]
-
-    def add(self, source: str, symbol: str, target: str) -> None:
-        origin, destination = self.state(source), self.state(target)
-        if self.targets.setdefault(symbol, {}).setdefault(origin, destination) != destination:
-            raise InputError(
-                f"state {source} has two transitions on {symbol!r}, "
-                "so the automaton is not deterministic"
-            )
-
-    def completed(self, alphabet: list[str], unknown: str | None = None) -> Tables:
-        """The automaton, with a sink for the missing transitions if there are any."""
-        if not alphabet:
-            raise InputError("holds no transitions")
-        sink = len(self.states)
-        listed = sum(map(len, self.targets.values()))
-        states = sink + (listed < sink * len(alphabet))
-        check_size(states, len(alphabet))
-        table = np.full((states, len(alphabet)), sink, np.int32)
-        for column, symbol in enumerate(alphabet):
-            targets = self.targets.get(symbol, {})
-            table[list(targets), column] = list(targets.values())
-        if not self.outputs:
-            accepting = np.isin(np.arange(states), list(self.accepting))
-            return Tables(tuple(alphabet), table, accepting, VERDICTS, unknown)
-        if states > sink:
-            state, column = np.argwhere(table == sink)[0]
-            raise InputError(
-                f"state {list(self.states)[state]} has no transition on {alphabet[column]!r}, and "
-                "a Moore machine has no label for a missing transition"
-            )
-        by_state = [self.outputs[state] for state in range(states)]
-        index = {label: number for number, label in enumerate(dict.fromkeys(by_state))}
-        outputs = np.array([index[label] for label in by_state])
-        return Tables(tuple(alphabet), table, outputs, tuple(index), unknown)
+    `source_of` names the state that an arc leaves, for a message.
+    """
+    if not alphabet:
+        raise InputError("holds no transitions")
+    check_size(states, len(alphabet))
+    sources, columns, targets = arcs
+    table = np.full((states + 1, len(alphabet)), states, np.int32)
+    table[sources, columns] = targets
+    for overwritten in np.flatnonzero(table[sources, columns] != targets)[:1]:
+        column = columns[overwritten]
+        alike = np.flatnonzero((sources == sources[overwritten]) & (columns == column))
+        second = alike[targets[alike] != targets[alike[0]]][0]
+        raise InputError(
+            f"{source_of(second)} has two transitions on {alphabet[column]!r}, "
+            "so the automaton is not deterministic"
+        )
+    return table if (table[:states] == states).any() else table[:states]

@@ -31,7 +31,8 @@ class Tables(NamedTuple):
 
 def check_size(states: int, symbols: int) -> None:
     if states > MAX_STATES or states * symbols > MAX_TRANSITIONS:
+        size = f"{states:,} states" + f" and {symbols:,} symbols" * (states <= MAX_STATES)
         raise InputError(
-            f"an automaton of {states:,} states and {symbols:,} symbols is past the limit of "
+            f"an automaton of {size} is past the limit of "
             f"{MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"
         )

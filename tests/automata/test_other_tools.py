@@ -1,0 +1,243 @@
+"""Other tools' AT&T text and DOT: read with their meaning, or refused by their cause."""
+
+import random
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pygraphviz
+import pytest
+from aalpy import utils
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gramnet.automata.dfa import Automaton
+from gramnet.automata.io import dot_syntax
+from gramnet.data.languages import read_target
+from gramnet.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+INPUTS = Path(__file__).parents[1] / "inputs"
+PQ = Automaton(("p", "q"), [[1, 2], [2, 0], [2, 2]], [True, False, False])  # (p q)*
+START = "digraph { __start0 -> a; a [shape=doublecircle]; "
+
+
+@pytest.fixture
+def load(tmp_path):
+    def written_and_loaded(suffix, content, symbols=None):
+        (tmp_path / f"a{suffix}").write_text(content, encoding="utf-8")
+        if symbols is not None:
+            (tmp_path / "a.syms").write_text(symbols, encoding="utf-8")
+        return Automaton.load(tmp_path / f"a{suffix}")
+
+    return written_and_loaded
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("blank_epsilon.att", "line 2: an empty label .* is an epsilon"),
+        ("identity.att", "line 1: @_IDENTITY_SYMBOL_@ is a wild card or a flag"),
+        ("flags.att", "line 1: @U.K.X@ is a wild card or a flag"),
+        ("mealy.dot", "'push/click', .* Mealy machine"),
+        ("green_accepting.gv", "no state is marked as accepting"),
+    ],
+)
+def test_sample_files_are_refused_by_name(name, message):
+    with pytest.raises(InputError, match=message):
+        Automaton.load(INPUTS / name)
+
+
+def test_sample_files_load():
+    assert Automaton.load(INPUTS / "empty_node_name.dot") == PQ
+    weighted = Automaton.load(INPUTS / "weighted_acceptor.att")
+    assert weighted == Automaton("pqr", [[1, 2, 2], [2, 0, 1], [2, 2, 2]], [True, False, False])
+
+
+@pytest.mark.parametrize(
+    ("content", "symbols"),
+    [
+        ("0 1 p 0.5\n1 0 q 2\n0 1.5", None),
+        ("0 1 p 1\n1 0 q 2\n0", "<eps> 0\np 1\nq 2"),
+        ("0 1 p p\n1 0 q q\n0 0 p p Infinity\n1 1 <eps> <eps> inf\n0\n1 Infinity", None),
+        ("0\t1\tp\tp\t0.000000\t\n1\t0\tq\tq\t0.000000\t\n0\t0.000000\t\n", None),
+        ("0\t1\tp\t\t\n1\t0\tq q\n0\t\t\t\n", None),
+        ("0 1 7 7\n01 0 3 3\n0", "-\t0\n\nq\t3\np\t7\n"),
+    ],
+)
+def test_att_dialects(load, content, symbols):
+    assert load(".att", content, symbols) == PQ
+
+
+@pytest.mark.parametrize("label", [" ", " \t ", "@_SPACE_@\t@_SPACE_@", "%20"])
+def test_a_space_is_a_symbol(load, label):
+    assert load(".att", f"0\t1\t{label}\n1\n").accepts([" "])
+
+
+def test_a_zero_is_settled_by_the_symbol_table(load):
+    with pytest.warns(UserWarning, match="line 1: the label 0 .* epsilon.*a.syms"):
+        assert load(".att", "0 1 0\n1").accepts("0")
+    assert load(".att", "0 1 0\n1 1 1\n1", "<eps> 0\n0 1\n1 2").accepts("01")
+    assert load(".att", "0 1 1\n1 1 2\n1", "<eps> 0\n0 1\n1 2").accepts("01")
+    with pytest.warns(UserWarning, match="could be its numbers"):
+        assert load(".att", "0 1 1\n1", "<eps> 0\n0 1\n1 2").accepts("1")
+
+
+@pytest.mark.parametrize(
+    ("content", "symbols", "message"),
+    [
+        *((f"0 1 {name} {name}\n1", None, "epsilon") for name in ("ε", "<EPS>", "eps", "@0@")),
+        ("0\t1\t\t\n1", None, "an empty label"),
+        ("0 1 0 0\n1", "<eps> 0\np 1", "line 1: <eps> reads no symbol"),
+        ("0 1 -\n1", "- 0\np 1", "line 1: - reads no symbol"),
+        ("0 1 p\n1 1 z", "<eps> 0\np 1", "line 2: 'z' is not in a.syms"),
+        ("0 1 p", "p one", "a.syms: line 1: expected a symbol and its number"),
+        ("0 1 1 2\n1", None, "line 1: '1' is followed by '2'"),
+        ("0 1 p 0.5\n1 1 q q 0.5", None, "line 1: .*expected an acceptor"),
+        ("0 1 p p nan", None, "'nan' is not a weight"),
+        ("0 1 @_UNKNOWN_SYMBOL_@\n1", None, "wild card"),
+        ("0 1 p\n1\n--\n0 1 q\n1", None, "line 3: -- starts a second automaton"),
+    ],
+)
+def test_att_that_cannot_be_read_whole_is_refused(load, content, symbols, message):
+    with pytest.raises(InputError, match=message):
+        load(".att", content, symbols)
+
+
+@pytest.mark.skipif(not shutil.which("fstcompile"), reason="OpenFst is not installed")
+@pytest.mark.parametrize(
+    "options", ["", "--acceptor", "--acceptor --isymbols=a.syms", "--acceptor --show_weight_one"]
+)
+def test_what_openfst_prints_keeps_its_language(tmp_path, options):
+    (tmp_path / "a.syms").write_text("<eps> 0\nq 1\np 2\n")
+    (tmp_path / "in").write_text("0 1 p 3\n1 0 q\n1 2 p Infinity\n0 3 q\n0 0.25\n2\n")
+    command = f"fstcompile --acceptor --isymbols=a.syms in | fstprint {options} > a.att"
+    subprocess.run(command, shell=True, check=True, cwd=tmp_path)
+    assert Automaton.load(tmp_path / "a.att").counterexample(PQ) is None
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        'a -> b [label=<p>]; b -> a [label=<<b> <font color="red">&#113;</font></b>>]',
+        "b -> a [label=p dir=back]; b -> a [label=q]",
+        'edge [dir=back]; "%1" -> a [label=p]; a -> "%1" [label=q]',
+        'a:n -> b:s:e [label="p\\n"]; b -> a [label="" + "q\\l"]; a -> b [style=invis]',
+        "subgraph cluster_0 { label=x; edge [label=p]; a -> b } /* c */ b -> a [label=q]",
+    ],
+)
+def test_dot_dialects(load, body):
+    assert load(".dot", f"{START}{body}}}") == PQ
+
+
+def test_labels_that_may_be_several_symbols(load):
+    for label in ('"p\\nq"', "<p<br/>q>"):
+        assert load(".dot", f"{START}a -> a [label={label}]}}").alphabet == ("p", "q")
+    for label in ("0,1", "a-z"):
+        with pytest.warns(UserWarning, match="read as one symbol"):
+            assert load(".dot", f'{START}a -> a [label="{label}"]}}').alphabet == (label,)
+    assert load(".dot", f'{START}gramnet_version=1; a -> a [label="p/q"]}}').alphabet == ("p/q",)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (START + "a -> a [label=p] }\ndigraph { x }", "line 2: a second graph"),
+        (START + "a -> a [label=p] } x", "not valid DOT, near 'x'"),
+        (START + "a -> b [label=p dir=both] }", "a -> b has dir=both"),
+        (START + "a -> b [label=<p<sub>1</sub>>] }", "HTML label"),
+        (START + 'a -> b [label="p\\n&epsilon;"] }', "epsilon"),
+        (START + "a -> b [label=<&epsilon;>] }", "epsilon"),
+        (START + "a -> b [label=λ] }", "epsilon"),
+        (START + 'a -> b [label="( / push(x)"]; b -> a [label=p] }', "pushdown"),
+        (START + "__start0 -> b [label=p] }", "other edges too"),
+        ("strict " + START + "a -> b [label=p]; a -> b [label=q] }", "strict graph"),
+        (START + "{" * 99, "nest deeper"),
+        ('digraph { s -> a; a [shape=record label="a|x"]; a -> b [label=p] }', "b has no output"),
+        (
+            'digraph { s -> a; node [shape=record]; s2 -> b; b [label="{ b | x }"] }',
+            "2 start arrows",
+        ),
+        (
+            'digraph { node [shape=record label="|x"]; s -> a; a -> b [label=p] }',
+            "b has no transition on 'p'",
+        ),
+    ],
+)
+def test_dot_that_cannot_be_read_whole_is_refused(load, content, message):
+    with pytest.raises(InputError, match=message):
+        load(".dot", content)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: utils.generate_random_mealy_machine(4, ["a", "b"], ["x", "y"]),
+        lambda: utils.generate_random_mdp(4, 2, 3),
+        lambda: utils.generate_random_smm(4, 2, 3),
+        lambda: utils.generate_random_ONFSM(4, 2, 3),
+        lambda: utils.generate_random_markov_chain(4),
+        lambda: utils.generate_random_sevpa(3, 2, 2, 2, 0.5, 0.5),
+    ],
+)
+def test_aalpys_other_machines_are_refused(load, make):
+    random.seed(0)
+    text = utils.save_automaton_to_file(make(), file_type="string")
+    with pytest.raises(InputError, match=r"Mealy|probability|not deterministic|no state is marked"):
+        load(".dot", text)
+
+
+def test_a_moore_machine_is_a_target_only_if_it_accepts_or_rejects(load, tmp_path):
+    text = 'digraph { node [shape=record]; s -> a; a [label="{ a | 1 }"]; b [label="b|%s"]; %s }'
+    edges = "a -> b [label=p]; b -> a [label=p]"
+    assert load(".dot", text % ("0", edges)).output("p") == 0
+    assert read_target(str(tmp_path / "a.dot")) == Automaton("p", [[1], [0]], [True, False])
+    assert load(".dot", text % ("odd", edges)).output("p") == "odd"
+    with pytest.raises(InputError, match="a Moore machine with the labels"):
+        read_target(str(tmp_path / "a.dot"))
+
+
+names = st.sampled_from(["a", '"a"', "b", "_c1", "7", "-.5", '"x y"', '"q\\"r"', "é", '"no"+"de"'])
+pairs = st.tuples(st.sampled_from(["label", '"shape"', "color"]), names).map("=".join)
+lists = st.lists(pairs, max_size=3).map(lambda found: f"[{', '.join(found)}]")
+nodes = st.one_of(names, names.map("{}:n".format), st.tuples(names, names).map(", ".join))
+
+
+def statements_over(blocks):
+    ends = st.one_of(nodes, blocks)
+    chains = st.lists(ends, min_size=2, max_size=3).map(" -> ".join)
+    subjects = st.one_of(nodes, chains, st.sampled_from(["node", "EDGE", "a -> b", "b->a"]))
+    endings = st.sampled_from([";", ";\n", " // c\n", "[label=z] /* c */ "])
+    return st.lists(st.tuples(subjects, lists, endings).map("".join), max_size=6).map("".join)
+
+
+blocks = statements_over(st.nothing()).map("subgraph {{ {} }}".format)
+
+
+@given(statements_over(blocks))
+def test_our_parser_finds_the_nodes_and_edges_that_graphviz_does(body):
+    text = f'digraph {{ node [label="n"]; {body} }}'
+    theirs, ours = pygraphviz.AGraph().from_string(text), dot_syntax.parse_graph(text)
+
+    def own(attributes):
+        return [attributes[key].value if key in attributes else "" for key in ("label", "shape")]
+
+    def peers(item):
+        return [item.attr.get(key) or "" for key in ("label", "shape")]
+
+    names = list(ours.names)
+    assert [*zip(names, map(own, ours.nodes), strict=True)] == [(n, peers(n)) for n in theirs]
+    edges = np.reshape(ours.edges, (-1, 3)).tolist()
+    assert sorted((names[t], names[h], own(ours.kinds[kind])) for t, h, kind in edges) == sorted(
+        (*edge, peers(edge)) for edge in theirs.edges()
+    )
+
+
+def test_the_limit_on_edges_holds_on_both_ways_of_reading_them(load, monkeypatch):
+    monkeypatch.setattr(dot_syntax, "MAX_EDGES", 5)
+    assert len(load(".dot", START + "a -> a [label=p];" * 4 + "}")) == 1
+    for body in ("a -> a [label=p];" * 5, "{a b c} -> {a b} [label=p]"):
+        with pytest.raises(InputError, match="limit of 5 edges"):
+            load(".dot", START + body + "}")
