@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from gramnet import Automaton, InputError
+from gramnet.data import random_strings
 from gramnet.data.languages import built_in_language
 from gramnet.data.random_strings import draw_examples, source_of
 
@@ -77,3 +78,32 @@ def test_a_finite_language_has_only_negatives_among_long_strings():
 def test_a_symbol_with_a_space_is_refused():
     with pytest.raises(InputError, match="'a b' holds a space"):
         source_of(Automaton(("a b",), np.array([[0]]), np.array([True])), 3)
+
+
+def test_the_kernel_draws_what_numpys_gumbel_noise_would():
+    table = np.random.default_rng(0).integers(4, size=(4, 30)).astype(np.int32)
+    source = source_of(Automaton(tuple(map(str, range(30))), table, np.arange(4) == 1), 3)
+    found = source.draw(True, 200, range(3, 4), np.random.default_rng(1))
+    rng = np.random.default_rng(1)
+    random_strings._spread([3], 200, rng)
+    walks, states, columns = rng.integers(2, size=(200, 1)), np.zeros(200, int), []
+    for left in (2, 1, 0):
+        odds = walks * source._walk[states] + source._ways[left, 1][walks, table[states]]
+        columns.append((odds + rng.gumbel(size=odds.shape)).argmax(axis=1))
+        states = table[states, columns[-1]]
+    assert found == [tuple(map(str, row)) for row in zip(*columns, strict=True)]
+
+
+@pytest.mark.parametrize(
+    ("states", "symbols", "longest", "message"),
+    [
+        (1, 10_001, 5, "10,001 symbols"),
+        (10_001, 1, 1000, "states"),
+        (26, 10**4, 1000, "transitions"),
+    ],
+)
+def test_a_target_past_a_limit_is_refused_before_any_work(states, symbols, longest, message):
+    table = np.zeros((states, symbols), int)
+    target = Automaton(tuple(map(str, range(symbols))), table, np.ones(states, bool))
+    with pytest.raises(InputError, match=f"{message}.*limit"):
+        source_of(target, longest)

@@ -10,6 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from gramnet.errors import InputError
 
 MAX_SENTENCE_WORDS = 1000
+MAX_SYMBOLS = 10_000
 
 
 @dataclass(frozen=True)

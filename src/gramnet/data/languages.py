@@ -4,7 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.dfa import Automaton, load_machine, machine_of
+from gramnet.errors import InputError
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
 
@@ -37,6 +38,15 @@ def built_in_language(name: str) -> Automaton | Grammar:
 
 
 def read_target(path: str) -> Automaton | Grammar:
-    if Path(path).suffix.lower() in (".cfg", ".pcfg", ".txt"):
+    if Path(path).suffix.lower() in (".cfg", ".pcfg", ".bnf", ".fcfg", ".txt"):
         return read_grammar(path)
-    return Automaton.load(path)
+    loaded = load_machine(path)
+    target = machine_of(
+        loaded.alphabet, loaded.transitions, loaded.outputs, loaded.labels, loaded.unknown
+    )
+    if not isinstance(target, Automaton):
+        raise InputError(
+            f"{path}: a Moore machine with the labels {list(target.labels[:5])}, where a target "
+            "accepts or rejects: its labels must be 1 and 0, or True and False"
+        )
+    return target

@@ -1,19 +1,26 @@
 """Drawing labelled strings from a language, balanced by label and by length."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Protocol
 
 import numpy as np
 from scipy.special import logsumexp
 
 from gramnet.automata.dfa import Automaton
-from gramnet.data.examples import Example
-from gramnet.encoding.symbols import Encoding
+from gramnet.data.examples import MAX_SYMBOLS, Example
 from gramnet.errors import InputError
 from gramnet.grammar.chart import recognises
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.rules import Grammar
+from gramnet.kernels import kernel
 
+Encoding = tuple[str, ...]
+
+# The table of ways to end has a row for each length, which takes a pass over the transitions.
+MAX_STATES_BY_LENGTH = 10_000_000
+MAX_TRANSITIONS_BY_LENGTH = 250_000_000
+_AT_ONCE = 2**18  # transitions
 _TRIES = 10  # at a near miss, or at a random string outside a grammar's language
 
 
@@ -29,16 +36,25 @@ class Source(Protocol):
 
 
 def source_of(target: Automaton | Grammar, longest: int) -> Source:
-    source: Source
-    if isinstance(target, Automaton):
-        source = _AutomatonSource(target, longest)
-    else:
-        source = _GrammarSource(target, longest)
-    if spaced := [symbol for symbol in source.alphabet if symbol.split() != [symbol]]:
+    alphabet = target.alphabet if isinstance(target, Automaton) else target.terminals
+    if len(alphabet) > MAX_SYMBOLS:
+        raise InputError(f"the target has {len(alphabet):,} symbols; the limit is {MAX_SYMBOLS:,}")
+    if spaced := [symbol for symbol in alphabet if symbol.split() != [symbol]]:
         raise InputError(
             f"the target's symbol {spaced[0]!r} holds a space, which separates symbols"
         )
-    return source
+    if not isinstance(target, Automaton):
+        return _GrammarSource(target, longest)
+    for count, what, limit in (
+        (len(target), "states", MAX_STATES_BY_LENGTH),
+        (target.transitions.size, "transitions", MAX_TRANSITIONS_BY_LENGTH),
+    ):
+        if count * longest > limit:
+            raise InputError(
+                f"the target's {count:,} {what} times the longest string's {longest:,} symbols is "
+                f"past the limit of {limit:,}: lower data.max_length and data.test_lengths"
+            )
+    return _AutomatonSource(target, longest)
 
 
 def draw_examples(
@@ -83,16 +99,18 @@ class _AutomatonSource:
     def __init__(self, automaton: Automaton, longest: int):
         self.alphabet, self._automaton = automaton.alphabet, automaton
         self._table = table = automaton.transitions
-        edges = np.arange(len(table))[:, None] * len(table) + table
-        _, edge, symbols_on_edge = np.unique(edges, return_inverse=True, return_counts=True)
-        walk = 1 / symbols_on_edge[edge].reshape(table.shape)
-        self._weights = np.log([np.ones_like(walk), walk / walk.sum(axis=1, keepdims=True)])
+        rows = max(1, _AT_ONCE // table.shape[1])
+        parts = [slice(first, first + rows) for first in range(0, len(table), rows)]
+        self._walk = np.empty(table.shape)
+        for part in parts:
+            self._walk[part] = _log_walk(table[part], len(table))
         # The log weight of all ways to end with a label: [steps left, label, walk or not, states].
-        ending = np.where([~automaton.accepting, automaton.accepting], 0.0, -np.inf)
-        ways = [np.repeat(ending[:, None], 2, axis=1)]
-        for _ in range(longest):
-            ways.append(logsumexp(self._weights + ways[-1][:, :, table], axis=-1))
-        self._ways = np.stack(ways)
+        self._ways = np.empty((longest + 1, 2, 2, len(table)))
+        self._ways[0] = np.where([~automaton.accepting, automaton.accepting], 0.0, -np.inf)[:, None]
+        for left, part in product(range(longest), parts):
+            odds = self._ways[left][:, :, table[part]]
+            odds[:, 1] += self._walk[part]
+            self._ways[left + 1, :, :, part] = logsumexp(odds, axis=-1)
 
     def accepts(self, string: Encoding) -> bool:
         return self._automaton.accepts(string)
@@ -100,20 +118,53 @@ class _AutomatonSource:
     def draw(
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
     ) -> list[Encoding]:
-        ways = self._ways[:, int(label)]
+        ways = np.ascontiguousarray(self._ways[:, int(label)])
         sizes = _spread([n for n in lengths if np.isfinite(ways[n, 0, 0])], count, rng)
-        walks, states = rng.integers(2, size=len(sizes)), np.zeros(len(sizes), int)
-        strings: list[list[str]] = [[] for _ in sizes]
-        for time in range(sizes.max(initial=0)):
-            rows = np.flatnonzero(sizes > time)
-            walk, targets = walks[rows], self._table[states[rows]]
-            onward = ways[(sizes[rows] - time - 1)[:, None], walk[:, None], targets]
-            odds = self._weights[walk, states[rows]] + onward
-            symbols = (odds + rng.gumbel(size=odds.shape)).argmax(axis=1)
-            states[rows] = targets[np.arange(len(rows)), symbols]
-            for row, symbol in zip(rows.tolist(), symbols.tolist(), strict=True):
-                strings[row].append(self.alphabet[symbol])
-        return [tuple(string) for string in strings]
+        walks = rng.integers(2, size=len(sizes))
+        rows = np.zeros((len(sizes), sizes.max(initial=0)), np.int32)
+        _draw_symbols(self._table, self._walk, ways, sizes, walks, rng, rows)
+        return [
+            tuple(self.alphabet[symbol] for symbol in row[:size].tolist())
+            for row, size in zip(rows, sizes.tolist(), strict=True)
+        ]
+
+
+def _log_walk(rows: np.ndarray, states: int) -> np.ndarray:
+    """Each transition's log probability, if a state's successors are all as likely."""
+    edges = np.arange(len(rows))[:, None] * states + rows
+    _, edge, symbols_on_edge = np.unique(edges, return_inverse=True, return_counts=True)
+    walk = 1 / symbols_on_edge[edge].reshape(rows.shape)
+    return np.log(walk / walk.sum(axis=1, keepdims=True))
+
+
+@kernel
+def _draw_symbols(
+    table: np.ndarray,
+    walk: np.ndarray,
+    ways: np.ndarray,
+    sizes: np.ndarray,
+    walks: np.ndarray,
+    rng: np.random.Generator,
+    symbols: np.ndarray,
+) -> None:
+    """Fill `symbols` [strings, longest] with those whose log odds plus Gumbel noise are highest."""
+    states, odds = np.zeros(len(sizes), np.int64), np.empty(table.shape[1])
+    for time in range(symbols.shape[1]):
+        for row in np.flatnonzero(sizes > time):
+            state, onward = states[row], ways[sizes[row] - time - 1, walks[row]]
+            highest = -np.inf
+            for symbol in range(len(odds)):
+                odds[symbol] = walks[row] * walk[state, symbol] + onward[table[state, symbol]]
+                highest = max(highest, odds[symbol])
+            # The noise -log(-log(1 - u)) is below -log u, so a large u needs no logarithms.
+            best, hopeless = -np.inf, np.inf
+            for symbol in range(len(odds)):
+                uniform = rng.random()
+                if uniform < hopeless:
+                    score = odds[symbol] - np.log(-np.log(1 - uniform))
+                    if score > best:
+                        best, hopeless, symbols[row, time] = score, np.exp(highest - score), symbol
+            states[row] = table[state, symbols[row, time]]
 
 
 class _GrammarSource:
