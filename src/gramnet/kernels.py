@@ -1,9 +1,11 @@
 """Compiling CPU kernels."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -15,10 +17,25 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+class _DisposableCache(FunctionCache):
+    """Numba's cache only saves time, so one that is damaged or can't be written stops nothing."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except Exception:  # Unpickling a damaged file can raise anything.
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # Saving reads the index first, which may still be damaged.
+            super().save_overload(sig, data)
+
+
 def kernel(function: Function) -> Function:
     """Compile with Numba on first use, and keep the machine code between runs."""
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
+        compiled._cache = _DisposableCache(function)  # What `cache=True` does with Numba's class.
     return cast(Function, compiled)
