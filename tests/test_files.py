@@ -14,10 +14,14 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, text):
     assert files.read_text(path) == text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_encodings_and_line_ends(tmp_path, encoding):
+@pytest.mark.parametrize(
+    ("encoding", "named"),
+    [("utf-8", None), ("utf-8-sig", None), ("utf-16", "UTF-16"), ("cp1252", "Windows-1252")],
+)
+def test_encodings_and_line_ends(tmp_path, recwarn, encoding, named):
     (tmp_path / "f").write_bytes("Zoë’s café\r\nisn’t here\r\n".encode(encoding))
     assert files.read_text(tmp_path / "f") == "Zoë’s café\nisn’t here\n"
+    assert [f"read as {named}" in str(w.message) for w in recwarn] == [True] * bool(named)
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
@@ -33,3 +37,18 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
         scratch.write_text("half")
         raise ZeroDivisionError
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_first_line_that_is_not_utf_8_is_named(tmp_path):
+    (tmp_path / "f").write_bytes("é\r\n\r".encode() + b"\xe9\n\xe9")
+    with pytest.warns(UserWarning, match="f, line 3: not UTF-8"):
+        files.read_text(tmp_path / "f")
+    (tmp_path / "f").write_bytes("”\n".encode() + b"\xe9")  # Windows-1252 has no byte 0x9D.
+    with pytest.raises(InputError, match="f, line 2: not a text file"):
+        files.read_text(tmp_path / "f")
+
+
+def test_a_closed_standard_input_is_named(monkeypatch):
+    monkeypatch.setattr("sys.stdin", None)
+    with pytest.raises(InputError, match="standard input is closed"):
+        files.read_text("-")

@@ -9,7 +9,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS, Example
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 from gramnet.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -21,6 +21,10 @@ ROWS = [
     ("Dog the sleeps.", 0),
 ]
 CLEAN = [Example(text, bool(label)) for text, label in ROWS]
+
+
+def read_examples(path, **columns):
+    return read_labelled(path, **columns).examples
 
 
 def table(rows=ROWS, header=("sentence", "label"), **dialect):
@@ -60,7 +64,6 @@ FORMS = {
     "typed without quotes": "sentence,label\n" + lines("{},{}"),
     "BOM": table().encode("utf-8-sig"),
     "UTF-16": table(delimiter="\t").encode("utf-16"),
-    "Windows-1252": table().replace("'", "’").encode("cp1252"),
     "CRLF": table().replace("\n", "\r\n"),
     "title": "Judgements, spring term\n,\n" + table(),
     "blank rows": table().replace("\n", "\n\n,\n"),

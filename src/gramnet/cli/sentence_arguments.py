@@ -1,9 +1,12 @@
 """The arguments that `classify` and `parse` share: where sentences come from, and `--json`."""
 
 import argparse
+import re
 
 from gramnet.errors import InputError
 from gramnet.files import read_text
+
+_UNDECODED = re.compile("[\ud800-\udfff]")  # What Python makes of an argument's stray bytes.
 
 
 def add_sentence_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,6 +20,9 @@ def given_sentences(arguments: argparse.Namespace) -> list[tuple[str, str]]:
     if not arguments.sentences and arguments.input is None:
         raise InputError("no sentences: give them as arguments, or with --input FILE")
     found = [(f"sentence {number}", text) for number, text in enumerate(arguments.sentences, 1)]
+    for place, text in found:
+        if _UNDECODED.search(text):
+            raise InputError(f"{place}: {text!a} is not text in the terminal's encoding")
     if arguments.input is not None:
         lines = enumerate(read_text(arguments.input).split("\n"), 1)
         found += [

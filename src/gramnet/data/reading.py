@@ -1,56 +1,144 @@
-"""Labelled files to examples. The format is told from the content; docs/data.md lists them."""
+"""Files to sentences. The format is told from the content; docs/data.md lists them."""
 
-import json
 import re
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gramnet.data import competitions, json_lines, lists, tables
+from gramnet.data.columns import Columns
 from gramnet.data.examples import Example
-from gramnet.data.fields import Columns, Layout, RowError, label_of, quoted, sentence_of
-from gramnet.data.tables import Line, no_table_error, read_table
+from gramnet.data.fields import LANGUAGE_MODEL_HINT, Found, Line, RowError, quoted
 from gramnet.errors import InputError
-from gramnet.files import read_text
+from gramnet.files import decode_file
 
-_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
-_ABBADINGO_HEADER = re.compile(r"\s*(\d{1,12})\s+\d+\s*")
-_ABBADINGO_ROW = re.compile(r"\s*-?[01] +\d+( [^\t]*)?\s*")
+MAX_LINES = 5_000_000
 _STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
-_PROSE = re.compile(r"[^\W\d]{2}[.?!]$")
-# Stars as word processors set them, and invisible characters that may stand before one.
-_LIST_CHARACTERS = str.maketrans("∗＊⁎", "***", "\ufeff\u200b\u200e")
-# An example's number, as in "(12) a.", "(3b)" or "7.", then its judgement.
-_LISTED = re.compile(
-    r"\s*(?:[-•]\s+)?"
-    r"(?P<number>(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])\s*(?=\D))?(?:(?:\([a-z]\)|[a-z][.)])\s+)?)"
-    r"(?P<mark>[*?#%]*)(?P<sentence>.*)",
-    re.DOTALL,
-)
+
+
+@dataclass(frozen=True)
+class Labelled:
+    examples: list[Example]
+    description: str  # One sentence on how the file was read, for a run to print.
+
+
+@dataclass(frozen=True)
+class Unlabelled:
+    sentences: list[str]  # With single spaces between symbols; "" is the empty string.
+    pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
+    description: str
+
+
+def read_labelled(
+    path: str | Path,
+    *,
+    sentence_column: str | None = None,
+    label_column: str | None = None,
+    good_column: str | None = None,
+    bad_column: str | None = None,
+) -> Labelled:
+    """Read a table, JSON Lines, a competition's file or a list in which `*` marks bad sentences."""
+    found = _read(path, Columns(sentence_column, label_column, good_column, bad_column))
+    good = sum(example.label for example in found.examples)
+    counts = f"{good:,} grammatical and {len(found.examples) - good:,} ungrammatical"
+    return Labelled(found.examples, f"Read {path} as {found.form}: {counts}.")
+
+
+def read_unlabelled(
+    path: str | Path,
+    *,
+    sentence_column: str | None = None,
+    label_column: str | None = None,
+    good_column: str | None = None,
+    bad_column: str | None = None,
+) -> Unlabelled:
+    """Read plain text, PAutomaC's and SPiCe's files, or a labelled file's good sentences."""
+    columns = Columns(sentence_column, label_column, good_column, bad_column, needs_labels=False)
+    found = _read(path, columns)
+    sentences = [example.text for example in found.examples if example.label]
+    if not sentences:
+        raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
+    paired = [example.text for example in found.examples if example.group is not None]
+    counts = f"{len(sentences):,} sentence{'s' * (len(sentences) != 1)}"
+    if found.labelled:
+        counts += f" labelled grammatical, without {len(found.examples) - len(sentences):,} others"
+    pairs = list(zip(paired[::2], paired[1::2], strict=True))
+    return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.")
 
 
 def read_examples(
     path: str | Path, *, sentence_column: str | None = None, label_column: str | None = None
 ) -> list[Example]:
-    """Read a table, JSON Lines, an Abbadingo file or a list in which `*` marks bad sentences."""
-    columns = Columns(sentence_column, label_column)
-    text = read_text(path)
+    return read_labelled(path, sentence_column=sentence_column, label_column=label_column).examples
+
+
+def _read(path: str | Path, columns: Columns) -> Found:
+    text, encoding = decode_file(path)
+    if text.count("\n", 0, -1) >= MAX_LINES:
+        raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     try:
-        examples = _read_any_format(text, lines, columns, Path(path)) if lines else []
+        found = _read_any_format(text, lines, columns, str(path)) if lines else Found([], "")
     except RowError as error:
         raise InputError(f"{path}, {error}") from error
-    texts = [example.text for example in examples]
+    texts = [example.text for example in found.examples]
     if not texts:
-        raise InputError(f"{path}: the file is empty: it has no labelled sentences")
+        raise InputError(f"{path}: the file is empty: it has no sentences")
     if not any(texts):
-        raise InputError(f"{path}: there are labels, but every sentence is empty")
-    if "" in texts and 2 * sum(bool(_PROSE.search(text)) for text in texts) >= len(texts):
+        raise InputError(f"{path}: every sentence is empty")
+    if "" in texts and 2 * sum(bool(lists.PROSE.search(text)) for text in texts) >= len(texts):
         warnings.warn(
-            f"{path}: example {texts.index('') + 1} has a label but no sentence, and is read as "
-            f"the empty string ({texts.count('')} in all)",
-            stacklevel=2,
+            f"{path}: example {texts.index('') + 1} has {'a label but ' * found.labelled}no "
+            f"sentence, and is read as the empty string ({texts.count('')} in all)",
+            stacklevel=3,
         )
-    return _without_stars(examples, path)
+    if not found.labelled and (starred := list(filter(_STAR.match, texts))):
+        warnings.warn(
+            f"{path}: the star in {quoted(starred[0])} is kept as text, and not read as a label "
+            f"({len(starred):,} in all)",
+            stacklevel=3,
+        )
+    examples = _without_stars(found.examples, path) if found.labelled else found.examples
+    form = found.form if encoding == "UTF-8" else f"{found.form}, in {encoding}"
+    return Found(examples, form, found.labelled)
+
+
+def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) -> Found:
+    if json_lines.is_json(text, name):
+        return json_lines.read_json(text, columns)
+    found = competitions.read_counted(lines, name, columns.needs_labels)
+    if found := found or tables.read_table(text, lines, columns, name):
+        return found
+    if error := tables.no_table_error(lines, columns):
+        raise error
+    return _read_lines(lines, columns, name)
+
+
+def _read_lines(lines: list[Line], columns: Columns, name: str) -> Found:
+    """A file that is no table, or a table of one column."""
+    number, line = lines[0]
+    has_header = columns.is_lone_header(line)
+    if has_header and columns == Columns(columns.sentence, needs_labels=False):
+        examples = lists.as_they_are(tables.unquoted(lines[1:], name))
+        return Found(examples, f"one column, under the header {quoted(line)}", labelled=False)
+    if columns.chosen:
+        raise columns.missing(re.split("[\t;,]", line), number)
+    if found := competitions.read_signed(lines, columns.needs_labels):
+        return found
+    competitions.refuse_lengths_without_header(lines)
+    row = tables.unnamed_columns(lines, name)
+    # A list may have tabs after its examples' numbers.
+    if row and (not columns.needs_labels or "\t" not in line):
+        lists.refuse_sections(lines)
+        raise columns.missing(row, number)
+    lines = tables.unquoted(lines[has_header:], name)
+    if not columns.needs_labels:
+        return lists.read_plain_text(lines, name)
+    if found := lists.read_starred_list(lines, name):
+        return found
+    if row or has_header:
+        raise columns.missing(row or [line], number)
+    raise lists.no_labels_error(number, line, LANGUAGE_MODEL_HINT)
 
 
 def _without_stars(examples: list[Example], path: str | Path) -> list[Example]:
@@ -71,111 +159,4 @@ def _without_stars(examples: list[Example], path: str | Path) -> list[Example]:
             f"{path}: the star is removed from bad sentences ({len(starred)} in all)", stacklevel=3
         )
         return [replace(example, text=_STAR.sub("", example.text)) for example in examples]
-    return examples
-
-
-def _read_any_format(text: str, lines: list[Line], columns: Columns, path: Path) -> list[Example]:
-    suffix = path.suffix.lower()
-    if suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(text):
-        return _read_json(text, columns)
-    if suffix == ".abbadingo" or (
-        len(lines) > 1
-        and _ABBADINGO_HEADER.fullmatch(lines[0][1])
-        and _ABBADINGO_ROW.fullmatch(lines[1][1])
-    ):
-        return _read_abbadingo(lines)
-    examples = read_table(text, lines, columns, str(path))
-    if examples is not None:
-        return examples
-    if error := no_table_error(lines, columns):
-        raise error
-    if not columns.chosen and (examples := _read_starred_list(lines, path)):
-        return examples
-    number, line = lines[0]
-    names = re.split("[\t;,]", line)
-    if columns.chosen or (len(names) > 1 and suffix in (".csv", ".tsv")):
-        raise columns.missing(names, number)
-    raise RowError(
-        number,
-        f"no labels found in {quoted(line)} or below: give a table with the header "
-        "sentence,label, or put * before each bad sentence",
-    )
-
-
-def _read_json(text: str, columns: Columns) -> list[Example]:
-    """Read JSON Lines, or one array of the same objects."""
-    decoder = json.JSONDecoder()
-    between = re.compile(r"[\s,\ufeff]*")
-    array = re.fullmatch(r"\s*\[(.*)\]\s*", text, re.DOTALL)
-    position, end = array.span(1) if array else (0, len(text))
-    layouts: dict[tuple[str, ...], Layout | None] = {}
-    examples = []
-    number, counted = 1, 0
-    while (gap := between.match(text, position)) and gap.end() < end:
-        number += text.count("\n", counted, gap.end())
-        counted = gap.end()
-        try:
-            record, position = decoder.raw_decode(text, counted)
-        except (ValueError, RecursionError) as error:
-            raise RowError(number, f"not valid JSON: {getattr(error, 'msg', error)}") from error
-        if not isinstance(record, dict):
-            raise RowError(number, 'expected an object such as {"sentence": "...", "label": 1}')
-        names = tuple(record)
-        layout = layouts[names] = layouts.get(names) or columns.find(names, number)
-        if layout is None:
-            raise columns.missing(names, number)
-        examples += layout.examples(list(record.values()), number)
-    return examples
-
-
-def _read_abbadingo(lines: list[Line]) -> list[Example]:
-    header_line, header = lines[0]
-    declared = _ABBADINGO_HEADER.fullmatch(header)
-    if not declared:
-        raise RowError(header_line, "an Abbadingo file starts with: count alphabet-size")
-    examples = []
-    for number, line in lines[1:]:
-        label, length, symbols = [*line.split(maxsplit=2), "", ""][:3]
-        example = Example(sentence_of(symbols, number), label_of(label, number))
-        found = len(example.text.split())
-        if length != str(found):
-            raise RowError(number, f"the length is given as {quoted(length)}, but it is {found}")
-        examples.append(example)
-    if int(declared[1]) != len(examples):
-        raise RowError(
-            header_line, f"the header counts {declared[1]} strings; the file has {len(examples)}"
-        )
-    return examples
-
-
-def _read_starred_list(lines: list[Line], path: Path) -> list[Example] | None:
-    """Read one sentence a line; None if no line is starred, as then nothing shows a label."""
-    bare = ((number, line.translate(_LIST_CHARACTERS)) for number, line in lines)
-    listed = [(number, match) for number, line in bare if (match := _LISTED.fullmatch(line))]
-    if not any("*" in match["mark"] for _, match in listed):
-        return None
-    numbered = [match for _, match in listed if match["number"]]
-    has_headings = 2 * len(numbered) > len(listed)
-    examples, comments = [], []
-    for number, match in listed:
-        mark, sentence = match["mark"], match["sentence"]
-        is_heading = has_headings and not (match["number"] or mark or _PROSE.search(sentence))
-        if is_heading or re.match(r"\s*#+(\s|$)", match.string):
-            comments.append(number)
-        elif mark and "*" not in mark:
-            raise RowError(number, f"{mark!r} is neither good nor bad: write * or remove the mark")
-        elif re.search(r"\(\*\w|\*\(\w|/\*\w", mark + sentence):
-            raise RowError(number, "a star on part of a sentence: write out both sentences")
-        elif "*" in sentence and not mark:
-            raise RowError(
-                number, "a star that is not at the line's start: move it, or use a table"
-            )
-        else:
-            examples.append(Example(sentence_of(sentence, number), not mark))
-    if comments:
-        warnings.warn(
-            f"{path}, line {comments[0]}: a comment or a heading is skipped "
-            f"({len(comments)} in all)",
-            stacklevel=2,
-        )
     return examples

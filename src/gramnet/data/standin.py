@@ -6,11 +6,11 @@ Its sentences are drawn from corpus/fragment.cfg, a model-written grammar, and l
 from pathlib import Path
 
 from gramnet.data.examples import Example
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 
 CORPUS = Path(__file__).with_name("corpus")
 
 
 def standin() -> tuple[list[Example], list[Example]]:
     """Return (train, test): 184 good and 181 bad sentences, then 96 and 39, as in the paper."""
-    return read_examples(CORPUS / "train.tsv"), read_examples(CORPUS / "test.tsv")
+    return read_labelled(CORPUS / "train.tsv").examples, read_labelled(CORPUS / "test.tsv").examples

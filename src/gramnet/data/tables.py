@@ -1,4 +1,4 @@
-"""Labelled sentences in CSV and TSV, with a header or without one."""
+"""Sentences in CSV and TSV, with a header or without one."""
 
 import csv
 import io
@@ -7,15 +7,14 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gramnet.data.examples import Example
-from gramnet.data.fields import LABEL_HINT, Columns, Layout, RowError, as_label, quoted
+from gramnet.data.columns import Columns, Layout
+from gramnet.data.fields import LABEL_HINT, Found, Line, RowError, as_label, quoted
 
-_SEPARATORS = "\t;,|"
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _TOP_LINES = 50
-_COLA = Layout(sentence=3, other=1)
+_COLA = (3, 1, 4)  # The sentence's column, the label's, and the number of columns.
+_ANSWER = re.compile(r"^\s*(yes|no|true|false), |[^\W\d], (yes|no)\s*$", re.IGNORECASE)
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"\t]|"")*+"(?![^\t\n])')
-
-Line = tuple[int, str]
 
 
 @dataclass(frozen=True)
@@ -27,10 +26,12 @@ class _Table:
     header: list[str] | None = None
 
 
-def read_table(text: str, lines: list[Line], columns: Columns, name: str) -> list[Example] | None:
-    """Return the examples, or None if the text is no table. `lines` are the non-blank ones."""
+def read_table(text: str, lines: list[Line], columns: Columns, name: str) -> Found | None:
+    """None if the text is no table. `lines` are the non-blank ones."""
     top = lines[:_TOP_LINES]
-    table = _with_header(top, columns) or (None if columns.chosen else _without_header(top))
+    table = _with_header(top, columns)
+    if table is None and not columns.chosen:
+        table = _without_header(top, is_named_a_table(name))
     if table is None:
         return None
     for number, line in top:
@@ -49,16 +50,62 @@ def read_table(text: str, lines: list[Line], columns: Columns, name: str) -> lis
         if len(cells) != table.width:
             cells = _fitted(cells, source[number - 1], table, number)
         examples += table.layout.examples(cells, number)
-    return examples
+    table.layout.check(examples, table.first_line)
+    return Found(examples, _form(table), table.layout.other is not None)
+
+
+def is_named_a_table(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv"))
+
+
+def _form(table: _Table) -> str:
+    form = f"a table separated by {_SEPARATORS[table.separator]}"
+    if table.header is None:
+        names = [f"column {number}" for number in range(1, table.width + 1)]
+        return f"{form}, without a header ({table.layout.described(names)})"
+    place = f", with its header on line {table.first_line - 1}" if table.first_line > 2 else ""
+    return f"{form}{place} ({table.layout.described([quoted(x.strip()) for x in table.header])})"
 
 
 def no_table_error(lines: list[Line], columns: Columns) -> RowError | None:
     """Say what the likeliest header lacks; None if no line looks like a header."""
-    for number, line in lines[:_TOP_LINES]:
+    top = lines[:_TOP_LINES]
+    for place, (number, line) in enumerate(top):
         for separator in _SEPARATORS:
             names = _cells(line, separator)
-            if len(names) > 1 and columns.recognises_any(names):
+            if len(names) > 1 and columns.recognises_any(names) and not _is_prose(line):
+                number, names = _row_above(top[:place], separator, len(names)) or (number, names)
                 return columns.missing(names, number)
+    return None
+
+
+def unnamed_columns(lines: list[Line], name: str) -> list[str] | None:
+    """The first row, if the lines are plainly in columns and not running text."""
+    top = [line.strip(" ") for _, line in lines[:_TOP_LINES]]
+    for separator in _SEPARATORS if is_named_a_table(name) else "\t":
+        # A comma or semicolon that was typed in a sentence has a space after it.
+        rows = [_cells(re.sub("[,;] ", " ", line), separator) for line in top]
+        if 2 * sum(sum(map(bool, row)) > 1 for row in rows) > len(rows):
+            return _cells(top[0], separator)
+    return None
+
+
+def unquoted(lines: list[Line], name: str) -> list[Line]:
+    """The sentences of a table with one column and no header, as a spreadsheet quotes them."""
+    if not is_named_a_table(name):
+        return lines
+    return [
+        (number, line[1:-1].replace('""', '"') if _QUOTED_TAB_CELL.fullmatch(line) else line)
+        for number, line in ((number, line.strip()) for number, line in lines)
+    ]
+
+
+def _row_above(above: list[Line], separator: str, width: int) -> tuple[int, list[str]] | None:
+    """The first of these lines that is as wide as the table, and so no title."""
+    for number, line in above:
+        cells = _cells(line, separator)
+        if len(cells) == width and all(cells[1:]) and f"{separator} " not in line:
+            return number, cells
     return None
 
 
@@ -71,34 +118,53 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _with_header(top: list[Line], columns: Columns) -> _Table | None:
-    for number, line in top:
+    for place, (number, line) in enumerate(top):
         for separator in _SEPARATORS:
             names = _cells(line, separator)
-            if layout := columns.find(names, number):
+            layout = columns.find(names, number)
+            if layout and _is_header(top, place, separator, layout):
                 return _Table(separator, layout, len(names), number + 1, names)
     return None
 
 
-def _without_header(top: list[Line]) -> _Table | None:
+def _is_header(top: list[Line], place: int, separator: str, layout: Layout) -> bool:
+    """A row of data, or a line of prose, can hold words that are also columns' names."""
+    line = top[place][1]
+    names = _cells(line, separator)
+    if len(names) == 1 or ((layout.other is None or layout.doubtful) and _is_prose(line)):
+        return False
+    if not _row_above(top[:place], separator, len(names)):
+        return True
+    if layout.other is None or layout.doubtful:
+        return False
+    rows = [_cells(other, separator) for _, other in top if other != line]
+    rows = [cells for cells in rows if len(cells) == len(names)]
+    label = names[layout.other]
+    return as_label(label) is None or _is_column_name(label, rows, layout.other)
+
+
+def _without_header(top: list[Line], named_a_table: bool) -> _Table | None:
     """Recognise CoLA's four columns, or two columns of which one holds labels."""
     for separator in _SEPARATORS:
         rows = [(number, _cells(line, separator)) for number, line in top]
         rows = [(number, cells) for number, cells in rows if "".join(cells).strip()]
         if separator != "\t" and any(_is_starred_line(cells) for _, cells in rows):
             continue
+        if separator == "," and not named_a_table and _are_answers(top):
+            continue
         fits = []
-        for layout, width in ((_COLA, 4), (Layout(0, 1), 2), (Layout(1, 0), 2)):
+        for sentence, label, width in (_COLA, (0, 1, 2), (1, 0, 2)):
             labelled = [
                 number
                 for number, cells in rows
                 if len(cells) >= width
                 and not "".join(cells[width:]).strip()
-                and as_label(cells[layout.other]) is not None
-                and (layout != _COLA or re.fullmatch(r"[\s*?#%]*", cells[2]))
+                and as_label(cells[label]) is not None
+                and (width == 2 or re.fullmatch(r"[\s*?#%]*", cells[2]))
             ]
-            fits.append((len(labelled), layout, width))
+            fits.append((len(labelled), sentence, label, width))
         fits.sort(key=lambda fit: -fit[0])
-        count, layout, width = fits[0]
+        count, sentence, label, width = fits[0]
         filled = [(number, cells) for number, cells in rows if len(cells) > 1]
         if count == 0 or 2 * count < len(filled) or 3 * count < len(rows):
             continue
@@ -109,29 +175,44 @@ def _without_header(top: list[Line]) -> _Table | None:
             if sum(bool(cell.strip()) for cell in cells) > 1
             or any(as_label(cell) is not None for cell in cells)
         )
-        if width == fits[1][2] == 2 and count == fits[1][0]:
+        if width == fits[1][3] == 2 and count == fits[1][0]:
             raise RowError(
                 number, "either column could hold the labels: add a header, such as sentence,label"
             )
-        if _is_column_name(cells[layout.other], [row for at, row in filled if at > number], layout):
+        cell = "".join(cells[label : label + 1])
+        below = [row for at, row in filled if at > number and len(row) > label]
+        if _is_column_name(cell, below, label):
             return None
-        if all(as_label(cell) is None for cell in cells) and cells[layout.other]:
-            if Columns(None, None).recognises_any(cells):
+        if all(as_label(other) is None for other in cells) and cell:
+            if Columns().recognises_any(cells):
                 return None
             raise RowError(
                 number,
-                f"label {quoted(cells[layout.other])}: {LABEL_HINT}; if this line is a header, "
+                f"label {quoted(cell)}: {LABEL_HINT}; if this line is a header, "
                 "name its columns with data.sentence_column and data.label_column",
             )
-        return _Table(separator, layout, width, number)
+        return _Table(separator, Layout(sentence, label), width, number)
     return None
 
 
-def _is_column_name(cell: str, rows: list[list[str]], layout: Layout) -> bool:
-    """The word "grammatical" is a label above its like, but a column's name above 1 and 0."""
+def _is_prose(line: str) -> bool:
+    """In running text, a word between commas may well be "text" or "good"."""
+    pieces = re.split("[,;] ", line.strip())
+    is_long = any(piece.count(" ") > 2 for piece in pieces)
+    return len(pieces) > 1 and "\t" not in line and (is_long or pieces[-1].endswith((*".,;!",)))
+
+
+def _is_column_name(cell: str, rows: list[list[str]], column: int) -> bool:
+    """The word "grammatical" is a label among its like, but a column's name above 1 and 0."""
     word = cell.strip().lower()
-    below = {row[layout.other].strip().lower() for row in rows}
-    return word in ("grammatical", "acceptable") and below.isdisjoint((word, f"un{word}"))
+    others = {row[column].strip().lower() for row in rows}
+    return word in ("grammatical", "acceptable") and others.isdisjoint((word, f"un{word}"))
+
+
+def _are_answers(top: list[Line]) -> bool:
+    """Lines such as "Yes, he did" and "I said, no" are prose, although they split into labels."""
+    with_commas = [line for _, line in top if "," in line]
+    return 2 * sum(bool(_ANSWER.search(line)) for line in with_commas) >= len(with_commas)
 
 
 def _is_starred_line(cells: list[str]) -> bool:
