@@ -1,0 +1,61 @@
+"""Cutting an ordinary sentence into words as a treebank does."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from nltk.tokenize import NLTKWordTokenizer
+
+from gramnet.encoding.spelling import plain
+from gramnet.grammar.reading import split_words
+
+_JOINERS = "-/–—"
+_APART = re.compile(r"[-/.,;:?!%$()\[\]“”]|--|\.\.\.|'s|n't")
+_ATTACHED = re.compile(r"""[(\["“]\w.*|.*[\w)\]%][,;:?!)\]"”]+\.?""")
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    """The Penn Treebank's conventions, from NLTK, and this treebank's own for hyphens."""
+
+    separate: str  # the joiners that are mostly words of their own
+    prefixes: tuple[str, ...]  # that keep their joiner all the same, such as anti-
+
+    @classmethod
+    def of(cls, sentences: Sequence[Sequence[str]]) -> "Tokeniser":
+        joined: Counter[str] = Counter()  # by a word's first piece, with its joiner
+        apart: Counter[str] = Counter()
+        for sentence in sentences:
+            for before, word in pairwise(["", *sentence]):
+                if len(word) == 1 and word in _JOINERS:
+                    apart[before.lower() + word] += 1
+                elif piece := re.match(rf"\w+[{_JOINERS}](?=\w)", plain(word).lower()):
+                    joined[piece[0]] += 1
+        lead = dict.fromkeys(_JOINERS, 0)
+        for piece in apart | joined:
+            lead[piece[-1]] += apart[piece] - joined[piece]
+        separate = "".join(joiner for joiner in _JOINERS if lead[joiner] > 0)
+        return cls(separate, tuple(sorted(p for p in joined - apart if p[-1] in separate)))
+
+    def words(self, text: str) -> list[str]:
+        """Text that has been tokenised, as its spaced punctuation shows, is left as it is."""
+        chunks = split_words(text)
+        apart = sum(bool(_APART.fullmatch(plain(chunk))) for chunk in chunks)
+        attached = sum(bool(_ATTACHED.fullmatch(chunk)) for chunk in chunks)
+        attached += bool(chunks and re.search(r"[^.]\.$", chunks[-1]))
+        if apart > attached:
+            return chunks
+        tokens = NLTKWordTokenizer().tokenize(" ".join(chunks).replace("’", "'"))
+        return [word for token in tokens for word in self._pieces(token)]
+
+    def _pieces(self, token: str) -> list[str]:
+        if not self.separate or plain(token) != token or "://" in token or token == "--":
+            return [token]
+        pieces = []
+        for piece in filter(None, re.split(f"([{self.separate}])", token)):
+            if "".join(pieces[-2:]).lower() in self.prefixes:
+                piece = pieces.pop(-2) + pieces.pop() + piece
+            pieces.append(piece)
+        return pieces

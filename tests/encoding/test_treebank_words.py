@@ -1,0 +1,39 @@
+"""How a learned parser reads words: tokenising, spelling and pretrained vectors."""
+
+import pytest
+
+from gramnet.encoding.spelling import SLOTS, Spelling
+from gramnet.encoding.tokeniser import Tokeniser
+
+SPLITTING = Tokeniser.of([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
+JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
+
+
+@pytest.mark.parametrize(
+    ("tokeniser", "text", "words"),
+    [
+        (JOINING, "Mr. Lee’s well-fed cat didn't.", "Mr. Lee 's well-fed cat did n't ."),
+        (JOINING, '"Pay $3,000 (now)," he said', "`` Pay $ 3,000 ( now ) , '' he said"),
+        (JOINING, "It fell - again.", "It fell - again ."),
+        (SPLITTING, "Well-fed, anti-social mice/rats?", "Well - fed , anti-social mice/rats ?"),
+        (SPLITTING, "", ""),
+    ],
+)
+def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words):
+    assert tokeniser.words(text) == words.split()
+
+
+@pytest.mark.parametrize("text", ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-"])
+def test_tokenised_text_is_left_alone(text):
+    assert SPLITTING.words(text) == text.split()
+
+
+def test_a_new_word_is_known_by_its_spelling():
+    spelling = Spelling.of([["walked", "talked", "walked", "-LRB-", "-LRB-"]])
+    encoded = spelling.encode([["walked", "balked"], ["(", "-LRB-", "猫"]])
+    known, new, bracket, escaped, foreign = encoded.values
+    assert encoded.lengths.tolist() == [2, 3]
+    assert known[0] >= SLOTS and new[0] == 0
+    assert (new[-4:] == known[-4:]).all() and (new[-4:] >= SLOTS).all()
+    assert (bracket == escaped).all() and bracket[0] >= SLOTS
+    assert foreign.tolist() == list(range(SLOTS))
