@@ -1,23 +1,31 @@
 PYTHON ?= python3
-STAMP := .venv/installed
+INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: setup run test
 
-setup: $(STAMP)
-
-run: setup
+# What the main job needs, and no more.
+run: .venv/installed-main
 	.venv/bin/python train.py experiment=window2
+
+# Every extra, and the development tools.
+setup: .venv/installed-all
 
 test: setup
 	.venv/bin/python -m pytest -n 2
 
-# A virtual environment doesn't survive a move, so the stamp says where it was made.
-ifneq ($(shell cat $(STAMP) 2>/dev/null),$(CURDIR))
-.PHONY: $(STAMP)
-CLEAR := --clear
+# A virtual environment doesn't survive a move, so this file says where it was made.
+ifneq ($(shell cat .venv/place 2>/dev/null),$(CURDIR))
+.PHONY: .venv/place
 endif
 
-$(STAMP): pyproject.toml constraints.txt
-	$(PYTHON) -m venv $(CLEAR) .venv
-	.venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+.venv/place:
+	$(PYTHON) -m venv --clear .venv
 	echo "$(CURDIR)" > $@
+
+.venv/installed-main: .venv/place pyproject.toml constraints.txt
+	$(INSTALL) -e .
+	touch $@
+
+.venv/installed-all: .venv/place pyproject.toml constraints.txt
+	$(INSTALL) -e ".[dev]"
+	touch $@ .venv/installed-main
