@@ -2,6 +2,9 @@ train: null  # a labelled file
 test: null  # a labelled file; without one, test_share of the training file is held out
 sentence_column: null
 label_column: null
+good_column: null  # with bad_column: the two sentences of a minimal pair
+bad_column: null
+split: null  # words or characters; null is words, but stops at text that has no spaces
 test_share: 0.2
 validation_share: 0.1
 

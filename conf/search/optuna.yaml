@@ -14,6 +14,7 @@ hydra:
     direction: maximize
     n_trials: 20
     n_jobs: 1
+    max_failure_rate: 1.0  # A trial that diverges is a failed trial, and the search goes on.
     sampler:
       seed: 0
     params:

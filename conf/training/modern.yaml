@@ -13,3 +13,4 @@ balance: true
 noise: 0.3
 hint_weight: 1.0
 attempts: 3
+patience: 15

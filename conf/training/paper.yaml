@@ -16,6 +16,6 @@ noise: 0.0
 dropout: 0.0
 hint_weight: 0.0
 attempts: 1
-patience: 15
+patience: 500  # rounds without gain, where there is validation data
 teacher: false
 processes: 1

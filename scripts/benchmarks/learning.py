@@ -4,7 +4,6 @@ import io
 import json
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import asdict
 from itertools import pairwise
 from pathlib import Path
 from time import perf_counter
@@ -15,7 +14,7 @@ import torch
 from torch import nn
 
 from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median_seconds
-from gramnet import Automaton, load_run
+from gramnet import Automaton, Classifier, load_run
 from gramnet.cli import main
 from gramnet.data.languages import built_in_language
 from gramnet.data.random_strings import draw_examples, source_of
@@ -23,11 +22,8 @@ from gramnet.data.standin import standin
 from gramnet.encoding.encoded import Encoded
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
-from gramnet.networks.batch import Sequences
-from gramnet.sequences import Sequences as Strings
-from gramnet.training.classifier_module import Classifier
-from gramnet.training.recipe import Architecture, Recipe
-from gramnet.training.rounds import SentenceData
+from gramnet.training.classifier_module import ClassifierModule
+from gramnet.training.labelled import Labelled
 
 PEER_EPOCHS = 20  # of the plain loop, a repeat; every epoch is the same work, so it is scaled up
 QUIET = {
@@ -46,12 +42,12 @@ def train(folder: Path, *overrides: str) -> dict[str, float]:
     return json.loads((folder / "metrics.json").read_text())
 
 
-def tomita_strings(count: int) -> Sequences:
+def tomita_strings(count: int) -> Labelled:
     source, encoder = source_of(built_in_language("4"), 29), SymbolEncoder("symbols", ("0", "1"))
     drawn = Encoded.of(
         draw_examples(source, count, range(1, 30), np.random.default_rng(0)), encoder
     )
-    return encoder.sequences(drawn.encodings, drawn.labels)
+    return Labelled(encoder.sequences(drawn.encodings), np.array(drawn.labels))
 
 
 def papers_recipe(device: str, folder: Path) -> Comparison:
@@ -63,10 +59,10 @@ def papers_recipe(device: str, folder: Path) -> Comparison:
 
     encoder = WindowEncoder("windows", 2, False)
     encoded = Encoded.of(standin()[0], encoder)
-    data = encoder.sequences(encoded.encodings, encoded.labels)
-    sentences = [data.inputs[a:b].to(device) for a, b in pairwise(data.offsets)]
+    data = encoder.sequences(encoded.encodings)
+    sentences = [torch.from_numpy(data.values[a:b]).to(device) for a, b in pairwise(data.offsets)]
     targets = torch.tensor(
-        [[0.9, 0.1] if good else [0.1, 0.9] for good in data.labels], device=device
+        [[0.9, 0.1] if good else [0.1, 0.9] for good in encoded.labels], device=device
     )
     rnn, readout = nn.RNN(16, 20).to(device), nn.Linear(20, 2).to(device)
     optimizer = torch.optim.SGD([*rnn.parameters(), *readout.parameters()], 0.2, fused=True)
@@ -114,7 +110,7 @@ class PlainClassifier(lightning.LightningModule):
 
 def mini_batches(device: str, epochs: int = 6) -> Comparison:
     data = tomita_strings(10_000)
-    strings = Strings.of_flat(data.inputs.numpy(), np.diff(data.offsets))
+    strings = data.sequences
     parts = [torch.from_numpy(p).long() for p in (strings.padded(), strings.lengths, data.labels)]
 
     class EpochClock(lightning.Callback):
@@ -128,18 +124,21 @@ def mini_batches(device: str, epochs: int = 6) -> Comparison:
             next(module.parameters()).sum().item()  # Waits for a GPU.
             self.seconds.append(perf_counter() - self.start)
 
-    def epoch_seconds(module, source, **options) -> float:
+    def epoch_seconds(module, source) -> float:
         clock = EpochClock()
         trainer = lightning.Trainer(
-            accelerator=device, devices=1, max_epochs=epochs, callbacks=[clock], **QUIET, **options
+            accelerator=device,
+            devices=1,
+            max_epochs=epochs,
+            callbacks=[clock],
+            gradient_clip_val=1.0,
+            **QUIET,
         )
         trainer.fit(module, source)
         return float(np.median(clock.seconds))
 
-    recipe = Recipe(
-        "cross_entropy", "adamw", 0.005, "cooldown", epochs=epochs, batch_size=64, clip=1
-    )
-    shape = Architecture("elman", "tanh", 64, 32, None)
+    plain = {"noise": 0, "hint_weight": 0, "balance": False, "teacher": False}
+    settings = Classifier("strings", epochs=epochs, **plain)._settings()
     order = np.random.default_rng([0, 0]).permutation(len(data))  # our first epoch's
     batches = [
         (parts[0][rows, : parts[1][rows].max()].T.contiguous(), parts[1][rows], parts[2][rows])
@@ -147,10 +146,10 @@ def mini_batches(device: str, epochs: int = 6) -> Comparison:
     ]
     loader, our_seconds, peer_seconds = torch.utils.data.DataLoader(batches, None), [], []
     for _ in range(TURNS):
-        ours, peer = Classifier(asdict(shape), asdict(recipe), 3, symbolic=True), PlainClassifier()
-        our_seconds.append(epoch_seconds(ours, SentenceData(data)))
-        peer_seconds.append(epoch_seconds(peer, loader, gradient_clip_val=1.0))
-    our_accuracy = np.mean((ours.network.scores(data) > 0.5) == data.labels)
+        ours, peer = ClassifierModule(settings.model, settings.training, 3, data), PlainClassifier()
+        our_seconds.append(epoch_seconds(ours, None))
+        peer_seconds.append(epoch_seconds(peer, loader))
+    our_accuracy = np.mean((ours.network.scores(strings) > 0.5) == data.labels)
     peer_accuracy = (peer(parts[0].T, parts[1]).argmax(1) == parts[2]).float().mean()
     return Comparison(
         "a mini-batch epoch, 64 units, 10,000 strings",
@@ -165,7 +164,7 @@ def mini_batches(device: str, epochs: int = 6) -> Comparison:
 def classifying(device: str, folder: Path) -> Comparison:
     train(folder / "tomita", "experiment=tomita", "data.language=4", f"device={device}")
     run, data = load_run(folder / "tomita"), tomita_strings(100_000)
-    strings = Strings.of_flat(data.inputs.numpy(), np.diff(data.offsets))
+    strings = data.sequences
     network, rows = run.network.to(device), strings.padded()
 
     def by_automaton() -> np.ndarray:
@@ -175,9 +174,9 @@ def classifying(device: str, folder: Path) -> Comparison:
         "classifying 100,000 encoded strings with the automaton",
         "the network, 32 units",
         median_seconds(by_automaton),
-        median_seconds(lambda: network.scores(data)),
+        median_seconds(lambda: network.scores(strings)),
         10,
-        f"they agree on {np.mean(by_automaton() == (network.scores(data) > 0.5)):.2%}",
+        f"they agree on {np.mean(by_automaton() == (network.scores(strings) > 0.5)):.2%}",
     )
 
 

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramnet.automata.dfa import Automaton as Automaton
+    from gramnet.automata.dfa import MooreMachine as MooreMachine
     from gramnet.errors import InputError as InputError
-    from gramnet.experiments.trained import Judgement as Judgement
-    from gramnet.experiments.trained import Run as Run
-    from gramnet.experiments.trained import load_run as load_run
+    from gramnet.estimators.classifier import Classifier as Classifier
     from gramnet.extraction.extract import Extraction as Extraction
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.recogniser import Recogniser as Recogniser
@@ -21,23 +20,30 @@ if TYPE_CHECKING:
     from gramnet.parsing.parser import Parser as Parser
     from gramnet.parsing.parser import compile_grammar as compile_grammar
     from gramnet.parsing.results import Parse as Parse
+    from gramnet.runs.classifier_run import Judgement as Judgement
+    from gramnet.runs.classifier_run import Run as Run
+    from gramnet.runs.classifier_run import load_run as load_run
     from gramnet.sampling.search import Sampling as Sampling
+    from gramnet.training.checkpoints import Checkpoints as Checkpoints
 
 _HOMES = {
     "Automaton": "gramnet.automata.dfa",
+    "Checkpoints": "gramnet.training.checkpoints",
+    "Classifier": "gramnet.estimators.classifier",
+    "MooreMachine": "gramnet.automata.dfa",
     "Extraction": "gramnet.extraction.extract",
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
-    "Judgement": "gramnet.experiments.trained",
+    "Judgement": "gramnet.runs.classifier_run",
     "Parse": "gramnet.parsing.results",
     "Parser": "gramnet.parsing.parser",
     "Recogniser": "gramnet.extraction.recogniser",
-    "Run": "gramnet.experiments.trained",
+    "Run": "gramnet.runs.classifier_run",
     "Sampling": "gramnet.sampling.search",
     "TorchRecogniser": "gramnet.extraction.recogniser",
     "compile_grammar": "gramnet.parsing.parser",
     "extract": "gramnet.extraction.extract",
-    "load_run": "gramnet.experiments.trained",
+    "load_run": "gramnet.runs.classifier_run",
 }
 __all__ = list(_HOMES)
 

@@ -5,19 +5,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.data.examples import Example
-from gramnet.encoding.encoded import Encoded, network_scores, with_next_symbols
+from gramnet.encoding.encoded import Encoded, network_scores
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
 from gramnet.english.classes import CLASSES
 from gramnet.extraction.extract import encoded
 from gramnet.extraction.recogniser import visited_states
-from gramnet.networks.batch import NO_HINT, Sequences
-from gramnet.networks.classifier import Network
-from gramnet.training.recipe import Architecture
+from gramnet.networks.network import Architecture, Network
+
+
+def architecture(cell):
+    return Architecture(cell=cell, activation="logistic", units=20, init_range=0.5)
 
 
 def test_the_papers_example_of_a_window():
-    inputs = WindowEncoder("windows", 2, False).sequences([("n1", "v1", "n4")], [True]).inputs
+    inputs = WindowEncoder("windows", 2, False).sequences([("n1", "v1", "n4")]).values
     assert inputs.tolist() == [[0.5] + [0] * 8 + [0.5] + [0] * 6, [1] + [0] * 15]
 
 
@@ -37,9 +39,9 @@ def test_blocks_and_sliding_windows(sliding, steps):
 def test_word_by_word_a_window_network_is_where_each_prefix_leaves_it(width, sliding, cell, words):
     torch.manual_seed(0)
     encoder = WindowEncoder("windows", width, sliding)
-    network = Network(Architecture(cell, init_range=0.5), encoder.features, symbolic=False)
+    network = Network(architecture(cell), encoder.features, symbolic=False)
     prefixes = [tuple(words[: end + 1]) for end in range(len(words))]
-    wanted = network.final_potentials(encoder.sequences(prefixes, [True] * len(words)))
+    wanted = network.final_potentials(encoder.sequences(prefixes))
     states = visited_states(encoder.recogniser(network), encoded([words], CLASSES))
     torch.testing.assert_close(network.potentials(states), wanted)
 
@@ -64,11 +66,9 @@ def test_an_alphabet_is_open_only_if_some_symbol_occurs_once():
     opened = SymbolEncoder("symbols").fitted([("<unk>", "no", "no")])
     assert (opened.alphabet, opened.unknown) == (("<unk>", "no", "<<unk>>"), "<<unk>>")
     for encoder in (closed, opened):
-        network = Network(Architecture(init_range=None), encoder.features, symbolic=True)
+        network = Network(architecture("elman"), encoder.features, symbolic=True)
         strings = Encoded.of([Example("no new", True), Example("", True)], encoder)
-        assert (network_scores(network, encoder, strings) > 0).tolist() == [encoder is opened, True]
-
-
-def test_only_grammatical_strings_have_next_symbols():
-    sequences = Sequences.of_symbols([[0, 1], [], [1, 1], [2]], [True, True, False, True])
-    assert with_next_symbols(sequences, 9).hints.tolist() == [1, 9, NO_HINT, NO_HINT, 9]
+        assert (network_scores(network, encoder, strings.encodings) > 0).tolist() == [
+            encoder is opened,
+            True,
+        ]

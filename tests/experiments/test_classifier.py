@@ -16,7 +16,7 @@ from tensorboard.plugins.hparams import metadata
 
 import gramnet
 from gramnet.cli import main
-from gramnet.experiments.evaluation import label_metrics
+from gramnet.training.label_metrics import label_metrics
 
 QUICK = ("training.epochs=20", "extract.enabled=false")
 FEW_STRINGS = ("data.strings=600", "data.max_length=12", "data.test_strings=100")
@@ -72,10 +72,10 @@ def test_tensorboard_has_curves_pictures_and_hparams(window2):
     assert {"automaton", "learning_curves"} <= set(events.Tags()["images"])
     last_rate = events.Scalars("lr")[-1]
     assert (last_rate.step, last_rate.value) == (4000, pytest.approx(0.2 / (1 + 3999 / 500)))
-    stored = events.PluginTagToContent("hparams")[metadata.EXPERIMENT_TAG]
-    experiment = metadata.parse_experiment_plugin_data(stored)
-    assert {info.name.tag for info in experiment.metric_infos} == set(metrics)
-    assert "data/window" in {info.name for info in experiment.hparam_infos}
+    stored = events.PluginTagToContent("hparams")
+    assert metadata.EXPERIMENT_TAG not in stored  # It would fix the columns of a whole sweep.
+    started = metadata.parse_session_start_info_plugin_data(stored[metadata.SESSION_START_INFO_TAG])
+    assert started.hparams["data/window"].number_value == 2
 
 
 def test_classify_for_people_and_as_json(window2, capsys):

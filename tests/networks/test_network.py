@@ -1,35 +1,31 @@
-from contextlib import nullcontext
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from lightning import Trainer
 from torch import nn
 
-from gramnet.encoding.encoded import with_next_symbols
-from gramnet.networks.batch import Sequences
-from gramnet.networks.classifier import Network
-from gramnet.training.classifier_module import Classifier
-from gramnet.training.recipe import Architecture, Recipe
-from gramnet.training.rounds import SentenceData
+from gramnet.networks.batch import Batch
+from gramnet.networks.network import Architecture, Network
+from gramnet.sequences import Sequences
 
-HINTED = with_next_symbols(Sequences.of_symbols([[0, 1, 2], [], [2]], [True, False, True]), 4)
 strings = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=1, max_size=6)
 
 
 def network_of(cell):
     torch.manual_seed(0)
-    return Network(Architecture(cell, "tanh", 6, 4, None), features=4, symbolic=True).double()
+    return Network(
+        Architecture(cell=cell, activation="tanh", units=6, embedding=4, init_range=None),
+        features=4,
+        symbolic=True,
+    ).double()
 
 
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 @given(strings)
 def test_a_batch_ends_where_single_steps_do(cell, strings):
     network = network_of(cell)
-    batch = Sequences.of_symbols(strings, [True] * len(strings)).batch(np.arange(len(strings)))
+    batch = Batch.of(Sequences.of(strings))
     for string, found in zip(strings, network(batch)[batch.last], strict=True):
         state = network.start()[None]
         for symbol in string:
@@ -44,7 +40,7 @@ def test_the_cell_has_the_states_and_gradients_of_torchs_rnn(strings):
     ours = [cell.input.weight, cell.recurrent.weight, cell.input.bias]
     for theirs, value in zip(peer.parameters(), [*ours, torch.zeros(6)], strict=True):
         theirs.data.copy_(value)
-    batch = Sequences.of_symbols(strings, [True] * len(strings)).batch(np.arange(len(strings)))
+    batch = Batch.of(Sequences.of(strings))
     total = network(batch)[1:].sin().sum()
     wanted = sum(peer(network.embedding(torch.tensor(s)))[0].sin().sum() for s in strings)
     torch.testing.assert_close(total, wanted)
@@ -52,42 +48,48 @@ def test_the_cell_has_the_states_and_gradients_of_torchs_rnn(strings):
     torch.testing.assert_close(torch.autograd.grad(total, ours), gradients)
 
 
-def modern_step(cell, device):
-    architecture = Architecture(cell, "tanh", 6, 4, None)
-    recipe = Recipe(
-        "cross_entropy", "adamw", batch_size=3, clip=1, balance=True, noise=0.1, hint_weight=1
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+def test_truncation_that_cuts_nothing_is_epochwise_with_noise_on(cell):
+    network, batch, results = network_of(cell), Batch.of(Sequences.of([[0, 1, 2], [2], []])), []
+    for first_steps in (None, torch.zeros(3, dtype=torch.int64)):
+        torch.manual_seed(1)
+        states = network(batch, noise=0.3, dropout=0.2, first_steps=first_steps)
+        used = [*network.embedding.parameters(), *network.cell.parameters()]
+        results.append([states, *torch.autograd.grad(states.sin().sum(), used)])
+    torch.testing.assert_close(*results, rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+def test_truncation_stops_the_gradient_at_each_sequences_own_step(cell):
+    network, batch = network_of(cell), Batch.of(Sequences.of([[0, 1], [1, 1, 2]]))
+    network(batch, first_steps=torch.tensor([0, 2]))[batch.last[1]].sum().backward()
+    assert network.embedding.weight.grad.any(dim=1).tolist() == [False, False, True, False]
+
+
+@pytest.mark.parametrize("first_steps", [None, torch.zeros(2000, dtype=torch.int64)])
+@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
+def test_the_noise_on_each_potential_has_the_stated_deviation(cell, first_steps, monkeypatch):
+    network, drives = network_of(cell), []
+    monkeypatch.setattr("gramnet.networks.network.unroll", lambda _, d, *rest: drives.append(d))
+    network(Batch.of(Sequences.of([[1]] * 2000)), noise=0.3, first_steps=first_steps)
+    shifts = drives[0] - network.cell.drive(network.embedding(torch.tensor([1])))
+    assert shifts.shape[1] == 6 * {"elman": 1, "gru": 3, "lstm": 4}[cell]
+    np.testing.assert_allclose(shifts.detach().square().mean(dim=0).sqrt(), 0.3, atol=0.015)
+
+
+def test_the_gated_cells_are_torchs():
+    gru, lstm = network_of("gru").cell, network_of("lstm").cell
+    inputs, state = torch.rand(3, 4).double(), torch.rand(3, 12).double()
+    torch.testing.assert_close(
+        gru.advance(gru.drive(inputs), state[:, 6:]), gru(inputs, state[:, 6:])
     )
-    module = Classifier(asdict(architecture), asdict(recipe), 4, True, 5).to(device)
-    return module, HINTED.batch(np.arange(3)).to(torch.device(device))
-
-
-@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
-def test_a_training_step_never_waits_for_the_device(cell):
-    """A meta tensor has no values, so any attempt to read one on the host fails."""
-    module, batch = modern_step(cell, "meta")
-    module.loss(batch)[0].backward()
-    assert all(parameter.grad.is_meta for parameter in module.parameters())
-
-
-@pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
-@pytest.mark.filterwarnings("ignore::UserWarning", "ignore::FutureWarning")
-def test_training_step_dispatches_nothing_that_synchronises(cell, no_host_sync):
-    module, watched = modern_step(cell, "cpu")[0], []
-    plain_step = module.training_step
-
-    def training_step(step):
-        with no_host_sync() if module.global_step else nullcontext():  # AdamW sets up in the first.
-            plain_step(step)
-        watched.append(step)
-
-    module.training_step = training_step
-    quiet = dict.fromkeys(["logger", "enable_checkpointing", "enable_progress_bar"], False)
-    Trainer(accelerator="cpu", max_steps=3, **quiet).fit(module, SentenceData(HINTED))
-    assert len(watched) == 3
+    torch.testing.assert_close(
+        lstm(inputs, state).chunk(2, 1), lstm.gates(inputs, state.chunk(2, 1))
+    )
 
 
 @pytest.mark.cuda
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 def test_cuda_gives_the_cpus_scores(cell):
-    network, sequences = network_of(cell), Sequences.of_symbols([[0, 1, 2], []], [True, False])
+    network, sequences = network_of(cell), Sequences.of([[0, 1, 2], []])
     np.testing.assert_allclose(network.scores(sequences), network.cuda().scores(sequences))

@@ -1,7 +1,6 @@
 """The kernel, autograd and the paper's equations give the same updates, in float64."""
 
 import copy
-from dataclasses import asdict
 
 import numpy as np
 import pytest
@@ -9,13 +8,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.networks.batch import Sequences
+from gramnet import Classifier
+from gramnet.sequences import Sequences
 from gramnet.training.bptt import first_trained_step
-from gramnet.training.classifier_module import Classifier
+from gramnet.training.classifier_module import ClassifierModule
 from gramnet.training.fused_sgd import fused_epochs
-from gramnet.training.recipe import Architecture, Recipe
-from gramnet.training.schedules import SearchThenConverge
+from gramnet.training.labelled import Labelled
+from gramnet.training.optimisers import SearchThenConverge
 
+PAPER = Classifier("window2")._settings()
 FEATURES = 3
 
 
@@ -62,17 +63,19 @@ def arrays(module):
 def problem(seed, lengths, truncation, **recipe):
     if truncation:
         recipe |= {"bptt": "truncated", "h": truncation[0], "h_prime": truncation[1]}
-    module = Classifier(
-        asdict(Architecture(units=5)), asdict(Recipe(**recipe)), FEATURES, seed=seed
-    )
     rng = np.random.default_rng(seed)
     inputs = rng.random((sum(lengths), FEATURES)) * rng.integers(2, size=(sum(lengths), FEATURES))
     labels = rng.integers(2, size=len(lengths)).astype(bool)
-    return module.double(), Sequences.of(torch.from_numpy(inputs), lengths, labels), rng
+    data = Labelled(Sequences.of_flat(inputs, lengths), labels)
+    shape, recipe = (
+        PAPER.model.model_copy(update={"units": 5}),
+        PAPER.training.model_copy(update=recipe),
+    )
+    return ClassifierModule(shape, recipe, FEATURES, data, seed=seed).double(), data, rng
 
 
-def sentence(sequences, index):
-    return sequences.inputs[sequences.offsets[index] : sequences.offsets[index + 1]].numpy()
+def sentence(data, index):
+    return data.sequences[index : index + 1].values
 
 
 truncations = st.none() | st.integers(1, 4).flatmap(
@@ -158,7 +161,7 @@ def test_search_then_converge_and_its_saved_state():
 
 
 def test_the_papers_network():
-    network = Classifier(asdict(Architecture()), asdict(Recipe()), features=16).network
+    network = ClassifierModule(PAPER.model, PAPER.training, 16, problem(0, [1], None)[1]).network
     shapes = [tuple(parameter.shape) for parameter in network.parameters()]
     assert shapes == [(20, 16), (20,), (20, 20), (2, 20), (2,)]
     weights = torch.cat([parameter.flatten() for parameter in network.parameters()])

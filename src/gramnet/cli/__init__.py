@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 
 from gramnet.errors import InputError
 
@@ -30,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=version("gramnet"))
     parser.add_argument("command", choices=_COMMANDS, help="`gramnet COMMAND --help` says more")
     command = parser.parse_args(argv[:1]).command
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed by the caller
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
     warnings.formatwarning = lambda message, *_, **__: f"gramnet: warning: {message}\n"
     try:
         import_module(f"gramnet.cli.{command}").run(argv[1:])

@@ -5,9 +5,10 @@ import json
 from typing import TYPE_CHECKING
 
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
+from gramnet.cli.trusting import add_trust_argument
 
 if TYPE_CHECKING:
-    from gramnet.experiments.trained import Judgement
+    from gramnet.runs.classifier_run import Judgement
 
 
 def run(argv: list[str]) -> None:
@@ -15,15 +16,19 @@ def run(argv: list[str]) -> None:
     parser.add_argument("run", metavar="RUN", help="a finished run's folder")
     add_sentence_arguments(parser)
     parser.add_argument("--with", dest="using", choices=["network", "automaton"], default="network")
+    add_trust_argument(parser)
     arguments = parser.parse_intermixed_args(argv)
     sentences = given_sentences(arguments)
 
-    from gramnet.experiments.trained import load_run, readable  # Slow: it brings torch.
+    from gramnet.encoding.given_text import given_text
+    from gramnet.runs.classifier_run import load_run  # Slow: it brings torch.
 
     for place, text in sentences:
-        readable(text, place)  # Refuses it under its file and line.
+        given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
-    for judgement in load_run(arguments.run).classify(texts, arguments.using):
+    for judgement in load_run(arguments.run, trust=arguments.trust).classify(
+        texts, arguments.using
+    ):
         print(_as_json(judgement) if arguments.json else _for_people(judgement))
 
 

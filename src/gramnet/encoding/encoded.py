@@ -1,8 +1,10 @@
 """What the three encoders share: labelled encodings to train on, and scores of sentences."""
 
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -10,8 +12,7 @@ from gramnet.data.examples import Example
 from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
-from gramnet.networks.batch import NO_HINT, Sequences
-from gramnet.networks.classifier import Network
+from gramnet.networks.network import Network
 
 DiscreteEncoder = SymbolEncoder | WindowEncoder
 Encoder = DiscreteEncoder | PretrainedEncoder
@@ -24,6 +25,11 @@ class Encoded:
     encodings: list[Encoding]
     labels: list[bool]
     owners: list[int]  # each encoding's sentence
+
+    @classmethod
+    def of_texts(cls, texts: Sequence[str], encoder: Encoder) -> "Encoded":
+        """Where there are no labels, and each counts as grammatical."""
+        return cls.of([Example(text, True) for text in texts], encoder)
 
     @classmethod
     def of(cls, examples: Sequence[Example], encoder: Encoder) -> "Encoded":
@@ -49,7 +55,8 @@ class Encoded:
 
     def by_sentence(self, values: np.ndarray) -> np.ndarray:
         """A sentence is grammatical if any of its encodings is: it gets their largest value."""
-        return np.maximum.reduceat(values, np.flatnonzero(np.diff(self.owners, prepend=-1)))
+        firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
+        return np.maximum.reduceat(values, firsts) if len(values) else values
 
 
 def foreign_symbols(encoder: Encoder, encodings: Sequence[Encoding]) -> list[list[str]]:
@@ -60,17 +67,31 @@ def foreign_symbols(encoder: Encoder, encodings: Sequence[Encoding]) -> list[lis
     return [[symbol for symbol in encoding if symbol not in known] for encoding in encodings]
 
 
-def network_scores(network: Network, encoder: Encoder, encoded: Encoded) -> np.ndarray:
+def network_scores(network: Network, encoder: Encoder, encodings: Sequence[Encoding]) -> np.ndarray:
     """One for each encoding; 0 for one with a symbol outside a closed alphabet."""
-    scores = network.scores(encoder.sequences(encoded.encodings, encoded.labels))
+    scores = network.scores(encoder.sequences(encodings))
     if isinstance(encoder, SymbolEncoder) and encoder.unknown is None:
-        scores[[bool(symbols) for symbols in foreign_symbols(encoder, encoded.encodings)]] = 0
+        scores[[bool(symbols) for symbols in foreign_symbols(encoder, encodings)]] = 0
     return scores
 
 
-def with_next_symbols(sequences: Sequences, end: int) -> Sequences:
-    """Ask each state of a grammatical string for the next symbol, or for `end` (Elman 1991)."""
-    lengths = np.diff(sequences.offsets)
-    hints = np.roll(sequences.inputs.numpy(), -1)
-    hints[sequences.offsets[1:][lengths > 0] - 1] = end
-    return replace(sequences, hints=np.where(np.repeat(sequences.labels, lengths), hints, NO_HINT))
+def sentence_scores(network: Network, encoder: Encoder, encoded: Encoded) -> np.ndarray:
+    if not encoded.encodings:
+        return np.zeros(0, np.float32)
+    return encoded.by_sentence(network_scores(network, encoder, encoded.encodings))
+
+
+def warn_of_foreign_symbols(encoder: Encoder, encoded: Encoded) -> None:
+    if found := sorted(set(chain.from_iterable(foreign_symbols(encoder, encoded.encodings)))):
+        unknown = getattr(encoder, "unknown", None)
+        fate = f"read as {unknown}" if unknown else "their strings are rejected"
+        more = f" and {len(found) - 5} more" if len(found) > 5 else ""
+        names = ", ".join(map(repr, found[:5])) + more
+        warnings.warn(f"symbols that training never showed ({names}): {fate}", stacklevel=3)
+
+
+def automatons_encoder(encoder: Encoder) -> DiscreteEncoder:
+    """What turns text into the symbols of this network's automaton. Vectors give way to tags."""
+    if isinstance(encoder, PretrainedEncoder):
+        return SymbolEncoder("tags", tagger=encoder.tagger)
+    return encoder

@@ -8,12 +8,12 @@ from typing import Literal
 
 from torch import Tensor
 
+from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.english.fine_tags import fine_tags
 from gramnet.english.tagging import tagged_words
 from gramnet.errors import InputError
-from gramnet.extraction.recogniser import Recogniser
-from gramnet.networks.batch import Sequences
-from gramnet.networks.classifier import Network, score
+from gramnet.networks.network import Network, score
+from gramnet.sequences import Sequences
 
 Encoding = tuple[str, ...]
 MAX_SYMBOLS = 10_000
@@ -21,7 +21,7 @@ MAX_SYMBOLS = 10_000
 
 @dataclass(frozen=True)
 class SymbolEncoder:
-    """`symbols` splits text at spaces; `tags` keeps English function words and tags the rest.
+    """`symbols` splits text into words or characters; `tags` tags all but English function words.
 
     A symbol outside the alphabet is read as `unknown`, whose vector is zero. Where `unknown` is
     None the alphabet is closed, and a string with such a symbol is rejected.
@@ -30,16 +30,29 @@ class SymbolEncoder:
     kind: Literal["symbols", "tags"]
     alphabet: tuple[str, ...] = ()
     unknown: str | None = None
+    split: Literal["words", "characters"] = "words"
+    tagger: int = 1  # the version; runs of format 1 don't name it
 
     @property
     def features(self) -> int:
         return len(self.alphabet) + (self.unknown is None)  # The last row is always the zero one.
 
     def encodings(self, text: str) -> list[Encoding]:
-        return [fine_tags(text) if self.kind == "tags" else tuple(text.split())]
+        return [fine_tags(text, self.tagger) if self.kind == "tags" else tuple(self.words(text))]
 
     def words(self, text: str) -> list[str]:
-        return [word.text for word in tagged_words(text)] if self.kind == "tags" else text.split()
+        """The word behind each symbol."""
+        if self.kind == "tags":
+            return [word.text for word in tagged_words(text, self.tagger)]
+        if self.split == "words":
+            return text.split()
+        characters = list("".join(text.split()))
+        if len(characters) > MAX_SENTENCE_WORDS:
+            raise InputError(
+                f"the sentence that starts {text[:20]!r} is longer than the limit of "
+                f"{MAX_SENTENCE_WORDS} characters"
+            )
+        return characters
 
     def fitted(self, encodings: Sequence[Encoding]) -> "SymbolEncoder":
         """Add these encodings' symbols to the alphabet."""
@@ -48,7 +61,7 @@ class SymbolEncoder:
         if len(alphabet) > MAX_SYMBOLS:
             raise InputError(
                 f"the data hold {len(alphabet):,} different symbols, past the limit of "
-                f"{MAX_SYMBOLS:,}: separate symbols by spaces, or use experiment=sentences"
+                f"{MAX_SYMBOLS:,}: use data.split=characters, or experiment=sentences"
             )
         # A symbol seen once suggests that there are more to come (Good 1953).
         is_open = self.kind == "tags" or (not self.alphabet and 1 in counts.values())
@@ -59,18 +72,33 @@ class SymbolEncoder:
             unknown = f"<{unknown}>"
         return replace(self, alphabet=(*alphabet, unknown), unknown=unknown)
 
-    def sequences(self, encodings: Sequence[Encoding], labels: Sequence[bool]) -> Sequences:
+    def sequences(self, encodings: Sequence[Encoding]) -> Sequences:
         index = {symbol: number for number, symbol in enumerate(self.alphabet)}
         zero_row = self.features - 1
         rows = [[index.get(symbol, zero_row) for symbol in encoding] for encoding in encodings]
-        return Sequences.of_symbols(rows, labels)
+        return Sequences.of(rows)
 
     def steps(self, encoding: Encoding) -> Encoding:
         """A name for what the network reads at each step."""
         return encoding
 
-    def recogniser(self, network: Network) -> Recogniser:
+    def recogniser(self, network: Network) -> "_SymbolRecogniser":
         return _SymbolRecogniser(network)
+
+
+def refuse_unspaced(texts: Sequence[str], origin: str) -> None:
+    """Split at spaces, text that has next to none would give one new symbol a sentence."""
+    long = [text for text in set(texts) if len(text) > 1]
+    unspaced = [text for text in long if " " not in text]
+    counts = Counter(word for text in long for word in text.split())
+    is_new = 2 * sum(counts[text] == 1 for text in unspaced) > len(unspaced)
+    if is_new and 2 * len(unspaced) > len(long):
+        raise InputError(
+            f"{origin}: most sentences have no spaces, such as {min(unspaced)[:30]!r}, so each "
+            "would be one symbol. To read a character a symbol, use experiment=strings "
+            'data.split=characters (in Python: recipe="strings", split="characters"). If they are '
+            "single words, say data.split=words"
+        )
 
 
 class _SymbolRecogniser:

@@ -10,9 +10,8 @@ from torch import Tensor
 from gramnet.encoding.symbols import Encoding
 from gramnet.english.classes import CLASSES, class_vector, encodings
 from gramnet.english.tagging import tagged_words
-from gramnet.extraction.recogniser import Recogniser
-from gramnet.networks.batch import Sequences
-from gramnet.networks.classifier import Network, score
+from gramnet.networks.network import Network, score
+from gramnet.sequences import Sequences
 
 _BLANK = "-"  # an empty place in a window
 _VECTORS = torch.tensor([*map(class_vector, CLASSES), [0.0] * 8])
@@ -29,6 +28,7 @@ class WindowEncoder:
     kind: Literal["windows"]
     width: int
     sliding: bool
+    tagger: int = 1  # the version; runs of format 1 don't name it
     alphabet: ClassVar[tuple[str, ...]] = CLASSES
     unknown: ClassVar[None] = None
 
@@ -37,31 +37,32 @@ class WindowEncoder:
         return self.width * _VECTORS.shape[1]
 
     def encodings(self, text: str) -> list[Encoding]:
-        return encodings(text)
+        return encodings(text, self.tagger)
 
     def words(self, text: str) -> list[str]:
         """The word behind each symbol of the last encoding."""
         if set(text.lower().split()) <= set(CLASSES):
             return text.split()
-        return [word.text for word in tagged_words(text) if word.part != "comma"]
+        return [word.text for word in tagged_words(text, self.tagger) if word.part != "comma"]
 
     def fitted(self, encodings: Sequence[Encoding]) -> "WindowEncoder":
         return self
 
-    def sequences(self, encodings: Sequence[Encoding], labels: Sequence[bool]) -> Sequences:
+    def sequences(self, encodings: Sequence[Encoding]) -> Sequences:
         windows = [self._windows(encoding) for encoding in encodings]
         rows = [_ROWS[name] for sentence in windows for window in sentence for name in window]
         inputs = _VECTORS[torch.tensor(rows, dtype=torch.int64)].reshape(-1, self.features)
-        return Sequences.of(inputs, [len(sentence) for sentence in windows], labels)
+        return Sequences.of_flat(inputs.numpy(), [len(sentence) for sentence in windows])
 
     def steps(self, encoding: Encoding) -> Encoding:
         """A name for what the network reads at each step."""
         shown = ([name for name in window if name != _BLANK] for window in self._windows(encoding))
         return tuple("+".join(names) for names in shown)
 
-    def recogniser(self, network: Network) -> Recogniser:
-        kind = _SlidingRecogniser if self.sliding else _BlockRecogniser
-        return kind(network, self.width)
+    def recogniser(self, network: Network) -> "_SlidingRecogniser | _BlockRecogniser":
+        if self.sliding:
+            return _SlidingRecogniser(network, self.width)
+        return _BlockRecogniser(network, self.width)
 
     def _windows(self, encoding: Encoding) -> list[Encoding]:
         blanks = (_BLANK,) * (self.width - 1)

@@ -5,7 +5,7 @@ The paper gives the number of classes but not their members; docs/encoding.md de
 
 from itertools import takewhile
 
-from gramnet.english.tagging import CLAUSE_TAKING, VERBAL, Word, tagged_words
+from gramnet.english.tagging import CLAUSE_TAKING, TAGGER, VERBAL, Word, tagged_words
 from gramnet.errors import InputError
 
 _CATEGORY_SIZES = {"n": 4, "v": 9, "a": 4, "p": 2, "c": 1, "det": 1, "adv": 1, "mrkr": 1}
@@ -71,12 +71,12 @@ def class_vector(name: str) -> tuple[float, ...]:
     return _VECTORS[name]
 
 
-def encodings(text: str) -> list[tuple[str, ...]]:
+def encodings(text: str, tagger: int = TAGGER) -> list[tuple[str, ...]]:
     """Return the one or two encodings of English text; text made of classes is its own."""
     symbols = tuple(text.lower().split())
     if all(symbol in _VECTORS for symbol in symbols):
         return [symbols]
-    words = [word for word in tagged_words(text) if word.part != "comma"]
+    words = [word for word in tagged_words(text, tagger) if word.part != "comma"]
     classes = [
         _class_of(word, words[max(0, index - _REACH) : index], words[index + 1 : index + _REACH])
         for index, word in enumerate(words)

@@ -1,6 +1,6 @@
 """English as a small alphabet: function words as they are, content words as fine tags."""
 
-from gramnet.english.tagging import Word, tagged_words
+from gramnet.english.tagging import TAGGER, Word, tagged_words
 
 _PARTS = {
     "noun": "N",
@@ -31,9 +31,9 @@ _KINDS = {
 _COMPLEMENT_STARTS = {"to", "for", "that"}
 
 
-def fine_tags(text: str) -> tuple[str, ...]:
+def fine_tags(text: str, tagger: int = TAGGER) -> tuple[str, ...]:
     """Return one symbol a word: "The dogs don't sleep." gives the N.pl do n't V.intr.base."""
-    words = tagged_words(text)
+    words = tagged_words(text, tagger)
     return tuple(map(_symbol, words, [*(word.text for word in words[1:]), ""]))
 
 

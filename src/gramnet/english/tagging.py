@@ -9,6 +9,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib.resources import files
 
 from HanTa.HanoverTagger import HanoverTagger
 
@@ -24,6 +25,9 @@ class Word:
     form: str = ""
     kind: str = ""
 
+
+# What a stored network is fed must never change, so a change here makes a new version.
+TAGGER = 2
 
 VERBAL = frozenset({"verb", "be", "auxiliary"})
 CLAUSE_TAKING = ("clausal", "declarative", "interrogative")
@@ -47,6 +51,30 @@ _PARTS = {
     "AV0": ("open_adverb", ""),
     "CRD": ("number", ""),
     "PRP": ("preposition", ""),
+}
+# Version 1 lacks these. They count only for a word that HanTa knows, never for a guess. Its other
+# tags, for letters, foreign words and punctuation, are no reading: a word without one is a noun.
+_KNOWN_WORDS_PARTS = {
+    "VDN": ("verb", "en"),
+    "VDG": ("verb", "ing"),
+    "NN": ("noun", ""),
+    "ITJ": ("open_adverb", ""),
+    **{
+        tag: (part, "")
+        for part, tags in {
+            "adverb": "AVP AVQ XX0",
+            "auxiliary": "VDB VDD VDI VDZ VHB VHD VHG VHI VHN VHZ VM0",
+            "be": "VBB VBD VBG VBI VBN VBZ",
+            "conjunction": "CJC CJS CJT",
+            "determiner": "AT0 DPS DT0 DTQ",
+            "expletive": "EX0",
+            "possessive": "POS",
+            "preposition": "IN PRF TO0",
+            "pronoun": "PNI PNP",
+            "wh_pronoun": "PNQ",
+        }.items()
+        for tag in tags.split()
+    },
 }
 
 # Log-odds added to a reading by what comes before it (adverbs apart), and by what follows.
@@ -99,10 +127,10 @@ _SHORT_FORMS = {"'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'": "'s
 _BEFORE_NOT = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 
 
-def tagged_words(text: str) -> list[Word]:
+def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
     """Tag any text. Of punctuation only commas are kept; a colon or a semicolon counts as one."""
     tokens = _tokens(text)
-    candidates = [_readings(token, position == 0) for position, token in enumerate(tokens)]
+    candidates = [_readings(token, at == 0, tagger) for at, token in enumerate(tokens)]
     likeliest = [readings[0][0] for readings in candidates]
     last_verb = max((i for i, word in enumerate(likeliest) if word.part in VERBAL), default=-1)
     verbless = last_verb < 0
@@ -166,7 +194,8 @@ def _fit(word: Word, expected: dict[str, float]) -> float:
 
 @cache
 def _tagger() -> HanoverTagger:
-    return HanoverTagger("morphmodel_en.pgz")
+    # Given a bare name, HanTa would unpickle a file of that name in the working folder.
+    return HanoverTagger(str(files("HanTa") / "morphmodel_en.pgz"))
 
 
 def _is_known(text: str) -> bool:
@@ -177,7 +206,7 @@ def _is_known(text: str) -> bool:
 
 
 @lru_cache(maxsize=2**17)
-def _readings(token: str, first: bool) -> list[tuple[Word, float]]:
+def _readings(token: str, first: bool, tagger: int) -> list[tuple[Word, float]]:
     """Return at most one reading for each part of speech, with its log-odds, the best first."""
     text = token.lower()
     if text in ",;:":
@@ -194,10 +223,11 @@ def _readings(token: str, first: bool) -> list[tuple[Word, float]]:
     # A capital says little about a sentence's first word, unless nothing else is known of it.
     trust_capital = capital and not (first and _is_known(text))
     tags = _tagger().tag_word(token[-_LONGEST_WORD:], casesensitive=trust_capital)
-    tags = [(tag, float(weight)) for tag, weight in tags if tag in _PARTS] or [("NN1", 0.0)]
+    parts = _PARTS | _KNOWN_WORDS_PARTS if tagger > 1 and tags[0][1] > _GUESSED else _PARTS
+    tags = [(tag, float(weight)) for tag, weight in tags if tag in parts] or [("NN1", 0.0)]
     found: dict[str, tuple[Word, float]] = {}
     for tag, weight in tags:
-        part, form = _PARTS[tag]
+        part, form = parts[tag]
         kind = {"name": name.kind, "adjective": lexicon.ADJECTIVE_FRAME.get(text, "")}.get(part, "")
         found.setdefault(part, (Word(text, part, form, kind), weight - tags[0][1]))
     for part, table in (

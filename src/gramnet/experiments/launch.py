@@ -1,135 +1,183 @@
 """Hydra's entry point: compose the config, guard the run's folder, start the task."""
 
+import argparse
+import json
+import math
 import os
 import re
 import secrets
 import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, cast
 
 import hydra
 from filelock import FileLock, Timeout
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.utils import env_override
 from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from gramnet.config_folder import config_folder
 from gramnet.errors import InputError
+from gramnet.experiments.overrides import as_typed, check_sweep_size, check_users_configs
+from gramnet.experiments.terminal import outlasting_the_reader
+from gramnet.runs.overwriting import FAILURE_FILE, obstacle
 
-# Each is a module here, with `run(config, folder) -> float`.
-TASKS = ("classifier", "parse", "selman1985")
-# What runs write, besides run.json and metrics.json.
-_RESULTS = (
-    *("checkpoints", "figures", "automaton.*", "nfa.*", "data.json", "target.json"),
-    *("report.html", "predictions.tsv", "parses.jsonl", "hparams.yaml"),
-)
+_MODULE_PATH = "GRAMNET_MODULE_PATH"  # tells a launcher's workers where the user's classes are
 
 
-def config_folder() -> Path:
-    """The checkout's `conf/` if this is a checkout, else the copy in the wheel."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
-
-
-def run_task(config: DictConfig) -> float:
-    """Run one job, and return the figure that a sweeper maximises."""
-    values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-    if values["task"] not in TASKS:
-        raise InputError(f"task={values['task']}: choose from {', '.join(TASKS)}")
-    task = import_module(f"gramnet.experiments.{values['task']}")
-    folder = Path(HydraConfig.get().runtime.output_dir)
-    try:
-        with FileLock(folder / ".lock", timeout=0):
-            if not _resumes_in_place(config, folder) and (obstacle := _obstacle(folder)):
-                raise InputError(obstacle)  # Another job came first, since FolderGuard looked.
-            return task.run(values, folder)
-    except Timeout:
-        raise _Refusal(f"{folder}: another run is writing there now") from None
-    except InputError as error:
-        if HydraConfig.get().mode == RunMode.MULTIRUN:
-            raise  # Hydra says which job it was.
-        raise _Refusal(str(error)) from error
-
-
-def given_keys() -> list[str]:
-    """The keys that this job's command line sets."""
-    parser = OverridesParser.create()
-    return [
-        given.key_or_group for given in parser.parse_overrides([*HydraConfig.get().overrides.task])
-    ]
-
-
-class _Refusal(BaseException):
-    """Carries an error through Hydra, which prefaces an `Exception`, or turns it into a warning."""
+class _Refusal(SystemExit):
+    """Ends the launch at once. Hydra would preface an `Exception`, or turn it into a warning."""
 
 
 class FolderGuard(Callback):
-    """Refuses a folder that holds a run, before Hydra writes its own files there."""
+    """Refuses a folder that holds a run before Hydra writes there, and lists a sweep's failures."""
 
     def on_run_start(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.run.dir)
+        folder = Path(str(config.hydra.run.dir))
         if config.resume is not None and not Path(str(config.resume), "run.json").is_file():
             raise _Refusal(f"resume={config.resume}: no run.json there, so nothing to resume")
         if _resumes_in_place(config, folder):
             config.hydra.output_subdir = None  # Keep the first start's record.
-        elif obstacle := _obstacle(folder):
-            raise _Refusal(obstacle)
+        elif in_the_way := _obstacle(folder):
+            raise _Refusal(in_the_way)
 
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        folder = Path(config.hydra.sweep.dir)
-        if folder.is_dir() and any(map(_obstacle, folder.glob("*/"))):
+        folder = Path(str(config.hydra.sweep.dir))
+        if folder.is_dir() and any(map(obstacle, folder.glob("*/"))):
             raise _Refusal(f"{folder} already holds a sweep: choose another hydra.sweep.dir")
+        for stale in folder.glob(f"*/{FAILURE_FILE}"):
+            if (stale.parent / ".hydra").is_dir():
+                stale.unlink()
+        _SWEEPS.append((folder, _is_search(config.hydra)))
 
 
-def _obstacle(folder: Path) -> str | None:
-    """Why a new run can't have this folder: it would overwrite something."""
-    if (folder / "run.json").exists() or (folder / "metrics.json").exists():
-        return (
-            f"{folder} already holds a run: choose another hydra.run.dir, delete it, "
-            f"or finish it with resume={folder}"
-        )
-    if folder.exists() and not folder.is_dir():
-        return f"{folder} is a file, not a folder: choose another hydra.run.dir"
-    found = next((path for pattern in _RESULTS for path in folder.glob(pattern)), None)
-    return f"the run would overwrite {found}: choose another hydra.run.dir" if found else None
+_SWEEPS: list[tuple[Path, bool]] = []  # this launch's folder, and whether it is a search
 
 
-def _resumes_in_place(config: DictConfig, folder: Path) -> bool:
-    return config.resume is not None and folder.resolve() == Path(str(config.resume)).resolve()
-
-
-def _quoted(argument: str) -> str:
-    """Quote a plain value that Hydra's grammar rejects, such as a path with an accent."""
-    # Shells leave ~ alone after a dotted key.
-    argument = re.sub(r"(?<=[=,])~(?=/)", lambda _: str(Path.home()), argument)
-    if not (match := re.fullmatch(r"(\+{0,2}[\w.]+)=([^\[{'\"].*)", argument)):
-        return argument
+def run_task(config: DictConfig) -> float:
+    """Run one job, and return the figure that a sweeper maximises."""
+    folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        OverridesParser.create().parse_override(argument)
-    except HydraException:
-        values = (value.replace("'", "\\'") for value in match[2].split(","))
-        return f"{match[1]}=" + ",".join(f"'{value}'" for value in values)
-    return argument
+        with FileLock(folder / ".lock", timeout=0), _user_modules(), outlasting_the_reader():
+            if not _resumes_in_place(config, folder) and (in_the_way := _obstacle(folder)):
+                raise InputError(in_the_way)  # Another job came first, since FolderGuard looked.
+            values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
+            return _task_module(values).run(values, folder)
+    except Timeout:
+        raise _Refusal(f"{folder}: another run is writing there now") from None
+    except Exception as error:
+        is_input_error = isinstance(error, InputError)
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            cause = str(error) if is_input_error else traceback.format_exc()
+            (folder / FAILURE_FILE).write_text(cause.strip() + "\n", encoding="utf-8")
+            if _is_search(HydraConfig.get()):
+                raise  # The sweeper counts a failed trial.
+            return math.nan  # Hydra would name the first failure alone.
+        if is_input_error:
+            raise _Refusal(str(error)) from error
+        raise
 
 
 def launch(arguments: list[str]) -> None:
     token = secrets.token_hex(3)  # Tells apart runs that start in the same second.
     OmegaConf.register_new_resolver("launch_token", lambda: token, replace=True)
-    OmegaConf.register_new_resolver(
-        "first_given", lambda *values: next(v for v in values if v is not None), replace=True
-    )
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Errors come back here, to be worded once.
-    sys.argv[1:] = map(_quoted, arguments)
+    OmegaConf.register_new_resolver("first_given", _first_given, replace=True)
+    OmegaConf.register_new_resolver("stored", _stored, replace=True)
+    arguments = [as_typed(argument) for argument in arguments]
+    check_sweep_size(arguments)
+    flags = argparse.ArgumentParser("gramnet train", add_help=False, allow_abbrev=False)
+    flags.add_argument("--config-dir", "-cd", type=Path, default=None)
+    flags.add_argument("-c", "--cfg")  # or it would be taken for -cd
+    if (users := flags.parse_known_args(arguments)[0].config_dir) is not None:
+        check_users_configs(users)
+    modules = os.pathsep.join(str(path.resolve()) for path in (users, Path()) if path)
+    _SWEEPS.clear()
+    with ExitStack() as stack:
+        # With full errors, they come back here, to be worded once.
+        stack.enter_context(env_override({"HYDRA_FULL_ERROR": "1", _MODULE_PATH: modules}))
+        stack.enter_context(outlasting_the_reader())
+        stack.callback(setattr, sys, "argv", sys.argv)
+        sys.argv = [sys.argv[0], *arguments]  # Hydra reads its arguments nowhere else.
+        try:
+            hydra.main(str(config_folder()), "train", version_base="1.3")(run_task)()
+        except _Refusal as refusal:
+            raise InputError(str(refusal)) from None
+        except (HydraException, OmegaConfBaseException) as error:
+            raise InputError(_config_message(str(error))) from error
+        except ValueError:  # Optuna's, if no trial ended well
+            _report_failures(is_fatal=True)
+            raise
+        _report_failures(is_fatal=False)
+
+
+def _report_failures(is_fatal: bool) -> None:
+    """A failed run fails its sweep, but a failed trial doesn't fail a search."""
+    for folder, is_search in _SWEEPS:
+        files = sorted(folder.rglob(FAILURE_FILE), key=lambda path: (len(str(path)), path))
+        causes = [f"\n  {f.parent}: {f.read_text('utf-8').splitlines()[-1]}" for f in files]
+        message = f"{len(files)} of the sweep's runs failed; each has its {FAILURE_FILE}:"
+        if files and (is_fatal or not is_search):
+            raise InputError(message + "".join(causes))
+        if files:
+            print(f"gramnet: warning: {message}{''.join(causes)}", file=sys.stderr)
+
+
+def _task_module(values: dict[str, Any]) -> Any:
+    """A task is a module of this package with `run(config, folder) -> float`."""
+    task = _stored("task", values["resume"], values["from_run"], values["task"])
+    name = f"gramnet.experiments.{task}"
+    if not (str(task).isidentifier() and find_spec(name) and hasattr(import_module(name), "run")):
+        raise InputError(f"task={task}: no such task; start from one of gramnet's experiments")
+    return import_module(name)
+
+
+def _stored(key: str, resume: object, from_run: object, otherwise: object) -> object:
+    """A setting of the earlier run, if there is one. Opening it properly names any damage."""
     try:
-        hydra.main(str(config_folder()), "train", version_base="1.3")(run_task)()
-    except _Refusal as refusal:
-        raise InputError(str(refusal)) from None
-    except (HydraException, OmegaConfBaseException) as error:
-        raise InputError(_config_message(str(error))) from error
+        earlier = Path(str(_first_given(resume, from_run)), "run.json")
+        return re.sub(r"[^\w-]", "_", str(json.loads(earlier.read_bytes())["settings"][key]))
+    except (OSError, ValueError, LookupError, TypeError, StopIteration):
+        return otherwise
+
+
+def _is_search(hydra_config: Any) -> bool:
+    return not hydra_config.sweeper["_target_"].endswith("BasicSweeper")
+
+
+def _first_given(*values: object) -> object:
+    return next(value for value in values if value is not None)
+
+
+@contextmanager
+def _user_modules() -> Iterator[None]:
+    """Let a `_target_` name a module in the --config-dir or in the working folder."""
+    before = list(sys.path)
+    sys.path += filter(None, os.environ.get(_MODULE_PATH, "").split(os.pathsep))
+    try:
+        yield
+    finally:
+        sys.path[:] = before
+
+
+def _obstacle(folder: Path) -> str | None:
+    if in_the_way := obstacle(folder):
+        resumable = (folder / "run.json").exists() and not (folder / "metrics.json").exists()
+        way_on = f", or finish it with resume={folder}" if resumable else ""
+        return f"{in_the_way}: choose another hydra.run.dir{way_on}"
+    return None
+
+
+def _resumes_in_place(config: DictConfig, folder: Path) -> bool:
+    return config.resume is not None and folder.resolve() == Path(str(config.resume)).resolve()
 
 
 def _config_message(message: str) -> str:

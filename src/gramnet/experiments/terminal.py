@@ -1,31 +1,15 @@
-"""What a classifier's run tells the terminal."""
+"""What a run tells the terminal."""
 
+import os
 import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
+from typing import Any, TextIO, cast
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
-
-_ROWS = {
-    "train/accuracy": ("training accuracy", "{:.1%}"),
-    "train/error": ("training error (E_avg)", "{:.5f}"),
-    "val/balanced_accuracy": ("validation balanced accuracy", "{:.1%}"),
-    "test/accuracy": ("test accuracy", "{:.1%}"),
-    "test/majority_accuracy": ("  majority baseline", "{:.1%}"),
-    "test/grammatical_accuracy": ("  on grammatical sentences", "{:.1%}"),
-    "test/ungrammatical_accuracy": ("  on ungrammatical sentences", "{:.1%}"),
-    "test/mcc": ("  Matthews correlation", "{:.2f}"),
-    "nfa/states": ("the paper's automaton: states", "{:,.0f}"),
-    "nfa/train_accuracy": ("  training accuracy", "{:.1%}"),
-    "nfa/test_accuracy": ("  test accuracy", "{:.1%}"),
-    "automaton/states": ("exported automaton: states", "{:,.0f}"),
-    "automaton/test_accuracy": ("  test accuracy", "{:.1%}"),
-    "automaton/test_fidelity": ("  test fidelity to the network", "{:.1%}"),
-    "automaton/mutation_fidelity": ("  fidelity on mutated strings", "{:.1%}"),
-    "time/train_s": ("training time", "{:.1f} s"),
-    "time/extract_s": ("extraction time", "{:.1f} s"),
-}
 
 
 def print_notes(notes: list[str]) -> None:
@@ -33,12 +17,37 @@ def print_notes(notes: list[str]) -> None:
         print(note, flush=True)
 
 
-def print_closing_table(name: str, metrics: dict[str, float], folder: Path) -> None:
+def print_closing_table(
+    name: str, rows: Mapping[str, tuple[str, str]], metrics: dict[str, float], folder: Path
+) -> None:
+    """`rows` gives a label and a format for each metric to show, if the run has it."""
     table = Table(Column(Text(name)), Column(justify="right"))
-    for key, (label, style) in _ROWS.items():
+    for key, (label, style) in rows.items():
         if key in metrics:
-            seen = key == "nfa/test_accuracy" and metrics["nfa/saw_test_set"]
-            table.add_row(label + (" (test set seen)" if seen else ""), style.format(metrics[key]))
+            table.add_row(label, style.format(metrics[key]))
     Console(file=sys.stdout).print(table)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     print(f"Run folder: {shown}\nReport:     {shown / 'report.html'}", flush=True)
+
+
+class _Outlasting:
+    """Standard output, which drops what it is given once its reader has left."""
+
+    def __init__(self, stream: TextIO):
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
+
+
+def outlasting_the_reader() -> AbstractContextManager[object]:
+    """A run's results are its files, so it goes on after `| head` has seen enough."""
+    return redirect_stdout(cast(TextIO, _Outlasting(sys.stdout)))

@@ -1,7 +1,8 @@
 """The sentences of a run: from files, from a language, or the stand-in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from gramnet.automata.dfa import Automaton
 from gramnet.data.examples import Example, split
 from gramnet.data.languages import built_in_language, read_target
 from gramnet.data.random_strings import draw_examples, source_of
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 from gramnet.data.standin import standin
 from gramnet.errors import InputError
-from gramnet.experiments.classifier_settings import DataSettings
 from gramnet.grammar.rules import Grammar
+from gramnet.runs.classifier_settings import DataSettings
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Corpus:
     origin: str
     target: Automaton | None = None
     closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
+    readings: list[str] = field(default_factory=list)  # how each file was read
+    label_names: tuple[Any, Any] = (False, True)  # ungrammatical and grammatical, as given
 
 
 def load_corpus(data: DataSettings, seed: int) -> Corpus:
@@ -33,28 +36,42 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     target = read_target(data.target) if data.target else None
     target = built_in_language(language) if language else target
     automaton = target if isinstance(target, Automaton) else None
-    test = read_file(data.test, data) if data.test else []
+    test, readings = read_file(data.test, data) if data.test else ([], [])
 
     if data.train:
         if isinstance(target, Grammar):
             raise InputError("with data.train, nothing is drawn, so a grammar as target has no use")
-        train, origin = read_file(data.train, data), data.train
+        (train, how), origin = read_file(data.train, data), data.train
+        readings = how + readings
         if not test:
             train, test = split(_with_both_labels(train, origin), data.test_share, seed)
     elif target is not None:
         built_in = "the bracket language" if language == "brackets" else f"Tomita {language}"
-        return _drawn(target, f"strings drawn from {data.target or built_in}", data, test, seed)
+        origin = f"strings drawn from {data.target or built_in}"
+        return replace(_drawn(target, origin, data, test, seed), readings=readings)
     else:
         (train, own_test), origin = standin(), "the stand-in corpus"
         test = test or own_test
-    train, validation = split(_with_both_labels(train, origin), data.validation_share, seed)
-    if not test or (data.validation_share and not validation):
+    if not test:
         raise InputError(f"{origin}: too few different sentences to hold some out")
-    return Corpus(train, validation, test, origin, automaton)
+    corpus = with_validation(train, test, origin, data, seed)
+    return replace(corpus, target=automaton, readings=readings)
 
 
-def read_file(path: str, data: DataSettings) -> list[Example]:
-    return read_examples(path, sentence_column=data.sentence_column, label_column=data.label_column)
+def with_validation(
+    train: list[Example], test: list[Example], origin: str, data: DataSettings, seed: int
+) -> Corpus:
+    train, validation = split(_with_both_labels(train, origin), data.validation_share, seed)
+    if data.validation_share and not validation:
+        raise InputError(f"{origin}: too few different sentences to hold some out")
+    return Corpus(train, validation, test, origin)
+
+
+def read_file(path: str, data: DataSettings) -> tuple[list[Example], list[str]]:
+    """The examples, and a line on how they were read."""
+    keys = {f"{name}_column" for name in ("sentence", "label", "good", "bad")}
+    found = read_labelled(path, **data.model_dump(include=keys))
+    return found.examples, [found.description]
 
 
 def _drawn(
@@ -62,6 +79,8 @@ def _drawn(
 ) -> Corpus:
     shortest, longest = data.test_lengths or (data.max_length + 2, data.max_length + 21)
     source = source_of(target, max(longest, data.max_length))
+    if data.split == "characters" and max(map(len, source.alphabet), default=1) > 1:
+        raise InputError("data.split=characters would cut the target's symbols up: leave it out")
     rng, lengths = np.random.default_rng(seed), range(data.max_length + 1)
     drawn = _with_both_labels(
         draw_examples(source, data.strings, lengths, rng),

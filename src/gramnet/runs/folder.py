@@ -1,33 +1,26 @@
-"""A classifier run's stored formats: `run.json`, `data.json` and the checkpoints."""
+"""The stored format of a run that trains a network: `run.json`, `data.json` and checkpoints."""
 
 import json
 import shutil
-import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Annotated, Any
+from typing import Any, TypeVar
 
-import torch
-from pydantic import Field, TypeAdapter
-
-from gramnet.automata.dfa import Automaton
-from gramnet.data.examples import Example
-from gramnet.encoding.encoded import Encoder
 from gramnet.errors import InputError
-from gramnet.experiments.classifier_settings import ClassifierSettings
 from gramnet.files import write_text
-from gramnet.networks.classifier import Network
-from gramnet.runs.corpus import Corpus
-from gramnet.training.recipe import Architecture
+from gramnet.networks.checkpoint_files import Checkpoint, read_checkpoint
+from gramnet.parts import targets
+from gramnet.runs.settings import TrainedSettings
 
 FORMAT = "gramnet-run"
-VERSION = 1  # of the whole folder
-_SPLITS = ("train", "validation", "test")
-_ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
+VERSION = (
+    2  # of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
+)
+
+Settings = TypeVar("Settings", bound=TrainedSettings)
 
 
 @dataclass(frozen=True)
@@ -42,93 +35,82 @@ class RunFolder:
     def is_finished(self) -> bool:
         return (self.path / "metrics.json").exists()
 
+    @property
+    def is_trained(self) -> bool:
+        return self.is_finished or (self.checkpoints / "best.ckpt").exists()
+
     def copy_checkpoints_from(self, other: "RunFolder") -> None:
         if other.checkpoints.is_dir() and other.path.resolve() != self.path.resolve():
             shutil.copytree(other.checkpoints, self.checkpoints)
 
-    def begin(self, settings: ClassifierSettings, encoder: Encoder, corpus: Corpus) -> None:
+    def begin(self, settings: TrainedSettings, encoder: Any, data: Any) -> None:
         """Store all that it takes to finish the run. `run.json` comes last, and marks it."""
-        data: dict[str, Any] = {"origin": corpus.origin}
-        for name in _SPLITS:
-            data[name] = [[e.text, e.label, e.group] for e in getattr(corpus, name)]
         write_text(self.path / "data.json", json.dumps(data))
-        if corpus.target is not None:
-            corpus.target.save(self.path / "target.json")
         run = {
             "format": FORMAT,
             "version": VERSION,
             "written_by": f"gramnet {version('gramnet')}",
             "settings": settings.model_dump(mode="json"),
-            "encoder": asdict(encoder),
+            "encoder": encoder,
         }
         write_text(self.path / "run.json", json.dumps(run, indent=1))
 
-    def description(self) -> tuple[ClassifierSettings, Encoder]:
-        if not (self.path / "run.json").exists():
-            raise InputError(f"{self.path}: not a classifier run's folder: it has no run.json")
-        with self._reading("run.json") as path:
-            run = json.loads(path.read_bytes())
-            if run["version"] > VERSION:
-                raise InputError(
-                    f"{path}: has format version {run['version']}, from a newer gramnet; this one "
-                    f"reads up to {VERSION}: upgrade it"
-                )
-            settings = ClassifierSettings.model_validate(run["settings"])
-            return settings, _ENCODER.validate_python(run["encoder"])
-
-    def corpus(self) -> Corpus:
-        target_path = self.path / "target.json"
-        target = Automaton.load(target_path) if target_path.exists() else None
-        with self._reading("data.json") as path:
-            data = json.loads(path.read_bytes())
-            train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
-            return Corpus(train, validation, test, data["origin"], target)
-
-    def metrics(self) -> dict[str, float]:
-        with self._reading("metrics.json") as path:
-            return {name: value + 0 for name, value in json.loads(path.read_bytes()).items()}
-
-    def checkpoint(self, name: str) -> dict[str, Any]:
-        with self._reading(f"checkpoints/{name}.ckpt") as path:
-            with zipfile.ZipFile(path) as archive:  # torch doesn't verify the checksums.
-                if archive.testzip() is not None:
-                    raise ValueError("a checksum fails")
-            return torch.load(path, map_location="cpu", weights_only=True)
-
-    def trained(self) -> tuple[Network, dict[str, Any]]:
-        """The chosen network, and the record of its training."""
-        if not self.is_finished and not (self.checkpoints / "best.ckpt").exists():
-            raise InputError(f"{self.path}: its training is unfinished: run resume={self.path}")
-        stored = self.checkpoint("best")
-        with self._reading("checkpoints/best.ckpt"), torch.random.fork_rng(devices=[]):
-            shape = stored["hyper_parameters"]
-            architecture = Architecture(**shape["architecture"])
-            network = Network(architecture, shape["features"], shape["symbolic"])
-            weights = {
-                name.removeprefix("network."): value
-                for name, value in stored["state_dict"].items()
-                if name.startswith("network.")
-            }
-            network.load_state_dict(weights)
-            return network.eval(), stored["callbacks"]["supervisor"]
+    def take_back(self) -> None:
+        """Undo `begin`."""
+        for name in ("run.json", "data.json", "target.json", "hparams.yaml"):
+            (self.path / name).unlink(missing_ok=True)
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[Path]:
+    def description(self) -> Iterator[dict[str, Any]]:
+        """`run.json`. What goes wrong in the block is put down to its damage."""
+        if not (self.path / "run.json").exists():
+            raise InputError(f"{self.path}: not a trained run's folder: it has no run.json")
+        with self.reading("run.json") as run:
+            if run["version"] > VERSION:
+                raise InputError(
+                    f"{self.path / 'run.json'}: has format version {run['version']}, from a newer "
+                    f"gramnet; this one reads up to {VERSION}: upgrade it"
+                )
+            yield run
+
+    def task(self) -> str:
+        with self.description() as run:
+            return run["settings"]["task"] + ""
+
+    def settings(self, kind: type[Settings], task: str) -> Settings:
+        """Reading them imports nothing that they name."""
+        if self.task() != task:
+            raise InputError(f"{self.path}: this is a {self.task()} run, not a {task} run")
+        with self.description() as run:
+            return kind.model_validate(run["settings"] | {"trust": False})
+
+    def refuse_imports(self, settings: object) -> None:
+        """Call this, unless the user trusts the run, on the settings that will be instantiated."""
+        if names := list(dict.fromkeys(targets(settings))):
+            raise InputError(
+                f"{self.path}: the run names {', '.join(names)}, and importing that runs code. If "
+                "you trust it, add --trust (in Python trust=True; for gramnet train, trust=true)"
+            )
+
+    def metrics(self) -> dict[str, float]:
+        with self.reading("metrics.json") as metrics:
+            return {name: value + 0 for name, value in metrics.items()}
+
+    def checkpoint(self, name: str) -> Checkpoint:
+        if not self.is_trained:
+            raise InputError(f"{self.path}: its training is unfinished: run resume={self.path}")
+        return read_checkpoint(self.checkpoints / f"{name}.ckpt")
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[Any]:
+        """A JSON file's content. What goes wrong in the block is put down to its damage."""
         path = self.path / name
         try:
-            yield path
+            yield json.loads(path.read_bytes())
         except InputError:
             raise
         except OSError as error:
             raise InputError(f"{path}: damaged run folder: {error.strerror}") from error
-        except (
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-            RuntimeError,
-            UnpicklingError,
-            zipfile.BadZipFile,
-        ) as error:
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: damaged: {cause}") from error

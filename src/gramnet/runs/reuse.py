@@ -1,59 +1,58 @@
-"""What a run takes from an earlier one, under `resume` or `from_run`."""
+"""The settings of a run that goes on from an earlier one, under `resume` or `from_run`."""
 
-from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from gramnet.dotted_keys import dotted
-from gramnet.encoding.encoded import Encoder
-from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.errors import InputError
-from gramnet.experiments.classifier_settings import ClassifierSettings
-from gramnet.experiments.settings import checked
-from gramnet.runs.corpus import Corpus, read_file
-from gramnet.runs.folder import RunFolder
+from gramnet.runs.folder import RunFolder, Settings
+from gramnet.sections import checked
 
 # Any other key made the network, or decided which sentences it may be tested on.
 _MAY_CHANGE = {
-    "resume": {"device"},
-    "from_run": {"device", "from_run", "name", "seed", "extract"}
-    | {f"data.{key}" for key in ("test", "sentence_column", "label_column", "cache")},
+    "resume": {"device", "backend"},
+    "from_run": {"device", "backend", "from_run", "name", "seed", "extract"}
+    | {"data.test", "data.cache"}
+    | {f"data.{name}_column" for name in ("sentence", "label", "good", "bad")},
 }
 
 
-def inherit(
-    config: dict[str, Any], given_keys: list[str]
-) -> tuple[RunFolder, ClassifierSettings, Encoder, Corpus]:
-    """The earlier run, and its settings with the keys that the command line gave."""
-    if config["resume"] is not None and config["from_run"] is not None:
-        raise InputError("give from_run or resume, not both")
+def reused_settings(
+    earlier: RunFolder, stored: Settings, config: dict[str, Any], given_keys: list[str]
+) -> Settings:
+    """The stored settings, with the keys that the command line gave."""
     how = "from_run" if config["resume"] is None else "resume"
-    earlier = RunFolder(Path(str(config[how])))
-    stored, encoder = earlier.description()
     if "experiment" in given_keys and "name" not in given_keys and config["name"] != stored.name:
         raise InputError(f"experiment={config['name']}, but {earlier.path} ran {stored.name}")
 
-    values, keys = stored.model_dump(), set(given_keys) - {"resume"}
-    if how == "from_run":
-        earlier.trained()  # Says so if there is no network to take.
-        keys.add("from_run")
-        if not isinstance(encoder, PretrainedEncoder):
-            keys.add("extract")  # Extracting anew is what from_run is for.
-    for key in keys:
-        section, _, name = key.partition(".")
+    values = stored.model_dump(mode="json")
+    keys = {*given_keys, "from_run"} if how == "from_run" else set(given_keys) - {"resume"}
+    if how == "from_run" and config["task"] == stored.task:
+        keys.add("extract")  # Extracting anew is what from_run is for.
+    for key in keys | {"logger", "trust"}:
+        section, name = [*key.split("."), ""][:2]
         if name and name in config.get(section, ()):
             values.setdefault(section, {})[name] = config[section][name]
         elif key in config:
             values[key] = config[key]
-    settings = checked(ClassifierSettings, values)
-    now = dotted(settings.model_dump())
-    for key, before in dotted(stored.model_dump()).items():
-        if now[key] != before and _MAY_CHANGE[how].isdisjoint({key, key.partition(".")[0]}):
-            raise InputError(f"{key} can't change under {how}: {earlier.path} has {before}")
+    settings = checked(type(stored), values)
+    before, now = (dotted(each.model_dump(mode="json")) for each in (stored, settings))
+    for key in before | now:
+        is_fixed = _MAY_CHANGE[how].isdisjoint({key, key.partition(".")[0]})
+        if is_fixed and now.get(key) != before.get(key):
+            raise InputError(
+                f"{key} can't change under {how}: {earlier.path} has {before.get(key)}"
+            )
 
-    corpus = earlier.corpus()
-    if how == "from_run" and "data.test" in keys and settings.data.test:
-        corpus = replace(corpus, test=read_file(settings.data.test, settings.data))
-    if isinstance(encoder, PretrainedEncoder):
-        encoder = replace(encoder, cache=settings.data.cache, device=settings.torch_device().type)
-    return earlier, settings, encoder, corpus
+    if not settings.trust:
+        # The user's own config may name the same parts, and so vouch for them.
+        named = dotted(config)
+        used = ("model",) if how == "from_run" else ("model", "training", "callbacks")
+        parts = (
+            (f"{section}.{name}", part)
+            for section in used
+            for name, part in values[section].items()
+        )
+        earlier.refuse_imports(
+            [part for key, part in parts if not dotted({key: part}).items() <= named.items()]
+        )
+    return settings

@@ -1,215 +1,179 @@
-"""The LightningModule that every recipe trains.
+"""Training a network to judge sentences."""
 
-One Lightning epoch is a *round* of one or more epochs, since a small corpus's epoch costs less
-than Lightning's own bookkeeping. Validation and checkpoints happen between rounds.
-"""
-
-import copy
-from dataclasses import asdict, dataclass
-from functools import partial
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from lightning import LightningModule
 from torch import Tensor, nn
-from torch.optim.lr_scheduler import LambdaLR, LRScheduler
 
-from gramnet.networks.batch import NO_HINT, Batch, Sequences
-from gramnet.networks.cells import ElmanCell
-from gramnet.networks.classifier import Network
+from gramnet.networks.network import Architecture, Network, score
 from gramnet.training.bptt import first_trained_step, squared_error
 from gramnet.training.fused_sgd import fused_epochs
-from gramnet.training.recipe import Architecture, Recipe, fits_the_kernel
-from gramnet.training.schedules import SearchThenConverge, cooldown
+from gramnet.training.label_metrics import balanced_accuracy
+from gramnet.training.labelled import NO_HINT, Labelled, LabelledBatch
+from gramnet.training.recipe import ClassifierRecipe
+from gramnet.training.round_module import Figures, RoundModule
+from gramnet.training.teacher import Teaching, teach
+
+_MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.
+_STALLED_BELOW = 0.999  # training accuracy
+UNWATCHED_UPDATES = 40_000  # a call of the kernel, where nothing happens between rounds
 
 
-class Epochs(NamedTuple):
+class _Epochs(NamedTuple):
     """A step for the fused kernel: whole epochs, each in its own order."""
 
-    sequences: Sequences
     orders: np.ndarray  # [epochs, sequences]
 
 
-class MiniBatch(NamedTuple):
-    """A step for autograd."""
+class ClassifierModule(RoundModule):
+    """With `fused`, the compiled kernel makes the updates that autograd would.
 
-    batch: Batch
-    ends_epoch: bool
+    Unless a callback is `watching` or there is validation data, it takes many rounds at a time.
+    """
 
-
-@dataclass
-class Progress:
-    """Where training stands. With the seed, it fixes every random choice of the next round."""
-
-    epoch: int = 0
-    attempt: int = 0
-    attempt_start: int = 0
-    taught: bool = False  # this attempt also learns from the teacher's strings
-
-
-class Classifier(LightningModule):
-    """Its arguments are plain values, so that its checkpoints load with `weights_only`."""
+    recipe: ClassifierRecipe
 
     def __init__(
         self,
-        architecture: dict[str, Any],
-        recipe: dict[str, Any],
+        architecture: Architecture,
+        recipe: ClassifierRecipe,
         features: int,
-        symbolic: bool = False,
-        hint_classes: int = 0,
-        teacher_states: int = 0,
-        grammatical_share: float = 0.5,
+        train: Labelled,
+        validation: Labelled | None = None,
+        *,
         seed: int = 0,
+        fused: bool = False,
+        watching: bool = False,
     ):
-        super().__init__()
-        self.save_hyperparameters(logger=False)
-        self.automatic_optimization = False
-        self.recipe, self.seed, self.progress = Recipe(**recipe), seed, Progress()
-        self._seed_torch()
-        self.network = Network(Architecture(**architecture), features, symbolic)
-        state_size = self.network.cell.state_size
-        self.hint_readout = nn.Linear(state_size, hint_classes) if hint_classes else None
-        self.state_readout = nn.Linear(state_size, teacher_states) if teacher_states else None
-        share = grammatical_share if self.recipe.balance else 0.5
-        self.label_weights = (0.5 / (1 - share), 0.5 / share)
-        self._outputs: list[Tensor] = []
-        self._epoch_figures: list[dict[str, float]] = []
+        super().__init__(recipe, seed, len(train))
+        symbolic = train.sequences.values.ndim == 1
+        is_hinted = bool(recipe.hint_weight) and features <= _MOST_HINTED_SYMBOLS
+        self._train = train.with_next_symbols(end=features) if is_hinted else train
+        self._validation, self._teaching = validation, Teaching()
+        if recipe.teacher and validation is not None:
+            self._teaching = teach(train, validation, features, seed)
+        with self.seeded():
+            self.network = Network(architecture, features, symbolic)
+            size, states = self.network.cell.state_size, self._teaching.states
+            self.hint_readout = nn.Linear(size, features + 1) if is_hinted else None
+            self.state_readout = nn.Linear(size, states) if states else None
+        share = float(train.labels.mean()) if recipe.balance else 0.5
+        self._label_weights = (0.5 / share, 0.5 / (1 - share))  # grammatical, ungrammatical
+        self._fused, self._unwatched = fused, validation is None and not watching
+        self._kernel_figures: dict[int, Figures] = {}
 
-    def is_fused(self, device: torch.device) -> bool:
-        reads_vectors = device.type == "cpu" and not self.hparams["symbolic"]
-        return reads_vectors and fits_the_kernel(self.network.architecture, self.recipe)
+    @property
+    def _pool(self) -> Labelled:
+        """In a taught attempt the lessons replace the training set, in epochs of the same size."""
+        return (self.progress.taught and self._teaching.lessons) or self._train
 
-    def configure_optimizers(self) -> Any:
+    def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
+        order = rng.permutation(len(self._pool))[: self.examples]
+        return np.array_split(order, self.recipe.batches(self.examples))
+
+    def batch(self, chosen: np.ndarray) -> LabelledBatch:
+        return self._pool.batch(chosen)
+
+    def loss(self, batch: LabelledBatch) -> tuple[Tensor, Tensor]:
+        steps, labels, hints = batch
         recipe = self.recipe
-        make = torch.optim.SGD if recipe.optimizer == "sgd" else torch.optim.AdamW
-        optimizer = make(
-            self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
-        )
-        if recipe.schedule == "cooldown":
-            return [optimizer], [
-                LambdaLR(optimizer, partial(cooldown, epochs=cast(int, recipe.epochs)))
-            ]
-        return [optimizer], [SearchThenConverge(optimizer, recipe.tau)]
-
-    def transfer_batch_to_device(
-        self, batch: Any, device: torch.device, dataloader_idx: int
-    ) -> Any:
-        return batch if isinstance(batch, Epochs) else batch._replace(batch=batch.batch.to(device))
-
-    def on_train_epoch_start(self) -> None:
-        self._seed_torch(self.global_rank + 1)
-
-    def training_step(self, step: Epochs | MiniBatch) -> None:
-        if isinstance(step, Epochs):
-            self._fused_step(step)
-            return
-        optimizer = self.trainer.optimizers[0]
-        optimizer.zero_grad()
-        loss, potentials = self.loss(step.batch)
-        self.manual_backward(loss)
-        if self.recipe.clip is not None:
-            nn.utils.clip_grad_norm_(self.parameters(), self.recipe.clip, foreach=True)
-        cast(Any, self.optimizers()).step()
-        # Kept on the device until the round ends, so that no step waits for the host.
-        self._outputs.append(torch.cat([potentials.detach(), step.batch.labels[:, None]], dim=1))
-        if step.ends_epoch:
-            self._end_epoch()
-
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The batch's mean loss, and its output potentials."""
-        states = self.network(
-            batch, self.recipe.noise, self.recipe.dropout, self._first_steps(batch.lengths)
-        )
-        potentials = self.network.potentials(states.index_select(0, batch.last))
-        if self.recipe.loss == "squared":
-            losses = squared_error(potentials, batch.labels)
+        states = self.network(steps, recipe.noise, recipe.dropout, self._first_steps(steps.lengths))
+        potentials = self.network.potentials(states.index_select(0, steps.last))
+        if recipe.loss == "squared":
+            losses = squared_error(potentials, labels)
         else:
-            wanted = (~batch.labels).long()
-            losses = nn.functional.cross_entropy(potentials, wanted, reduction="none")
-        if self.recipe.balance:
-            losses = losses * torch.where(batch.labels, *self.label_weights[::-1])
+            losses = nn.functional.cross_entropy(potentials, (~labels).long(), reduction="none")
+        if recipe.balance:
+            losses = losses * torch.where(labels, *self._label_weights)
         loss = losses.mean()
-        readout, weight = self.hint_readout, self.recipe.hint_weight
+        readout, weight = self.hint_readout, recipe.hint_weight
         if self.progress.taught:
             readout, weight = self.state_readout, 1.0
         if readout is not None:
-            missed = nn.functional.cross_entropy(readout(states[1:]), batch.hints, reduction="sum")
-            loss = loss + weight * missed / ((batch.hints != NO_HINT).sum() + 1)
-        return loss, potentials
+            missed = nn.functional.cross_entropy(readout(states[1:]), hints, reduction="sum")
+            loss = loss + weight * missed / ((hints != NO_HINT).sum() + 1)
+        return loss, torch.cat([potentials.detach(), labels[:, None]], dim=1)
 
-    def round_figures(self) -> list[dict[str, float]]:
-        """Hand over this round's curves: by epoch from the kernel, else one mean."""
-        if self._outputs:
-            seen = torch.cat(self._outputs)
-            potentials, labels = seen[:, :2], seen[:, 2].bool()
-            right = (potentials[:, 0] > potentials[:, 1]) == labels
-            means = torch.stack([squared_error(potentials, labels).mean(), right.float().mean()])
-            error, accuracy = self.trainer.strategy.reduce(means).tolist()
-            rate = self._scheduler.get_last_lr()[0]
-            self._note_epoch(self.progress.epoch, error, accuracy, float(rate))
-        figures, self._epoch_figures, self._outputs = self._epoch_figures, [], []
-        return figures
+    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+        potentials, labels = outputs[:, :2], outputs[:, 2].bool()
+        return {
+            "train/error": squared_error(potentials, labels).mean(),
+            "train/accuracy": ((potentials[:, 0] > potentials[:, 1]) == labels).float().mean(),
+        }
 
-    def restart(self, taught: bool) -> None:
-        """Begin a new attempt, from new weights."""
-        self.progress.attempt += 1
-        self.progress.attempt_start, self.progress.taught = self.progress.epoch, taught
-        self._seed_torch()
-        self.network.initialise()
-        if self.hint_readout is not None:
-            self.hint_readout.reset_parameters()
-        self.trainer.optimizers[0].state.clear()
-        self._scheduler.last_epoch = -1
-        self._scheduler.step()
+    def validate(self) -> Figures:
+        if self._validation is None:
+            return {}
+        potentials = self.network.final_potentials(self._validation.sequences)
+        labels = self._validation.labels
+        loss = nn.functional.cross_entropy(potentials, torch.tensor(~labels).long())
+        accuracy = balanced_accuracy(score(potentials).numpy() > 0.5, labels)
+        return {"val/balanced_accuracy": accuracy, "val/loss": loss.item()}
 
-    def weights(self) -> dict[str, Tensor]:
-        return copy.deepcopy(self.state_dict())
+    def merit(self, figures: Figures) -> list[float]:
+        return [figures["val/balanced_accuracy"], figures["train/accuracy"], -figures["val/loss"]]
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["progress"] = asdict(self.progress)
+    def is_perfect(self, figures: Figures) -> bool:
+        return figures["val/balanced_accuracy"] == figures["train/accuracy"] == 1
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.progress = Progress(**checkpoint["progress"])
+    def tries_again(self, figures: Figures, best_merit: list[float]) -> bool:
+        progress = self.progress
+        # The teacher fits the training set, so it also wins a tie with a network that doesn't.
+        teacher_is_ahead = [self._teaching.accuracy, 1.0] > best_merit[:2]
+        unfitted = figures["train/accuracy"] < _STALLED_BELOW
+        stalled = unfitted and best_merit[0] < 1 and not progress.taught
+        if progress.attempt + 1 >= self.recipe.attempts or not (stalled or teacher_is_ahead):
+            return False
+        self.restart()
+        progress.taught = teacher_is_ahead
+        with self.seeded():
+            self.network.initialise()
+            if self.hint_readout is not None:
+                self.hint_readout.reset_parameters()
+        return True
 
-    @property
-    def _scheduler(self) -> LRScheduler:
-        return self.trainer.lr_scheduler_configs[0].scheduler
+    def steps_a_round(self) -> int:
+        return 1 if self._fused else super().steps_a_round()
 
-    def _fused_step(self, step: Epochs) -> None:
-        # Without gradients this moves no weight; it keeps Lightning's step count.
-        cast(Any, self.optimizers()).step()
-        first_epoch, rates = self.progress.epoch + 1, []
-        for _ in step.orders:
-            rates.append(float(self._scheduler.get_last_lr()[0]))
-            self._end_epoch()
-        lengths = torch.from_numpy(np.diff(step.sequences.offsets))
+    def round_steps(self) -> Iterator[Any]:
+        if not self._fused:
+            yield from super().round_steps()
+            return
+        epochs = self.recipe.round_epochs(self.examples)
+        if self._unwatched:
+            epochs *= max(1, UNWATCHED_UPDATES // (epochs * self.examples))
+        shufflers = map(self.shuffler, self.epochs_ahead(epochs))
+        yield _Epochs(np.stack([rng.permutation(self.examples) for rng in shufflers]))
+
+    def training_step(self, step: Any) -> Tensor | None:
+        if not self._fused:
+            return super().training_step(step)
+        first_epoch, rates = self.progress.epoch, [self.end_epoch() for _ in step.orders]
+        lengths = torch.from_numpy(self._train.sequences.lengths)
         first_steps = self._first_steps(lengths)
         figures = fused_epochs(
-            cast(ElmanCell, self.network.cell),
+            self.network.cell,
             self.network.readout,
-            step.sequences,
+            self._train,
             (torch.zeros_like(lengths) if first_steps is None else first_steps).numpy(),
             step.orders,
             rates,
         )
-        for index, (error, accuracy) in enumerate(figures.tolist()):
-            self._note_epoch(first_epoch + index, error, accuracy, rates[index])
+        size = self.recipe.round_epochs(self.examples)
+        for start in range(0, len(rates), size):
+            end = min(start + size, len(rates))
+            error, accuracy = figures[start:end].mean(axis=0).tolist()
+            point = {"train/error": error, "train/accuracy": accuracy, "lr": rates[end - 1]}
+            self._kernel_figures[first_epoch + end] = point
+        return None
+
+    def round_figures(self) -> dict[int, Figures]:
+        figures, self._kernel_figures = self._kernel_figures, {}
+        return figures or super().round_figures()
 
     def _first_steps(self, lengths: Tensor) -> Tensor | None:
         if self.recipe.bptt == "epochwise":
             return None
         return first_trained_step(lengths, self.recipe.h, self.recipe.h_prime)
-
-    def _end_epoch(self) -> None:
-        self.progress.epoch += 1
-        self._scheduler.step()
-
-    def _note_epoch(self, epoch: int, error: float, accuracy: float, rate: float) -> None:
-        self._epoch_figures.append(
-            {"epoch": epoch, "train/error": error, "train/accuracy": accuracy, "lr": rate}
-        )
-
-    def _seed_torch(self, stream: int = 0) -> None:
-        entropy = np.random.SeedSequence([self.seed, self.progress.epoch, stream])
-        torch.manual_seed(int(entropy.generate_state(1)[0]))

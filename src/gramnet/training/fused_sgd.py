@@ -4,15 +4,15 @@ import numpy as np
 import torch
 
 from gramnet.kernels import kernel
-from gramnet.networks.batch import Sequences
 from gramnet.networks.cells import ElmanCell
 from gramnet.training.bptt import HIGH_TARGET, LOW_TARGET
+from gramnet.training.labelled import Labelled
 
 
 def fused_epochs(
     cell: ElmanCell,
     readout: torch.nn.Linear,
-    sentences: Sequences,
+    sentences: Labelled,
     first_steps: np.ndarray,  # [sentences] where backpropagation stops
     orders: np.ndarray,  # [epochs, sentences]
     rates: list[float],  # [epochs]
@@ -26,8 +26,8 @@ def fused_epochs(
             weights.numpy(),
             readout.weight.detach().numpy(),
             readout.bias.detach().numpy(),
-            sentences.inputs.to(weights.dtype).numpy(),
-            sentences.offsets,
+            sentences.sequences.values.astype(weights.numpy().dtype, copy=False),
+            sentences.sequences.offsets,
             sentences.labels,
             first_steps,
             orders,

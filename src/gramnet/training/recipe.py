@@ -1,71 +1,77 @@
-"""A network's shape and the way it is trained: the `model` and `training` config sections."""
+"""The `training` section of the config. `docs/configuration.md` explains each key."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Literal, Self
 
-from pydantic import (
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-)
-from pydantic.dataclasses import dataclass
+from pydantic import Field, PositiveInt, model_validator
 
-Width = Annotated[int, Field(ge=1, le=4096)]
-_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
+from gramnet.networks.network import Architecture
+from gramnet.parts import Part, one_of
+from gramnet.sections import NonNegative, Positive, Section
+from gramnet.training.optimisers import OPTIMIZERS, SCHEDULES
 
-
-@dataclass(frozen=True, config=_STRICT)
-class Architecture:
-    """The defaults are those of Roa and Nino 2003."""
-
-    cell: Literal["elman", "gru", "lstm"] = "elman"
-    activation: Literal["logistic", "tanh"] = "logistic"
-    units: Width = 20
-    embedding: Width = 32  # the width of a symbol's vector, where the input is symbols
-    init_range: PositiveFloat | None = 2.0  # weights uniform in [-r, r]; None suits tanh
+_ROUND_UPDATES = 100
+_EPOCHS = range(8, 301)  # where `epochs` is null
 
 
-@dataclass(frozen=True, config=_STRICT)
-class Recipe:
-    """The defaults are those of Roa and Nino 2003. `docs/configuration.md` explains each."""
+class Recipe(Section):
+    """What the training loop needs, whatever it trains."""
 
-    loss: Literal["squared", "cross_entropy"] = "squared"
-    optimizer: Literal["sgd", "adamw"] = "sgd"
-    learning_rate: PositiveFloat = 0.2
-    schedule: Literal["search_then_converge", "cooldown"] = "search_then_converge"
-    tau: PositiveFloat = 500.0
-    epochs: PositiveInt | None = 4000
+    optimizer: Annotated[Part, one_of(OPTIMIZERS)]
+    learning_rate: Positive
+    weight_decay: NonNegative
+    clip: Positive | None
+    schedule: Annotated[Part, one_of(SCHEDULES)]
+    tau: Positive = 500.0
+    epochs: PositiveInt | None
     updates: PositiveInt = 4000  # sets the epochs, where those are None
-    batch_size: PositiveInt = 1
-    bptt: Literal["epochwise", "truncated"] = "epochwise"
-    h: PositiveInt = 4
-    h_prime: PositiveInt = 2
-    kernel: bool = True
-    weight_decay: NonNegativeFloat = 0.0
-    clip: PositiveFloat | None = None
-    balance: bool = False
-    noise: NonNegativeFloat = 0.0
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    hint_weight: NonNegativeFloat = 0.0
-    attempts: PositiveInt = 1
-    patience: PositiveInt = 15
-    teacher: bool = False
-    processes: PositiveInt = 1
+    batch_size: PositiveInt
+    patience: PositiveInt
+    processes: PositiveInt
 
-    def __post_init__(self) -> None:
-        if self.bptt == "truncated" and self.h_prime > self.h:
-            raise ValueError("truncated BPTT(h, h') needs h_prime to be at most h")
+    @model_validator(mode="after")
+    def _has_work_for_each_process(self) -> Self:
         if self.processes > self.batch_size:
             raise ValueError("processes share each mini-batch, so batch_size must be as large")
+        return self
+
+    def batches(self, examples: int) -> int:
+        return max(1, examples // self.batch_size)
+
+    def round_epochs(self, examples: int, updates: int = _ROUND_UPDATES) -> int:
+        """A round is the fewest whole epochs that reach this many updates."""
+        return math.ceil(updates / self.batches(examples))
+
+    def attempt_epochs(self, examples: int) -> int:
+        enough = self.round_epochs(examples, self.updates)
+        return self.epochs or min(max(enough, _EPOCHS[0]), _EPOCHS[-1])
 
 
-def fits_the_kernel(architecture: Architecture, recipe: Recipe) -> bool:
-    """Whether this is the paper's network under plain per-sentence SGD, with the kernel wanted."""
-    extras = (recipe.weight_decay, recipe.clip, recipe.balance, recipe.noise, recipe.dropout)
-    return (
-        (architecture.cell, architecture.activation) == ("elman", "logistic")
-        and (recipe.loss, recipe.optimizer, recipe.batch_size) == ("squared", "sgd", 1)
-        and recipe.kernel
-        and not any(extras)
-    )
+class ClassifierRecipe(Recipe):
+    loss: Literal["squared", "cross_entropy"]
+    bptt: Literal["epochwise", "truncated"]
+    h: PositiveInt
+    h_prime: PositiveInt
+    kernel: bool
+    balance: bool
+    noise: NonNegative
+    dropout: Annotated[float, Field(ge=0, lt=1)]
+    hint_weight: NonNegative
+    attempts: PositiveInt
+    teacher: bool
+
+    @model_validator(mode="after")
+    def _truncates_within_reach(self) -> Self:
+        if self.bptt == "truncated" and self.h_prime > self.h:
+            raise ValueError("truncated BPTT(h, h') needs h_prime to be at most h")
+        return self
+
+    def fits_the_kernel(self, architecture: Architecture) -> bool:
+        """Whether this is the paper's network under per-sentence SGD, with the kernel wanted."""
+        extras = (self.weight_decay, self.clip, self.balance, self.noise, self.dropout)
+        return (
+            (architecture.cell, architecture.activation) == ("elman", "logistic")
+            and (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1)
+            and self.kernel
+            and not any(extras)
+        )

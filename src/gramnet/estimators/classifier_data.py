@@ -1,19 +1,27 @@
-"""From a run's sentences to its encodings, with a note on everything that was left out."""
+"""From a classifier's sentences to their encodings, with a note on everything that was left out."""
 
 from dataclasses import dataclass
-from pathlib import Path
+
+import numpy as np
 
 from gramnet.encoding.encoded import Encoded, Encoder, foreign_symbols
+from gramnet.encoding.frozen_model import full_name
 from gramnet.encoding.pretrained import PretrainedEncoder
-from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.symbols import SymbolEncoder, refuse_unspaced
 from gramnet.encoding.windows import WindowEncoder
+from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
-from gramnet.experiments.classifier_settings import ClassifierSettings
+from gramnet.runs.classifier_files import store_classifier
+from gramnet.runs.classifier_settings import ClassifierSettings
 from gramnet.runs.corpus import Corpus, lone_label
+from gramnet.runs.folder import RunFolder
+from gramnet.training.labelled import Labelled
 
 
 @dataclass(frozen=True)
-class Prepared:
+class ClassifierData:
+    settings: ClassifierSettings
+    corpus: Corpus
     encoder: Encoder
     train: Encoded  # without contradictions
     validation: Encoded
@@ -21,8 +29,21 @@ class Prepared:
     counts: dict[str, float]
     notes: list[str]
 
+    @property
+    def identity(self) -> object:
+        shape = self.settings.data.model_dump(include={"window", "sliding", "model", "layer"})
+        return shape, vars(self.train), vars(self.validation)
 
-def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | None) -> Prepared:
+    def labelled(self, part: Encoded) -> Labelled:
+        return Labelled(self.encoder.sequences(part.encodings), np.array(part.labels, bool))
+
+    def store(self, folder: RunFolder) -> None:
+        store_classifier(folder, self.settings, self.encoder, self.corpus)
+
+
+def prepare(
+    settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | None = None
+) -> ClassifierData:
     """Without an `encoder` from an earlier run, fit one. It never sees the test set."""
     reader = encoder or _new_encoder(settings, corpus)
     whole, validation, test = (
@@ -49,8 +70,9 @@ def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | Non
     foreign = sum(map(bool, foreign_symbols(encoder, test.encodings)))
 
     notes = [
+        *corpus.readings,
         f"Data: {corpus.origin}; {len(corpus.train):,} sentences to train, "
-        f"{len(corpus.validation):,} to validate and {len(corpus.test):,} to test."
+        f"{len(corpus.validation):,} to validate and {len(corpus.test):,} to test.",
     ]
     trained_texts = {example.text for example in corpus.train}
     distinct = len({example.text for example in corpus.test})
@@ -68,26 +90,24 @@ def prepare(settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | Non
         notes.append(
             f"Sentences in both train and test: {len(repeated):,}, such as {repeated[0]!r}."
         )
-    if lone := lone_label(corpus.test):
+    if corpus.test and (lone := lone_label(corpus.test)):
         notes.append(
             f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
             "data.test or, for drawn strings, data.test_lengths."
         )
-    if settings.data.encoding == "symbols" and max(map(len, train.encodings)) == 1:
-        notes.append("Each string is one symbol: separate symbols by spaces, as in '0 1 1 0'.")
     counts = {"data/contradictions_removed": removed, "data/test_overlap": len(repeated)}
-    return Prepared(encoder, train, validation, test, dict(counts), notes)
+    return ClassifierData(settings, corpus, encoder, train, validation, test, dict(counts), notes)
 
 
 def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:
     data = settings.data
-    match data.encoding:
-        case "windows":
-            return WindowEncoder("windows", data.window, data.sliding)
-        case "pretrained":
-            device, local = settings.torch_device().type, Path(data.model)
-            model = str(local.resolve()) if local.is_dir() else data.model
-            return PretrainedEncoder("pretrained", model, data.layer, (), (), data.cache, device)
-        case "symbols":
-            return SymbolEncoder("symbols", tuple(corpus.closed_alphabet))
-    return SymbolEncoder("tags")
+    if data.encoding == "pretrained":
+        model, device = full_name(data.model), settings.torch_device().type
+        return PretrainedEncoder("pretrained", model, data.layer, cache=data.cache, device=device)
+    if data.split is None and not corpus.closed_alphabet:
+        refuse_unspaced([example.text for example in corpus.train], corpus.origin)
+    if data.encoding == "windows":
+        return WindowEncoder("windows", data.window, data.sliding, TAGGER)
+    if data.encoding == "symbols":
+        return SymbolEncoder("symbols", tuple(corpus.closed_alphabet), split=data.split or "words")
+    return SymbolEncoder("tags", tagger=TAGGER)

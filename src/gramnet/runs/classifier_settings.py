@@ -1,45 +1,50 @@
-"""The config of the experiments that train a classifier. `conf/` holds the defaults."""
+"""The config of the experiments that train a classifier."""
 
 from typing import Annotated, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.data.languages import LANGUAGES
-from gramnet.errors import InputError
-from gramnet.experiments.settings import RunSettings, Section
 from gramnet.gas.gas import MAX_UNITS
-from gramnet.training.recipe import Architecture, Recipe, fits_the_kernel
+from gramnet.networks.network import Architecture
+from gramnet.runs.settings import TrainedSettings
+from gramnet.sections import NonNegative, Positive, Section, Text
+from gramnet.training.recipe import ClassifierRecipe
 
-FileName = Annotated[str, Field(min_length=1)]  # An unset shell variable gives "".
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
 
+_SMALL_UNITS = 128
+
 
 class DataSettings(Section):
     encoding: Literal["windows", "tags", "symbols", "pretrained"]
-    train: FileName | None
-    test: FileName | None
-    sentence_column: str | None
-    label_column: str | None
+    split: Literal["words", "characters"] | None = None  # None is words, if the text has any
+    train: Text | None
+    test: Text | None
+    sentence_column: Text | None
+    label_column: Text | None
+    good_column: Text | None = None
+    bad_column: Text | None = None
     test_share: float = Field(gt=0, lt=1)
     validation_share: float = Field(ge=0, lt=1)
-    target: FileName | None
-    language: str | None
+    target: Text | None
+    language: Text | None
     strings: Count
     max_length: Length
     test_strings: Count
     test_lengths: tuple[Length, Length] | None
     window: PositiveInt = Field(2, le=MAX_SENTENCE_WORDS)
     sliding: bool = False
-    model: str = ""
+    model: Text | Literal[""] = ""
     layer: NonNegativeInt | None = None
-    cache: str | None = None
+    cache: Text | None = None
 
     @model_validator(mode="after")
-    def _names_one_language(self) -> Self:
+    def _fits_together(self) -> Self:
         if self.language not in (None, *LANGUAGES):
             raise ValueError(f"language={self.language}: choose from {', '.join(LANGUAGES)}")
         if self.language and (self.target or self.train):
@@ -48,37 +53,48 @@ class DataSettings(Section):
             )
         if self.test_lengths and self.test_lengths[0] > self.test_lengths[1]:
             raise ValueError("test_lengths is [shortest,longest]")
+        if self.split == "characters" and self.encoding != "symbols":
+            raise ValueError("split=characters goes with experiment=strings")
+        if self.encoding == "pretrained" and not self.model:
+            raise ValueError("model is empty: give a name on the Hugging Face hub, or a folder")
         return self
 
 
 class ExtractSettings(Section):
     enabled: bool
     dfa: bool
+    max_states: PositiveInt | None = None
+    seconds: Positive | None = None
     initial_units: Units
     max_units: Units | None
-    target_error: NonNegativeFloat
+    target_error: NonNegative
     rounds: NonNegativeInt
     nfa_data: Literal["train", "all"]
 
 
-class ClassifierSettings(RunSettings):
+class ClassifierSettings(TrainedSettings):
     data: DataSettings
     model: Architecture
-    training: Recipe
+    training: ClassifierRecipe
     extract: ExtractSettings
+
+    @property
+    def is_small(self) -> bool:
+        return self.model.units <= _SMALL_UNITS and self.data.encoding != "pretrained"
+
+    @property
+    def may_fuse(self) -> bool:
+        """Whether the compiled kernel could make this run's updates."""
+        is_allowed = self.backend == "auto" and self.device != "cuda"
+        is_plain = self.data.encoding == "windows" and not self.trainer.acts_on_single_updates
+        return is_allowed and is_plain and self.training.fits_the_kernel(self.model)
 
     def torch_device(self) -> torch.device:
         """Left to choose, take the fused kernel over a GPU: an update a sentence can't fill one."""
-        fused = self.data.encoding == "windows" and fits_the_kernel(self.model, self.training)
-        device = torch.device("cpu") if self.device == "auto" and fused else super().torch_device()
-        if device.type == "cuda" and self.training.processes > torch.cuda.device_count():
-            raise InputError("training.processes is more than the number of GPUs; try device=cpu")
-        return device
+        return torch.device("cpu") if self.may_fuse else super().torch_device()
 
     @model_validator(mode="after")
-    def _fits_together(self) -> Self:
-        if self.data.encoding == "pretrained" and self.extract.enabled:
-            raise ValueError("extraction needs discrete symbols: set extract.enabled=false")
+    def _has_symbols_to_predict(self) -> Self:
         if self.data.encoding not in ("symbols", "tags") and (
             self.training.hint_weight or self.training.teacher
         ):

@@ -1,7 +1,6 @@
-"""Figures of merit, and the table of predictions."""
+"""A classifier's table of predictions."""
 
 import csv
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,28 +8,6 @@ import numpy as np
 
 from gramnet.data.examples import Example
 from gramnet.files import replacing
-
-
-def label_metrics(verdicts: np.ndarray, labels: np.ndarray) -> dict[str, float]:
-    """The `test/` figures. The accuracy on a label that the test set lacks is left out."""
-    (true_bad, false_good), (false_bad, true_good) = counts = [
-        [int(np.sum((labels == label) & (verdicts == verdict))) for verdict in (False, True)]
-        for label in (False, True)
-    ]
-    recalls = {
-        f"test/{name}_accuracy": counts[label][label] / sum(counts[label])
-        for label, name in ((True, "grammatical"), (False, "ungrammatical"))
-        if sum(counts[label])
-    }
-    margins = math.prod([*map(sum, counts), *map(sum, zip(*counts, strict=True))])
-    agreement = true_good * true_bad - false_good * false_bad
-    return {
-        "test/accuracy": (true_good + true_bad) / len(labels),
-        "test/majority_accuracy": max(map(sum, counts)) / len(labels),
-        "test/balanced_accuracy": sum(recalls.values()) / len(recalls),
-        "test/mcc": agreement / math.sqrt(margins) if margins else 0.0,
-        **recalls,
-    }
 
 
 def write_predictions(

@@ -1,0 +1,1 @@
+"""Models that follow scikit-learn: fit, predict, extract, save."""

@@ -1,0 +1,194 @@
+"""`gramnet.Classifier`."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+import torch
+from lightning import Callback
+from lightning.pytorch.loggers import TensorBoardLogger
+from sklearn.base import ClassifierMixin
+
+from gramnet.data.examples import Example
+from gramnet.encoding.encoded import (
+    Encoded,
+    network_scores,
+    sentence_scores,
+    warn_of_foreign_symbols,
+)
+from gramnet.encoding.given_text import given_text, given_texts, listed
+from gramnet.errors import InputError
+from gramnet.estimators.classifier_data import ClassifierData, prepare
+from gramnet.estimators.classifier_extraction import Extracted, extract_from
+from gramnet.estimators.classifier_results import write_results
+from gramnet.estimators.estimator import Estimator
+from gramnet.estimators.labels import bad_and_good, given_labels, truth
+from gramnet.extraction.extract import Extraction
+from gramnet.networks.batch import Batch
+from gramnet.networks.checkpoint_files import Checkpoint
+from gramnet.networks.recurrence import has_drive
+from gramnet.runs.classifier_files import (
+    stored_corpus,
+    stored_encoder,
+    stored_network,
+    stored_settings,
+)
+from gramnet.runs.classifier_settings import ClassifierSettings, ExtractSettings
+from gramnet.runs.corpus import with_validation
+from gramnet.runs.folder import RunFolder
+from gramnet.sections import checked
+from gramnet.training.checkpoints import Checkpoints
+from gramnet.training.classifier_module import ClassifierModule
+from gramnet.training.fitting import watches_single_updates
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """A recurrent network that learns to judge sentences, and an automaton read off it.
+
+    `recipe` names an experiment: "sentences" for English, "strings" for any symbols, "tomita",
+    "pretrained", or Roa and Nino's "window1", "window2" and "window15". Any key of its `data`,
+    `model` or `training` section is a keyword, such as `units=32` or `split="characters"`. So are
+    `device`, `backend`, `trainer` (a dict), `callbacks` and `logger`.
+    """
+
+    _task, _kind = "classifier", ClassifierSettings
+    _file_keys = frozenset(
+        {"train", "test", "test_share", "sentence_column", "label_column", "good_column"}
+        | {"bad_column", "target", "language", "strings", "max_length"}
+        | {"test_strings", "test_lengths"}
+    )
+    _stored_settings = staticmethod(stored_settings)  # type: ignore[assignment]
+
+    def __init__(self, recipe: str = "sentences", seed: int = 0, **settings: Any):
+        super().__init__(recipe, seed, **settings)
+
+    def fit(self, sentences: Any, labels: Any = None, groups: Any = None) -> Self:
+        """Train on sentences, each text or a sequence of symbols, with two kinds of label.
+
+        A part is held out for validation. Sentences of one of the `groups`, such as a minimal
+        pair, stay on one side of that split.
+        """
+        if isinstance(sentences, ClassifierData):  # An experiment has prepared it.
+            return self._fit(sentences)
+        settings = self._settings()
+        texts = given_texts(sentences, settings.data.split == "characters")
+        given = given_labels(labels, len(texts))
+        names = bad_and_good(given)
+        ties = [None] * len(texts) if groups is None else listed(groups, "groups")
+        if len(ties) != len(texts):
+            raise InputError(f"there are {len(texts):,} sentences, but {len(ties):,} groups")
+        ties = [None if tie is None or tie != tie else str(tie) for tie in ties]
+        examples = list(map(Example, texts, truth(given, names), ties))
+        corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
+        extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
+        settings = settings.model_copy(update={"extract": extract})
+        return self._fit(prepare(settings, replace(corpus, label_names=names)))
+
+    def predict(self, sentences: Any) -> np.ndarray:
+        """A label for each sentence, of the kind that `fit` was given."""
+        verdicts = self._scores(sentences) > 0.5
+        return np.array(self._fitted_data.corpus.label_names)[verdicts.astype(int)]
+
+    def predict_proba(self, sentences: Any) -> np.ndarray:
+        """[sentences, 2], in the order of `classes_`: the network's scores, not calibrated."""
+        good = self._scores(sentences).astype(float)
+        is_good = self.classes_ == self._fitted_data.corpus.label_names[1]
+        return np.where(is_good, good[:, None], 1 - good[:, None])
+
+    def score(self, sentences: Any, labels: Any, sample_weight: Any = None) -> float:
+        """The share of the sentences that get their label."""
+        verdicts = self._scores(sentences) > 0.5
+        if not len(verdicts):
+            raise InputError("there are no sentences to score")
+        wanted = truth(given_labels(labels, len(verdicts)), self._fitted_data.corpus.label_names)
+        return float(np.average(verdicts == wanted, weights=sample_weight))
+
+    @torch.no_grad()
+    def states(self, sentence: str | Sequence[str]) -> np.ndarray:
+        """[steps, state size]: the hidden state after each symbol, window or token.
+
+        Of a sentence with several encodings, it follows the one that decides the verdict.
+        """
+        encoder, network = self._fitted_data.encoder, self.network_
+        text = given_text(sentence, "the sentence", self._splits_characters)
+        encoded = Encoded.of_texts([text], encoder)
+        warn_of_foreign_symbols(encoder, encoded)
+        deciding = encoded.encodings[network_scores(network, encoder, encoded.encodings).argmax()]
+        batch = Batch.of(encoder.sequences([deciding])).to(network.start().device)
+        return network(batch)[1:].cpu().numpy()
+
+    def extract(
+        self, max_states: int | None = None, seconds: float | None = None, **options: Any
+    ) -> Extraction:
+        """Read an automaton off the network. `save` stores the latest.
+
+        The `options` are the config's `initial_units`, `max_units`, `target_error` and `rounds`.
+        """
+        data = self._fitted_data
+        asked = {"max_states": max_states, "seconds": seconds, "enabled": True, "dfa": True}
+        chosen = checked(ExtractSettings, data.settings.extract.model_dump() | options | asked)
+        data = replace(data, settings=data.settings.model_copy(update={"extract": chosen}))
+        with self._threads(data.settings):
+            self._data, self._extracted = data, extract_from(self.network_, data)
+        return self._extracted.extraction
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @property
+    def _splits_characters(self) -> bool:
+        return self._fitted_data.settings.data.split == "characters"
+
+    def _scores(self, sentences: Any) -> np.ndarray:
+        data = self._fitted_data
+        encoded = Encoded.of_texts(given_texts(sentences, self._splits_characters), data.encoder)
+        warn_of_foreign_symbols(data.encoder, encoded)
+        with self._threads(data.settings):
+            return sentence_scores(self.network_, data.encoder, encoded)
+
+    def _module(self, data: ClassifierData, callbacks: list[Callback]) -> ClassifierModule:
+        settings = data.settings
+        fused = settings.may_fuse and not any(map(watches_single_updates, callbacks))
+        if settings.may_fuse and not fused:
+            warnings.warn(
+                "a callback watches single updates, so tensor ops make them, far more slowly than "
+                "the compiled kernel would",
+                stacklevel=4,
+            )
+        module = ClassifierModule(
+            settings.model,
+            settings.training,
+            data.encoder.features,
+            data.labelled(data.train),
+            data.labelled(data.validation) if data.validation.labels else None,
+            seed=settings.seed,
+            fused=fused,
+            watching=not all(isinstance(callback, Checkpoints) for callback in callbacks),
+        )
+        if settings.training.noise and not has_drive(module.network.cell):
+            warnings.warn(
+                "this cell has no drive and advance methods, so training.noise goes on its inputs, "
+                "not on its potentials as in ours: set noise to 0 for a fair comparison",
+                stacklevel=4,
+            )
+        return module
+
+    def _adopt(self, data: ClassifierData, best: Checkpoint) -> None:
+        network = stored_network(data.settings, data.encoder, best)
+        self.network_ = network.to(data.settings.torch_device())
+        self.classes_ = np.array(sorted(data.corpus.label_names))  # type: ignore[type-var]
+        self.notes_ = data.notes
+        self._extracted: Extracted | None = None
+
+    def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
+        data = self._fitted_data
+        return write_results(self.network_, data, self._record, self._extracted, folder, board)
+
+    @classmethod
+    def _stored_data(cls, folder: RunFolder, settings: ClassifierSettings) -> ClassifierData:
+        return prepare(settings, stored_corpus(folder), stored_encoder(folder))

@@ -1,0 +1,91 @@
+"""Testing a fitted classifier, and writing its run's results."""
+
+import numpy as np
+import torch
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.encoding.encoded import DiscreteEncoder, network_scores, sentence_scores
+from gramnet.estimators.classifier_data import ClassifierData
+from gramnet.estimators.classifier_extraction import Extracted, assess
+from gramnet.estimators.papers_automaton import papers_automaton
+from gramnet.networks.network import Network, score
+from gramnet.report.classifier import ClassifierReport, write_classifier_report
+from gramnet.runs.folder import RunFolder
+from gramnet.runs.predictions import write_predictions
+from gramnet.runs.tensorboard import publish_metrics
+from gramnet.training.bptt import squared_error
+from gramnet.training.label_metrics import balanced_accuracy, label_metrics
+from gramnet.training.supervisor import Record
+
+_TAUGHT = (
+    "The network also learned from an automaton that state merging found in the training set, "
+    "which did at least as well on validation. training.teacher=false leaves it to itself."
+)
+
+
+@torch.no_grad()
+def write_results(
+    network: Network,
+    data: ClassifierData,
+    record: Record,
+    extracted: Extracted | None,
+    folder: RunFolder,
+    board: TensorBoardLogger,
+) -> list[str]:
+    """Return the notes that the report adds to the data's."""
+    settings, test = data.settings, data.corpus.test
+    labels = np.array([example.label for example in test], bool)
+    scores = sentence_scores(network, data.encoder, data.test)
+    metrics = data.counts | _fit_metrics(network, data)
+    metrics |= label_metrics(scores > 0.5, labels) if test else {}
+    metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
+    notes, view, accepted = [_TAUGHT] * record.best_is_taught, None, None
+    if not test:
+        notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
+    if settings.training.teacher:
+        metrics["train/taught"] = int(record.best_is_taught)
+    if settings.extract.enabled and isinstance(data.encoder, DiscreteEncoder):
+        metrics |= papers_automaton(network, data, folder.path)
+        if settings.extract.nfa_data == "all":
+            notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
+    if extracted is not None:
+        for suffix in ("json", "dot", "att"):
+            extracted.extraction.automaton.save(folder.path / f"automaton.{suffix}")
+        found = assess(extracted, network, data, scores > 0.5)
+        metrics |= found.metrics
+        notes, view, accepted = notes + found.notes, found.view, found.accepted
+        for step, units, error in extracted.extraction.growth:
+            board.log_metrics({"gng_growth/units": units, "gng_growth/error": error}, step)
+
+    write_predictions(folder.path / "predictions.tsv", test, scores, accepted)
+    report = ClassifierReport(
+        f"{settings.name}, seed {settings.seed}",
+        metrics,
+        data.notes + notes,
+        record.curves,
+        [example.text for example in test],
+        labels,
+        scores,
+        settings.model_dump(mode="json"),
+        view,
+    )
+    last_epoch = record.curves["train/error"][-1][0]
+    for name, figure in write_classifier_report(report, folder.path).items():
+        board.experiment.add_figure(name, figure, last_epoch, close=False)
+    publish_metrics(board, settings, metrics, last_epoch + 1)
+    return notes
+
+
+def _fit_metrics(network: Network, data: ClassifierData) -> dict[str, float]:
+    """Over encodings, as training sees them, and with the weights held still."""
+    train = data.labelled(data.train)
+    potentials = network.final_potentials(train.sequences)
+    metrics = {
+        "train/accuracy": float(np.mean((score(potentials).numpy() > 0.5) == train.labels)),
+        "train/error": squared_error(potentials, torch.from_numpy(train.labels)).mean().item(),
+    }
+    if data.validation.labels:
+        verdicts = network_scores(network, data.encoder, data.validation.encodings) > 0.5
+        labels = np.array(data.validation.labels)
+        metrics["val/balanced_accuracy"] = balanced_accuracy(verdicts, labels)
+    return metrics

@@ -1,0 +1,51 @@
+"""A caller's two labels, and which of them means "grammatical"."""
+
+import warnings
+from typing import Any
+
+from gramnet.data.fields import as_label
+from gramnet.encoding.given_text import listed
+from gramnet.errors import InputError
+
+Label = bool | int | float | str
+
+
+def given_labels(labels: Any, count: int) -> list[Label]:
+    found = [
+        label.item() if hasattr(label, "item") else label for label in listed(labels, "labels")
+    ]
+    if len(found) != count:
+        raise InputError(f"there are {count:,} sentences, but {len(found):,} labels")
+    for number, label in enumerate(found, 1):
+        if not isinstance(label, Label) or label != label:
+            raise InputError(f"label {number} is {label!r:.60}, not text, a number or a boolean")
+    return found
+
+
+def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
+    """As in files where the labels say which is which; else, as in scikit-learn, by their order."""
+    distinct = list(dict.fromkeys(labels))
+    if len(distinct) != 2 or isinstance(distinct[0], str) != isinstance(distinct[1], str):
+        shown = ", ".join(map(repr, distinct[:5])) + ", ..." * (len(distinct) > 5)
+        raise InputError(f"training needs exactly two labels, of one type; these are: {shown}")
+    low, high = sorted(distinct)  # type: ignore[type-var]
+    meanings = as_label(low), as_label(high)
+    if meanings[0] is not None and meanings[0] == meanings[1]:
+        raise InputError(
+            f"the labels {low!r} and {high!r} mean the same; training needs both kinds"
+        )
+    if isinstance(low, str) and meanings == (None, None) and (low, high) != ("bad", "good"):
+        warnings.warn(
+            f"{high!r} is taken as the grammatical label, which is accepted", stacklevel=3
+        )
+    is_reversed = isinstance(low, str) and (meanings[0] is True or meanings[1] is False)
+    return (high, low) if is_reversed else (low, high)
+
+
+def truth(labels: list[Label], names: tuple[Label, Label]) -> list[bool]:
+    """Whether each label is the grammatical one."""
+    meanings = [label == names[1] if label in names else as_label(label) for label in labels]
+    if None in meanings:
+        wrong = labels[meanings.index(None)]
+        raise InputError(f"the label {wrong!r:.60} is neither {names[0]!r} nor {names[1]!r}")
+    return list(map(bool, meanings))

@@ -1,0 +1,67 @@
+"""What a classifier keeps in its run's folder: sentences, encoder, target and network."""
+
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
+
+from gramnet.automata.dfa import Automaton
+from gramnet.data.examples import Example
+from gramnet.encoding.encoded import Encoder
+from gramnet.encoding.pretrained import PretrainedEncoder
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.networks.checkpoint_files import Checkpoint, restored
+from gramnet.networks.network import Network
+from gramnet.runs.classifier_settings import ClassifierSettings
+from gramnet.runs.corpus import Corpus
+from gramnet.runs.folder import RunFolder
+
+_SPLITS = ("train", "validation", "test")
+_ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
+_FORMAT_1_ROUND = 40_000  # updates, on the kernel
+
+
+def store_classifier(
+    folder: RunFolder, settings: ClassifierSettings, encoder: Encoder, corpus: Corpus
+) -> None:
+    data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.label_names}
+    for name in _SPLITS:
+        data[name] = [[e.text, e.label, e.group] for e in getattr(corpus, name)]
+    if corpus.target is not None:
+        corpus.target.save(folder.path / "target.json")
+    folder.begin(settings, asdict(encoder), data)
+
+
+def stored_settings(folder: RunFolder) -> ClassifierSettings:
+    settings = folder.settings(ClassifierSettings, "classifier")
+    with folder.description() as run:
+        if run["version"] > 1 or not (settings.may_fuse and settings.data.validation_share):
+            return settings
+    # Format 1 counted the kernel's patience in longer rounds.
+    recipe, size = settings.training, len(stored_corpus(folder).train)
+    rounds = recipe.round_epochs(size, _FORMAT_1_ROUND) // recipe.round_epochs(size)
+    recipe = recipe.model_copy(update={"patience": recipe.patience * rounds})
+    return settings.model_copy(update={"training": recipe})
+
+
+def stored_encoder(folder: RunFolder, cache: str | None = None, device: str = "cpu") -> Encoder:
+    """Where a pretrained model's vectors are made and cached is up to whoever opens the run."""
+    with folder.description() as run:
+        encoder = _ENCODER.validate_python(run["encoder"])
+    if isinstance(encoder, PretrainedEncoder):
+        return replace(encoder, cache=cache, device=device)
+    return encoder
+
+
+def stored_corpus(folder: RunFolder) -> Corpus:
+    target_path = folder.path / "target.json"
+    target = Automaton.load(target_path) if target_path.exists() else None
+    with folder.reading("data.json") as data:
+        train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
+        bad, good = data.get("labels", (False, True))
+        return Corpus(train, validation, test, data["origin"], target, label_names=(bad, good))
+
+
+def stored_network(settings: ClassifierSettings, encoder: Encoder, best: Checkpoint) -> Network:
+    symbolic = isinstance(encoder, SymbolEncoder)
+    return restored(lambda: Network(settings.model, encoder.features, symbolic), best)

@@ -1,0 +1,116 @@
+"""Using a classifier's finished run."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Literal
+
+import torch
+
+from gramnet.automata.dfa import Automaton
+from gramnet.encoding.encoded import (
+    Encoded,
+    automatons_encoder,
+    sentence_scores,
+    warn_of_foreign_symbols,
+)
+from gramnet.encoding.given_text import given_texts, listed
+from gramnet.errors import InputError
+from gramnet.files import as_path
+from gramnet.networks.network import Network
+from gramnet.runs.classifier_files import stored_encoder, stored_network, stored_settings
+from gramnet.runs.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """The last four fields come from an automaton only."""
+
+    sentence: str
+    grammatical: bool
+    score: float  # over 0.5 is grammatical; an automaton gives 0 or 1
+    symbols: tuple[str, ...] | None = None
+    path: tuple[int, ...] | None = None  # states, from the start state on
+    doomed_after: int | None = None  # symbols read when acceptance became impossible
+    doomed_word: str | None = None  # the last of them, as a word of the sentence
+
+
+class Run:
+    """A classifier run's folder, opened by `load_run`."""
+
+    def __init__(self, folder: str | Path, *, trust: bool = False):
+        self._folder, self._trust = RunFolder(as_path(folder)), trust
+        self._settings = stored_settings(self._folder)
+        self._encoder = stored_encoder(self._folder)
+        self._checkpoint = self._folder.checkpoint("best")
+
+    @property
+    def network(self) -> torch.nn.Module:
+        return self._network
+
+    @cached_property
+    def _network(self) -> Network:
+        """Made on first use, so that the automaton and the metrics of any run open untrusted."""
+        if not self._trust:
+            self._folder.refuse_imports(self._settings.model.cell)
+        return stored_network(self._settings, self._encoder, self._checkpoint)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        return self._folder.metrics()
+
+    @cached_property
+    def automaton(self) -> Automaton:
+        path = self._folder.path / "automaton.json"
+        if not path.exists():
+            raise InputError(
+                f"{self._folder.path}: the run has no automaton.json; extract one with "
+                f"gramnet train from_run={self._folder.path}"
+            )
+        return Automaton.load(path)
+
+    def classify(
+        self,
+        sentences: Iterable[str | Sequence[str]],
+        using: Literal["network", "automaton"] = "network",
+    ) -> list[Judgement]:
+        if using not in ("network", "automaton"):
+            raise InputError(f"using={using!r}: choose network or automaton")
+        given = [sentences] if isinstance(sentences, str) else listed(sentences, "the sentences")
+        texts = given_texts(given, self._settings.data.split == "characters")
+        shown = [
+            was if isinstance(was, str) else now for was, now in zip(given, texts, strict=True)
+        ]
+        if using == "automaton":
+            return self._traced(shown, texts)
+        encoded = Encoded.of_texts(texts, self._encoder)
+        warn_of_foreign_symbols(self._encoder, encoded)
+        scores = sentence_scores(self._network, self._encoder, encoded).tolist()
+        return [Judgement(text, s > 0.5, s) for text, s in zip(shown, scores, strict=True)]
+
+    def _traced(self, shown: list[str], texts: list[str]) -> list[Judgement]:
+        automaton, encoder = self.automaton, automatons_encoder(self._encoder)
+        encoded = Encoded.of_texts(texts, encoder)
+        warn_of_foreign_symbols(self._encoder, encoded)
+        judgements = []
+        for owner, rows in groupby(range(len(encoded.owners)), encoded.owners.__getitem__):
+            choices = [encoded.encodings[row] for row in rows]
+            accepted = next(filter(automaton.accepts, choices), None)
+            symbols, good = choices[-1] if accepted is None else accepted, accepted is not None
+            doomed = automaton.doomed_after(symbols)
+            word = encoder.words(texts[owner])[doomed - 1] if doomed else None
+            path = tuple(automaton.path(symbols))
+            judgements.append(
+                Judgement(shown[owner], good, good * 1.0, symbols, path, doomed, word)
+            )
+        return judgements
+
+
+def load_run(folder: str | Path, *, trust: bool = False) -> Run:
+    """Open a classifier run's folder. It may have moved, and its data files may be gone.
+
+    A network with a cell of someone's own needs `trust`, which lets the run import it.
+    """
+    return Run(folder, trust=trust)

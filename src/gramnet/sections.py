@@ -1,0 +1,47 @@
+"""Checked settings: the kinds of value that they share, and the wording of their faults."""
+
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from gramnet.errors import InputError
+
+
+class Section(BaseModel):
+    """A part of the config. A key that it doesn't declare is refused.
+
+    `conf/` holds the defaults. A key has one here only if some experiment or stored run lacks it.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+def _as_text(value: object) -> object:
+    if value == "":
+        raise ValueError("the value is empty; is a shell variable unset?")
+    return str(value) if type(value) is int or hasattr(value, "__fspath__") else value
+
+
+Text = Annotated[str, BeforeValidator(_as_text)]
+# Past this, sums overflow in single precision.
+Positive = Annotated[float, Field(gt=0, le=1e30)]
+NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Width = Annotated[int, Field(ge=1, le=4096)]
+
+Checked = TypeVar("Checked", bound=Section)
+
+
+def checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(map(str, first["loc"]))
+        if first["type"] == "extra_forbidden":
+            raise InputError(f"unknown key {key}") from error
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] == "less_than_equal":  # Its own message spells 1e30 out.
+            cause = f"the limit is {first['ctx']['le']:,.10g}"
+        if isinstance(first["input"], dict):
+            raise InputError(f"{key}: {cause}" if key else cause) from error
+        raise InputError(f"{key}={first['input']}: {cause}") from error
