@@ -199,6 +199,11 @@ def test_a_moore_machine_is_a_target_only_if_it_accepts_or_rejects(load, tmp_pat
         read_target(str(tmp_path / "a.dot"))
 
 
+def test_a_targets_accents_are_composed_as_sentences_are(load, tmp_path):
+    assert load(".att", "0 0 e\u0301\n0").alphabet == ("e\u0301",)
+    assert read_target(str(tmp_path / "a.att")).alphabet == ("\xe9",)
+
+
 names = st.sampled_from(["a", '"a"', "b", "_c1", "7", "-.5", '"x y"', '"q\\"r"', "é", '"no"+"de"'])
 pairs = st.tuples(st.sampled_from(["label", '"shape"', "color"]), names).map("=".join)
 lists = st.lists(pairs, max_size=3).map(lambda found: f"[{', '.join(found)}]")

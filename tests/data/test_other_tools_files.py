@@ -147,6 +147,11 @@ def test_plain_text_is_read_line_for_line(file, content):
     assert "plain text" in found.description
 
 
+def test_a_title_above_one_column_is_skipped_aloud(file):
+    with pytest.warns(UserWarning, match="line 1: 'Survey' is taken as a title"):
+        assert read_unlabelled(file("Survey\ntext\nA, b.\n", "a.csv")).sentences == ["A, b."]
+
+
 def test_a_stray_star_stays_text_aloud(file):
     with pytest.warns(UserWarning, match=r"'\*Sigh.' is kept as text"):
         assert read_unlabelled(file(f"{PROSE}*Sigh.\n")).sentences[-1] == "*Sigh."
@@ -160,7 +165,7 @@ def test_a_stray_star_stays_text_aloud(file):
         ("a.txt", "4 2\n1 3 0 1 1\n0 1 1\n1 2 1 0\n1 0\n"),
         ("a.txt", "+ 0 1 1\n- 1\n+ 1 0\n+\n"),
         ("a.txt", "0 1 1\t1\n1\t0\n1 0\t1\n\t1\n"),
-        ("a.csv", 'string\n0 1 1\n"1 0"\n""\n'),
+        ("a.csv", 'string\n0 1 1\n"1\n0"\n""\n'),
         ("a.csv", ",text,source\n0,0 1 1,x\n1,1 0,y\n2,,z\n"),
         ("a.jsonl", '{"text": "0 1 1"}\n{"text": [1, 0]}\n{"text": ""}\n'),
     ],
@@ -186,6 +191,9 @@ def test_a_labelled_file_gives_its_good_sentences_and_its_pairs(file):
         ("a.txt", (INPUTS / "sections.txt").read_text(), "heads a section"),
         ("a.txt", PROSE * 8 + "*B a.\n" * 3, "line 33: 3 of 35 lines start with a star"),
         ("a.txt", "sentence,verdict\nA b.,1\nB a.,0\n", "column 2 seems to hold labels"),
+        ("a.csv", 'text\n"A b.\nB a.\n', "line 2: a quote opens here"),
+        ("a.txt", "```\nA b.\n```\n", "Markdown's fence"),
+        ("a.txt", '{"text": "a\\u0000"}', "NUL"),
         ("a.txt", "17\tA b.\n18\tB a.\n", "no sentence column"),
         ("a.csv", "17,A b.\n18,B a.\n", "no sentence column"),
         ("a.txt", "4 2\n3 0 1 1\n2 1 0\n0\n", "the header counts 4 strings; the file has 3"),

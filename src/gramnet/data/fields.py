@@ -66,6 +66,8 @@ def sentence_of(text: str, line: int) -> str:
 
 def normalised(text: str) -> str:
     """Return the text with single spaces, composed accents and straight apostrophes."""
+    if "\0" in text:
+        raise InputError("the sentence holds a NUL character")
     if not text.isascii():
         check_unicode(text, "the sentence")
         text = _CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", text))

@@ -1,11 +1,13 @@
 """Languages to draw strings from: Tomita's seven, brackets, and the user's own."""
 
+import unicodedata
 from pathlib import Path
 
 import numpy as np
 
 from gramnet.automata.dfa import Automaton, load_machine, machine_of
 from gramnet.errors import InputError
+from gramnet.files import naming
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
 
@@ -41,9 +43,11 @@ def read_target(path: str) -> Automaton | Grammar:
     if Path(path).suffix.lower() in (".cfg", ".pcfg", ".bnf", ".fcfg", ".txt"):
         return read_grammar(path)
     loaded = load_machine(path)
-    target = machine_of(
-        loaded.alphabet, loaded.transitions, loaded.outputs, loaded.labels, loaded.unknown
-    )
+    # Sentences are read with composed accents, so the target's symbols must have them too.
+    composed = {symbol: unicodedata.normalize("NFC", symbol) for symbol in loaded.alphabet}
+    with naming(path):
+        tables = loaded.transitions, loaded.outputs, loaded.labels
+        target = machine_of([*composed.values()], *tables, composed.get(loaded.unknown))
     if not isinstance(target, Automaton):
         raise InputError(
             f"{path}: a Moore machine with the labels {list(target.labels[:5])}, where a target "

@@ -104,6 +104,8 @@ def _read(path: str | Path, columns: Columns) -> Found:
 
 
 def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) -> Found:
+    if lines[0][1].startswith("```") and lines[-1][1].strip() == "```":
+        raise RowError(lines[0][0], "``` is Markdown's fence: remove this line and the last")
     if json_lines.is_json(text, name):
         return json_lines.read_json(text, columns)
     found = competitions.read_counted(lines, name, columns.needs_labels)
@@ -117,27 +119,26 @@ def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) 
 def _read_lines(lines: list[Line], columns: Columns, name: str) -> Found:
     """A file that is no table, or a table of one column."""
     number, line = lines[0]
-    has_header = columns.is_lone_header(line)
-    if has_header and columns == Columns(columns.sentence, needs_labels=False):
-        examples = lists.as_they_are(tables.unquoted(lines[1:], name))
-        return Found(examples, f"one column, under the header {quoted(line)}", labelled=False)
+    row = tables.unnamed_columns(lines, name)
+    header, cells = (None, lines) if row else tables.one_column(lines, columns, name)
+    if header and columns == Columns(columns.sentence, needs_labels=False):
+        form = f"one column, under the header {quoted(header)}"
+        return Found(lists.as_they_are(cells), form, labelled=False)
     if columns.chosen:
         raise columns.missing(re.split("[\t;,]", line), number)
     if found := competitions.read_signed(lines, columns.needs_labels):
         return found
     competitions.refuse_lengths_without_header(lines)
-    row = tables.unnamed_columns(lines, name)
     # A list may have tabs after its examples' numbers.
     if row and (not columns.needs_labels or "\t" not in line):
         lists.refuse_sections(lines)
         raise columns.missing(row, number)
-    lines = tables.unquoted(lines[has_header:], name)
     if not columns.needs_labels:
-        return lists.read_plain_text(lines, name)
-    if found := lists.read_starred_list(lines, name):
+        return lists.read_plain_text(cells, name)
+    if found := lists.read_starred_list(cells, name):
         return found
-    if row or has_header:
-        raise columns.missing(row or [line], number)
+    if row or header:
+        raise columns.missing(row or [str(header)], number)
     raise lists.no_labels_error(number, line, LANGUAGE_MODEL_HINT)
 
 

@@ -14,6 +14,7 @@ _SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _TOP_LINES = 50
 _COLA = (3, 1, 4)  # The sentence's column, the label's, and the number of columns.
 _ANSWER = re.compile(r"^\s*(yes|no|true|false), |[^\W\d], (yes|no)\s*$", re.IGNORECASE)
+_OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"\t]|"")*+"(?![^\t\n])')
 
 
@@ -38,10 +39,7 @@ def read_table(text: str, lines: list[Line], columns: Columns, name: str) -> Fou
         if number < table.first_line - (table.header is not None):
             cells = _cells(line, table.separator)
             if table.header is None or any(as_label(cell) is not None for cell in cells):
-                warnings.warn(
-                    f"{name}, line {number}: {quoted(line)} is taken as a title, not a sentence",
-                    stacklevel=2,
-                )
+                _warn_of_title(name, number, line)
     examples = []
     source = text.split("\n")
     for number, cells in _rows(source, table):
@@ -90,14 +88,39 @@ def unnamed_columns(lines: list[Line], name: str) -> list[str] | None:
     return None
 
 
-def unquoted(lines: list[Line], name: str) -> list[Line]:
-    """The sentences of a table with one column and no header, as a spreadsheet quotes them."""
-    if not is_named_a_table(name):
-        return lines
-    return [
-        (number, line[1:-1].replace('""', '"') if _QUOTED_TAB_CELL.fullmatch(line) else line)
-        for number, line in ((number, line.strip()) for number, line in lines)
-    ]
+def one_column(lines: list[Line], columns: Columns, name: str) -> tuple[str | None, list[Line]]:
+    """The header, if there is one, and the cells of a file that has one sentence a row."""
+    is_table = is_named_a_table(name)
+    top = lines[: _TOP_LINES if is_table else 1]
+    place = next((at for at, (_, line) in enumerate(top) if columns.is_lone_header(line)), None)
+    if place:
+        _warn_of_title(name, *lines[0])
+    rows = lines if place is None else lines[place + 1 :]
+    return None if place is None else lines[place][1], list(_unquoted(rows)) if is_table else rows
+
+
+def _unquoted(lines: list[Line]) -> Iterator[Line]:
+    """Undo a spreadsheet's quotes. Any other quote or comma is part of its sentence."""
+    rest = iter(lines)
+    for number, line in rest:
+        parts = [line.strip()]
+        if _OPEN_CELL.fullmatch(parts[0]):
+            for _, following in rest:
+                parts.append(following.strip())
+                if not _OPEN_CELL.fullmatch(f'"{following}'):
+                    break
+        cell = " ".join(parts)
+        if is_quoted := cell.endswith('"') and _OPEN_CELL.fullmatch(cell[:-1]):
+            cell = cell[1:-1].replace('""', '"')
+        if not is_quoted and _OPEN_CELL.fullmatch(parts[0]):
+            raise RowError(number, "a quote opens here, and no row ends by closing it")
+        yield number, cell
+
+
+def _warn_of_title(name: str, number: int, line: str) -> None:
+    warnings.warn(
+        f"{name}, line {number}: {quoted(line)} is taken as a title, not a sentence", stacklevel=2
+    )
 
 
 def _row_above(above: list[Line], separator: str, width: int) -> tuple[int, list[str]] | None:

@@ -109,7 +109,7 @@ def _omissions(diagram: Diagram[Any]) -> str:
     if states < live.sum():
         notes.append(f"Drawn: the {states} states nearest the start, of {len(live):,}.")
     if diagram.edges_left_out:
-        notes.append(f"Only {edges} of their {edges + diagram.edges_left_out:,} edges are drawn.")
+        notes.append(f"Only {edges} of {edges + diagram.edges_left_out:,} edges are drawn.")
     if not live.all():
         notes.append("The rejecting sink is hidden.")
     return " ".join(notes)
@@ -123,7 +123,7 @@ def _key(
     labels = dict.fromkeys((x.label, x.colour) for x in looks.values() if x.label is not None)
     if not labels and not note:
         return [], box
-    width = max(width, _KEY_WIDTH)
+    width = max(width, _KEY_WIDTH if labels else min(_KEY_WIDTH, text_width(note) + 20))
     entries: list[tuple[complex, str, str | None]] = []
     x, y = width, top + height
     for label, colour in labels:
