@@ -192,7 +192,7 @@ def test_aalpys_other_machines_are_refused(load, make):
 def test_a_moore_machine_is_a_target_only_if_it_accepts_or_rejects(load, tmp_path):
     text = 'digraph { node [shape=record]; s -> a; a [label="{ a | 1 }"]; b [label="b|%s"]; %s }'
     edges = "a -> b [label=p]; b -> a [label=p]"
-    assert load(".dot", text % ("0", edges)).output("p") == 0
+    assert load(".dot", text % ("0", edges)).accepts("pp")
     assert read_target(str(tmp_path / "a.dot")) == Automaton("p", [[1], [0]], [True, False])
     assert load(".dot", text % ("odd", edges)).output("p") == "odd"
     with pytest.raises(InputError, match="a Moore machine with the labels"):

@@ -5,7 +5,7 @@ import nltk
 import pytest
 
 from gramnet.errors import InputError
-from gramnet.grammar import reading
+from gramnet.grammar import reading, tokens
 from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -104,6 +104,13 @@ def test_too_many_rules_are_refused(monkeypatch):
     monkeypatch.setattr(reading, "MAX_RULES", 2)
     with pytest.raises(InputError, match="limit of 2 rules"):
         grammar_from_text("S -> 'a' | 'b' | 'c'")
+
+
+def test_endless_rules_are_refused(monkeypatch):
+    monkeypatch.setattr(tokens, "MAX_TOKENS", 6)
+    assert len(grammar_from_text("S -> A\nA -> 'a'").rules) == 2
+    with pytest.raises(InputError, match=r"line 2: past the limit of 6"):
+        grammar_from_text("S -> A\nA -> 'a' 'b'")
 
 
 def test_a_treebanks_labels_are_labels_once_they_have_rules():

@@ -80,13 +80,16 @@ class Automaton(Machine):
         rows, counts = as_array(symbols, "the symbols"), as_array(lengths, "the lengths")
         if rows.ndim != 2 or rows.dtype.kind not in "iu" or counts.shape != rows.shape[:1]:
             raise InputError("expected integers of shape [strings, longest], and a length for each")
-        if counts.dtype.kind not in "iuf" or not np.isin(counts, range(rows.shape[1] + 1)).all():
+        are_whole = counts.dtype.kind in "iu" or (
+            counts.dtype.kind == "f" and not (counts % 1).any()
+        )
+        if not are_whole or counts.min(initial=0) < 0 or counts.max(initial=0) > rows.shape[1]:
             raise InputError(f"each length must be a whole number from 0 to {rows.shape[1]}")
         starts, unknown = np.arange(len(rows)) * rows.shape[1], self._index.get(self.unknown, -1)
         finals = walks.run_stretches(
-            self.transitions, unknown, rows.ravel(), starts, counts.astype(np.int64)
+            self.transitions, unknown, rows.ravel(), starts, counts.astype(np.int64, copy=False)
         )
-        return self.accepting[finals] & (finals >= 0)
+        return self.accepting.take(finals) & (finals >= 0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

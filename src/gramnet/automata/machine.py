@@ -72,7 +72,7 @@ class Machine(ABC):
             isinstance(other, type(self))
             and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
             and np.array_equal(self.transitions, other.transitions)
-            and np.array_equal(*(own[:-1] for own in self._shared_outputs(other)))
+            and bool(np.equal(*self._shared_outputs(other)).all())
         )
 
     def __hash__(self) -> int:
@@ -226,6 +226,6 @@ def as_array(values: Any, name: str) -> np.ndarray:
 
 
 def frozen(values: np.ndarray, dtype: type) -> np.ndarray:
-    copy = np.array(values, dtype, order="C")
+    copy: np.ndarray = np.array(values, dtype, order="C")
     copy.flags.writeable = False
     return copy

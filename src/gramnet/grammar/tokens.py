@@ -6,6 +6,7 @@ to import.
 
 import re
 from collections.abc import Iterator, Set
+from itertools import islice
 from typing import NamedTuple
 
 from gramnet.errors import InputError
@@ -13,6 +14,7 @@ from gramnet.errors import InputError
 APOSTROPHES = "a label can't hold a prime, and a word with an apostrophe needs double quotes"
 NO_FEATURES = "feature grammars aren't supported"
 
+MAX_TOKENS = 10_000_000
 _ARROW = r"(?:-{1,40}>|→|::=)"
 _TOKEN = re.compile(
     rf"""(?P<arrow>{_ARROW})
@@ -59,12 +61,14 @@ def statements(text: str, labels: Set[str], source: str) -> Iterator[list[Token]
     odd = {x for x in labels if not (match := _TOKEN.fullmatch(x)) or match.lastgroup != "name"}
     odd = {label for label in odd if not re.match(f"[^<]*{_ARROW}", label)}  # Not S->A -> B.
     statement: list[Token] = []
-    continued = False
+    continued, room = False, MAX_TOKENS
     for number, line in enumerate(text.split("\n"), 1):
         place = f"{source}, line {number}"
         if heading := _PRINTED_BY_NLTK.fullmatch(line):
             line = f"%start {heading[1]}"
-        tokens = list(_tokens(line, odd, labels, place))
+        tokens = list(islice(_tokens(line, odd, labels, place), room + 1))
+        if (room := room - len(tokens)) < 0:
+            raise InputError(f"{place}: past the limit of {MAX_TOKENS:,} labels, words and signs")
         if not tokens:
             continue
         if statement and not continued and tokens[0].kind != "bar":

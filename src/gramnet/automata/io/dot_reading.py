@@ -72,7 +72,10 @@ def _tables(graph: Graph, path: Path) -> Tables:
                 f"state {names[nodes[row]]} has no transition on {alphabet[column]!r}, "
                 "and a Moore machine has no label for a missing transition"
             )
-        return Tables(tuple(alphabet), table, *outputs, unknown)
+        indices, found = outputs
+        if not version and set(found) <= set(VERDICTS):  # 1 accepts, and 0 rejects.
+            found = tuple(map(bool, found))
+        return Tables(tuple(alphabet), table, indices, found, unknown)
     if not version and not any(accepting):
         raise InputError(
             "no state is marked as accepting, with shape=doublecircle or peripheries=2, or has an "

@@ -115,7 +115,7 @@ class _Parser:
             return Text(value)
         if self._kind == "<":
             return self._html()
-        parts = []
+        parts: list[str] = []
         while not parts or self._take("+"):
             parts.append(self._value[1:-1])
             self._expect("quoted")
