@@ -7,8 +7,8 @@ parser:
   sentences: null  # one a line; null draws `count` sentences of `length` words from the grammar
   count: 20
   length: 10
-  prune: false
+  prune: false  # for tempering and annealing
   marginals: false
-  method: tempering  # or annealing
+  method: blocks  # exact; or tempering or annealing, which flip single units
   sweeps: 250000  # the most that a replica runs for one sentence
   tolerance: 0.004  # the standard error that marginals are sampled down to

@@ -1,7 +1,10 @@
 """Zero-penalty states against parse trees, each enumerated on its own."""
 
 import math
+import runpy
 from collections import Counter
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,13 +14,15 @@ from hypothesis import strategies as st
 from gramnet.boltzmann.decoding import constituent_units, read_tree
 from gramnet.boltzmann.exact_weights import clamp_sentence, exact_machine
 from gramnet.boltzmann.network import build_network
+from gramnet.grammar.binary import binary_form
 from gramnet.grammar.chart import length_chart, recognises, word_chart
-from gramnet.grammar.inside import exact_marginals
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
-from gramnet.sampling.tuning import levelled
+from gramnet.parsing.parser import Parser
+from gramnet.sampling.settings import Sampling
 
+TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 SYMBOLS = st.sampled_from([Symbol(name, name.islower()) for name in "SABab"])
 
 
@@ -36,7 +41,7 @@ def cases(draw, shortest_rule):
     words = drawer.draw(length, np.random.default_rng(draw(st.integers(0, 9))))
     if draw(st.integers(0, 3)) == 3:  # Often not a sentence.
         words = tuple(draw(st.sampled_from("ab")) for _ in words)
-    binary = grammar.binary
+    binary = binary_form(grammar)
     chart = word_chart(binary, words) if draw(st.booleans()) else length_chart(binary, length)
     network = build_network(binary, chart)
     assume(network.size < 250)
@@ -101,11 +106,11 @@ def decoded(problem, state):
 @given(cases(shortest_rule=1))
 def test_zero_penalty_states_are_the_parse_trees(case):
     grammar, problem = case
-    assume(not grammar.binary.cyclic_labels)
+    assume(not binary_form(grammar).cyclic_labels)
     states = zero_penalty_states(problem.machine)
     trees = [decoded(problem, state) for state in states]
     assert Counter(trees) == Counter(all_trees(grammar, "S", problem.words))
-    shifted = problem.tilted(levelled(problem.machine, np.ones(problem.machine.size)))
+    shifted = problem.tilted(problem.machine)
     for state, tree in zip(states, trees, strict=True):
         for machine in (problem.machine, shifted):
             assert machine.cost(state) == pytest.approx(-math.log(tree_weight(grammar, tree)))
@@ -121,7 +126,7 @@ def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
     assert all(tree.words() == problem.words and tree_weight(grammar, tree) for tree in trees)
     assert bool(trees) == recognises(grammar, problem.words)
 
-    total, marginals = exact_marginals(grammar, problem.words)
+    total, marginals = TRUTHS.exact_marginals(grammar, problem.words)
     weights = [math.exp(-problem.machine.cost(state)) for state in states]
     assert sum(weights) == pytest.approx(total)
     if states:
@@ -130,3 +135,21 @@ def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
             share = sum(on[unit] * chance for unit, chance in units.items())
             assert share == pytest.approx(marginals.pop(span, 0), abs=1e-6)
     assert not marginals
+
+
+@settings(max_examples=40)
+@given(cases(shortest_rule=0), st.sampled_from([None, "cpu"]))
+def test_blocks_agrees_with_the_rules_as_written(case, device):
+    grammar, problem = case
+    parse = Parser(grammar, False, Sampling(device=device)).parse(problem.words, marginals=True)
+    total, marginals = TRUTHS.exact_marginals(grammar, problem.words)
+    assert parse.exact and (parse.status == "parsed") == (total > 0)
+    assert {m[:3]: m.probability for m in parse.marginals if m.probability > 1e-9} == pytest.approx(
+        marginals, abs=1e-6
+    )
+    if parse.tree:
+        assert parse.energy == pytest.approx(-math.log(tree_weight(grammar, parse.tree)))
+        weights = [tree_weight(grammar, tree) for tree, _ in parse.readings]
+        assert weights[0] == pytest.approx(max(weights))
+        if len(weights) < 20:
+            assert sum(share for _, share in parse.readings) == pytest.approx(1)

@@ -33,22 +33,26 @@ def test_json_has_an_object_for_each_sentence(parse, tmp_path, encoding):
     assert nltk.Tree.fromstring(first["tree"]).leaves() == ["él", "vio", "l'eau"]
     assert (first["status"], first["energy"]) == ("parsed", 0)
     assert (unknown["status"], unknown["reason"]) == ("impossible", "unknown word 'Ana'")
-    assert (scrambled["status"], scrambled["tree"]) == ("not_found", None)
+    assert (scrambled["status"], scrambled["tree"]) == ("impossible", None)
+    assert [piece["tree"] for piece in scrambled["fragments"]] == ["(VP vio (NP él))", "(NP él)"]
+    assert first["exact"] and unknown["exact"] and scrambled["exact"]
 
 
-def test_marginals_come_with_errors(parse):
-    result = json.loads(parse("g.cfg", "--marginals", AMBIGUOUS, "--json", "--prune")[1])
+@pytest.mark.parametrize("options", [[], ["--device", "cpu"], ["--method", "tempering", "--prune"]])
+def test_marginals_are_exact_or_come_with_errors(parse, options):
+    result = json.loads(parse("g.cfg", "--marginals", AMBIGUOUS, "--json", *options)[1])
     (found,) = (
         m for m in result["marginals"] if (m["label"], m["start"], m["end"]) == ("NP", 2, 5)
     )
-    assert found["probability"] == pytest.approx(0.5, abs=0.01)
-    assert 0 < found["error"] <= 0.004
+    assert result["exact"] == ("tempering" not in options) == (found["error"] == 0)
+    assert found["probability"] == pytest.approx(0.5, abs=3 * found["error"] + 1e-9)
+    assert found["error"] <= 0.01
 
 
 def test_people_see_readings_and_fragments(parse):
     status, out, _ = parse("g.cfg", AMBIGUOUS, "vio él", "")
     assert status == 0
-    assert "reading 2: about 50%" in out
+    assert "(exact)" in out and "reading 2: 50%" in out
     assert "unmet: nothing uses VP[0:2]" in out
 
 
@@ -56,6 +60,8 @@ def test_people_see_readings_and_fragments(parse):
     ("arguments", "message"),
     [
         (["missing.cfg", "él"], "missing.cfg: No such file"),
+        (["g.cfg", "él", "--method", "guess"], "choose blocks"),
+        (["g.cfg", "él", "--device", "abacus"], "no such device"),
         (["g.cfg"], "no sentences"),
         (["g.cfg", "él vio él", "él " * 201], "sentence 2: 201 words"),
     ],

@@ -1,8 +1,12 @@
 import json
+from unittest import mock
 
 import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from gramnet.grammar.tensor_chart import Chart
+from gramnet.sampling.gibbs import Gibbs
 
 
 def test_selman1985_logs_energy_against_temperature(train, tmp_path):
@@ -34,10 +38,26 @@ def test_parse_reports_a_file_of_sentences(train, tmp_path, monkeypatch):
     assert figures == {"tree_1_1", "tree_1_2", "marginals_1", "fragments_1", "annealing", "energy"}
 
 
+def test_parse_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
+    small = "parser.count=2", "parser.length=2", "device=cpu"
+    with mock.patch.object(Chart, "_fill", autospec=True, side_effect=Chart._fill) as fill:
+        metrics = train(tmp_path, "experiment=parse", "backend=torch", *small)
+    assert fill.called and metrics["parse/parsed"] == metrics["parse/exact"] == 1
+
+
+def test_selman1985_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
+    short = "selman.sweeps=100", "selman.temperatures=[10000,2,1]", "device=cpu"
+    with mock.patch.object(Gibbs, "run", autospec=True, side_effect=Gibbs.run) as run:
+        metrics = train(tmp_path, "experiment=selman1985", "backend=torch", *short)
+    assert run.call_count == 3 and metrics["anneal/final_energy"] < -30
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [
         ("parser.method=guess", "parser.method=guess"),
+        ("parser.grammar=", "parser.grammar="),
+        ("parser.sentences=", "parser.sentences="),
         ("parser.sentences=nowhere", "No such file"),
         ("parser.grammar=short.cfg", "parser.length=10: the grammar has no sentence"),
     ],

@@ -1,5 +1,8 @@
+import runpy
 from collections import Counter
 from itertools import product
+from pathlib import Path
+from types import SimpleNamespace
 
 import nltk
 import numpy as np
@@ -7,10 +10,11 @@ import pytest
 
 from gramnet.errors import InputError
 from gramnet.grammar.chart import recognises
-from gramnet.grammar.inside import exact_marginals
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
+
+TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 
 
 @pytest.mark.parametrize(
@@ -35,7 +39,7 @@ def test_strings_are_drawn_by_their_probability():
     grammar = grammar_from_text("S -> S S [.3] | 'a' S 'b' [.2] | 'a' [.3] | 'b' [.1] | [.1]")
     drawer, rng = StringDrawer(grammar, 3), np.random.default_rng(0)
     counts = Counter(drawer.draw(3, rng) for _ in range(5000))
-    weights = {w: exact_marginals(grammar, w)[0] for w in product("ab", repeat=3)}
+    weights = {w: TRUTHS.exact_marginals(grammar, w)[0] for w in product("ab", repeat=3)}
     for words, weight in weights.items():
         assert counts[words] / 5000 == pytest.approx(weight / sum(weights.values()), abs=0.02)
     with pytest.raises(InputError, match="no sentence of 4 words"):
@@ -53,7 +57,7 @@ def test_exact_marginals_agree_with_nltks_trees():
 
     for tree in trees:
         weights.update(dict.fromkeys(ours(tree).spans(), tree.prob()))
-    total, marginals = exact_marginals(grammar_from_text(text), words)
+    total, marginals = TRUTHS.exact_marginals(grammar_from_text(text), words)
     assert total == pytest.approx(sum(tree.prob() for tree in trees))
     assert marginals == pytest.approx({span: weight / total for span, weight in weights.items()})
 

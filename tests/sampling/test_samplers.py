@@ -4,12 +4,13 @@ from itertools import islice, product
 import numpy as np
 import pytest
 import torch
+from scipy.stats import chisquare
 
 from gramnet.boltzmann.machine import FREE, Machine
 from gramnet.boltzmann.spins import spin_form
 from gramnet.sampling.gibbs import Gibbs
-from gramnet.sampling.sampler import all_off, make_sampler
 from gramnet.sampling.schedules import Annealing, Ladder, anneal, temper
+from gramnet.sampling.single_units import all_off, make_sampler
 
 DEVICES = [None, "cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 STATES = np.array(list(product((0, 1), repeat=6)))
@@ -45,6 +46,13 @@ def distance(states, probabilities, weights=None):
     return np.abs(counts / counts.sum() - probabilities).sum() / 2
 
 
+def fit(states, probabilities):
+    """The p-value of independent raw draws. The rare states are pooled."""
+    counts = np.bincount(states @ 2 ** np.arange(5, -1, -1), minlength=64)
+    bins = np.unique(np.arange(1, 65) * (probabilities * len(states) > 8), return_inverse=True)[1]
+    return chisquare(*(np.bincount(bins, x) for x in (counts, probabilities * len(states)))).pvalue
+
+
 @pytest.mark.parametrize("device", DEVICES)
 def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
     machines, replicas = small_machines(), 4000
@@ -52,7 +60,7 @@ def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
     for rung, records in enumerate(islice(anneal(sampler, LADDER, replicas, 100), 3)):
         for machine, record in zip(machines, records, strict=True):
             exact = enumerated(machine, rung)
-            assert distance([record.state], exact) < 0.06
+            assert fit(record.state, exact) > 1e-3
             assert record.mean.mean(axis=0) == pytest.approx(exact @ STATES, abs=0.02)
             mean_energy = exact @ energies(machine, LADDER.stiffness[0, rung])
             assert record.mean_energy.mean() == pytest.approx(mean_energy, abs=0.04)
@@ -74,6 +82,7 @@ def test_tempering_matches_the_enumerated_distribution_at_each_rung(device):
     for (number, machine), rung in product(enumerate(machines), range(3)):
         states = [records[number].state[at[number, :, rung]] for records, at in rounds]
         assert distance(states, enumerated(machine, rung)) < 0.045
+        assert fit(np.concatenate(states[::10]), enumerated(machine, rung)) > 1e-3
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -1,4 +1,4 @@
-"""Reading trees, fragments and constituents off the units that are on."""
+"""Reading trees and constituents off the units that are on."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -6,35 +6,21 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramnet.boltzmann.network import ROOT, Network
-from gramnet.grammar.empties_and_cycles import Nodes, wrapped
+from gramnet.grammar.chart_rules import NONE, Node
+from gramnet.grammar.productions import derived_tree
 from gramnet.grammar.trees import Span, Tree
 
 
-def read_tree(network: Network, words: Sequence[str], on: np.ndarray) -> Tree | None:
-    """The tree under the root, if the network's units `on` hold a whole one."""
-    tree = read_subtrees(network, words, on).get(ROOT, (None,))[0]
-    assert not isinstance(tree, str)
-    return tree
-
-
-def read_subtrees(network: Network, words: Sequence[str], on: np.ndarray) -> dict[int, Nodes]:
-    """By node, each subtree that reaches down to the words through binders that are on."""
-    grammar, count = network.grammar, len(network.nodes)
-    binders = network.binders[on[on >= count] - count]
-    _, starts, ends = network.nodes[binders[:, 0]].T
-    subtrees: dict[int, Nodes] = {}
-    for node, symbol, start in network.inputs:
-        if symbol in grammar.lexicon.get(words[start], ()):
-            subtrees[node] = wrapped(grammar.labels[symbol], (words[start],))
-    # Narrow before wide, and within a span in the order of the productions: children first.
-    for parent, left, right, number in binders[np.lexsort((binders[:, 3], ends - starts))].tolist():
-        if left in subtrees and (right < 0 or right in subtrees):
-            production = grammar.productions[number]
-            nodes = subtrees[left] + subtrees.get(right, ())
-            for before, label, after in reversed(production.steps):
-                nodes = before + wrapped(label, nodes) + after
-            subtrees[parent] = wrapped(grammar.labels[production.parent], nodes)
-    return subtrees
+def read_tree(network: Network, words: Sequence[str], on: np.ndarray) -> Tree:
+    """The tree of a state of zero penalty, in which the network's units `on` are on."""
+    count = len(network.nodes)
+    binders = {parent: rest for parent, *rest in network.binders[on[on >= count] - count].tolist()}
+    derivation, pending = [], [ROOT]
+    while pending:
+        left, right, production = binders.get(node := pending.pop(), (NONE, NONE, NONE))
+        derivation.append(Node._make([*network.nodes[node].tolist(), production]))
+        pending += [child for child in (right, left) if child != NONE]
+    return derived_tree(derivation, words, network.grammar.productions, network.grammar.labels)
 
 
 def constituent_units(network: Network, units: np.ndarray) -> dict[Span, dict[int, float]]:
@@ -52,6 +38,6 @@ def constituent_units(network: Network, units: np.ndarray) -> dict[Span, dict[in
             symbol, start, end = nodes[node]
             if (label := grammar.labels[symbol]) is not None:
                 found[label, start, end][place] = 1.0
-        for label, chance in grammar.productions[number].visits:
+        for label, chance in grammar.productions[number].visits.items():
             found[label, nodes[parent][1], nodes[parent][2]][place] = chance
     return dict(found)

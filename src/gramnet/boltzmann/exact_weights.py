@@ -97,5 +97,5 @@ def exact_machine(network: Network) -> Machine:
     constraints[count:] = np.column_stack([parent, use[left], use[right]])
     signs[count:, 0], signs[count:, 1], signs[count:, 2] = -1, 1, right >= 0
     offsets = np.repeat(np.array([0, -1], dtype=np.int32), [2 * count, network.length])
-    bias = np.concatenate([np.zeros(count), -network.grammar.log_weights[production]])
+    bias = np.concatenate([np.zeros(count), -network.grammar.totals[production]])
     return Machine(constraints, signs, offsets, bias)

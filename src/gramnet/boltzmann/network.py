@@ -56,29 +56,19 @@ class Network:
         return f"{self.node_name(parent)} -> {below}{variant}"
 
 
-def build_network(grammar: BinaryGrammar, chart: np.ndarray, rooted: bool = True) -> Network:
-    """Lay out the chart's constituents. If `rooted`, only those that the root can reach.
+def build_network(grammar: BinaryGrammar, chart: np.ndarray) -> Network:
+    """Lay out the chart's constituents that the root can reach.
 
     A chart of lengths gives the network for all sentences of a length; one of words, a pruned one.
     """
     length = len(chart) - 1
-    # The productions are grouped by parent.
-    parents, first, counts = np.unique(grammar.table[:, 0], return_index=True, return_counts=True)
-    bounds = np.zeros((len(grammar.names), 2), dtype=np.int64)
-    bounds[parents] = np.column_stack([first, first + counts])
-    seeds = np.array([[grammar.start, 0, length]])
-    if not rooted:
-        fits = np.add.outer(np.arange(length + 1), np.arange(length)) <= length
-        # One over the limit is enough to be refused.
-        entries = np.flatnonzero(chart & fits[:, :, None])[: MAX_UNITS + 1]
-        widths, starts, symbols = np.unravel_index(entries, (*fits.shape, chart.shape[2]))
-        seeds = np.vstack([seeds, np.column_stack([symbols, starts, starts + widths])])
+    rules = grammar.rules
     # Only the pages of these that get written take memory.
     numbers = np.zeros((length + 1, length, len(grammar.names)), dtype=np.int32)
-    nodes = np.empty((len(seeds) + MAX_UNITS + 2, 3), dtype=np.int32)
+    nodes = np.empty((MAX_UNITS + 3, 3), dtype=np.int32)
     binders = np.empty((MAX_UNITS + 1, 4), dtype=np.int32)
     node_count, binder_count = _lay_out(
-        chart, grammar.table, bounds, seeds, numbers, nodes, binders
+        chart, rules.table, *rules.by_parent, rules.start, numbers, nodes, binders
     )
     if node_count + binder_count > MAX_UNITS:
         raise TooLargeError(
@@ -91,13 +81,14 @@ def build_network(grammar: BinaryGrammar, chart: np.ndarray, rooted: bool = True
 def _lay_out(
     chart: np.ndarray,
     table: np.ndarray,
-    bounds: np.ndarray,
-    seeds: np.ndarray,
+    by_parent: np.ndarray,
+    first: np.ndarray,
+    root: int,
     numbers: np.ndarray,
     nodes: np.ndarray,
     binders: np.ndarray,
 ) -> tuple[int, int]:
-    """Fill `nodes` and `binders` breadth first from the seeds, or until they pass the limit."""
+    """Fill `nodes` and `binders` breadth first from the root, or until they pass the limit."""
     last = chart.shape[1] - 1  # In a chart of lengths, one column stands for every start.
     node_count = binder_count = parent = 0
 
@@ -109,11 +100,10 @@ def _lay_out(
             numbers[end - start, start, symbol] = node_count
         return numbers[end - start, start, symbol] - 1
 
-    for seed in range(len(seeds)):
-        number(seeds[seed, 0], seeds[seed, 1], seeds[seed, 2])
+    number(root, 0, len(chart) - 1)
     while parent < node_count:
         symbol, start, end = nodes[parent, 0], nodes[parent, 1], nodes[parent, 2]
-        for production in range(bounds[symbol, 0], bounds[symbol, 1]):
+        for production in by_parent[first[symbol] : first[symbol + 1]]:
             left, right = table[production, 1], table[production, 2]
             for split in range(end if right < 0 else start + 1, end + (right < 0)):
                 if chart[split - start, min(start, last), left] and (

@@ -1,7 +1,7 @@
 """Biases and couplings on constituents: what the paper calls the next logical step (section 5)."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import replace
 from itertools import chain, product
 from numbers import Integral, Real
@@ -11,7 +11,6 @@ import numpy as np
 from gramnet.boltzmann.decoding import constituent_units
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.errors import InputError
-from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.trees import Span
 
 MAX_STRENGTH = 20.0  # odds of 500 million to one
@@ -21,8 +20,11 @@ Couplings = Mapping[tuple[Span, Span], float]
 
 
 def check_preferences(
-    grammar: BinaryGrammar, length: int, biases: Biases, couplings: Couplings
+    labels: Collection[str | None], length: int, biases: Biases, couplings: Couplings
 ) -> None:
+    for name, given in (("biases", biases), ("couplings", couplings)):
+        if not isinstance(given, Mapping):
+            raise InputError(f"{name} are a dict of strengths, not {type(given).__name__}")
     for pair in couplings:
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise InputError(f"{pair!r}: a coupling joins two constituents")
@@ -33,14 +35,17 @@ def check_preferences(
                 label, start, end = span
             case _:
                 raise InputError(f"{span!r}: a constituent is (label, start, end): str, int, int")
-        if label not in grammar.labels:
+        if label not in labels:
             raise InputError(f"{span}: no tree of the grammar has the symbol {label}")
-        if label in grammar.cyclic_labels:
-            raise InputError(f"{span}: {label} lies on a unary cycle, so it has no unit of its own")
         if not 0 <= start < end <= length:
             raise InputError(f"{span}: a span needs 0 <= start < end <= {length}")
         if not (isinstance(strength, Real) and abs(strength) <= MAX_STRENGTH):
             raise InputError(f"{span}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
+
+
+def warn_of_absent(possible: Container[Span], biases: Biases, couplings: Couplings) -> None:
+    if absent := [span for span in chain(biases, *couplings) if span not in possible]:
+        warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
 
 
 def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> Problem:
@@ -48,8 +53,7 @@ def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> 
     if not biases and not couplings:
         return problem
     units = constituent_units(problem.network, problem.units)
-    if absent := [span for span in chain(biases, *couplings) if span not in units]:
-        warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
+    warn_of_absent(units, biases, couplings)
     bias = problem.machine.bias.copy()
     pairs, costs = [], []
     for span, strength in biases.items():

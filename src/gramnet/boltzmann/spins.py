@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, triu
@@ -56,15 +56,43 @@ class SpinNetwork:
         )
 
     def tree(self, outputs: Mapping[str, int] | Sequence[int] | np.ndarray) -> Tree | None:
-        """The tree in another sampler's state, by name or in order; None if it breaks a rule."""
-        if isinstance(outputs, Mapping):
-            outputs = [outputs[name] for name in self.names]
-        on, problem = np.asarray(outputs) > 0, self._problem
+        """The tree in another sampler's state, by name or in order; None if it breaks a rule.
+
+        A row of a dimod SampleSet is read by name: its `sample`, or the row itself from `data()`.
+        """
+        on, problem = self._in_order(outputs) > 0, self._problem
         if on.shape != (len(self.names),):
             raise InputError(f"a state has {len(self.names):,} outputs, not the shape {on.shape}")
         if problem.machine.penalty(on):
             return None
         return read_tree(problem.network, problem.words, problem.units[on])
+
+    def _in_order(self, outputs: Any) -> np.ndarray:
+        if isinstance(getattr(outputs, "sample", None), Mapping):
+            outputs = outputs.sample
+        if hasattr(outputs, "keys"):  # A pandas row is no Mapping, but it has names too.
+            keys = set(outputs.keys())
+            if missing := [name for name in self.names if name not in keys]:
+                if isinstance(outputs, Mapping) or not keys.isdisjoint(self.names):
+                    raise InputError(f"the state has no output for the unit {missing[0]}")
+            else:
+                outputs = [outputs[name] for name in self.names]
+        elif _is_from_a_sample_set(outputs):
+            raise InputError(
+                "a SampleSet's record has its variables in an order of its own; "
+                "give a sample with its names, such as samples.first.sample"
+            )
+        try:
+            return np.asarray(outputs, dtype=float)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"a state is numbers, by name or in order: {error}") from error
+
+
+def _is_from_a_sample_set(outputs: object) -> bool:
+    while (outputs := getattr(outputs, "base", None)) is not None:
+        if "sample" in (getattr(getattr(outputs, "dtype", None), "names", None) or ()):
+            return True
+    return False
 
 
 def spin_network(problem: Problem, stiffness: float) -> SpinNetwork:

@@ -4,40 +4,43 @@ import argparse
 import sys
 
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
-from gramnet.errors import InputError
+from gramnet.files import naming
 
 
 def run(argv: list[str]) -> None:
     arguments = _argument_parser().parse_intermixed_args(argv)
     # Imported here, so that --help answers at once.
     from gramnet.grammar.reading import read_grammar
-    from gramnet.parsing.parser import Parser, sentence_words
+    from gramnet.parsing.parser import Parser
+    from gramnet.parsing.request import sentence_words
     from gramnet.report.parser_text import describe
-    from gramnet.sampling.search import Sampling
+    from gramnet.sampling.settings import Sampling
 
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
-    sampling = Sampling() if arguments.sweeps is None else Sampling(sweeps=arguments.sweeps)
-    parser = Parser(grammar, arguments.prune, sampling)
-    try:
-        for place, sentence in sentences:  # noqa: B007 (the handler names the place)
+    sweeps = Sampling.sweeps if arguments.sweeps is None else arguments.sweeps
+    sampling = Sampling(arguments.method, sweeps, device=arguments.device)
+    with naming(arguments.grammar):
+        parser = Parser(grammar, arguments.prune, sampling)
+    for place, sentence in sentences:
+        with naming(place):
             sentence_words(sentence)
-        for place, sentence in sentences:  # noqa: B007
-            result = parser.parse(
-                sentence,
-                marginals=arguments.marginals,
-                readings=not arguments.json,
-                seed=arguments.seed,
-            )
-            if arguments.json:
-                print(result.to_json(), flush=True)
-                continue
-            diagnosis = None if result.tree else parser.fragments(sentence, seed=arguments.seed)
-            text = describe(result, diagnosis)
-            encoding = sys.stdout.encoding
-            print(text.encode(encoding, "replace").decode(encoding), end="\n\n", flush=True)
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
+    results = parser.parse_all(
+        [sentence for _, sentence in sentences],
+        marginals=arguments.marginals,
+        readings=not arguments.json,
+        seed=arguments.seed,
+        progress=not sys.stdout.isatty(),  # On a screen, the answers show the progress.
+    )
+    for place, sentence in sentences:
+        with naming(place if arguments.device is None else f"the batch that starts at {place}"):
+            result = next(results)
+        if arguments.json:
+            print(result.to_json(), flush=True)
+            continue
+        text = describe(result, None if result.tree else parser.fragments(sentence))
+        encoding = sys.stdout.encoding
+        print(text.encode(encoding, "replace").decode(encoding), end="\n\n", flush=True)
 
 
 def _argument_parser() -> argparse.ArgumentParser:
@@ -47,9 +50,18 @@ def _argument_parser() -> argparse.ArgumentParser:
     parser.add_argument("grammar", metavar="GRAMMAR", help="a file in NLTK's CFG or PCFG format")
     add_sentence_arguments(parser)
     parser.add_argument(
+        "--method",
+        default="blocks",
+        metavar="M",
+        help="blocks (the default, and exact); or tempering or annealing, which flip single units",
+    )
+    parser.add_argument(
+        "--device", metavar="D", help="run as batched tensor ops on this torch device: cpu, cuda"
+    )
+    parser.add_argument(
         "--prune",
         action="store_true",
-        help="let a chart drop the units that the words can't support; large grammars need it",
+        help="for tempering and annealing: drop the units that the words can't support",
     )
     parser.add_argument(
         "--marginals", action="store_true", help="give each constituent's probability and error"

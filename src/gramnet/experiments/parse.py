@@ -2,37 +2,42 @@
 
 import statistics
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from pydantic import Field
 
+from gramnet.boltzmann.network import TooLargeError
 from gramnet.errors import InputError
 from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
 from gramnet.experiments.settings import Section, checked
-from gramnet.files import read_text, write_text
+from gramnet.files import naming, read_text, write_text
+from gramnet.grammar.binary import binary_form
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
-from gramnet.parsing.outcome import rough
+from gramnet.parsing.by_single_units import Networks
 from gramnet.parsing.paper_weights import GRAMMAR_6
-from gramnet.parsing.parser import MAX_WORDS, Parser, sentence_words
+from gramnet.parsing.parser import Parser
+from gramnet.parsing.request import MAX_WORDS, sentence_words
 from gramnet.parsing.results import Parse
 from gramnet.report.parser_pages import write_parse_report
 from gramnet.runs.tensorboard import open_board, publish_metrics
-from gramnet.sampling.search import Sampling
+from gramnet.sampling.schedules import Annealing
+from gramnet.sampling.settings import Method, Sampling, rough
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
+_MOST_WATCHED = 50_000  # units
 
 
 class ParserSection(Section):
-    grammar: str | None
-    sentences: str | None
+    grammar: str | None = Field(min_length=1)
+    sentences: str | None = Field(min_length=1)
     count: int = Field(ge=1, le=1_000_000)
     length: int = Field(ge=1, le=MAX_WORDS)
     prune: bool
     marginals: bool
-    method: Literal["tempering", "annealing"]
+    method: Method
     sweeps: int = Field(ge=1)
     tolerance: float = Field(gt=0, lt=1)
 
@@ -64,7 +69,7 @@ def run(config: dict[str, Any], folder: Path) -> float:
         for parse in [parse for parse in parses if not parse.tree][:_SHOWN]
     ]
     board = open_board(folder)
-    annealing = parser.anneal(shown[0].sentence, seed=seed) if shown else None
+    annealing = _annealing(grammar, section, shown[0], seed) if shown else None
     if annealing:
         log_annealing(board, annealing)
     figures = write_parse_report(
@@ -75,6 +80,21 @@ def run(config: dict[str, Any], folder: Path) -> float:
     parsed = sum(parse.tree is not None for parse in parses)
     print(f"{parsed} of {len(parses)} sentences parsed\n{folder / 'report.html'}")
     return metrics["parse/parsed"]
+
+
+def _annealing(
+    grammar: Grammar, section: ParserSection, parse: Parse, seed: int
+) -> Annealing | None:
+    """The picture of the single-unit machine. A run of blocks has it only where it is small."""
+    assert parse.tree
+    if section.method == "blocks":
+        try:
+            problem = Networks(binary_form(grammar), section.prune).problem(parse.tree.words())
+        except TooLargeError:
+            return None
+        if problem is None or problem.machine.size > _MOST_WATCHED:
+            return None
+    return Parser(grammar, section.prune, Sampling()).anneal(parse.sentence, seed=seed)
 
 
 def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]:
@@ -88,10 +108,8 @@ def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]
         return [" ".join(drawer.draw(section.length, rng)) for _ in range(section.count)]
     lines = [line.strip() for line in read_text(section.sentences).split("\n")]
     for number, line in enumerate(lines, 1):
-        try:
+        with naming(f"{section.sentences}, line {number}"):
             sentence_words(line)
-        except InputError as error:
-            raise InputError(f"{section.sentences}, line {number}: {error}") from error
     if not any(lines):
         raise InputError(f"{section.sentences}: no sentences")
     return [line for line in lines if line]
@@ -102,6 +120,7 @@ def _metrics(parses: list[Parse]) -> dict[str, float]:
         f"parse/{status}": statistics.fmean(parse.status == status for parse in parses)
         for status in ("parsed", "not_found", "impossible")
     }
+    metrics["parse/exact"] = statistics.fmean(parse.exact for parse in parses)
     metrics["parse/sentences"] = len(parses)
     if energies := [parse.energy for parse in parses if parse.energy is not None]:
         metrics["parse/mean_energy"] = statistics.fmean(energies)

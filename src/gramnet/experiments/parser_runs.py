@@ -13,8 +13,9 @@ class ParserRunSettings(RunSettings):
     resume: None
 
     def sampler_device(self) -> str | None:
-        """`auto` is the compiled CPU kernel, which skips the refused flips that a GPU must try."""
-        return str(self.torch_device()) if self.device == "cuda" else None
+        """None is the compiled CPU kernel, which needs no batch to be quick."""
+        is_tensor_run = self.backend == "torch" or self.device == "cuda"
+        return str(self.torch_device()) if is_tensor_run else None
 
 
 def log_annealing(board: TensorBoardLogger, annealing: Annealing) -> None:

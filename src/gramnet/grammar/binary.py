@@ -10,13 +10,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gramnet.grammar import empties_and_cycles as silent
-from gramnet.grammar.empties_and_cycles import Production, Symbols
+from gramnet.grammar.chart_rules import NONE, Rules
+from gramnet.grammar.cycles import find_cycle, without_cycles
+from gramnet.grammar.empties import Empty, empty_derivations, without_empties
+from gramnet.grammar.productions import Production, Symbols
 from gramnet.grammar.rules import Grammar, Rule, Symbol
-from gramnet.grammar.trees import Tree
 
 Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight
 
@@ -28,20 +30,23 @@ class BinaryGrammar:
     start: int
     productions: list[Production]  # by parent; a unary child's come before its parent's
     lexicon: Lexicon
-    empty_tree: Tree | None  # the parse of the empty sentence
-    empty_weight: float  # of all its parses
+    empties: dict[int, Empty]  # of the symbols that can vanish
     cyclic_labels: frozenset[str]  # on the unary cycles that span words
     self_deriving: str | None  # one label on any cycle
 
     @cached_property
-    def table(self) -> np.ndarray:
-        """[productions, 3]: parent, left child, right child or -1."""
-        rows = [(p.parent, *p.children, -1)[:3] for p in self.productions]
-        return np.array(rows, dtype=np.int32).reshape(-1, 3)
+    def rules(self) -> Rules:
+        """The productions, in their order."""
+        rows = [(p.parent, *p.children, NONE)[:3] for p in self.productions]
+        return Rules(len(self.names), self.start, np.array(rows, dtype=np.int64).reshape(-1, 3))
 
     @cached_property
-    def log_weights(self) -> np.ndarray:
-        return np.log([p.weight for p in self.productions])
+    def totals(self) -> np.ndarray:
+        return np.array([p.total for p in self.productions], dtype=float)
+
+    @cached_property
+    def bests(self) -> np.ndarray:
+        return np.array([p.best for p in self.productions], dtype=float)
 
     @cached_property
     def is_input(self) -> np.ndarray:
@@ -49,30 +54,29 @@ class BinaryGrammar:
         mask[[symbol for entry in self.lexicon.values() for symbol in entry]] = True
         return mask
 
-    @cached_property
-    def unary(self) -> np.ndarray:
-        """The unary rows of `table`, children first."""
-        return self.table[self.table[:, 2] < 0]
-
-    @cached_property
-    def by_left_child(self) -> tuple[np.ndarray, np.ndarray]:
-        """The binary rows of `table` by left child, and where each child's rows begin."""
-        rows = self.table[self.table[:, 2] >= 0]
-        rows = rows[np.argsort(rows[:, 1], kind="stable")]
-        return rows, np.searchsorted(rows[:, 1], np.arange(len(self.names) + 1))
-
-    def categories(self, words: Sequence[str]) -> np.ndarray:
-        """[words, symbols]: the input symbols that each word activates."""
-        active = np.zeros((len(words), len(self.names)), dtype=np.bool_)
+    def word_weights(self, words: Sequence[str]) -> np.ndarray:
+        """[words, symbols]: the log weight of each word under each input symbol, else -inf."""
+        weights = np.full((len(words), len(self.names)), -np.inf)
         for position, word in enumerate(words):
-            for symbol in self.lexicon.get(word, ()):
-                active[position, symbol] = True
-        return active
+            for symbol, weight in self.lexicon.get(word, {}).items():
+                weights[position, symbol] = weight
+        return weights
 
 
-def binarise(grammar: Grammar) -> BinaryGrammar:
+_BINARY_FORMS: WeakKeyDictionary[Grammar, BinaryGrammar] = WeakKeyDictionary()
+
+
+def binary_form(grammar: Grammar) -> BinaryGrammar:
+    """`binarise`, done once for each grammar."""
+    if grammar not in _BINARY_FORMS:
+        _BINARY_FORMS[grammar] = binarise(grammar)
+    return _BINARY_FORMS[grammar]
+
+
+def binarise(grammar: Grammar, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
+    """Ways round a unary cycle are kept apart if they differ in the `watched` labels they pass."""
     symbols, productions, lexicon = _split(grammar.useful_rules, grammar.start)
-    cycle = silent.find_cycle(productions)
+    cycle = find_cycle(productions)
     self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
     if cycle:
         # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
@@ -82,20 +86,18 @@ def binarise(grammar: Grammar) -> BinaryGrammar:
         rules = [r._replace(weight=r.weight / totals[r.left]) for r in grammar.useful_rules]
         symbols, productions, lexicon = _split(rules, grammar.start)
     start = symbols.labels.index(grammar.start)
-    empties = silent.empty_derivations(productions, symbols)
+    empties = empty_derivations(productions, symbols)
     inputs = {symbol for entry in lexicon.values() for symbol in entry}
-    productions = silent.without_empties(productions, empties, inputs)
+    productions = without_empties(productions, empties, inputs)
     on_cycle: set[int] = set()
     if cycle:
-        productions, on_cycle = silent.without_cycles(productions, symbols)
+        productions, on_cycle = without_cycles(productions, symbols, watched)
 
     order: TopologicalSorter[int] = TopologicalSorter()
     for p in productions:
         order.add(p.parent, *(p.children if len(p.children) == 1 else ()))
     rank = {symbol: number for number, symbol in enumerate(order.static_order())}
     productions.sort(key=lambda p: rank[p.parent])
-    empty_weight, (empty_tree,) = empties.get(start, (0.0, (None,)))
-    assert not isinstance(empty_tree, str)
     cyclic_labels = frozenset(filter(None, (symbols.labels[symbol] for symbol in on_cycle)))
     return BinaryGrammar(
         symbols.names,
@@ -103,8 +105,7 @@ def binarise(grammar: Grammar) -> BinaryGrammar:
         start,
         productions,
         lexicon,
-        empty_tree,
-        empty_weight,
+        empties,
         cyclic_labels,
         self_deriving,
     )
@@ -124,7 +125,7 @@ def _split(rules: Sequence[Rule], start: str) -> tuple[Symbols, list[Production]
         if _is_lexical(rule):
             if rule.left in phrasal and parent not in word_classes:
                 word_classes[parent] = symbols.add(f"{rule.left}:word")
-                productions.append(Production(parent, (word_classes[parent],), 1.0))
+                productions.append(Production(parent, (word_classes[parent],)))
             entry = lexicon.setdefault(rule.right[0].name, {})
             entry[word_classes.get(parent, parent)] = math.log(rule.weight)
             continue
@@ -138,10 +139,11 @@ def _split(rules: Sequence[Rule], start: str) -> tuple[Symbols, list[Production]
                     # Cut short, so that the names of a very long rule's prefixes stay small.
                     name = "+".join(symbols.names[child] for child in children)[-80:]
                     prefixes[children] = symbols.add(name)
-                    productions.append(Production(prefixes[children], children, 1.0))
+                    productions.append(Production(prefixes[children], children))
                 children = (prefixes[children],)
             children += (numbers[symbol],)
-        productions.append(Production(parent, children, rule.weight))
+        weight = math.log(rule.weight)
+        productions.append(Production(parent, children, weight, weight))
     return symbols, productions, lexicon
 
 

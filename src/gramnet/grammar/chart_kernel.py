@@ -35,9 +35,9 @@ def inside(
     `words` is [position, symbols] and `thresholds` is [start, end, scored]. With a `length`, one
     row of `words` stands for every position, and the chart has a single start.
     """
-    length = len(words) if length is None else length
-    check_size(length, rules.symbols)
-    cells = np.empty((length + 1, *words.shape))  # Entries past the last start are never written.
+    if length is None:
+        check_size(length := len(words), rules.symbols)
+    cells = np.empty((length + 1, *words.shape))  # Width 0 and starts too late are never written.
     _inside(cells, words, _or_none(thresholds), *_arrays(rules, weights), total)
     return cells
 

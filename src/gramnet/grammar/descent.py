@@ -12,11 +12,10 @@ import torch
 from torch import Tensor
 
 from gramnet.grammar.chart_rules import NONE, Derivation, Node
-from gramnet.grammar.semirings import LOWEST
+from gramnet.grammar.semirings import LOWEST, largest_by, pick
 from gramnet.grammar.tensor_chart import Chart
-from gramnet.grammar.tensor_rules import Menu
 
-Choice = Callable[[Tensor], Tensor]  # from log weights [..., options] to one index [..., 1]
+Noise = Callable[[Tensor], Tensor]  # added to the log weights of options, of which the best wins
 
 
 class Trees(NamedTuple):
@@ -46,42 +45,49 @@ class Trees(NamedTuple):
         return on[:, :size].unflatten(1, (length, length + 1, scored))
 
 
-def likeliest(options: Tensor) -> Tensor:
-    return options.argmax(-1, keepdim=True)
+def no_noise(options: Tensor) -> Tensor:
+    return options
 
 
-def at_random(generator: torch.Generator | None) -> Choice:
-    def choose(options: Tensor) -> Tensor:
-        bounds = options.softmax(-1).cumsum(-1)
-        lot = torch.empty_like(bounds[..., :1]).uniform_(generator=generator)
-        return (bounds < (1 - lot) * bounds[..., -1:]).sum(-1, keepdim=True)
+def gumbel_noise(generator: torch.Generator | None) -> Noise:
+    """With it, each option wins as often as its weight says."""
 
-    return choose
+    def add(options: Tensor) -> Tensor:
+        lots = torch.empty_like(options).uniform_(generator=generator)
+        return options - lots.clamp_(min=1e-30).log_().neg_().log_()
+
+    return add
 
 
-def descend(chart: Chart, rows: Tensor, choose: Choice) -> Trees:
+def descend(chart: Chart, rows: Tensor, noise: Noise) -> Trees:
     """One tree for each of `rows`. Every index below is [trees, spans, options]."""
     length, rules, row = chart.length, chart.rules, rows[:, None, None]
+    menu, chains = rules.menu, rules.chains
     weights = torch.cat([chart.scores.weights, chart.scores.weights.new_zeros(1)])
+    unary_weights = weights[chains.rules]
+    numbers = torch.arange(len(chains.owner), device=rows.device, dtype=weights.dtype)
 
-    def options(menu: Menu, symbol: Tensor) -> tuple[Tensor, Tensor]:
-        offered = menu.places < menu.count[symbol]
-        return menu.rules[torch.where(offered, menu.first[symbol] + menu.places, -1)], offered
+    def choose(options: Tensor, offered: Tensor) -> Tensor:
+        return torch.where(offered, noise(options), -math.inf).argmax(-1, keepdim=True)
 
-    def chain(symbol: Tensor, start: Tensor, width: Tensor, depth: int) -> tuple[list, Tensor]:
-        """Follow unary rules. Gives the nodes passed, and the symbol at the bottom."""
-        nodes, going = [], width > 0
-        for _ in range(depth):
-            rule, offered = options(rules.unary_menu, symbol)
-            below = chart.cells[width, start, row, rules.table[rule, 1]] + weights[rule]
-            stop = chart.unchained[width, start, row, rules.place_in_chained[symbol]]
-            below = torch.where(offered, below, -math.inf)
-            chosen = choose(torch.cat([stop.clamp(min=LOWEST), below], -1))
-            going = going & (chosen > 0)
-            rule = rule.gather(-1, (chosen - 1).clamp(min=0))
-            nodes.append(torch.cat([torch.where(going, symbol, NONE), start, width, rule], -1))
-            symbol = torch.where(going, rules.table[rule, 1], symbol)
-        return nodes, symbol
+    def chain(symbol: Tensor, start: Tensor, width: Tensor, depth: int) -> tuple[Tensor, Tensor]:
+        """The unary rules taken, then NONE; and the symbol at the bottom."""
+        if not depth:
+            return symbol[..., :0], symbol
+        # Every parent over the span chooses at once, which takes fewer ops than one at a time.
+        span = width[..., 0], start[..., 0], row[..., 0]
+        stops = chart.unchained[span].clamp(min=LOWEST)
+        options = noise(
+            torch.cat([stops, pick(chart.cells[span], chains.children) + unary_weights], -1)
+        )
+        is_best = options == pick(largest_by(options, chains.owner, stops.shape[-1]), chains.owner)
+        chosen = largest_by(numbers * is_best, chains.owner, stops.shape[-1]).long()
+        onward, places = chains.onward[chosen], [chains.place[symbol]]
+        for _ in range(depth - 1):
+            places.append(onward.gather(-1, places[-1]))
+        taken = chains.rule[chosen.gather(-1, torch.cat(places, -1))]
+        passed = torch.cat([symbol, rules.table[taken, 1]], -1)
+        return taken, passed.gather(-1, (taken != NONE).sum(-1, keepdim=True))
 
     # The symbol, start and width of each span: first those that split, parents before children and
     # left before right; then the words; then a slot for what is thrown away. A width of 0 is none.
@@ -93,24 +99,30 @@ def descend(chart: Chart, rows: Tensor, choose: Choice) -> Trees:
 
     whole = torch.where(chart.root[row].isfinite(), chart.lengths[row], 0)
     file(torch.full_like(row, rules.start), torch.zeros_like(row), whole, 0)
-    nodes, cuts = [], torch.arange(1, length, device=rows.device)
+    cuts = torch.arange(1, length, device=rows.device)
+    depth = len(rules.word_levels)  # No chain over several words is longer.
+    taken = rows.new_full((len(rows), spare, depth + 1), NONE)  # unary rules, and last a binary one
+    bottoms = rows.new_zeros(len(rows), spare, 1)
     for slot in range(length - 1 if len(rules.binary) else 0):
         symbol, start, width = spans[:, slot, None].split(1, -1)
-        passed, symbol = chain(symbol, start, width, len(rules.wide_levels))
-        rule, offered = options(rules.binary_menu, symbol)
+        unary, symbol = chain(symbol, start, width, len(rules.wide_levels))
+        offered = menu.places < menu.count[symbol]
+        rule = menu.rules[(menu.first[symbol] + menu.places) * offered]
         pairs = chart.semiring.pair_weights(width, start, row, rules.pair_of_rule[rule])
-        rule = rule.gather(-1, choose(torch.where(offered, pairs + weights[rule], -math.inf)))
+        rule = rule.gather(-1, choose(pairs + weights[rule], offered))
         _, left, right = rules.table[rule].unbind(-1)
         cut = torch.minimum(cuts, width - 1).clamp(min=0)
         splits = chart.cells[cut, start, row, left]
         splits += chart.cells[width - cut, start + cut, row, right]
-        cut = cut.gather(-1, choose(torch.where(cuts < width, splits, -math.inf)))
+        cut = cut.gather(-1, choose(splits, cuts < width))
         file(left, start, cut, slot + 1)
         file(right, start + cut, width - cut, slot + cut)
-        nodes += [*passed, torch.cat([symbol, start, width, rule], -1)]
+        taken[:, slot, None, : unary.shape[-1]], taken[:, slot, None, depth:] = unary, rule
+        bottoms[:, slot, None] = symbol
 
-    symbol, start, width = spans[:, length - 1 : spare].split(1, -1)
-    passed, symbol = chain(symbol, start, width, len(rules.word_levels))
-    nodes += [*passed, torch.cat([symbol, start, width, torch.full_like(symbol, NONE)], -1)]
-    symbol, start, width, rule = torch.cat(nodes, 1).unbind(-1)
-    return Trees(rows, torch.where(width > 0, symbol, NONE), start, start + width, rule)
+    words = slice(length - 1, spare)
+    taken[:, words, :depth], bottoms[:, words] = chain(*spans[:, words].split(1, -1), depth)
+    unary, (_, start, width) = taken[..., :depth], spans[:, :spare].split(1, -1)
+    symbol = torch.cat([torch.where(unary == NONE, NONE, rules.table[unary, 0]), bottoms], -1)
+    columns = torch.where(width > 0, symbol, NONE), start, start + width, taken
+    return Trees(rows, *(column.expand_as(taken).flatten(1) for column in columns))

@@ -15,11 +15,18 @@ from gramnet.grammar.chart_rules import NONE, Derivation, Node, Rules
 
 
 def best_first(
-    rules: Rules, weights: np.ndarray, words: np.ndarray, cells: np.ndarray
+    rules: Rules,
+    weights: np.ndarray,
+    words: np.ndarray,
+    cells: np.ndarray,
+    top: tuple[int, int, int] | None = None,
 ) -> Iterator[Derivation]:
-    """`cells` is [width, start, symbols], and `words` is [position, symbols]."""
-    length = len(words)
-    if cells[length, 0, rules.start] == -np.inf:
+    """`cells` is [width, start, symbols], and `words` is [position, symbols].
+
+    The `top` is a symbol, its start and its end; by default, the start symbol over all the words.
+    """
+    top = top or (rules.start, 0, len(words))
+    if cells[top[2] - top[1], top[1], top[0]] == -np.inf:
         return
 
     @cache
@@ -30,7 +37,7 @@ def best_first(
     while waiting:
         regret, ranks = heapq.heappop(waiting)
         derivation: Derivation = []
-        pending = [(rules.start, 0, length)]
+        pending = [top]
         while pending:
             symbol, start, end = pending.pop()
             rank = ranks[len(derivation)] if len(derivation) < len(ranks) else 0

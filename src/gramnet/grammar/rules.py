@@ -4,10 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
-
-if TYPE_CHECKING:
-    from gramnet.grammar.binary import BinaryGrammar
+from typing import NamedTuple, TypeVar
 
 Node = TypeVar("Node", bound=Hashable)
 
@@ -58,12 +55,6 @@ class Grammar:
             reached |= fresh
             pending += fresh
         return tuple(rule for rule in complete if rule.left in reached)
-
-    @cached_property
-    def binary(self) -> "BinaryGrammar":
-        from gramnet.grammar.binary import binarise
-
-        return binarise(self)
 
 
 def derivable(clauses: Iterable[tuple[Node, Sequence[Node]]]) -> set[Node]:

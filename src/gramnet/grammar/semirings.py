@@ -35,7 +35,7 @@ def _floor(values: Tensor) -> float:
     return math.log(torch.finfo(values.dtype).tiny) + 7
 
 
-def _largest_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
+def largest_by(values: Tensor, groups: Tensor, count: int) -> Tensor:
     tops = values.new_full((*values.shape[:-1], count), -math.inf)
     return tops.scatter_reduce_(-1, groups.expand_as(values), values, "amax")
 
@@ -83,7 +83,7 @@ class Best:
 
     def add_by(self, values: Tensor, groups: Tensor, count: int) -> Tensor:
         """The semiring's sum of each group along the last axis."""
-        return _largest_by(values, groups, count)
+        return largest_by(values, groups, count)
 
     def keep(self, width: int, cells: Tensor) -> None:
         self._cells[width] = cells
@@ -121,7 +121,7 @@ class Total(Best):
     """The log semiring, over lists of rules. No weight is too small for it."""
 
     def add_by(self, values: Tensor, groups: Tensor, count: int) -> Tensor:
-        tops = _largest_by(values, groups, count)
+        tops = largest_by(values, groups, count)
         shares = (values - pick(tops.clamp(min=LOWEST), groups)).clamp_(min=_floor(values)).exp_()
         # A sum is at least 1, unless its top is -inf.
         return add_at(torch.zeros_like(tops), groups, shares).clamp_(min=1).log_().add_(tops)
@@ -173,7 +173,7 @@ class MatrixTotal(Total):
         self._range = -_floor(words) - 10
         self._scales = Splits(words, words.shape[1], 1, 1)
         self._factors: dict[int, tuple[Tensor, Tensor]] = {}
-        self._shifts = _largest_by(self._weights, rules.head, len(rules.heads)).clamp(min=LOWEST)
+        self._shifts = largest_by(self._weights, rules.head, len(rules.heads)).clamp(min=LOWEST)
         self._linear = exp_(self._weights - self._shifts[rules.head])
         self._matrix = words.new_zeros(len(rules.left), len(rules.heads))
         self._matrix.index_put_((rules.pair, rules.head), self._linear, accumulate=True)

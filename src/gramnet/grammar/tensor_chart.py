@@ -33,7 +33,7 @@ class Chart:
         # [width, start, batch, symbols]. Entries past the last start are never written.
         self.cells = scores.words.new_empty(self.length + 1, self.length, batch, rules.symbols)
         # The weight of a unary rule's parent by its other rules, before its threshold.
-        self.unchained = self.cells.new_empty(*self.cells.shape[:3], len(rules.chained))
+        self.unchained = self.cells.new_empty(*self.cells.shape[:3], len(rules.chains.parents))
         for width in range(1, self.length + 1):
             self._fill(width)
         rows = torch.arange(batch, device=lengths.device)
@@ -42,7 +42,7 @@ class Chart:
     def _fill(self, width: int) -> None:
         plain = self.scores.words.transpose(0, 1) if width == 1 else self.semiring.join(width)
         cells, thresholds = self.cells[width, : len(plain)], self._thresholds(width)
-        self.unchained[width, : len(plain)] = pick(plain, self.rules.chained)
+        self.unchained[width, : len(plain)] = pick(plain, self.rules.chains.parents)
         cells.copy_(plain if thresholds is None else plain + thresholds)
         for level in self.rules.levels(width):
             chained = pick(cells, level.child).add_(self.scores.weights[level.rules])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.grammar.chart_rules import Rules, grouped
+from gramnet.grammar.chart_rules import NONE, Rules, grouped
 
 
 class Level(NamedTuple):
@@ -21,12 +21,27 @@ class Level(NamedTuple):
 
 
 class Menu(NamedTuple):
-    """Each symbol's rules, for choosing one of them."""
+    """Each symbol's binary rules, for choosing one of them."""
 
     rules: Tensor  # by parent, and a spare one at the end
     first: Tensor  # [symbols]
     count: Tensor  # [symbols]
     places: Tensor  # 0, 1, ... up to the largest count
+
+
+class Chains(NamedTuple):
+    """The options of the parents of unary rules: to stop, or to take one of those rules.
+
+    The first options are the stops, in the order of `parents`, and the rules follow them.
+    """
+
+    parents: Tensor  # and a spare one at the end, which stands for all other symbols
+    place: Tensor  # [symbols], in `parents`
+    rules: Tensor
+    children: Tensor  # [rules]
+    owner: Tensor  # [options]: the place of the parent that has it
+    rule: Tensor  # [options]: NONE for a stop
+    onward: Tensor  # [options]: the place that it leads to
 
 
 class TensorRules:
@@ -65,11 +80,7 @@ class TensorRules:
         over_wide = rules.is_unary & rules.is_wide[rules.table[:, 1]]
         wide = Rules(rules.symbols, rules.start, rules.table[over_wide])
         self.wide_levels = self._levels(wide, np.flatnonzero(over_wide))
-        self.binary_menu, self.unary_menu = self._menu(rules, binary), self._menu(rules, unary)
-        chained = np.union1d(rules.table[unary, 0], [0])
-        self.chained = self._indices(chained)  # the parents of unary rules
-        places = np.searchsorted(chained, np.arange(rules.symbols)).clip(max=len(chained) - 1)
-        self.place_in_chained = self._indices(places)
+        self.menu, self.chains = self._menu(rules, binary), self._chains(rules, unary)
 
     def levels(self, width: int) -> list[Level]:
         return self.word_levels if width == 1 else self.wide_levels
@@ -90,6 +101,16 @@ class TensorRules:
         count = np.diff(first)
         parts = np.append(ordered, len(rules.table)), first[:-1], count, range(max(count.max(), 1))
         return Menu(*map(self._indices, parts))
+
+    def _chains(self, rules: Rules, unary: np.ndarray) -> Chains:
+        parent, child, _ = rules.table[unary].T
+        parents = np.append(np.unique(parent), 0)
+        place = np.full(rules.symbols, spare := len(parents) - 1)
+        place[parents[:-1]] = np.arange(spare)
+        owner = np.concatenate([np.arange(len(parents)), place[parent]])
+        rule = np.concatenate([np.full(len(parents), NONE), unary])
+        onward = np.concatenate([np.full(len(parents), spare), place[child]])
+        return Chains(*map(self._indices, (parents, place, unary, child, owner, rule, onward)))
 
     def _indices(self, values: np.ndarray | range) -> Tensor:
         return torch.tensor(np.asarray(values), dtype=torch.int64, device=self._device)

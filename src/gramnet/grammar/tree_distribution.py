@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from gramnet.grammar.chart_rules import NONE, Derivation, Rules
-from gramnet.grammar.descent import Trees, at_random, descend, likeliest
+from gramnet.grammar.descent import Trees, descend, gumbel_noise, no_noise
 from gramnet.grammar.k_best import best_first
 from gramnet.grammar.semirings import Best, MatrixTotal, Total
 from gramnet.grammar.tensor_chart import Chart, Scores
@@ -64,7 +64,7 @@ class TreeDistribution:
 
     @cached_property
     def argmax(self) -> Trees:
-        return descend(self._bests, self._rows(), likeliest)
+        return descend(self._bests, self._rows(), no_noise)
 
     def k_best(self, count: int) -> list[list[Derivation]]:
         """Each sentence's likeliest trees, best first. They are listed on the host."""
@@ -78,7 +78,7 @@ class TreeDistribution:
 
     def sample(self, count: int = 1, generator: torch.Generator | None = None) -> Trees:
         """Independent, exact draws: a tree of every sentence, `count` times over."""
-        return descend(self._totals, self._rows().repeat(count), at_random(generator))
+        return descend(self._totals, self._rows().repeat(count), gumbel_noise(generator))
 
     def score(self, trees: Trees) -> Tensor:
         """[trees]: their log weights, differentiable in the scores."""

@@ -1,17 +1,14 @@
-"""What the machine makes of a sentence that has no parse."""
+"""The pieces of a sentence that has no parse."""
 
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.boltzmann.decoding import read_subtrees
-from gramnet.boltzmann.exact_weights import Problem
+from gramnet.boltzmann.layer import WrittenLayer
+from gramnet.grammar.chart_kernel import inside
+from gramnet.grammar.k_best import best_first
 from gramnet.grammar.trees import Tree
-from gramnet.sampling.search import Sampling, search_rounds
-
-_ROUNDS = 100
 
 
 class Fragment(NamedTuple):
@@ -21,39 +18,37 @@ class Fragment(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    fragments: tuple[Fragment, ...]  # the fewest that the sampler covered the sentence with
+    fragments: tuple[Fragment, ...]  # the fewest that cover the sentence
     faults: tuple[str, ...]  # the constraints that they leave unmet
 
 
-def diagnose(problem: Problem, sampling: Sampling, rng: np.random.Generator) -> Diagnosis:
-    rounds = islice(search_rounds([problem], sampling, rng, until_tree=False), _ROUNDS)
-    # Helper symbols join what no rule of the user's joins, so the penalty alone can't choose.
-    states = (record.state[record.penalty.argmin()] for (record,) in rounds)
-    fragments = min((_cover(problem, state) for state in states), key=len)
-    return Diagnosis(fragments, _faults(problem, fragments))
+def diagnose(written: WrittenLayer, words: Sequence[str]) -> Diagnosis:
+    if not words:
+        return Diagnosis((), ())
+    layer, scores = written.layer, written.scored(words).words
+    rules, cells = layer.rules, inside(layer.rules, layer.bests, scores, total=False)
+    labelled = np.flatnonzero([label is not None for label in written.symbol_labels])
+    # Of the constituents over the same words: the start symbol, or else the one highest in a tree.
+    labelled = labelled[np.lexsort((-rules.heights[labelled], labelled != rules.start))]
 
+    covers: dict[int, tuple[int, ...]] = {len(words): ()}  # from each start, the pieces' ends
+    for start in reversed(range(len(words))):
+        built = (cells[2 : len(words) - start + 1, start, labelled] > -np.inf).any(axis=1)
+        ends = [*(start + 2 + np.flatnonzero(built)[::-1]).tolist(), start + 1]
+        end = min(ends, key=lambda end: len(covers[end]))
+        covers[start] = (end, *covers[end])
+    fragments = []
+    for start, end in zip((0, *covers[0]), covers[0], strict=False):
+        tree: Tree | str = words[start]
+        for symbol in labelled[cells[end - start, start, labelled] > -np.inf][:1].tolist():
+            best = next(best_first(rules, layer.bests, scores, cells, (symbol, start, end)))
+            tree = written.tree(words, best)
+        fragments.append(Fragment(start, end, tree))
 
-def _cover(problem: Problem, state: np.ndarray) -> tuple[Fragment, ...]:
-    words, network = problem.words, problem.network
-    longest = [Fragment(start, start + 1, word) for start, word in enumerate(words)]
-    # Parents come after their children, so the last subtree at each start is the largest.
-    for node, nodes in read_subtrees(network, words, problem.units[state == 1]).items():
-        symbol, start, end = network.nodes[node].tolist()
-        if network.grammar.labels[symbol] is not None:
-            longest[start] = Fragment(start, end, nodes[0])
-    cover = [longest[0]]
-    while cover[-1].end < len(words):
-        cover.append(longest[cover[-1].end])
-    return tuple(cover)
-
-
-def _faults(problem: Problem, fragments: Sequence[Fragment]) -> tuple[str, ...]:
-    grammar = problem.network.grammar
-    root = f"{grammar.names[grammar.start]}[0:{len(problem.words)}]"
+    root = f"{written.symbol_labels[rules.start]}[0:{len(words)}]"
     names = [
         f"{tree.label}[{start}:{end}]" if isinstance(tree, Tree) else f"{tree!r}[{start}:{end}]"
         for start, end, tree in fragments
     ]
-    if names == [root]:
-        return ()
-    return (f"nothing expands {root}", *(f"nothing uses {name}" for name in names))
+    faults = (f"nothing expands {root}", *(f"nothing uses {name}" for name in names))
+    return Diagnosis(tuple(fragments), () if names == [root] else faults)

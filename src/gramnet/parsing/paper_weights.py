@@ -17,7 +17,8 @@ from gramnet.boltzmann.exact_weights import exact_machine
 from gramnet.boltzmann.machine import FREE, Machine
 from gramnet.boltzmann.network import ROOT, Network, build_network
 from gramnet.errors import InputError
-from gramnet.grammar.chart import category_chart
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.chart import group_chart
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
 from gramnet.sampling.schedules import Annealing, Ladder, record_annealing
@@ -57,13 +58,11 @@ class PaperNetwork:
     def __init__(
         self, words: Sequence[str], groups: Sequence[Sequence[str]] | None, weights: PaperWeights
     ) -> None:
-        grammar = grammar_from_text(GRAMMAR_6).binary
+        grammar = binary_form(grammar_from_text(GRAMMAR_6))
         groups = [list(grammar.lexicon)] * len(words) if groups is None else groups
         _check_groups(words, groups, grammar.lexicon.keys())
-        allowed = np.array([grammar.categories(group).any(axis=0) for group in groups])
-        self.network: Network = build_network(
-            grammar, category_chart(grammar, allowed, len(groups))
-        )
+        allowed = np.array([grammar.word_weights(group).max(axis=0) for group in groups])
+        self.network: Network = build_network(grammar, group_chart(grammar, allowed))
         self._words = words
         self._inhibition = weights.inhibition
         count = len(self.network.nodes)
@@ -105,7 +104,7 @@ class PaperNetwork:
         inputs = np.flatnonzero(self.network.is_input)
         symbols, starts, _ = self.network.nodes[inputs].T
         values = np.full(len(self.names), FREE)
-        values[inputs] = self.network.grammar.categories(self._words)[starts, symbols]
+        values[inputs] = self.network.grammar.word_weights(self._words)[starts, symbols] > -np.inf
         ladder = Ladder(np.zeros((1, len(temperatures))), np.array([temperatures], dtype=float))
         free, energies = record_annealing(
             self.machine().clamped(values), ladder, sweeps, rng, device

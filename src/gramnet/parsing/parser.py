@@ -1,42 +1,44 @@
-"""The parser: a grammar's networks, and the way from a sentence to its result."""
+"""The parser: the way from a sentence to its result, by either kind of sampler."""
 
 import difflib
-import math
 import time
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from gramnet.boltzmann.exact_weights import Problem, clamp_sentence, exact_machine
-from gramnet.boltzmann.machine import Machine
-from gramnet.boltzmann.network import MAX_UNITS, Network, TooLargeError, build_network
+from gramnet.boltzmann.exact_weights import Problem
+from gramnet.boltzmann.layer import WrittenLayer
 from gramnet.boltzmann.preferences import Biases, Couplings, check_preferences, with_preferences
 from gramnet.errors import InputError
-from gramnet.grammar.chart import length_chart, word_chart
-from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar, split_words
+from gramnet.grammar.binary import BinaryGrammar, binarise, binary_form
+from gramnet.grammar.chart import length_chart
+from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
+from gramnet.grammar.trees import Tree
+from gramnet.parsing.by_blocks import parse_by_blocks
+from gramnet.parsing.by_single_units import Networks, parse_by_single_units
 from gramnet.parsing.fragments import Diagnosis, diagnose
-from gramnet.parsing.outcome import not_found, outcome
+from gramnet.parsing.request import Request, Sentence, check_many, sentence_text, sentence_words
 from gramnet.parsing.results import Parse, Reading
+from gramnet.progress import ProgressBar
 from gramnet.sampling.schedules import Annealing
-from gramnet.sampling.search import Sampling, find_trees, search_ladder, watch_annealing
+from gramnet.sampling.search import find_trees, search_ladder, watch_annealing
+from gramnet.sampling.settings import Sampling
 
 if TYPE_CHECKING:
     import nltk
 
     from gramnet.boltzmann.spins import SpinNetwork
 
-MAX_WORDS = 200
-_TENSOR_BATCH = 16  # sentences
+MAX_EMPTY_NODES = 100_000
+_FEWEST_BATCHED, _MOST_BATCHED = 16, 512  # sentences
+_BATCHED_SYMBOLS = 250_000  # sentences times symbols
 _TEXT_MARKS = ("->", "→", "::=", "\n")  # which tell a grammar's text from a path
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
-
-Sentence = str | Sequence[str]
 
 
 def compile_grammar(
@@ -44,8 +46,10 @@ def compile_grammar(
 ) -> "Parser":
     """Make a parser from a grammar's file, its text, or an NLTK grammar.
 
-    With `prune`, an exact chart first drops the units that the words can't support.
+    With `prune`, the single-unit machine has only the units that the words support.
     """
+    if not isinstance(sampling, Sampling | None):
+        raise InputError(f"sampling is a gramnet.Sampling, not {sampling!r:.60}")
     if isinstance(grammar, str) and (not grammar or any(mark in grammar for mark in _TEXT_MARKS)):
         rules = grammar_from_text(grammar)
     elif isinstance(grammar, str | Path):
@@ -55,26 +59,28 @@ def compile_grammar(
     return Parser(rules, prune, sampling or Sampling())
 
 
-def sentence_words(sentence: Sentence) -> list[str]:
-    words = split_words(sentence if isinstance(sentence, str) else " ".join(sentence))
-    if len(words) > MAX_WORDS:
-        raise InputError(f"{len(words):,} words, more than the limit of {MAX_WORDS}")
-    return words
+class _Compiled(NamedTuple):
+    """A grammar for each kind of sampler."""
+
+    written: WrittenLayer
+    networks: Networks
 
 
 class Parser:
     """Made by `compile_grammar`. A sentence is a list of words, or text with spaces between."""
 
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
-        self._grammar = grammar.binary
+        self._grammar, self._binary = grammar, binary_form(grammar)
+        self._labels = frozenset(self._binary.labels)
         self._vocabulary = frozenset(grammar.terminals)
         self._spellings = {word.translate(_STRAIGHT_QUOTES): word for word in grammar.terminals}
-        self._prune = prune
-        self._sampling = sampling
-        self._by_length: dict[int, tuple[Network, Machine] | None] = {}
-        if grammar.binary.self_deriving and not grammar.is_probabilistic:
+        self._prune, self._sampling = prune, sampling
+        _check_empties(self._binary)
+        self._plain = _Compiled(WrittenLayer(self._binary), Networks(self._binary, prune))
+        self._last_watched = frozenset[str](), self._plain
+        if self._binary.self_deriving and not grammar.is_probabilistic:
             warnings.warn(
-                f"{grammar.binary.self_deriving} can derive itself, so the trees can't all weigh "
+                f"{self._binary.self_deriving} can derive itself, so the trees can't all weigh "
                 "the same; every symbol's rules are taken as equally probable instead",
                 stacklevel=3,
             )
@@ -89,43 +95,48 @@ class Parser:
         couplings: Couplings | None = None,
         seed: int = 0,
     ) -> Parse:
-        """Sample a tree. Where trees differ in weight, it is the likeliest that the sampler met.
+        """The likeliest tree if the result is `exact`, and else the best that the sampler met.
 
-        `readings` gives the trees' shares roughly; `marginals` gives them to the tolerance too.
+        `readings` gives the likeliest trees and their shares; `marginals` gives those too.
         A bias on (label, start, end), or a coupling between two of them, multiplies the weight of
         the trees that hold them by exp(strength).
         """
-        preferences = biases or {}, couplings or {}
-        return self._parse_batch([sentence], marginals, readings, *preferences, seed)[0]
+        request = Request.of(marginals, readings, biases, couplings, seed)
+        return self._parse_batch([sentence], request)[0]
 
     def parse_all(
-        self, sentences: Iterable[Sentence], *, marginals: bool = False, seed: int = 0
+        self,
+        sentences: Iterable[Sentence],
+        *,
+        marginals: bool = False,
+        readings: bool = False,
+        seed: int = 0,
+        progress: bool = True,
     ) -> Iterator[Parse]:
-        """Parse in order. On a torch device, several sentences are searched in one batch."""
-        if isinstance(sentences, str):
-            raise InputError("parse_all takes a list of sentences; parse takes one")
-        remaining = iter(sentences)
-        size = 1 if self._sampling.device is None else _TENSOR_BATCH
-        while batch := list(islice(remaining, size)):
-            yield from self._parse_batch(batch, marginals, False, {}, {}, seed)
+        """Parse in order. On a torch device, several sentences go in one batch."""
+        check_many(sentences)
+        request, remaining = Request.of(marginals, readings, seed=seed), iter(sentences)
+        with ProgressBar(
+            "parsing", len(sentences) if isinstance(sentences, Sized) else None
+        ) as bar:
+            bar.disable |= not progress
+            while batch := list(islice(remaining, self._batch_size())):
+                yield from self._parse_batch(batch, request)
+                bar.update(len(batch))
 
     def fragments(self, sentence: Sentence, *, seed: int = 0) -> Diagnosis:
-        """The best pieces of a sentence that has no parse, and the constraints that fail."""
-        if not (words := self._words(sentence)):
-            return Diagnosis((), ())
-        grammar = self._grammar
-        chart = word_chart(grammar, words) if self._prune else length_chart(grammar, len(words))
-        try:  # The usual network lacks the constituents that no whole tree could hold.
-            network = build_network(grammar, chart, rooted=False)
-        except TooLargeError as error:
-            warnings.warn(f"no fragments, as {error}", stacklevel=2)
-            return Diagnosis((), ())
-        problem = clamp_sentence(network, exact_machine(network), words)
-        return diagnose(problem, self._sampling, _generator(seed))
+        """The fewest pieces that cover a sentence, and the constraints that they leave unmet.
+
+        They are exact, so the seed makes no difference.
+        """
+        return diagnose(self._plain.written, self._words(sentence))
 
     def anneal(self, sentence: Sentence, *, seed: int = 0) -> Annealing:
         """Cool the machine once, with all trees weighed alike, and keep the time averages."""
-        return watch_annealing(self._problem(sentence, {}, {}), self._sampling, _generator(seed))
+        request = Request.of(seed=seed)
+        return watch_annealing(
+            self._problem(sentence, request), self._sampling, request.generator()
+        )
 
     def export(
         self,
@@ -135,50 +146,75 @@ class Parser:
         couplings: Couplings | None = None,
     ) -> "SpinNetwork":
         """The sentence's machine, stiff enough that its lowest state is the likeliest tree."""
-        from gramnet.boltzmann.spins import spin_network
+        from gramnet.boltzmann.spins import spin_network  # SciPy is slow to import.
 
-        problem = self._problem(sentence, biases or {}, couplings or {})
+        request = Request.of(biases=biases, couplings=couplings)
+        problem = self._problem(sentence, request)
         stiffness = float(search_ladder([problem]).stiffness[0, -1])
         if problem.is_weighted:
-            (state,) = find_trees([problem], self._sampling, _generator(0))
+            (state,) = find_trees([problem], self._sampling, request.generator())
             if state is not None:  # One defect must cost more than it could ever save.
                 machine = problem.machine
                 least = machine.bias.clip(max=0).sum() + machine.couplings.clip(max=0).sum()
                 stiffness += machine.cost(state) - least
         return spin_network(problem, stiffness)
 
-    def _parse_batch(
-        self,
-        sentences: list[Sentence],
-        marginals: bool,
-        readings: bool,
-        biases: Biases,
-        couplings: Couplings,
-        seed: int,
-    ) -> list[Parse]:
-        started, rng = time.perf_counter(), _generator(seed)
-        prepared = [self._prepare(sentence, biases, couplings) for sentence in sentences]
-        problems = [problem for problem in prepared if isinstance(problem, Problem)]
-        states = iter(find_trees(problems, self._sampling, rng) if problems else ())
-        shared_seconds = (time.perf_counter() - started) / len(sentences)
-        results = []
-        for sentence, item in zip(sentences, prepared, strict=True):
-            started = time.perf_counter()
-            if isinstance(item, Problem):
-                if (state := next(states)) is None:
-                    item = not_found(self._sampling, self._prune)
-                else:
-                    item = outcome(item, state, marginals, readings, self._sampling, rng)
-            results.append(
-                replace(
-                    item,
-                    sentence=sentence if isinstance(sentence, str) else " ".join(sentence),
-                    seconds=shared_seconds + time.perf_counter() - started,
-                    marginals=(item.marginals or ()) if marginals else None,
-                    readings=item.readings if marginals or readings else (),
-                )
+    def _batch_size(self) -> int:
+        if self._sampling.device is None:
+            return 1
+        if self._sampling.method != "blocks":
+            return _FEWEST_BATCHED
+        return min(max(_BATCHED_SYMBOLS // len(self._binary.names), _FEWEST_BATCHED), _MOST_BATCHED)
+
+    def _parse_batch(self, sentences: list[Sentence], request: Request) -> list[Parse]:
+        started, texts = time.perf_counter(), list(map(sentence_text, sentences))
+        batch = list(map(self._words, texts))
+        compiled = self._compiled(len(batch[0]), request)
+        answers = [self._at_a_glance(words, request) for words in batch]
+        open_ones = [words for words, answer in zip(batch, answers, strict=True) if answer is None]
+        found = iter(self._run(compiled, open_ones, request))
+        parses = [
+            answer or next(found) or self._impossible(words)
+            for words, answer in zip(batch, answers, strict=True)
+        ]
+        seconds = (time.perf_counter() - started) / len(batch)
+        return [
+            replace(
+                parse,
+                sentence=text,
+                seconds=seconds,
+                marginals=(parse.marginals or ()) if request.marginals else None,
             )
-        return results
+            for text, parse in zip(texts, parses, strict=True)
+        ]
+
+    def _run(
+        self, compiled: _Compiled, batch: list[list[str]], request: Request
+    ) -> Sequence[Parse | None]:
+        """None for a sentence that is proved to have no tree."""
+        written, sampling = compiled.written, self._sampling
+        if sampling.method == "blocks":
+            readers = [partial(written.tree, words) for words in batch]
+            return parse_by_blocks(list(map(written.scored, batch)), readers, request, sampling)
+        built = list(map(compiled.networks.problem, batch))
+        problems = [with_preferences(p, request.biases, request.couplings) for p in built if p]
+        if not problems:
+            return [None] * len(batch)
+        found = iter(parse_by_single_units(problems, written, request, sampling, self._prune))
+        return [next(found) if problem else None for problem in built]
+
+    def _compiled(self, length: int, request: Request) -> _Compiled:
+        """A label on a unary cycle gets units of its own once a preference names it."""
+        check_preferences(self._labels, length, request.biases, request.couplings)
+        named = {span[0] for span in chain(request.biases, *request.couplings)}
+        if not (watched := self._binary.cyclic_labels & named):
+            return self._plain
+        last = self._last_watched
+        if watched != last[0]:
+            binary = binarise(self._grammar, watched)
+            last = watched, _Compiled(WrittenLayer(binary), Networks(binary, self._prune))
+            self._last_watched = last
+        return last[1]
 
     def _words(self, sentence: Sentence) -> list[str]:
         """As the grammar spells them, where only the shape of a quote differs."""
@@ -187,50 +223,47 @@ class Parser:
             for w in sentence_words(sentence)
         ]
 
-    def _problem(self, sentence: Sentence, biases: Biases, couplings: Couplings) -> Problem:
-        problem = self._prepare(sentence, biases, couplings)
-        if isinstance(problem, Parse):
-            raise InputError(f"this sentence has no network: {problem.reason or 'it is empty'}")
-        return problem
+    def _problem(self, sentence: Sentence, request: Request) -> Problem:
+        words = self._words(sentence)
+        networks = self._compiled(len(words), request).networks
+        answer = self._at_a_glance(words, request)
+        if answer or not (problem := networks.problem(words)):
+            reason = (answer or self._impossible(words)).reason
+            raise InputError(f"this sentence has no network: {reason or 'it is empty'}")
+        return with_preferences(problem, request.biases, request.couplings)
 
-    def _prepare(self, sentence: Sentence, biases: Biases, couplings: Couplings) -> Problem | Parse:
-        """The machine to sample, or the result where none is needed."""
-        grammar, words = self._grammar, self._words(sentence)
-        check_preferences(grammar, len(words), biases, couplings)
+    def _at_a_glance(self, words: list[str], request: Request) -> Parse | None:
+        """The result, where it takes no machine."""
+        binary = self._binary
+        if words or binary.start not in binary.empties:
+            is_hopeless = not words or any(word not in binary.lexicon for word in words)
+            return self._impossible(words) if is_hopeless else None
+        _, best, (tree,), _ = binary.empties[binary.start]
+        assert isinstance(tree, Tree)
+        readings = (Reading(tree, 1.0),) * (request.trees > 1)
+        return Parse("", "parsed", tree, 0.0 - best, readings=readings, exact=True)
+
+    def _impossible(self, words: list[str]) -> Parse:
+        fragments = diagnose(self._plain.written, words).fragments
         if unknown := [word for word in dict.fromkeys(words) if word not in self._vocabulary]:
-            return Parse("", "impossible", reason=self._unknown_words(unknown))
-        if unused := [word for word in words if word not in grammar.lexicon]:
-            reason = f"the rules with {unused[0]!r} are in no tree, or have a probability of 0"
-            return Parse("", "impossible", reason=reason)
-        if not words and (tree := grammar.empty_tree) is not None:
-            energy = 0.0 - math.log(grammar.empty_weight)
-            return Parse("", "parsed", tree, energy, readings=(Reading(tree, 1.0),))
-        if words and self._prune:
-            compiled = self._compile(word_chart(grammar, words))
-            reason = "the pruning chart finds no tree over these words"
+            reason = self._unknown_words(unknown)
         else:
-            compiled = self._of_length(len(words)) if words else None
-            reason = f"the grammar has no sentence of length {len(words)}"
-        if compiled is None:
-            return Parse("", "impossible", reason=reason)
-        return with_preferences(clamp_sentence(*compiled, words), biases, couplings)
+            reason = self._why_no_tree(words)
+            is_whole = len(fragments) == 1 and isinstance(fragments[0].tree, Tree)
+            if is_whole or any(rule.left not in self._labels for rule in self._grammar.rules):
+                reason += (
+                    f"; the start symbol is {self._grammar.start}, "
+                    "and a line %start SYMBOL names another"
+                )
+        return Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
 
-    def _of_length(self, length: int) -> tuple[Network, Machine] | None:
-        if length not in self._by_length:
-            if sum(kept[0].size for kept in self._by_length.values() if kept) > MAX_UNITS:
-                self._by_length.clear()
-            try:
-                self._by_length[length] = self._compile(length_chart(self._grammar, length))
-            except TooLargeError as error:
-                hint = "--prune (prune=True) builds only the units that the words support"
-                raise TooLargeError(f"{error}; {hint}") from None
-        return self._by_length[length]
-
-    def _compile(self, chart: np.ndarray) -> tuple[Network, Machine] | None:
-        if not chart[-1, 0, self._grammar.start]:
-            return None
-        network = build_network(self._grammar, chart)
-        return network, exact_machine(network)
+    def _why_no_tree(self, words: list[str]) -> str:
+        binary = self._binary
+        if unused := [word for word in words if word not in binary.lexicon]:
+            return f"the rules with {unused[0]!r} are in no tree, or have a probability of 0"
+        if not words or not length_chart(binary, len(words))[-1, 0, binary.start]:
+            return f"the grammar has no sentence of length {len(words)}"
+        return f"no tree of {self._grammar.start} covers these words"
 
     def _unknown_words(self, words: list[str]) -> str:
         named = ", ".join(map(repr, words))
@@ -239,7 +272,10 @@ class Parser:
         return f"unknown word{'s' * (len(words) > 1)} {named}{hint}"
 
 
-def _generator(seed: int) -> np.random.Generator:
-    if seed < 0:
-        raise InputError(f"the seed {seed} is negative")
-    return np.random.default_rng(seed)
+def _check_empties(grammar: BinaryGrammar) -> None:
+    for symbol, empty in grammar.empties.items():
+        if empty.size > MAX_EMPTY_NODES:
+            raise InputError(
+                f"empty rules are nested so deeply that an empty {grammar.names[symbol]} "
+                f"would pass the limit of {MAX_EMPTY_NODES:,} constituents"
+            )

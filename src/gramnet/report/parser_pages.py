@@ -37,9 +37,14 @@ def write_parse_report(
     settings: Mapping[str, Any],
 ) -> dict[str, Figure]:
     """`shown` are drawn with their marginals; `annealing` is that of the first of them."""
-    pruning = "with pruning" if settings["parser"]["prune"] else "without pruning"
+    parser = settings["parser"]
+    pruning = (
+        "" if parser["method"] == "blocks" else ", pruned" if parser["prune"] else ", not pruned"
+    )
+    method = f"of {len(parses):,}, by {parser['method']}{pruning}"
     headlines = [
-        Headline("Parsed", percent(metrics["parse/parsed"]), f"of {len(parses):,}, {pruning}"),
+        Headline("Parsed", percent(metrics["parse/parsed"]), method),
+        Headline("Exact", percent(metrics["parse/exact"]), "the other answers are sampled"),
         Headline("Not found", percent(metrics["parse/not_found"]), "the budget ran out"),
         Headline("Impossible", percent(metrics["parse/impossible"]), "proved to have no tree"),
     ]
@@ -55,14 +60,22 @@ def write_parse_report(
             blocks.append(Plot(f"fragments_{number}", pieces, f"The best fragments. {unmet}"))
         sections.append(Section(f"No parse {number}", blocks))
     if annealing:
-        note = "The search's machine, in which every tree has an energy of 0 whatever its weight."
+        note = (
+            "The single-unit machine, in which every tree has an energy of 0 whatever its weight."
+        )
         sections.append(Section("Annealing parse 1", [note, *_annealing(annealing)]))
     rows = [
-        (p.sentence, p.status, "" if p.energy is None else f"{p.energy:.4g}", p.reason or "")
+        (
+            p.sentence,
+            p.status,
+            "exact" if p.exact else "sampled",
+            "" if p.energy is None else f"{p.energy:.4g}",
+            p.reason or "",
+        )
         for p in parses[:_LISTED]
     ]
     caption = f"{len(rows)} of {len(parses):,}. All are in parses.jsonl, with their trees."
-    table = Table(("Sentence", "Status", "Energy", "Reason"), rows, caption, numeric=(2,))
+    table = Table(("Sentence", "Status", "Answer", "Energy", "Reason"), rows, caption, numeric=(3,))
     sections += [Section("Sentences", [table]), _run(metrics, settings)]
     return write_page(folder, "The Boltzmann parser", headlines, [], sections)
 
@@ -115,15 +128,18 @@ def write_selman_report(
 
 
 def _readings(parse: Parse, number: int) -> list[Block]:
-    blocks: list[Block] = [f"“{parse.sentence}”"]
+    blocks: list[Block] = [f"“{parse.sentence}”: {parse.summary}."]
     if not parse.marginals:
         assert parse.tree
         return [*blocks, _tree_plot(f"tree_{number}_1", tree_figure([parse.tree]), "A tree.")]
     for rank, (tree, share) in enumerate(parse.readings[:2], 1):
-        caption = f"Reading {rank}: about {percent(share)} of the probability."
+        caption = (
+            f"Reading {rank}: {'' if parse.exact else 'about '}{percent(share)} of the probability."
+        )
         blocks.append(_tree_plot(f"tree_{number}_{rank}", tree_figure([tree]), caption))
     error = max(marginal.error for marginal in parse.marginals)
-    caption = f"Marginals from 0.05; orange ones are in doubt. The largest error is {error:.3f}."
+    kind = "They are exact." if parse.exact else f"They are sampled, with errors up to {error:.3f}."
+    caption = f"Marginals from 0.05; orange ones are in doubt. {kind}"
     chart = span_chart(parse.sentence.split(), parse.marginals)
     return [*blocks, Plot(f"marginals_{number}", chart, caption)]
 

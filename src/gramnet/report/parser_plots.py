@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gramnet.drawing.trees import lay_out
 from gramnet.grammar.trees import Tree
 from gramnet.parsing.results import Marginal
 from gramnet.report.page import printable
@@ -24,29 +25,13 @@ def tree_figure(trees: Sequence[Tree | str], least_inches: float = 4.8) -> Figur
     """The trees side by side, with their words on one line."""
     figure = Figure()
     axes = figure.subplots()
-    letters = 0.0
-    placed: list[tuple[float, int]] = []  # each finished subtree's top
-    pending = [(tree, 0, False) for tree in reversed(trees)]
-    while pending:
-        node, room, expanded = pending.pop()
-        text = node if isinstance(node, str) else node.label
-        room = max(room, len(text))
-        if isinstance(node, str):
-            x, y = letters + room / 2, 0
-            letters += room + 1.5
-        elif not expanded:
-            pending.append((node, room, True))
-            pending += [(child, room, False) for child in reversed(node.children or ("ε",))]
-            continue
-        else:
-            below = [placed.pop() for _ in node.children or "ε"]
-            x, y = (below[0][0] + below[-1][0]) / 2, max(top for _, top in below) + 1
-            for child_x, top in below:
-                heights = [y - 0.28, y - 0.68, top + 0.3]
-                axes.plot([x, child_x, child_x], heights, color=GREY, linewidth=0.7)
+    placed, letters = lay_out(trees)
+    for text, x, y, children in placed:
+        for child_x, top in children:
+            heights = [y - 0.28, y - 0.68, top + 0.3]
+            axes.plot([x, child_x, child_x], heights, color=GREY, linewidth=0.7)
         axes.text(x, y, printable(text), ha="center", va="center", color=BLUE if y else INK)
-        placed.append((x, y))
-    height = max(top for _, top in placed) + 1
+    height = max(node.level for node in placed) + 1
     inches = max(least_inches, _INCHES_A_LETTER * letters)
     margin = (inches / _INCHES_A_LETTER - letters) / 2
     axes.set(xlim=(-margin - 1, letters + margin), ylim=(-0.5, height - 0.5))

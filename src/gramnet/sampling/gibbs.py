@@ -14,8 +14,8 @@ from torch import Tensor
 
 from gramnet.boltzmann.machine import Machine
 from gramnet.kernels import kernel
+from gramnet.sampling.record import Record
 from gramnet.sampling.rejection_free import constraint_members
-from gramnet.sampling.sampler import Record
 
 
 class _Colour(NamedTuple):
@@ -60,7 +60,7 @@ class Gibbs:
 
         # A CUDA graph replays fixed addresses, so these are only ever written in place.
         def zeros(*shape: int) -> Tensor:
-            return torch.zeros(*shape, len(start), device=device)
+            return torch.zeros(*shape, len(start), dtype=torch.float32, device=device)
 
         self._state, self._unit_stiffness, self._noise = zeros(3, whole.size)
         self._penalty, self._cost, self._stiffness, self._lot = zeros(4, len(machines))

@@ -13,7 +13,7 @@ import numpy as np
 
 from gramnet.boltzmann.machine import Machine
 from gramnet.kernels import kernel
-from gramnet.sampling.sampler import Record
+from gramnet.sampling.record import Record
 
 _QUIET_PROPOSALS = 0.1  # a sweep, over all the units
 

@@ -1,4 +1,4 @@
-"""Simulated annealing and parallel tempering, over either sampler."""
+"""Simulated annealing and parallel tempering, over a sampler of single units."""
 
 from collections.abc import Iterator
 from itertools import count, cycle, islice
@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gramnet.boltzmann.machine import Machine
-from gramnet.sampling.sampler import Record, Sampler, all_off, make_sampler
+from gramnet.sampling.record import Record, Sampler
+from gramnet.sampling.single_units import all_off, make_sampler
 
 _FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
 

@@ -1,19 +1,17 @@
-"""Looking for one tree."""
+"""Looking for one tree by flipping single units."""
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import count, islice
-from numbers import Integral, Real
-from typing import Literal
 
 import numpy as np
 
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.machine import Machine
-from gramnet.errors import InputError
-from gramnet.sampling.sampler import Record, all_off, make_sampler
+from gramnet.sampling.record import Record
 from gramnet.sampling.schedules import Annealing, Ladder, anneal, record_annealing, temper
+from gramnet.sampling.settings import Sampling
+from gramnet.sampling.single_units import all_off, make_sampler
 
 RUNGS = 4
 _SIDES = (None, "right", "left")
@@ -21,31 +19,6 @@ _PULL = 0.8  # a word
 _WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
 _WATCHED_SWEEPS = 2000
 _TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
-
-
-@dataclass(frozen=True)
-class Sampling:
-    """How to sample. The defaults need no tuning."""
-
-    method: Literal["tempering", "annealing"] = "tempering"  # of the search for a tree
-    sweeps: int = 250_000  # the most that a replica runs, in the search and again for marginals
-    tolerance: float = 0.004  # the standard error that marginals are sampled down to
-    device: str | None = None  # a torch device for tensor ops; None is the compiled CPU kernel
-
-    def __post_init__(self) -> None:
-        if self.method not in ("tempering", "annealing"):
-            raise InputError(f"method={self.method}: choose tempering or annealing")
-        if not (isinstance(self.sweeps, Integral) and self.sweeps >= 1):
-            raise InputError(f"sweeps={self.sweeps!r}: give an integer above 0")
-        if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
-            raise InputError(f"tolerance={self.tolerance!r}: give a number between 0 and 1")
-        if self.device is not None:
-            import torch  # Slow to import, and the CPU kernel does without.
-
-            try:
-                torch.zeros(1, device=self.device).cpu()
-            except (AssertionError, RuntimeError, TypeError) as error:
-                raise InputError(f"device={self.device}: torch finds no such device") from error
 
 
 def search_ladder(problems: Sequence[Problem]) -> Ladder:
@@ -59,8 +32,8 @@ def search_ladder(problems: Sequence[Problem]) -> Ladder:
     return Ladder(prices + tilts, np.ones_like(prices))
 
 
-def search_rounds(
-    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator, until_tree: bool
+def _search_rounds(
+    problems: Sequence[Problem], sampling: Sampling, rng: np.random.Generator
 ) -> Iterator[list[Record]]:
     """Run the unweighted machines until the budget is spent, starting afresh now and then."""
     # Long enough to be worth the kernel's first pass over all the units.
@@ -75,9 +48,11 @@ def search_rounds(
             states = all_off(machines, chains * RUNGS)
             sampler = make_sampler(machines, states, rng, sampling.device)
             if sampling.method == "annealing":
-                rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree)
+                rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree=True)
             else:
-                rounds = (r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree))
+                rounds = (
+                    r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree=True)
+                )
             yield from islice(rounds, (turn + 1) * RUNGS * spell // sweeps)
 
     return islice(attempts(), sampling.sweeps // sweeps)
@@ -108,7 +83,7 @@ def find_trees(
 ) -> list[np.ndarray | None]:
     """For each problem, the first state of zero penalty, or None if the budget runs out."""
     found: list[np.ndarray | None] = [None] * len(problems)
-    for records in search_rounds(problems, sampling, rng, until_tree=True):
+    for records in _search_rounds(problems, sampling, rng):
         for number, record in enumerate(records):
             if found[number] is None and record.tree_time.any():
                 found[number] = record.tree[record.tree_time.argmax()]

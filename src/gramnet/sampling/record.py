@@ -1,11 +1,8 @@
-"""What the two samplers share. Both follow heat-bath dynamics; time is counted in sweeps."""
+"""What a sampler of single units does, and what it reports. Time is counted in sweeps."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
-
-from gramnet.boltzmann.machine import Machine
 
 
 class Record(NamedTuple):
@@ -31,26 +28,3 @@ class Sampler(Protocol):
         With `until_tree`, a machine may stop as soon as one of its replicas has zero penalty.
         """
         ...
-
-
-def all_off(machines: Sequence[Machine], replicas: int) -> list[np.ndarray]:
-    return [np.zeros((replicas, machine.size), dtype=np.int8) for machine in machines]
-
-
-def make_sampler(
-    machines: Sequence[Machine],
-    states: Sequence[np.ndarray],
-    rng: np.random.Generator,
-    device: str | None,
-) -> Sampler:
-    """The compiled CPU kernel if `device` is None, else tensor ops on that torch device.
-
-    Each machine's replicas start from its `states`, [replicas, units].
-    """
-    if device is None:
-        from gramnet.sampling.rejection_free import RejectionFree
-
-        return RejectionFree(machines, states, rng)
-    from gramnet.sampling.gibbs import Gibbs
-
-    return Gibbs(machines, states, rng, device)

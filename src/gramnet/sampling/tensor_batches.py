@@ -1,0 +1,103 @@
+"""Scored sentences as tensors on a device, in batches of like length and bounded size."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.boltzmann.layer import Layer, Part, ScoredSentence
+from gramnet.grammar.chart_kernel import check_size
+from gramnet.grammar.chart_rules import Derivation
+from gramnet.grammar.tree_distribution import TreeDistribution
+
+# Words squared times `breadth`, over a batch. A CPU gains nothing from more than its cache holds.
+_CPU_ENTRIES, _ACCELERATOR_ENTRIES = 4_000_000, 200_000_000
+
+Found = tuple[list[Derivation], float, np.ndarray | None]
+
+
+def floats(values: np.ndarray, device: str) -> Tensor:
+    """Apple's MPS has no float64."""
+    dtype = torch.float32 if torch.device(device).type == "mps" else torch.float64
+    return torch.as_tensor(values, dtype=dtype).to(device)
+
+
+def breadth(layer: Layer) -> int:
+    """At most this many numbers are kept for each span."""
+    return layer.rules.symbols + min(len(layer.totals), layer.rules.symbols**2)
+
+
+def batch_size(layer: Layer, length: int, device: str) -> int:
+    entries = _CPU_ENTRIES if torch.device(device).type == "cpu" else _ACCELERATOR_ENTRIES
+    return max(entries // (length**2 * breadth(layer)), 1)
+
+
+def supported_part(sentences: Sequence[ScoredSentence]) -> Part:
+    """Tensor ops can't skip a rule, so those that need other words are dropped beforehand."""
+    layer, longest = sentences[0].layer, max(map(len, sentences))
+    inputs = np.zeros((longest, layer.rules.symbols), dtype=np.bool_)
+    for sentence in sentences:
+        inputs[: len(sentence)] |= sentence.words > -np.inf
+    part = Part.of(layer, layer.supported(inputs))
+    check_size(longest, breadth(part.layer))
+    return part
+
+
+def distribution(
+    sentences: Sequence[ScoredSentence], weights: np.ndarray, device: str
+) -> TreeDistribution:
+    layer, longest = sentences[0].layer, max(map(len, sentences))
+    scored = layer.scored * any(sentence.thresholds is not None for sentence in sentences)
+    words = np.zeros((len(sentences), longest, layer.rules.symbols))
+    thresholds = np.zeros((len(sentences), longest, longest + 1, scored))
+    for row, sentence in enumerate(sentences):
+        words[row, : len(sentence)] = sentence.words
+        if sentence.thresholds is not None:
+            thresholds[row, : len(sentence), : len(sentence) + 1] = sentence.thresholds
+    scores = (floats(values, device) for values in (weights, words, thresholds))
+    lengths = torch.tensor([len(sentence) for sentence in sentences], device=device)
+    return TreeDistribution(layer.rules, *scores, lengths, dense=layer.dense)
+
+
+def solve_in_batches(
+    sentences: Sequence[ScoredSentence],
+    trees: int,
+    log_partition: bool,
+    marginals: bool,
+    device: str,
+) -> list[Found]:
+    order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
+    found: dict[int, Found] = {}
+    while order:
+        longest = sentences[order[0]]
+        size = batch_size(longest.layer, len(longest), device)
+        numbers, order = order[:size], order[size:]
+        batch = [sentences[number] for number in numbers]
+        with torch.inference_mode():
+            answers = _solve(batch, trees, log_partition or marginals, marginals, device)
+            found.update(zip(numbers, answers, strict=True))
+    return [found[number] for number in range(len(sentences))]
+
+
+def _solve(
+    batch: list[ScoredSentence], trees: int, totals: bool, marginals: bool, device: str
+) -> Iterator[Found]:
+    part, labels = supported_part(batch), batch[0].layer.labels
+    layer, batch = part.layer, [part.sentence(sentence) for sentence in batch]
+    chart = distribution(batch, layer.bests, device)
+    if trees == 1:
+        listed = [[tree] if tree else [] for tree in chart.argmax.derivations()]
+    else:
+        listed = chart.k_best(trees) if trees else [[] for _ in batch]
+    log_partitions, counts = [np.nan] * len(batch), None
+    if totals:
+        chart = distribution(batch, layer.totals, device)
+        log_partitions = chart.log_partition.tolist()
+        counts = chart.counts(layer.scored).thresholds.cpu().numpy() if marginals else None
+    for row, length in enumerate(map(len, batch)):
+        shares = None
+        if counts is not None:
+            shares = np.zeros((length, length + 1, len(labels)))
+            shares[:, :, part.labels] = layer.by_label(counts[row, :length, : length + 1])
+        yield [part.in_whole(tree) for tree in listed[row]], log_partitions[row], shares
