@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.data.reading import read_examples
-from gramnet.english import lexicon
+from gramnet.english import lexicon, tagging
 from gramnet.english.fine_tags import fine_tags
 
 
@@ -99,3 +99,23 @@ def test_minimal_pairs_stay_apart(public_data):
         symbols = [fine_tags(example.text) for example in read_examples(path)]
         apart = sum(good != bad for good, bad in zip(symbols[::2], symbols[1::2], strict=True))
         assert apart >= 950, path.name
+
+
+def test_each_of_hantas_tags_has_a_part_or_is_known_to_have_none():
+    tagger = tagging._tagger()
+    every = {tagger.int2tag[number] for number in tagger.LP_wtag}
+    no_part = every - tagging._PARTS.keys() - tagging._KNOWN_WORDS_PARTS.keys()
+    assert no_part == {"!!!", "PUL", "PUN", "PUQ", "PUR", "UNC", "ZZ0"}
+
+
+def test_version_2_knows_done_and_whilst_and_version_1_stays_as_it_was():
+    text = "She has done it whenever he was doing so whilst we slept like you"
+    new, old = ([word.part for word in tagging.tagged_words(text, v)] for v in (2, 1))
+    assert [new[at] for at in (2, 4, 7, 9)] == ["verb", "adverb", "verb", "conjunction"]
+    assert [old[at] for at in (2, 4, 7, 9)] == ["noun"] * 4 and new[-2:] == old[-2:]
+
+
+def test_a_model_file_in_the_working_folder_is_not_read(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "morphmodel_en.pgz").write_text("not HanTa's")
+    assert tagging._tagger.__wrapped__().tag_word("dogs")[0][0] == "NN2"

@@ -14,10 +14,13 @@ from filelock import FileLock
 
 import gramnet
 from gramnet.cli import main
+from gramnet.runs.classifier_files import stored_settings
+from gramnet.runs.folder import RunFolder
 from gramnet.training.supervisor import Supervisor
 
 ROOT = Path(__file__).parents[2]
-STORED = sorted((ROOT / "tests" / "stored_runs").glob("*/*"))
+STORED = sorted((ROOT / "tests" / "stored_runs").glob("format_?/*"))
+UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
 
 
 @pytest.mark.parametrize(
@@ -150,3 +153,19 @@ def test_every_released_format_opens_whole(folder, train, tmp_path):
     assert again["test/accuracy"] == run.metrics["test/accuracy"]
     assert again["train/error"] == pytest.approx(run.metrics["train/error"], abs=1e-5)
     assert main(["gather", str(folder)]) == 0
+
+
+@pytest.mark.parametrize(("name", "error"), [("window2", 0.011298), ("tomita", 0.105770)])
+def test_a_run_that_format_1_left_unfinished_ends_as_it_would_have(train, tmp_path, name, error):
+    """The errors are those of the same runs, unbroken, under the release that wrote them."""
+    metrics = train(tmp_path, f"resume={UNFINISHED / name}")
+    assert metrics["train/error"] == pytest.approx(error, rel=0.2)
+    assert json.loads((tmp_path / "run.json").read_text())["encoder"]["tagger"] == 1
+
+
+def test_format_1s_patience_on_the_kernel_keeps_its_length(tmp_path):
+    folder = shutil.copytree(UNFINISHED / "window2", tmp_path / "run")
+    run = json.loads((folder / "run.json").read_text())
+    run["settings"]["data"]["validation_share"] = 0.1
+    (folder / "run.json").write_text(json.dumps(run))
+    assert stored_settings(RunFolder(folder)).training.patience == 15 * 110  # epochs a round then

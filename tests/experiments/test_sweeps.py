@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 import subprocess
 import sys
 from statistics import fmean, stdev
@@ -67,12 +68,19 @@ def test_a_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path, la
     assert list(map(timeless, found)) == list(map(timeless, plain))
 
 
-def test_optuna_maximises_a_validation_metric(tmp_path):
+def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_path, capsys):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
-    gramnet_train(tmp_path, "-m", "search=optuna", "hydra.sweeper.n_trials=3", *QUICK)
+    search = ["search=optuna", "hydra.sweeper.n_trials=5", "training.weight_decay=choice(0,1e9)"]
+    assert (
+        main(["train", "-m", *search, *QUICK, "training.epochs=1", f"hydra.sweep.dir={tmp_path}"])
+        == 0
+    )
     scores = [run["val/balanced_accuracy"] for run in metrics_under(tmp_path).values()]
+    failures = [path.read_text() for path in tmp_path.rglob("error.txt")]
+    assert len(scores) + len(failures) == 5 and "diverged" in failures[0]
+    assert f"{len(failures)} of the sweep's runs failed" in capsys.readouterr().err
     (results,) = tmp_path.rglob("optimization_results.yaml")
-    assert len(scores) == 3 and yaml.safe_load(results.read_text())["best_value"] == max(scores)
+    assert yaml.safe_load(results.read_text())["best_value"] == max(scores)
 
 
 def test_two_processes_train_as_one_does_and_write_once(train, tmp_path):
@@ -82,8 +90,9 @@ def test_two_processes_train_as_one_does_and_write_once(train, tmp_path):
         "training.epochs=3",
         "extract.max_units=10",
     ]
-    printed = gramnet_train(tmp_path, *overrides, "training.processes=2")
-    (folder,) = (tmp_path / "outputs" / "window2").iterdir()
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")  # Its workers start DDP's.
+    printed = gramnet_train(tmp_path, *overrides, "training.processes=2", "launcher=joblib")
+    (folder,) = tmp_path.glob("outputs/sweeps/*/0_*")
     assert printed.count("Extraction stopped") == printed.count("Run folder") == 1
     train(tmp_path / "one", *overrides, "extract.enabled=false")
     two, one = (gramnet.load_run(path).network.state_dict() for path in (folder, tmp_path / "one"))
@@ -105,3 +114,49 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "classify" in done.stdout
     assert not any(name in done.stderr for name in ("torch", "numpy", "hydra"))
+
+
+def test_a_sweep_lists_every_failure_and_leaves_each_cause(tmp_path, capsys):
+    arguments = ["-m", "data.test=gone.csv,null,lost.csv", f"hydra.sweep.dir={tmp_path}", *QUICK]
+    assert main(["train", *arguments]) == 2
+    said = capsys.readouterr().err
+    assert "2 of the sweep's runs failed" in said and "gone.csv" in said and "lost.csv" in said
+    assert "lost.csv: No such file" in (tmp_path / "2_window2_seed0" / "error.txt").read_text()
+    with pytest.warns(UserWarning, match="left out 2 runs that failed"):
+        assert main(["gather", str(tmp_path)]) == 0
+
+
+def test_gather_takes_runs_as_people_keep_them(sweep, tmp_path, capsys):
+    first, second = sorted(sweep.glob("*window2*"))
+    (tmp_path / "link").symlink_to(first)
+    (tmp_path / "loop").symlink_to(tmp_path)
+    copy = shutil.copytree(second, tmp_path / "copy", ignore=shutil.ignore_patterns(".hydra"))
+    (copy / "metrics.json").write_text('{"test/mcc": NaN, "test/accuracy": null, "train/error": 1}')
+    assert main(["gather", str(tmp_path), "--csv"]) == 0
+    (row,) = csv.DictReader(capsys.readouterr().out.splitlines())
+    assert (row["runs"], row["test/mcc runs"], row["test/accuracy sd"]) == ("2", "1", "")
+    assert main(["gather", str(tmp_path)]) == 0
+    assert "(1 of 2)" in capsys.readouterr().out
+
+
+def test_gather_keeps_apart_runs_on_different_files_of_one_name(train, tmp_path, capsys):
+    for seed, word in enumerate(["sleeps", "sleeps", "left"]):
+        (tmp_path / "test.txt").write_text(f"John {word}\n*{word} the\n")
+        train(tmp_path / str(seed), f"data.test={tmp_path / 'test.txt'}", f"seed={seed}", *QUICK)
+    capsys.readouterr()
+    with pytest.warns(UserWarning, match="held different data"):
+        assert main(["gather", str(tmp_path), "--csv"]) == 0
+    assert [row["runs"] for row in csv.DictReader(capsys.readouterr().out.splitlines())] == [
+        "2",
+        "1",
+    ]
+
+
+def test_a_sweep_under_slurm_outlasts_the_reader_of_its_output(tmp_path):
+    command = f"SLURM_PROCID=1 {sys.executable} -m gramnet train -m seed=0,1 {' '.join(QUICK)}"
+    done = subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", f"{command} | head -1"], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    folders = [path.parent for path in tmp_path.rglob("metrics.json")]
+    assert len(folders) == 2 and all(any(folder.glob("events.*")) for folder in folders)

@@ -14,7 +14,8 @@ from gramnet.errors import InputError
 _COMMANDS = {
     "train": "run an experiment: gramnet train experiment=window2",
     "classify": "judge sentences with a finished run",
-    "parse": "parse sentences with a grammar's Boltzmann machine",
+    "score": "give sentences their probability under a language model's run",
+    "parse": "parse sentences with a grammar, or with a treebank's run",
     "gather": "tabulate a sweep: mean and spread over seeds",
 }
 

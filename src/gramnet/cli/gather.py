@@ -16,6 +16,8 @@ _HEADLINES = (
     "val/balanced_accuracy",
     "test/accuracy",
     "test/mcc",
+    "test/perplexity",
+    "test/f1",
     "automaton/states",
     "automaton/test_fidelity",
     "automaton/equivalent",
@@ -40,12 +42,20 @@ def run(argv: list[str]) -> None:
         _print_table(groups, arguments.metrics or [n for n in _HEADLINES if n in known] or known)
 
 
+def _lacks(group: Group, name: str) -> bool:
+    """Whether some of its runs have the metric, and some don't."""
+    return name in group.metrics and group.metrics[name].runs < group.runs
+
+
 def _print_csv(groups: list[Group], names: list[str]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
     columns = [f"{name} {figure}" for name in names for figure in ("mean", "sd")]
+    columns += [f"{name} runs" for name in names if any(_lacks(g, name) for g in groups)]
     writer.writerow([*groups[0].settings, "runs", *columns])
     for group in groups:
-        figures = [figure for name in names for figure in group.metrics.get(name, (None, None))]
+        found = {name: group.metrics.get(name, (None, None, 0)) for name in names}
+        figures = [figure for name in names for figure in found[name][:2]]
+        figures += [found[name][2] for name in names if any(_lacks(g, name) for g in groups)]
         writer.writerow([*group.settings.values(), group.runs, *figures])
 
 
@@ -55,8 +65,9 @@ def _print_table(groups: list[Group], names: list[str]) -> None:
     for group in groups:
         cells = [*map(str, group.settings.values()), str(group.runs)]
         for name in names:
-            mean, spread = group.metrics.get(name, (None, None))
+            mean, spread, runs = group.metrics.get(name, (None, None, 0))
             cell = "" if mean is None else f"{mean:.4g}"
-            cells.append(cell if spread is None else f"{cell} ± {spread:.2g}")
+            cell += "" if spread is None else f" ± {spread:.2g}"
+            cells.append(cell + f" ({runs} of {group.runs})" * _lacks(group, name))
         table.add_row(*map(Text, cells))
     Console(width=1000).print(table)  # A figure is never cut short to fit.

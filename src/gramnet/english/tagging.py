@@ -5,6 +5,7 @@ becomes two nouns, "has wore" a participle. Here HanTa weighs each word's readin
 lexicon adds its own, and the context that chooses among them is blind to agreement.
 """
 
+import math
 import re
 import unicodedata
 from dataclasses import dataclass
@@ -52,8 +53,8 @@ _PARTS = {
     "CRD": ("number", ""),
     "PRP": ("preposition", ""),
 }
-# Version 1 lacks these. They count only for a word that HanTa knows, never for a guess. Its other
-# tags, for letters, foreign words and punctuation, are no reading: a word without one is a noun.
+# Version 1 lacks these. They count for a word that HanTa knows, if one is far likelier than all of
+# the above. Its other tags, for letters, foreign words and punctuation, leave a word a noun.
 _KNOWN_WORDS_PARTS = {
     "VDN": ("verb", "en"),
     "VDG": ("verb", "ing"),
@@ -114,6 +115,7 @@ _OTHER_OPENERS = {"which", "whose", "when", "where", "why", "how", "as", "than",
 _LISTED_READING = -5.0
 # HanTa's log-probability is under this when it guesses a word from its ending.
 _GUESSED = -22.0
+_FAR_LIKELIER = 2.0
 # HanTa's time is quadratic in a word's length, and the ending is what tells.
 _LONGEST_WORD = 30
 
@@ -223,7 +225,9 @@ def _readings(token: str, first: bool, tagger: int) -> list[tuple[Word, float]]:
     # A capital says little about a sentence's first word, unless nothing else is known of it.
     trust_capital = capital and not (first and _is_known(text))
     tags = _tagger().tag_word(token[-_LONGEST_WORD:], casesensitive=trust_capital)
-    parts = _PARTS | _KNOWN_WORDS_PARTS if tagger > 1 and tags[0][1] > _GUESSED else _PARTS
+    usual = max((weight for tag, weight in tags if tag in _PARTS), default=-math.inf)
+    is_unusual = tags[0][1] > max(_GUESSED, usual + _FAR_LIKELIER)
+    parts = _PARTS | _KNOWN_WORDS_PARTS if tagger > 1 and is_unusual else _PARTS
     tags = [(tag, float(weight)) for tag, weight in tags if tag in parts] or [("NN1", 0.0)]
     found: dict[str, tuple[Word, float]] = {}
     for tag, weight in tags:

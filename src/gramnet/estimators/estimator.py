@@ -1,7 +1,6 @@
 """What the estimators share: settings from a recipe, training, saving and loading."""
 
 import difflib
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +18,7 @@ from gramnet.estimators.recipes import recipe_names, recipe_values
 from gramnet.files import as_path
 from gramnet.networks.checkpoint_files import Checkpoint, write_checkpoint
 from gramnet.runs.folder import RunFolder
+from gramnet.runs.input_digests import digest_of, store_digests
 from gramnet.runs.overwriting import obstacle
 from gramnet.runs.settings import TrainedSettings
 from gramnet.runs.tensorboard import open_board
@@ -91,6 +91,7 @@ class Estimator(BaseEstimator):
         if in_the_way := obstacle(run.path):
             raise InputError(f"{in_the_way}: choose another folder")
         data.store(run)
+        store_digests(run.path, {"sentences": digest_of(data.identity)})
         write_checkpoint(self._last, run.checkpoints / "last.ckpt")
         write_checkpoint(best_of(self._last), run.checkpoints / "best.ckpt")
         board = open_board(run.path)
@@ -163,7 +164,7 @@ class Estimator(BaseEstimator):
         settings = data.settings
         callbacks, loggers = map(self._observers, _OBSERVERS)
         made_by = settings.model_dump(mode="json", include={"seed", "model", "training"})
-        digest = hashlib.sha256(repr((made_by, data.identity)).encode()).hexdigest()
+        digest = digest_of((made_by, data.identity))
         with self._threads(settings):
             module, device = self._module(data, callbacks), settings.torch_device()
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)

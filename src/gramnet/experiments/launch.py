@@ -29,7 +29,8 @@ from gramnet.config_folder import config_folder
 from gramnet.errors import InputError
 from gramnet.experiments.overrides import as_typed, check_sweep_size, check_users_configs
 from gramnet.experiments.terminal import outlasting_the_reader
-from gramnet.runs.overwriting import FAILURE_FILE, obstacle
+from gramnet.runs.input_digests import input_digests, store_digests
+from gramnet.runs.overwriting import FAILURE_FILE, holds_a_run, obstacle
 
 _MODULE_PATH = "GRAMNET_MODULE_PATH"  # tells a launcher's workers where the user's classes are
 
@@ -71,7 +72,12 @@ def run_task(config: DictConfig) -> float:
             if not _resumes_in_place(config, folder) and (in_the_way := _obstacle(folder)):
                 raise InputError(in_the_way)  # Another job came first, since FolderGuard looked.
             values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-            return _task_module(values).run(values, folder)
+            task, digests = _task_module(values), input_digests(values)
+            try:
+                return task.run(values, folder)
+            finally:
+                if holds_a_run(folder) and not _resumes_in_place(config, folder):
+                    store_digests(folder, digests)
     except Timeout:
         raise _Refusal(f"{folder}: another run is writing there now") from None
     except Exception as error:

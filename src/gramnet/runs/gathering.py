@@ -1,79 +1,130 @@
 """Grouping finished runs that differ only in their seed."""
 
 import json
+import math
+import os
 import statistics
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
 from gramnet.dotted_keys import dotted
 from gramnet.errors import InputError
+from gramnet.runs.input_digests import stored_digests
+from gramnet.runs.overwriting import FAILURE_FILE, holds_a_run
 
 _INCIDENTAL = {"seed", "resume", "from_run"}
+_DATA = "data"  # the column that tells apart files of one name
+
+
+class Summary(NamedTuple):
+    mean: float
+    deviation: float | None  # of the sample, if it has two runs
+    runs: int  # that have the figure
 
 
 @dataclass(frozen=True)
 class Group:
     settings: dict[str, Any]  # the experiment's name, and what sets this group apart
     runs: int
-    metrics: dict[str, tuple[float, float | None]]  # mean, and sample deviation if there is one
+    metrics: dict[str, Summary]
+
+
+class _Run(NamedTuple):
+    settings: dict[str, Any]
+    metrics: dict[str, float]
+    digest: str | None  # of its input files; runs of format 1 have none
 
 
 def gather(folders: list[Path]) -> list[Group]:
-    for folder in folders:
-        if not folder.is_dir():
-            raise InputError(f"{folder}: no such folder")
-    started = sorted({mark.parent.resolve() for top in folders for mark in top.rglob(".hydra")})
-    finished = [run for run in started if (run / "metrics.json").exists()]
-    if not finished:
-        raise InputError(f"{folders[0]}: holds no finished run")
-    if unfinished := [r for r in started if r not in finished and (r / "run.json").exists()]:
-        warnings.warn(
-            f"left out {len(unfinished)} unfinished runs, such as {unfinished[0]}", stacklevel=2
-        )
-
-    runs = [_read(run) for run in finished]
-    values = defaultdict(set)
-    for settings, _ in runs:
-        for key, value in settings.items():
-            values[key].add(repr(value))
-    varied = [key for key in values if key not in _INCIDENTAL and len(values[key]) > 1]
-    # A setting that follows from the experiment's name says nothing more.
-    names = {settings["name"] for settings, _ in runs}
-    keys = [
-        key for key in varied if len({(s["name"], repr(s.get(key))) for s, _ in runs}) > len(names)
-    ]
-    grouped, networks = defaultdict(list), set()
-    for settings, metrics in runs:
-        shown = {"experiment": settings["name"]} | {key: settings.get(key) for key in keys}
-        grouped[json.dumps(shown)].append(metrics)
-        networks.add((json.dumps(shown), metrics.get("train/error", settings["seed"])))
-    if len(networks) < len(runs):
-        warnings.warn(
-            "some runs of a group have the same network or seed, so its spread is too small",
-            stacklevel=2,
-        )
+    runs = [_read(run) for run in _finished(folders)]
+    keys = _telling_keys([run.settings for run in runs])
+    by_settings = defaultdict(list)
+    for run in runs:
+        shown = {"experiment": run.settings["name"]} | {key: run.settings.get(key) for key in keys}
+        by_settings[json.dumps(shown, default=str)].append(run)
+    is_mixed = any(len({run.digest for run in same}) > 1 for same in by_settings.values())
+    grouped = defaultdict(list)
+    for key, same in by_settings.items():
+        for run in same:
+            data = {_DATA: run.digest or "unknown"} if is_mixed else {}
+            grouped[json.dumps(json.loads(key) | data)].append(run)
+    if is_mixed:
+        _warn("files of one name held different data, so their runs are kept apart")
+    if any(map(_has_twins, grouped.values())):
+        _warn("some runs of a group have the same network or seed, so its spread is too small")
     return [Group(json.loads(key), len(found), _summary(found)) for key, found in grouped.items()]
 
 
-def _read(run: Path) -> tuple[dict[str, Any], dict[str, float]]:
+def _finished(folders: list[Path]) -> list[Path]:
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder")
+    started = sorted({run for top in folders for run in _started(top)})
+    finished = [run for run in started if (run / "metrics.json").exists()]
+    others = [run for run in started if run not in finished]
+    unfinished = [r for r in others if holds_a_run(r) and not (r / FAILURE_FILE).exists()]
+    failed = [run for run in others if run not in unfinished]
+    for kind, some in (("are unfinished", unfinished), ("failed or were stopped early", failed)):
+        if some:
+            _warn(f"left out {len(some)} runs that {kind}: {', '.join(map(str, some[:10]))}")
+    if not finished:
+        raise InputError(f"{folders[0]}: holds no finished run")
+    return finished
+
+
+def _started(top: Path) -> Iterator[Path]:
+    """Links are followed, and each folder is entered once."""
+    seen = set()
+    for name, below, files in os.walk(top, followlinks=True):
+        folder, marks = Path(name).resolve(), {*below, *files}
+        if folder in seen:
+            below.clear()
+        elif {"run.json", ".hydra"} & marks or {"metrics.json", "hparams.yaml"} <= marks:
+            yield folder
+        seen.add(folder)
+
+
+def _read(run: Path) -> _Run:
     try:
-        settings = yaml.safe_load((run / "hparams.yaml").read_bytes())
-        return dotted(settings), dict(json.loads((run / "metrics.json").read_bytes()))
-    except (OSError, ValueError, TypeError, AttributeError, yaml.YAMLError) as error:
+        settings = dotted(yaml.safe_load((run / "hparams.yaml").read_bytes()))
+        figures = json.loads((run / "metrics.json").read_bytes()).items()
+        metrics = {name: value for name, value in figures if value is not None}
+        metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
+        named = {"name": str(settings["name"]), "seed": settings["seed"]}
+        return _Run(settings | named, metrics, stored_digests(run))
+    except (OSError, ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{run}: damaged run folder: {error}") from error
 
 
-def _summary(runs: list[dict[str, float]]) -> dict[str, tuple[float, float | None]]:
+def _telling_keys(runs: list[dict[str, Any]]) -> list[str]:
+    """The settings that vary among the runs of some experiment."""
+    names = {settings["name"] for settings in runs}
+    keys = dict.fromkeys(key for settings in runs for key in settings if key not in _INCIDENTAL)
+    return [key for key in keys if len({(s["name"], repr(s.get(key))) for s in runs}) > len(names)]
+
+
+def _has_twins(runs: list[_Run]) -> bool:
+    return len({run.metrics.get("train/error", run.settings["seed"]) for run in runs}) < len(runs)
+
+
+def _summary(runs: list[_Run]) -> dict[str, Summary]:
     figures = defaultdict(list)
-    for metrics in runs:
-        for name, value in metrics.items():
+    for run in runs:
+        for name, value in run.metrics.items():
             figures[name].append(value)
     return {
-        name: (statistics.fmean(found), statistics.stdev(found) if len(found) > 1 else None)
+        name: Summary(
+            statistics.fmean(found), statistics.stdev(found) if len(found) > 1 else None, len(found)
+        )
         for name, found in figures.items()
     }
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=3)

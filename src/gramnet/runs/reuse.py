@@ -11,7 +11,7 @@ from gramnet.sections import checked
 _MAY_CHANGE = {
     "resume": {"device", "backend"},
     "from_run": {"device", "backend", "from_run", "name", "seed", "extract"}
-    | {"data.test", "data.cache"}
+    | {"data.test", "data.cache", "model.couplings"}
     | {f"data.{name}_column" for name in ("sentence", "label", "good", "bad")},
 }
 
