@@ -6,7 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from nbclient import NotebookClient
 
 import gramnet
 
@@ -44,3 +46,14 @@ def test_every_public_name_loads_and_is_documented():
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     for name in gramnet.__all__:
         assert getattr(gramnet, name).__name__ == name and f"`{name}" in manual
+
+
+def test_the_notebook_goes_from_sentences_to_a_drawn_automaton(tmp_path):
+    notebook = nbformat.read(ROOT / "docs" / "first_steps.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    _, verdicts, extraction, automaton = (output.data for output in outputs if "data" in output)
+    assert verdicts["text/plain"] == "array([ True, False])"
+    assert "<svg" in extraction["text/html"] and "N.pl" in automaton["image/svg+xml"]
+    assert not any("Warning" in output.get("text", "") for output in outputs)
+    assert not list(tmp_path.iterdir())

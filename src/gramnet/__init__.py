@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from gramnet.runs.classifier_run import Judgement as Judgement
     from gramnet.runs.classifier_run import Run as Run
     from gramnet.runs.classifier_run import load_run as load_run
-    from gramnet.sampling.search import Sampling as Sampling
+    from gramnet.sampling.settings import Sampling as Sampling
     from gramnet.training.checkpoints import Checkpoints as Checkpoints
 
 _HOMES = {
@@ -39,7 +39,7 @@ _HOMES = {
     "Parser": "gramnet.parsing.parser",
     "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.runs.classifier_run",
-    "Sampling": "gramnet.sampling.search",
+    "Sampling": "gramnet.sampling.settings",
     "TorchRecogniser": "gramnet.extraction.recogniser",
     "compile_grammar": "gramnet.parsing.parser",
     "extract": "gramnet.extraction.extract",

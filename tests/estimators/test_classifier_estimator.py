@@ -166,6 +166,8 @@ def test_it_leaves_the_callers_process_alone(tmp_path, monkeypatch, capfd):
         before = state()
         model = Classifier(**QUICK, trainer={"deterministic": True}).fit(STRINGS, LABELS)
         model.predict(STRINGS), model.extract(max_units=5)
+        with pytest.raises(KeyboardInterrupt):
+            Classifier(**QUICK | {"epochs": 40}, callbacks=[Interrupting()]).fit(STRINGS, LABELS)
         assert state() == before
     finally:
         torch.set_num_threads(1)

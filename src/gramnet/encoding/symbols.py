@@ -8,7 +8,7 @@ from typing import Literal
 
 from torch import Tensor
 
-from gramnet.data.examples import MAX_SENTENCE_WORDS
+from gramnet.data.examples import MAX_SENTENCE_WORDS, MAX_SYMBOLS
 from gramnet.english.fine_tags import fine_tags
 from gramnet.english.tagging import tagged_words
 from gramnet.errors import InputError
@@ -16,7 +16,6 @@ from gramnet.networks.network import Network, score
 from gramnet.sequences import Sequences
 
 Encoding = tuple[str, ...]
-MAX_SYMBOLS = 10_000
 
 
 @dataclass(frozen=True)

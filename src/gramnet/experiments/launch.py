@@ -100,6 +100,7 @@ def launch(arguments: list[str]) -> None:
     OmegaConf.register_new_resolver("stored", _stored, replace=True)
     arguments = [as_typed(argument) for argument in arguments]
     check_sweep_size(arguments)
+    arguments = _with_the_earlier_experiment(arguments)
     flags = argparse.ArgumentParser("gramnet train", add_help=False, allow_abbrev=False)
     flags.add_argument("--config-dir", "-cd", type=Path, default=None)
     flags.add_argument("-c", "--cfg")  # or it would be taken for -cd
@@ -123,6 +124,20 @@ def launch(arguments: list[str]) -> None:
             _report_failures(is_fatal=True)
             raise
         _report_failures(is_fatal=False)
+
+
+def _with_the_earlier_experiment(arguments: list[str]) -> list[str]:
+    """Another task's keys exist only in its own experiment, which has the task's name."""
+    given = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
+    key = next((key for key in ("resume", "from_run") if key in given), None)
+    if key is None or "experiment" in given:
+        return arguments
+    earlier = given[key].split(",")[0].strip("'")
+    if (task := _stored("task", earlier, None, "classifier")) == "classifier":
+        return arguments
+    names = [] if "name" in given else ["name='${stored:name,${resume},${from_run},run}'"]
+    place = arguments.index(f"{key}={given[key]}")  # Overrides must stand together.
+    return [*arguments[:place], f"experiment={task}", *names, *arguments[place:]]
 
 
 def _report_failures(is_fatal: bool) -> None:
@@ -150,7 +165,8 @@ def _stored(key: str, resume: object, from_run: object, otherwise: object) -> ob
     """A setting of the earlier run, if there is one. Opening it properly names any damage."""
     try:
         earlier = Path(str(_first_given(resume, from_run)), "run.json")
-        return re.sub(r"[^\w-]", "_", str(json.loads(earlier.read_bytes())["settings"][key]))
+        value = str(json.loads(earlier.read_bytes())["settings"][key])
+        return re.sub(r"[/\\$]|^\.", "_", value)  # It may name a folder, but none elsewhere.
     except (OSError, ValueError, LookupError, TypeError, StopIteration):
         return otherwise
 

@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import random
 import signal
 import tempfile
 import threading
@@ -11,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
@@ -18,7 +20,6 @@ from lightning.pytorch.callbacks import Checkpoint as LightningCheckpoints
 from lightning.pytorch.callbacks import ProgressBar as LightningBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.seed import isolate_rng
 from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from gramnet.errors import InputError
@@ -113,7 +114,9 @@ def _trainer(
 def _undoing_lightning(device: torch.device, quiet: bool) -> Iterator[None]:
     """Lightning logs, warns, and changes random states, flags, signals and the environment."""
     with ExitStack() as stack:
-        stack.enter_context(isolate_rng(include_cuda=device.type == "cuda"))
+        stack.enter_context(torch.random.fork_rng(devices=[0] if device.type == "cuda" else []))
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", module="lightning")
