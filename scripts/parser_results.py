@@ -10,12 +10,13 @@ from pathlib import Path
 import nltk
 import numpy as np
 from omegaconf import OmegaConf
+from parser_truths import listed_marginals, random_preferences, summed_marginals
+from treebank_pcfg import NumpyChart, read_pcfg, tag_trees
 
-from gramnet import Parse, compile_grammar
-from gramnet.experiments.launch import config_folder
+from gramnet import Parse, Sampling, compile_grammar
+from gramnet.config_folder import config_folder
 from gramnet.files import read_text
 from gramnet.grammar.chart import recognises
-from gramnet.grammar.inside import exact_marginals
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
@@ -25,29 +26,13 @@ from runs import print_table
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
 SEEDS = 20
 ENGLISH = read_text(Path(__file__).with_name("english.pcfg"))
-PCFGS = {
-    "english.pcfg": ENGLISH,
-    "grammar (6) with probabilities": """
-        S -> NP VP [.9] | VP [.1]
-        VP -> 'verb' [.2] | 'verb' NP [.5] | VP PP [.3]
-        PP -> 'preposition' NP [1]
-        NP -> 'determiner' NP2 [.5] | NP2 [.3] | NP PP [.2]
-        NP2 -> 'noun' [.8] | 'adjective' NP2 [.2]""",
-    "rare rules and ambiguous words": """
-        S -> NP VP [.999] | S 'and' S [.001]
-        VP -> V [.2] | V NP [.79] | VP PP [.009] | V NP PP [.001]
-        PP -> P NP [1]
-        NP -> 'the' N [.5] | N [.48] | NP PP [.01] | NP 'and' NP [.0001] | N N [.0099]
-        N -> 'fish' [.001] | 'men' [.9] | 'time' [.099]
-        V -> 'fish' [.3] | 'time' [.0001] | 'see' [.6999]
-        P -> 'in' [.99] | 'see' [.01]""",
-    "arithmetic without precedence": "E -> E '+' E [.2] | E '*' E [.1] | '-' E [.05] | 'x' [.65]",
-    "every bracketing": "S -> S S [.3] | 'a' [.7]",
-    "every bracketing, three labels": """
-        S -> A B [.5] | B S [.3] | 'a' [.2]
-        A -> S B [.1] | A A [.3] | 'a' [.5] | 'b' [.1]
-        B -> B A [.2] | S S [.05] | 'b' [.7] | 'a' [.05]""",
-}
+SINGLE_UNITS = Sampling("tempering")
+# Words, the biases' deviation, couplings, their largest strength, cases, and how the truth is found.
+COUPLED = (
+    (9, 0, 40, 4, 8, listed_marginals),
+    (30, 1, 10, 4, 8, summed_marginals),
+    (9, 1, 20, 20, 6, listed_marginals),
+)
 
 
 def drawn(text: str, length: int, count: int) -> list[tuple[str, ...]]:
@@ -102,7 +87,10 @@ def sentence_7() -> None:
 
 
 def by_length() -> None:
-    parser, grammar = compile_grammar(GRAMMAR_6), grammar_from_text(GRAMMAR_6)
+    parser, grammar = (
+        compile_grammar(GRAMMAR_6, sampling=SINGLE_UNITS),
+        grammar_from_text(GRAMMAR_6),
+    )
     rows = []
     for length in (3, 4, 5, 6, 7, 8, 10, 20, 40, 60):
         sentences, papers = drawn(GRAMMAR_6, length, 100), ""
@@ -115,40 +103,65 @@ def by_length() -> None:
     shuffled = [rng.permutation(w).tolist() for n in (5, 10, 20) for w in drawn(GRAMMAR_6, n, 15)]
     wrong = [words for words in shuffled if not recognises(grammar, words)]
     rows.append(["non-sentences of 5 to 20", "", valid_count(GRAMMAR_6, parser.parse_all(wrong))])
-    header = ["words", "the paper's weights", "the default"]
+    header = ["words", "the paper's weights", "our weights, tempering"]
     print_table("Grammar (6), 100 random sentences a length, no pruning", header, rows)
 
 
-def marginals() -> None:
-    rows = []
-    for name, text in PCFGS.items():
-        grammar, parser = grammar_from_text(text), compile_grammar(text)
-        parses, misses = [], []
-        for length in (8, 11, 14):
-            candidates = dict.fromkeys(drawn(text, length, 100))
-            cases = ((words, exact_marginals(grammar, words)[1]) for words in candidates)
-            ambiguous = (case for case in cases if min(case[1].values()) < 0.95)
-            for _, (words, exact) in zip(range(3), ambiguous, strict=False):
-                parses.append(parser.parse(words, marginals=True))
-                found = {m[:3]: m.probability for m in parses[-1].marginals}
-                misses.append(max(abs(found.get(s, 0) - exact.get(s, 0)) for s in found | exact))
+def treebank(folder: Path) -> None:
+    grammar = read_pcfg(folder / "train")
+    sentences = [tree.leaves() for tree in tag_trees(folder / "dev")]
+    longest = min(sentences, key=lambda words: abs(len(words) - 100))
+    sentences = [words for words in sentences if len(words) <= 40]
+    chart, rows = NumpyChart(grammar), []
+    energies = [chart.energy(words) for words in sentences]
+    truths = [chart.marginals(words) for words in sentences[::50]]
+    for device in (None, "cpu"):
+        parser = compile_grammar(grammar, sampling=Sampling(device=device))
+        found = [p.energy if p.tree else np.inf for p in parser.parse_all(sentences)]
+        equal = np.isclose(found, energies, rtol=1e-9).sum()
+        misses = []
+        for parse, truth in zip(
+            parser.parse_all(sentences[::50], marginals=True), truths, strict=True
+        ):
+            shares = {m[:3]: m.probability for m in parse.marginals}
+            misses += [abs(shares.get(span, 0) - share) for span, share in truth.items()]
         rows.append(
             [
-                name,
-                f"{sum(miss <= 0.02 for miss in misses)} of {len(misses)}",
-                f"{max(misses):.4f}",
-                f"{max(m.error for p in parses for m in p.marginals):.4f}",
-                f"{max(p.seconds for p in parses):.1f} s",
+                str(device),
+                f"{equal} of {len(found)}, {np.isinf(found).sum()} without a tree",
+                f"{max(misses):.0e} in {len(truths)} sentences",
+                f"{len(longest)} words: {parser.parse(longest).summary}",
             ]
         )
-    header = ["PCFG", "within 0.02", "largest miss", "largest stated error", "slowest"]
-    print_table("Marginals of ambiguous sentences of 8, 11 and 14 words", header, rows)
+    header = ["device", "energies equal", "largest miss of a marginal", "a long sentence"]
+    print_table(f"A treebank PCFG of {len(grammar.productions()):,} rules", header, rows)
+
+
+def couplings() -> None:
+    parser, rows = compile_grammar("S -> S S | 'a'", sampling=Sampling(device="cpu")), []
+    for length, deviation, count, strength, cases, find_truth in COUPLED:
+        largest, covered, seconds = [], [], []
+        for seed in range(1, cases + 1):
+            biases, coupled = random_preferences(length, deviation, count, strength, seed)
+            truth, started = find_truth(length, biases, coupled), time.process_time()
+            parse = parser.parse("a " * length, marginals=True, biases=biases, couplings=coupled)
+            seconds.append(time.process_time() - started)
+            found = [
+                (abs(m.probability - truth[m[:3]]), m.error, truth[m[:3]]) for m in parse.marginals
+            ]
+            largest.append(f"{max(found)[0]:.3f}" + "*" * (not parse.converged))
+            # A constituent that is all but certain, or all but absent, is too easily covered.
+            covered += [miss <= 2 * error for miss, error, p in found if 0.01 < p < 0.99]
+        name = f"{length} words, {count} couplings within ±{strength}"
+        rows.append([name, " ".join(largest), f"{np.mean(covered):.1%}", f"{max(seconds):.0f} s"])
+    header = ["case", "largest miss (* not converged)", "within two errors", "slowest"]
+    print_table("Couplings on S -> S S | 'a'", header, rows)
 
 
 def english() -> None:
     # Without the probabilities, which the search ignores.
     plain = re.sub(r"\[.*?\]", "", ENGLISH)
-    parser = compile_grammar(plain)
+    parser = compile_grammar(plain, sampling=SINGLE_UNITS)
     rows = [
         [str(length), valid_count(plain, parser.parse_all(drawn(ENGLISH, length, 20)))]
         for length in (10, 20, 30, 40)
@@ -160,7 +173,7 @@ def public_grammars(folder: Path) -> None:
     lines = read_text(folder / "atis_sentences.txt").splitlines()
     cases = [line.split(" : ") for line in lines if line[:1].isdigit()]
     started = time.perf_counter()
-    parser = compile_grammar(folder / "atis.cfg", prune=True)
+    parser = compile_grammar(folder / "atis.cfg", prune=True, sampling=SINGLE_UNITS)
     parses = [(count != "0", parser.parse(sentence)) for count, sentence in cases]
     title = f"Public grammars; ATIS took {time.perf_counter() - started:.1f} s in all"
     rows = []
@@ -171,7 +184,7 @@ def public_grammars(folder: Path) -> None:
         text = read_text(folder / name)
         lengths = StringDrawer(grammar_from_text(text), 20).lengths
         sentences = [words for length in lengths for words in drawn(text, length, 10)]
-        trees = valid_count(text, compile_grammar(text).parse_all(sentences))
+        trees = valid_count(text, compile_grammar(text, sampling=SINGLE_UNITS).parse_all(sentences))
         rows.append([f"{name}, up to {lengths[-1]} words", "no", trees])
     print_table(title, ["grammar", "pruned", "trees"], rows)
 
@@ -179,12 +192,18 @@ def public_grammars(folder: Path) -> None:
 if __name__ == "__main__":
     options = argparse.ArgumentParser(description=__doc__)
     options.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    grammars = options.parse_args().data / "grammars"
-    sentence_7()
-    by_length()
-    english()
-    marginals()
-    if grammars.is_dir():
-        public_grammars(grammars)
-    else:
-        print(f"No {grammars}: give --data a folder that holds NLTK's grammars in grammars/")
+    parts = {
+        "treebank": lambda: treebank(arguments.data / "treebank"),
+        "couplings": couplings,
+        "sentence_7": sentence_7,
+        "by_length": by_length,
+        "english": english,
+        "grammars": lambda: public_grammars(arguments.data / "grammars"),
+    }
+    options.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    arguments = options.parse_args()
+    for part in arguments.only:
+        if part in ("treebank", "grammars") and not (arguments.data / part).is_dir():
+            print(f"No {arguments.data / part}: give --data a folder that holds it")
+        else:
+            parts[part]()

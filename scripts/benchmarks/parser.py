@@ -1,22 +1,28 @@
-"""The parser against dwave-samplers' annealer and NLTK's chart parsers."""
+"""The parser against dwave-samplers' annealer, NLTK's parsers, a NumPy chart and torch-struct."""
 
 import math
 import statistics
 import warnings
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
 
 import nltk
 import numpy as np
+import torch
+import torch_struct
 from dwave.samplers import SimulatedAnnealingSampler
 from nltk.parse import chart, earleychart
+from treebank_pcfg import NumpyChart, read_pcfg, tag_trees
 
-from gramnet import Parser, Sampling, compile_grammar
+from gramnet import Parse, Parser, Sampling, compile_grammar
 from gramnet.boltzmann.spins import SpinNetwork
 from gramnet.files import read_text
+from gramnet.grammar.chart_rules import Rules
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
+from gramnet.grammar.tree_distribution import TreeDistribution
 from gramnet.parsing.paper_weights import GRAMMAR_6
 
 from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds
@@ -37,12 +43,12 @@ def drawn(length: int, count: int) -> list[tuple[str, ...]]:
     return [drawer.draw(length, rng) for _ in range(count)]
 
 
-def sampling(device: str) -> Sampling:
-    return Sampling(device=None if device == "cpu" else device)
+def sampling(device: str, method: str = "blocks") -> Sampling:
+    return Sampling(method, device=None if device == "cpu" else device)
 
 
-def built_parser(device: str, words: tuple[str, ...]) -> Parser:
-    parser = compile_grammar(GRAMMAR_6, sampling=sampling(device))
+def built_parser(device: str, words: tuple[str, ...], method: str = "blocks") -> Parser:
+    parser = compile_grammar(GRAMMAR_6, sampling=sampling(device, method))
     parser.parse(words)
     return parser
 
@@ -67,7 +73,7 @@ def annealer_seconds(spins: SpinNetwork, model, setting: tuple, reads: int, seed
 
 def against_annealer(device: str) -> Comparison:
     sentences = drawn(20, ANNEALED_SENTENCES)
-    parser = built_parser(device, sentences[0])
+    parser = built_parser(device, sentences[0], "tempering")
     models = [(spins, spins.to_dimod()) for spins in map(parser.export, sentences)]
 
     def ours(turn: int) -> float:
@@ -85,7 +91,7 @@ def against_annealer(device: str) -> Comparison:
     # On new seeds, since the winner's were lucky.
     turns = [(ours(turn), peer(best, READS, 2 + turn)) for turn in range(TURNS)]
     return Comparison(
-        "a valid parse with 99% confidence, 20 words, not pruned",
+        "a valid parse with 99% confidence, 20 words, single units, not pruned",
         "dwave-samplers' annealer on our exported model",
         statistics.median(seconds for seconds, _ in turns),
         statistics.median(seconds for _, seconds in turns),
@@ -102,7 +108,7 @@ def against_chart(device: str, length: int) -> Comparison:
     peer = nltk.ChartParser(nltk.CFG.fromstring(GRAMMAR_6))
     parsed = sum(parse.tree is not None for parse in parser.parse_all(sentences))
     return Comparison(
-        f"one parse at {length} words, not pruned, network already built",
+        f"one parse at {length} words, grammar already compiled",
         "NLTK's ChartParser, chart only",
         median_seconds(lambda: list(parser.parse_all(sentences))) / len(sentences),
         median_seconds(lambda: [peer.chart_parse(words) for words in sentences]) / len(sentences),
@@ -116,7 +122,7 @@ def atis(device: str, folder: Path) -> Comparison:
     sentences = [line.split()[2:] for line in lines if line[:1].isdigit()]
 
     def ours() -> int:
-        parser = compile_grammar(folder / "atis.cfg", prune=True, sampling=sampling(device))
+        parser = compile_grammar(folder / "atis.cfg", sampling=sampling(device))
         return sum(parse.tree is not None for parse in parser.parse_all(sentences))
 
     def theirs(kind: type) -> None:
@@ -132,7 +138,7 @@ def atis(device: str, folder: Path) -> Comparison:
     fastest = min(seconds, key=seconds.get)
     parsed = ours()
     return Comparison(
-        f"ATIS, {len(sentences)} sentences, pruned, from grammar file to trees",
+        f"ATIS, {len(sentences)} sentences, from grammar file to trees",
         f"NLTK's {fastest.__name__}, charts only",
         median_seconds(ours),
         seconds[fastest],
@@ -141,23 +147,122 @@ def atis(device: str, folder: Path) -> Comparison:
     )
 
 
+def in_turns(ours: Callable, theirs: Callable, turns: int = 3) -> tuple[float, float]:
+    times = [(median_seconds(ours, 1), median_seconds(theirs, 1)) for _ in range(turns)]
+    return tuple(map(statistics.median, zip(*times, strict=True)))
+
+
+def equal_energies(ours: list[Parse], theirs: list[float]) -> str:
+    energies = [math.inf if parse.energy is None else parse.energy for parse in ours]
+    return f"{sum(map(math.isclose, energies, theirs))} of {len(theirs)} energies equal"
+
+
+def against_viterbi(device: str, grammar: nltk.PCFG, sentences: list[list[str]]) -> Comparison:
+    sentences = [words for words in sentences if len(words) == 15][:2]
+    parser = compile_grammar(grammar, sampling=sampling(device))
+    peer, trees = nltk.ViterbiParser(grammar, max_time=None), []
+    parses = list(parser.parse_all(sentences))
+    seconds = median_seconds(lambda: trees.extend(next(peer.parse(s)) for s in sentences), 1)
+    return Comparison(
+        "the likeliest tree, treebank PCFG, 15 words",
+        "NLTK's ViterbiParser",
+        median_seconds(lambda: list(parser.parse_all(sentences))) / len(sentences),
+        seconds / len(sentences),
+        500,
+        equal_energies(parses, [-math.log(tree.prob()) for tree in trees]),
+    )
+
+
+def against_numpy(grammar: nltk.PCFG, sentences: list[list[str]]) -> Comparison:
+    sentences = [words for words in sentences if 15 <= len(words) <= 40][::20]
+    parser, peer = compile_grammar(grammar, sampling=Sampling(device="cpu")), NumpyChart(grammar)
+    quality = equal_energies(list(parser.parse_all(sentences)), list(map(peer.energy, sentences)))
+    ours, theirs = in_turns(
+        lambda: list(parser.parse_all(sentences)), lambda: list(map(peer.energy, sentences))
+    )
+    return Comparison(
+        "the likeliest tree, treebank PCFG, 15 to 40 words, as tensor ops on a CPU",
+        "a plain NumPy chart, energy only",
+        ours / len(sentences),
+        theirs / len(sentences),
+        2,
+        quality,
+    )
+
+
+def peak_mib(work: Callable[[], object]) -> float:
+    """The most memory that tensors took at once, by torch's own count of its allocations."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        work()
+    events = [e for e in profile.profiler.kineto_results.events() if e.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return np.cumsum(changes).max() / 2**20
+
+
+def against_torch_struct(device: str) -> Comparison:
+    """As torch-struct wants it: phrasal symbols with every binary rule, and tags over the words."""
+    batch, length, phrasal, symbols = 16, 25, 15, 30
+    generator = torch.Generator().manual_seed(0)
+    weights = torch.randn(phrasal, symbols, symbols, generator=generator).to(device)
+    tags = torch.randn(batch, length, symbols - phrasal, generator=generator).to(device)
+    rules = Rules(symbols, 0, np.indices(weights.shape).reshape(3, -1).T)
+    roots = torch.full((batch, phrasal), -1e9, device=device)
+    roots[:, 0] = 0
+
+    def ours() -> torch.Tensor:
+        words = torch.nn.functional.pad(tags, (phrasal, 0), value=-math.inf)
+        chart = TreeDistribution(rules, weights.flatten(), words, dense=True)
+        return chart.counts(phrasal).thresholds.cpu()
+
+    def theirs() -> torch.Tensor:
+        scores = tags.clone(), weights.repeat(batch, 1, 1, 1), roots.clone()
+        return torch_struct.CKY().marginals(scores)[-1].detach().cpu()  # [batch, width - 2, start]
+
+    found, expected = ours(), theirs()
+    miss = max(
+        (found.diagonal(width, 1, 2).mT - expected[:, width - 2, : length - width + 1]).abs().max()
+        for width in range(2, length + 1)
+    )
+    return Comparison(
+        f"marginals for {batch} sentences of {length} words, a dense grammar of {symbols} symbols",
+        "torch-struct's CKY, on the same device",
+        *in_turns(ours, theirs),
+        1.5,
+        f"they differ by {miss:.0e}; {peak_mib(ours):.0f} MiB against {peak_mib(theirs):.0f}",
+    )
+
+
 def comparisons(device: str, data: Path) -> list[Comparison]:
     rows = [against_annealer(device), against_chart(device, 10), against_chart(device, 20)]
-    if (data / "grammars").is_dir():
-        return [*rows, atis(device, data / "grammars")]
-    warnings.warn(f"no {data / 'grammars'}, so the ATIS row is left out", stacklevel=2)
-    return rows
+    rows.append(against_torch_struct(device))
+    if not (data / "grammars").is_dir() or not (data / "treebank").is_dir():
+        warnings.warn(f"no grammars and treebank in {data}, so 3 rows are left out", stacklevel=2)
+        return rows
+    grammar = read_pcfg(data / "treebank" / "train")
+    sentences = [tree.leaves() for tree in tag_trees(data / "treebank" / "dev")]
+    return [
+        *rows,
+        atis(device, data / "grammars"),
+        against_viterbi(device, grammar, sentences),
+        against_numpy(grammar, sentences),
+    ]
 
 
 def growth(device: str) -> list[Growth]:
-    def parse_all(sentences: list[tuple[str, ...]]) -> None:
-        parser = compile_grammar(GRAMMAR_6, sampling=sampling(device))
+    def parse_all(sentences: list[tuple[str, ...]], how: Sampling | None = None) -> None:
+        parser = compile_grammar(GRAMMAR_6, sampling=how or sampling(device))
         if not all(parse.tree for parse in parser.parse_all(sentences)):
             raise RuntimeError("a sentence went unparsed, so the time is not that of the job")
 
     parse_all(drawn(5, 1))  # Loads the kernels.
-    jobs = [
-        ("parsing 100 sentences, not pruned: words", n, drawn(n, 100)) for n in (10, 20, 40, 60)
-    ]
+    jobs = [("parsing 100 sentences: words", n, drawn(n, 100)) for n in (10, 20, 40, 60)]
     jobs += [("parsing at 10 words: sentences", n, drawn(10, n)) for n in (1000, 10_000)]
-    return [measure_growth(name, size, partial(parse_all, work)) for name, size, work in jobs]
+    rows = [measure_growth(name, size, partial(parse_all, work)) for name, size, work in jobs]
+    mixed = [
+        words for row in zip(*(drawn(n, 250) for n in range(1, 41)), strict=True) for words in row
+    ]
+    name, tensor_ops = "parsing at 1 to 40 words, as tensor ops: sentences", Sampling(device=device)
+    return rows + [
+        measure_growth(name, size, partial(parse_all, mixed[:size], tensor_ops))
+        for size in (1000, 10_000)
+    ]

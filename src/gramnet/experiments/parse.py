@@ -10,7 +10,6 @@ from pydantic import Field
 from gramnet.boltzmann.network import TooLargeError
 from gramnet.errors import InputError
 from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
-from gramnet.experiments.settings import Section, checked
 from gramnet.files import naming, read_text, write_text
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.random_sentences import StringDrawer
@@ -25,14 +24,15 @@ from gramnet.report.parser_pages import write_parse_report
 from gramnet.runs.tensorboard import open_board, publish_metrics
 from gramnet.sampling.schedules import Annealing
 from gramnet.sampling.settings import Method, Sampling, rough
+from gramnet.sections import Section, Text, checked
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 _MOST_WATCHED = 50_000  # units
 
 
 class ParserSection(Section):
-    grammar: str | None = Field(min_length=1)
-    sentences: str | None = Field(min_length=1)
+    grammar: Text | None
+    sentences: Text | None
     count: int = Field(ge=1, le=1_000_000)
     length: int = Field(ge=1, le=MAX_WORDS)
     prune: bool

@@ -3,7 +3,7 @@
 from lightning.pytorch.loggers import TensorBoardLogger
 from matplotlib.figure import Figure
 
-from gramnet.experiments.settings import RunSettings
+from gramnet.runs.settings import RunSettings
 from gramnet.sampling.schedules import Annealing
 
 

@@ -8,16 +8,16 @@ import numpy as np
 from pydantic import Field, PositiveFloat
 
 from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
-from gramnet.experiments.settings import Section, checked
 from gramnet.files import write_text
 from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
 from gramnet.parsing.results import Parse
 from gramnet.report.parser_pages import write_selman_report
 from gramnet.runs.tensorboard import open_board, publish_metrics
+from gramnet.sections import Section, Text, checked
 
 
 class SelmanSection(Section):
-    sentence: str
+    sentence: Text
     groups: list[list[str]] | None
     temperatures: list[PositiveFloat] = Field(min_length=1)
     sweeps: int = Field(ge=1)

@@ -79,13 +79,14 @@ def _inside(
     ordered = np.empty(len(binary))
     for row, rule in enumerate(binary):
         parents[row], rights[row], ordered[row] = table[rule, 0], table[rule, 2], weights[rule]
-    # The symbols of each cell that can be a left child, cell after cell.
-    lefts = [0 for _ in range(0)]
-    bounds = np.zeros((length + 1, columns, 2), dtype=np.int64)
+    # The symbols of each cell that can be a left child, cell after cell. Only what is written
+    # takes memory.
+    lefts, listed = np.empty((length + 1) * columns * symbols, dtype=np.uint32), 0
+    bounds = np.zeros((columns, length + 1, 2), dtype=np.int64)
     # An unfinished symbol's total is exp(cell) * sums; its threshold is still to be added.
-    sums, finished = np.empty(symbols), np.empty(symbols, dtype=np.bool_)
+    cell, sums, finished = np.empty(symbols), np.empty(symbols), np.empty(symbols, dtype=np.bool_)
 
-    def add(cell: np.ndarray, symbol: int, term: float) -> None:
+    def add(symbol: int, term: float) -> None:
         if not total:
             cell[symbol] = max(cell[symbol], term)
         elif term > cell[symbol]:
@@ -95,7 +96,7 @@ def _inside(
         elif term > cell[symbol] + _NEGLIGIBLE:
             sums[symbol] += np.exp(term - cell[symbol])
 
-    def finish(cell: np.ndarray, symbol: int, start: int, end: int) -> None:
+    def finish(symbol: int, start: int, end: int) -> None:
         if not finished[symbol]:
             finished[symbol] = True
             if total:
@@ -103,34 +104,35 @@ def _inside(
             if symbol < thresholds.shape[2]:
                 cell[symbol] += thresholds[start, end, symbol]
 
+    flat = cells.reshape(-1)  # Unsigned places in it spare the checks for negative indices.
     for width in range(1, length + 1):
         for start in range(min(columns, length - width + 1)):
-            cell = cells[width, start]
             for symbol in range(symbols):
                 cell[symbol] = words[start, symbol] if width == 1 else -np.inf
                 sums[symbol], finished[symbol] = 1.0, False
             for split in range(1, width):
-                left = cells[split, start]
-                right = cells[width - split, min(start + split, columns - 1)]
-                kinds = 2 if width - split == 1 else 1
-                for entry in range(bounds[split, start, 0], bounds[split, start, 1]):
-                    child = lefts[entry]
-                    weight = left[child]
-                    for row in range(first[2 * child], first[2 * child + kinds]):
+                for entry in range(bounds[start, split, 0], bounds[start, split, 1]):
+                    left = np.int64(lefts[entry])
+                    weight = cells[split, start, left]
+                    right_cell = (width - split) * columns + min(start + split, columns - 1)
+                    offset, kinds = np.uint64(right_cell * symbols), 1 + (width - split == 1)
+                    for row in range(first[2 * left], first[2 * left + kinds]):
                         at = np.uint64(row)
-                        add(cell, parents[at], weight + right[rights[at]] + ordered[at])
+                        add(parents[at], weight + flat[offset + rights[at]] + ordered[at])
             for rule in unary:
                 child = table[rule, 1]
                 if cell[child] > -np.inf:
-                    finish(cell, child, start, start + width)
-                    add(cell, table[rule, 0], cell[child] + weights[rule])
-            bounds[width, start, 0] = len(lefts)
+                    finish(child, start, start + width)
+                    add(table[rule, 0], cell[child] + weights[rule])
+            bounds[start, width, 0] = listed
             for symbol in range(symbols):
                 if cell[symbol] > -np.inf:
-                    finish(cell, symbol, start, start + width)
+                    finish(symbol, start, start + width)
                     if first[2 * symbol] < first[2 * symbol + 2]:
-                        lefts.append(symbol)
-            bounds[width, start, 1] = len(lefts)
+                        lefts[listed] = symbol
+                        listed += 1
+                cells[width, start, symbol] = cell[symbol]
+            bounds[start, width, 1] = listed
 
 
 @kernel

@@ -78,20 +78,24 @@ def _routes(
     index = {symbol: number for number, symbol in enumerate(group)}
     unary = np.full((len(group), len(group)), -np.inf)
     graph = nx.DiGraph()  # of (a symbol, the set passed so far)
-    for p in sorted(inner, key=lambda p: p.best):
+    for p in sorted(inner, key=lambda p: p.total):
         above, below = index[p.parent], index[p.children[0]]
         unary[above, below] = np.logaddexp(unary[above, below], p.total)
         step = (p.steps or (Step((), None, ()),))[0]._replace(label=labels[below])
         for passed in range(1 << len(marked)):
             edge = (above, passed | bits[above]), (below, passed | bits[above] | bits[below])
-            graph.add_edge(*edge, weight=max(-p.best, _LEAST_LOSS), best=p.best, step=step)
+            graph.add_edge(*edge, order=max(-p.total, _LEAST_LOSS))
+            if p.best >= graph.edges[edge].get("best", -np.inf):
+                graph.add_edge(*edge, weight=max(-p.best, _LEAST_LOSS), best=p.best, step=step)
 
     walks, routes = _walks(unary, bits), []
     for top in range(len(group)):
-        for (end, passed), path in nx.single_source_dijkstra_path(graph, (top, bits[top])).items():
+        paths = nx.single_source_dijkstra_path(graph, (top, bits[top]))
+        # The order of the routes decides which strings a seed draws from the grammar.
+        for end, passed in nx.single_source_dijkstra_path(graph, (top, bits[top]), weight="order"):
             if group[end] not in exits:
                 continue
-            edges = [graph.edges[edge] for edge in nx.utils.pairwise(path)]
+            edges = [graph.edges[edge] for edge in nx.utils.pairwise(paths[end, passed])]
             *avoiding, total = walks[passed][:, top, end].tolist()
             chances = -np.expm1(np.array(avoiding) - total)
             chances[marked] = [bool(passed & bits[number]) for number in marked]
