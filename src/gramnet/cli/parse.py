@@ -1,25 +1,43 @@
-"""`gramnet parse`: parse sentences with a grammar's Boltzmann machine."""
+"""`gramnet parse`: parse sentences with a grammar's Boltzmann machine, or with a learned one."""
 
 import argparse
+import os
 import sys
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
+from gramnet.cli.trusting import add_trust_argument
+from gramnet.errors import InputError
 from gramnet.files import naming
+
+if TYPE_CHECKING:
+    from gramnet.sampling.settings import Sampling
 
 
 def run(argv: list[str]) -> None:
     arguments = _argument_parser().parse_intermixed_args(argv)
     # Imported here, so that --help answers at once.
+    from gramnet.sampling.settings import Sampling
+
+    sweeps = Sampling.sweeps if arguments.sweeps is None else arguments.sweeps
+    sampling = Sampling(arguments.method, sweeps, device=arguments.device)
+    is_run = os.path.isdir(arguments.grammar)  # noqa: PTH112 (Path("") is a folder)
+    for text in (_by_run if is_run else _by_grammar)(arguments, sampling):
+        encoding = sys.stdout.encoding
+        text = text.encode(encoding, "replace").decode(encoding)
+        print(text, end="\n" if arguments.json else "\n\n", flush=True)
+
+
+def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
     from gramnet.grammar.reading import read_grammar
     from gramnet.parsing.parser import Parser
     from gramnet.parsing.request import sentence_words
     from gramnet.report.parser_text import describe
-    from gramnet.sampling.settings import Sampling
 
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
-    sweeps = Sampling.sweeps if arguments.sweeps is None else arguments.sweeps
-    sampling = Sampling(arguments.method, sweeps, device=arguments.device)
     with naming(arguments.grammar):
         parser = Parser(grammar, arguments.prune, sampling)
     for place, sentence in sentences:
@@ -36,18 +54,42 @@ def run(argv: list[str]) -> None:
         with naming(place if arguments.device is None else f"the batch that starts at {place}"):
             result = next(results)
         if arguments.json:
-            print(result.to_json(), flush=True)
-            continue
-        text = describe(result, None if result.tree else parser.fragments(sentence))
-        encoding = sys.stdout.encoding
-        print(text.encode(encoding, "replace").decode(encoding), end="\n\n", flush=True)
+            yield result.to_json()
+        else:
+            yield describe(result, None if result.tree else parser.fragments(sentence))
+
+
+def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
+    if sampling.method != "blocks":
+        raise InputError(f"--method {sampling.method}: a learned parser's only method is blocks")
+    sentences = given_sentences(arguments)
+    from gramnet.estimators.treebank_parser import TreebankParser
+    from gramnet.report.parser_text import describe
+
+    model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
+    model.network_.to(sampling.device or "cpu")
+    words = [model._parser.words(sentence, place) for place, sentence in sentences]
+    results = model.parse_all(
+        words, marginals=arguments.marginals, seed=arguments.seed, progress=not sys.stdout.isatty()
+    )
+    for (_, sentence), result in zip(sentences, results, strict=True):
+        # People are shown the words that the spans count.
+        yield (
+            replace(result, sentence=sentence).to_json()
+            if arguments.json
+            else describe(result, None)
+        )
 
 
 def _argument_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="gramnet parse", description="Parse sentences with a grammar's Boltzmann machine."
+        prog="gramnet parse", description="Parse sentences with a written or a learned grammar."
     )
-    parser.add_argument("grammar", metavar="GRAMMAR", help="a file in NLTK's CFG or PCFG format")
+    parser.add_argument(
+        "grammar",
+        metavar="GRAMMAR|RUN",
+        help="a file in NLTK's CFG or PCFG format, or the folder of a treebank run",
+    )
     add_sentence_arguments(parser)
     parser.add_argument(
         "--method",
@@ -68,6 +110,7 @@ def _argument_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--seed", type=natural, default=0, metavar="N")
     parser.add_argument("--sweeps", type=natural, metavar="N", help="the sampling budget")
+    add_trust_argument(parser)
     return parser
 
 

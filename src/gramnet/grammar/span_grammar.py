@@ -79,10 +79,18 @@ class SpanGrammar:
         return tuple(dict.fromkeys(label for chain in self.chains for label in chain))
 
     @cached_property
-    def label_counts(self) -> np.ndarray:
-        """[units, labels] how often each unit holds each label."""
-        counts = [[chain.count(label) for label in self.labels] for chain in self.chains]
-        return np.pad(np.array(counts, np.float32), ((self.first_chain, 0), (0, 0)))
+    def brackets(self) -> np.ndarray:
+        """[units, brackets] 1 where a unit holds a bracket.
+
+        The first brackets are the `labels`. The rest are repeats: the second NP in (NP (NP ...)).
+        """
+        held = [[(x, chain[:at].count(x)) for at, x in enumerate(chain)] for chain in self.chains]
+        kinds = [(label, 0) for label in self.labels] + [kind for row in held for kind in row]
+        columns = {kind: column for column, kind in enumerate(dict.fromkeys(kinds))}
+        table = np.zeros((self.units, len(columns)), np.float32)
+        for unit, row in enumerate(held, self.first_chain):
+            table[unit, [columns[kind] for kind in row]] = 1
+        return table
 
     @cached_property
     def allowed_units(self) -> np.ndarray:

@@ -1,0 +1,8 @@
+# @package _global_
+defaults: [treebank, _self_]
+
+data:
+  model: FacebookAI/roberta-base
+training:
+  learning_rate: 0.002
+  updates: 3000

@@ -1,0 +1,13 @@
+optimizer: adamw
+learning_rate: 0.003
+weight_decay: 0.05
+clip: 1.0
+schedule: cooldown
+epochs: null  # enough for `updates`, from 8 to 300
+updates: 5000
+batch_size: 12  # sentences, on average
+patience: 10
+processes: 1
+dropout: 0.2
+word_dropout: 0.1  # a word or affix passes for an unknown one; rare ones more often
+tag_weight: 1.0  # of the tagging loss, beside the trees'

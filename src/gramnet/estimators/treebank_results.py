@@ -1,0 +1,112 @@
+"""Testing a learned parser, and writing its run's results."""
+
+import csv
+from pathlib import Path
+
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.files import replacing, write_text
+from gramnet.grammar.bracketing import Bracketing
+from gramnet.grammar.plain_pcfg import nltk_text, plain_pcfg
+from gramnet.parsing.evaluation import (
+    PCFG_WORDS,
+    SHORT,
+    Comparison,
+    Reliability,
+    Tested,
+    pcfg_trees,
+)
+from gramnet.parsing.learned_parser import LearnedParser
+from gramnet.parsing.request import Request
+from gramnet.report.treebank import write_treebank_report
+from gramnet.runs.folder import RunFolder
+from gramnet.runs.tensorboard import publish_metrics
+from gramnet.runs.treebank_files import TreebankData
+from gramnet.training.supervisor import Record
+
+
+def write_results(
+    parser: LearnedParser,
+    data: TreebankData,
+    record: Record,
+    folder: RunFolder,
+    board: TensorBoardLogger,
+) -> list[str]:
+    """Return the notes that the report adds to the data's."""
+    settings, pcfg = data.settings, plain_pcfg(data.train)
+    write_text(folder.path / "grammar.pcfg", nltk_text(pcfg))
+    metrics: dict[str, float] = {
+        "data/train_trees": len(data.train),
+        "data/validation_trees": len(data.validation),
+        "data/test_trees": len(data.test),
+        "model/temperature": parser.calibration.temperature,
+        "time/train_s": 0.0 if settings.from_run else record.seconds,
+    }
+    if record.best_merit:
+        metrics["val/f1"] = record.best_merit[0]
+    notes, tested = [], None
+    if data.test:
+        sentences, request = [t.words for t in data.test], Request.of(True, seed=settings.seed)
+        parses = parser.parse_batch(sentences, request, cache=settings.data.cache)
+        tested = Tested(
+            Comparison(data.test, [parse.tree and Bracketing.of(parse.tree) for parse in parses]),
+            Comparison(data.test, pcfg_trees(pcfg, sentences)),
+            Reliability.of(data.test, (parse.marginals or () for parse in parses)),
+        )
+        metrics |= _test_metrics(tested)
+        _write_predictions(folder.path, tested.learned)
+        if failed := tested.pcfg.found.count(None):
+            notes.append(
+                f"Test sentences without a tree from the plain PCFG, which isn't tried past "
+                f"{PCFG_WORDS} words: {failed:,}. It misses all their brackets."
+            )
+    else:
+        notes.append("There is no test set: gramnet train from_run=RUN data.test=TREES adds one.")
+
+    last_epoch = record.curves["train/tree_loss"][-1][0]
+    figures = write_treebank_report(
+        folder.path,
+        tested,
+        parser.calibration.couplings,
+        record.curves,
+        data.notes + notes,
+        metrics,
+        settings.model_dump(mode="json"),
+    )
+    for name, figure in figures.items():
+        board.experiment.add_figure(name, figure, last_epoch, close=False)
+    publish_metrics(board, settings, metrics, last_epoch + 1)
+    return notes
+
+
+def _test_metrics(tested: Tested) -> dict[str, float]:
+    learned, pcfg, reliability = tested
+    metrics = {
+        "test/f1": learned.total().f1,
+        "test/precision": learned.total().precision,
+        "test/recall": learned.total().recall,
+        "test/pcfg_f1": pcfg.total().f1,
+        "test/tag_accuracy": learned.tag_accuracy,
+        "test/calibration_error": reliability.error,
+    }
+    if learned.total(longest=SHORT).gold:
+        metrics[f"test/f1_up_to_{SHORT}"] = learned.total(longest=SHORT).f1
+        metrics[f"test/pcfg_f1_up_to_{SHORT}"] = pcfg.total(longest=SHORT).f1
+    return metrics
+
+
+def _write_predictions(folder: Path, learned: Comparison) -> None:
+    """A table, and the same trees one a line for evalb."""
+    gold, found = ([str(t.tree()) for t in trees if t] for trees in (learned.gold, learned.found))
+    write_text(folder / "predictions.mrg", "\n".join(found) + "\n")
+    write_text(folder / "predictions.gold.mrg", "\n".join(gold) + "\n")
+    with (
+        replacing(folder / "predictions.tsv") as scratch,
+        scratch.open("w", encoding="utf-8", newline="") as file,
+    ):
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(["words", "matched", "gold", "found", "tree", "gold_tree"])
+        for tree, counts, *texts in zip(
+            learned.gold, learned.by_sentence, found, gold, strict=True
+        ):
+            writer.writerow([len(tree.words), *counts, *texts])

@@ -1,0 +1,38 @@
+"""The experiments that learn a parser from a treebank."""
+
+from pathlib import Path
+from typing import Any
+
+from gramnet.estimators.treebank_parser import TreebankParser
+from gramnet.experiments.job import Job
+from gramnet.experiments.terminal import print_closing_table
+from gramnet.grammar.treebank import read_treebank
+from gramnet.runs.treebank_files import TreebankData
+
+_ROWS = {
+    "val/f1": ("validation F1", "{:.1%}"),
+    "test/f1": ("test F1", "{:.1%}"),
+    "test/pcfg_f1": ("  the plain PCFG's", "{:.1%}"),
+    "test/f1_up_to_40": ("test F1, up to 40 words", "{:.1%}"),
+    "test/pcfg_f1_up_to_40": ("  the plain PCFG's", "{:.1%}"),
+    "test/tag_accuracy": ("tagging accuracy", "{:.1%}"),
+    "test/calibration_error": ("calibration error", "{:.3f}"),
+    "time/train_s": ("training time", "{:.1f} s"),
+}
+
+
+def run(config: dict[str, Any], path: Path) -> float:
+    job = Job(TreebankParser, config, path)
+    if job.has_work():
+        with job.fitted(_data(job)):
+            pass
+    metrics = job.folder.metrics()
+    print_closing_table(job.settings.name, _ROWS, metrics, path)
+    return metrics.get("val/f1", 0.0)
+
+
+def _data(job: Job) -> TreebankData:
+    if job.earlier is None:
+        return TreebankData.of_files(job.settings)
+    data, test = TreebankData.stored(job.earlier, job.settings), job.settings.data.test
+    return data.tested_on(read_treebank(test), test) if job.has_new_test_set else data

@@ -1,0 +1,42 @@
+"""The config of the experiments that learn a parser."""
+
+from typing import Self
+
+from pydantic import Field, NonNegativeInt, model_validator
+
+from gramnet.networks.span_network import SpanArchitecture
+from gramnet.parsing.learned_parser import MAX_WORDS
+from gramnet.runs.settings import TrainedSettings
+from gramnet.sections import Section, Text
+from gramnet.training.treebank_module import TreebankRecipe
+
+_SMALL_UNITS = 64
+
+
+class TreebankDataSettings(Section):
+    train: Text | None
+    test: Text | None
+    test_share: float = Field(gt=0, lt=1)
+    validation_share: float = Field(ge=0, lt=1)
+    max_words: int = Field(ge=1, le=MAX_WORDS)
+    model: Text | None
+    layer: NonNegativeInt | None
+    cache: Text | None
+
+
+class TreebankSettings(TrainedSettings):
+    data: TreebankDataSettings
+    model: SpanArchitecture
+    training: TreebankRecipe
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.model.couplings and not self.data.validation_share:
+            raise ValueError("couplings are learned on validation trees: set data.validation_share")
+        if self.data.layer is not None and self.data.model is None:
+            raise ValueError("data.layer is a layer of data.model, which is not set")
+        return self
+
+    @property
+    def is_small(self) -> bool:
+        return self.model.units <= _SMALL_UNITS and self.data.model is None

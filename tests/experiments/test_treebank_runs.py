@@ -1,0 +1,196 @@
+"""`experiment=treebank`, `TreebankParser` and `gramnet parse RUN`, on the built-in sample."""
+
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import nltk
+import pytest
+import torch
+from lightning import Callback
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from gramnet import Checkpoints, InputError, compile_grammar
+from gramnet.cli import main
+from gramnet.estimators.treebank_parser import TreebankParser
+from gramnet.grammar.bracketing import Bracketing
+from gramnet.grammar.treebank import read_treebank
+from gramnet.parsing.evaluation import Reliability
+from gramnet.parsing.learned_parser import MAX_CHARACTERS, MAX_WORDS
+from gramnet.parsing.results import Marginal
+from gramnet.runs.treebank_files import SAMPLE
+
+SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
+QUICK = {"epochs": 16, "learning_rate": 0.02}
+OVERRIDES = [
+    "experiment=treebank",
+    *(f"model.{key}={value}" for key, value in SMALL.items()),
+    *(f"training.{key}={value}" for key, value in QUICK.items()),
+]
+TREES = [str(tree.tree()) for tree in read_treebank(SAMPLE).trees]
+SENTENCE = "The farmer watched the fox with a lamp ."
+
+
+@pytest.fixture(scope="module")
+def run(train, tmp_path_factory):
+    """Moved, and with its data files gone."""
+    home = tmp_path_factory.mktemp("treebank")
+    (home / "trees").mkdir()
+    shutil.copy(SAMPLE, home / "trees")
+    train(home / "first", *OVERRIDES, f"data.train={home / 'trees'}")
+    shutil.rmtree(home / "trees")
+    return (home / "first").rename(home / "moved")
+
+
+@pytest.fixture(scope="module")
+def model(run):
+    return TreebankParser.load(run)
+
+
+def test_a_run_learns_and_writes_its_results(run, model):
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert metrics["test/f1"] > 0.7 and metrics["test/pcfg_f1"] > 0.7
+    assert metrics["test/f1"] == model.score(run / "predictions.gold.mrg")
+    assert (run / "predictions.gold.mrg").read_text().splitlines() == TREES[-12:]
+    assert metrics["model/temperature"] == model.temperature_ != 1
+    assert list(run.glob("events.out.tfevents.*"))
+    report = (run / "report.html").read_text("utf-8")
+    for name in ("f1_by_length", "f1_by_label", "calibration", "worst_1", "worst_1_gold"):
+        assert f'data-name="{name}"' in report
+
+
+def test_the_plain_pcfg_parses_alike_in_nltk_and_here(run):
+    words = ["The", "<unk>", "saw", "the", "otter", "."]
+    grammar = nltk.PCFG.fromstring((run / "grammar.pcfg").read_text("utf-8"))
+    (theirs,) = nltk.ViterbiParser(grammar).parse(words)
+    ours = compile_grammar(run / "grammar.pcfg").parse(words)
+    assert str(ours.tree) == theirs.pformat(margin=1000)
+    assert ours.energy == pytest.approx(-theirs.logprob() * 0.69314718)
+
+
+def test_the_estimator_is_the_experiment_and_resumes(model, tmp_path):
+    class Interrupting(Callback):
+        def on_train_epoch_start(self, trainer, module):
+            if module.progress.epoch:
+                raise KeyboardInterrupt
+
+    trees = [nltk.Tree.fromstring(text) for text in TREES[:-12]]
+    fresh = TreebankParser(**SMALL, **QUICK)
+    with pytest.raises(NotFittedError):
+        fresh.predict(["a"])
+    with pytest.raises(KeyboardInterrupt):
+        clone(fresh).set_params(callbacks=[Checkpoints(tmp_path), Interrupting()]).fit(trees)
+    state = torch.get_rng_state()
+    fresh.set_params(callbacks=[Checkpoints(tmp_path)]).fit(trees).save(tmp_path / "saved")
+    assert torch.equal(state, torch.get_rng_state())
+    expected = model.parse(SENTENCE, marginals=True)
+    for other in (pickle.loads(pickle.dumps(fresh)), TreebankParser.load(tmp_path / "saved")):
+        found = other.parse(SENTENCE, marginals=True)
+        assert (found.tree, found.marginals) == (expected.tree, expected.marginals)
+
+
+def test_raw_tokenised_and_listed_sentences_get_one_tree(model):
+    words = ["The", "zorbs", "did", "n't", "glimmer", "(", "today", ")", "."]
+    given = ["The zorbs didn’t glimmer (today).", " ".join(words), words]
+    first, *others = model.predict(given)
+    assert others == [first, first] and first.words() == tuple(words)
+    tree = nltk.Tree.fromstring(str(first))
+    assert tree.label() == "S" and tree.leaves()[5] == "-LRB-"
+    known = {node.label() for text in TREES for node in nltk.Tree.fromstring(text).subtrees()}
+    assert {node.label() for node in tree.subtrees()} <= known
+    assert [len(tree.words()) for tree in model.predict(["Rain", ["AT&T,"]])] == [1, 1]
+    assert model.predict([]) == []
+
+
+def test_the_limits_and_bad_sentences(model):
+    (tree,) = model.predict([["otters", "and"] * (MAX_WORDS // 2)])
+    assert len(Bracketing.of(tree).tags) == MAX_WORDS
+    assert model.parse("a" * MAX_CHARACTERS).status == "parsed"
+    assert model.parse(" ").status == "impossible"
+    for bad in ("a " * (MAX_WORDS + 1), "a" * (MAX_CHARACTERS + 1), float("nan"), ["a b"], ""):
+        with pytest.raises(InputError, match="sentence 2"):
+            model.predict(["fine", bad])
+    with pytest.raises(InputError, match="expected a list"):
+        model.predict("One sentence.")
+    with pytest.raises(InputError, match="symbol XP"):
+        model.parse(SENTENCE, biases={("XP", 0, 1): 1})
+
+
+def test_preferences_move_an_attachment(model):
+    low = ("NP", 3, 8)
+    assert low in model.parse(SENTENCE, biases={low: 15}).tree.spans()
+    assert low not in model.parse(SENTENCE, biases={low: -15}).tree.spans()
+    assert low in model.parse(SENTENCE, couplings={(low, ("NP", 0, 2)): 15}).tree.spans()
+
+
+def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
+    (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
+    changes = "experiment=treebank", "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"
+    metrics = train(tmp_path / "coupled", f"from_run={run}", *changes)
+    assert (metrics["time/train_s"], metrics["data/test_trees"]) == (0, 3)
+    model = TreebankParser.load(tmp_path / "coupled")
+    assert any(model.couplings_.values())
+    parse = model.parse("Tom saw the otters and the herons .", marginals=True)
+    assert not parse.exact and parse.converged and max(m.error for m in parse.marginals) > 0
+    assert model.parse("The otter swims .").exact
+
+
+def test_the_parse_subcommand(run, model, capsys):
+    assert main(["parse", str(run), "Tom's boat sank.", "", "--marginals", "--json"]) == 0
+    first, empty = map(json.loads, capsys.readouterr().out.splitlines())
+    assert (first["sentence"], first["status"]) == ("Tom's boat sank.", "parsed")
+    assert first["tree"] == str(model.parse("Tom 's boat sank .").tree)
+    assert first["marginals"][0].items() >= {"label": "S", "start": 0, "end": 5}.items()
+    assert (empty["status"], empty["marginals"]) == ("impossible", [])
+    assert main(["parse", str(run), "Tom's boat sank.", "--marginals"]) == 0
+    assert "Tom 's boat sank ." in capsys.readouterr().out
+
+
+def test_refusals(refusal, run, tmp_path):
+    (bad := tmp_path / "bad.mrg").write_text(f"{TREES[0]}\n(S (N a)\n")
+    assert "bad.mrg, line 2: unbalanced" in refusal("train", *OVERRIDES, f"data.test={bad}")
+    assert "data.max_words" in refusal("train", *OVERRIDES, "data.max_words=1")
+    assert "sentence 2: 301 words" in refusal("parse", run, "a", "a " * 301)
+    assert "--method" in refusal("parse", run, "a", "--method", "annealing")
+
+
+def test_the_calibration_error():
+    gold = read_treebank(["(S (NP (N a)) (N b))"]).trees
+    listed = [("S", 0, 2, 1.0), ("NP", 0, 1, 0.9), ("NP", 1, 2, 0.3), ("VP", 1, 2, 0.05)]
+    reliability = Reliability.of(gold, [[Marginal(*row, 0.0) for row in listed]])
+    assert reliability.error == pytest.approx((2 * 0.05 + 0.3) / 3)
+
+
+def test_pretrained_vectors_are_input(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "otter", "##s", "(", "."]
+    tokenizer = transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)})
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = transformers.BertConfig(
+        vocab_size=len(pieces), num_hidden_layers=3, max_position_embeddings=12, **sizes
+    )
+    with torch.random.fork_rng(devices=[]):
+        bert = transformers.BertModel(config).eval()
+    for part in (tokenizer, bert):
+        part.save_pretrained(tmp_path / "bert")
+    settings = SMALL | {"epochs": 1, "model": tmp_path / "bert", "cache": tmp_path / "cache"}
+    model = TreebankParser("treebank_pretrained", **settings).fit(TREES[:20])
+    assert list(Path(settings["cache"]).iterdir())
+
+    encoded = model._parser.encode([["otters"] * 9, ["The", "otters", "-LRB-"]]).vectors
+    assert encoded.values.any(axis=1).all()  # The first is longer than the model's 12 positions.
+    states = bert(torch.tensor([[2, 5, 6, 7, 8, 3]]), output_hidden_states=True).hidden_states[2][0]
+    expected = torch.stack([states[1], states[2:4].mean(0), states[4]])
+    torch.testing.assert_close(
+        torch.tensor(encoded.values[9:]).float(), expected, atol=0.03, rtol=0
+    )
+
+    before = model.parse(SENTENCE).energy
+    model.network_.vector_mean += 1
+    assert model.parse(SENTENCE).energy != before
+    bert.embeddings.word_embeddings.weight.data += 1
+    bert.save_pretrained(tmp_path / "bert")
+    with pytest.raises(InputError, match="has changed"):
+        model.predict([SENTENCE])
