@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from statistics import fmean, stdev
 
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)
@@ -37,7 +37,7 @@ def cola_sample(cola: Path, folder: Path) -> list[str]:
     """Write a random sample of the paper's sizes, and return the overrides that read it."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, source in (("train", "in_domain_train.tsv"), ("test", "in_domain_dev.tsv")):
-        examples, rng = read_examples(cola / source), random.Random(0)
+        examples, rng = read_labelled(cola / source).examples, random.Random(0)
         with (folder / f"{name}.csv").open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["sentence", "label"])

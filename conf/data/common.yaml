@@ -6,6 +6,9 @@ good_column: null  # with bad_column: the two sentences of a minimal pair
 bad_column: null
 split: null  # words or characters; null is words, but stops at text that has no spaces
 test_share: 0.2
+group_column: null  # a column by whose values the test accuracy is broken down
+folds: null  # cross-validation: test on `fold` of the training file, counted from 0
+fold: null
 validation_share: 0.1
 
 # Strings drawn from a language, in place of files.

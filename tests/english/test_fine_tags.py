@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 from gramnet.english import lexicon, tagging
 from gramnet.english.fine_tags import fine_tags
 
@@ -96,7 +96,7 @@ def test_no_word_is_listed_twice_in_a_table():
 
 def test_minimal_pairs_stay_apart(public_data):
     for path in sorted((public_data / "blimp").glob("*.jsonl")):
-        symbols = [fine_tags(example.text) for example in read_examples(path)]
+        symbols = [fine_tags(example.text) for example in read_labelled(path).examples]
         apart = sum(good != bad for good, bad in zip(symbols[::2], symbols[1::2], strict=True))
         assert apart >= 950, path.name
 

@@ -82,7 +82,8 @@ def test_classify_for_people_and_as_json(window2, capsys):
     good, bad = "I am eager to be here", "I am eager John to be here"
     assert main(["classify", str(window2[0]), good, "--json", bad, ""]) == 0
     answers = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert [list(answer) for answer in answers] == [["sentence", "grammatical", "score"]] * 3
+    keys = ["sentence", "grammatical", "score", "unfamiliar"]
+    assert [list(answer) for answer in answers] == [[*keys]] * 2 + [[*keys, "doubts"]]
     assert [answer["grammatical"] for answer in answers[:2]] == [True, False]
     assert main(["classify", str(window2[0]), good, "--with", "automaton"]) == 0
     assert "path: 0 -n4-> " in capsys.readouterr().out

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from typing import TYPE_CHECKING
 
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
@@ -26,15 +27,24 @@ def run(argv: list[str]) -> None:
     for place, text in sentences:
         given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
-    for judgement in load_run(arguments.run, trust=arguments.trust).classify(
-        texts, arguments.using
-    ):
-        print(_as_json(judgement) if arguments.json else _for_people(judgement))
+    opened = load_run(arguments.run, trust=arguments.trust)
+    judgements = opened.classify(texts, arguments.using)
+    if opened.caveat:
+        print(opened.caveat, file=sys.stderr if arguments.json else sys.stdout)
+    for judgement in judgements:
+        if arguments.json:
+            print(_as_json(judgement))
+        else:
+            print(
+                _for_people(judgement), *(f"\n  unfamiliar: {d}" for d in judgement.doubts), sep=""
+            )
 
 
 def _as_json(judgement: "Judgement") -> str:
-    fields = list(vars(judgement).items())
-    return json.dumps(dict(fields[:3] if judgement.path is None else fields))
+    left_out = {"doubts"} if not judgement.doubts else set()
+    if judgement.path is None:
+        left_out |= {"symbols", "path", "doomed_after", "doomed_word"}
+    return json.dumps({key: v for key, v in vars(judgement).items() if key not in left_out})
 
 
 def _for_people(judgement: "Judgement") -> str:

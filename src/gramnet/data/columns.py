@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from gramnet.data.examples import Example
 from gramnet.data.fields import (
@@ -39,8 +39,17 @@ class Layout:
     paired: bool = False
     doubtful: bool = False  # The names leave open what the columns hold, so the cells must show it.
     _verdicts: dict[int, set[bool | None]] = field(default_factory=dict)  # Seen in each column.
+    category: int | None = None  # the column by which test figures are broken down
 
     def examples(self, cells: Sequence[object], line: int) -> list[Example]:
+        examples = self._examples(cells, line)
+        if self.category is None:
+            return examples
+        cell = cells[self.category]
+        name = sentence_of("" if cell is None else str(cell), line) or "(empty)"
+        return [replace(example, category=name) for example in examples]
+
+    def _examples(self, cells: Sequence[object], line: int) -> list[Example]:
         sentence = self._text(cells[self.sentence], line)
         if self.other is None:
             for column, cell in enumerate(cells if self.doubtful else ()):
@@ -92,6 +101,7 @@ class Columns:
     good: str | None = None
     bad: str | None = None
     needs_labels: bool = True
+    group: str | None = None
 
     def __post_init__(self) -> None:
         for one, other in (("sentence", "label"), ("good", "bad")):
@@ -113,6 +123,16 @@ class Columns:
 
     def find(self, names: Sequence[str], line: int) -> Layout | None:
         """Return the layout of rows under these names; None if they lack a column."""
+        layout = self._layout(names, line)
+        if layout is None or self.group is None:
+            return layout
+        places = [at for at, name in enumerate(names) if _plain(name) == _plain(self.group)]
+        if len(places) != 1:
+            among = ", ".join(map(quoted, names[:12]))
+            raise RowError(line, f"data.group_column={self.group} must be exactly one of {among}")
+        return replace(layout, category=places[0])
+
+    def _layout(self, names: Sequence[str], line: int) -> Layout | None:
         found = self._matches(names)
 
         def only(role: str) -> int:

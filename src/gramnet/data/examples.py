@@ -20,6 +20,7 @@ class Example:
     text: str
     label: bool
     group: str | None = None
+    category: str | None = None  # such as a phenomenon, to break test figures down by
 
 
 def split(
@@ -33,7 +34,7 @@ def split(
         raise InputError(f"the share to hold out must be at least 0 and under 1, not {share}")
     if share == 0:
         return list(examples), []
-    blocks = _inseparable_blocks(examples)
+    blocks = inseparable_blocks(examples)
     random.Random(seed).shuffle(blocks)
     strata: dict[bool | None, list[list[int]]] = {True: [], False: [], None: []}
     for block in blocks:
@@ -53,13 +54,30 @@ def split(
             if block[0] not in placed and (wanted >= len(block) / 2 or not held):
                 held.update(block)
                 wanted -= len(block)
+    return _parted(examples, held)
+
+
+def fold_of(
+    examples: Sequence[Example], folds: int, fold: int, seed: int
+) -> tuple[list[Example], list[Example]]:
+    """Return (the rest, this fold). The folds share the labels evenly, and part no group."""
+    blocks = inseparable_blocks(examples)
+    if len(blocks) < folds:
+        raise InputError(f"data.folds={folds}: there are only {len(blocks)} sentences or pairs")
+    random.Random(seed).shuffle(blocks)
+    blocks.sort(key=lambda block: sorted({examples[index].label for index in block}))
+    held = {index for block in blocks[fold::folds] for index in block}
+    return _parted(examples, held)
+
+
+def _parted(examples: Sequence[Example], held: set[int]) -> tuple[list[Example], list[Example]]:
     return (
         [example for index, example in enumerate(examples) if index not in held],
         [example for index, example in enumerate(examples) if index in held],
     )
 
 
-def _inseparable_blocks(examples: Sequence[Example]) -> list[list[int]]:
+def inseparable_blocks(examples: Sequence[Example]) -> list[list[int]]:
     """Return the indices of examples that are linked by a chain of equal texts or groups."""
     texts = DisjointSet(example.text for example in examples)
     first_of_group: dict[str, str] = {}

@@ -14,6 +14,7 @@ from gramnet.files import decode_file
 
 MAX_LINES = 5_000_000
 _STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
+MAX_GROUPS = 200
 
 
 @dataclass(frozen=True)
@@ -36,9 +37,20 @@ def read_labelled(
     label_column: str | None = None,
     good_column: str | None = None,
     bad_column: str | None = None,
+    group_column: str | None = None,
 ) -> Labelled:
     """Read a table, JSON Lines, a competition's file or a list in which `*` marks bad sentences."""
-    found = _read(path, Columns(sentence_column, label_column, good_column, bad_column))
+    columns = Columns(sentence_column, label_column, good_column, bad_column, group=group_column)
+    found = _read(path, columns)
+    if group_column is not None:
+        groups = {example.category for example in found.examples}
+        if None in groups:
+            raise InputError(f"{path}: data.group_column={group_column}, but it has no header")
+        if len(groups) > MAX_GROUPS:
+            raise InputError(
+                f"{path}: the column {group_column} has {len(groups):,} groups; the limit is "
+                f"{MAX_GROUPS}"
+            )
     good = sum(example.label for example in found.examples)
     counts = f"{good:,} grammatical and {len(found.examples) - good:,} ungrammatical"
     return Labelled(found.examples, f"Read {path} as {found.form}: {counts}.")
@@ -64,12 +76,6 @@ def read_unlabelled(
         counts += f" labelled grammatical, without {len(found.examples) - len(sentences):,} others"
     pairs = list(zip(paired[::2], paired[1::2], strict=True))
     return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.")
-
-
-def read_examples(
-    path: str | Path, *, sentence_column: str | None = None, label_column: str | None = None
-) -> list[Example]:
-    return read_labelled(path, sentence_column=sentence_column, label_column=label_column).examples
 
 
 def _read(path: str | Path, columns: Columns) -> Found:

@@ -9,8 +9,17 @@ from gramnet.data.examples import Example
 from gramnet.data.reading import read_labelled
 
 CORPUS = Path(__file__).with_name("corpus")
+NAME = "the stand-in corpus"
+CAVEAT = (
+    "This network learned from the stand-in corpus, 365 sentences drawn from a toy grammar. Its "
+    "figures and verdicts say nothing about English: give data.train to learn from real sentences."
+)
 
 
-def standin() -> tuple[list[Example], list[Example]]:
+def standin(group_column: str | None = None) -> tuple[list[Example], list[Example]]:
     """Return (train, test): 184 good and 181 bad sentences, then 96 and 39, as in the paper."""
-    return read_labelled(CORPUS / "train.tsv").examples, read_labelled(CORPUS / "test.tsv").examples
+    train, test = (
+        read_labelled(CORPUS / name, group_column=group_column)
+        for name in ("train.tsv", "test.tsv")
+    )
+    return train.examples, test.examples

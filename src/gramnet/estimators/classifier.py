@@ -37,6 +37,7 @@ from gramnet.runs.classifier_files import (
 )
 from gramnet.runs.classifier_settings import ClassifierSettings, ExtractSettings
 from gramnet.runs.corpus import with_validation
+from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
 from gramnet.sections import checked
 from gramnet.training.checkpoints import Checkpoints
@@ -57,7 +58,7 @@ class Classifier(ClassifierMixin, Estimator):
     _file_keys = frozenset(
         {"train", "test", "test_share", "sentence_column", "label_column", "good_column"}
         | {"bad_column", "target", "language", "strings", "max_length"}
-        | {"test_strings", "test_lengths"}
+        | {"test_strings", "test_lengths", "group_column", "folds", "fold"}
     )
     _stored_settings = staticmethod(stored_settings)  # type: ignore[assignment]
 
@@ -105,6 +106,11 @@ class Classifier(ClassifierMixin, Estimator):
         wanted = truth(given_labels(labels, len(verdicts)), self._fitted_data.corpus.label_names)
         return float(np.average(verdicts == wanted, weights=sample_weight))
 
+    def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
+        """For each sentence, the ways in which training showed nothing like it: mostly none."""
+        texts = given_texts(sentences, self._splits_characters)
+        return self._familiarity().doubts(self.network_, self._data.encoder, texts)
+
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
         """[steps, state size]: the hidden state after each symbol, window or token.
@@ -143,6 +149,14 @@ class Classifier(ClassifierMixin, Estimator):
     @property
     def _splits_characters(self) -> bool:
         return self._fitted_data.settings.data.split == "characters"
+
+    def _familiarity(self) -> Familiarity:
+        if self._familiar is None:
+            corpus, encoder = self._data.corpus, self._data.encoder
+            with self._threads(self._data.settings):
+                known = (corpus.train, corpus.validation)
+                self._familiar = Familiarity.learned(self.network_, encoder, *known)
+        return self._familiar
 
     def _scores(self, sentences: Any) -> np.ndarray:
         data = self._fitted_data
@@ -184,10 +198,11 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.array(sorted(data.corpus.label_names))  # type: ignore[type-var]
         self.notes_ = data.notes
         self._extracted: Extracted | None = None
+        self._familiar: Familiarity | None = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        data = self._fitted_data
-        return write_results(self.network_, data, self._record, self._extracted, folder, board)
+        found = (self._record, self._extracted, self._familiarity())
+        return write_results(self.network_, self._data, *found, folder, board)
 
     @classmethod
     def _stored_data(cls, folder: RunFolder, settings: ClassifierSettings) -> ClassifierData:

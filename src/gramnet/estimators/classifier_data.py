@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gramnet.data import standin
 from gramnet.encoding.encoded import Encoded, Encoder, foreign_symbols
 from gramnet.encoding.frozen_model import full_name
 from gramnet.encoding.pretrained import PretrainedEncoder
@@ -74,6 +75,7 @@ def prepare(
         f"Data: {corpus.origin}; {len(corpus.train):,} sentences to train, "
         f"{len(corpus.validation):,} to validate and {len(corpus.test):,} to test.",
     ]
+    notes += [standin.CAVEAT] * (corpus.origin == standin.NAME)
     trained_texts = {example.text for example in corpus.train}
     distinct = len({example.text for example in corpus.test})
     tallies = {

@@ -7,14 +7,17 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from gramnet.encoding.encoded import DiscreteEncoder, network_scores, sentence_scores
 from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.estimators.classifier_extraction import Extracted, assess
+from gramnet.estimators.held_out_figures import held_out_figures
 from gramnet.estimators.papers_automaton import papers_automaton
 from gramnet.networks.network import Network, score
 from gramnet.report.classifier import ClassifierReport, write_classifier_report
+from gramnet.runs.classifier_files import store_familiarity
+from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import write_predictions
 from gramnet.runs.tensorboard import publish_metrics
 from gramnet.training.bptt import squared_error
-from gramnet.training.label_metrics import balanced_accuracy, label_metrics
+from gramnet.training.label_metrics import balanced_accuracy
 from gramnet.training.supervisor import Record
 
 _TAUGHT = (
@@ -29,6 +32,7 @@ def write_results(
     data: ClassifierData,
     record: Record,
     extracted: Extracted | None,
+    familiarity: Familiarity,
     folder: RunFolder,
     board: TensorBoardLogger,
 ) -> list[str]:
@@ -37,10 +41,17 @@ def write_results(
     labels = np.array([example.label for example in test], bool)
     scores = sentence_scores(network, data.encoder, data.test)
     metrics = data.counts | _fit_metrics(network, data)
-    metrics |= label_metrics(scores > 0.5, labels) if test else {}
     metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
     notes, view, accepted = [_TAUGHT] * record.best_is_taught, None, None
-    if not test:
+    store_familiarity(folder, familiarity)
+    if test:
+        figures, verdict = held_out_figures(
+            data.corpus, scores > 0.5, settings.data.split == "characters"
+        )
+        doubts = familiarity.doubts(network, data.encoder, [example.text for example in test])
+        metrics |= figures | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
+        notes += verdict
+    else:
         notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
     if settings.training.teacher:
         metrics["train/taught"] = int(record.best_is_taught)
@@ -68,6 +79,7 @@ def write_results(
         scores,
         settings.model_dump(mode="json"),
         view,
+        [example.category for example in test],
     )
     last_epoch = record.curves["train/error"][-1][0]
     for name, figure in write_classifier_report(report, folder.path).items():

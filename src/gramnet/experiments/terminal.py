@@ -24,7 +24,7 @@ def print_closing_table(
     table = Table(Column(Text(name)), Column(justify="right"))
     for key, (label, style) in rows.items():
         if key in metrics:
-            table.add_row(label, style.format(metrics[key]))
+            table.add_row(Text(label), style.format(metrics[key]))
     Console(file=sys.stdout).print(table)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     print(f"Run folder: {shown}\nReport:     {shown / 'report.html'}", flush=True)

@@ -1,5 +1,7 @@
 """The report of a run that trains a classifier and extracts its automaton."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -37,7 +39,7 @@ class ExtractionView:
     examples: list[tuple[str, tuple[str, ...]]]
     states: np.ndarray  # [points, dimensions]
     state_verdicts: np.ndarray  # [points] bool
-    gas: GrowingNeuralGas
+    gas: GrowingNeuralGas | None
     tradeoff: list[tuple[int, float]]  # (states, validation fidelity)
     disagreements: list[tuple[str, ...]]
     stop_reason: str
@@ -54,6 +56,7 @@ class ClassifierReport:
     scores: np.ndarray  # [sentences]; over 0.5 is grammatical
     settings: dict[str, Any]
     extraction: ExtractionView | None = None
+    categories: Sequence[str | None] = ()  # of the test sentences
 
 
 def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Figure]:
@@ -86,6 +89,10 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
     baseline = said("test/majority_accuracy", "Always giving the commoner label scores {share}.")
     if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
         baseline = said("test/majority_accuracy", "No better than the commoner label's {share}.")
+    if "test/accuracy_low" in metrics:
+        ends = (percent(metrics[f"test/accuracy_{end}"]) for end in ("low", "high"))
+        baseline = "95% interval: {} to {}. ".format(*ends) + baseline
+    baseline += said("test/ngram_accuracy", " A bag of n-grams scores {share}.")
     size = said("automaton/states", "{:,.0f} state")
     size += "s" * (bool(size) and metrics["automaton/states"] != 1)
     target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
@@ -94,7 +101,9 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
         Headline(
             "Balanced accuracy",
             said("test/balanced_accuracy", "{share}"),
-            "Chance scores 50%." + said("test/mcc", " Matthews correlation: {:.2f}."),
+            "Chance scores 50%."
+            + said("test/mcc", " Matthews correlation: {:.2f}.")
+            + said("test/ngram_mcc", " That of a bag of n-grams: {:.2f}."),
         ),
         Headline(
             "Automaton",
@@ -131,6 +140,13 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
         ),
     ]
     wrong = np.flatnonzero(verdicts != labels)
+    if sizes := Counter(filter(None, report.categories)):
+        missed = Counter(report.categories[row] for row in wrong)
+        groups = [
+            (name, f"{n:,}", percent(1 - missed[name] / n)) for name, n in sorted(sizes.items())
+        ]
+        caption = "By group. A small group's accuracy is far less sure than the whole's."
+        blocks.append(Table(("Group", "Sentences", "Accuracy"), groups, caption, numeric=(1, 2)))
     if not len(wrong):
         return [*blocks, "The network makes no error on the test set."]
     worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_ROWS]]
@@ -143,7 +159,7 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
 
 def _extraction_blocks(view: ExtractionView) -> list[Block]:
     blocks: list[Block] = []
-    if len(view.states):
+    if view.gas is not None and len(view.states):
         units = view.gas.vectors.detach().cpu().double().numpy()
         states, verdicts = np.asarray(view.states, float), np.asarray(view.state_verdicts, bool)
         figure = plots.hidden_states(states, verdicts, units, list(view.gas.topology().edges))

@@ -1,6 +1,7 @@
 """What a classifier keeps in its run's folder: sentences, encoder, target and network."""
 
-from dataclasses import asdict, replace
+import json
+from dataclasses import asdict, fields, replace
 from typing import Annotated, Any
 
 from pydantic import Field, TypeAdapter
@@ -10,14 +11,17 @@ from gramnet.data.examples import Example
 from gramnet.encoding.encoded import Encoder
 from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.files import write_text
 from gramnet.networks.checkpoint_files import Checkpoint, restored
 from gramnet.networks.network import Network
 from gramnet.runs.classifier_settings import ClassifierSettings
 from gramnet.runs.corpus import Corpus
+from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
 
 _SPLITS = ("train", "validation", "test")
 _ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
+_FAMILIARITY = "familiarity.json"
 _FORMAT_1_ROUND = 40_000  # updates, on the kernel
 
 
@@ -26,7 +30,7 @@ def store_classifier(
 ) -> None:
     data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.label_names}
     for name in _SPLITS:
-        data[name] = [[e.text, e.label, e.group] for e in getattr(corpus, name)]
+        data[name] = [list(vars(example).values()) for example in getattr(corpus, name)]
     if corpus.target is not None:
         corpus.target.save(folder.path / "target.json")
     folder.begin(settings, asdict(encoder), data)
@@ -60,6 +64,19 @@ def stored_corpus(folder: RunFolder) -> Corpus:
         train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
         bad, good = data.get("labels", (False, True))
         return Corpus(train, validation, test, data["origin"], target, label_names=(bad, good))
+
+
+def store_familiarity(folder: RunFolder, familiarity: Familiarity) -> None:
+    values = {field.name: getattr(familiarity, field.name) for field in fields(familiarity)}
+    write_text(folder.path / _FAMILIARITY, json.dumps(values))
+
+
+def stored_familiarity(folder: RunFolder) -> Familiarity | None:
+    """Runs of format 1 have none."""
+    if not (folder.path / _FAMILIARITY).exists():
+        return None
+    with folder.reading(_FAMILIARITY) as values:
+        return TypeAdapter(Familiarity).validate_python(values)
 
 
 def stored_network(settings: ClassifierSettings, encoder: Encoder, best: Checkpoint) -> Network:

@@ -1,7 +1,7 @@
 """Using a classifier's finished run."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Literal
 import torch
 
 from gramnet.automata.dfa import Automaton
+from gramnet.data import standin
 from gramnet.encoding.encoded import (
     Encoded,
     automatons_encoder,
@@ -20,13 +21,20 @@ from gramnet.encoding.given_text import given_texts, listed
 from gramnet.errors import InputError
 from gramnet.files import as_path
 from gramnet.networks.network import Network
-from gramnet.runs.classifier_files import stored_encoder, stored_network, stored_settings
+from gramnet.runs.classifier_files import (
+    stored_corpus,
+    stored_encoder,
+    stored_familiarity,
+    stored_network,
+    stored_settings,
+)
+from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """The last four fields come from an automaton only."""
+    """`symbols`, `path` and the two `doomed_` fields come from an automaton only."""
 
     sentence: str
     grammatical: bool
@@ -35,6 +43,8 @@ class Judgement:
     path: tuple[int, ...] | None = None  # states, from the start state on
     doomed_after: int | None = None  # symbols read when acceptance became impossible
     doomed_word: str | None = None  # the last of them, as a word of the sentence
+    unfamiliar: bool = False  # Training showed nothing like it, so the verdict is a guess.
+    doubts: tuple[str, ...] = ()  # why
 
 
 class Run:
@@ -56,6 +66,12 @@ class Run:
         if not self._trust:
             self._folder.refuse_imports(self._settings.model.cell)
         return stored_network(self._settings, self._encoder, self._checkpoint)
+
+    @cached_property
+    def caveat(self) -> str | None:
+        """What to know before believing any of its verdicts."""
+        with self._folder.reading("data.json") as data:
+            return standin.CAVEAT if data["origin"] == standin.NAME else None
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -83,8 +99,25 @@ class Run:
         shown = [
             was if isinstance(was, str) else now for was, now in zip(given, texts, strict=True)
         ]
-        if using == "automaton":
-            return self._traced(shown, texts)
+        judgements = (self._traced if using == "automaton" else self._scored)(shown, texts)
+        # An automaton's user needn't trust the network, or load its language model.
+        is_at_hand = automatons_encoder(self._encoder) is self._encoder and (
+            self._trust or isinstance(self._settings.model.cell, str)
+        )
+        network = self._network if using == "network" or is_at_hand else None
+        found = zip(
+            judgements, self._familiarity.doubts(network, self._encoder, texts), strict=True
+        )
+        return [replace(each, unfamiliar=bool(doubts), doubts=doubts) for each, doubts in found]
+
+    @cached_property
+    def _familiarity(self) -> Familiarity:
+        if (stored := stored_familiarity(self._folder)) is not None:
+            return stored
+        corpus = stored_corpus(self._folder)
+        return Familiarity.learned(self._network, self._encoder, corpus.train, corpus.validation)
+
+    def _scored(self, shown: list[str], texts: list[str]) -> list[Judgement]:
         encoded = Encoded.of_texts(texts, self._encoder)
         warn_of_foreign_symbols(self._encoder, encoded)
         scores = sentence_scores(self._network, self._encoder, encoded).tolist()

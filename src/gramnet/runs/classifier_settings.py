@@ -29,6 +29,9 @@ class DataSettings(Section):
     label_column: Text | None
     good_column: Text | None = None
     bad_column: Text | None = None
+    group_column: Text | None = None
+    folds: int | None = Field(None, ge=2, le=1000)
+    fold: NonNegativeInt | None = None
     test_share: float = Field(gt=0, lt=1)
     validation_share: float = Field(ge=0, lt=1)
     target: Text | None
@@ -53,6 +56,11 @@ class DataSettings(Section):
             )
         if self.test_lengths and self.test_lengths[0] > self.test_lengths[1]:
             raise ValueError("test_lengths is [shortest,longest]")
+        if (self.folds is None) != (self.fold is None) or (self.fold or 0) >= (self.folds or 1):
+            raise ValueError(
+                "folds and fold go together, and fold counts from 0, as in: -m data.folds=5 "
+                '"data.fold=range(5)"'
+            )
         if self.split == "characters" and self.encoding != "symbols":
             raise ValueError("split=characters goes with experiment=strings")
         if self.encoding == "pretrained" and not self.model:

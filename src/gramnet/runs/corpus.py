@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.data.examples import Example, split
+from gramnet.data import standin
+from gramnet.data.examples import Example, fold_of, split
 from gramnet.data.languages import built_in_language, read_target
 from gramnet.data.random_strings import draw_examples, source_of
 from gramnet.data.reading import read_labelled
-from gramnet.data.standin import standin
 from gramnet.errors import InputError
 from gramnet.grammar.rules import Grammar
 from gramnet.runs.classifier_settings import DataSettings
@@ -30,6 +30,8 @@ class Corpus:
 
 
 def load_corpus(data: DataSettings, seed: int) -> Corpus:
+    if data.folds and data.test:
+        raise InputError("data.folds takes the test set from data.train, so leave data.test out")
     language = data.language
     if data.encoding == "symbols" and not (data.train or data.target):
         language = language or "brackets"
@@ -41,17 +43,25 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     if data.train:
         if isinstance(target, Grammar):
             raise InputError("with data.train, nothing is drawn, so a grammar as target has no use")
-        (train, how), origin = read_file(data.train, data), data.train
+        (train, how), origin = read_file(data.train, data, is_tested=not test), data.train
         readings = how + readings
-        if not test:
+        if not test and data.folds is None:
             train, test = split(_with_both_labels(train, origin), data.test_share, seed)
     elif target is not None:
+        if data.folds or (data.group_column and not test):
+            raise InputError("drawn strings have no folds and no groups: give data.train")
         built_in = "the bracket language" if language == "brackets" else f"Tomita {language}"
         origin = f"strings drawn from {data.target or built_in}"
         return replace(_drawn(target, origin, data, test, seed), readings=readings)
     else:
-        (train, own_test), origin = standin(), "the stand-in corpus"
+        (train, own_test), origin = (
+            standin.standin(None if test else data.group_column),
+            standin.NAME,
+        )
         test = test or own_test
+    if data.folds is not None and data.fold is not None:
+        train, test = fold_of(train, data.folds, data.fold, seed)
+        readings = [*readings, f"The test set is fold {data.fold} of {data.folds}, counted from 0."]
     if not test:
         raise InputError(f"{origin}: too few different sentences to hold some out")
     corpus = with_validation(train, test, origin, data, seed)
@@ -67,10 +77,13 @@ def with_validation(
     return Corpus(train, validation, test, origin)
 
 
-def read_file(path: str, data: DataSettings) -> tuple[list[Example], list[str]]:
+def read_file(
+    path: str, data: DataSettings, is_tested: bool = True
+) -> tuple[list[Example], list[str]]:
     """The examples, and a line on how they were read."""
     keys = {f"{name}_column" for name in ("sentence", "label", "good", "bad")}
-    found = read_labelled(path, **data.model_dump(include=keys))
+    group_column = data.group_column if is_tested else None
+    found = read_labelled(path, **data.model_dump(include=keys), group_column=group_column)
     return found.examples, [found.description]
 
 

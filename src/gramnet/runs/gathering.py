@@ -1,4 +1,4 @@
-"""Grouping finished runs that differ only in their seed."""
+"""Grouping finished runs that differ only in their seed or their fold."""
 
 import json
 import math
@@ -18,7 +18,7 @@ from gramnet.errors import InputError
 from gramnet.runs.input_digests import stored_digests
 from gramnet.runs.overwriting import FAILURE_FILE, holds_a_run
 
-_INCIDENTAL = {"seed", "resume", "from_run"}
+_INCIDENTAL = {"seed", "resume", "from_run", "data.fold"}
 _DATA = "data"  # the column that tells apart files of one name
 
 

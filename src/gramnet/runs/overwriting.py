@@ -7,7 +7,7 @@ FAILURE_FILE = "error.txt"  # why a sweep's job failed
 _RESULTS = (
     *("checkpoints", "figures", "automaton.*", "nfa.*", "data.json", "target.json", "grammar.pcfg"),
     *("report.html", "predictions.*", "parses.jsonl", "hparams.yaml"),
-    *("inputs.json", "calibration.json"),
+    *("inputs.json", "calibration.json", "familiarity.json"),
 )
 
 

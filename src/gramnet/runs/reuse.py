@@ -12,7 +12,7 @@ _MAY_CHANGE = {
     "resume": {"device", "backend"},
     "from_run": {"device", "backend", "from_run", "name", "seed", "extract"}
     | {"data.test", "data.cache", "model.couplings"}
-    | {f"data.{name}_column" for name in ("sentence", "label", "good", "bad")},
+    | {f"data.{name}_column" for name in ("sentence", "label", "good", "bad", "group")},
 }
 
 

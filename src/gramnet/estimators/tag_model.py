@@ -1,0 +1,66 @@
+"""A network over a language model's vectors, seen as a judge of the symbols of `sentences`."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from gramnet.encoding.encoded import Encoded, Encoder, automatons_encoder, sentence_scores
+from gramnet.encoding.symbols import Encoding, SymbolEncoder
+from gramnet.networks.network import Network
+from gramnet.runs.corpus import Corpus
+
+_UNKNOWN_WORD = "thing"
+
+
+@dataclass(frozen=True)
+class TagModel:
+    """A string of tags that the corpus has gets the network's verdict on its real sentences.
+
+    Any other is first spelled out, with each tag's commonest word.
+    """
+
+    network: Network
+    encoder: Encoder
+    tags: SymbolEncoder
+    train: list[Encoding]
+    validation: list[Encoding]
+    answers: dict[Encoding, bool]
+    words: dict[str, str]
+    ending: str
+
+    @classmethod
+    def of(cls, network: Network, encoder: Encoder, corpus: Corpus) -> "TagModel":
+        reader = automatons_encoder(encoder)
+        assert isinstance(reader, SymbolEncoder)
+        votes: Counter[Encoding] = Counter()
+        parts, words = [], defaultdict(Counter[str])
+        for examples in (corpus.train, corpus.validation):
+            parts.append(Encoded.of(examples, reader).encodings)
+            scores = sentence_scores(network, encoder, Encoded.of(examples, encoder))
+            for example, string, score in zip(examples, parts[-1], scores.tolist(), strict=True):
+                votes[string] += 1 if score > 0.5 else -1
+                for symbol, word in zip(string, reader.words(example.text), strict=True):
+                    is_capitalised = symbol.startswith("NAME") or word == "i"
+                    words[symbol][word.capitalize() if is_capitalised else word] += 1
+        stops = sum(example.text.endswith(".") for example in corpus.train)
+        return cls(
+            network,
+            encoder,
+            reader.fitted(parts[0] + parts[1]),
+            *parts,
+            {string: vote > 0 for string, vote in votes.items()},
+            {symbol: counts.most_common(1)[0][0] for symbol, counts in words.items()},
+            "." * (2 * stops > len(corpus.train)),
+        )
+
+    def __call__(self, strings: list[Encoding]) -> list[bool]:
+        new = [string for string in dict.fromkeys(strings) if string not in self.answers]
+        encoded = Encoded.of_texts(list(map(self.spelled, new)), self.encoder)
+        verdicts = sentence_scores(self.network, self.encoder, encoded) > 0.5
+        # Kept, since rounding in another batch could turn a close verdict.
+        self.answers.update(zip(new, verdicts.tolist(), strict=True))
+        return [self.answers[string] for string in strings]
+
+    def spelled(self, string: Encoding) -> str:
+        words = (self.words.get(symbol, _UNKNOWN_WORD) for symbol in string)
+        text = "".join(w if w.startswith(("'", ",", "n't")) else f" {w}" for w in words).strip()
+        return text[:1].upper() + text[1:] + self.ending

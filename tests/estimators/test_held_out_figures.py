@@ -1,0 +1,103 @@
+"""Intervals, baselines, folds, groups, and saying when a sentence is unfamiliar."""
+
+import csv
+import json
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+import gramnet
+from gramnet.cli import main
+from gramnet.data.examples import Example, fold_of
+from gramnet.estimators.held_out_figures import accuracy_interval, held_out_figures
+from gramnet.runs.corpus import Corpus
+
+FOREIGN = [
+    "Der Hund schläft heute im Garten",
+    "?!...",
+    "The company said on Tuesday that its quarterly profit fell, hurt by higher costs in Europe.",
+]
+
+
+@given(st.integers(1, 40), st.integers(0, 40))
+def test_the_interval_is_clopper_and_pearsons_and_counts_a_twin_once(count, hits):
+    right = np.arange(count) < hits
+    wanted = binomtest(int(right.sum()), count).proportion_ci()
+    assert accuracy_interval(right, np.arange(count)[:, None]) == pytest.approx(tuple(wanted))
+    twins = np.arange(2 * count).reshape(-1, 2)
+    assert accuracy_interval(right.repeat(2), twins) == pytest.approx(tuple(wanted))
+
+
+def test_the_interval_covers_the_truth_on_minimal_pairs():
+    rng, pairs = np.random.default_rng(0), np.arange(120).reshape(-1, 2)
+    draws = rng.random((300, 60, 2)) < rng.choice([0.1, 1.0], (300, 60, 1), p=[1 / 3, 2 / 3])
+    ends = np.array([accuracy_interval(right.ravel(), pairs) for right in draws])
+    assert 0.93 <= np.mean((ends[:, 0] <= 0.7) & (ends[:, 1] >= 0.7)) <= 0.99
+
+
+def test_a_run_says_when_it_is_no_better_than_its_baselines():
+    strings = [" ".join(s) for s in product("ab", repeat=8)]
+    examples = [Example(s, "a a a" in s, category=s[0]) for s in strings]
+    corpus = Corpus(examples[::3], examples[1::3], examples[2::3], "")
+    labels = np.array([e.label for e in corpus.test])
+    metrics, (majority, ngrams) = held_out_figures(corpus, np.zeros(len(labels), bool), False)
+    assert metrics["test/ngram_accuracy"] > 0.95 and "does better than the network" in ngrams
+    assert "can't be told from" in majority
+    assert "is below" in held_out_figures(corpus, ~labels, False)[1][0]
+    metrics, notes = held_out_figures(corpus, labels ^ (np.arange(len(labels)) == 0), False)
+    assert metrics["test/accuracy_by/a"] == 41 / 42 and metrics["test/accuracy_by/b"] == 1
+    assert not any("commoner label" in note for note in notes)
+
+
+@given(st.lists(st.tuples(st.booleans(), st.none() | st.sampled_from("xyz")), min_size=30))
+def test_the_folds_part_the_examples_and_no_group(rows):
+    examples = [Example(str(number), *row) for number, row in enumerate(rows)]
+    examples += [Example(f"lone {number}", True) for number in range(3)]
+    folds = [fold_of(examples, 3, fold, seed=1) for fold in range(3)]
+    assert sorted(e.text for _, held in folds for e in held) == sorted(e.text for e in examples)
+    for rest, held in folds:
+        assert len(rest) + len(held) == len(examples)
+        assert {e.group for e in rest} & {e.group for e in held} <= {None}
+
+
+def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys):
+    keys = ["data.folds=2", "data.fold=0,1", "data.group_column=Violation", "training.epochs=5"]
+    assert main(["train", "-m", *keys, "extract.enabled=false", f"hydra.sweep.dir={tmp_path}"]) == 0
+    assert "test accuracy: raising" in capsys.readouterr().out
+    assert "<td>raising</td>" in next(tmp_path.glob("0*/report.html")).read_text()
+    assert main(["gather", str(tmp_path), "--csv"]) == 0
+    (row,) = csv.DictReader(capsys.readouterr().out.splitlines())
+    assert row["runs"] == "2" and float(row["test/accuracy_by/raising mean"]) <= 1
+
+    run = next(tmp_path.glob("0*"))
+    assert main(["classify", str(run), "John sleeps"]) == 0
+    said = capsys.readouterr().out
+    assert "stand-in corpus" in said and "unfamiliar: a length of 2, where training had" in said
+    assert main(["classify", str(run), *FOREIGN, "--json", "--with", "network"]) == 0
+    said = capsys.readouterr()
+    assert all(json.loads(line)["unfamiliar"] for line in said.out.splitlines())
+    assert "stand-in corpus" in said.err
+
+
+def test_few_held_out_sentences_are_flagged_and_all_foreign_ones(public_data):
+    lines = (public_data / "blimp" / "anaphor_number_agreement.jsonl").read_text().splitlines()
+    texts = [json.loads(line)[f"sentence_{kind}"] for line in lines for kind in ("good", "bad")]
+    model = gramnet.Classifier(epochs=2, attempts=1)
+    model.fit(texts[:1000], [1, 0] * 500, groups=np.arange(1000) // 2)
+    assert np.mean(list(map(bool, model.doubts(texts[1000:])))) <= 0.05
+    assert all(model.doubts(FOREIGN)) and "unknown words ('der'" in model.doubts(FOREIGN)[0][0]
+
+
+def test_each_sign_of_an_unfamiliar_string_is_named():
+    strings = [" ".join(s) for n in (6, 7, 8) for s in product("ab", repeat=n)]
+    strings = [s for s in strings if "b b" not in s]
+    model = gramnet.Classifier("tomita", epochs=1).fit(strings, [s[0] == "a" for s in strings])
+    usual, word, order, short = model.doubts(["a b a b a b", "a b a b a c", "a b b a b a", "a b"])
+    assert not usual and "unknown words ('c')" in word[0] and "('b b')" in order[0]
+    assert "a length of 2, where training had 6 to 8" in short[0]
+    model.network_.cell.input.bias.data += 5
+    assert model.doubts(["a b a b a b"]) == [("hidden states far from those of training",)]
