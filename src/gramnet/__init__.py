@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from gramnet.automata.dfa import MooreMachine as MooreMachine
     from gramnet.errors import InputError as InputError
     from gramnet.estimators.classifier import Classifier as Classifier
+    from gramnet.estimators.loading import load_run as load_run
+    from gramnet.estimators.treebank_parser import TreebankParser as TreebankParser
     from gramnet.extraction.extract import Extraction as Extraction
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.recogniser import Recogniser as Recogniser
@@ -22,7 +24,6 @@ if TYPE_CHECKING:
     from gramnet.parsing.results import Parse as Parse
     from gramnet.runs.classifier_run import Judgement as Judgement
     from gramnet.runs.classifier_run import Run as Run
-    from gramnet.runs.classifier_run import load_run as load_run
     from gramnet.sampling.settings import Sampling as Sampling
     from gramnet.training.checkpoints import Checkpoints as Checkpoints
 
@@ -41,9 +42,10 @@ _HOMES = {
     "Run": "gramnet.runs.classifier_run",
     "Sampling": "gramnet.sampling.settings",
     "TorchRecogniser": "gramnet.extraction.recogniser",
+    "TreebankParser": "gramnet.estimators.treebank_parser",
     "compile_grammar": "gramnet.parsing.parser",
     "extract": "gramnet.extraction.extract",
-    "load_run": "gramnet.runs.classifier_run",
+    "load_run": "gramnet.estimators.loading",
 }
 __all__ = list(_HOMES)
 

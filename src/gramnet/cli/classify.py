@@ -22,12 +22,12 @@ def run(argv: list[str]) -> None:
     sentences = given_sentences(arguments)
 
     from gramnet.encoding.given_text import given_text
-    from gramnet.runs.classifier_run import load_run  # Slow: it brings torch.
+    from gramnet.runs.classifier_run import Run  # Slow: it brings torch.
 
     for place, text in sentences:
         given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
-    opened = load_run(arguments.run, trust=arguments.trust)
+    opened = Run(arguments.run, trust=arguments.trust)
     judgements = opened.classify(texts, arguments.using)
     if opened.caveat:
         print(opened.caveat, file=sys.stderr if arguments.json else sys.stdout)

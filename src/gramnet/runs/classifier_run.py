@@ -139,11 +139,3 @@ class Run:
                 Judgement(shown[owner], good, good * 1.0, symbols, path, doomed, word)
             )
         return judgements
-
-
-def load_run(folder: str | Path, *, trust: bool = False) -> Run:
-    """Open a classifier run's folder. It may have moved, and its data files may be gone.
-
-    A network with a cell of someone's own needs `trust`, which lets the run import it.
-    """
-    return Run(folder, trust=trust)
