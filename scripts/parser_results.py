@@ -27,7 +27,7 @@ SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selm
 SEEDS = 20
 ENGLISH = read_text(Path(__file__).with_name("english.pcfg"))
 SINGLE_UNITS = Sampling("tempering")
-# Words, the biases' deviation, couplings, their largest strength, cases, and how the truth is found.
+# Words, the biases' deviation, couplings, their largest strength, cases, and the way to the truth.
 COUPLED = (
     (9, 0, 40, 4, 8, listed_marginals),
     (30, 1, 10, 4, 8, summed_marginals),
@@ -110,7 +110,8 @@ def by_length() -> None:
 def treebank(folder: Path) -> None:
     grammar = read_pcfg(folder / "train")
     sentences = [tree.leaves() for tree in tag_trees(folder / "dev")]
-    longest = min(sentences, key=lambda words: abs(len(words) - 100))
+    known = (tree.leaves() for tree in tag_trees(folder / "train"))
+    longest = min((words for words in known if len(words) >= 100), key=len)
     sentences = [words for words in sentences if len(words) <= 40]
     chart, rows = NumpyChart(grammar), []
     energies = [chart.energy(words) for words in sentences]

@@ -73,7 +73,8 @@ def _with_preferences(
         sentence, coupled, wanted.trees, sampling, seed
     )
     parse = _result(sentence, read, trees, total, marginals, errors, request)
-    reason = doubts(converged, float(errors.max()), sampling.tolerance, request.marginals)
+    error = float(errors.max()) if request.trees > 1 else 0.0
+    reason = doubts(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
 
 
