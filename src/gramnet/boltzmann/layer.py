@@ -48,7 +48,7 @@ class Layer:
         """From [start, end, scored] to [start, end, labels]."""
         symbol, label, chance = self.marks
         shares = np.zeros((*counts.shape[:2], len(self.labels)))
-        for start, end in zip(*counts.any(axis=2).nonzero(), strict=True):
+        for start, end in zip(*np.nonzero(counts.any(axis=2)), strict=True):
             weights = counts[start, end, symbol] * chance
             shares[start, end] = np.bincount(label, weights, len(self.labels))
         return shares

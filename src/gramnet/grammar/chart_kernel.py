@@ -38,7 +38,8 @@ def inside(
     if length is None:
         check_size(length := len(words), rules.symbols)
     cells = np.empty((length + 1, *words.shape))  # Width 0 and starts too late are never written.
-    _inside(cells, words, _or_none(thresholds), *_arrays(rules, weights), total)
+    grammar = rules.table, weights, *rules.by_left_child, rules.unary
+    _inside(cells, words, _or_none(thresholds), *grammar, total)
     return cells
 
 
@@ -56,10 +57,6 @@ def outside(
 
 def _or_none(thresholds: np.ndarray | None) -> np.ndarray:
     return np.zeros((0, 0, 0)) if thresholds is None else np.ascontiguousarray(thresholds, float)
-
-
-def _arrays(rules: Rules, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    return rules.table, weights, *rules.by_left_child, rules.unary
 
 
 @kernel

@@ -106,7 +106,7 @@ def descend(chart: Chart, rows: Tensor, noise: Noise) -> Trees:
     for slot in range(length - 1 if len(rules.binary) else 0):
         symbol, start, width = spans[:, slot, None].split(1, -1)
         unary, symbol = chain(symbol, start, width, len(rules.wide_levels))
-        offered = menu.places < menu.count[symbol]
+        offered = menu.places < menu.size[symbol]
         rule = menu.rules[(menu.first[symbol] + menu.places) * offered]
         pairs = chart.semiring.pair_weights(width, start, row, rules.pair_of_rule[rule])
         rule = rule.gather(-1, choose(pairs + weights[rule], offered))
@@ -121,7 +121,8 @@ def descend(chart: Chart, rows: Tensor, noise: Noise) -> Trees:
         bottoms[:, slot, None] = symbol
 
     words = slice(length - 1, spare)
-    taken[:, words, :depth], bottoms[:, words] = chain(*spans[:, words].split(1, -1), depth)
+    symbol, start, width = spans[:, words].split(1, -1)
+    taken[:, words, :depth], bottoms[:, words] = chain(symbol, start, width, depth)
     unary, (_, start, width) = taken[..., :depth], spans[:, :spare].split(1, -1)
     symbol = torch.cat([torch.where(unary == NONE, NONE, rules.table[unary, 0]), bottoms], -1)
     columns = torch.where(width > 0, symbol, NONE), start, start + width, taken

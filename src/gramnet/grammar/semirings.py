@@ -9,7 +9,6 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import threshold_
 
 from gramnet.grammar.tensor_rules import TensorRules
 
@@ -28,7 +27,7 @@ def add_at(totals: Tensor, index: Tensor, values: Tensor) -> Tensor:
 def exp_(values: Tensor) -> Tensor:
     """In place. What would be subnormal becomes 0, since a CPU is very slow to make those."""
     floor = _floor(values)
-    return threshold_(values.clamp_(min=floor).exp_(), 2 * math.exp(floor), 0.0)
+    return torch.threshold_(values.clamp_(min=floor).exp_(), 2 * math.exp(floor), 0.0)
 
 
 def _floor(values: Tensor) -> float:
@@ -200,7 +199,7 @@ class MatrixTotal(Total):
         else:
             grid = torch.bmm(*sides).flatten(1)
             torch.index_select(grid, 1, rules.place_in_grid, out=pairs.flatten(0, 1))
-        sums = threshold_(pairs @ self._matrix, math.exp(-self._range), 0.0).log_()
+        sums = torch.threshold_(pairs @ self._matrix, math.exp(-self._range), 0.0).log_()
         cells = sums.new_full((*sums.shape[:-1], rules.symbols), -math.inf)
         return cells.scatter_(-1, rules.heads.expand_as(sums), sums.add_(self._shifts).add_(top))
 

@@ -25,8 +25,8 @@ class Menu(NamedTuple):
 
     rules: Tensor  # by parent, and a spare one at the end
     first: Tensor  # [symbols]
-    count: Tensor  # [symbols]
-    places: Tensor  # 0, 1, ... up to the largest count
+    size: Tensor  # [symbols]
+    places: Tensor  # 0, 1, ... up to the largest size
 
 
 class Chains(NamedTuple):
@@ -98,8 +98,9 @@ class TensorRules:
 
     def _menu(self, rules: Rules, chosen: np.ndarray) -> Menu:
         ordered, first = grouped(chosen, rules.table[chosen, 0], rules.symbols)
-        count = np.diff(first)
-        parts = np.append(ordered, len(rules.table)), first[:-1], count, range(max(count.max(), 1))
+        size = np.diff(first)
+        places = np.arange(max(size.max(), 1))
+        parts = np.append(ordered, len(rules.table)), first[:-1], size, places
         return Menu(*map(self._indices, parts))
 
     def _chains(self, rules: Rules, unary: np.ndarray) -> Chains:
@@ -112,8 +113,8 @@ class TensorRules:
         onward = np.concatenate([np.full(len(parents), spare), place[child]])
         return Chains(*map(self._indices, (parents, place, unary, child, owner, rule, onward)))
 
-    def _indices(self, values: np.ndarray | range) -> Tensor:
-        return torch.tensor(np.asarray(values), dtype=torch.int64, device=self._device)
+    def _indices(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.int64, device=self._device)
 
 
 _MADE: WeakKeyDictionary[Rules, dict[torch.device, TensorRules]] = WeakKeyDictionary()

@@ -55,7 +55,7 @@ def distribution(
         words[row, : len(sentence)] = sentence.words
         if sentence.thresholds is not None:
             thresholds[row, : len(sentence), : len(sentence) + 1] = sentence.thresholds
-    scores = (floats(values, device) for values in (weights, words, thresholds))
+    scores = floats(weights, device), floats(words, device), floats(thresholds, device)
     lengths = torch.tensor([len(sentence) for sentence in sentences], device=device)
     return TreeDistribution(layer.rules, *scores, lengths, dense=layer.dense)
 
