@@ -18,5 +18,9 @@ def test_every_operation_does_what_it_does_to_tuples(rows):
     assert one.followed_by(other).tuples() == [a + b for a, b, _ in rows]
     assert one.prefixes(cuts).tuples() == [s[:cut] for s, cut in zip(firsts, cuts, strict=True)]
     assert one.suffixes(cuts).tuples() == [s[cut:] for s, cut in zip(firsts, cuts, strict=True)]
+    assert len(set((one + other).as_bytes(4))) == len({*firsts, *seconds})
+    assert [*zip(*one.places(), strict=True)] == [
+        (row, place) for row, first in enumerate(firsts) for place in range(len(first))
+    ]
     width = max([1, *map(len, firsts)])
     assert one.padded().tolist() == [[*s, *[0] * (width - len(s))] for s in firsts]

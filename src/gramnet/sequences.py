@@ -28,6 +28,11 @@ class Sequences:
         offsets[1:] = np.cumsum(lengths)
         return cls(values, offsets)
 
+    @classmethod
+    def of_singles(cls, symbols: np.ndarray) -> "Sequences":
+        """A string of one symbol for each of these."""
+        return cls(symbols.astype(np.int32), np.arange(len(symbols) + 1))
+
     def __len__(self) -> int:
         return len(self.offsets) - 1
 
@@ -62,10 +67,11 @@ class Sequences:
         symbols = self.values.tolist()
         return [tuple(symbols[start:end]) for start, end in pairwise(self.offsets.tolist())]
 
-    def as_bytes(self) -> list[bytes]:
-        """Keys for sets and dicts, far cheaper than tuples. Of symbol indices only."""
-        whole = self.values.astype(np.int32, copy=False).tobytes()
-        return [whole[start:end] for start, end in pairwise((4 * self.offsets).tolist())]
+    def as_bytes(self, symbols: int) -> list[bytes]:
+        """Keys for sets and dicts, far cheaper than tuples, over an alphabet of this size."""
+        narrow = self.values.astype(np.min_scalar_type(symbols))
+        whole, offsets = narrow.tobytes(), narrow.itemsize * self.offsets
+        return [whole[start:end] for start, end in pairwise(offsets.tolist())]
 
     def padded(self) -> np.ndarray:
         """[sequences, longest, ...], with zeros after each one's end."""

@@ -8,12 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from gramnet import Automaton, InputError, TorchRecogniser, extract
-from gramnet.extraction.blue_fringe import learn_automaton
-from gramnet.extraction.evidence import Evidence
-from gramnet.extraction.merging import merged, rewired
-from gramnet.extraction.paths import paths
-from gramnet.extraction.probes import distinct, mutations, transition_cover
-from gramnet.extraction.recogniser import judge
+from gramnet.extraction.recogniser import judge, visited_states
 from gramnet.sequences import Sequences
 
 
@@ -133,61 +128,63 @@ def test_a_bidirectional_network_is_refused():
         TorchRecogniser(nn.GRU(2, 2, bidirectional=True), nn.Linear(4, 1))
 
 
-def parity_evidence():
-    return Evidence.asked(Disguised(PARITY), Sequences.of(all_strings(7, (0, 1))), 1.0)
+def test_a_rare_label_is_not_given_up_for_a_smaller_automaton():
+    table = np.zeros((11, 2), int)
+    table[:10, 0], table[10] = np.arange(1, 11), 10  # ten a's in a row
+    target = Automaton(tuple("ab"), table, np.arange(11) == 10)
+    strings = [*np.random.default_rng(0).choice(["a", "b"], (1000, 11)).tolist(), "a" * 11]
+    found = extract(Disguised(target), "ab", strings)
+    assert found.automaton == target and found.label_fidelity == {False: 1, True: 1}
 
 
-def test_a_state_that_holds_only_noise_is_merged_away():
-    table = np.array([[1, 0], [2, 1], [1, 3], [1, 0]])  # parity, but wrong on reaching state 3
-    noisy = Automaton(tuple("ab"), table, np.array([True, False, True, False]))
-    assert merged(noisy, parity_evidence(), 0.5, np.random.default_rng(0)) == PARITY
+def test_a_verdict_of_integers_gives_a_moore_machine():
+    counter = Disguised(Automaton(tuple("ab"), (np.arange(3)[:, None] + [1, 0]) % 3, [True] * 3))
+    counter.accepting = torch.tensor([7, 8, 9])
+    found = extract(counter, "ab", all_strings(5), backend="torch")
+    assert [found.automaton.output(s) for s in ("", "ab", "aba", "aaab")] == [7, 8, 9, 7]
 
 
-def test_a_wrong_transition_is_rewired():
-    wrong = Automaton(tuple("ab"), np.array([[1, 0], [0, 0]]), PARITY.accepting)
-    assert rewired(wrong, parity_evidence(), 0.5, np.random.default_rng(0)) == PARITY
+def test_a_network_has_a_gas_even_with_no_time_for_one():
+    found = extract(Disguised(PARITY), "ab", all_strings(4), seconds=1e-9)
+    assert len(found.automaton) == 1 and len(found.gas.vectors) == 2
 
 
-def test_the_cover_takes_every_transition():
-    automaton, data = random_automaton(0, 20).minimised(), Sequences.of([[0]])
-    cover = transition_cover(automaton, data, automaton.transitions.size, np.random.default_rng(0))
-    sources = paths(automaton.transitions, cover).prefixes(cover.lengths).values
-    taken = set(zip(sources, cover.values, strict=True))
-    assert len(taken) == automaton.transitions.size > 10
+def marked_lstm(labels):
+    """With markers 2 and 3, a learned start, and a readout of two layers over both of its own."""
+    torch.manual_seed(0)
+    lstm, embedding = nn.LSTM(4, 5, num_layers=2), nn.Embedding(4, 4)
+    start = (torch.randn(2, 1, 5), torch.randn(2, 1, 5))
+    readout = [nn.Linear(10, 6), nn.Tanh(), nn.Linear(6, labels)]
+
+    @torch.no_grad()
+    def logits(strings):
+        rows = [torch.tensor([2, *map("ab".index, string), 3]) for string in strings]
+        finals = [lstm(embedding(row)[:, None], start)[1][0].flatten() for row in rows]
+        return nn.Sequential(*readout)(torch.stack(finals))
+
+    readout[-1].bias.data -= logits(all_strings(4)).mean(0)  # so that all labels occur
+    options = {"begin": 2, "end": 3, "start": start, "layers": "all"}
+    return (lstm, readout, embedding), options, lambda strings: logits(strings).argmax(1)
 
 
-def test_mutations_hold_edits_and_crosses():
-    found = set(
-        mutations(Sequences.of([[0, 1, 2], [3, 1, 4]]), 4000, np.random.default_rng(0)).tuples()
-    )
-    assert {(0, 1, 4), (3, 1, 2), (0, 2), (0, 0, 1, 2)} <= found
+def test_markers_a_learned_start_and_all_layers_give_the_networks_own_labels():
+    parts, options, forward = marked_lstm(labels=3)
+    network, strings = TorchRecogniser(*parts, **options), Sequences.of(all_strings(4, (0, 1)))
+    wanted = forward(all_strings(4)).tolist()
+    assert judge(network, strings).tolist() == wanted and len(set(wanted)) == 3
+    stepped = visited_states(network, strings)[strings.offsets[2:] - 1]
+    assert network.verdict(stepped).tolist() == wanted[1:]
 
 
-rows = st.lists(st.lists(st.integers(0, 2), max_size=5), min_size=1, max_size=8)
+def test_a_recogniser_is_checked_against_the_users_forward_function():
+    parts, options, forward = marked_lstm(labels=2)
+    right = TorchRecogniser(*parts, **options, forward=forward)
+    assert extract(right, "ab", all_strings(3), max_units=4, rounds=0).fidelity > 0.5
+    wrong = TorchRecogniser(*parts, **options | {"end": None}, forward=forward)
+    with pytest.raises(InputError, match="forward disagree"):
+        extract(wrong, "ab", all_strings(3))
 
 
-@given(rows, st.data())
-def test_strings_behave_as_lists_do(lists, data):
-    cuts = np.array([data.draw(st.integers(0, len(row))) for row in lists])
-    strings = Sequences.of(lists)
-    turned = strings.suffixes(cuts).followed_by(strings.prefixes(cuts))
-    assert turned.tuples() == [(*r[cut:], *r[:cut]) for r, cut in zip(lists, cuts, strict=True)]
-    unique, counts = distinct(strings + turned)
-    both = strings.tuples() + turned.tuples()
-    assert dict(zip(unique.tuples(), counts, strict=True)) == {s: both.count(s) for s in both}
-
-
-@given(st.integers(0, 1000))
-def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
-    target, strings = random_automaton(seed, 4), Sequences.of(all_strings(8, (0, 1)))
-    found = learn_automaton(strings, target.accepts_encoded(strings.padded(), strings.lengths), 2)
-    assert Automaton(target.alphabet, found.transitions, found.accepting) == target.minimised()
-
-
-@given(
-    st.dictionaries(st.lists(st.integers(0, 2), max_size=6).map(tuple), st.booleans(), min_size=1)
-)
-def test_state_merging_agrees_with_every_label(sample):
-    strings, labels = Sequences.of(list(sample)), np.array(list(sample.values()))
-    found = learn_automaton(strings, labels, 3)
-    assert found.accepts_encoded(strings.padded(), strings.lengths).tolist() == labels.tolist()
+def test_a_start_of_the_wrong_shape_is_refused():
+    with pytest.raises(InputError, match=r"a pair of tensors of shape \[1, 3\]"):
+        TorchRecogniser(nn.LSTM(2, 3), nn.Linear(3, 1), start=torch.zeros(1, 3))

@@ -170,3 +170,12 @@ def test_the_quick_unique_is_torchs(seed, dimensions, values):
     rows = torch.randint(values, (12, dimensions), generator=torch.Generator().manual_seed(seed))
     rows = rows.float().repeat(2, 1)
     assert _unique_rows(rows).equal(rows.unique(dim=0))
+
+
+def test_a_device_without_float64_tells_close_points_apart(monkeypatch):
+    monkeypatch.setattr("gramnet.gas.search._WITHOUT_FLOAT64", ("cpu",))
+    monkeypatch.setattr(torch.Tensor, "double", None)
+    units = torch.tensor([[0.0, 0.0], [1000.0, 0.0], [1000.0, 0.01]])
+    gas = GrowingNeuralGas(2, 3, batched=True)
+    gas.insert(units)
+    assert gas(units + torch.tensor([0, 0.001])).tolist() == [0, 1, 2]

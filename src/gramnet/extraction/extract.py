@@ -1,48 +1,41 @@
-"""From a recurrent network to a small automaton: quantise, refine, merge."""
+"""From any model to a small automaton that agrees with it."""
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from functools import partial
+from numbers import Real
 
 import numpy as np
+from torch import nn
 
-from gramnet.automata.dfa import Automaton, check_size
+from gramnet.automata.dfa import check_size, machine_of
+from gramnet.automata.machine import Machine
 from gramnet.errors import InputError
-from gramnet.extraction.evidence import Evidence
-from gramnet.extraction.merging import merged, rewired
-from gramnet.extraction.probes import mutations, novel_mutations, sample, transition_cover, typical
-from gramnet.extraction.quantised import Quantised
-from gramnet.extraction.recogniser import Recogniser, check_recogniser, visited_states
-from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+from gramnet.extraction.answers import refusing_training_mode
+from gramnet.extraction.arguments import checked_alphabet, sampled
+from gramnet.extraction.arguments import encoded as encoded
+from gramnet.extraction.budget import Budget, whole_number
+from gramnet.extraction.choice import fits
+from gramnet.extraction.from_queries import MOST_STATES, QueryLearner
+from gramnet.extraction.from_states import GasSettings, StateLearner
+from gramnet.extraction.oracle import Function, Oracle, Primed, spelled
+from gramnet.extraction.probes import typical
+from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
+from gramnet.extraction.result import Extraction as Extraction
+from gramnet.extraction.search import Search
 from gramnet.sequences import Sequences
 
-_MOST_STRINGS = 20_000  # of the data; past that, a sample
-_MOST_STATES = 30_000  # that the gas is fitted to
-_ROUND_SYMBOLS = 80_000  # in each kind of probe, a round
-_MERGING_SYMBOLS = 1_600_000  # in the mutations that merging goes by
-# In strings of the data. Far from its data a network is often noise, so a probe counts for less.
-_PROBE_WEIGHT = 0.02
-_PRICES = [0.02, 0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 3.0, 6.0, 12.0, 24.0, 48.0, 96.0]
-_STATE_WORTH = 1.5  # disagreements on the data that a state must save
+_NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
 _SHOWN_DISAGREEMENTS = 10
-
-
-@dataclass(frozen=True)
-class Extraction:
-    automaton: Automaton
-    fidelity: float  # agreement with the network on the validation strings
-    mutation_fidelity: float  # likewise, on fresh mutations of the data
-    tradeoff: list[tuple[int, float]]  # (states, fidelity) of every size tried
-    disagreements: list[tuple[str, ...]]  # the shortest that are known
-    stop_reason: str
-    gas: GrowingNeuralGas = field(repr=False)
-    quantization_error: float = field(repr=False)  # of the gas, on the states that the data visit
-    growth: list[GrowthRecord] = field(repr=False)
+_STEPPED_AT_ONCE = 8192  # strings
+_COMPARED = 256  # strings, with a user's own forward function
+_GAS_SECONDS = 2  # With fewer, queries alone get further.
+_GAS_SUFFICES = 0.99  # fidelity for each label
 
 
 def extract(
-    network: Recogniser,
+    network: Recogniser | Function,
     alphabet: Sequence[str],
     strings: Iterable[Sequence[str]],
     *,
@@ -53,138 +46,168 @@ def extract(
     rounds: int = 12,
     seed: int = 0,
     backend: str = "auto",
+    max_states: int | None = None,
+    seconds: float | None = None,
 ) -> Extraction:
     """Extract a complete, deterministic, minimal automaton that agrees with `network`.
 
-    `alphabet[i]` names the symbol that the network knows as i. `strings` show where the network
-    is used; they need no labels. The automaton's size is chosen on `validation` or, without it,
-    on mutations of `strings`, drawn for that alone.
+    `network` is a function from a list of strings, each a tuple of symbols, to one label for each.
+    Or it is a `Recogniser`, which knows `alphabet[i]` as i. `strings` show where it is used; they
+    need no labels. The automaton's size is chosen on `validation` or, without it, on mutations of
+    `strings`, drawn for that alone. After `seconds`, or on Ctrl-C, the best so far is returned.
     """
-    if isinstance(alphabet, Mapping | Set):
-        raise InputError("the alphabet must be a list of symbols, in the order of their indices")
-    if seed < 0:
-        raise InputError("the seed must be at least 0")
+    budget = Budget(max_states, seconds)
+    names, seed = checked_alphabet(alphabet), whole_number(seed, "the seed", least=0)
+    rounds = max(0, whole_number(rounds, "rounds"))
+    initial_units = whole_number(initial_units, "initial_units", least=2)
+    if max_units is None:  # A round of the gas costs units squared, times symbols.
+        units = min(2000, math.isqrt(100_000_000 // len(names)))
+        most_states = min(MOST_STATES, 10_000_000 // len(names))
+    else:
+        units = most_states = whole_number(max_units, "max_units", least=2)
+    check_size(units + 1, len(names))
+    if not isinstance(target_error, Real) or not target_error >= 0:
+        raise InputError(f"target_error must be a number, at least 0, not {target_error!r}")
     if backend not in ("auto", "torch"):
         raise InputError(f"the backend must be 'auto' or 'torch', not {backend!r}")
-    names, rng = tuple(alphabet), np.random.default_rng(seed)
-    check_recogniser(network, len(names))
-    data = typical(encoded(_sample(strings, rng), names))
-    if max_units is None:  # A round costs units squared, times symbols.
-        max_units = min(2000, math.isqrt(100_000_000 // len(names)))
-    check_size(max_units + 1, len(names))
-    probe = _Prober(network, data, rng)
-    if probe.seen.verdicts.all() or not probe.seen.verdicts.any():
+
+    rng = np.random.default_rng(seed)
+    data = encoded(sampled(strings, "strings", rng), names)
+    if not len(data) or not (data := typical(data)).lengths.any():
+        raise InputError("extraction needs at least one string that isn't empty")
+    given = encoded([] if validation is None else sampled(validation, "validation", rng), names)
+    oracle, learner = _oracle(network, names, data, budget), None
+    if isinstance(network, Recogniser):
+        settings = GasSettings(initial_units, units, target_error, seed, backend == "torch")
+        learner = StateLearner(network, settings)
+
+    search = Search(oracle, budget, names, data, given if given.lengths.any() else None, rng)
+    reason = ""
+    try:
+        with budget.spending():
+            search.begin()
+            if learner and budget.left >= _GAS_SECONDS:
+                with budget.share(0.5):
+                    reason = learner.run(search, rounds)
+            if not reason or _falls_short(search):
+                rival = search.best(allowed_only=False) if reason else None
+                reason = QueryLearner(search, most_states).run(rounds, rival) or reason
+    finally:
+        search.end()
+    if not len(search.seen):
+        raise KeyboardInterrupt  # before the model's first answer
+    if len(oracle.labels) == 1 and not budget.interrupted:
         warnings.warn(
             "the network gives one verdict on all the strings: is it trained, and does its readout "
             "give logits rather than probabilities?",
             stacklevel=2,
         )
-    given = [] if validation is None else _sample(validation, rng)
-    held_out = encoded(given, names) if any(map(len, given)) else probe.novel()
-    unseen = Evidence.asked(network, held_out, 1.0)
+    if learner and learner.states is None:
+        learner.fit(data[data.lengths > 0][:8], units=2)
+    return _report(search, learner, reason)
 
-    states = visited_states(network, sample(data, probe.count(_MOST_STATES), rng))
-    gas = GrowingNeuralGas(states.shape[1], max_units, batched=backend == "torch").to(states.device)
-    growth = gas.fit(states, seed, target_error, min(initial_units, max_units))
-    gas.polish(states)
-    whole, stop_reason = _refine(network, gas, names, probe, rounds)
-    candidates = _simplify(whole, probe, rng)
-    best = _choose(candidates, probe.seen, unseen)
 
-    tradeoff = {len(tried): unseen.fidelity(tried) for tried in [whole, *candidates, best]}
-    mutated = Evidence.asked(network, probe.novel(), 1.0)
-    known = (probe.seen, unseen, mutated, probe.cover(best))
-    missed = {string for part in known for string in part[part.missed_by(best)].strings.tuples()}
-    wrong = sorted(missed, key=lambda string: (len(string), string))
+def _falls_short(search: Search) -> bool:
+    best = search.best(allowed_only=False)
+    shares = [*search.seen.label_fidelity(best).values()]
+    return min(*shares, *search.unseen.label_fidelity(best).values(), 1) < _GAS_SUFFICES
+
+
+def _oracle(
+    network: Recogniser | Function, names: tuple[str, ...], data: Sequences, budget: Budget
+) -> Oracle:
+    if isinstance(network, Recogniser):
+        with refusing_training_mode():
+            check_recogniser(network, len(names))
+        oracle = Oracle(partial(judge, network), names, budget, _STEPPED_AT_ONCE)
+        if isinstance(network, TorchRecogniser) and network._forward:
+            _compare(oracle, _oracle(network._forward, names, data, budget), data, names)
+        return oracle
+    advice = (
+        "give a function from a list of strings to their labels, or wrap a torch network in "
+        "gramnet.TorchRecogniser"
+    )
+    if not callable(network):
+        raise InputError(f"a {type(network).__name__} lacks start, step or verdict: {advice}")
+
+    def model(strings: Sequences) -> object:
+        try:
+            return network(spelled(strings, names))
+        except (TypeError, AttributeError) as error:
+            if isinstance(network, nn.Module):
+                kind = type(network).__name__
+                raise InputError(f"a {kind} fails on strings ({error}): {advice}") from error
+            raise
+
+    oracle = Oracle(model, names, budget)
+    if isinstance(network, Primed):
+        oracle.prime(encoded(network.answers, names), list(network.answers.values()))
+    return oracle
+
+
+def _compare(ours: Oracle, theirs: Oracle, data: Sequences, names: tuple[str, ...]) -> None:
+    asked = theirs.evidence(data[:_COMPARED], 0.1)
+    own = ours.evidence(asked.strings, 0.5)
+    if len(own) < len(asked):
+        asked = theirs.known(own.strings)
+    wanted = np.array(list(theirs.labels), object)[asked.labels]
+    given = np.array(list(ours.labels), object)[own.labels]
+    if len(rows := np.flatnonzero(wanted != given)):
+        row = rows[own.strings.lengths[rows].argmin()]
+        raise InputError(
+            f"the TorchRecogniser and forward disagree on {len(rows)} of {len(own)} strings, such "
+            f"as {spelled(own.strings, names)[row]!r:.200}: {given[row]!r} against {wanted[row]!r}."
+            " Check begin, end, start, layers, the readout and the alphabet's order"
+        )
+
+
+def _report(search: Search, learner: StateLearner | None, reason: str) -> Extraction:
+    budget, labels, best = search.budget, list(search.oracle.labels), search.best()
+    order = sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
+
+    def for_the_user(machine: Machine) -> Machine:
+        outputs = np.argsort(order)[machine.outputs]
+        return machine_of(search.alphabet, machine.transitions, outputs, [labels[k] for k in order])
+
+    judged = search.unseen if len(search.unseen) else search.seen
+    sizes = search.candidates.by_size(judged.loss, best)
+    by_label = search.seen.label_fidelity(best) | judged.label_fidelity(best)
+    known = search.seen + search.unseen + search.mutated + search.probed
+    missed = known[known.missed_by(best)].strings
+    shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
+    wrong = sorted(set(spelled(shortest, search.alphabet)), key=lambda s: (len(s), s))
+
+    unlimited = search.best(allowed_only=False)
+    looks_regular = fits(unlimited, judged)
+    if search.flawless is None:
+        reason = budget.stop_reason or reason
+    if not budget.fits(unlimited):
+        reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
+    if not looks_regular:
+        so_far = "so far, " if budget.stop_reason else ""
+        reason += f"; {so_far}{_NOT_REGULAR}"
+    states = None if learner is None else learner.states
     return Extraction(
-        best,
-        tradeoff[len(best)],
-        mutated.fidelity(best),
-        sorted(tradeoff.items()),
-        [tuple(names[index] for index in string) for string in wrong[:_SHOWN_DISAGREEMENTS]],
-        stop_reason,
-        gas,
-        gas.quantization_error(states),
-        growth,
+        for_the_user(best),
+        judged.fidelity(best),
+        search.mutated.fidelity(best),
+        [(len(machine), judged.fidelity(machine)) for machine in sizes],
+        wrong[:_SHOWN_DISAGREEMENTS],
+        reason,
+        learner.gas if learner else None,
+        learner.gas.quantization_error(states) if learner and states is not None else math.nan,
+        learner.growth if learner else [],
+        [for_the_user(machine) for machine in sizes],
+        {labels[k]: by_label[k] for k in order if k in by_label},
+        search.oracle.queries,
+        looks_regular,
+        budget.interrupted,
+        _judged_on(search),
     )
 
 
-class _Prober:
-    """Asks the network about the data, and about new strings like them."""
-
-    def __init__(self, network: Recogniser, data: Sequences, rng: np.random.Generator):
-        self._network, self._data, self._rng = network, data, rng
-        self.seen = Evidence.asked(network, data, 1.0)
-
-    def count(self, symbols: int) -> int:
-        """How many strings hold about this many symbols."""
-        return math.ceil(symbols / max(self._data.lengths.mean(), 4))
-
-    def novel(self) -> Sequences:
-        return novel_mutations(self._data, self.count(_ROUND_SYMBOLS), self._rng)
-
-    def mutations(self, symbols: int) -> Evidence:
-        drawn = mutations(self._data, self.count(symbols), self._rng)
-        return Evidence.asked(self._network, drawn, _PROBE_WEIGHT)
-
-    def cover(self, automaton: Automaton) -> Evidence:
-        drawn = transition_cover(automaton, self._data, self.count(_ROUND_SYMBOLS), self._rng)
-        return Evidence.asked(self._network, drawn, _PROBE_WEIGHT)
-
-
-def _refine(
-    network: Recogniser,
-    gas: GrowingNeuralGas,
-    alphabet: tuple[str, ...],
-    probe: _Prober,
-    rounds: int,
-) -> tuple[Automaton, str]:
-    """Grow the gas where its automaton and the network disagree. Also say why that stopped."""
-    for rounds_left in range(max(rounds, 0), -1, -1):
-        quantised = Quantised(network, gas, alphabet)
-        automaton = quantised.automaton.minimised()
-        evidence = probe.seen + probe.mutations(_ROUND_SYMBOLS) + probe.cover(automaton)
-        missed = evidence[evidence.missed_by(automaton)]
-        if not len(missed.strings):
-            return automaton, "no disagreement was found"
-        if not rounds_left:
-            break
-        if not gas.insert(quantised.missing_units(missed)[: max(20, len(gas.vectors) // 2)]):
-            return automaton, f"the gas could grow no further, at {len(gas.vectors):,} units"
-    return automaton, f"the budget of {rounds} rounds ran out"
-
-
-def _simplify(whole: Automaton, probe: _Prober, rng: np.random.Generator) -> list[Automaton]:
-    """Ever smaller automata, each from the one before, as the price of a state rises."""
-    candidates, pool = [whole], probe.seen + probe.mutations(_MERGING_SYMBOLS)
-    for price in _PRICES:
-        evidence = pool + probe.cover(candidates[-1])
-        simpler = merged(candidates[-1], evidence, price, rng)
-        if simpler != candidates[-1] or price < _STATE_WORTH:
-            candidates.append(rewired(simpler, evidence, _PROBE_WEIGHT / 2, rng))
-    return candidates[1:]
-
-
-def _choose(candidates: list[Automaton], seen: Evidence, unseen: Evidence) -> Automaton:
-    """Of those within a standard error of the best validation fidelity, the most economical."""
-    fewest = min(map(unseen.loss, candidates))
-    close = (tried for tried in candidates if unseen.loss(tried) <= fewest + math.sqrt(fewest + 1))
-    return min(close, key=lambda a: seen.loss(a) + unseen.loss(a) + _STATE_WORTH * len(a))
-
-
-def _sample(strings: Iterable[Sequence[str]], rng: np.random.Generator) -> list[Sequence[str]]:
-    listed = list(strings)
-    if len(listed) <= _MOST_STRINGS:
-        return listed
-    return [listed[index] for index in rng.permutation(len(listed))[:_MOST_STRINGS]]
-
-
-def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Sequences:
-    index = {symbol: number for number, symbol in enumerate(alphabet)}
-    try:
-        result = Sequences.of([[index[symbol] for symbol in string] for string in strings])
-    except KeyError as error:
-        raise InputError(f"the symbol {error} is not in the alphabet") from error
-    if not result.lengths.any():
-        raise InputError("extraction needs at least one string that isn't empty")
-    return result
+def _judged_on(search: Search) -> str:
+    if not len(search.unseen):
+        return f"the {search.seen.weights.sum():,.0f} strings that it was learned from"
+    kind = "validation strings" if search.has_validation else "mutations of the given strings"
+    return f"{search.unseen.weights.sum():,.0f} {kind}"

@@ -1,33 +1,15 @@
-"""Strings on which an automaton and its network may disagree."""
-
-from collections import Counter
+"""Strings on which an automaton and its model may disagree."""
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
-from gramnet.extraction.paths import paths
+from gramnet.automata.machine import Machine
+from gramnet.automata.walks import access_strings, visited_states
 from gramnet.sequences import Sequences
 
 
 def typical(strings: Sequences) -> Sequences:
     """Without the few that are far longer than the rest, and would take most of the time."""
     return strings[strings.lengths <= 20 + 4 * strings.lengths.mean()]
-
-
-def sample(strings: Sequences, most: int, rng: np.random.Generator) -> Sequences:
-    if len(strings) <= most:
-        return strings
-    return strings[np.sort(rng.permutation(len(strings))[:most])]
-
-
-def distinct(strings: Sequences) -> tuple[Sequences, np.ndarray]:
-    """Each string once, the shortest first, and how often it occurs."""
-    keys = strings.as_bytes()
-    counts = Counter(keys)
-    row_of = dict(zip(keys, range(len(keys)), strict=True))
-    ordered = sorted(sorted(counts), key=len)
-    rows = np.array([row_of[key] for key in ordered], np.int64)
-    return strings[rows], np.array([counts[key] for key in ordered], np.int64)
 
 
 def mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
@@ -38,11 +20,8 @@ def mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequence
     return family[len(data) :] + _edits(data + family[len(data) :][: len(data)], count // 4, rng)
 
 
-def novel_mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
-    """Mutations that the data lack, as new data would be; all of them, if it lacks none."""
-    drawn, known = mutations(data, count, rng), set(data.as_bytes())
-    novel = np.array([key not in known for key in drawn.as_bytes()])
-    return drawn[novel] if novel.any() else drawn
+def random_strings(symbols: int, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
+    return Sequences.of_flat(rng.integers(symbols, size=lengths.sum(), dtype=np.int32), lengths)
 
 
 def _edits(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
@@ -50,7 +29,7 @@ def _edits(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     cuts = rng.integers(parents.lengths + 1)
     removed, added = np.array([(1, 1), (1, 0), (0, 1)])[rng.integers(3, size=count)].T
     # New symbols are as frequent as in the data.
-    new = _singles(rng.choice(data.values, count)).prefixes(added)
+    new = Sequences.of_singles(rng.choice(data.values, count)).prefixes(added)
     rest = parents.suffixes(np.minimum(cuts + removed, parents.lengths))
     return parents.prefixes(cuts).followed_by(new).followed_by(rest)
 
@@ -67,7 +46,7 @@ def _crossings(data: Sequences, count: int, rng: np.random.Generator) -> Sequenc
 
 
 def transition_cover(
-    automaton: Automaton, data: Sequences, count: int, rng: np.random.Generator
+    automaton: Machine, data: Sequences, count: int, rng: np.random.Generator
 ) -> Sequences:
     """Reach a state, take one of its transitions, and go on as the data do from where it leads.
 
@@ -76,27 +55,12 @@ def transition_cover(
     """
     edges = np.resize(rng.permutation(automaton.transitions.size), count)
     sources, symbols = np.divmod(edges, len(automaton.alphabet))
-    visited = paths(automaton.transitions, data)
+    visited = visited_states(automaton.transitions, data)
     rows, columns = visited.places()
     visits = _one_of_each(visited.values, automaton.transitions[sources, symbols], rng)
-    taken = _singles(symbols)
+    taken = Sequences.of_singles(symbols)
     endings = data[rows[visits]].suffixes(columns[visits])
-    return _shortest_ways(automaton)[sources].followed_by(taken).followed_by(endings)
-
-
-def _singles(symbols: np.ndarray) -> Sequences:
-    return Sequences(symbols.astype(np.int32), np.arange(len(symbols) + 1))
-
-
-def _shortest_ways(automaton: Automaton) -> Sequences:
-    ways: dict[int, tuple[int, ...]] = {0: ()}
-    queue = [0]
-    for state in queue:
-        for symbol, target in enumerate(automaton.transitions[state].tolist()):
-            if target not in ways:
-                ways[target] = (*ways[state], symbol)
-                queue.append(target)
-    return Sequences.of([ways[state] for state in range(len(automaton))])
+    return access_strings(automaton.transitions)[sources].followed_by(taken).followed_by(endings)
 
 
 def _one_of_each(keys: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -82,7 +82,7 @@ class GrowingNeuralGas(nn.Module):
                 f"units must be from 2 to {len(self.positions)}, and target_error at least 0"
             )
         generator = torch.Generator().manual_seed(seed)
-        distinct = _distinct(points, enough=units + 1)
+        distinct = _distinct(points, units + 1, self._compiled)
         history: list[GrowthRecord] = []
         if len(distinct) > (1 if target_error else units):
             self._restart(distinct[torch.randperm(len(distinct), generator=generator)[:2]])
@@ -133,7 +133,11 @@ class GrowingNeuralGas(nn.Module):
 
     def _checked(self, points: Tensor, least: int = 1) -> Tensor:
         dimensions = self.positions.shape[1]
-        points = torch.as_tensor(points).detach().to(self.positions).contiguous()
+        try:
+            points = torch.as_tensor(points).detach().to(self.positions.dtype)
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InputError(f"points must be an array of numbers: {error}") from error
+        points = points.to(self.positions.device).contiguous()
         if points.ndim != 2 or points.shape[1] != dimensions or len(points) < least:
             raise InputError(
                 f"points must be [{least} or more, {dimensions}], not {list(points.shape)}"
@@ -198,13 +202,13 @@ class GrowingNeuralGas(nn.Module):
         return error
 
 
-def _distinct(points: Tensor, enough: int) -> Tensor:
+def _distinct(points: Tensor, enough: int, compiled: bool) -> Tensor:
     """All the distinct points, or at least `enough` of them."""
     found = _unique_rows(points[:enough])
     for some in points[enough:].split(ROWS_AT_ONCE):
         if len(found) >= enough:
             break
-        winners = two_nearest(some, found, compiled=some.is_cpu)[0][:, 0]
+        winners = two_nearest(some, found, compiled)[0][:, 0]
         unseen = some[(some != found[winners]).any(1)]
         if len(unseen):
             found = _unique_rows(torch.cat([found, unseen]))

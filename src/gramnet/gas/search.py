@@ -7,10 +7,17 @@ from gramnet.gas import kernels
 
 ROWS_AT_ONCE = 2**12
 _DISTANCES_AT_ONCE = 2**22
+_WITHOUT_FLOAT64 = ("mps",)
 
 
 def squared_distances(points: Tensor, vectors: Tensor) -> Tensor:
-    """[points, vectors] in float64: in float32, |p|^2 - 2 p.v + |v|^2 cancels when p is near v."""
+    """[points, vectors]. In float32, |p|^2 - 2 p.v + |v|^2 cancels when p is near v.
+
+    So it is taken in float64; where a device lacks that, the differences are squared one by one.
+    """
+    if points.device.type in _WITHOUT_FLOAT64:
+        rows = max(1, _DISTANCES_AT_ONCE // vectors.numel())
+        return torch.cat([(some[:, None] - vectors).square().sum(2) for some in points.split(rows)])
     origin = points[0].double()
     return torch.cdist(points - origin, vectors - origin).square()
 

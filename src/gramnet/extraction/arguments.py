@@ -1,0 +1,59 @@
+"""The alphabet and the strings, as a caller gives them."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set
+from itertools import chain
+
+import numpy as np
+
+from gramnet.automata.machine import in_order
+from gramnet.errors import InputError
+from gramnet.extraction.evidence import constant
+from gramnet.sequences import Sequences
+
+_MOST_STRINGS = 20_000  # past that, a sample
+
+
+def checked_alphabet(alphabet: Sequence[str]) -> tuple[str, ...]:
+    if isinstance(alphabet, Mapping | Set):
+        raise InputError("the alphabet must be a list of symbols, in the order of their indices")
+    names = in_order(alphabet, "the alphabet")
+    for symbol in names:
+        if not isinstance(symbol, str):
+            raise InputError(
+                f"symbols are text, but the alphabet holds the {type(symbol).__name__} {symbol!r}"
+            )
+    return constant(names, 0).alphabet
+
+
+def sampled(
+    strings: Iterable[Sequence[str]], name: str, rng: np.random.Generator
+) -> list[Sequence[str]]:
+    """In random order, so that the first few are a fair sample too."""
+    if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
+        raise InputError(f"{name} must be a list of strings, not a {type(strings).__name__}")
+    listed = list(strings)
+    for kind in set(map(type, listed)):
+        if issubclass(kind, Set | Mapping) or not issubclass(kind, Iterable):
+            number = [*map(type, listed)].index(kind)
+            raise InputError(
+                f"{name}[{number}] is {listed[number]!r:.80}, not a sequence of symbols"
+            )
+    if isinstance(strings, Set):  # Its order would change with the hash seed.
+        listed.sort(key=repr)
+    return [listed[index] for index in rng.permutation(len(listed))[:_MOST_STRINGS].tolist()]
+
+
+def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Sequences:
+    index = {symbol: number for number, symbol in enumerate(alphabet)}
+    try:
+        rows = [tuple(string) for string in strings]
+        symbols = np.fromiter(map(index.__getitem__, chain.from_iterable(rows)), np.int32)
+    except KeyError as error:
+        (symbol,) = error.args
+        advice = "" if isinstance(symbol, str) else ": symbols are text"
+        if isinstance(symbol, str) and len(symbol) == 1 and max(map(len, alphabet)) > 1:
+            advice = ": a string is a sequence of symbols, so split text first"
+        raise InputError(f"the symbol {symbol!r} is not in the alphabet{advice}") from error
+    except TypeError as error:
+        raise InputError(f"each string must be a sequence of symbols: {error}") from error
+    return Sequences.of_flat(symbols, [*map(len, rows)])

@@ -1,0 +1,94 @@
+"""What an extraction found, and how it shows itself."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from gramnet.automata.io.tables import Label
+from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+
+_LISTED_SIZES = 12
+
+
+@dataclass(frozen=True)
+class Extraction:
+    automaton: Any  # an Automaton, or a MooreMachine where the labels are not booleans
+    fidelity: float  # agreement with the model on the validation strings
+    mutation_fidelity: float  # likewise, on fresh mutations of the data
+    tradeoff: list[tuple[int, float]]  # (states, fidelity) of every size tried
+    disagreements: list[tuple[str, ...]]  # the shortest that are known
+    stop_reason: str
+    gas: GrowingNeuralGas | None = field(repr=False)  # None for a model with no states
+    quantization_error: float = field(repr=False)  # of the gas, on the states that the data visit
+    growth: list[GrowthRecord] = field(repr=False)
+    candidates: list[Any] = field(default_factory=list, repr=False)  # in the order of `tradeoff`
+    label_fidelity: dict[Label, float] = field(default_factory=dict)
+    queries: int = 0  # strings that the model was asked about
+    looks_regular: bool = True
+    interrupted: bool = field(default=False, repr=False)
+    _judged_on: str = field(default="the validation strings", repr=False)
+
+    def __str__(self) -> str:
+        by_label = ", ".join(f"{k!r} {share:.2%}" for k, share in self.label_fidelity.items())
+        curve = frontier(self.tradeoff)
+        curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
+        return "\n".join(
+            [
+                self._headline,
+                f"Fidelity by label: {by_label}.",
+                self._searched,
+                "states  fidelity",
+                *(f"{states:6,}  {fidelity:8.2%}" for states, fidelity in curve),
+            ]
+        )
+
+    def _repr_html_(self) -> str:
+        text = Path(__file__).with_name("result.html").read_text(encoding="utf-8")
+        return jinja2.Template(text, autoescape=True).render(
+            found=self, headline=self._headline, searched=self._searched, curve=self._curve()
+        )
+
+    @property
+    def _headline(self) -> str:
+        size = f"{len(self.automaton):,} state" + "s" * (len(self.automaton) > 1)
+        return f"An automaton of {size} agrees with the model on {self.fidelity:.2%} of " + (
+            f"{self._judged_on}."
+        )
+
+    @property
+    def _searched(self) -> str:
+        return (
+            f"The search stopped after {self.queries:,} queries: {self.stop_reason}. Nothing is "
+            "proved about strings that were not asked."
+        )
+
+    def _curve(self) -> str:
+        from matplotlib.figure import Figure  # It is slow to load.
+        from matplotlib.ticker import PercentFormatter
+
+        figure = Figure((5.2, 2.6), layout="constrained")
+        axes = figure.subplots()
+        axes.plot(*zip(*self.tradeoff, strict=True), ".", color="#999999", label="tried")
+        axes.step(*zip(*frontier(self.tradeoff), strict=True), where="post", color="#2266aa")
+        axes.plot(len(self.automaton), self.fidelity, "o", color="#dd6622", label="chosen")
+        axes.set(xscale="log", xlabel="states", ylabel="fidelity")
+        axes.xaxis.set_major_formatter("{x:,g}")
+        axes.xaxis.set_minor_formatter("{x:g}" if self.tradeoff[-1][0] < 10 else "")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, loc="lower right")
+        figure.savefig(picture := io.StringIO(), format="svg", metadata={"Date": None})
+        return "<svg" + picture.getvalue().partition("<svg")[2]
+
+
+def frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
+    """The sizes that are more faithful than all smaller ones."""
+    kept: list[tuple[int, float]] = []
+    for states, fidelity in sorted(tradeoff):
+        if not kept or fidelity > kept[-1][1]:
+            kept.append((states, fidelity))
+    return kept

@@ -1,0 +1,211 @@
+"""Extraction from a model that is only a function."""
+
+import random
+import re
+import threading
+import zlib
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch import nn
+
+from gramnet import Automaton, InputError, extract
+from gramnet.automata.dfa import MooreMachine, machine_of
+from gramnet.extraction.oracle import Primed
+
+
+def drawn(alphabet="ab", count=200, lengths=(0, 12)):
+    rng = random.Random(0)
+    return [tuple(rng.choices(alphabet, k=rng.randint(*lengths))) for _ in range(count)]
+
+
+def each(label_of):
+    return lambda strings: [label_of("".join(string)) for string in strings]
+
+
+PARITY = each(lambda s: s.count("a") % 2 == 0)
+NOISE = each(lambda s: zlib.crc32(s.encode()) % 7 < 3)
+MODULO_20 = each(lambda s: s.count("a") % 20 < 10)
+
+
+@pytest.mark.filterwarnings("ignore:the network gives one verdict")
+@settings(max_examples=12)
+@given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 4), st.integers(2, 6))
+def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels):
+    rng, alphabet = np.random.default_rng(seed), "abcd"[:symbols]
+    table, outputs = rng.integers(states, size=(states, symbols)), rng.integers(labels, size=states)
+    target = MooreMachine(alphabet, table, outputs, tuple("uvwxyz")).minimised()
+    rows = [dict(zip(alphabet, row, strict=True)) for row in target.transitions.tolist()]
+
+    def output(string):
+        state = 0
+        for symbol in string:
+            state = rows[state][symbol]
+        return target.labels[target.outputs[state]]
+
+    found = extract(each(output), alphabet, drawn(alphabet), seed=seed)
+    assert found.automaton == target
+    assert (found.stop_reason, found.disagreements) == ("no disagreement was found", [])
+
+
+@pytest.mark.parametrize("kind", [list, np.array, torch.tensor, lambda x: np.array(x, float)])
+def test_five_labels_come_back_exactly(kind):
+    found = extract(lambda strings: kind([s.count("a") % 5 for s in strings]), "ab", drawn())
+    table = (np.arange(5)[:, None] + [1, 0]) % 5
+    assert found.automaton == machine_of("ab", table, np.arange(5), range(5))
+    assert found.label_fidelity == dict.fromkeys(range(5), 1) and found.gas is None
+
+
+@pytest.mark.parametrize(
+    ("pattern", "states"), [(".*abcab", 6), ("abcab.*", 7), (".*abcabda.*", 8)]
+)
+def test_one_string_in_a_thousand_comes_back_though_the_data_hold_none(pattern, states):
+    model = each(lambda string: bool(re.fullmatch(pattern, string)))
+    strings = [s for s in drawn("abcd", lengths=(15, 30)) if not model([s])[0]]
+    found = extract(model, "abcd", strings).automaton
+    assert isinstance(found, Automaton) and len(found) == states
+    core = tuple(pattern.strip(".*"))
+    tests = [s[:cut] + core + s[cut + 9 :] for s in drawn("abcd") for cut in (0, 2, 12)]
+    assert [*map(found.accepts, tests + strings)] == model(tests + strings)
+
+
+def test_queries_are_batched_counted_and_repeated_only_to_check():
+    calls = []
+    found = extract(lambda strings: calls.append(strings) or PARITY(strings), "ab", drawn())
+    asked = [string for call in calls for string in call]
+    assert found.queries == len(asked) > 100 * len(calls)
+    assert len(asked) - len(set(asked)) <= 256
+
+
+def test_known_answers_are_not_asked_for():
+    strings, asked = drawn(count=2000, lengths=(20, 30)), set()
+    known = dict(zip(strings, PARITY(strings), strict=True))
+    model = Primed(lambda some: asked.update(some) or PARITY(some), known)
+    assert len(extract(model, "ab", strings).automaton) == 2
+    assert len(asked & set(strings)) < 400
+
+
+@pytest.mark.parametrize("most", [1, 7])
+def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says(most):
+    strings, validation = drawn(lengths=(0, 40)), drawn(count=300, lengths=(1, 39))
+    found = extract(MODULO_20, "ab", strings, validation=validation, max_states=most)
+    assert found.automaton in found.candidates and len(found.candidates[-1]) <= most
+    assert "20 states, more than max_states" in found.stop_reason and found.looks_regular
+    wanted = np.array(MODULO_20(validation))
+    for automaton, (states, fidelity) in zip(found.candidates, found.tradeoff, strict=True):
+        agrees = [*map(automaton.accepts, validation)] == wanted
+        assert (len(automaton), agrees.mean()) == (states, pytest.approx(fidelity))
+    agrees = [*map(found.automaton.accepts, validation)] == wanted
+    assert found.label_fidelity == pytest.approx({k: agrees[wanted == k].mean() for k in (0, 1)})
+
+
+@pytest.mark.parametrize(("a_call", "a_string"), [(0, 0.03), (0.5, 0.0001)])
+def test_a_slow_model_keeps_to_its_seconds_and_uses_them(monkeypatch, a_call, a_string):
+    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
+    for module in ("budget", "oracle", "search"):
+        monkeypatch.setattr(f"gramnet.extraction.{module}.time", clock)
+
+    def slow(strings):
+        clock.now += a_call + a_string * len(strings)
+        return [string[-2:] == ("a", "b") for string in strings]
+
+    found = extract(slow, "abcdefgh", drawn("abcdefgh", 5000, (8, 16)), seconds=30)
+    assert 15 < clock.now <= 30 and len(found.automaton) == 3
+
+
+def test_ctrl_c_returns_the_best_so_far():
+    def impatient(calls):
+        def model(strings):
+            if not next(left):
+                raise KeyboardInterrupt
+            return MODULO_20(strings)
+
+        left = iter(range(calls, -1, -1))
+        return model
+
+    with pytest.raises(KeyboardInterrupt):
+        extract(impatient(0), "ab", drawn())
+    found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 90, 170)]
+    assert all(f.interrupted and "interrupted" in f.stop_reason for f in found)
+    assert len(found[0].automaton) == 1 < len(found[-1].automaton)
+
+
+def test_noise_does_not_look_regular_and_says_so():
+    found = extract(NOISE, "ab", drawn(lengths=(15, 20)), max_units=100)
+    assert not found.looks_regular and "doesn't look regular" in str(found)
+    assert all(found.automaton.accepts(s) != NOISE([s])[0] for s in found.disagreements)
+
+
+def test_an_extraction_draws_itself_and_keeps_labels_as_text():
+    page = extract(each(lambda s: "<i>" if "ab" in s else "no"), "ab", drawn())._repr_html_()
+    assert page.count("<svg") == 2 and "&lt;i&gt;" in page and "<i>" not in page
+    assert "Nothing is proved" in page
+
+
+def test_a_seed_fixes_the_result_and_the_callers_state_is_untouched():
+    def state():
+        randoms = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().sum()
+        return randoms, threading.active_count(), torch.is_grad_enabled()
+
+    before = state()
+    one, other = (extract(NOISE, "ab", drawn(), max_units=30, rounds=0) for _ in range(2))
+    assert one.candidates == other.candidates and state() == before
+    assert not nn.modules.module._global_forward_pre_hooks
+
+
+def test_a_model_that_cannot_read_the_empty_string_gets_a_warning():
+    with pytest.warns(UserWarning, match="fails on the empty string"):
+        found = extract(each(lambda s: s[-1] == "a"), "ab", drawn(lengths=(1, 9)))
+    assert [*map(found.automaton.accepts, ["a", "ab", "bba"])] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (lambda strings: [True], "wrong length"),
+        (lambda strings: True, "a single bool"),
+        (lambda strings: torch.zeros(len(strings), 2), r"shape \[4, 2\]"),
+        (lambda strings: [[0, 1]] * len(strings), "wrong shape"),
+        (each(lambda s: float("nan") if "bb" in s else "fine"), "NaN"),
+        (each(lambda s: 0.25), "a score"),
+        (each(lambda s: None), "a label is a boolean"),
+        (each(str), "more than 1,000 different labels"),
+        (lambda strings: nn.Dropout(0.01)(torch.ones(len(strings))) > 0, "training mode"),
+        (each(lambda s, rng=random.Random(0): rng.random() < 0.9), "two ways.*random"),  # noqa: B008
+        (lambda strings: [len(s) == max(map(len, strings)) for s in strings], "two ways.*batch"),
+        (3, "give a function"),
+    ],
+)
+def test_a_bad_answer_is_named(model, message):
+    with pytest.raises(InputError, match=message):
+        extract(model, "ab", drawn())
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"alphabet": {"a", "b"}}, "in the order"),
+        ({"alphabet": [0, 1]}, "symbols are text"),
+        ({"alphabet": None}, "must be a sequence"),
+        ({"alphabet": []}, "at least one symbol"),
+        ({"alphabet": "aab"}, "more than once"),
+        ({"strings": ["ab", float("nan")]}, r"strings\[1\] is nan"),
+        ({"strings": "abab"}, "a list of strings"),
+        ({"strings": []}, "at least one string"),
+        ({"strings": [[0, 1]]}, "symbols are text"),
+        ({"strings": [[["a"]]]}, "a sequence of symbols"),
+        ({"validation": [None]}, r"validation\[0\]"),
+        ({"max_states": 0}, "at least 1"),
+        ({"max_states": 2.5}, "whole number"),
+        ({"seconds": float("nan")}, "above 0"),
+        ({"seed": "1"}, "whole number"),
+        ({"backend": "jax"}, "backend"),
+    ],
+)
+def test_a_bad_argument_is_named(given, message):
+    with pytest.raises(InputError, match=message):
+        extract(PARITY, **{"alphabet": "ab", "strings": ["ab"]} | given)
