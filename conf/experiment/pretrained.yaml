@@ -14,5 +14,3 @@ training:
   dropout: 0.3
   hint_weight: 0.0
   attempts: 1
-extract:
-  enabled: false

@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from gramnet.estimators.classifier import Classifier as Classifier
     from gramnet.estimators.loading import load_run as load_run
     from gramnet.estimators.treebank_parser import TreebankParser as TreebankParser
-    from gramnet.extraction.extract import Extraction as Extraction
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.recogniser import Recogniser as Recogniser
     from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
+    from gramnet.extraction.result import Extraction as Extraction
     from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
     from gramnet.parsing.parser import Parser as Parser
     from gramnet.parsing.parser import compile_grammar as compile_grammar
@@ -32,7 +32,7 @@ _HOMES = {
     "Checkpoints": "gramnet.training.checkpoints",
     "Classifier": "gramnet.estimators.classifier",
     "MooreMachine": "gramnet.automata.dfa",
-    "Extraction": "gramnet.extraction.extract",
+    "Extraction": "gramnet.extraction.result",
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
     "Judgement": "gramnet.runs.classifier_run",

@@ -185,7 +185,9 @@ def test_every_experiment_runs_and_extracts(train, tmp_path, overrides):
     assert len(gramnet.load_run(tmp_path).automaton) == metrics["automaton/states"] <= 21
 
 
-def test_pretrained_caches_its_vectors(train, tmp_path, monkeypatch):
+def test_pretrained_gets_an_automaton_over_tags_and_caches_its_vectors(
+    train, tmp_path, monkeypatch
+):
     transformers = pytest.importorskip("transformers")
     model, words = tmp_path / "model", ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "to", "who", "that"]
     shape = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 1}
@@ -193,15 +195,21 @@ def test_pretrained_caches_its_vectors(train, tmp_path, monkeypatch):
     transformers.BertModel(config).save_pretrained(model)
     transformers.BertTokenizer({w: i for i, w in enumerate(words)}).save_pretrained(model)
     overrides = ["experiment=pretrained", f"data.model={model}", f"data.cache={tmp_path / 'cache'}"]
-    first = train(tmp_path / "a", *overrides, "training.epochs=2")
-    assert "automaton/states" not in first
+    first = train(
+        tmp_path / "a", *overrides, "training.epochs=2", "extract.seconds=1", "extract.max_states=9"
+    )
+    assert first["automaton/states"] <= 9 and first["automaton/queries"] > 0
+    assert len(list((tmp_path / "cache").iterdir())) < 9
     rows = predictions(tmp_path / "a")
+    traced = gramnet.load_run(tmp_path / "a").classify([r["sentence"] for r in rows], "automaton")
+    assert [str(int(j.grammatical)) for j in traced] == [row["automaton"] for row in rows]
+    assert traced[0].symbols[:3] == ("who", "does", "the")
     judged = gramnet.load_run(tmp_path / "a").classify([row["sentence"] for row in rows[:5]])
     np.testing.assert_allclose(
         [j.score for j in judged], [float(r["score"]) for r in rows[:5]], atol=0.01
     )
     monkeypatch.setattr(transformers.BertModel, "forward", None)
-    second = train(tmp_path / "b", *overrides, "training.epochs=2")
+    second = train(tmp_path / "b", *overrides, *QUICK, "training.epochs=2")
     assert second["train/error"] == first["train/error"]
 
 

@@ -25,7 +25,7 @@ from gramnet.estimators.classifier_extraction import Extracted, extract_from
 from gramnet.estimators.classifier_results import write_results
 from gramnet.estimators.estimator import Estimator
 from gramnet.estimators.labels import bad_and_good, given_labels, truth
-from gramnet.extraction.extract import Extraction
+from gramnet.extraction.result import Extraction
 from gramnet.networks.batch import Batch
 from gramnet.networks.checkpoint_files import Checkpoint
 from gramnet.networks.recurrence import has_drive

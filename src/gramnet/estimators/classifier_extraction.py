@@ -1,7 +1,9 @@
 """A classifier's automaton: reading it off, and only then holding it to the test set."""
 
+import math
 import time
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,13 +11,18 @@ from gramnet.automata.dfa import Automaton
 from gramnet.encoding.encoded import DiscreteEncoder, Encoded
 from gramnet.encoding.symbols import Encoding
 from gramnet.estimators.classifier_data import ClassifierData
-from gramnet.extraction.extract import Extraction, encoded, extract
+from gramnet.estimators.tag_model import TagModel
+from gramnet.extraction.arguments import encoded
+from gramnet.extraction.extract import extract
+from gramnet.extraction.oracle import Primed
 from gramnet.extraction.recogniser import visited_states
+from gramnet.extraction.result import Extraction
 from gramnet.networks.network import Network
 from gramnet.report.classifier import ExtractionView
 from gramnet.training.label_metrics import label_metrics
 
 _SHOWN_STRINGS = 300
+_PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so there is no end.
 
 
 @dataclass(frozen=True)
@@ -35,21 +42,30 @@ class Assessment:
 
 
 def extract_from(network: Network, data: ClassifierData) -> Extracted:
-    settings, encoder, started = data.settings, data.encoder, time.perf_counter()
-    assert isinstance(encoder, DiscreteEncoder)
-    options = settings.extract.model_dump(exclude={"enabled", "dfa", "nfa_data"}, exclude_none=True)
-    extraction = extract(
-        encoder.recogniser(network),
+    settings, started = data.settings, time.perf_counter()
+    options = settings.extract.model_dump(exclude={"enabled", "dfa", "nfa_data"})
+    model: Any
+    if isinstance(data.encoder, DiscreteEncoder):
+        model, encoder = data.encoder.recogniser(network), data.encoder
+        strings, validation = data.train.encodings, data.validation.encodings
+    else:
+        tags = TagModel.of(network, data.encoder, data.corpus)
+        model, encoder = Primed(tags, dict(tags.answers)), tags.encoder_of_tags
+        strings, validation = tags.train, tags.validation
+        options["seconds"] = options["seconds"] or _PRETRAINED_SECONDS
+    found = extract(
+        model,
         encoder.alphabet,
-        data.train.encodings,
-        validation=data.validation.encodings or None,
+        strings,
+        validation=validation or None,
         seed=settings.seed,
         backend=settings.backend,
         **options,
     )
-    automaton = replace(extraction.automaton, unknown=encoder.unknown)
-    extraction = replace(extraction, automaton=automaton)
-    return Extracted(extraction, encoder, data.train.encodings, time.perf_counter() - started)
+    candidates = [replace(each, unknown=encoder.unknown) for each in found.candidates]
+    automaton = replace(found.automaton, unknown=encoder.unknown)
+    extraction = replace(found, automaton=automaton, candidates=candidates)
+    return Extracted(extraction, encoder, strings, time.perf_counter() - started)
 
 
 def assess(
@@ -61,13 +77,16 @@ def assess(
     test = data.test if encoder is data.encoder else Encoded.of(corpus.test, encoder)
     accepted = test.by_sentence(np.array([*map(automaton.accepts, test.encodings)], bool))
     metrics = {
-        "gng/units": len(extraction.gas.vectors),
-        "gng/quantization_error": extraction.quantization_error,
         "automaton/states": len(automaton),
         "automaton/val_fidelity": extraction.fidelity,
-        "automaton/mutation_fidelity": extraction.mutation_fidelity,
+        "automaton/queries": extraction.queries,
         "time/extract_s": extracted.seconds,
     }
+    if not math.isnan(extraction.mutation_fidelity):  # Time ran out before any was asked.
+        metrics["automaton/mutation_fidelity"] = extraction.mutation_fidelity
+    if extraction.gas is not None:
+        metrics["gng/units"] = len(extraction.gas.vectors)
+        metrics["gng/quantization_error"] = extraction.quantization_error
     if corpus.test:
         scored = label_metrics(accepted, np.array([example.label for example in corpus.test]))
         metrics["automaton/test_accuracy"] = scored["test/accuracy"]
@@ -87,13 +106,16 @@ def assess(
 def _view(extracted: Extracted, network: Network) -> ExtractionView:
     extraction, encoder, strings = extracted.extraction, extracted.encoder, extracted.strings
     shown = strings[:: -(-len(strings) // _SHOWN_STRINGS)]
-    recogniser = encoder.recogniser(network)
-    states = visited_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
+    states, verdicts = np.zeros((0, 1)), np.zeros(0, bool)
+    if extraction.gas is not None:
+        recogniser = encoder.recogniser(network)
+        visited = visited_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
+        states, verdicts = visited.cpu().numpy(), recogniser.verdict(visited).cpu().numpy()
     return ExtractionView(
         extraction.automaton,
         [(" ".join(string), string) for string in dict.fromkeys(shown)],
-        states.cpu().numpy(),
-        recogniser.verdict(states).cpu().numpy(),
+        states,
+        verdicts,
         extraction.gas,
         extraction.tradeoff,
         extraction.disagreements,

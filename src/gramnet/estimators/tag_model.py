@@ -1,9 +1,10 @@
 """A network over a language model's vectors, seen as a judge of the symbols of `sentences`."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from gramnet.encoding.encoded import Encoded, Encoder, automatons_encoder, sentence_scores
+from gramnet.encoding.encoded import Encoded, automatons_encoder, sentence_scores
+from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
 from gramnet.networks.network import Network
 from gramnet.runs.corpus import Corpus
@@ -19,8 +20,8 @@ class TagModel:
     """
 
     network: Network
-    encoder: Encoder
-    tags: SymbolEncoder
+    encoder: PretrainedEncoder
+    encoder_of_tags: SymbolEncoder
     train: list[Encoding]
     validation: list[Encoding]
     answers: dict[Encoding, bool]
@@ -28,7 +29,7 @@ class TagModel:
     ending: str
 
     @classmethod
-    def of(cls, network: Network, encoder: Encoder, corpus: Corpus) -> "TagModel":
+    def of(cls, network: Network, encoder: PretrainedEncoder, corpus: Corpus) -> "TagModel":
         reader = automatons_encoder(encoder)
         assert isinstance(reader, SymbolEncoder)
         votes: Counter[Encoding] = Counter()
@@ -55,7 +56,8 @@ class TagModel:
     def __call__(self, strings: list[Encoding]) -> list[bool]:
         new = [string for string in dict.fromkeys(strings) if string not in self.answers]
         encoded = Encoded.of_texts(list(map(self.spelled, new)), self.encoder)
-        verdicts = sentence_scores(self.network, self.encoder, encoded) > 0.5
+        uncached = replace(self.encoder, cache=None)  # These are asked only once.
+        verdicts = sentence_scores(self.network, uncached, encoded) > 0.5
         # Kept, since rounding in another batch could turn a close verdict.
         self.answers.update(zip(new, verdicts.tolist(), strict=True))
         return [self.answers[string] for string in strings]
