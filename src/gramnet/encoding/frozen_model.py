@@ -69,10 +69,11 @@ def _load(name: str, modified: int) -> FrozenModel:
             f"as {missing[0]}, so they would be random"
         )
     vocabulary = tokenizer.get_vocab()
-    if len(vocabulary.keys() - set(tokenizer.all_special_tokens)) < 2:
+    words = vocabulary.keys() - set(tokenizer.all_special_tokens)
+    if len(words) < 2:
         raise InputError(f"data.model={name}: it has no vocabulary; save its tokeniser there too")
     model = (model.get_encoder() if model.config.is_encoder_decoder else model).eval()
-    if max(vocabulary.values()) >= len(model.get_input_embeddings().weight):
+    if max(vocabulary[word] for word in words) >= len(model.get_input_embeddings().weight):
         raise InputError(f"data.model={name}: its tokeniser has more tokens than the model")
     limit = min(tokenizer.model_max_length, _positions(model))
     return FrozenModel(name, tokenizer, model, limit, _fingerprint(model, vocabulary))
