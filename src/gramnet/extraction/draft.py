@@ -1,0 +1,222 @@
+"""A probabilistic automaton in the making: states are split, merged and rewired to fit forecasts.
+
+Only the transitions are searched for. Given those, a state's best probabilities are the mean of
+the forecasts for the prefixes that end in it.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from gramnet.automata.walks import visited_states
+from gramnet.extraction import draft_kernels as kernels
+from gramnet.extraction.forecasts import WIDTH, Forecasts
+
+_SLOTS = 64
+_DISCOUNT = 0.7
+_LIKE_ITS_SYMBOL = 0.5  # prefixes: a rare edge leads where its symbol's other edges do
+_LEAST_GAIN = 0.05  # nats, over all the forecasts
+_TRIES = 3
+
+
+class Draft:
+    """It starts in state 0, and each state is reached by some prefix."""
+
+    def __init__(self, forecasts: Forecasts, table: np.ndarray, start: int = 0):
+        names = np.arange(len(table), dtype=np.int32)
+        names[[0, start]] = start, 0
+        table = names[table[names]]
+        states = visited_states(table, forecasts.strings).values
+        visits = np.bincount(states, minlength=len(table))
+        names = (np.cumsum(visits > 0) - 1).astype(np.int32)
+        names[visits == 0] = names[visits.argmax()]
+        self.forecasts, self.table, self.states = forecasts, names[table[visits > 0]], names[states]
+        self.counts = counted(forecasts, self.states, self.table)
+
+    @classmethod
+    def of_units(cls, forecasts: Forecasts, units: np.ndarray, symbols: int) -> "Draft":
+        """From the gas's unit for each of the first rows. An edge leads where most prefixes do."""
+        size, arrivals = int(units.max()) + 1, forecasts.arrivals[: len(units)].astype(np.int64)
+        rows = np.flatnonzero(arrivals >= 0)
+        table = np.zeros((size, symbols), np.int32)
+        # The last assignment to a place stays, so the commonest comes last.
+        seen, counts = np.unique(arrivals[rows] * size + units[rows], return_counts=True)
+        symbol, target = np.divmod(seen[np.argsort(counts, kind="stable")], size)
+        table[:, symbol] = target
+        edges = units[rows - 1] * symbols + arrivals[rows]
+        seen, counts = np.unique(edges * size + units[rows], return_counts=True)
+        edge, target = np.divmod(seen[np.argsort(counts, kind="stable")], size)
+        table.flat[edge] = target
+        return cls(forecasts, table, int(units[0]))
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """[states, symbols + 1], smoothed towards the mean of all forecasts, and never 0."""
+        size = self.counts.shape[1]
+        floor, prior = (1e-3, 1e-2) if size <= WIDTH else (1 / WIDTH, size / (8 * WIDTH))
+        overall = self.counts.sum(0) + floor
+        smoothed = self.counts + prior * overall / overall.sum()
+        return smoothed / smoothed.sum(1, keepdims=True)
+
+    @cached_property
+    def loss(self) -> float:
+        """The cross-entropy with the forecasts, in nats, summed."""
+        return float(-np.vdot(self.counts, np.log(self.probabilities)))
+
+    def rewired(self) -> "Draft":
+        """Send each edge to the state that best predicts what follows it: policy iteration.
+
+        Each gain assumes that the other edges stay, so on failure only the largest are taken.
+        """
+        targets, best = self._targets, self._regrets.argmin(1)
+        rows = np.arange(len(best))
+        gains = self._regrets[rows, targets] - self._regrets[rows, best]
+        moved = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > _LEAST_GAIN)]
+        for _ in range(_TRIES if len(moved) else 0):
+            changed = targets.copy()
+            changed[moved] = best[moved]
+            if (draft := self._with(changed, np.arange(len(self)))).loss < self.loss:
+                return draft
+            moved = moved[: 1 + len(moved) // 4]
+        return self
+
+    def merged(self, size: int) -> "Draft":
+        """Drop the states whose edges lose least by leading to others, down to about `size`."""
+        targets, rows = self._targets, np.arange(len(self._targets))
+        regrets = self._regrets - self._regrets[rows, targets, None]
+        regrets[rows, targets] = np.inf
+        is_kept, is_heir = np.ones(len(self), bool), np.zeros(len(self), bool)
+        prices = np.bincount(targets, regrets.min(1), len(self))
+        for _ in range(len(self) - size):
+            offers = np.where(is_kept & ~is_heir, prices, np.inf)
+            if not np.isfinite(offers.min()):
+                break
+            state = offers.argmin()
+            own = np.flatnonzero(targets == state)
+            is_kept[state] = False
+            is_heir[regrets[own[self._edges[2][own].argmax()]].argmin()] = True
+            # Edges that would have come here must look further.
+            upset = np.flatnonzero(regrets[:, state] <= regrets.min(1, where=is_kept, initial=np.inf))
+            before = regrets[upset].min(1)
+            regrets[:, state] = np.inf
+            prices += np.bincount(targets[upset], regrets[upset].min(1) - before, len(self))
+        orphans = ~is_kept[targets]
+        return self._with(np.where(orphans, regrets.argmin(1), targets), np.flatnonzero(is_kept))
+
+    def refined(self, size: int, rng: np.random.Generator) -> "Draft":
+        """Split states, up to `size`, where some edges into one are followed by other errors."""
+        (keys, edges, visits), forecasts = self._edges, self.forecasts
+        shifts, roots = rng.integers(_SLOTS, size=len(self)), np.sqrt(self.probabilities)
+        signs = rng.choice([-1.0, 1.0], roots.shape)
+        slots = (np.arange(roots.shape[1]) + shifts[:, None]) % _SLOTS
+        slots += _SLOTS * np.arange(len(self))[:, None]
+        centres = np.bincount(slots.ravel(), (signs * roots).ravel(), _SLOTS * len(self))
+        errors = np.zeros((len(keys), _SLOTS))
+        kernels.add_errors(
+            errors,
+            (signs / roots).astype(np.float32),  # Squared, errors are then twice the loss in nats.
+            centres.reshape(-1, _SLOTS).astype(np.float32),
+            shifts,
+            _DISCOUNT,
+            forecasts.offsets,
+            self.states,
+            edges,
+            forecasts.outcomes,
+            forecasts.shares,
+        )
+        targets, splits = self._targets.copy(), []
+        order = np.argsort(targets, kind="stable")
+        for state, own in enumerate(np.split(order, np.bincount(targets).cumsum()[:-1])):
+            if len(own) > 1:
+                gain, leaving = _best_split(errors[own], visits[own])
+                splits.append((gain, state, own[leaving]))
+        splits = sorted((s for s in splits if s[0] > _LEAST_GAIN), key=lambda s: -s[0])
+        del splits[max(0, size - len(self)) :]
+        for number, (_, _, leaving) in enumerate(splits, len(self)):
+            targets[leaving] = number
+        table = self.table.copy()
+        table.flat[keys[:-1]] = targets[:-1]
+        copies = table[[state for _, state, _ in splits]]
+        return Draft(forecasts, np.concatenate([table, copies]), targets[-1])
+
+    @cached_property
+    def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The edges in use: their places in the table, each row's, and how many rows each has.
+
+        The last is the arrow into the start.
+        """
+        arrivals = self.forecasts.arrivals
+        keys = np.roll(self.states, 1) * self.table.shape[1] + arrivals
+        keys[arrivals < 0] = self.table.size
+        visits = np.bincount(keys)
+        used = np.flatnonzero(visits)
+        return used, (np.cumsum(visits > 0, dtype=np.int32) - 1)[keys], visits[used]
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        return np.append(self.table, 0)[self._edges[0]]
+
+    @cached_property
+    def _own_regrets(self) -> np.ndarray:
+        """[edges, states]: the loss that would be added if the edge led there."""
+        forecasts, regrets = self.forecasts, np.zeros((len(self._targets), len(self)), np.float32)
+        kernels.add_regrets(
+            regrets,
+            np.ascontiguousarray(self.table.T),
+            np.ascontiguousarray(-np.log(self.probabilities.T), np.float32),
+            forecasts.offsets,
+            forecasts.arrivals,
+            self.states,
+            self._edges[1],
+            forecasts.outcomes,
+            forecasts.shares,
+        )
+        return regrets
+
+    @cached_property
+    def _symbol_regrets(self) -> np.ndarray:
+        """[symbols, states]: the same, as a mean over all of a symbol's edges."""
+        keys, _, visits = self._edges
+        count = self.table.shape[1]
+        symbols, totals = keys[:-1] % count, np.zeros((count, len(self)), np.float32)
+        np.add.at(totals, symbols, self._own_regrets[:-1])
+        totals /= np.bincount(symbols, visits[:-1], count).clip(1)[:, None]
+        return totals
+
+    @cached_property
+    def _regrets(self) -> np.ndarray:
+        regrets, symbols = self._own_regrets.copy(), self._edges[0][:-1] % self.table.shape[1]
+        regrets[:-1] += _LIKE_ITS_SYMBOL * self._symbol_regrets[symbols]
+        return regrets
+
+    def _with(self, targets: np.ndarray, kept: np.ndarray) -> "Draft":
+        """An edge that is not in use leads to its symbol's best state, or else to the busiest."""
+        kept = kept[np.argsort(-self.counts[kept].sum(1), kind="stable")]
+        usual = kept[self._symbol_regrets[:, kept].argmin(1)].astype(np.int32)
+        table = np.tile(usual, (len(self), 1))
+        table.flat[self._edges[0][:-1]] = targets[:-1]
+        return Draft(self.forecasts, table, targets[-1])
+
+
+def counted(forecasts: Forecasts, states: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """[states, symbols + 1]: the forecasts, summed by state."""
+    counts = np.zeros((len(table), table.shape[1] + 1))
+    kernels.add_counts(counts, states, forecasts.outcomes, forecasts.shares)
+    return counts
+
+
+def _best_split(sums: np.ndarray, visits: np.ndarray) -> tuple[float, np.ndarray]:
+    """Cut some edges' errors across their first principal axis: the gain, and one side."""
+    sums = sums - np.outer(visits, sums.sum(0) / visits.sum())
+    spread = sums / np.sqrt(visits)[:, None]
+    axis = spread[np.square(spread).sum(1).argmax()]
+    for _ in range(4):
+        axis = (spread @ (axis / (np.linalg.norm(axis) or 1))) @ spread
+    order = np.argsort(sums @ axis / visits, kind="stable")
+    sizes = visits[order].cumsum()[:-1]
+    squares = np.square(sums[order].cumsum(0)[:-1]).sum(1)
+    gains = squares * (1 / sizes + 1 / (visits.sum() - sizes)) / 2
+    return float(gains.max()), order[: gains.argmax() + 1]

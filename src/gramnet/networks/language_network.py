@@ -1,0 +1,51 @@
+"""A network that predicts each next symbol of a string, and its end."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gramnet.networks.batch import Batch
+from gramnet.networks.network import Architecture, Network
+from gramnet.sequences import Sequences
+
+_POTENTIALS_AT_ONCE = 2**22
+_STRINGS_AT_ONCE = 512
+
+
+class LanguageNetwork(Network):
+    """The index after the last symbol's is the boundary: read first, and predicted last."""
+
+    def __init__(self, architecture: Architecture, symbols: int):
+        super().__init__(architecture, symbols + 1, symbolic=True, outputs=symbols + 1)
+        self.boundary = symbols
+
+    def framed(self, strings: Sequences) -> tuple[Sequences, np.ndarray]:
+        """What is read, and for each of its values what should then be predicted."""
+        read = np.insert(strings.values, strings.offsets[:-1], self.boundary)
+        wanted = np.insert(strings.values, strings.offsets[1:], self.boundary)
+        return Sequences.of_flat(read, strings.lengths + 1), wanted.astype(np.int64)
+
+    @torch.no_grad()
+    def surprisals(self, strings: Sequences) -> Sequences:
+        """Minus the natural log probability of each symbol, and then of the end."""
+        read, wanted = self.framed(strings)
+        found = np.empty(len(wanted))
+        for places, states in self._states(read):
+            targets = torch.from_numpy(wanted[places]).to(states.device)
+            losses = nn.functional.cross_entropy(self.potentials(states), targets, reduction="none")
+            found[places] = losses.cpu().numpy()
+        return Sequences(found, read.offsets)
+
+    def _states(self, read: Sequences) -> Iterator[tuple[np.ndarray, Tensor]]:
+        rows = max(1, _POTENTIALS_AT_ONCE // (self.boundary + 1))
+        for batch in Batch.in_order(read, _STRINGS_AT_ONCE):
+            states = self(batch.to(self.readout.weight.device))[1:]
+            for places, some in zip(batch.places.split(rows), states.split(rows), strict=True):
+                yield places.numpy(), some
+
+
+def perplexity(surprisals: Sequences) -> float:
+    """For each symbol, the end included."""
+    return float(np.exp(surprisals.values.mean()))

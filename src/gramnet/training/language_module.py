@@ -1,0 +1,88 @@
+"""Training a network to predict the next symbol."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from gramnet.networks.batch import Batch
+from gramnet.networks.language_network import LanguageNetwork, perplexity
+from gramnet.networks.network import Architecture
+from gramnet.sequences import Sequences
+from gramnet.training.recipe import Recipe
+from gramnet.training.round_module import Figures, RoundModule
+
+_MOST_DROPOUT = 0.5
+_WORK = 1e12  # weights times symbols read; past it, the default is the fewest epochs
+_FEWEST_EPOCHS = 8
+_UNSEEN_COUNT = 0.01
+
+
+class LanguageRecipe(Recipe):
+    dropout: Annotated[float, Field(ge=0, lt=1)] | None
+
+
+class _Steps(NamedTuple):
+    read: Batch
+    wanted: Tensor  # [steps]
+
+    def to(self, device: torch.device) -> "_Steps":
+        return _Steps(self.read.to(device), self.wanted.to(device, non_blocking=True))
+
+
+class LanguageModule(RoundModule):
+    def __init__(
+        self,
+        architecture: Architecture,
+        recipe: LanguageRecipe,
+        symbols: int,
+        train: Sequences,
+        validation: Sequences,
+        seed: int = 0,
+    ):
+        super().__init__(recipe, seed, len(train))
+        with self.seeded():
+            self.network = LanguageNetwork(architecture, symbols)
+        self._read, self._wanted = self.network.framed(train)
+        self._validation = validation
+        # It starts out knowing how common each symbol is.
+        counts = np.bincount(self._wanted, minlength=symbols + 1) + _UNSEEN_COUNT
+        self.network.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+
+        weights, steps = sum(part.numel() for part in self.parameters()), len(self._wanted)
+        if recipe.epochs is None:
+            affordable = max(_FEWEST_EPOCHS, int(_WORK / (weights * steps)))
+            self.attempt_epochs = min(self.attempt_epochs, affordable)
+        # Dropout blurs what a small alphabet's data settle, and a large one's overfit without it.
+        scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
+        self._dropout = recipe.dropout
+        if self._dropout is None:
+            self._dropout = round(_MOST_DROPOUT * scarcity, 1)
+
+    def batch(self, chosen: np.ndarray) -> _Steps:
+        read = Batch.of(self._read, chosen)
+        return _Steps(read, torch.from_numpy(self._wanted[read.places.numpy()]))
+
+    def loss(self, batch: _Steps) -> tuple[Tensor, Tensor]:
+        states = self.network(batch.read, dropout=self._dropout)[1:]
+        potentials = self.network.potentials(nn.functional.dropout(states, self._dropout))
+        total = nn.functional.cross_entropy(potentials, batch.wanted, reduction="sum")
+        # Dividing by this batch's own steps would favour short strings.
+        usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
+        return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
+
+    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+        total, steps = outputs.sum(0)
+        return {"train/loss": total / steps}
+
+    def validate(self) -> Figures:
+        surprisals = self.network.surprisals(self._validation)
+        return {
+            "val/perplexity": perplexity(surprisals),
+            "val/loss": float(surprisals.values.mean()),
+        }
+
+    def merit(self, figures: Figures) -> list[float]:
+        return [-figures["val/loss"]]
