@@ -18,27 +18,12 @@ from gramnet.files import check_unicode
 from gramnet.sequences import Sequences
 
 
-class Machine(ABC):
-    """A complete deterministic automaton with a label for each state. It starts in state 0.
-
-    It never changes. `==` compares tables; `counterexample` compares what the strings are given.
-    """
+class Deterministic:
+    """A complete table of transitions that starts in state 0, whatever else its states hold."""
 
     alphabet: tuple[str, ...]
     transitions: np.ndarray  # [states, symbols] int32
-    outputs: np.ndarray  # [states] int32: each state's index into `labels`
-    labels: tuple[Label, ...]
     unknown: str | None  # The symbol that those outside the alphabet are read as.
-
-    _UNREADABLE = -1  # The output for a string that holds a symbol which cannot be read.
-
-    @abstractmethod
-    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
-        """Other states, with the same alphabet and labels."""
-
-    @abstractmethod
-    def _node(self, state: int) -> dict[str, Any]:
-        """A state's attributes in a graph."""
 
     def _keep_transitions(self) -> None:
         """Check the alphabet and the table, and keep copies that cannot change."""
@@ -66,17 +51,6 @@ class Machine(ABC):
 
     def __len__(self) -> int:
         return len(self.transitions)
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, type(self))
-            and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
-            and np.array_equal(self.transitions, other.transitions)
-            and bool(np.equal(*self._shared_outputs(other)).all())
-        )
-
-    def __hash__(self) -> int:
-        return hash((self.alphabet, self.transitions.tobytes()))
 
     @cached_property
     def _index(self) -> dict[str | None, int]:
@@ -112,6 +86,37 @@ class Machine(ABC):
     def path(self, symbols: Sequence[str]) -> list[int]:
         """The states visited, from 0 on. It ends early at a symbol that cannot be read."""
         return self._walk(self._checked(symbols))
+
+
+class Machine(Deterministic, ABC):
+    """A complete deterministic automaton with a label for each state. It starts in state 0.
+
+    It never changes. `==` compares tables; `counterexample` compares what the strings are given.
+    """
+
+    outputs: np.ndarray  # [states] int32: each state's index into `labels`
+    labels: tuple[Label, ...]
+
+    _UNREADABLE = -1  # The output for a string that holds a symbol which cannot be read.
+
+    @abstractmethod
+    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
+        """Other states, with the same alphabet and labels."""
+
+    @abstractmethod
+    def _node(self, state: int) -> dict[str, Any]:
+        """A state's attributes in a graph."""
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, type(self))
+            and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
+            and np.array_equal(self.transitions, other.transitions)
+            and bool(np.equal(*self._shared_outputs(other)).all())
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.alphabet, self.transitions.tobytes()))
 
     def output(self, symbols: Sequence[str]) -> Label:
         """The label of the state in which the string ends."""

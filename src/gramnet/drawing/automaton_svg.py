@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from gramnet.drawing.diagram import (
     FONT_SIZE,
+    LEAST_DRAWN,
     LINE_HEIGHT,
     Diagram,
     Drawable,
@@ -19,6 +20,7 @@ from gramnet.drawing.diagram import (
     text_width,
 )
 from gramnet.drawing.layout import ENTRY, RADIUS, xy
+from gramnet.drawing.thickness import thickness
 
 _NOTEBOOK_STATES = 40
 _NOTEBOOK_SYMBOLS = 100  # In the text that pointing at an edge shows.
@@ -41,6 +43,7 @@ class Look(NamedTuple):
     accepting: bool = False
     label: str | None = None
     colour: str = "white"
+    stop: float | None = None  # The probability of stopping there.
 
 
 def automaton_svg(
@@ -68,6 +71,7 @@ def automaton_svg(
         coordinates=coordinates,
         tooltip=tooltip,
         abridged=abridged,
+        thickness=thickness,
         radius=RADIUS,
         entry=ENTRY,
         font_size=FONT_SIZE,
@@ -99,6 +103,19 @@ def notebook_svg(
         else:
             looks[state] = Look(attributes.get("accepting", False))
     return automaton_svg(diagram, looks, _omissions(diagram), _NOTEBOOK_SYMBOLS)
+
+
+def weighted_svg(diagram: Diagram[Any], stops: np.ndarray) -> str:
+    """A probabilistic automaton. `stops` are its states' probabilities of stopping."""
+    drawn, edges = diagram.centres, len(diagram.edges)
+    looks = {state: Look(stop=stops[state]) for state in drawn if stops[state] >= LEAST_DRAWN}
+    notes = ["Under a state's number: its probability of stopping."]
+    if len(drawn) < len(stops):
+        notes.append(f"Drawn: the {len(drawn)} busiest of {len(stops):,} states.")
+    if diagram.edges_left_out:
+        notes.append(f"Only {edges} of {edges + diagram.edges_left_out:,} edges are drawn.")
+    notes.append(f"Probabilities under {LEAST_DRAWN} are hidden.")
+    return automaton_svg(diagram, dict.fromkeys(drawn, Look()) | looks, " ".join(notes))
 
 
 def _omissions(diagram: Diagram[Any]) -> str:

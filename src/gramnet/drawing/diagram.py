@@ -8,10 +8,14 @@ from typing import Generic, Protocol, TypeVar
 from unicodedata import east_asian_width
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from gramnet.drawing.layout import Layout, Pair, Route, Sizes, in_layers, on_a_lattice
 
 FONT_SIZE, LINE_HEIGHT = 11.0, 13.0
+LEAST_DRAWN = 0.005  # The probability of an edge, and of a symbol in its label.
+_WEIGHTED_STATES = 30
+_STEPS_FOLLOWED = 100
 _LETTER_WIDTH = 0.61 * FONT_SIZE  # Of a monospaced font.
 _LINE_LETTERS = 13
 _LONGEST_SYMBOL = 16
@@ -49,6 +53,7 @@ class Edge:
     symbols: list[str]
     label: list[str]  # Its lines.
     route: Route
+    probability: float | None = None  # Of all its symbols together.
 
 
 @dataclass(frozen=True)
@@ -86,6 +91,47 @@ def plan_diagram(
     edges = [Edge(*pair, symbols[pair], labels[pair], layout.routes[pair]) for pair in pairs]
     left_out = int(np.count_nonzero(weights)) - len(edges)
     return Diagram(automaton, layout.centres, edges, left_out, layout.box)
+
+
+def plan_weighted_diagram(automaton: Drawn, probabilities: np.ndarray) -> Diagram[Drawn]:
+    """The states that drawn strings visit most, and the likely edges between them.
+
+    `probabilities` [states, symbols] are those of the transitions.
+    """
+    table, size = automaton.transitions, len(probabilities)
+    sources = np.repeat(np.arange(size), table.shape[1])
+    chances = csr_array((probabilities.ravel(), (sources, table.ravel())), (size, size))
+    now = visits = 1.0 * (np.arange(size) == 0)
+    for _ in range(_STEPS_FOLLOWED):
+        visits = visits + (now := now @ chances)
+    chances = chances * (chances >= LEAST_DRAWN)
+    states, inflow = [0], np.zeros(size)
+    while len(states) < _WEIGHTED_STATES:
+        inflow += visits[states[-1]] * chances[states[-1:]].toarray()[0]
+        inflow[states] = 0
+        if not inflow.any():
+            break
+        states.append(int(inflow.argmax()))
+    among = chances[states][:, states].toarray()
+    chosen = _chosen(visits[states, None] * among, _EDGES)
+    totals = {(states[source], states[to]): float(among[source, to]) for source, to in chosen}
+
+    symbols, labels = {}, {}
+    for (source, target), total in totals.items():
+        own = np.flatnonzero(table[source] == target)
+        own = own[np.argsort(-probabilities[source, own], kind="stable")]
+        own = own[: max(1, np.count_nonzero(probabilities[source, own] >= LEAST_DRAWN))]
+        names = [automaton.alphabet[column] for column in own]
+        shares = zip(names, probabilities[source, own], strict=True)
+        symbols[source, target] = [f"{name} ({share:.3f})" for name, share in shares]
+        lines, shown = _wrapped(names, _LINES)
+        has_more = total - probabilities[source, own[:shown]].sum() >= LEAST_DRAWN
+        labels[source, target] = [*lines, f"{'… ' * int(has_more)}{total:.2f}"]
+
+    layout = _layout(states, {pair: _size(label) for pair, label in labels.items()})
+    edges = [Edge(*p, symbols[p], labels[p], layout.routes[p], totals[p]) for p in totals]
+    left_out = chances.count_nonzero() - len(edges)
+    return Diagram(automaton, layout.centres, edges, int(left_out), layout.box)
 
 
 def _layout(states: list[int], sizes: Sizes) -> Layout:

@@ -99,7 +99,9 @@ class Draft:
             is_kept[state] = False
             is_heir[regrets[own[self._edges[2][own].argmax()]].argmin()] = True
             # Edges that would have come here must look further.
-            upset = np.flatnonzero(regrets[:, state] <= regrets.min(1, where=is_kept, initial=np.inf))
+            upset = np.flatnonzero(
+                regrets[:, state] <= regrets.min(1, where=is_kept, initial=np.inf)
+            )
             before = regrets[upset].min(1)
             regrets[:, state] = np.inf
             prices += np.bincount(targets[upset], regrets[upset].min(1) - before, len(self))

@@ -1,6 +1,7 @@
 """Training a network to predict the next symbol."""
 
-from typing import Annotated, NamedTuple
+import copy
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,6 +19,7 @@ _MOST_DROPOUT = 0.5
 _WORK = 1e12  # weights times symbols read; past it, the default is the fewest epochs
 _FEWEST_EPOCHS = 8
 _UNSEEN_COUNT = 0.01
+_AVERAGED_SHARE = 0.1  # of the updates so far
 
 
 class LanguageRecipe(Recipe):
@@ -33,6 +35,8 @@ class _Steps(NamedTuple):
 
 
 class LanguageModule(RoundModule):
+    """Updates go to `learner`. `network` is its running mean, which has far less of their noise."""
+
     def __init__(
         self,
         architecture: Architecture,
@@ -44,14 +48,15 @@ class LanguageModule(RoundModule):
     ):
         super().__init__(recipe, seed, len(train))
         with self.seeded():
-            self.network = LanguageNetwork(architecture, symbols)
-        self._read, self._wanted = self.network.framed(train)
+            self.learner = LanguageNetwork(architecture, symbols)
+        self._read, self._wanted = self.learner.framed(train)
         self._validation = validation
         # It starts out knowing how common each symbol is.
         counts = np.bincount(self._wanted, minlength=symbols + 1) + _UNSEEN_COUNT
-        self.network.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+        self.learner.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+        self.network = copy.deepcopy(self.learner).requires_grad_(False)
 
-        weights, steps = sum(part.numel() for part in self.parameters()), len(self._wanted)
+        weights, steps = sum(part.numel() for part in self.learner.parameters()), len(self._wanted)
         if recipe.epochs is None:
             affordable = max(_FEWEST_EPOCHS, int(_WORK / (weights * steps)))
             self.attempt_epochs = min(self.attempt_epochs, affordable)
@@ -66,12 +71,21 @@ class LanguageModule(RoundModule):
         return _Steps(read, torch.from_numpy(self._wanted[read.places.numpy()]))
 
     def loss(self, batch: _Steps) -> tuple[Tensor, Tensor]:
-        states = self.network(batch.read, dropout=self._dropout)[1:]
-        potentials = self.network.potentials(nn.functional.dropout(states, self._dropout))
+        states = self.learner(batch.read, dropout=self._dropout)[1:]
+        potentials = self.learner.potentials(nn.functional.dropout(states, self._dropout))
         total = nn.functional.cross_entropy(potentials, batch.wanted, reduction="sum")
         # Dividing by this batch's own steps would favour short strings.
         usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
         return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
+
+    @torch.no_grad()
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        super().on_train_batch_end(outputs, batch, batch_idx)
+        rate = 1 / (1 + _AVERAGED_SHARE * self.global_step)
+        for mean, latest in zip(self.network.parameters(), self.learner.parameters(), strict=True):
+            mean.lerp_(latest, rate)
+        for kept, latest in zip(self.network.buffers(), self.learner.buffers(), strict=True):
+            kept.copy_(latest)
 
     def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
         total, steps = outputs.sum(0)

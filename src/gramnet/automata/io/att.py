@@ -3,6 +3,7 @@
 Fields end at white space, so a symbol's white space is percent-encoded, as in `n4%20v2`.
 """
 
+import math
 import re
 import warnings
 from array import array
@@ -14,7 +15,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from gramnet.automata.io.listing import EPSILONS, completed
-from gramnet.automata.io.tables import VERDICTS, Tables, check_size
+from gramnet.automata.io.tables import VERDICTS, ProbabilityTables, Tables, check_size
 from gramnet.errors import InputError
 from gramnet.files import naming, read_text
 
@@ -47,7 +48,19 @@ def att_lines(tables: Tables) -> Iterator[str]:
             yield f"{name}\n"
 
 
-def symbol_table_lines(tables: Tables) -> Iterator[str]:
+def weighted_att_lines(tables: ProbabilityTables) -> Iterator[str]:
+    """A weight is minus the natural log of a probability. What has none is left out."""
+    labels = [f"{label}\t{label}" for label in map(_escaped, tables.alphabet)]
+    for state, (row, chances) in enumerate(zip(*tables[1:3], strict=True)):
+        heads = [f"{to}\t{label}\t" for to, label in zip(row.tolist(), labels, strict=True)]
+        yield "".join(
+            f"{state}\t{head}{abs(math.log(chance)):#.9g}\n"
+            for head, chance in zip([*heads, ""], chances.tolist(), strict=True)
+            if chance
+        )
+
+
+def symbol_table_lines(tables: Tables | ProbabilityTables) -> Iterator[str]:
     for number, label in enumerate(["<eps>", *map(_escaped, tables.alphabet)]):
         yield f"{label}\t{number}\n"
 

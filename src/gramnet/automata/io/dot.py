@@ -6,9 +6,10 @@ from itertools import count
 
 import numpy as np
 
-from gramnet.automata.io.tables import Label, Tables
+from gramnet.automata.io.tables import Label, ProbabilityTables, Tables
+from gramnet.drawing.thickness import thickness
 
-VERSION, MOORE_VERSION = 1, 2
+VERSION, MOORE_VERSION, PROBABILISTIC_VERSION = 1, 2, 3
 START = "__start0"
 # AALpy ends a label at any quote, and drops braces around one, so those become entities.
 _UNSAFE = re.compile(r'["\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)|^\{(?=.*\}$)|_(?=_start0)')
@@ -59,3 +60,23 @@ def dot_lines(tables: Tables) -> Iterator[str]:
     if tables.is_acceptor:
         return digraph_lines(map(acceptor_node, count(), map(bool, labels)), [0], edges)
     return digraph_lines(map(_moore_node, count(), labels), [0], edges, MOORE_VERSION)
+
+
+def probabilistic_dot_lines(tables: ProbabilityTables) -> Iterator[str]:
+    """Labels are rounded for the eye. `probability` and `stop` hold every digit."""
+    nodes = (
+        f's{state} [label="s{state}\\n{stop:.3g}", shape=circle, stop="{stop!r}"];\n'
+        for state, stop in enumerate(tables.probabilities[:, -1].tolist())
+    )
+    texts = [quoted(symbol)[1:-1] for symbol in tables.alphabet]
+    marks = [", unknown=true" * (symbol == tables.unknown) for symbol in tables.alphabet]
+    edges = (
+        f's{state} -> s{to} [label="{text} / {chance:.3g}", symbol="{text}", '
+        f'probability="{chance!r}", penwidth={thickness(chance):.1f}{mark}];\n'
+        for state, (row, chances) in enumerate(zip(*tables[1:3], strict=True))
+        for to, chance, text, mark in zip(
+            row.tolist(), chances.tolist(), texts, marks, strict=False
+        )
+        if chance
+    )
+    return digraph_lines(nodes, [0], edges, PROBABILISTIC_VERSION)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gramnet.automata.io.dot import MOORE_VERSION, START, VERSION
+from gramnet.automata.io.dot import MOORE_VERSION, PROBABILISTIC_VERSION, START, VERSION
 from gramnet.automata.io.dot_syntax import Attributes, Graph, Text, parse_graph
 from gramnet.automata.io.listing import EPSILONS, completed
 from gramnet.automata.io.tables import MAX_TRANSITIONS, VERDICTS, Label, Tables
@@ -37,6 +37,8 @@ def read_dot(path: Path) -> Tables:
 
 def _tables(graph: Graph, path: Path) -> Tables:
     version = _value(graph.attributes, "gramnet_version")
+    if version == str(PROBABILISTIC_VERSION):
+        raise InputError("holds a probabilistic automaton: ProbabilisticAutomaton.load opens its .json")
     if version not in ("", str(VERSION), str(MOORE_VERSION)):
         raise InputError(
             f"has format version {version}; this gramnet reads up to {MOORE_VERSION}: upgrade it"

@@ -29,6 +29,13 @@ class Tables(NamedTuple):
         return [self.labels[output] for output in self.outputs.tolist()]
 
 
+class ProbabilityTables(NamedTuple):
+    alphabet: tuple[str, ...]
+    transitions: np.ndarray  # [states, symbols]
+    probabilities: np.ndarray  # [states, symbols + 1]: the last is of stopping
+    unknown: str | None = None
+
+
 def check_size(states: int, symbols: int) -> None:
     if states > MAX_STATES or states * symbols > MAX_TRANSITIONS:
         size = f"{states:,} states" + f" and {symbols:,} symbols" * (states <= MAX_STATES)

@@ -1,0 +1,38 @@
+# @package _global_
+defaults:
+  - /model: modern
+  - _self_
+
+task: language_model
+data:
+  encoding: symbols  # symbols; or tags, for English function words and fine tags
+  split: null  # words or characters; null is words, but stops at text that has no spaces
+  min_count: 2  # a rarer symbol is read as <unk>
+  train: null  # unlabelled sentences; by default, a small generated language
+  test: null  # sentences or minimal pairs; without them, test_share of the training file is held out
+  sentence_column: null
+  label_column: null
+  good_column: null
+  bad_column: null
+  test_share: 0.1
+  validation_share: 0.1
+model:
+  units: 128
+training:
+  optimizer: adamw
+  learning_rate: 0.003
+  weight_decay: 0.1
+  clip: 1.0
+  schedule: cooldown
+  epochs: null  # enough for `updates`, from 8 to 300; fewer where an epoch is dear
+  updates: 4000
+  batch_size: 64
+  dropout: null  # from 0 to 0.5, as the alphabet is large for the corpus
+  patience: 15
+  processes: 1
+extract:
+  enabled: true
+  max_states: null  # the largest automaton wanted
+  seconds: null  # a time budget
+  initial_units: 100  # of the gas
+  max_units: null  # the most states that refining reaches; by default up to 800

@@ -1,0 +1,42 @@
+"""`gramnet score`: how likely a language model finds sentences."""
+
+import argparse
+import json
+
+from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
+from gramnet.cli.trusting import add_trust_argument
+
+
+def run(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "gramnet score",
+        description="Give each sentence's natural log probability, and each word's surprisal: "
+        "minus its natural log probability.",
+    )
+    parser.add_argument("run", metavar="RUN", help="the folder of a finished language_model run")
+    add_sentence_arguments(parser)
+    parser.add_argument("--with", dest="using", choices=["network", "automaton"], default="network")
+    add_trust_argument(parser)
+    arguments = parser.parse_intermixed_args(argv)
+    sentences = given_sentences(arguments)
+
+    from gramnet.encoding.given_text import given_text
+    from gramnet.estimators.language_model import LanguageModel  # Slow: it brings torch.
+
+    texts = [given_text(text, place) for place, text in sentences]
+    model = LanguageModel.load(arguments.run, trust=arguments.trust)
+    scored = model.surprisals(texts, arguments.using)
+    for (_, sentence), text, steps, symbols in zip(
+        sentences, texts, scored, model._symbols(texts), strict=True
+    ):
+        words, surprisals = [word for word, _ in steps[:-1]], [value for _, value in steps]
+        if arguments.json:
+            fields = {"sentence": sentence, "log_probability": -sum(surprisals)}
+            print(
+                json.dumps(fields | {"words": words, "symbols": symbols, "surprisals": surprisals})
+            )
+            continue
+        print(f"{-sum(surprisals):.2f}  {text or '(the empty string)'}")
+        names = [w if w == s else f"{w} (as {s})" for w, s in zip(words, symbols, strict=True)]
+        for name, value in zip([*names, "(the end)"], surprisals, strict=True):
+            print(f"  {value:6.2f}  {name}")

@@ -1,0 +1,110 @@
+"""Testing a fitted language model beside a trigram, and writing its run's results."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.estimators.language_data import LanguageData
+from gramnet.estimators.trigram import Trigram
+from gramnet.extraction.probabilistic import ProbabilisticExtraction
+from gramnet.files import replacing
+from gramnet.networks.language_network import LanguageNetwork, perplexity
+from gramnet.report.language_model import LanguageReport, write_language_report
+from gramnet.runs.folder import RunFolder
+from gramnet.runs.predictions import _as_text
+from gramnet.runs.tensorboard import publish_metrics
+from gramnet.sequences import Sequences
+from gramnet.training.supervisor import Record
+
+_EXAMPLES = 8
+_TIE = 1e-4  # nats; less is rounding
+_KEYS = {"network": "{}/{}", "trigram": "{}/trigram_{}", "automaton": "automaton/{}_{}"}
+
+
+def write_results(
+    network: LanguageNetwork,
+    automaton: ProbabilisticAutomaton | None,
+    extracted: tuple[ProbabilisticExtraction, float] | None,
+    data: LanguageData,
+    record: Record,
+    folder: RunFolder,
+    board: TensorBoardLogger,
+) -> tuple[dict[str, float], list[str]]:
+    """Return the metrics, and the notes that the report adds to the data's."""
+    settings, texts, symbols = data.settings, data.texts, len(data.encoder.alphabet)
+    metrics: dict[str, float] = {"data/symbols": symbols}
+    metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
+    notes, models = [], {"network": network.surprisals}
+    try:
+        models["trigram"] = Trigram(data.strings(texts.train), symbols).surprisals
+    except MemoryError:
+        notes.append("There is no trigram to compare with: the corpus is too large for NLTK.")
+    if automaton is not None:
+        for suffix in ("json", "dot", "att"):
+            automaton.save(folder.path / f"automaton.{suffix}")
+        models["automaton"], metrics["automaton/states"] = automaton._surprisals, len(automaton)
+    if extracted is not None:
+        metrics["time/extract_s"] = extracted[1]
+        notes.append(f"Extraction stopped: {extracted[0].stop_reason}.")
+    if texts.test:
+        metrics["data/test_overlap"] = data.overlap
+        metrics["test/unknown_share"] = data.unknown_share(texts.test)
+    else:
+        notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
+
+    columns = {}
+    validation, test = data.strings(texts.validation), data.strings(texts.test)
+    good, bad = (data.strings([pair[side] for pair in texts.pairs]) for side in (0, 1))
+    for name, model in models.items():
+        key = _KEYS[name].format
+        metrics[key("val", "perplexity")] = perplexity(model(validation))
+        columns[name] = _log_probabilities(model, test)
+        if texts.test:
+            steps = len(test.values) + len(test)
+            metrics[key("test", "perplexity")] = float(np.exp(-columns[name].sum() / steps))
+        if texts.pairs:
+            leads = _log_probabilities(model, good) - _log_probabilities(model, bad)
+            metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
+            metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
+    if ties := metrics.get("test/pair_ties"):
+        notes.append(
+            f"In {ties:.1%} of the pairs the network finds both sentences equally likely, as when "
+            "they differ only in unknown words. A tie does not count as right."
+        )
+
+    _write_predictions(folder.path / "predictions.tsv", texts.test, columns)
+    shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
+    report = LanguageReport(
+        f"{settings.name}, seed {settings.seed}",
+        metrics,
+        data.notes + notes,
+        record.curves,
+        settings.model_dump(mode="json"),
+        data.encoder,
+        list(zip(shown, data.encodings(shown), strict=True)),
+        automaton,
+        extracted[0].tradeoff if extracted else [],
+    )
+    last_epoch = record.curves["train/loss"][-1][0]
+    for name, figure in write_language_report(report, folder.path).items():
+        board.experiment.add_figure(name, figure, last_epoch, close=False)
+    publish_metrics(board, settings, metrics, last_epoch + 1)
+    return metrics, notes
+
+
+def _log_probabilities(model: Callable[[Sequences], Sequences], strings: Sequences) -> np.ndarray:
+    surprisals = model(strings)
+    return -np.add.reduceat(surprisals.values, surprisals.offsets[:-1])
+
+
+def _write_predictions(path: Path, sentences: list[str], columns: dict[str, np.ndarray]) -> None:
+    """A row for each test sentence, with each model's log probability."""
+    header = ["sentence", "log_probability", *list(columns)[1:]]
+    cells = ([f"{value:.6f}" for value in column] for column in columns.values())
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerows([header, *zip(map(_as_text, sentences), *cells, strict=True)])

@@ -1,0 +1,44 @@
+"""The experiment that trains a language model and extracts its probabilistic automaton."""
+
+from pathlib import Path
+from typing import Any
+
+from gramnet.estimators.language_data import LanguageData
+from gramnet.estimators.language_model import LanguageModel
+from gramnet.experiments.job import Job
+from gramnet.experiments.terminal import print_closing_table
+from gramnet.runs.language_files import load_texts, stored_texts
+
+_ROWS = {
+    "val/perplexity": ("validation perplexity", "{:,.3f}"),
+    "test/perplexity": ("test perplexity", "{:,.3f}"),
+    "test/trigram_perplexity": ("  a trigram's", "{:,.3f}"),
+    "automaton/test_perplexity": ("  the automaton's", "{:,.3f}"),
+    "test/pair_accuracy": ("pairs whose good sentence is likelier", "{:.1%}"),
+    "test/trigram_pair_accuracy": ("  by a trigram", "{:.1%}"),
+    "automaton/test_pair_accuracy": ("  by the automaton", "{:.1%}"),
+    "automaton/states": ("the automaton's states", "{:,.0f}"),
+    "time/train_s": ("training time", "{:.1f} s"),
+    "time/extract_s": ("extraction time", "{:.1f} s"),
+}
+
+
+def run(config: dict[str, Any], path: Path) -> float:
+    job = Job(LanguageModel, config, path)
+    extract = job.settings.extract
+    if job.has_work():
+        with job.fitted(_data(job)) as model:
+            if extract.enabled and model.extract(extract.max_states, extract.seconds).interrupted:
+                raise KeyboardInterrupt
+    metrics = job.folder.metrics()
+    print_closing_table(job.settings.name, _ROWS, metrics, path)
+    return -metrics["val/perplexity"]  # A search maximises it.
+
+
+def _data(job: Job) -> LanguageData:
+    settings = job.settings
+    if job.earlier is None:
+        return LanguageData.of(settings, load_texts(settings.data, settings.seed))
+    texts, encoder = stored_texts(job.earlier)
+    texts = texts.tested_on(settings.data) if job.has_new_test_set else texts
+    return LanguageData(settings, texts, encoder)

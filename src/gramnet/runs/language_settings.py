@@ -1,0 +1,53 @@
+"""The config of the experiment that trains a language model."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, PositiveInt, model_validator
+
+from gramnet.networks.network import Architecture
+from gramnet.runs.settings import TrainedSettings
+from gramnet.sections import Positive, Section, Text
+from gramnet.training.language_module import LanguageRecipe
+
+Units = Annotated[int, Field(ge=2, le=2000)]
+
+_SMALL_UNITS = 128
+
+
+class TextSettings(Section):
+    encoding: Literal["symbols", "tags"]
+    split: Literal["words", "characters"] | None  # None is words, if the text has any
+    min_count: PositiveInt
+    train: Text | None
+    test: Text | None
+    sentence_column: Text | None
+    label_column: Text | None
+    good_column: Text | None
+    bad_column: Text | None
+    test_share: float = Field(gt=0, lt=1)
+    validation_share: float = Field(gt=0, lt=1)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.split == "characters" and self.encoding != "symbols":
+            raise ValueError("split=characters goes with encoding=symbols, not with English tags")
+        return self
+
+
+class ProbabilisticExtractSettings(Section):
+    enabled: bool
+    max_states: PositiveInt | None
+    seconds: Positive | None
+    initial_units: Units
+    max_units: Units | None
+
+
+class LanguageSettings(TrainedSettings):
+    data: TextSettings
+    model: Architecture
+    training: LanguageRecipe
+    extract: ProbabilisticExtractSettings
+
+    @property
+    def is_small(self) -> bool:
+        return self.model.units <= _SMALL_UNITS
