@@ -39,10 +39,11 @@ def write_results(
     metrics: dict[str, float] = {"data/symbols": symbols}
     metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
     notes, models = [], {"network": network.surprisals}
+    train = data.strings(texts.train)
     try:
-        models["trigram"] = Trigram(data.strings(texts.train), symbols).surprisals
-    except MemoryError:
-        notes.append("There is no trigram to compare with: the corpus is too large for NLTK.")
+        models["trigram"] = Trigram(train, symbols).surprisals
+    except ValueError as error:  # NLTK limits how many n-grams it counts.
+        notes.append(f"There is no trigram to compare with. NLTK says: {error}")
     if automaton is not None:
         for suffix in ("json", "dot", "att"):
             automaton.save(folder.path / f"automaton.{suffix}")

@@ -28,10 +28,7 @@ class Trigram:
         tally = Counter(counts.values())
         discount = (tally[1] + 1) / (tally[1] + 2 * tally[2] + 2)  # Ney et al. 1994
         model = AbsoluteDiscountingInterpolated(3, discount)
-        try:
-            model.counts.update([counts.elements(), bigrams, unigrams, unseen])
-        except ValueError as error:  # NLTK limits how many it counts.
-            raise MemoryError from error
+        model.counts.update([counts.elements(), bigrams, unigrams, unseen])
         self._probability = cache(lambda *three: model.unmasked_score(three[2], three[:2]))
 
     def surprisals(self, strings: Sequences) -> Sequences:

@@ -38,7 +38,9 @@ def read_dot(path: Path) -> Tables:
 def _tables(graph: Graph, path: Path) -> Tables:
     version = _value(graph.attributes, "gramnet_version")
     if version == str(PROBABILISTIC_VERSION):
-        raise InputError("holds a probabilistic automaton: ProbabilisticAutomaton.load opens its .json")
+        raise InputError(
+            "holds a probabilistic automaton: ProbabilisticAutomaton.load opens its .json"
+        )
     if version not in ("", str(VERSION), str(MOORE_VERSION)):
         raise InputError(
             f"has format version {version}; this gramnet reads up to {MOORE_VERSION}: upgrade it"

@@ -1,0 +1,96 @@
+import csv
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from gramnet.cli import main
+from gramnet.estimators.language_model import LanguageModel
+from gramnet.extraction.draft import Draft
+
+QUICK = (
+    *("experiment=language_model", "model.units=16", "training.epochs=2"),
+    *("training.learning_rate=0.02", "extract.initial_units=12", "extract.max_units=12"),
+)
+PAIRS = [
+    ("dog eat bread", "bread eat dog"),
+    ("man sleep", "sleep man"),
+    ("cat sleep sleep", "cat sleep"),
+    ("okapi sleep", "zebra sleep"),
+]
+
+
+@pytest.fixture(scope="module")
+def run(train, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("language") / "run"
+    train(folder, *QUICK)
+    return folder
+
+
+def scores(capsys, *arguments):
+    capsys.readouterr()
+    assert main(["score", *map(str, arguments), "--json"]) == 0
+    return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+
+@pytest.mark.parametrize(
+    ("using", "column", "metric"),
+    [
+        ("network", "log_probability", "test/perplexity"),
+        ("automaton", "automaton", "automaton/test_perplexity"),
+    ],
+)
+def test_score_predictions_and_metrics_agree(run, capsys, tmp_path, using, column, metric):
+    with (run / "predictions.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    (tmp_path / "in.txt").write_text("\n".join(row["sentence"] for row in rows))
+    found = scores(capsys, run, "--input", tmp_path / "in.txt", "--with", using)
+    wanted = [float(row[column]) for row in rows]
+    assert [each["log_probability"] for each in found] == pytest.approx(wanted, abs=1e-4)
+    surprisals = np.concatenate([each["surprisals"] for each in found])
+    metrics = json.loads((run / "metrics.json").read_text())
+    assert np.exp(surprisals.mean()) == pytest.approx(metrics[metric], rel=1e-5)
+    assert metrics[metric] < 1.05 * metrics["test/trigram_perplexity"]
+
+
+def test_score_for_people_and_its_refusals(run, capsys, refusal, tmp_path):
+    assert main(["score", str(run), "okapi sleep", ""]) == 0
+    shown = capsys.readouterr().out
+    assert "okapi (as <unk>)" in shown and "(the empty string)" in shown
+    assert "language_model run" in refusal("classify", run, "dog sleep")
+    assert "sentence 2" in refusal("score", run, "a", "a " * 1001)
+    damaged = shutil.copytree(run, tmp_path / "damaged")
+    (damaged / "data.json").write_text('{"origin": "x", "train": 3}')
+    assert "data.json: damaged" in refusal("score", damaged, "a")
+
+
+def test_minimal_pairs_test_an_earlier_network_after_an_interruption(
+    run, train, tmp_path, monkeypatch
+):
+    lines = (json.dumps({"sentence_good": good, "sentence_bad": bad}) for good, bad in PAIRS)
+    (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
+    folder = tmp_path / "pairs"
+    asked = [*QUICK, f"from_run={run}", f"data.test={tmp_path / 'pairs.jsonl'}"]
+
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Draft, "rewired", interrupt)
+        assert main(["train", *asked, "extract.max_states=4", f"hydra.run.dir={folder}"]) == 130
+    assert not (folder / "metrics.json").exists()
+    metrics = train(folder, f"resume={folder}")
+    assert (metrics["test/pair_accuracy"], metrics["test/pair_ties"]) == (0.5, 0.25)
+    assert metrics["automaton/states"] == 4 and metrics["automaton/test_pair_accuracy"] == 0.5
+
+
+def test_a_loaded_run_is_saved_whole(run, tmp_path):
+    model = LanguageModel.load(run)
+    stored = model.metrics_
+    model.save(tmp_path / "copy")
+    copy = LanguageModel.load(tmp_path / "copy")
+    assert (
+        copy.automaton_ == model.automaton_ and len(copy.automaton_) == stored["automaton/states"]
+    )
+    assert copy.metrics_["test/perplexity"] == stored["test/perplexity"]

@@ -1,0 +1,47 @@
+"""A language model's page, in a real browser."""
+
+import numpy as np
+import pytest
+
+from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.encoding.given_text import given_text
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.vocabulary import symbols_of
+from gramnet.report.language_model import LanguageReport, write_language_report
+
+TYPE_EACH = """texts => texts.map(text => {
+  const input = document.getElementById("symbols");
+  input.value = text;
+  input.dispatchEvent(new Event("input"));
+  const shown = [...document.querySelectorAll("#steps b")].map(element => element.textContent);
+  return [document.getElementById("verdict").textContent, shown];
+})"""
+ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "<unk>")
+PLAIN = ["", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]
+UNTAGGED = ["a", "aé𝜀 constructor", "The dogs sleep."]
+UNSURE = ["it’s", "e\u0301", "a\u200b", "a\x1fa", "a " * 1001]
+
+
+@pytest.mark.parametrize(
+    ("kind", "split"), [("symbols", "words"), ("symbols", "characters"), ("tags", "words")]
+)
+def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, kind, split):
+    rng, encoder = np.random.default_rng(0), SymbolEncoder(kind, ALPHABET, "<unk>", split)
+    table, rows = rng.integers(300, size=(300, 7)), rng.dirichlet(np.ones(8), 300)
+    automaton = ProbabilisticAutomaton(ALPHABET, table, rows, "<unk>")
+    curves = dict.fromkeys(("train/loss", "val/loss"), ((1, 2.0),))
+    examples = [("a <i>", symbols_of(encoder, "a <i>"))]
+    report = LanguageReport("A run", {}, [], curves, {}, encoder, examples, automaton, [])
+    write_language_report(report, tmp_path)
+    page = open_report(tmp_path)
+
+    refused = UNSURE + UNTAGGED * (kind == "tags")
+    texts = [*PLAIN, *UNTAGGED, *UNSURE, "a <i>"]
+    for text, (verdict, shown) in zip(texts, page.evaluate(TYPE_EACH, texts), strict=True):
+        if text in refused:
+            assert verdict.startswith("No figure") and not shown
+        else:
+            wanted = automaton.surprisals(symbols_of(encoder, given_text(text, "")))
+            assert shown == [f"{value:.2f}" for value in wanted]
+            assert verdict.endswith(f"{-wanted.sum():.2f}")
+    assert page.locator("#state-0.lit").count() == 1
