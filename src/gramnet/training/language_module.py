@@ -19,6 +19,7 @@ _MOST_DROPOUT = 0.5
 _WORK = 1e12  # weights times symbols read; past it, the default is the fewest epochs
 _FEWEST_EPOCHS = 8
 _UNSEEN_COUNT = 0.01
+_WHOLE_SOFTMAX, _RIVALS = 1024, 400  # outcomes
 _AVERAGED_SHARE = 0.1  # of the updates so far
 
 
@@ -28,10 +29,12 @@ class LanguageRecipe(Recipe):
 
 class _Steps(NamedTuple):
     read: Batch
-    wanted: Tensor  # [steps]
+    wanted: Tensor  # [steps] indices into `outcomes`
+    outcomes: Tensor  # those that compete in the softmax
+    log_weights: Tensor  # [outcomes]: how many each stands for
 
     def to(self, device: torch.device) -> "_Steps":
-        return _Steps(self.read.to(device), self.wanted.to(device, non_blocking=True))
+        return _Steps(self.read.to(device), *(x.to(device, non_blocking=True) for x in self[1:]))
 
 
 class LanguageModule(RoundModule):
@@ -68,11 +71,26 @@ class LanguageModule(RoundModule):
 
     def batch(self, chosen: np.ndarray) -> _Steps:
         read = Batch.of(self._read, chosen)
-        return _Steps(read, torch.from_numpy(self._wanted[read.places.numpy()]))
+        wanted, size = self._wanted[read.places.numpy()], self.learner.boundary + 1
+        outcomes, log_weights = np.arange(size), np.zeros(size, np.float32)
+        if size > _WHOLE_SOFTMAX:
+            # The batch's own outcomes and a sample of the rest estimate the softmax's sum.
+            own, wanted = np.unique(wanted, return_inverse=True)
+            rest = np.delete(outcomes, own)
+            drawn = np.random.default_rng(chosen).permutation(rest)[:_RIVALS]
+            outcomes = np.concatenate([own, drawn])
+            log_weights = log_weights[: len(outcomes)]
+            log_weights[len(own) :] = np.log(max(1, len(rest) / _RIVALS))
+        return _Steps(read, *map(torch.from_numpy, (wanted, outcomes, log_weights)))
 
     def loss(self, batch: _Steps) -> tuple[Tensor, Tensor]:
         states = self.learner(batch.read, dropout=self._dropout)[1:]
-        potentials = self.learner.potentials(nn.functional.dropout(states, self._dropout))
+        readout = self.learner.readout
+        potentials = nn.functional.linear(
+            nn.functional.dropout(states[:, : readout.in_features], self._dropout),
+            readout.weight.index_select(0, batch.outcomes),
+            readout.bias.index_select(0, batch.outcomes) + batch.log_weights,
+        )
         total = nn.functional.cross_entropy(potentials, batch.wanted, reduction="sum")
         # Dividing by this batch's own steps would favour short strings.
         usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
