@@ -18,16 +18,17 @@ data:
   validation_share: 0.1
 model:
   units: 128
+  embedding: null  # 32; but over 256 symbols, the output layer's weights are the vectors
 training:
   optimizer: adamw
-  learning_rate: 0.003
+  learning_rate: 0.005
   weight_decay: 0.1
   clip: 1.0
   schedule: cooldown
-  epochs: null  # enough for `updates`, from 8 to 300; fewer where an epoch is dear
+  epochs: null  # enough for `updates`, from 8 to 300; down to 5 on a large corpus
   updates: 4000
   batch_size: 64
-  dropout: null  # from 0 to 0.5, as the alphabet is large for the corpus
+  dropout: null  # from 0 to 0.4, as the alphabet is large for the corpus
   patience: 15
   processes: 1
 extract:

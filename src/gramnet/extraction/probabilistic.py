@@ -15,6 +15,7 @@ from gramnet.extraction.arguments import checked_alphabet, encoded, sampled
 from gramnet.extraction.budget import Budget, Candidates, whole_number
 from gramnet.extraction.draft import Draft, counted
 from gramnet.extraction.forecasts import (
+    WIDTH,
     Forecasts,
     FunctionPredictor,
     NextSymbols,
@@ -28,7 +29,7 @@ from gramnet.sequences import Sequences
 MOST_TRANSITIONS = 1_000_000  # sets the default for the most states
 _MOST_STATES = 800
 _ROWS, _FUNCTION_ROWS, _GAS_ROWS = 1_000_000, 200_000, 100_000  # prefixes
-_PROBABILITIES = (
+_WORKED_OUT, _KEPT = 2 * 10**9, 10**7  # probabilities; they limit a large alphabet's prefixes
     2e9  # The model works out no more than these, which limits a large alphabet's rows.
 )
 _ROWS_A_SYMBOL = 20  # of the data; a small corpus's network has little to tell
@@ -130,7 +131,8 @@ class ProbabilisticSearch:
 
     def _search(self, model: Predictor, strings: Sequences, rows: int) -> None:
         budget = self._budget
-        rows = min(rows, int(_PROBABILITIES / len(self._alphabet)))
+        size = len(self._alphabet) + 1
+        rows = min(rows, _WORKED_OUT // size, _KEPT // min(size, WIDTH))
         budget.check()
         forecasts, states = self._ask(model, strings, rows, 0.25, strings)
         self._offer(self._one_state(forecasts))

@@ -7,19 +7,37 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.networks.batch import Batch
+from gramnet.networks.cells import ElmanCell
 from gramnet.networks.network import Architecture, Network
+from gramnet.sections import Width
 from gramnet.sequences import Sequences
 
 _POTENTIALS_AT_ONCE = 2**22
 _STRINGS_AT_ONCE = 512
+_MOST_UNTIED, _NARROW = 256, 32  # symbols, and the width of their vectors
+
+
+class LanguageArchitecture(Architecture):
+    embedding: Width | None  # type: ignore[assignment]  # None suits the alphabet.
 
 
 class LanguageNetwork(Network):
     """The index after the last symbol's is the boundary: read first, and predicted last."""
 
-    def __init__(self, architecture: Architecture, symbols: int):
-        super().__init__(architecture, symbols + 1, symbolic=True, outputs=symbols + 1)
+    def __init__(self, architecture: LanguageArchitecture, symbols: int):
+        # A rare word learns far sooner if one vector serves to read and to predict it.
+        is_tied = architecture.embedding is None and symbols > _MOST_UNTIED
+        width = architecture.units if is_tied else architecture.embedding or _NARROW
+        sized = architecture.model_copy(update={"embedding": width})
+        super().__init__(sized, symbols + 1, symbolic=True, outputs=symbols + 1)
         self.boundary = symbols
+        if is_tied:
+            assert isinstance(self.embedding, nn.Embedding)
+            self.embedding.weight = self.readout.weight
+            if isinstance(self.cell, ElmanCell) and architecture.init_range is None:
+                # These vectors are short, and the latest word tells most about the next.
+                self.cell.input.weight.data.mul_(2)
+                self.cell.recurrent.weight.data.diagonal().sub_(0.5)
 
     def framed(self, strings: Sequences) -> tuple[Sequences, np.ndarray]:
         """What is read, and for each of its values what should then be predicted."""

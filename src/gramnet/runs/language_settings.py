@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from gramnet.networks.network import Architecture
+from gramnet.networks.language_network import LanguageArchitecture
 from gramnet.runs.settings import TrainedSettings
 from gramnet.sections import Positive, Section, Text
 from gramnet.training.language_module import LanguageRecipe
@@ -44,7 +44,7 @@ class ProbabilisticExtractSettings(Section):
 
 class LanguageSettings(TrainedSettings):
     data: TextSettings
-    model: Architecture
+    model: LanguageArchitecture
     training: LanguageRecipe
     extract: ProbabilisticExtractSettings
 

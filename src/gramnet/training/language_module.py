@@ -9,15 +9,13 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from gramnet.networks.batch import Batch
-from gramnet.networks.language_network import LanguageNetwork, perplexity
-from gramnet.networks.network import Architecture
+from gramnet.networks.language_network import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.sequences import Sequences
 from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
-_MOST_DROPOUT = 0.5
-_WORK = 1e12  # weights times symbols read; past it, the default is the fewest epochs
-_FEWEST_EPOCHS = 8
+_MOST_DROPOUT = 0.4
+_MOST_STEPS, _FEWEST_EPOCHS = 3_000_000, 5  # symbols read in all, where `epochs` is None
 _UNSEEN_COUNT = 0.01
 _WHOLE_SOFTMAX, _RIVALS = 1024, 400  # outcomes
 _AVERAGED_SHARE = 0.1  # of the updates so far
@@ -42,7 +40,7 @@ class LanguageModule(RoundModule):
 
     def __init__(
         self,
-        architecture: Architecture,
+        architecture: LanguageArchitecture,
         recipe: LanguageRecipe,
         symbols: int,
         train: Sequences,
@@ -59,9 +57,9 @@ class LanguageModule(RoundModule):
         self.learner.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
         self.network = copy.deepcopy(self.learner).requires_grad_(False)
 
-        weights, steps = sum(part.numel() for part in self.learner.parameters()), len(self._wanted)
+        steps = len(self._wanted)
         if recipe.epochs is None:
-            affordable = max(_FEWEST_EPOCHS, int(_WORK / (weights * steps)))
+            affordable = max(_FEWEST_EPOCHS, _MOST_STEPS // steps)
             self.attempt_epochs = min(self.attempt_epochs, affordable)
         # Dropout blurs what a small alphabet's data settle, and a large one's overfit without it.
         scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
