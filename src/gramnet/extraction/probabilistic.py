@@ -30,8 +30,6 @@ MOST_TRANSITIONS = 1_000_000  # sets the default for the most states
 _MOST_STATES = 800
 _ROWS, _FUNCTION_ROWS, _GAS_ROWS = 1_000_000, 200_000, 100_000  # prefixes
 _WORKED_OUT, _KEPT = 2 * 10**9, 10**7  # probabilities; they limit a large alphabet's prefixes
-    2e9  # The model works out no more than these, which limits a large alphabet's rows.
-)
 _ROWS_A_SYMBOL = 20  # of the data; a small corpus's network has little to tell
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024  # strings
 _DRAWN_LENGTH = 200  # at most, where no strings say what is usual
