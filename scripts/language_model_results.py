@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from runs import arguments, print_table, run
 from scipy.special import log_softmax
 
 from gramnet.data.reading import read_unlabelled
 from gramnet.grammar.treebank import read_treebank
+from runs import arguments, print_table, run
 
 ALERGIA_SECONDS = 120
 ALERGIA_SMOOTHING = 1e-3  # the trigram's share, since ALERGIA gives some strings 0

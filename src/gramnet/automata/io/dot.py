@@ -9,7 +9,7 @@ import numpy as np
 from gramnet.automata.io.tables import Label, ProbabilityTables, Tables
 from gramnet.drawing.thickness import thickness
 
-VERSION, MOORE_VERSION, PROBABILISTIC_VERSION = 1, 2, 3
+VERSION, MOORE_VERSION, PROBABILISTIC_VERSION = 1, 2, "probabilistic_1"
 START = "__start0"
 # AALpy ends a label at any quote, and drops braces around one, so those become entities.
 _UNSAFE = re.compile(r'["\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)|^\{(?=.*\}$)|_(?=_start0)')
@@ -35,7 +35,7 @@ def _moore_node(state: int, label: Label) -> str:
 
 
 def digraph_lines(
-    nodes: Iterable[str], starts: Iterable[int], edges: Iterable[str], version: int = VERSION
+    nodes: Iterable[str], starts: Iterable[int], edges: Iterable[str], version: int | str = VERSION
 ) -> Iterator[str]:
     """A whole file around the lines of its nodes and edges. State 3 is the node `s3`."""
     yield f"digraph automaton {{\ngramnet_version={version};\nrankdir=LR;\n"

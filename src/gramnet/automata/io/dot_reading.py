@@ -37,7 +37,7 @@ def read_dot(path: Path) -> Tables:
 
 def _tables(graph: Graph, path: Path) -> Tables:
     version = _value(graph.attributes, "gramnet_version")
-    if version == str(PROBABILISTIC_VERSION):
+    if version == PROBABILISTIC_VERSION:
         raise InputError(
             "holds a probabilistic automaton: ProbabilisticAutomaton.load opens its .json"
         )
