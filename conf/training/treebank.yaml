@@ -4,7 +4,7 @@ weight_decay: 0.05
 clip: 1.0
 schedule: cooldown
 epochs: null  # enough for `updates`, from 8 to 300
-updates: 5000
+updates: 4000
 batch_size: 12  # sentences, on average
 patience: 10
 processes: 1

@@ -53,7 +53,7 @@ class Case:
         self.words = encoder.encode([tree.words for tree in TREES], torch.device("cpu"))
         train, none = Examples(TREES, self.words), Examples((), self.words)
         self.module = TreebankModule(settings.model, settings.training, encoder, train, none, 0)
-        self.network, self.grammar = self.module.eval().network, encoder.grammar
+        self.network, self.grammar = self.module.eval().learner, encoder.grammar
         generator = torch.Generator().manual_seed(0)
         for weights in (self.network.rule_weights, *self.network.readout.parameters()):
             weights.data.normal_(std=0.8, generator=generator)

@@ -96,9 +96,11 @@ def _test_metrics(tested: Tested) -> dict[str, float]:
 
 
 def _write_predictions(folder: Path, learned: Comparison) -> None:
-    """A table, and the same trees one a line for evalb."""
+    """A table, and the trees for evalb: with gold tags, so that it skips no sentence."""
     gold, found = ([str(t.tree()) for t in trees if t] for trees in (learned.gold, learned.found))
-    write_text(folder / "predictions.mrg", "\n".join(found) + "\n")
+    pairs = zip(learned.gold, learned.found, strict=True)
+    retagged = (f"{own._replace(tags=tree.tags).tree()}\n" for tree, own in pairs if own)
+    write_text(folder / "predictions.evalb.mrg", "".join(retagged))
     write_text(folder / "predictions.gold.mrg", "\n".join(gold) + "\n")
     with (
         replacing(folder / "predictions.tsv") as scratch,

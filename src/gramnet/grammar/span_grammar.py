@@ -104,13 +104,15 @@ class SpanGrammar:
 
     @cached_property
     def allowed_rules(self) -> np.ndarray:
-        """[parent, left, right]. A part is the left child of its own phrase, or of itself."""
+        """[parent, left, right]. A part is the left child of its own phrase, or of itself.
+
+        The word has rules too, which `allowed_units` bars: the chart is quickest if all have some.
+        """
         whole = np.ones(self.symbols, bool)
         whole[RARE_PART : self.first_chain] = False
         left = np.tile(whole, (self.symbols, 1))
         for parent in range(RARE_PART, self.symbols):
             left[parent, self._part_of(parent)] = True
-        left[WORD] = False
         return left[:, :, None] & whole
 
     def derivation(self, tree: Bracketing) -> tuple[np.ndarray, np.ndarray] | None:

@@ -28,7 +28,7 @@ from gramnet.report.treebank_plots import (
 )
 
 _WORST = 4
-_DRAWN_LETTERS = 110  # A longer sentence's tree doesn't fit the page.
+_DRAWN_LETTERS = 140  # A wider tree is too small to read on the page.
 _LISTED_LABELS = 100
 
 
@@ -114,7 +114,7 @@ def _worst(learned: Comparison) -> list[Block]:
     faults = {
         row: counts.gold + counts.found - 2 * counts.matched
         for row, counts in enumerate(learned.by_sentence)
-        if counts.f1 < 1 and len(" ".join(learned.gold[row].words)) <= _DRAWN_LETTERS
+        if counts.f1 < 1 and _letters(learned.gold[row]) <= _DRAWN_LETTERS
     }
     blocks: list[Block] = []
     for rank, row in enumerate(sorted(faults, key=lambda row: -faults[row])[:_WORST], 1):
@@ -131,6 +131,10 @@ def _worst(learned: Comparison) -> list[Block]:
         "draw. predictions.tsv has every sentence."
     )
     return [lead, *blocks] if blocks else []
+
+
+def _letters(tree: Bracketing) -> int:
+    return sum(max(map(len, pair)) + 2 for pair in zip(tree.words, tree.tags, strict=True))
 
 
 def _tree(name: str, caption: str, tree: Bracketing, other: Bracketing) -> Plot:

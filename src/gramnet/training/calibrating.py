@@ -14,13 +14,13 @@ from torch import Tensor
 from gramnet.boltzmann.likeness import KINDS
 from gramnet.encoding.treebank_encoder import EncodedWords
 from gramnet.grammar.bracketing import Bracketing
+from gramnet.parsing.evaluation import LEAST_CALIBRATED
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.progress import ProgressBar
 from gramnet.sampling.weighted_draws import WeightedDraws
 
 _TEMPERATURES = (0.8, 4.0)
 _PRIOR_DEVIATION = 0.5  # of a kind's weight
-_SURE = 1e-4  # The loss takes no probability as nearer to 0 or 1.
 
 
 def calibrated(
@@ -44,7 +44,7 @@ def calibrated(
 def best_temperature(
     parser: LearnedParser, trees: Sequence[Bracketing], words: EncodedWords
 ) -> float:
-    """The one at which the constituents' probabilities have the least cross-entropy."""
+    """The one at which the likely constituents are right as often as their probabilities say."""
     labels = {label: number for number, label in enumerate(parser.encoder.grammar.labels)}
     batches = []
     for rows, spans, scores in parser.scored(words):
@@ -55,15 +55,15 @@ def best_temperature(
                     gold[spans.number(at, start, end), labels[label]] = 1
         batches.append((scores.thresholds, spans, gold))
 
-    def loss(temperature: float) -> float:
-        total = 0.0
+    def squared_excess(temperature: float) -> float:
+        excess = 0.0
         for thresholds, spans, gold in batches:
-            chances = parser.network.machine(thresholds, spans, temperature).brackets()
-            right = 1 - (gold - chances[:, : len(labels)]).abs()
-            total -= right.clamp(min=_SURE).log().sum().item()
-        return total
+            machine = parser.network.machine(thresholds, spans, temperature)
+            chances = machine.brackets()[:, : len(labels)]
+            excess += (chances - gold)[chances > LEAST_CALIBRATED].sum().item()
+        return excess**2
 
-    found = minimize_scalar(loss, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03})
+    found = minimize_scalar(squared_excess, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03})
     return round(float(found.x), 3)
 
 

@@ -5,8 +5,9 @@ the units' and rules' counts with the tree clamped on; that of the second is the
 the machine running free, which the chart gives exactly.
 """
 
+import copy
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
+_AVERAGING = 6  # The average reaches back over about one in so many of the updates so far.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
 
@@ -50,7 +52,10 @@ class TreeBatch(NamedTuple):
 
 
 class TreebankModule(RoundModule):
-    """The grammar must have a derivation for each training tree."""
+    """`learner` takes the updates. `network`, which is validated and kept, is its running average.
+
+    The grammar must have a derivation for each training tree.
+    """
 
     recipe: TreebankRecipe
 
@@ -77,13 +82,20 @@ class TreebankModule(RoundModule):
         hidden = torch.tensor(recipe.word_dropout + _RARITY / (_RARITY + counts)).float()
         self._hidden_share = torch.nn.Buffer(hidden, persistent=False)
         with self.seeded(), torch.no_grad():
-            network = self.network = encoder.new_network(architecture)
+            network = self.learner = encoder.new_network(architecture)
             # Halved, since the thresholds will say much of what the counts do.
             network.rule_weights += torch.tensor(grammar.rule_weights(self._rules.values)) / 2
             if (vectors := train.words.vectors.values).size:
                 some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
                 network.vector_mean.copy_(some.mean(0))
                 network.vector_deviation.copy_(some.std(0, correction=0).clamp(min=1e-4))
+        self.network = copy.deepcopy(network).requires_grad_(False)
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        share = _AVERAGING / (_AVERAGING + self.global_step)
+        for mean, latest in zip(self.network.parameters(), self.learner.parameters(), strict=True):
+            mean.lerp_(latest.detach(), share)
+        super().on_train_batch_end(outputs, batch, batch_idx)
 
     def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Sentences of like length, and about as many words in each batch."""
@@ -111,8 +123,8 @@ class TreebankModule(RoundModule):
             unknown = torch.arange(SLOTS, device=features.device)
             features = torch.where(torch.rand_like(shares) < shares, unknown, features)
             words = words._replace(steps=words.steps._replace(inputs=features))
-        scores = self.network(words, self.recipe.dropout * self.training)
-        machine = self.network.machine(scores.thresholds, words.spans)
+        scores = self.learner(words, self.recipe.dropout * self.training)
+        machine = self.learner.machine(scores.thresholds, words.spans)
         trees = machine.log_partition.sum() - machine.log_weight(batch.units, batch.rules)
         tags = torch.nn.functional.nll_loss(scores.tags, batch.tags, reduction="sum")
         losses = torch.stack([trees, tags]) / len(batch.tags)
