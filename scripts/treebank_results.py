@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from gramnet.estimators.treebank_parser import TreebankParser
+from gramnet import TreebankParser
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.treebank_files import TreebankData
 from runs import Metrics, arguments, print_table, run

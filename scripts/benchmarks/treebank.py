@@ -5,7 +5,7 @@ from pathlib import Path
 
 import nltk
 
-from gramnet.estimators.treebank_parser import TreebankParser
+from gramnet import TreebankParser
 from gramnet.grammar.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
 from gramnet.grammar.treebank import read_treebank
 from gramnet.runs.treebank_files import SAMPLE

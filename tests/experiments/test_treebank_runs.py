@@ -12,9 +12,8 @@ from lightning import Callback
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
-from gramnet import Checkpoints, InputError, compile_grammar
+from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, load_run
 from gramnet.cli import main
-from gramnet.estimators.treebank_parser import TreebankParser
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.treebank import read_treebank
 from gramnet.parsing.evaluation import Reliability
@@ -23,9 +22,10 @@ from gramnet.parsing.results import Marginal
 from gramnet.runs.treebank_files import SAMPLE
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
-QUICK = {"epochs": 16, "learning_rate": 0.02}
+QUICK = {"epochs": 18, "learning_rate": 0.02}
 OVERRIDES = [
     "experiment=treebank",
+    "data.validation_share=0.2",
     *(f"model.{key}={value}" for key, value in SMALL.items()),
     *(f"training.{key}={value}" for key, value in QUICK.items()),
 ]
@@ -46,7 +46,7 @@ def run(train, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(run):
-    return TreebankParser.load(run)
+    return load_run(run)
 
 
 def test_a_run_learns_and_writes_its_results(run, model):
@@ -77,7 +77,7 @@ def test_the_estimator_is_the_experiment_and_resumes(model, tmp_path):
                 raise KeyboardInterrupt
 
     trees = [nltk.Tree.fromstring(text) for text in TREES[:-12]]
-    fresh = TreebankParser(**SMALL, **QUICK)
+    fresh = TreebankParser(**SMALL, **QUICK, validation_share=0.2)
     with pytest.raises(NotFittedError):
         fresh.predict(["a"])
     with pytest.raises(KeyboardInterrupt):
@@ -127,7 +127,7 @@ def test_preferences_move_an_attachment(model):
 
 def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
     (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
-    changes = "experiment=treebank", "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"
+    changes = "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"
     metrics = train(tmp_path / "coupled", f"from_run={run}", *changes)
     assert (metrics["time/train_s"], metrics["data/test_trees"]) == (0, 3)
     model = TreebankParser.load(tmp_path / "coupled")

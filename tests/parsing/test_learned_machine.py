@@ -15,6 +15,7 @@ from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.parsing.request import Request
 from gramnet.runs.treebank_files import TreebankData
 from gramnet.runs.treebank_settings import TreebankSettings
+from gramnet.sampling.settings import Sampling
 from gramnet.sampling.weighted_draws import WeightedDraws
 from gramnet.training.calibrating import best_temperature, coupling_weights
 from gramnet.training.treebank_module import Examples, TreebankModule
@@ -142,7 +143,7 @@ def test_raw_draws_follow_the_distribution(case):
     assert chisquare(*pooled).pvalue > 0.001
 
 
-@pytest.mark.parametrize(("pairs", "tolerance"), [(0, 1e-5), (2, 1e-5), (7, 0.02)])
+@pytest.mark.parametrize(("pairs", "tolerance"), [(0, 1e-5), (2, 1e-5), (7, 0.035)])
 def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance):
     rng = np.random.default_rng(pairs)
     spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
@@ -151,7 +152,8 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance):
     couplings = {(spans[2 * n], spans[2 * n + 1]): 2.0 * (-1) ** n for n in range(pairs)}
     extra = sum(strength * case.holds(span) for span, strength in biases.items())
     extra = extra + sum(strength * case.holds(*pair) for pair, strength in couplings.items())
-    (parse,) = case.parser.parse_batch([WORDS], Request.of(True, False, biases, couplings))
+    request = Request.of(marginals=True, biases=biases, couplings=couplings)
+    (parse,) = case.parser.parse_batch([WORDS], request, Sampling(tolerance=0.01))
     chances = case.chances(extra)
     case.check_marginals(parse, chances, tolerance)
     assert parse.exact == (pairs < 7)

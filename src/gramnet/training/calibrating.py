@@ -63,7 +63,9 @@ def best_temperature(
             excess += (chances - gold)[chances > LEAST_CALIBRATED].sum().item()
         return excess**2
 
-    found = minimize_scalar(squared_excess, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03})
+    found = minimize_scalar(
+        squared_excess, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03}
+    )
     return round(float(found.x), 3)
 
 
