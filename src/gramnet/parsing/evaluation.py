@@ -74,10 +74,12 @@ class Reliability(NamedTuple):
                 for m in listed
                 if m.probability > LEAST_CALIBRATED and m.label not in ROOT_LABELS
             ]
-        chances, hits = np.array(rows, float).reshape(-1, 2).T
-        _, bins, counts = np.unique(
-            (chances * _BINS).astype(int).clip(max=_BINS - 1), False, True, True
-        )
+        return cls.binned(*np.array(rows, float).reshape(-1, 2).T)
+
+    @classmethod
+    def binned(cls, chances: np.ndarray, hits: np.ndarray) -> "Reliability":
+        tenths = (chances * _BINS).astype(int).clip(max=_BINS - 1)
+        _, bins, counts = np.unique(tenths, return_inverse=True, return_counts=True)
         return cls(counts, *(np.bincount(bins, values) / counts for values in (chances, hits)))
 
     @property

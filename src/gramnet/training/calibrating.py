@@ -14,12 +14,12 @@ from torch import Tensor
 from gramnet.boltzmann.likeness import KINDS
 from gramnet.encoding.treebank_encoder import EncodedWords
 from gramnet.grammar.bracketing import Bracketing
-from gramnet.parsing.evaluation import LEAST_CALIBRATED
+from gramnet.parsing.evaluation import LEAST_CALIBRATED, Reliability
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.progress import ProgressBar
 from gramnet.sampling.weighted_draws import WeightedDraws
 
-_TEMPERATURES = (0.8, 4.0)
+_TEMPERATURES = (0.8, 2.5)
 _PRIOR_DEVIATION = 0.5  # of a kind's weight
 
 
@@ -44,7 +44,7 @@ def calibrated(
 def best_temperature(
     parser: LearnedParser, trees: Sequence[Bracketing], words: EncodedWords
 ) -> float:
-    """The one at which the likely constituents are right as often as their probabilities say."""
+    """The one with the least calibration error."""
     labels = {label: number for number, label in enumerate(parser.encoder.grammar.labels)}
     batches = []
     for rows, spans, scores in parser.scored(words):
@@ -55,17 +55,15 @@ def best_temperature(
                     gold[spans.number(at, start, end), labels[label]] = 1
         batches.append((scores.thresholds, spans, gold))
 
-    def squared_excess(temperature: float) -> float:
-        excess = 0.0
+    def error(temperature: float) -> float:
+        rows = []
         for thresholds, spans, gold in batches:
             machine = parser.network.machine(thresholds, spans, temperature)
             chances = machine.brackets()[:, : len(labels)]
-            excess += (chances - gold)[chances > LEAST_CALIBRATED].sum().item()
-        return excess**2
+            rows.append(torch.stack([chances, gold], -1)[chances > LEAST_CALIBRATED])
+        return Reliability.binned(*torch.cat(rows).T.cpu().numpy()).error
 
-    found = minimize_scalar(
-        squared_excess, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03}
-    )
+    found = minimize_scalar(error, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03})
     return round(float(found.x), 3)
 
 
