@@ -4,10 +4,12 @@ A part is the short name of one of ours, a mapping with a `_target_`, or in Pyth
 partial. Checking and storing a part imports nothing; only `maker_of` does.
 """
 
+import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial
+from functools import partial, reduce
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import JsonValue, PlainSerializer, PlainValidator, TypeAdapter, ValidationError
 
 from gramnet.errors import InputError
@@ -23,6 +25,8 @@ def one_of(names: Collection[str]) -> PlainValidator:
         is_named = isinstance(part, str) and part in names
         if is_named or (isinstance(part, Mapping) and isinstance(part.get(TARGET), str)):
             return dict(part) if isinstance(part, Mapping) else part
+        if isinstance(part, partial) and part.args:
+            raise ValueError("a partial may set keywords only")
         if isinstance(part, type | partial) or hasattr(part, "__qualname__"):
             return part
         choices = f"choose from {', '.join(names)}, or " if names else ""
@@ -35,12 +39,14 @@ def described(part: Any) -> Any:
     """The part as a run's folder stores it."""
     if isinstance(part, partial):
         return described(part.func) | {key: described(v) for key, v in part.keywords.items()}
+    if isinstance(part, np.generic):
+        return part.item()
     if hasattr(part, "__qualname__"):
         return {TARGET: f"{part.__module__}.{part.__qualname__}", "_partial_": True}
     try:
         return _PLAIN_VALUE.validate_python(list(part) if isinstance(part, tuple) else part)
     except ValidationError:
-        return {TARGET: f"<{type(part).__name__}>"}  # No import finds this, so opening says so.
+        return {TARGET: f"<{type(part).__name__}>"}  # No import finds this.
 
 
 Part = Annotated[Any, PlainSerializer(described, when_used="json")]
@@ -57,6 +63,14 @@ def targets(value: object) -> Iterator[str]:
             yield from targets(item)
 
 
+def is_findable(target: str) -> bool:
+    """Whether the name leads to something that is loaded now. It imports nothing."""
+    names = target.split(".")
+    cut = max((n for n in range(len(names)) if ".".join(names[:n]) in sys.modules), default=0)
+    found = sys.modules.get(".".join(names[:cut]))
+    return reduce(lambda holder, name: getattr(holder, name, None), names[cut:], found) is not None
+
+
 def maker_of(part: Any, ours: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:
     """What makes the part, given the arguments that its settings leave open."""
     if isinstance(part, str):
@@ -70,7 +84,9 @@ def maker_of(part: Any, ours: Mapping[str, Callable[..., Any]]) -> Callable[...,
         return instantiate(part, _partial_=True, _convert_="all")
     except InstantiationException as error:
         cause = " ".join(str(error.__cause__ or error).split())
-        raise InputError(f"{TARGET}={part[TARGET]}: {cause}") from error
+        where = "; its module must be installed, or in the working folder or the --config-dir"
+        hint = where * ("No module" in cause)
+        raise InputError(f"{TARGET}={part[TARGET]}: {cause}{hint}") from error
 
 
 def made(maker: Callable[..., Any], key: str, *arguments: Any, **defaults: Any) -> Any:
@@ -78,4 +94,5 @@ def made(maker: Callable[..., Any], key: str, *arguments: Any, **defaults: Any) 
     try:
         return maker(*arguments, **(defaults | getattr(maker, "keywords", {})))
     except (TypeError, ValueError) as error:
-        raise InputError(f"{key}: it could not be made: {error}") from error
+        hint = "; set training.weight_decay=0" * ("weight_decay" in str(error))
+        raise InputError(f"{key}: it could not be made: {error}{hint}") from error

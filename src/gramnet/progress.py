@@ -13,12 +13,14 @@ class ProgressBar(tqdm):
 
     monitor_interval = 0  # tqdm's monitor is a thread that would outlive the bar.
 
-    def __init__(self, description: str, total: int | None = None, **options: Any):
+    def __init__(
+        self, description: str, total: int | None = None, always: bool = False, **options: Any
+    ):
         is_watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
         super().__init__(
             desc=description,
             total=total,
-            disable=not is_watched,
+            disable=not (is_watched or always),
             delay=_DELAY,
             miniters=0,
             mininterval=0.25,

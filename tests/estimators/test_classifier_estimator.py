@@ -17,7 +17,7 @@ import pandas as pd
 import pytest
 import torch
 from lightning import Callback
-from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
 from omegaconf import OmegaConf
 from sklearn.base import clone, is_classifier
@@ -89,6 +89,8 @@ def test_a_saved_estimator_is_a_run(fitted, tmp_path, capsys):
     assert scores == pytest.approx(fitted.predict_proba(STRINGS)[:, 0], abs=1e-6)
     loaded = Classifier.load(run)
     assert (loaded.predict(STRINGS) == fitted.predict(STRINGS)).all()
+    loaded.save(tmp_path / "twice")
+    assert gramnet.load_run(tmp_path / "twice").automaton == found.automaton
     assert clone(loaded).get_params()["learning_rate"] == 0.02
     assert main(["classify", str(run), "a b b", "--with", "automaton", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["grammatical"] is False
@@ -230,7 +232,7 @@ def test_a_cell_an_optimiser_and_a_schedule_of_ones_own(tmp_path):
     parts = {
         "cell": partial(Leaky, leak=0.9),
         "optimizer": partial(torch.optim.RMSprop, alpha=0.9),
-        "schedule": partial(torch.optim.lr_scheduler.ExponentialLR, gamma=0.5),
+        "schedule": partial(torch.optim.lr_scheduler.ExponentialLR, gamma=np.float64(0.5)),
     }
     with pytest.warns(UserWarning, match="noise goes on its inputs"):
         model = Classifier(**QUICK | parts, attempts=2).fit(STRINGS, LABELS)
@@ -239,6 +241,42 @@ def test_a_cell_an_optimiser_and_a_schedule_of_ones_own(tmp_path):
     model.save(tmp_path)
     with pytest.raises(InputError, match=r"Leaky.*trust"):
         Classifier.load(tmp_path)
+
+
+class Reservoir(Leaky):
+    def __init__(self, inputs, units):
+        super().__init__(inputs, units, leak=torch.rand(units))
+
+
+class TwoMinded(Leaky):
+    drive, advance = staticmethod(torch.sin), Leaky.forward
+
+
+def test_saving_and_loading_say_what_cannot_come_back(tmp_path):
+    model = Classifier(**QUICK, noise=0, cell=lambda inputs, units: Leaky(inputs, units))
+    with pytest.warns(UserWarning, match="no import can find"):
+        model.fit(STRINGS, LABELS).save(tmp_path / "nameless")
+    Classifier(**QUICK, optimizer=torch.optim.Adam).fit(STRINGS, LABELS).save(tmp_path / "adam")
+    with pytest.raises(InputError, match=r"untrusted torch\.optim"):
+        clone(Classifier.load(tmp_path / "adam")).fit(STRINGS, LABELS)
+
+
+def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
+    def clamp(trainer, module):
+        module.network.readout.weight.clamp_(-0.01, 0.01)
+
+    updates = []
+    watching = LambdaCallback(
+        on_validation_start=clamp, on_train_batch_end=lambda *_: updates.append(1)
+    )
+    callbacks = [watching, ModelCheckpoint(filename="best"), Checkpoints(tmp_path)]
+    model = Classifier("window2", epochs=1, validation_share=0.1, callbacks=callbacks)
+    with pytest.warns(UserWarning, match="watches single updates"):
+        model.fit(*ENGLISH)
+    assert model.network_.readout.weight.abs().max() <= 0.01 and len(updates) > 100
+    assert (tmp_path / "lightning" / "best.ckpt").exists()
+    with pytest.raises(InputError, match="other data or settings"), pytest.warns(UserWarning):
+        model.set_params(trainer={"max_epochs": 9}).fit(*ENGLISH)
 
 
 @pytest.mark.parametrize(
@@ -260,6 +298,9 @@ def test_a_cell_an_optimiser_and_a_schedule_of_ones_own(tmp_path):
         ({"units": 0}, STRINGS, LABELS, "units=0"),
         ({"cell": Leaky(2, 2)}, STRINGS, LABELS, "give the class"),
         ({"cell": torch.nn.GRU}, STRINGS, LABELS, "one tensor of the state's shape"),
+        ({"cell": Reservoir}, STRINGS, LABELS, "persistent buffer"),
+        ({"cell": TwoMinded}, STRINGS, LABELS, "differs from advance"),
+        ({"trainer": {"max_time": {"minute": 1}}}, STRINGS, LABELS, "max_time"),
         ({"callbacks": [Interrupting]}, STRINGS, LABELS, "not a Lightning Callback object"),
         ({"trainer": {"max_time": "00:00:00:00"}}, STRINGS, LABELS, "before its first update"),
         ({"trainer": {"devices": 2}}, STRINGS, LABELS, "training.processes"),

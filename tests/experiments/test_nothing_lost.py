@@ -102,6 +102,16 @@ def test_a_users_file_is_never_overwritten(tmp_path, refusal, name):
     assert (tmp_path / name).read_text() == "mine"
 
 
+def test_a_resume_that_fails_before_any_checkpoint_keeps_the_runs_data(stored, capsys):
+    shutil.rmtree(stored / "checkpoints")
+    (stored / "metrics.json").unlink()
+    run = json.loads((stored / "run.json").read_text())
+    run["settings"]["training"]["learning_rate"] = 1e30
+    (stored / "run.json").write_text(json.dumps(run))
+    assert main(["train", f"resume={stored}"]) == 2 and "diverged" in capsys.readouterr().err
+    assert (stored / "data.json").exists() and (stored / "run.json").exists()
+
+
 def test_two_runs_never_share_a_folder(tmp_path, refusal):
     with FileLock(tmp_path / ".lock"):
         assert "another run" in refusal("train", f"hydra.run.dir={tmp_path}")

@@ -71,7 +71,7 @@ def test_a_users_parts_train_and_are_never_imported_unasked(mine, train, refusal
     run, small = tmp_path / "run", ["extract.max_units=5", "extract.rounds=0"]
     train(run, *mine, *small, "trainer.max_steps=3", "logger=csv")
     assert (tmp_path / "count.txt").read_text() == "3 Adamax"
-    assert "val/loss" in (run / "csv" / "metrics.csv").read_text()
+    assert "val/loss" in (run / "csv" / "version_0" / "metrics.csv").read_text()
 
     del sys.modules["my_parts"]
     sys.path.append(str(tmp_path / "mine"))
@@ -117,7 +117,7 @@ def test_names_keep_their_text(tmp_path, monkeypatch, capsys):
 
 @given(st.text("a1._-é'\" \\=:()", min_size=1, max_size=8).filter(lambda t: t == t.strip()))
 def test_any_plain_text_reaches_hydra_as_it_is(text):
-    text = "0" + text
+    text = "[0" + text
     parsed = OverridesParser.create().parse_override(as_typed(f"data.train={text}")).value()
     assert parsed == text or "\\" in text  # A backslash keeps its meaning in Hydra's syntax.
 

@@ -80,7 +80,8 @@ class Classifier(ClassifierMixin, Estimator):
         ties = [None] * len(texts) if groups is None else listed(groups, "groups")
         if len(ties) != len(texts):
             raise InputError(f"there are {len(texts):,} sentences, but {len(ties):,} groups")
-        ties = [None if tie is None or tie != tie else str(tie) for tie in ties]
+        is_named = (tie is not None and str(tie) not in ("nan", "<NA>", "NaT") for tie in ties)
+        ties = [str(tie) if named else None for tie, named in zip(ties, is_named, strict=True)]
         examples = list(map(Example, texts, truth(given, names), ties))
         corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
@@ -104,6 +105,8 @@ class Classifier(ClassifierMixin, Estimator):
         if not len(verdicts):
             raise InputError("there are no sentences to score")
         wanted = truth(given_labels(labels, len(verdicts)), self._fitted_data.corpus.label_names)
+        if sample_weight is not None and np.shape(sample_weight) != verdicts.shape:
+            raise InputError("sample_weight needs one number for each sentence")
         return float(np.average(verdicts == wanted, weights=sample_weight))
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
@@ -133,8 +136,10 @@ class Classifier(ClassifierMixin, Estimator):
         The `options` are the config's `initial_units`, `max_units`, `target_error` and `rounds`.
         """
         data = self._fitted_data
+        if unknown := options.keys() - {"initial_units", "max_units", "target_error", "rounds"}:
+            raise InputError(f"extract has no option {min(unknown)}")
         asked = {"max_states": max_states, "seconds": seconds, "enabled": True, "dfa": True}
-        chosen = checked(ExtractSettings, data.settings.extract.model_dump() | options | asked)
+        chosen = checked(ExtractSettings, self._extract_defaults | options | asked)
         data = replace(data, settings=data.settings.model_copy(update={"extract": chosen}))
         with self._threads(data.settings):
             self._data, self._extracted = data, extract_from(self.network_, data)
@@ -198,11 +203,15 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.array(sorted(data.corpus.label_names))  # type: ignore[type-var]
         self.notes_ = data.notes
         self._extracted: Extracted | None = None
+        self._extract_defaults = data.settings.extract.model_dump()
         self._familiar: Familiarity | None = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
         found = (self._record, self._extracted, self._familiarity())
         return write_results(self.network_, self._data, *found, folder, board)
+
+    def _given(self, data: ClassifierData) -> object:
+        return sorted((e.text, e.label) for e in data.corpus.train + data.corpus.validation)
 
     @classmethod
     def _stored_data(cls, folder: RunFolder, settings: ClassifierSettings) -> ClassifierData:

@@ -1,6 +1,7 @@
 """What the estimators share: settings from a recipe, training, saving and loading."""
 
 import difflib
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,11 +18,12 @@ from gramnet.errors import InputError
 from gramnet.estimators.recipes import recipe_names, recipe_values
 from gramnet.files import as_path
 from gramnet.networks.checkpoint_files import Checkpoint, write_checkpoint
+from gramnet.parts import is_findable, targets
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.input_digests import digest_of, store_digests
 from gramnet.runs.overwriting import obstacle
 from gramnet.runs.settings import TrainedSettings
-from gramnet.runs.tensorboard import open_board
+from gramnet.runs.tensorboard import writing_board
 from gramnet.sections import checked
 from gramnet.training.checkpoints import best_of
 from gramnet.training.fitting import fit_module
@@ -57,6 +59,7 @@ class Estimator(BaseEstimator):
     _task: ClassVar[str]
     _kind: ClassVar[type[TrainedSettings]]
     _file_keys: ClassVar[frozenset[str]]  # of `data`: where experiments find what `fit` is given
+    _loaded_automata: dict[str, bytes]  # files, by name, that saving again passes on
 
     def __init__(self, recipe: str, seed: int, **settings: Any):
         self.recipe, self.seed = recipe, seed
@@ -90,15 +93,23 @@ class Estimator(BaseEstimator):
         data, run = self._fitted_data, RunFolder(as_path(folder))
         if in_the_way := obstacle(run.path):
             raise InputError(f"{in_the_way}: choose another folder")
+        names = targets(data.settings.model_dump(mode="json")["model"])
+        if lost := [name for name in names if not is_findable(name)]:
+            warnings.warn(
+                f"no import can find {lost[0]}, so this run's network will not open: give "
+                "the cell as a class at the top of a module, with plain values as its settings",
+                stacklevel=2,
+            )
         data.store(run)
-        store_digests(run.path, {"sentences": digest_of(data.identity)})
+        for name, content in self._loaded_automata.items():
+            (run.path / name).write_bytes(content)
+        store_digests(run.path, {"sentences": digest_of(self._given(data))})
         write_checkpoint(self._last, run.checkpoints / "last.ckpt")
         write_checkpoint(best_of(self._last), run.checkpoints / "best.ckpt")
-        board = open_board(run.path)
-        for name, points in self.curves_.items():
-            for epoch, value in points:
-                board.log_metrics({name: value}, epoch)
-        with self._threads(data.settings):
+        with writing_board(run.path) as board, self._threads(data.settings):
+            for name, points in self.curves_.items():
+                for epoch, value in points:
+                    board.log_metrics({name: value}, epoch)
             self._write_results(run, board)
 
     @classmethod
@@ -109,7 +120,12 @@ class Estimator(BaseEstimator):
         if not trust:
             run.refuse_imports(settings.model_dump(mode="json")["model"])
         settings = settings.model_copy(update={"device": "cpu"})
-        return cls._of(settings)._restore(cls._stored_data(run, settings), run)
+        model = cls._of(settings)._restore(cls._stored_data(run, settings), run)
+        for name, part in model.get_params().items():
+            if not trust and (names := list(targets(part))):  # Fitting again would import it.
+                model.set_params(**{name: f"<untrusted {names[0]}>"})
+        model._loaded_automata = {p.name: p.read_bytes() for p in run.path.glob("automaton.*")}
+        return model
 
     def _module(self, data: Any, callbacks: list[Callback]) -> RoundModule:
         """The LightningModule to train on this data."""
@@ -127,6 +143,10 @@ class Estimator(BaseEstimator):
     def _stored_data(cls, folder: RunFolder, settings: Any) -> Any:
         """What the data's `store` wrote, under these settings."""
         raise NotImplementedError
+
+    def _given(self, data: Any) -> object:
+        """What `fit` was given, as plain values that don't depend on the seed's split."""
+        return data.identity
 
     @classmethod
     def _stored_settings(cls, folder: RunFolder) -> Any:
@@ -163,20 +183,20 @@ class Estimator(BaseEstimator):
     def _fit(self, data: PreparedData) -> Self:
         settings = data.settings
         callbacks, loggers = map(self._observers, _OBSERVERS)
-        made_by = settings.model_dump(mode="json", include={"seed", "model", "training"})
+        made_by = settings.model_dump(mode="json", include={"seed", "model", "training", "trainer"})
         digest = digest_of((made_by, data.identity))
         with self._threads(settings):
             module, device = self._module(data, callbacks), settings.torch_device()
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
             self._adopt(data, best_of(last))
-        self._data, self._last = data, last
+        self._data, self._last, self._loaded_automata = data, last, {}
         return self
 
     def _restore(self, data: PreparedData, folder: RunFolder) -> Self:
         """In place of fitting, take a run's network."""
         best = folder.checkpoint("best")
         self._adopt(data, best)
-        self._data, self._last = data, best
+        self._data, self._last, self._loaded_automata = data, best, {}
         return self
 
     def __sklearn_is_fitted__(self) -> bool:

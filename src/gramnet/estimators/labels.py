@@ -3,6 +3,8 @@
 import warnings
 from typing import Any
 
+import numpy as np
+
 from gramnet.data.fields import as_label
 from gramnet.encoding.given_text import listed
 from gramnet.errors import InputError
@@ -11,6 +13,8 @@ Label = bool | int | float | str
 
 
 def given_labels(labels: Any, count: int) -> list[Label]:
+    is_one_column = isinstance(labels, np.ndarray) and labels.shape[1:] == (1,)
+    labels = labels[:, 0] if is_one_column else labels
     found = [
         label.item() if hasattr(label, "item") else label for label in listed(labels, "labels")
     ]
@@ -34,12 +38,11 @@ def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
         raise InputError(
             f"the labels {low!r} and {high!r} mean the same; training needs both kinds"
         )
-    if isinstance(low, str) and meanings == (None, None) and (low, high) != ("bad", "good"):
-        warnings.warn(
-            f"{high!r} is taken as the grammatical label, which is accepted", stacklevel=3
-        )
-    is_reversed = isinstance(low, str) and (meanings[0] is True or meanings[1] is False)
-    return (high, low) if is_reversed else (low, high)
+    if None not in meanings:
+        return (high, low) if meanings[0] else (low, high)
+    if isinstance(low, str) and (low, high) != ("bad", "good"):
+        warnings.warn(f"{high!r} is taken as the grammatical label", stacklevel=3)
+    return low, high
 
 
 def truth(labels: list[Label], names: tuple[Label, Label]) -> list[bool]:

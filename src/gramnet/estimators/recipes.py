@@ -12,7 +12,7 @@ from gramnet.config_folder import config_folder
 
 def recipe_names(task: str) -> list[str]:
     names = sorted(path.stem for path in (config_folder() / "experiment").glob("*.yaml"))
-    return [name for name in names if _composed("experiment", name)["task"] == task]
+    return [name for name in names if _task_of(name) == task]
 
 
 def recipe_values(name: str) -> dict[str, Any]:
@@ -23,10 +23,18 @@ def recipe_values(name: str) -> dict[str, Any]:
     return shared | _composed("experiment", name) | {"name": name}
 
 
+def _task_of(name: str) -> str | None:
+    try:
+        return _composed("experiment", name)["task"]
+    except (OSError, LookupError, TypeError, AttributeError, ValueError, yaml.YAMLError):
+        return None  # A user's own file in a checkout's conf/, which takes Hydra to compose.
+
+
 def _composed(group: str, name: str) -> dict[str, Any]:
     """Follow a file's `defaults`: another file of its group, or `/group: name` as a section."""
     own, values = _read(f"{group}/{name}"), {}
-    for entry in own.pop("defaults", ["_self_"]):
+    entries = own.pop("defaults", [])
+    for entry in entries if "_self_" in entries else [*entries, "_self_"]:
         if entry == "_self_":
             part = own
         elif isinstance(entry, str):

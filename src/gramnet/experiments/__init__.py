@@ -1,1 +1,1 @@
-"""The only code that knows Hydra and a run's folder."""
+"""The only code that knows Hydra: a short file for each task, and what they share."""

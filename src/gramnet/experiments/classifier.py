@@ -46,9 +46,8 @@ def run(config: dict[str, Any], path: Path) -> float:
     extract = job.settings.extract
     if job.has_work():
         with job.fitted(_data(job)) as model:
-            wanted = extract.enabled and extract.dfa
-            if wanted and model.extract(extract.max_states, extract.seconds).interrupted:
-                print("Extraction was interrupted: the run keeps its best automaton so far.")
+            if extract.enabled and extract.dfa:
+                job.was_cut_short = model.extract(extract.max_states, extract.seconds).interrupted
     metrics = job.folder.metrics()
     rows = _ROWS | _SEEN if metrics.get("nfa/saw_test_set") else _ROWS
     groups = (key for key in metrics if key.startswith(BY_GROUP))

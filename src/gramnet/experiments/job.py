@@ -15,6 +15,7 @@ from gramnet.estimators.estimator import Estimator, PreparedData
 from gramnet.experiments.terminal import print_notes
 from gramnet.parts import made, maker_of
 from gramnet.runs.folder import RunFolder
+from gramnet.runs.overwriting import holds_a_run
 from gramnet.runs.reuse import reused_settings
 from gramnet.runs.tensorboard import open_board
 from gramnet.sections import checked
@@ -30,6 +31,7 @@ class Job(Generic[Model]):
         self._estimator, self.folder = estimator, RunFolder(path)
         self.earlier: RunFolder | None = None
         self.has_new_test_set = False
+        self.was_cut_short = False  # by Ctrl-C in extraction, which keeps its best so far
         self.settings: Any
         if config["resume"] is not None and config["from_run"] is not None:
             raise InputError("give from_run or resume, not both")
@@ -56,6 +58,7 @@ class Job(Generic[Model]):
         print_notes(data.notes)
         callbacks = [] if settings.from_run else _instances("callbacks", settings.callbacks)
         loggers = _instances("logger", settings.logger)
+        is_new = not holds_a_run(folder.path)
         if self.earlier is not None:
             folder.copy_checkpoints_from(self.earlier)
         data.store(folder)
@@ -73,12 +76,15 @@ class Job(Generic[Model]):
             resume = f"resume={shlex.quote(str(folder.path))}"
             print(f"Interrupted. To finish the run: {resume}", file=sys.stderr)
             raise
-        except InputError:
-            if not folder.checkpoints.exists():  # Nothing to resume, so the folder stays usable.
+        except Exception:
+            if is_new and not folder.checkpoints.exists():  # Let the mended command have it.
                 folder.take_back()
             raise
         finally:
             board.experiment.close()
+        if self.was_cut_short:
+            print(f"{folder.path} has the best automaton so far.", file=sys.stderr)
+            raise KeyboardInterrupt
 
 
 def _instances(key: str, parts: dict[str, Any]) -> list[Any]:

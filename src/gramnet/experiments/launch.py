@@ -29,8 +29,9 @@ from gramnet.config_folder import config_folder
 from gramnet.errors import InputError
 from gramnet.experiments.overrides import as_typed, check_sweep_size, check_users_configs
 from gramnet.experiments.terminal import outlasting_the_reader
-from gramnet.runs.input_digests import input_digests, store_digests
-from gramnet.runs.overwriting import FAILURE_FILE, holds_a_run, obstacle
+from gramnet.parts import targets
+from gramnet.runs.input_digests import recording_inputs
+from gramnet.runs.overwriting import FAILURE_FILE, obstacle
 
 _MODULE_PATH = "GRAMNET_MODULE_PATH"  # tells a launcher's workers where the user's classes are
 
@@ -68,16 +69,14 @@ def run_task(config: DictConfig) -> float:
     """Run one job, and return the figure that a sweeper maximises."""
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        with FileLock(folder / ".lock", timeout=0), _user_modules(), outlasting_the_reader():
-            if not _resumes_in_place(config, folder) and (in_the_way := _obstacle(folder)):
+        with FileLock(folder / ".lock", timeout=0), outlasting_the_reader():
+            is_new = not _resumes_in_place(config, folder)
+            if is_new and (in_the_way := _obstacle(folder)):
                 raise InputError(in_the_way)  # Another job came first, since FolderGuard looked.
             values = cast(dict[str, Any], OmegaConf.to_container(config, resolve=True))
-            task, digests = _task_module(values), input_digests(values)
-            try:
+            task = _task_module(values)
+            with _user_modules(values), recording_inputs(values, folder, is_new):
                 return task.run(values, folder)
-            finally:
-                if holds_a_run(folder) and not _resumes_in_place(config, folder):
-                    store_digests(folder, digests)
     except Timeout:
         raise _Refusal(f"{folder}: another run is writing there now") from None
     except Exception as error:
@@ -98,7 +97,8 @@ def launch(arguments: list[str]) -> None:
     OmegaConf.register_new_resolver("launch_token", lambda: token, replace=True)
     OmegaConf.register_new_resolver("first_given", _first_given, replace=True)
     OmegaConf.register_new_resolver("stored", _stored, replace=True)
-    arguments = [as_typed(argument) for argument in arguments]
+    # Hydra takes no flag between overrides.
+    arguments = sorted(map(as_typed, arguments), key=lambda a: a not in ("-m", "--multirun"))
     check_sweep_size(arguments)
     arguments = _with_the_earlier_experiment(arguments)
     flags = argparse.ArgumentParser("gramnet train", add_help=False, allow_abbrev=False)
@@ -180,10 +180,14 @@ def _first_given(*values: object) -> object:
 
 
 @contextmanager
-def _user_modules() -> Iterator[None]:
-    """Let a `_target_` name a module in the --config-dir or in the working folder."""
-    before = list(sys.path)
-    sys.path += filter(None, os.environ.get(_MODULE_PATH, "").split(os.pathsep))
+def _user_modules(values: dict[str, Any]) -> Iterator[None]:
+    """Let a `_target_` name a module in the --config-dir or in the working folder.
+
+    Other runs don't look there, since a library's optional import would run what it found.
+    """
+    before, modules = list(sys.path), {name.partition(".")[0] for name in targets(values)}
+    if values["trust"] or not all(name in sys.modules or find_spec(name) for name in modules):
+        sys.path += filter(None, os.environ.get(_MODULE_PATH, "").split(os.pathsep))
     try:
         yield
     finally:

@@ -19,6 +19,8 @@ TEXT_KEY = re.compile(
     r"|parser\.(grammar|sentences)|selman\.sentence|trainer\.max_time"
     r"|hydra\.(run\.dir|sweep\.(sub)?dir|job\.name|launcher\.partition)"
 )
+# Lightning's arguments, and those of a user's parts, need no entry in conf/.
+_OPEN_KEY = re.compile(r"(trainer|callbacks|logger|model\.cell|training\.(optimizer|schedule))\.")
 _OVERRIDE = re.compile(r"(\+{0,2})([\w.]+)=(.*)", re.DOTALL)
 # Quoted already, a list, an interpolation, or one of Hydra's functions.
 _HYDRAS_OWN = re.compile(r"""['"\[{].*|.*\$\{.*|(choice|range|glob|sort|shuffle|str)\(.*\)""")
@@ -31,12 +33,14 @@ def as_typed(argument: str) -> str:
     if not (match := _OVERRIDE.fullmatch(argument)):
         return argument
     plus, key, value = match.groups()
-    if key.startswith("trainer."):  # Lightning's arguments need no entry in conf/.
+    if _OPEN_KEY.match(key):
         plus = "++"
     values = [part.strip() for part in re.split(r"(?<!\\),", value)]
     if not all(values):
         raise InputError(f"{key}={value}: the value is empty; is a shell variable unset?")
-    if _HYDRAS_OWN.fullmatch(value) or not (TEXT_KEY.fullmatch(key) or _is_rejected(argument)):
+    is_path = value[0] in "[{" and TEXT_KEY.fullmatch(key) and key != "trainer.max_time"
+    is_hydras = _HYDRAS_OWN.fullmatch(value) and not is_path
+    if is_hydras or not (TEXT_KEY.fullmatch(key) or _is_rejected(argument)):
         return f"{plus}{key}={value}"
     return f"{plus}{key}=" + ",".join(map(_quoted, values))
 

@@ -11,6 +11,7 @@ from torch import nn
 
 from gramnet.errors import InputError
 from gramnet.files import replacing
+from gramnet.networks.random_state import keeping_random_state
 
 Checkpoint = dict[str, Any]
 Module = TypeVar("Module", bound=nn.Module)
@@ -43,7 +44,7 @@ def read_checkpoint(file: Path | IO[bytes]) -> Checkpoint:
 
 def restored(make: Callable[[], Module], checkpoint: Checkpoint) -> Module:
     """A new network with the weights of the trained module's `network`."""
-    with torch.random.fork_rng(devices=[]):
+    with keeping_random_state():
         network = make()
     try:
         weights = checkpoint["state_dict"].items()

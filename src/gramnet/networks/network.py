@@ -1,5 +1,6 @@
 """A recurrent cell between an input layer and a layer of output units."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 
 from gramnet.errors import InputError
 from gramnet.networks.batch import Batch
+from gramnet.networks.cell_checks import check_users_cell
 from gramnet.networks.cells import CELLS, ElmanCell, GRUCell, LSTMCell
 from gramnet.networks.recurrence import drive_of, unroll
 from gramnet.parts import Part, made, maker_of, one_of
@@ -33,29 +35,16 @@ class Architecture(Section):
             maker = getattr(maker, "func", maker)
             maker = _OURS_FOR_TORCHS.get(maker, maker)  # type: ignore[arg-type]
         options = {"activation": self.activation} if maker is ElmanCell else {}
-        cell = made(maker, "model.cell", input_size, self.units, **options)
+        make = partial(made, maker, "model.cell", input_size, self.units, **options)
+        cell = make()
         if not isinstance(cell, nn.Module):
             raise InputError(f"model.cell: expected a torch module, not {type(cell).__name__}")
         if not hasattr(cell, "state_size"):
             cell.state_size = self.units  # type: ignore[assignment]
         if not isinstance(self.cell, str):
-            _check_one_step(cell, input_size)
+            with torch.random.fork_rng(devices=[]):
+                check_users_cell(cell, make(), input_size)
         return cell
-
-
-@torch.no_grad()
-def _check_one_step(cell: Any, input_size: int) -> None:
-    state = torch.zeros(2, cell.state_size)
-    rule = (
-        f"model.cell: forward(inputs, state) must take [batch, {input_size}] and "
-        f"[batch, {cell.state_size}], and give one tensor of the state's shape"
-    )
-    try:
-        after = cell(torch.zeros(2, input_size), state)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"{rule}; it fails with: {error}") from error
-    if not isinstance(after, Tensor) or after.shape != state.shape:
-        raise InputError(f"{rule}; it gives {getattr(after, 'shape', type(after).__name__)}")
 
 
 class Network(nn.Module):
@@ -77,7 +66,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def initialise(self) -> None:
-        is_ours = type(self.cell) in CELLS.values()
+        is_ours = self._has_our_cell
         for layer in self.modules() if is_ours else (self.embedding, self.readout):
             if isinstance(layer, nn.Linear | nn.Embedding | nn.RNNCellBase):
                 layer.reset_parameters()
@@ -85,7 +74,8 @@ class Network(nn.Module):
             self.cell.load_state_dict(self.architecture.new_cell(self._input_size).state_dict())
         if (limit := self.architecture.init_range) is not None:
             for parameter in self.parameters():
-                parameter.uniform_(-limit, limit)
+                if parameter.requires_grad:
+                    parameter.uniform_(-limit, limit)
             for table in self.embedding.parameters():
                 table[-1] = 0  # the unknown symbol
         elif isinstance(self.cell, ElmanCell):
@@ -95,6 +85,10 @@ class Network(nn.Module):
             self.cell.input.weight.mul_(min(1, self.architecture.units / self._input_size))
             for table in self.embedding.parameters():
                 table.mul_(0.5)
+
+    @property
+    def _has_our_cell(self) -> bool:
+        return type(self.cell) in CELLS.values()
 
     def start(self) -> Tensor:
         return self.readout.weight.new_zeros(self.cell.state_size)
@@ -116,7 +110,8 @@ class Network(nn.Module):
 
         No gradient passes to a sequence's steps before its entry in `first_steps`.
         """
-        if isinstance(self.embedding, nn.Embedding) and not dropout:  # Project each symbol once.
+        if isinstance(self.embedding, nn.Embedding) and self._has_our_cell and not dropout:
+            # Project each symbol once.
             symbols = torch.arange(self.embedding.num_embeddings, device=batch.inputs.device)
             drive = drive_of(self.cell, self.embedding(symbols)).index_select(0, batch.inputs)
         else:

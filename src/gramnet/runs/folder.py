@@ -9,6 +9,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import TypeAdapter
+
 from gramnet.errors import InputError
 from gramnet.files import write_text
 from gramnet.networks.checkpoint_files import Checkpoint, read_checkpoint
@@ -75,7 +77,7 @@ class RunFolder:
 
     def task(self) -> str:
         with self.description() as run:
-            return run["settings"]["task"] + ""
+            return str(run["settings"]["task"])
 
     def settings(self, kind: type[Settings], task: str) -> Settings:
         """Reading them imports nothing that they name."""
@@ -89,12 +91,13 @@ class RunFolder:
         if names := list(dict.fromkeys(targets(settings))):
             raise InputError(
                 f"{self.path}: the run names {', '.join(names)}, and importing that runs code. If "
-                "you trust it, add --trust (in Python trust=True; for gramnet train, trust=true)"
+                "you trust it, say so: trust=true to gramnet train, --trust to the other commands, "
+                "or trust=True in Python"
             )
 
     def metrics(self) -> dict[str, float]:
         with self.reading("metrics.json") as metrics:
-            return {name: value + 0 for name, value in metrics.items()}
+            return TypeAdapter(dict[str, int | float]).validate_python(metrics)
 
     def checkpoint(self, name: str) -> Checkpoint:
         if not self.is_trained:

@@ -97,7 +97,7 @@ def _read(run: Path) -> _Run:
         metrics = {name: value for name, value in figures if value is not None}
         metrics = {name: value for name, value in metrics.items() if math.isfinite(value)}
         named = {"name": str(settings["name"]), "seed": settings["seed"]}
-        return _Run(settings | named, metrics, stored_digests(run))
+        return _Run({"backend": "auto"} | settings | named, metrics, stored_digests(run))
     except (OSError, ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{run}: damaged run folder: {error}") from error
 

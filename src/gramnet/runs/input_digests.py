@@ -2,21 +2,39 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from gramnet.dotted_keys import dotted
+from gramnet.errors import InputError
 from gramnet.files import MAX_FILE_BYTES, write_text
+from gramnet.runs.overwriting import holds_a_run
 
 _FILE = "inputs.json"
 _FILE_KEYS = ("data.train", "data.test", "data.target", "parser.grammar", "parser.sentences")
 
 
-def input_digests(config: Mapping[str, Any]) -> dict[str, str]:
+@contextmanager
+def recording_inputs(config: Mapping[str, Any], folder: Path, is_new: bool) -> Iterator[None]:
+    """Written first, so that a killed run has it too; taken back if no run comes of the block."""
+    if is_new:
+        store_digests(folder, _input_digests(config))
+    try:
+        yield
+    finally:
+        if not holds_a_run(folder):
+            (folder / _FILE).unlink(missing_ok=True)
+
+
+def _input_digests(config: Mapping[str, Any]) -> dict[str, str]:
     """A run that goes on from another has that one's, but for the files that it reads itself."""
     earlier = Path(str(config["resume"] or config["from_run"]), _FILE)
-    digests = json.loads(earlier.read_bytes()) if earlier.is_file() else {}
+    try:
+        digests = dict(json.loads(earlier.read_bytes())) if earlier.is_file() else {}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{earlier}: damaged: {error}") from error
     values = dotted(config)
     for key in _FILE_KEYS if config["resume"] is config["from_run"] is None else ("data.test",):
         if isinstance(values.get(key), str) and (digest := _digest(Path(values[key]))):

@@ -1,6 +1,8 @@
 """A run's TensorBoard events and its `metrics.json`."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import yaml
@@ -18,6 +20,18 @@ def open_board(folder: Path) -> TensorBoardLogger:
     rank_zero_only.rank = 0  # type: ignore[attr-defined]
     # Its placeholder metric would hide the real ones in the HParams tab.
     return TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
+
+
+@contextmanager
+def writing_board(folder: Path) -> Iterator[TensorBoardLogger]:
+    """`open_board` for a caller whose own program may have ranks."""
+    rank = rank_zero_only.rank  # type: ignore[attr-defined]
+    board = open_board(folder)
+    try:
+        yield board
+    finally:
+        board.experiment.close()
+        rank_zero_only.rank = rank  # type: ignore[attr-defined]
 
 
 def publish_metrics(

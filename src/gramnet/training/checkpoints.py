@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.plugins import TorchCheckpointIO
@@ -81,11 +82,21 @@ class _Storage(TorchCheckpointIO):
     kept: Checkpoint | None = None
 
     def save_checkpoint(self, checkpoint: Any, path: Any, storage_options: Any = None) -> None:
+        checkpoint = _without_numpy(checkpoint)
         if str(path) == _IN_MEMORY:
             torch.save(checkpoint, file := io.BytesIO())  # A copy, on the host, of plain values.
             self.kept = read_checkpoint(file)
         else:
             write_checkpoint(checkpoint, Path(path))
+
+
+def _without_numpy(value: Any) -> Any:
+    """A NumPy number, as from a grid of settings, would make a checkpoint unsafe to load."""
+    if type(value) is dict:
+        return {key: _without_numpy(item) for key, item in value.items()}
+    if type(value) is list:
+        return list(map(_without_numpy, value))
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def best_of(last: Checkpoint) -> Checkpoint:

@@ -3,7 +3,6 @@
 import logging
 import multiprocessing
 import os
-import random
 import signal
 import tempfile
 import threading
@@ -12,11 +11,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import numpy as np
 import torch
 from lightning import Callback, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Checkpoint as LightningCheckpoints
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.callbacks import ProgressBar as LightningBar
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
@@ -24,6 +23,7 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from gramnet.errors import InputError
 from gramnet.networks.checkpoint_files import Checkpoint, write_checkpoint
+from gramnet.networks.random_state import keeping_random_state
 from gramnet.training.checkpoints import Checkpoints, CheckpointSaver, best_of
 from gramnet.training.round_module import RoundModule
 from gramnet.training.supervisor import Record, Supervisor
@@ -36,7 +36,8 @@ _UPDATE_HOOKS = (
 
 
 def watches_single_updates(callback: Callback) -> bool:
-    return any(getattr(type(callback), h) is not getattr(Callback, h) for h in _UPDATE_HOOKS)
+    hooks = {name: getattr(callback, name) for name in _UPDATE_HOOKS}
+    return any(getattr(h, "__func__", h) is not getattr(Callback, n) for n, h in hooks.items())
 
 
 def fit_module(
@@ -49,13 +50,23 @@ def fit_module(
 ) -> Checkpoint:
     """Train to the end, or go on from where `Checkpoints` has got. Return the last checkpoint."""
     folder = asked = next((c.folder for c in callbacks if isinstance(c, Checkpoints)), None)
+    for callback in callbacks:
+        if asked and isinstance(callback, ModelCheckpoint):
+            if callback.dirpath is None:  # It would be ours, where best.ckpt means "trained".
+                callback.dirpath = str(asked / "lightning")
+            if Path(callback.dirpath).resolve() == asked.resolve():
+                raise InputError(f"{asked} has gramnet's checkpoints: give ModelCheckpoint another")
     with ExitStack() as stack:
         if folder is None and module.recipe.processes > 1:  # Other processes answer by file.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        supervisor = Supervisor(shows_progress=options.enable_progress_bar is not False)
+        supervisor = Supervisor(shows_progress=options.enable_progress_bar)
         saver = CheckpointSaver(folder, digest, supervisor)
         last = saver.latest()
-        if last is None or not _is_over(last, options):
+        if last is not None and _is_over(last, options):
+            warnings.warn(
+                f"{folder} holds this training, finished: its weights are taken", stacklevel=4
+            )
+        else:
             stack.enter_context(_undoing_lightning(device, quiet=options.profiler is None))
             if module.recipe.processes > 1:
                 stack.enter_context(_spawning())
@@ -107,6 +118,8 @@ def _trainer(
         "enable_progress_bar": any(isinstance(c, LightningBar) for c in callbacks),
     }
     defaults = {"max_epochs": -1, "gradient_clip_val": module.recipe.clip}
+    if options.gradient_clip_algorithm and not (options.gradient_clip_val or module.recipe.clip):
+        raise InputError("trainer.gradient_clip_algorithm needs training.clip, which is null")
     return Trainer(**(defaults | options.arguments | ours))
 
 
@@ -114,12 +127,11 @@ def _trainer(
 def _undoing_lightning(device: torch.device, quiet: bool) -> Iterator[None]:
     """Lightning logs, warns, and changes random states, flags, signals and the environment."""
     with ExitStack() as stack:
-        stack.enter_context(torch.random.fork_rng(devices=[0] if device.type == "cuda" else []))
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())
+        stack.enter_context(keeping_random_state(device))
         stack.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore", PossibleUserWarning)
         warnings.filterwarnings("ignore", module="lightning")
+        warnings.filterwarnings("once", ".*could not find the monitored key")
         for name in ("lightning.pytorch", "lightning.fabric") if quiet else ():
             logger = logging.getLogger(name)
             stack.callback(logger.setLevel, logger.level)

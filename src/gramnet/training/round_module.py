@@ -7,6 +7,7 @@ choice in a round follows from the seed and the epoch, so resuming needs no gene
 
 import copy
 import inspect
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -20,6 +21,7 @@ from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LRScheduler, ReduceLROnPlateau
 
 from gramnet.errors import InputError
+from gramnet.networks.random_state import keeping_random_state
 from gramnet.parts import made, maker_of
 from gramnet.training.optimisers import OPTIMIZERS, schedules
 from gramnet.training.recipe import Recipe
@@ -93,8 +95,8 @@ class RoundModule(LightningModule):
     @contextmanager
     def seeded(self) -> Iterator[None]:
         """Draw an attempt's first weights in here. The caller's random state is put back."""
-        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
-            self._seed_torch(stream=0)
+        with keeping_random_state(self.device):
+            self._seed(stream=0)
             yield
 
     def restart(self) -> None:
@@ -162,7 +164,7 @@ class RoundModule(LightningModule):
         """Lightning would step it once a round. `end_epoch` does instead."""
 
     def on_train_epoch_start(self) -> None:
-        self._seed_torch(stream=self.global_rank + 1)
+        self._seed(stream=self.global_rank + 1)
 
     def training_step(self, step: Any) -> Tensor | None:
         loss, outputs = self.loss(step.batch)
@@ -184,9 +186,11 @@ class RoundModule(LightningModule):
     def _optimiser_and_schedule(self) -> tuple[Any, Any]:
         return self.trainer.optimizers[0], self.trainer.lr_scheduler_configs[0].scheduler
 
-    def _seed_torch(self, stream: int) -> None:
+    def _seed(self, stream: int) -> None:
         entropy = np.random.SeedSequence([self.seed, self.progress.epoch, stream])
         seed = int(entropy.generate_state(1)[0])
+        random.seed(seed)  # for a user's parts, as NumPy's is
+        np.random.seed(seed)
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.default_generators[self.device.index].manual_seed(seed)

@@ -2,11 +2,14 @@
 
 import copy
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ProgressBar as LightningBar
 
 from gramnet.progress import ProgressBar
 from gramnet.training.round_module import Figures, RoundModule
@@ -36,10 +39,10 @@ class Record:
 
 
 class Supervisor(Callback):
-    def __init__(self, shows_progress: bool = True):
+    def __init__(self, shows_progress: bool | None = None):
         self.record = Record()
         self.diverged = False
-        self._shows_progress = shows_progress
+        self._shows_progress = shows_progress  # None: where someone is watching
         self._bar: ProgressBar | None = None
 
     @property
@@ -54,9 +57,16 @@ class Supervisor(Callback):
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
         self._started = time.perf_counter() - self.record.seconds
-        if self._shows_progress and trainer.is_global_zero:  # Lightning's bar would count rounds.
+        # Lightning's bar would count rounds.
+        if self._shows_progress is not False and trainer.is_global_zero:
             done = module.progress.epoch - module.progress.attempt_start
-            self._bar = ProgressBar("training", module.attempt_epochs, initial=done, unit="epoch")
+            self._bar = ProgressBar(
+                "training",
+                module.attempt_epochs,
+                always=bool(self._shows_progress),
+                initial=done,
+                unit="epoch",
+            )
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         points = module.round_figures()
@@ -65,17 +75,15 @@ class Supervisor(Callback):
             return
         progress, latest = module.progress, points[max(points)]
         attempt_over = progress.epoch - progress.attempt_start >= module.attempt_epochs
-        module.eval()
-        with torch.no_grad():
-            held_out = module.validate()
-        module.train()
-        latest |= held_out
-        self._show(module, latest)
-        if held_out:
-            self._decide(module, latest, attempt_over)
-        else:
-            self.record.finished = attempt_over
-        self._log(trainer, points)
+        with _validating(trainer, module):
+            latest |= (held_out := module.validate())
+            self._show(module, latest)
+            self._log(trainer, points)
+            if held_out:
+                self._keep_if_best(module, latest)
+        self.record.finished = (
+            self._is_over(module, latest, attempt_over) if held_out else attempt_over
+        )
         self.record.seconds = time.perf_counter() - self._started
         if self.record.finished or not module.epochs_ahead(1):
             trainer.should_stop = True
@@ -87,7 +95,7 @@ class Supervisor(Callback):
     def on_exception(self, trainer: Trainer, module: Any, exception: BaseException) -> None:
         self._close_bar()
 
-    def _decide(self, module: RoundModule, figures: Figures, attempt_over: bool) -> None:
+    def _keep_if_best(self, module: RoundModule, figures: Figures) -> None:
         record, merit = self.record, module.merit(figures)
         if merit > record.best_merit:
             record.best_merit, record.best_weights = merit, copy.deepcopy(module.state_dict())
@@ -95,11 +103,15 @@ class Supervisor(Callback):
         record.idle_rounds = 0 if merit > record.attempt_merit else record.idle_rounds + 1
         record.attempt_merit = max(record.attempt_merit, merit)
         record.perfect_rounds = record.perfect_rounds + 1 if module.is_perfect(figures) else 0
+
+    def _is_over(self, module: RoundModule, figures: Figures, attempt_over: bool) -> bool:
+        record = self.record
         if record.perfect_rounds >= _PERFECT_ROUNDS:
-            record.finished = True
-        elif attempt_over or record.idle_rounds >= module.recipe.patience:
-            record.finished = not module.tries_again(figures, record.best_merit)
-            record.attempt_merit, record.idle_rounds = [], 0
+            return True
+        if not attempt_over and record.idle_rounds < module.recipe.patience:
+            return False
+        record.attempt_merit, record.idle_rounds = [], 0
+        return not module.tries_again(figures, record.best_merit)
 
     def _log(self, trainer: Trainer, points: dict[int, Figures]) -> None:
         for epoch in list(points)[:: -max(1, len(points) // _POINTS_A_ROUND)][::-1]:
@@ -123,3 +135,21 @@ class Supervisor(Callback):
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+
+@contextmanager
+def _validating(trainer: Any, module: RoundModule) -> Iterator[None]:
+    """Callbacks see it as Lightning's own. One that averages weights swaps them in here."""
+
+    def call(*hooks: str) -> None:
+        for hook in hooks:
+            for callback in trainer.callbacks:
+                if not isinstance(callback, LightningBar):
+                    getattr(callback, hook)(trainer, module)
+
+    module.eval()
+    with torch.no_grad():
+        call("on_validation_start", "on_validation_epoch_start")
+        yield
+        call("on_validation_epoch_end", "on_validation_end")
+    module.train()

@@ -30,7 +30,7 @@ class TrainerOptions(Section):
 
     max_epochs: PositiveInt | None = None
     max_steps: PositiveInt | None = None
-    max_time: str | dict[str, float] | None = None
+    max_time: str | dict[Literal["days", "hours", "minutes", "seconds"], float] | None = None
     accumulate_grad_batches: PositiveInt | None = None
     gradient_clip_val: Positive | None = None
     gradient_clip_algorithm: Literal["norm", "value"] | None = None
