@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runs import print_table
 
-PARTS = ("learning", "gas", "parser")
+PARTS = ("learning", "gas", "extraction", "parser", "treebank")
 
 
 def call(part: str, function: str, *arguments: object) -> list:

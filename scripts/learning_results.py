@@ -11,7 +11,7 @@ from sklearn.metrics import matthews_corrcoef, recall_score
 from sklearn.model_selection import GridSearchCV
 
 from gramnet import Automaton, load_run
-from gramnet.data.reading import read_examples
+from gramnet.data.reading import read_labelled
 from gramnet.english.fine_tags import fine_tags
 from runs import Metrics, arguments, print_table, run_all
 
@@ -95,7 +95,7 @@ def cola(options) -> None:
     for name in ("pretrained", "sentences", "window2"):
         run = run_all(options, {f"cola/{name}": [f"experiment={name}", *files]})[f"cola/{name}"]
         rows.append([f"`{name}`", f"{run['test/mcc']:.3f}", f"{run['seconds']:.0f}"])
-    train, dev = map(read_examples, paths)
+    train, dev = (read_labelled(path).examples for path in paths)
     for name, tokens in (("words", str.split), ("fine tags", lambda s: list(fine_tags(s)))):
         grams = CountVectorizer(tokenizer=tokens, token_pattern=None, ngram_range=(1, 3))
         regression = LogisticRegression(class_weight="balanced", max_iter=500)
@@ -108,9 +108,11 @@ def cola(options) -> None:
 
 
 def edsm_verdicts(train: Path, test: Path) -> list[bool]:
-    sample = [(tuple(example.text.split()), example.label) for example in read_examples(train)]
+    sample = [
+        (tuple(example.text.split()), example.label) for example in read_labelled(train).examples
+    ]
     dfa, verdicts = run_EDSM(sample, "dfa", print_info=False), []
-    for example in read_examples(test):
+    for example in read_labelled(test).examples:
         state = dfa.initial_state
         for symbol in example.text.split():
             state = state and state.transitions.get(symbol)
@@ -141,7 +143,7 @@ def stamina(options) -> None:
     runs = run_all(options, given)
     table: dict[str, list[float | None]] = {}
     for n, (train, test) in files.items():
-        texts, labels = zip(*((e.text, e.label) for e in read_examples(test)), strict=True)
+        texts, labels = zip(*((e.text, e.label) for e in read_labelled(test).examples), strict=True)
         judges = {f"network, {v}": (folders[n, v], "network") for v in variants}
         judges["automaton, default"] = (folders[n, "default"], "automaton")
         verdicts = {

@@ -9,7 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gramnet import Automaton
+from gramnet.sequences import Sequences
+
 String = tuple[str, ...]
+KV_STATES = 600  # at which KV is stopped
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,11 @@ class Problem:
     test: list[String]
     test_labels: list[bool]
 
-    def error(self, label_of: Callable[[String], object]) -> float:
-        pairs = zip(self.test, self.test_labels, strict=True)
-        return float(np.mean([label_of(string) != label for string, label in pairs]))
+    def error(self, automaton: Automaton) -> float:
+        index = {symbol: number for number, symbol in enumerate(automaton.alphabet)}
+        symbols = np.array([index[symbol] for string in self.test for symbol in string])
+        strings = Sequences.of_flat(symbols, [*map(len, self.test)])
+        return float(np.mean(automaton.outputs_of(strings) != self.test_labels))
 
 
 def load_problem(folder: Path) -> Problem:
