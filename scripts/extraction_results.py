@@ -37,7 +37,7 @@ def draw(curves: dict[str, tuple[Curve, Curve, tuple[int, float]]], path: Path) 
             axes.plot(*zip(*shown, strict=True), ".", ms=5, color=colour, label=label)
         axes.plot(*chosen, "o", color="#dd6622", label="gramnet's choice")
         axes.set(title=f"network {name}", xscale="log", xlabel="states", ylabel="test error")
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(-ours[0][1] / 50, 1.05 * ours[0][1])  # up to the error of one state
         axes.xaxis.set_major_formatter("{x:,g}")
         axes.spines[["top", "right"]].set_visible(False)
     panels[0].legend(frameon=False)

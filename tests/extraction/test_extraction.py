@@ -144,9 +144,9 @@ def test_a_verdict_of_integers_gives_a_moore_machine():
     assert [found.automaton.output(s) for s in ("", "ab", "aba", "aaab")] == [7, 8, 9, 7]
 
 
-def test_a_network_has_a_gas_even_with_no_time_for_one():
+def test_with_no_time_there_is_one_state_and_no_gas():
     found = extract(Disguised(PARITY), "ab", all_strings(4), seconds=1e-9)
-    assert len(found.automaton) == 1 and len(found.gas.vectors) == 2
+    assert len(found.automaton) == 1 and found.gas is None
 
 
 def marked_lstm(labels):

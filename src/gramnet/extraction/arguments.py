@@ -10,7 +10,7 @@ from gramnet.errors import InputError
 from gramnet.extraction.evidence import constant
 from gramnet.sequences import Sequences
 
-_MOST_STRINGS = 20_000  # past that, a sample
+MOST_STRINGS = 20_000  # past that, a sample
 
 
 def checked_alphabet(alphabet: Sequence[str]) -> tuple[str, ...]:
@@ -26,7 +26,10 @@ def checked_alphabet(alphabet: Sequence[str]) -> tuple[str, ...]:
 
 
 def sampled(
-    strings: Iterable[Sequence[str]], name: str, rng: np.random.Generator
+    strings: Iterable[Sequence[str]],
+    name: str,
+    rng: np.random.Generator,
+    most: int | None = MOST_STRINGS,
 ) -> list[Sequence[str]]:
     """In random order, so that the first few are a fair sample too."""
     if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
@@ -40,7 +43,7 @@ def sampled(
             )
     if isinstance(strings, Set):  # Its order would change with the hash seed.
         listed.sort(key=repr)
-    return [listed[index] for index in rng.permutation(len(listed))[:_MOST_STRINGS].tolist()]
+    return [listed[index] for index in rng.permutation(len(listed))[:most].tolist()]
 
 
 def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Sequences:

@@ -18,7 +18,7 @@ def chosen(
 ) -> MooreMachine:
     """The most economical of those that are nearly the best on `unseen`.
 
-    That holds validation strings or else some of `mutated`, none of which anything learned from.
+    That holds validation strings, or else some of `mutated`. Merging sees neither.
     """
     parts = [part.balanced() for part in (seen, unseen, mutated)]
     on_seen, on_unseen, on_mutated = np.array([[p.loss(a) for a in candidates] for p in parts])

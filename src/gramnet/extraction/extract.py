@@ -3,33 +3,28 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
-from functools import partial
 from numbers import Real
 
 import numpy as np
-from torch import nn
 
 from gramnet.automata.dfa import check_size, machine_of
 from gramnet.automata.machine import Machine
 from gramnet.errors import InputError
-from gramnet.extraction.answers import refusing_training_mode
-from gramnet.extraction.arguments import checked_alphabet, sampled
+from gramnet.extraction.arguments import MOST_STRINGS, checked_alphabet, sampled
 from gramnet.extraction.arguments import encoded as encoded
 from gramnet.extraction.budget import Budget, whole_number
 from gramnet.extraction.choice import fits
 from gramnet.extraction.from_queries import MOST_STATES, QueryLearner
 from gramnet.extraction.from_states import GasSettings, StateLearner
-from gramnet.extraction.oracle import Function, Oracle, Primed, spelled
+from gramnet.extraction.models import oracle_for
+from gramnet.extraction.oracle import Function, spelled
 from gramnet.extraction.probes import typical
-from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
+from gramnet.extraction.recogniser import Recogniser
 from gramnet.extraction.result import Extraction as Extraction
-from gramnet.extraction.search import Search
-from gramnet.sequences import Sequences
+from gramnet.extraction.search import NO_DISAGREEMENT, Search
 
 _NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
 _SHOWN_DISAGREEMENTS = 10
-_STEPPED_AT_ONCE = 8192  # strings
-_COMPARED = 256  # strings, with a user's own forward function
 _GAS_SECONDS = 2  # With fewer, queries alone get further.
 _GAS_SUFFICES = 0.99  # fidelity for each label
 
@@ -72,11 +67,12 @@ def extract(
         raise InputError(f"the backend must be 'auto' or 'torch', not {backend!r}")
 
     rng = np.random.default_rng(seed)
-    data = encoded(sampled(strings, "strings", rng), names)
+    listed = sampled(strings, "strings", rng, most=None)
+    data = encoded(listed[:MOST_STRINGS], names)
     if not len(data) or not (data := typical(data)).lengths.any():
         raise InputError("extraction needs at least one string that isn't empty")
     given = encoded([] if validation is None else sampled(validation, "validation", rng), names)
-    oracle, learner = _oracle(network, names, data, budget), None
+    oracle, learner = oracle_for(network, names, data, budget), None
     if isinstance(network, Recogniser):
         settings = GasSettings(initial_units, units, target_error, seed, backend == "torch")
         learner = StateLearner(network, settings)
@@ -89,7 +85,7 @@ def extract(
             if learner and budget.left >= _GAS_SECONDS:
                 with budget.share(0.5):
                     reason = learner.run(search, rounds)
-            if not reason or _falls_short(search):
+            if search.flawless is None and (not reason or _falls_short(search)):
                 rival = search.best(allowed_only=False) if reason else None
                 reason = QueryLearner(search, most_states).run(rounds, rival) or reason
     finally:
@@ -102,63 +98,15 @@ def extract(
             "give logits rather than probabilities?",
             stacklevel=2,
         )
-    if learner and learner.states is None:
-        learner.fit(data[data.lengths > 0][:8], units=2)
-    return _report(search, learner, reason)
+    if len(data) < len(listed):
+        search.caveats.append(f"{len(data):,} of the {len(listed):,} given strings were used")
+    return _report(search, learner if learner and learner.states is not None else None, reason)
 
 
 def _falls_short(search: Search) -> bool:
     best = search.best(allowed_only=False)
     shares = [*search.seen.label_fidelity(best).values()]
     return min(*shares, *search.unseen.label_fidelity(best).values(), 1) < _GAS_SUFFICES
-
-
-def _oracle(
-    network: Recogniser | Function, names: tuple[str, ...], data: Sequences, budget: Budget
-) -> Oracle:
-    if isinstance(network, Recogniser):
-        with refusing_training_mode():
-            check_recogniser(network, len(names))
-        oracle = Oracle(partial(judge, network), names, budget, _STEPPED_AT_ONCE)
-        if isinstance(network, TorchRecogniser) and network._forward:
-            _compare(oracle, _oracle(network._forward, names, data, budget), data, names)
-        return oracle
-    advice = (
-        "give a function from a list of strings to their labels, or wrap a torch network in "
-        "gramnet.TorchRecogniser"
-    )
-    if not callable(network):
-        raise InputError(f"a {type(network).__name__} lacks start, step or verdict: {advice}")
-
-    def model(strings: Sequences) -> object:
-        try:
-            return network(spelled(strings, names))
-        except (TypeError, AttributeError) as error:
-            if isinstance(network, nn.Module):
-                kind = type(network).__name__
-                raise InputError(f"a {kind} fails on strings ({error}): {advice}") from error
-            raise
-
-    oracle = Oracle(model, names, budget)
-    if isinstance(network, Primed):
-        oracle.prime(encoded(network.answers, names), list(network.answers.values()))
-    return oracle
-
-
-def _compare(ours: Oracle, theirs: Oracle, data: Sequences, names: tuple[str, ...]) -> None:
-    asked = theirs.evidence(data[:_COMPARED], 0.1)
-    own = ours.evidence(asked.strings, 0.5)
-    if len(own) < len(asked):
-        asked = theirs.known(own.strings)
-    wanted = np.array(list(theirs.labels), object)[asked.labels]
-    given = np.array(list(ours.labels), object)[own.labels]
-    if len(rows := np.flatnonzero(wanted != given)):
-        row = rows[own.strings.lengths[rows].argmin()]
-        raise InputError(
-            f"the TorchRecogniser and forward disagree on {len(rows)} of {len(own)} strings, such "
-            f"as {spelled(own.strings, names)[row]!r:.200}: {given[row]!r} against {wanted[row]!r}."
-            " Check begin, end, start, layers, the readout and the alphabet's order"
-        )
 
 
 def _report(search: Search, learner: StateLearner | None, reason: str) -> Extraction:
@@ -172,6 +120,9 @@ def _report(search: Search, learner: StateLearner | None, reason: str) -> Extrac
     judged = search.unseen if len(search.unseen) else search.seen
     sizes = search.candidates.by_size(judged.loss, best)
     by_label = search.seen.label_fidelity(best) | judged.label_fidelity(best)
+    if only_seen := by_label.keys() - judged.label_fidelity(best).keys():
+        listed = ", ".join(repr(labels[k]) for k in order if k in only_seen)
+        search.caveats.append(f"none has the label {listed}, which is judged on the given strings")
     known = search.seen + search.unseen + search.mutated + search.probed
     missed = known[known.missed_by(best)].strings
     shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
@@ -179,8 +130,7 @@ def _report(search: Search, learner: StateLearner | None, reason: str) -> Extrac
 
     unlimited = search.best(allowed_only=False)
     looks_regular = fits(unlimited, judged)
-    if search.flawless is None:
-        reason = budget.stop_reason or reason
+    reason = NO_DISAGREEMENT if search.flawless else budget.stop_reason or reason
     if not budget.fits(unlimited):
         reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
     if not looks_regular:
@@ -207,7 +157,8 @@ def _report(search: Search, learner: StateLearner | None, reason: str) -> Extrac
 
 
 def _judged_on(search: Search) -> str:
+    caveats = f" ({'; '.join(search.caveats)})" if search.caveats else ""
     if not len(search.unseen):
-        return f"the {search.seen.weights.sum():,.0f} strings that it was learned from"
+        return f"the {search.seen.weights.sum():,.0f} strings that it was learned from{caveats}"
     kind = "validation strings" if search.has_validation else "mutations of the given strings"
-    return f"{search.unseen.weights.sum():,.0f} {kind}"
+    return f"{search.unseen.weights.sum():,.0f} {kind}{caveats}"

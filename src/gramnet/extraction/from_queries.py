@@ -19,6 +19,7 @@ from gramnet.extraction.search import NO_DISAGREEMENT, Search, thinned
 from gramnet.extraction.tree import DiscriminationTree
 
 MOST_STATES = 4096
+_MENDED = "at the last, held-out strings that it got wrong were learned from"
 _ROUNDS = (1 / 64, 1 / 16, 1 / 4, 1)  # each one's part of the limits below
 _MUTATED_SYMBOLS = 4_000_000
 _MUTATED_FOR_EACH = 100  # symbols at most, for each of the data's
@@ -53,12 +54,13 @@ class QueryLearner:
                 return reason
             if rival is not None and part > _ROUNDS[0] and search.best(False) == rival:
                 return None
-            if len(self._tree) >= self._most_states or (
-                symbols < part * affordable and self._fits()
-            ):
+            if len(self._tree) >= self._most_states:
                 break
-        if rounds < len(_ROUNDS):
-            return f"the budget of {rounds} rounds ran out"
+            if part < 1 and symbols < part * affordable and self._fits():
+                return "the given strings are too few to gain from more mutations"
+        else:
+            if rounds + 1 < len(_ROUNDS):
+                return f"the budget of {rounds} rounds ran out"
         # A rare label makes the tree deep, since each suffix then sets few states apart.
         is_short = self._asked >= _TREE_SYMBOLS and min(self._by_label()) < 0.5
         if is_short and (reason := self._round(most_symbols, MOST_STATES, _DEEP_TREE_SYMBOLS)):
@@ -171,6 +173,9 @@ class QueryLearner:
             if not len(missed):
                 search.flawless = machine
                 return NO_DISAGREEMENT
+            # A known disagreement is mended, though it is among the held-out strings.
+            if tests is held_out and _MENDED not in search.caveats:
+                search.caveats.append(_MENDED)
             self._counterexamples += missed
         if any(not held_out.loss(a) and not evidence.loss(a) for a in search.candidates):
             return "no disagreement was found on strings like the data, only on others"

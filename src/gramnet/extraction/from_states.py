@@ -44,9 +44,9 @@ class StateLearner:
         self.growth: list[GrowthRecord] = []
         self.states: Tensor | None = None  # that the data visit, once the gas is fitted to them
 
-    def fit(self, strings: Sequences, units: int) -> None:
+    def _fit(self, strings: Sequences) -> None:
         states, settings = visited_states(self._network, strings), self._settings
-        units = min(units, settings.max_units)
+        units = min(settings.initial_units, settings.max_units)
         self.growth = self.gas.fit(states, settings.seed, settings.target_error, units)
         self.gas.polish(states)
         self.states = states
@@ -55,7 +55,7 @@ class StateLearner:
         """Returns why refinement stopped."""
         search.hold_out(_ROUND_SYMBOLS)
         strings = search.data[search.data.lengths > 0][: search.count(_MOST_STATES)]
-        self.fit(strings, self._settings.initial_units)
+        self._fit(strings)
         machine, reason = self._refine(search, rounds)
         pool = search.seen + self._mutations(search, _MERGING_SYMBOLS)
         if reason == NO_DISAGREEMENT and not (pool + search.unseen + search.mutated).loss(machine):
@@ -66,6 +66,8 @@ class StateLearner:
             if len(machine) == 1:
                 break
         self._cover(search, search.best())
+        if reason == NO_DISAGREEMENT and search.flawless is None:
+            return "refinement found no disagreement, though a wider search found some"
         return reason
 
     def _refine(self, search: Search, rounds: int) -> tuple[MooreMachine, str]:
@@ -95,6 +97,8 @@ class StateLearner:
     def _cover(self, search: Search, machine: MooreMachine) -> Evidence:
         drawn = transition_cover(machine, search.data, search.count(_ROUND_SYMBOLS), search.rng)
         search.probed = search.oracle.evidence(drawn, 0.3)
+        if search.flawless and search.probed.loss(search.flawless):
+            search.flawless = None
         return search.probed * _PROBE_WEIGHT
 
     @torch.no_grad()

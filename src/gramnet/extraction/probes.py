@@ -13,7 +13,11 @@ def typical(strings: Sequences) -> Sequences:
 
 
 def mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
-    """Three generations of crosses between the data's strings, and strings one edit away."""
+    """Three generations of crosses between the data's strings, and strings one edit away.
+
+    They stray further from the data than `Lookalikes`, which suits a network whose states are
+    being mapped, and a teacher's lessons.
+    """
     family = data
     for _ in range(3):
         family += _crossings(family, count // 4, rng)

@@ -37,10 +37,11 @@ class Search:
         self.data, self._validation = data, validation
         self.seen = Evidence.none()  # the data
         self.unseen = Evidence.none()  # the validation strings, or mutations in their place
-        self.mutated = Evidence.none()  # more mutations that nothing is learned from
+        self.mutated = Evidence.none()  # more mutations, held out too
         self.probed = Evidence.none()  # the latest tests of an automaton's transitions
         self.candidates = Candidates[MooreMachine](budget)
         self.flawless: MooreMachine | None = None  # one against which the search found nothing
+        self.caveats: list[str] = []  # for the reader of the fidelity
         self._pace = 0.0  # seconds of simplifying for each symbol of evidence
         self._bar = ProgressBar("extracting", unit=" queries", unit_scale=True)
         oracle.on_batch = lambda: self._bar.update(oracle.queries - self._bar.n)

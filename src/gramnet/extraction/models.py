@@ -1,0 +1,66 @@
+"""An oracle for each kind of model that a user may bring."""
+
+from functools import partial
+
+import numpy as np
+from torch import nn
+
+from gramnet.errors import InputError
+from gramnet.extraction.answers import refusing_training_mode
+from gramnet.extraction.arguments import encoded
+from gramnet.extraction.budget import Budget
+from gramnet.extraction.oracle import Function, Oracle, Primed, spelled
+from gramnet.extraction.recogniser import Recogniser, check_recogniser, judge
+from gramnet.extraction.torch_recogniser import TorchRecogniser
+from gramnet.sequences import Sequences
+
+_STEPPED_AT_ONCE = 8192  # strings
+_COMPARED = 256  # strings, with a user's own forward function
+
+
+def oracle_for(
+    network: Recogniser | Function, names: tuple[str, ...], data: Sequences, budget: Budget
+) -> Oracle:
+    if isinstance(network, Recogniser):
+        with refusing_training_mode():
+            check_recogniser(network, len(names))
+        oracle = Oracle(partial(judge, network), names, budget, _STEPPED_AT_ONCE)
+        if isinstance(network, TorchRecogniser) and network._forward:
+            _compare(oracle, oracle_for(network._forward, names, data, budget), data, names)
+        return oracle
+    advice = (
+        "give a function from a list of strings to their labels, or wrap a torch network in "
+        "gramnet.TorchRecogniser"
+    )
+    if not callable(network):
+        raise InputError(f"a {type(network).__name__} lacks start, step or verdict: {advice}")
+
+    def model(strings: Sequences) -> object:
+        try:
+            return network(spelled(strings, names))
+        except (TypeError, AttributeError) as error:
+            if isinstance(network, nn.Module):
+                kind = type(network).__name__
+                raise InputError(f"a {kind} fails on strings ({error}): {advice}") from error
+            raise
+
+    oracle = Oracle(model, names, budget)
+    if isinstance(network, Primed):
+        oracle.prime(encoded(network.answers, names), list(network.answers.values()))
+    return oracle
+
+
+def _compare(ours: Oracle, theirs: Oracle, data: Sequences, names: tuple[str, ...]) -> None:
+    asked = theirs.evidence(data[:_COMPARED], 0.1)
+    own = ours.evidence(asked.strings, 0.5)
+    if len(own) < len(asked):
+        asked = theirs.known(own.strings)
+    wanted = np.array(list(theirs.labels), object)[asked.labels]
+    given = np.array(list(ours.labels), object)[own.labels]
+    if len(rows := np.flatnonzero(wanted != given)):
+        row = rows[own.strings.lengths[rows].argmin()]
+        raise InputError(
+            f"the TorchRecogniser and forward disagree on {len(rows)} of {len(own)} strings, such "
+            f"as {spelled(own.strings, names)[row]!r:.200}: {given[row]!r} against {wanted[row]!r}."
+            " Check begin, end, start, layers, the readout and the alphabet's order"
+        )
