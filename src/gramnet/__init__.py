@@ -10,11 +10,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gramnet.automata.dfa import Automaton as Automaton
     from gramnet.automata.dfa import MooreMachine as MooreMachine
+    from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
     from gramnet.estimators.classifier import Classifier as Classifier
+    from gramnet.estimators.language_model import LanguageModel as LanguageModel
     from gramnet.estimators.loading import load_run as load_run
     from gramnet.estimators.treebank_parser import TreebankParser as TreebankParser
     from gramnet.extraction.extract import extract as extract
+    from gramnet.extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
+    from gramnet.extraction.probabilistic import extract_probabilistic as extract_probabilistic
     from gramnet.extraction.recogniser import Recogniser as Recogniser
     from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.extraction.result import Extraction as Extraction
@@ -36,8 +40,11 @@ _HOMES = {
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
     "Judgement": "gramnet.runs.classifier_run",
+    "LanguageModel": "gramnet.estimators.language_model",
     "Parse": "gramnet.parsing.results",
     "Parser": "gramnet.parsing.parser",
+    "ProbabilisticAutomaton": "gramnet.automata.probabilistic",
+    "ProbabilisticExtraction": "gramnet.extraction.probabilistic",
     "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.runs.classifier_run",
     "Sampling": "gramnet.sampling.settings",
@@ -45,6 +52,7 @@ _HOMES = {
     "TreebankParser": "gramnet.estimators.treebank_parser",
     "compile_grammar": "gramnet.parsing.parser",
     "extract": "gramnet.extraction.extract",
+    "extract_probabilistic": "gramnet.extraction.probabilistic",
     "load_run": "gramnet.estimators.loading",
 }
 __all__ = list(_HOMES)

@@ -7,7 +7,6 @@ import pytest
 
 from gramnet.cli import main
 from gramnet.estimators.language_model import LanguageModel
-from gramnet.extraction.draft import Draft
 
 QUICK = (
     *("experiment=language_model", "model.units=16", "training.epochs=2"),
@@ -65,22 +64,11 @@ def test_score_for_people_and_its_refusals(run, capsys, refusal, tmp_path):
     assert "data.json: damaged" in refusal("score", damaged, "a")
 
 
-def test_minimal_pairs_test_an_earlier_network_after_an_interruption(
-    run, train, tmp_path, monkeypatch
-):
+def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):
     lines = (json.dumps({"sentence_good": good, "sentence_bad": bad}) for good, bad in PAIRS)
     (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
-    folder = tmp_path / "pairs"
-    asked = [*QUICK, f"from_run={run}", f"data.test={tmp_path / 'pairs.jsonl'}"]
-
-    def interrupt(_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Draft, "rewired", interrupt)
-        assert main(["train", *asked, "extract.max_states=4", f"hydra.run.dir={folder}"]) == 130
-    assert not (folder / "metrics.json").exists()
-    metrics = train(folder, f"resume={folder}")
+    asked = [f"from_run={run}", f"data.test={tmp_path / 'pairs.jsonl'}", *QUICK[-2:]]
+    metrics = train(tmp_path / "pairs", *asked, "extract.max_states=4")
     assert (metrics["test/pair_accuracy"], metrics["test/pair_ties"]) == (0.5, 0.25)
     assert metrics["automaton/states"] == 4 and metrics["automaton/test_pair_accuracy"] == 0.5
 
@@ -93,4 +81,5 @@ def test_a_loaded_run_is_saved_whole(run, tmp_path):
     assert (
         copy.automaton_ == model.automaton_ and len(copy.automaton_) == stored["automaton/states"]
     )
+    assert copy.recipe == "strings"
     assert copy.metrics_["test/perplexity"] == stored["test/perplexity"]

@@ -35,7 +35,7 @@ from gramnet.training.language_module import LanguageModule
 
 Using = Literal["network", "automaton"]
 
-_ENCODINGS = {"strings": "symbols", "sentences": "tags", "language_model": "symbols"}
+_EXPERIMENTS = {"strings": "language_model", "sentences": "language_model_sentences"}
 
 
 class LanguageModel(Estimator):
@@ -106,11 +106,11 @@ class LanguageModel(Estimator):
         The `options` are the config's `initial_units` and `max_units`.
         """
         data, started = self._fitted_data, time.perf_counter()
+        if unknown := options.keys() - {"initial_units", "max_units"}:
+            raise InputError(f"extract has no option {min(unknown)}")
         budget, settings, encoder = Budget(max_states, seconds), data.settings, data.encoder
         asked = {"max_states": budget.max_states, "seconds": seconds, "enabled": True}
-        chosen = checked(
-            ProbabilisticExtractSettings, settings.extract.model_dump() | options | asked
-        )
+        chosen = checked(ProbabilisticExtractSettings, self._extract_defaults | options | asked)
         search = ProbabilisticSearch(
             encoder.alphabet,
             encoder.unknown,
@@ -187,6 +187,7 @@ class LanguageModel(Estimator):
         self.network_ = network.to(data.settings.torch_device())
         self.automaton_: ProbabilisticAutomaton | None = None
         self.metrics_: dict[str, float] = {}
+        self._extract_defaults = data.settings.extract.model_dump()
         self._extracted: tuple[ProbabilisticExtraction, float] | None = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
@@ -205,10 +206,16 @@ class LanguageModel(Estimator):
     def _stored_data(cls, folder: RunFolder, settings: LanguageSettings) -> LanguageData:
         return LanguageData(settings, *stored_texts(folder))
 
+    def _given(self, data: LanguageData) -> object:
+        return sorted(data.texts.train + data.texts.validation)
+
     @classmethod
     def _recipe_values(cls, recipe: str) -> dict[str, Any]:
-        if not isinstance(recipe, str) or recipe not in _ENCODINGS:
-            raise InputError(f"recipe={recipe!r}: choose from strings, sentences")
-        values = recipe_values(cls._task)
-        values["data"]["encoding"] = _ENCODINGS[recipe]
-        return values
+        if not isinstance(recipe, str) or recipe not in _EXPERIMENTS:
+            raise InputError(f"recipe={recipe!r}: choose from {', '.join(_EXPERIMENTS)}")
+        return recipe_values(_EXPERIMENTS[recipe])
+
+    @classmethod
+    def _of(cls, settings: Any, **observers: Any) -> Self:
+        recipe = "sentences" if settings.data.encoding == "tags" else "strings"
+        return super()._of(settings, **observers).set_params(recipe=recipe)

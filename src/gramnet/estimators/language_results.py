@@ -1,8 +1,6 @@
 """Testing a fitted language model beside a trigram, and writing its run's results."""
 
-import csv
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 from lightning.pytorch.loggers import TensorBoardLogger
@@ -11,11 +9,10 @@ from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.estimators.language_data import LanguageData
 from gramnet.estimators.trigram import Trigram
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
-from gramnet.files import replacing
 from gramnet.networks.language_network import LanguageNetwork, perplexity
 from gramnet.report.language_model import LanguageReport, write_language_report
 from gramnet.runs.folder import RunFolder
-from gramnet.runs.predictions import _as_text
+from gramnet.runs.predictions import write_table
 from gramnet.runs.tensorboard import publish_metrics
 from gramnet.sequences import Sequences
 from gramnet.training.supervisor import Record
@@ -63,10 +60,11 @@ def write_results(
     for name, model in models.items():
         key = _KEYS[name].format
         metrics[key("val", "perplexity")] = perplexity(model(validation))
-        columns[name] = _log_probabilities(model, test)
+        logs = _log_probabilities(model, test)
+        columns["log_probability" if name == "network" else name] = [f"{x:.6f}" for x in logs]
         if texts.test:
             steps = len(test.values) + len(test)
-            metrics[key("test", "perplexity")] = float(np.exp(-columns[name].sum() / steps))
+            metrics[key("test", "perplexity")] = float(np.exp(-logs.sum() / steps))
         if texts.pairs:
             leads = _log_probabilities(model, good) - _log_probabilities(model, bad)
             metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
@@ -77,7 +75,7 @@ def write_results(
             "they differ only in unknown words. A tie does not count as right."
         )
 
-    _write_predictions(folder.path / "predictions.tsv", texts.test, columns)
+    write_table(folder.path / "predictions.tsv", texts.test, columns)
     shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
     report = LanguageReport(
         f"{settings.name}, seed {settings.seed}",
@@ -100,12 +98,3 @@ def write_results(
 def _log_probabilities(model: Callable[[Sequences], Sequences], strings: Sequences) -> np.ndarray:
     surprisals = model(strings)
     return -np.add.reduceat(surprisals.values, surprisals.offsets[:-1])
-
-
-def _write_predictions(path: Path, sentences: list[str], columns: dict[str, np.ndarray]) -> None:
-    """A row for each test sentence, with each model's log probability."""
-    header = ["sentence", "log_probability", *list(columns)[1:]]
-    cells = ([f"{value:.6f}" for value in column] for column in columns.values())
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerows([header, *zip(map(_as_text, sentences), *cells, strict=True)])

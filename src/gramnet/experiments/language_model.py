@@ -28,8 +28,8 @@ def run(config: dict[str, Any], path: Path) -> float:
     extract = job.settings.extract
     if job.has_work():
         with job.fitted(_data(job)) as model:
-            if extract.enabled and model.extract(extract.max_states, extract.seconds).interrupted:
-                raise KeyboardInterrupt
+            if extract.enabled:
+                job.was_cut_short = model.extract(extract.max_states, extract.seconds).interrupted
     metrics = job.folder.metrics()
     print_closing_table(job.settings.name, _ROWS, metrics, path)
     return -metrics["val/perplexity"]  # A search maximises it.

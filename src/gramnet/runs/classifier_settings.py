@@ -9,15 +9,13 @@ from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.data.languages import LANGUAGES
 from gramnet.gas.gas import MAX_UNITS
 from gramnet.networks.network import Architecture
-from gramnet.runs.settings import TrainedSettings
+from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
 from gramnet.sections import NonNegative, Positive, Section, Text
 from gramnet.training.recipe import ClassifierRecipe
 
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
-
-_SMALL_UNITS = 128
 
 
 class DataSettings(Section):
@@ -88,7 +86,7 @@ class ClassifierSettings(TrainedSettings):
 
     @property
     def is_small(self) -> bool:
-        return self.model.units <= _SMALL_UNITS and self.data.encoding != "pretrained"
+        return self.model.units <= SMALL_UNITS and self.data.encoding != "pretrained"
 
     @property
     def may_fuse(self) -> bool:

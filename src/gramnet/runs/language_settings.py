@@ -5,13 +5,11 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from gramnet.networks.language_network import LanguageArchitecture
-from gramnet.runs.settings import TrainedSettings
+from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
 from gramnet.sections import Positive, Section, Text
 from gramnet.training.language_module import LanguageRecipe
 
 Units = Annotated[int, Field(ge=2, le=2000)]
-
-_SMALL_UNITS = 128
 
 
 class TextSettings(Section):
@@ -50,4 +48,4 @@ class LanguageSettings(TrainedSettings):
 
     @property
     def is_small(self) -> bool:
-        return self.model.units <= _SMALL_UNITS
+        return self.model.units <= SMALL_UNITS

@@ -13,6 +13,8 @@ from gramnet.training.trainer_options import TrainerOptions
 
 __all__ = ["RunSettings", "Section", "Text", "TrainedSettings", "checked"]
 
+SMALL_UNITS = 128
+
 
 class RunSettings(Section):
     """The keys of `conf/train.yaml`."""
