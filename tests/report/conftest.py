@@ -5,6 +5,8 @@ import pytest
 import torch
 
 from gramnet.automata.dfa import Automaton
+from gramnet.automata.usage import Usage, Worded
+from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.report.classifier import ClassifierReport, ExtractionView
 
@@ -27,13 +29,17 @@ def random_automaton():
 
 @pytest.fixture(scope="session")
 def report_of():
-    def make(automaton, examples=(), dimensions=3):
+    def make(automaton, examples=(), dimensions=3, small=None, split="words"):
         states = np.random.default_rng(0).normal(size=(40, dimensions))
         gas = GrowingNeuralGas(dimensions, max_units=5)
         gas.insert(torch.tensor(states[:5]))
-        view = ExtractionView(
-            automaton,
-            list(examples),
+        sentences = [(" ".join(string), [Worded(string, string)]) for string in examples]
+        view = automaton and ExtractionView(
+            Usage([encodings for _, encodings in sentences]).describe(automaton, 1.0),
+            small and Usage().describe(small, 0.7),
+            "50 validation strings",
+            SymbolEncoder("symbols", automaton.alphabet, automaton.unknown, split),
+            sentences,
             states,
             states[:, 0] > 0,
             gas,
@@ -70,7 +76,7 @@ def browser():
 @pytest.fixture
 def open_report(browser):
     """Opens a folder's report, and fails the test on an error, a dialog or a request."""
-    page = browser.new_page(offline=True)
+    page = browser.new_page(offline=True, has_touch=True)
     complaints = []
     page.on("console", lambda message: complaints.append(message.text))
     page.on("pageerror", complaints.append)
@@ -79,6 +85,7 @@ def open_report(browser):
 
     def open_folder(folder):
         page.goto((folder / "report.html").as_uri())
+        page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done)))")
         return page
 
     yield open_folder

@@ -32,7 +32,7 @@ def test_every_figure_is_saved_and_can_be_drawn_again(tmp_path, report_of):
 
 
 def test_errors_are_listed_worst_first_and_a_weak_result_is_called_so(tmp_path, report_of):
-    report = replace(report_of(None), extraction=None, curves={})
+    report = replace(report_of(None), curves={})
     assert set(write_classifier_report(report, tmp_path)) == {"confusion_matrix", "scores"}
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r"<tr><td>(\w+)</td><td>(\w*grammatical)", page) == [

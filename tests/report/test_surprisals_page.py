@@ -6,7 +6,6 @@ import pytest
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.encoding.given_text import given_text
 from gramnet.encoding.symbols import SymbolEncoder
-from gramnet.encoding.vocabulary import symbols_of
 from gramnet.report.language_model import LanguageReport, write_language_report
 
 TYPE_EACH = """texts => texts.map(text => {
@@ -17,8 +16,8 @@ TYPE_EACH = """texts => texts.map(text => {
   return [document.getElementById("verdict").textContent, shown];
 })"""
 ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "<unk>")
-PLAIN = ["", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]
-UNTAGGED = ["a", "aé𝜀 constructor", "The dogs sleep."]
+PLAIN = ["", "a", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]
+UNTAGGED = ["é", "aé𝜀 constructor", "The dogs sleep."]
 UNSURE = ["it’s", "e\u0301", "a\u200b", "a\x1fa", "a " * 1001]
 
 
@@ -30,18 +29,19 @@ def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, kind
     table, rows = rng.integers(300, size=(300, 7)), rng.dirichlet(np.ones(8), 300)
     automaton = ProbabilisticAutomaton(ALPHABET, table, rows, "<unk>")
     curves = dict.fromkeys(("train/loss", "val/loss"), ((1, 2.0),))
-    examples = [("a <i>", symbols_of(encoder, "a <i>"))]
+    examples = [("a <i>", encoder.encodings("a <i>")[0])]
     report = LanguageReport("A run", {}, [], curves, {}, encoder, examples, automaton, [])
     write_language_report(report, tmp_path)
     page = open_report(tmp_path)
 
+    assert page.inner_text("#outcome").strip() == ""
     refused = UNSURE + UNTAGGED * (kind == "tags")
     texts = [*PLAIN, *UNTAGGED, *UNSURE, "a <i>"]
     for text, (verdict, shown) in zip(texts, page.evaluate(TYPE_EACH, texts), strict=True):
         if text in refused:
             assert verdict.startswith("No figure") and not shown
         else:
-            wanted = automaton.surprisals(symbols_of(encoder, given_text(text, "")))
+            wanted = automaton.surprisals(encoder.encodings(given_text(text, ""))[0])
             assert shown == [f"{value:.2f}" for value in wanted]
             assert verdict.endswith(f"{-wanted.sum():.2f}")
     assert page.locator("#state-0.lit").count() == 1

@@ -23,7 +23,7 @@ _LINES = 2
 _LAYERED_STATES = 32
 _EDGES = 56
 _EDGES_PER_STATE = 1.3
-_LEGIBLE = (1400, 1050)  # The largest width and height whose text can be read at a glance.
+_LEGIBLE = (950, 1050)  # The largest width and height whose text can be read on a printed page.
 
 
 class Drawable(Protocol):

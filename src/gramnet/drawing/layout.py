@@ -18,7 +18,7 @@ from scipy.spatial.distance import cdist
 RADIUS = 18.0
 ARROW = 9.0
 ENTRY = 36.0  # The length of the arrow into the start.
-_SPACING = 185.0
+_SPACING, _PAGE = 185.0, 820.0
 # Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
 _STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
 _BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)
@@ -91,7 +91,9 @@ def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
     rows = int(np.ceil(np.sqrt(len(states))))
     columns = int(np.ceil(1.15 * len(states) / rows))
     row, column = np.divmod(np.arange(rows * columns), columns)
-    lattice = _SPACING * np.column_stack([column + row % 2 / 2, row * np.sqrt(3) / 2])
+    # A few states with many edges are spread over the page, to make room for the labels.
+    spacing = max(_SPACING, _PAGE / (columns - 0.5)) if len(sizes) > 2 * len(states) else _SPACING
+    lattice = spacing * np.column_stack([column + row % 2 / 2, row * np.sqrt(3) / 2])
     # Ranks spread the points evenly, which leaves the assignment little to do.
     ranks = points.argsort(axis=0).argsort(axis=0) / max(1, len(states) - 1) * lattice.max(axis=0)
     places = lattice[linear_sum_assignment(cdist(ranks, lattice, "sqeuclidean"))[1]]

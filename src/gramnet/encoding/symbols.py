@@ -1,5 +1,6 @@
 """Sentences as symbols of a learned alphabet, for a network with an embedding."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from gramnet.networks.network import Network, score
 from gramnet.sequences import Sequences
 
 Encoding = tuple[str, ...]
+TAG = re.compile(r"(N|NAME|V|ADJ|ADV|NUM)(\.[a-z0-9.]+)?")
 
 
 @dataclass(frozen=True)
@@ -37,11 +39,18 @@ class SymbolEncoder:
         return len(self.alphabet) + (self.unknown is None)  # The last row is always the zero one.
 
     def encodings(self, text: str) -> list[Encoding]:
-        return [fine_tags(text, self.tagger) if self.kind == "tags" else tuple(self.words(text))]
+        return [fine_tags(text, self.tagger) if self._tags(text) else tuple(self.words(text))]
+
+    def _tags(self, text: str) -> bool:
+        """Text that is in the alphabet's symbols already, with a tag among them, is its own."""
+        if self.kind != "tags":
+            return False
+        words = text.split()
+        return not (any(map(TAG.fullmatch, words)) and set(words) <= set(self.alphabet))
 
     def words(self, text: str) -> list[str]:
         """The word behind each symbol."""
-        if self.kind == "tags":
+        if self._tags(text):
             return [word.text for word in tagged_words(text, self.tagger)]
         if self.split == "words":
             return text.split()

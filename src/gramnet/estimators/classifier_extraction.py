@@ -3,6 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from gramnet.automata.dfa import Automaton
 from gramnet.encoding.encoded import DiscreteEncoder, Encoded
 from gramnet.encoding.symbols import Encoding
+from gramnet.encoding.wording import usage_of, worded
 from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.estimators.tag_model import TagModel
 from gramnet.extraction.arguments import encoded
@@ -19,9 +21,11 @@ from gramnet.extraction.recogniser import visited_states
 from gramnet.extraction.result import Extraction
 from gramnet.networks.network import Network
 from gramnet.report.classifier import ExtractionView
+from gramnet.runs.corpus import Corpus
 from gramnet.training.label_metrics import label_metrics
 
 _SHOWN_STRINGS = 300
+_TRACED_LETTERS = 100_000  # of the sentences that the report holds, those of the test set first
 _PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so there is no end.
 
 
@@ -64,7 +68,8 @@ def extract_from(network: Network, data: ClassifierData) -> Extracted:
     )
     candidates = [replace(each, unknown=encoder.unknown) for each in found.candidates]
     automaton = replace(found.automaton, unknown=encoder.unknown)
-    extraction = replace(found, automaton=automaton, candidates=candidates)
+    usage = usage_of([example.text for example in data.corpus.train], encoder)
+    extraction = replace(found, automaton=automaton, candidates=candidates, _usage=usage)
     return Extracted(extraction, encoder, strings, time.perf_counter() - started)
 
 
@@ -100,10 +105,10 @@ def assess(
         witness = automaton.counterexample(corpus.target)
         metrics["automaton/equivalent"] = int(witness is None)
         notes.append(_equivalence_note(witness, corpus.target))
-    return Assessment(_view(extracted, network), accepted, metrics, notes)
+    return Assessment(_view(extracted, network, corpus), accepted, metrics, notes)
 
 
-def _view(extracted: Extracted, network: Network) -> ExtractionView:
+def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionView:
     extraction, encoder, strings = extracted.extraction, extracted.encoder, extracted.strings
     shown = strings[:: -(-len(strings) // _SHOWN_STRINGS)]
     states, verdicts = np.zeros((0, 1)), np.zeros(0, bool)
@@ -111,9 +116,15 @@ def _view(extracted: Extracted, network: Network) -> ExtractionView:
         recogniser = encoder.recogniser(network)
         visited = visited_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
         states, verdicts = visited.cpu().numpy(), recogniser.verdict(visited).cpu().numpy()
+    texts = dict.fromkeys(each.text for each in corpus.test + corpus.validation + corpus.train)
+    traced = compress(texts, np.cumsum([len(text) for text in texts]) <= _TRACED_LETTERS)
+    small = extraction._small
     return ExtractionView(
-        extraction.automaton,
-        [(" ".join(string), string) for string in dict.fromkeys(shown)],
+        extraction.describe(),
+        extraction.describe(len(small[0])) if small else None,
+        extraction._judged_on,
+        encoder,
+        [(text, worded(text, encoder)) for text in traced],
         states,
         verdicts,
         extraction.gas,

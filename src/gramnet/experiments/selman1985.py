@@ -11,7 +11,7 @@ from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, lo
 from gramnet.files import write_text
 from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
 from gramnet.parsing.results import Parse
-from gramnet.report.parser_pages import write_selman_report
+from gramnet.report.selman1985 import write_selman_report
 from gramnet.runs.tensorboard import open_board, publish_metrics
 from gramnet.sections import Section, Text, checked
 

@@ -3,12 +3,14 @@
 import math
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
 
 from gramnet.automata.dfa import check_size, machine_of
 from gramnet.automata.machine import Machine
+from gramnet.automata.usage import Usage, Worded, sampled_rows
 from gramnet.errors import InputError
 from gramnet.extraction.arguments import MOST_STRINGS, checked_alphabet, sampled
 from gramnet.extraction.arguments import encoded as encoded
@@ -100,7 +102,9 @@ def extract(
         )
     if len(data) < len(listed):
         search.caveats.append(f"{len(data):,} of the {len(listed):,} given strings were used")
-    return _report(search, learner if learner and learner.states is not None else None, reason)
+    found = _report(search, learner if learner and learner.states is not None else None, reason)
+    shown = spelled(data[sampled_rows(data.lengths)], names)
+    return replace(found, _usage=Usage([[Worded(string, string)] for string in shown]))
 
 
 def _falls_short(search: Search) -> bool:

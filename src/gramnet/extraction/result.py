@@ -8,10 +8,15 @@ from typing import Any
 
 import jinja2
 
+from gramnet.automata.description import Description
 from gramnet.automata.io.tables import Label
+from gramnet.automata.usage import Usage
+from gramnet.errors import InputError
+from gramnet.extraction.budget import whole_number
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 
 _LISTED_SIZES = 12
+_LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with one up to the second
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,28 @@ class Extraction:
     looks_regular: bool = True
     interrupted: bool = field(default=False, repr=False)
     _judged_on: str = field(default="the validation strings", repr=False)
+    _usage: Usage = field(default_factory=Usage, repr=False)
+
+    def describe(self, max_states: int | None = None) -> Description:
+        """The automaton in words, from the strings or sentences that it was extracted on.
+
+        If it has more than `max_states`, the most faithful of the candidates that don't.
+        """
+        if max_states is None or len(self.automaton) <= whole_number(max_states, "max_states"):
+            return self._usage.describe(self.automaton, self.fidelity)
+        if (best := self._best_within(max_states)) is None:
+            raise InputError(f"max_states={max_states}: no automaton that small was tried")
+        return self._usage.describe(*best)
+
+    def _best_within(self, max_states: int) -> tuple[Any, float] | None:
+        tried = zip(self.candidates, (fidelity for _, fidelity in self.tradeoff), strict=False)
+        allowed = [pair for pair in tried if len(pair[0]) <= max_states]
+        return max(allowed, key=lambda pair: (pair[1], -len(pair[0])), default=None)
+
+    @property
+    def _small(self) -> tuple[Any, float] | None:
+        """A candidate that can be read, with its fidelity, where the automaton is too large to."""
+        return self._best_within(_SMALL) if len(self.automaton) > _LARGE else None
 
     def __str__(self) -> str:
         by_label = ", ".join(f"{k!r} {share:.2%}" for k, share in self.label_fidelity.items())

@@ -132,9 +132,10 @@ class PaperNetwork:
                     primitives[number].append(child)
                 elif child >= 0:
                     using[child].append(number)
-        for role, choices in (("expands", expanding), ("uses", using)):
+        for role, choices in (("expands", expanding), ("uses {} in", using)):
             for node, numbers in choices.items():
-                leaves = self._switch(node, len(numbers), f"binder that {role} {self.names[node]}")
+                rules = [self.network.unit_name(len(self.network.nodes) + n) for n in numbers]
+                leaves = self._switch(node, f"binder that {role.format(self.names[node])}", rules)
                 self._pairs_at[node] += len(numbers) > 1
                 for number, leaf in zip(numbers, leaves, strict=True):
                     primitives[number].append(leaf)
@@ -144,15 +145,16 @@ class PaperNetwork:
             )
         return primitives
 
-    def _switch(self, unit: int, ways: int, name: str) -> list[int]:
+    def _switch(self, unit: int, name: str, rules: list[str]) -> list[int]:
         """Hang a tree of binder pairs on the unit, as in figure 2, and return its leaves."""
-        if ways == 1:
+        if len(rules) == 1:
             return [unit]
         one, other = len(self.names), len(self.names) + 1
-        self.names += [f"{name} (#{one})", f"{name} (#{other})"]
+        halves = rules[: len(rules) // 2], rules[len(rules) // 2 :]
+        self.names += [f"{name} {', or '.join(half)}" for half in halves]
         self.links[unit, one] = self.links[unit, other] = _EXCITATION[2]
         self.links[one, other] = self._inhibition
-        return self._switch(one, ways // 2, name) + self._switch(other, ways - ways // 2, name)
+        return self._switch(one, name, halves[0]) + self._switch(other, name, halves[1])
 
     def _is_symmetrical(self, node: int) -> bool:
         """Linked only to pairs of binders, and to at most one other binder."""

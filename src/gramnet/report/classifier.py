@@ -9,11 +9,15 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.description import Description
+from gramnet.automata.usage import Worded
 from gramnet.drawing.diagram import plan_diagram
+from gramnet.encoding.encoded import DiscreteEncoder
+from gramnet.encoding.symbols import Encoding
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.report import classifier_plots as plots
-from gramnet.report.explorer import diagram_figure, diagram_svg, explorer
+from gramnet.report.explorer import diagram_figure, diagram_svg, explorer, viewer
+from gramnet.report.in_words import glossary, groups_table, states_table, transitions_table
 from gramnet.report.page import (
     Block,
     Headline,
@@ -28,15 +32,17 @@ from gramnet.report.page import (
 )
 
 _ROWS = 10
-_EXAMPLES = 8
 _EMPTY = "(the empty string)"
 
 
 @dataclass(frozen=True)
 class ExtractionView:
-    automaton: Automaton
-    # Sentences with their symbols. The first few can be clicked; all choose the edges to draw.
-    examples: list[tuple[str, tuple[str, ...]]]
+    exported: Description
+    small: Description | None  # a stand-in for a large automaton
+    judged_on: str  # what their fidelities were measured on
+    encoder: DiscreteEncoder
+    # Sentences with their encodings. They can be traced, and they choose the edges to draw.
+    sentences: list[tuple[str, list[Worded]]]
     states: np.ndarray  # [points, dimensions]
     state_verdicts: np.ndarray  # [points] bool
     gas: GrowingNeuralGas | None
@@ -68,12 +74,16 @@ def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str,
     ]
     figures = {}
     if view := report.extraction:
-        diagram = plan_diagram(view.automaton, [symbols for _, symbols in view.examples])
+        strings = [each.symbols for _, encodings in view.sentences for each in encodings]
+        diagram = plan_diagram(view.exported.automaton, strings)
         picture = save_svg(folder, "automaton", diagram_svg(diagram))
         figures["automaton"] = diagram_figure(diagram)
+        box = explorer(diagram, picture, view.encoder, view.sentences)
         sections += [
             Section("Extraction", _extraction_blocks(view)),
-            Section("The automaton", [explorer(diagram, picture, view.examples[:_EXAMPLES])]),
+            Section("A small automaton", _small_blocks(view, strings, folder)),
+            Section("The automaton", [box, *_tables(view.exported)]),
+            Section("The symbols", glossary(view.exported)),
         ]
     record = [metrics_table(report.metrics), settings_table(report.settings)]
     sections.append(Section("Metrics and settings", [table for table in record if table.rows]))
@@ -169,7 +179,8 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
         )
         blocks.append(Plot("hidden_states", figure, caption, wide=False))
     if view.tradeoff:
-        figure = plots.size_against_fidelity(view.tradeoff, len(view.automaton))
+        small = view.small and len(view.small.states)
+        figure = plots.size_against_fidelity(view.tradeoff, len(view.exported.states), small)
         caption = "Each automaton tried, and how often it agrees with the network."
         blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))
     if view.stop_reason:
@@ -177,11 +188,32 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
     if view.disagreements:
         rows = []
         for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
-            accepted = view.automaton.accepts(symbols)
+            accepted = view.exported.automaton.accepts(symbols)
             rows.append((" ".join(symbols) or _EMPTY, _word(not accepted), _word(accepted)))
         caption = "The shortest known disagreements."
         blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
     return blocks
+
+
+def _small_blocks(view: ExtractionView, strings: list[Encoding], folder: Path) -> list[Block]:
+    small, exported = view.small, view.exported
+    if small is None:
+        return []
+    assert small.fidelity is not None and exported.fidelity is not None
+    lead = (
+        f"The exported automaton has {len(exported.states):,} states, so here first is one of "
+        f"{len(small.states)} that extraction also tried. It agrees with the network on "
+        f"{percent(small.fidelity)} of {view.judged_on}; the exported one, on "
+        f"{percent(exported.fidelity)}. Read it as a sketch: verdicts come from the exported one."
+    )
+    diagram = plan_diagram(small.automaton, strings)
+    picture = save_svg(folder, "small_automaton", diagram_svg(diagram))
+    return [lead, viewer(diagram, picture, "small"), *_tables(small)]
+
+
+def _tables(description: Description) -> list[Block]:
+    automaton = description.automaton
+    return [states_table(description), groups_table(description), transitions_table(automaton)]
 
 
 def _word(grammatical: bool) -> str:

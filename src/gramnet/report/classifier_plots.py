@@ -29,8 +29,9 @@ def learning_curves(curves: Mapping[str, Sequence[tuple[int, float]]]) -> Figure
     }
     if not panels:
         return None
-    figure = Figure((3.45 * len(panels), 2.6))
-    for axes, title in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+    figure = Figure((3.4 * len(panels), 2.6))
+    for part, title in zip(figure.subfigures(1, len(panels), False)[0], panels, strict=True):
+        axes = part.subplots()
         for label, points in panels[title].items():
             axes.plot(*zip(*points, strict=True), label=label, marker="." * (len(points) < 25))
         axes.set(title=title, xlabel="epoch")
@@ -117,7 +118,9 @@ def hidden_states(
 
 
 @styled
-def size_against_fidelity(tradeoff: Sequence[tuple[int, float]], exported: int) -> Figure:
+def size_against_fidelity(
+    tradeoff: Sequence[tuple[int, float]], exported: int, small: int | None
+) -> Figure:
     sizes, fidelities = np.array(tradeoff).T
     figure = Figure((4.9, 4.3))
     axes = figure.subplots()
@@ -126,6 +129,8 @@ def size_against_fidelity(tradeoff: Sequence[tuple[int, float]], exported: int) 
     axes.step(*frontier, where="post", color=BLUE, alpha=0.4, label="best up to that size")
     axes.plot(sizes, fidelities, "o", color=BLUE, markersize=4, clip_on=False, label="candidate")
     axes.axvline(exported, color=ORANGE, linewidth=1, linestyle="--", label="exported")
+    if small:
+        axes.axvline(small, color=GREY, linewidth=1, linestyle=":", label="the small one")
     spread = max(sizes.max(), exported) / max(1, min(sizes.min(), exported))
     if spread > 20:
         axes.set_xscale("log")
@@ -138,7 +143,7 @@ def size_against_fidelity(tradeoff: Sequence[tuple[int, float]], exported: int) 
     axes.locator_params("y", nbins=5)
     axes.grid(axis="y")
     _percent_axis(axes)
-    figure.legend(loc="outside lower center", ncols=3, columnspacing=1.2, handletextpad=0.4)
+    figure.legend(loc="outside lower center", ncols=2, columnspacing=1.2, handletextpad=0.4)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from markupsafe import Markup
@@ -11,14 +12,25 @@ from matplotlib.figure import Figure
 from matplotlib.path import Path as Curve
 
 from gramnet.automata.dfa import Automaton
+from gramnet.automata.usage import Worded
+from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.drawing.automaton_svg import Look, automaton_svg
 from gramnet.drawing.diagram import FONT_SIZE, Diagram
 from gramnet.drawing.layout import ENTRY, RADIUS, xy
+from gramnet.encoding.encoded import DiscreteEncoder
+from gramnet.encoding.symbols import TAG
+from gramnet.english.lexicon import CLOSED_CLASS
 from gramnet.report.page import render
 from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
 
 _FIGURE_INCHES = 14
 _SMALLEST_FONT = 4.5
+_PROMPTS = {
+    "words": "Type symbols, separated by spaces",
+    "characters": "Type symbols: each character is one",
+    "tags": "Type symbols, or one of the run's sentences",
+    "classes": "Type symbols, or one of the run's sentences",
+}
 
 
 def diagram_svg(diagram: Diagram[Automaton]) -> str:
@@ -26,29 +38,56 @@ def diagram_svg(diagram: Diagram[Automaton]) -> str:
     return automaton_svg(diagram, {state: Look(accepting[state]) for state in diagram.centres})
 
 
+def viewer(diagram: Diagram[Automaton], picture: Markup, name: str) -> Markup:
+    """A second diagram, which traces nothing. Its ids are kept apart from the first's."""
+    picture = Markup(str(picture).replace(' id="', f' id="{name}-'))
+    return render("viewer.html", id=name, picture=picture, caption=_caption(diagram), traces=False)
+
+
 def explorer(
-    diagram: Diagram[Automaton], picture: Markup, examples: Sequence[tuple[str, Sequence[str]]]
+    diagram: Diagram[Automaton],
+    picture: Markup,
+    encoder: DiscreteEncoder,
+    sentences: Sequence[tuple[str, Sequence[Worded]]],
 ) -> Markup:
-    automaton = diagram.automaton
+    """The box gives the verdicts of `gramnet classify --with automaton`, or none."""
+    automaton, reads = diagram.automaton, reading(encoder)
+    is_english = encoder.kind != "symbols"
     data = {
         "alphabet": automaton.alphabet,
         "unknown": automaton.unknown,
         "table": base64.b64encode(automaton.transitions.astype("<u2").tobytes()).decode(),
         "accepting": automaton.accepting.tolist(),
         "live": automaton.live.tolist(),
-        "examples": [symbols for _, symbols in examples],
+        "reading": reads,
+        "sentences": [
+            [text, *(each._asdict() for each in encodings if is_english)]
+            for text, encodings in sentences
+        ],
     }
-    return render(
-        "explorer.html",
-        data=data,
-        picture=picture,
-        sentences=[sentence for sentence, _ in examples],
-        caption=_caption(diagram),
-    )
+    caption = _caption(diagram)
+    if diagram.edges_left_out:
+        caption += " A traced string's steps along the others are dashed."
+    values = {"data": data, "prompt": _PROMPTS[reads["unit"]], "picture": picture}
+    return render("explorer.html", **values, caption=caption, id="diagram", traces=True)
+
+
+def reading(encoder: DiscreteEncoder) -> dict[str, Any]:
+    """What typed_text.js needs, to know when it reads a text as the encoder does."""
+    tags: Sequence[str] = ()
+    if encoder.kind == "windows":
+        unit, tags = "classes", encoder.alphabet
+    elif encoder.kind == "tags":
+        unit, tags = "tags", [*filter(TAG.fullmatch, encoder.alphabet)]
+    else:
+        unit = encoder.split
+    # The tagger leaves these as they are, whatever stands beside them.
+    plain = [s for s in encoder.alphabet if unit == "tags" and s in CLOSED_CLASS and s.isalpha()]
+    return {"unit": unit, "tags": tags, "plain": plain, "longest": MAX_SENTENCE_WORDS}
 
 
 def _caption(diagram: Diagram[Automaton]) -> str:
-    text = "Double circles accept. Point at an edge to see all its symbols."
+    text = "Double circles accept."
     if not diagram.automaton.live[0]:
         return "This automaton rejects every string."
     if not diagram.automaton.live.all():
@@ -57,8 +96,7 @@ def _caption(diagram: Diagram[Automaton]) -> str:
         drawn = len(diagram.edges)
         text += (
             f" Only {drawn:,} of {drawn + diagram.edges_left_out:,} edges are drawn: a way to each"
-            " state, then those that the examples use most or that carry most symbols. A typed"
-            " string runs on the whole automaton; its steps along other edges are dashed."
+            " state, then those that the sentences use most or that carry most symbols."
         )
     return text
 

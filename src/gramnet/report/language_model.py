@@ -13,9 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
-from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
-from gramnet.encoding.vocabulary import TAG
+from gramnet.report.explorer import reading
 from gramnet.report.page import (
     Block,
     Headline,
@@ -104,18 +103,21 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
 
 
 def _explorer(report: LanguageReport, automaton: ProbabilisticAutomaton, picture: Markup) -> Markup:
-    encoder = report.encoder
     data = {
         "alphabet": automaton.alphabet,
         "unknown": automaton.unknown,
         "table": base64.b64encode(automaton.transitions.astype("<u2").tobytes()).decode(),
         "probabilities": base64.b64encode(automaton.probabilities.astype("<f8").tobytes()).decode(),
-        "unit": "tags" if encoder.kind == "tags" else encoder.split,
-        "tags": [*filter(TAG.fullmatch, automaton.alphabet)] if encoder.kind == "tags" else [],
-        "longest": MAX_SENTENCE_WORDS,
+        "reading": reading(report.encoder),
         "examples": report.examples,
     }
-    return render("surprisals.html", data=data, picture=picture)
+    caption = (
+        "An edge is as thick as it is likely. A bar is a symbol's surprisal: minus the natural log "
+        "of its probability. A typed string runs on the whole automaton, and its figures are those "
+        "of gramnet score RUN --with automaton."
+    )
+    values = {"data": data, "picture": picture, "caption": caption}
+    return render("surprisals.html", **values, id="diagram", traces=True)
 
 
 @styled

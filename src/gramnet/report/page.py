@@ -1,25 +1,30 @@
 """One self-contained `report.html`, built from headlines, notes and sections.
 
-Every string given here is shown as text. Only `markupsafe.Markup`, as `render` returns it, is HTML.
+Every string given here is shown as text. Only `markupsafe.Markup`, as `render` returns it, is HTML:
+a block of it holds an automaton's diagram, and brings the script that moves it.
 """
 
 import io
+import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from gramnet.dotted_keys import dotted
 from gramnet.files import write_text
 from gramnet.report.style import styled
 
+_PAGE_POINTS = 760  # The widest picture whose text is legible when it is fitted to paper.
+_STRIP_POINTS = 690  # That, less the overlap between strips.
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("gramnet.report"),
@@ -41,23 +46,41 @@ class Headline:
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are shown as they are, so format numbers first. `numeric` columns align right."""
+    """Cells are shown as they are, so format numbers first. `numeric` columns align right.
+
+    A table that is `folded` shows only that line, until the reader opens it.
+    """
 
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     caption: str = ""
     numeric: Sequence[int] = ()
     wide: bool = True
+    folded: str = ""
 
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, saved as `figures/NAME.svg`. The page is 10 inches wide; half of it, 4.8."""
+    """A figure, saved as `figures/NAME.svg`. The page is 10 inches wide; half of it, 4.8.
+
+    On a narrow screen its subfigures stand one under another, and what is still too wide scrolls.
+    """
 
     name: str
     figure: Figure
     caption: str = ""
     wide: bool = True
+
+
+class _Picture(NamedTuple):
+    svg: Markup
+    width: float  # points
+    height: float
+
+    @property
+    def strips(self) -> int:
+        """Into how many it is cut on paper."""
+        return 1 if self.width <= _PAGE_POINTS else math.ceil(self.width / _STRIP_POINTS)
 
 
 Block = str | Markup | Table | Plot
@@ -79,8 +102,9 @@ def write_page(
     sections: Sequence[Section],
 ) -> dict[str, Figure]:
     """Write `report.html` and `figures/NAME.svg`, and return the figures by name."""
-    plots = [block for section in sections for block in section.blocks if isinstance(block, Plot)]
-    pictures = {plot.name: save_svg(folder, plot.name, _svg(plot)) for plot in plots}
+    blocks = [block for section in sections for block in section.blocks]
+    plots = [block for block in blocks if isinstance(block, Plot)]
+    pictures = {plot.name: _pictures(folder, plot) for plot in plots}
     page = render(
         "page.html",
         title=title,
@@ -88,6 +112,7 @@ def write_page(
         notes=notes,
         sections=[section for section in sections if section.blocks],
         pictures=pictures,
+        has_diagram=any(isinstance(block, Markup) for block in blocks),
     )
     write_text(folder / "report.html", printable(page))
     return {plot.name: plot.figure for plot in plots}
@@ -119,9 +144,8 @@ def render(template: str, **values: object) -> Markup:
 
 def save_svg(folder: Path, name: str, svg: str) -> Markup:
     """Write `figures/NAME.svg`, and return the picture as it stands inside a page."""
-    svg = printable(svg)
-    write_text(folder / "figures" / f"{name}.svg", svg)
-    return Markup(svg[svg.index("<svg") :])
+    write_text(folder / "figures" / f"{name}.svg", printable(svg))
+    return _inline(svg)
 
 
 def printable(text: str) -> str:
@@ -129,14 +153,37 @@ def printable(text: str) -> str:
     return _NOT_XML.sub("\ufffd", text)
 
 
+def _inline(svg: str) -> Markup:
+    return Markup(svg[svg.index("<svg") :])
+
+
+def _pictures(folder: Path, plot: Plot) -> list[_Picture]:
+    """Save the figure whole, and return it as one picture or as one for each subfigure."""
+    figure = plot.figure
+    whole = save_svg(folder, plot.name, _svg(figure, plot.name))
+    if not figure.subfigs:
+        return [_Picture(whole, *72 * figure.get_size_inches())]
+    pictures = []
+    for number, panel in enumerate(figure.subfigs):
+        for other in figure.subfigs:
+            other.set_visible(other is panel)
+        box = panel.bbox.transformed(figure.dpi_scale_trans.inverted()).frozen()
+        svg = _svg(figure, f"{plot.name}_{number}", box)
+        pictures.append(_Picture(_inline(svg), *72 * box.size))
+    for panel in figure.subfigs:
+        panel.set_visible(True)
+    return pictures
+
+
 @styled
-def _svg(plot: Plot) -> str:
+def _svg(figure: Figure, name: str, inches: Bbox | None = None) -> str:
     buffer = io.StringIO()
+    figure.set_gid(f"figure-{name}")
     # The salt keeps ids apart between a page's pictures, and equal between runs.
-    with rc_context({"svg.hashsalt": plot.name}), warnings.catch_warnings():
+    with rc_context({"svg.hashsalt": name}), warnings.catch_warnings():
         # The browser draws the text, in fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        plot.figure.savefig(buffer, format="svg", metadata=blank)
-    plot.figure.set_layout_engine("none")  # Drawing it again need not lay it out again.
+        figure.savefig(buffer, format="svg", metadata=blank, bbox_inches=inches)
+    figure.set_layout_engine("none")  # Drawing it again need not lay it out again.
     return buffer.getvalue()

@@ -1,6 +1,7 @@
 """Using a classifier's finished run."""
 
-from collections.abc import Iterable, Sequence
+import random
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -9,15 +10,19 @@ from typing import Literal
 
 import torch
 
+from gramnet.automata.description import Description
 from gramnet.automata.dfa import Automaton
 from gramnet.data import standin
 from gramnet.encoding.encoded import (
+    DiscreteEncoder,
     Encoded,
     automatons_encoder,
     sentence_scores,
     warn_of_foreign_symbols,
 )
 from gramnet.encoding.given_text import given_texts, listed
+from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.encoding.wording import usage_of
 from gramnet.errors import InputError
 from gramnet.files import as_path
 from gramnet.networks.network import Network
@@ -30,6 +35,8 @@ from gramnet.runs.classifier_files import (
 )
 from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
+
+_RELEARNED = 2000  # sentences, each time that a run without familiarity.json is opened
 
 
 @dataclass(frozen=True)
@@ -87,6 +94,20 @@ class Run:
             )
         return Automaton.load(path)
 
+    def describe(self) -> Description:
+        """The automaton in words, from the run's training sentences."""
+        automaton, texts = self.automaton, [each.text for each in stored_corpus(self._folder).train]
+        usage = usage_of(texts, self._symbols)
+        return usage.describe(automaton, self.metrics.get("automaton/val_fidelity"))
+
+    @cached_property
+    def _symbols(self) -> DiscreteEncoder:
+        """What turns text into the automaton's symbols."""
+        encoder, automaton = automatons_encoder(self._encoder), self.automaton
+        if isinstance(encoder, SymbolEncoder):
+            return replace(encoder, alphabet=automaton.alphabet, unknown=automaton.unknown)
+        return encoder
+
     def classify(
         self,
         sentences: Iterable[str | Sequence[str]],
@@ -94,6 +115,8 @@ class Run:
     ) -> list[Judgement]:
         if using not in ("network", "automaton"):
             raise InputError(f"using={using!r}: choose network or automaton")
+        if isinstance(sentences, Set | Mapping):  # Each judgement names its sentence.
+            sentences = list(sentences)
         given = [sentences] if isinstance(sentences, str) else listed(sentences, "the sentences")
         texts = given_texts(given, self._settings.data.split == "characters")
         shown = [
@@ -115,7 +138,8 @@ class Run:
         if (stored := stored_familiarity(self._folder)) is not None:
             return stored
         corpus = stored_corpus(self._folder)
-        return Familiarity.learned(self._network, self._encoder, corpus.train, corpus.validation)
+        train = random.Random(0).sample(corpus.train, min(len(corpus.train), _RELEARNED))
+        return Familiarity.learned(self._network, self._encoder, train, corpus.validation)
 
     def _scored(self, shown: list[str], texts: list[str]) -> list[Judgement]:
         encoded = Encoded.of_texts(texts, self._encoder)
@@ -124,7 +148,7 @@ class Run:
         return [Judgement(text, s > 0.5, s) for text, s in zip(shown, scores, strict=True)]
 
     def _traced(self, shown: list[str], texts: list[str]) -> list[Judgement]:
-        automaton, encoder = self.automaton, automatons_encoder(self._encoder)
+        automaton, encoder = self.automaton, self._symbols
         encoded = Encoded.of_texts(texts, encoder)
         warn_of_foreign_symbols(self._encoder, encoded)
         judgements = []

@@ -1,5 +1,6 @@
 const byId = id => document.getElementById(id);
-const input = byId("symbols");
+const input = byId("symbols"), figure = byId("diagram");
+const {svg, showPath} = makeViewer(figure);
 const columns = new Map(automaton.alphabet.map((symbol, column) => [symbol, column]));
 const bytes = atob(automaton.table);  // [states, symbols], 16 bits each, the low byte first
 
@@ -8,8 +9,8 @@ function next(state, column) {
   return bytes.charCodeAt(at) | bytes.charCodeAt(at + 1) << 8;
 }
 
-// Automaton.path, accepts and doomed_after.
-function run(symbols) {
+// Automaton.path, accepts and doomed_after. `words`, if given, are those behind the symbols.
+function run({symbols, words}) {
   const path = [0];
   for (const symbol of symbols) {
     const column = columns.get(symbol) ?? columns.get(automaton.unknown);
@@ -18,19 +19,44 @@ function run(symbols) {
   }
   const hopeful = path.filter(state => automaton.live[state]).length;
   return {
-    path,
+    symbols, words, path,
     accepted: path.length > symbols.length && automaton.accepting[path.at(-1)],
     doomed: hopeful <= symbols.length ? hopeful : null,
   };
 }
 
-function verdict(symbols, {path, accepted, doomed}) {
+// The run's own sentences come with their encodings. The tagger ignores a sentence's last stop.
+const spaced = text => text.trim().replace(/[ \t]+/g, " ");
+const isEnglish = ["tags", "classes"].includes(automaton.reading.unit);
+const key = text => isEnglish ? spaced(text).replace(/[ .?!]+$/, "") : spaced(text);
+const asTyped = text => typedSymbols(text, automaton.reading, columns);
+const known = new Map(automaton.sentences
+  .filter(([text, ...encodings]) => encodings.length && !asTyped(text).symbols)
+  .map(([text, ...encodings]) => [key(text), encodings]));
+
+function encode(text) {
+  const typed = asTyped(text);
+  if (typed.symbols) return {encodings: [typed]};
+  return known.has(key(text)) ? {encodings: known.get(key(text))} : typed;
+}
+
+function verdict({symbols, words, path, accepted, doomed}) {
   const subject = symbols.length ? "" : " (the empty string)";
   if (accepted) return `Accepted${subject}.`;
-  if (doomed === null) return `Rejected${subject}, but more symbols could still make it acceptable.`;
+  if (doomed === null) return `Rejected${subject}: it ends in a state that rejects, but is no dead end.`;
   if (doomed === 0) return "Rejected: this automaton accepts nothing.";
   const cause = path.length === doomed ? ", which is not in the alphabet" : "";
-  return `Rejected: acceptance became impossible after symbol ${doomed}, “${symbols[doomed - 1]}”${cause}.`;
+  const [unit, units] = words ? ["word", words] : ["symbol", symbols];
+  return `Rejected: acceptance became impossible after ${unit} ${doomed}, “${units[doomed - 1]}”${cause}.`;
+}
+
+function remark(results) {
+  const {symbols, words} = results[0];
+  if (results.length > 1) return `It has ${results.length} encodings, and is accepted if any of them is.`;
+  if (automaton.unknown !== null && symbols.some(symbol => !columns.has(symbol))) {
+    return `Symbols that training never showed are read as ${automaton.unknown}, so the verdict is a guess.`;
+  }
+  return isEnglish && !words && symbols.length ? "Read as the automaton's symbols." : "";
 }
 
 function add(parent, tag, text, attributes = {}) {
@@ -40,18 +66,18 @@ function add(parent, tag, text, attributes = {}) {
   return parent.appendChild(child);
 }
 
-function writeTrail(symbols, {path, doomed}) {
-  const trail = byId("trail");
+function writeTrail({symbols, words, path, doomed}) {
+  const trail = add(byId("trails"), "div", "", {class: "trail"});
   const addState = state => automaton.live[state]
     ? add(trail, "b", state, {class: automaton.accepting[state] ? "accepting" : ""})
     : add(trail, "b", "sink", {class: "fatal"});
-  trail.replaceChildren();
   addState(0);
   symbols.forEach((symbol, index) => {
     const read = index + 1, unread = doomed !== null && read > doomed;
-    const known = columns.has(symbol) || automaton.unknown === null;
-    add(trail, "span", known ? symbol : `${symbol} (as ${automaton.unknown})`,
-      {class: unread ? "unread" : read === doomed ? "fatal" : ""});
+    const step = add(trail, "span", "", {class: `step ${unread ? "unread" : read === doomed ? "fatal" : ""}`});
+    if (words) add(step, "span", words[index], {class: "word"});
+    const isRead = columns.has(symbol) || automaton.unknown === null;
+    add(step, "span", isRead ? symbol : `${symbol} (as ${automaton.unknown})`, {class: "symbol"});
     if (!unread) addState(path[read]);
   });
 }
@@ -80,11 +106,12 @@ function addEdge(source, target, symbol) {
   return edge;
 }
 
-function light(symbols, {path}) {
+function light({symbols, path, accepted} = {symbols: []}) {
   for (const edge of svg.querySelectorAll(".extra")) edge.remove();
   for (const element of svg.querySelectorAll(".lit")) element.classList.remove("lit", "last");
-  canvas.classList.toggle("tracing", symbols.length > 0);
-  if (!symbols.length) return;
+  figure.classList.toggle("tracing", symbols.length > 0);
+  figure.classList.toggle("rejected", !accepted);
+  if (!path) return;
   const drawn = path.filter(state => automaton.live[state]);
   drawn.forEach((state, index) => {
     byId(`state-${state}`).classList.add("lit");
@@ -97,36 +124,71 @@ function light(symbols, {path}) {
   });
 }
 
-let current = [];
-const showPath = () => showAround([...svg.querySelectorAll(current.length ? ".state.lit" : "#state-0")]);
+let shown;  // the encoding whose path is lit, if any
 
-function trace(symbols) {
-  current = symbols;
-  const result = run(symbols);
-  byId("outcome").className = result.accepted ? "accepted" : "";
-  canvas.classList.toggle("accepted", result.accepted);
-  byId("verdict").textContent = verdict(symbols, result);
-  writeTrail(symbols, result);
-  light(symbols, result);
+function show(result) {
+  shown = result;
+  light(result);
+  showPath();
   [...byId("alphabet").children].forEach((button, column) => button.classList.toggle(
-    "fatal", result.doomed !== null || !automaton.live[next(result.path.at(-1), column)]));
-  showAll();
-  if (symbols.length && isTooSmallToRead()) showPath();
+    "fatal", Number.isInteger(result?.doomed) || !automaton.live[next(result?.path.at(-1) ?? 0, column)]));
 }
 
-// The symbols go in as they are, since one of them may hold a space.
-function enter(symbols) {
-  input.value = symbols.join(" ");
-  trace(symbols);
+// As `gramnet classify` does, follow the first encoding that is accepted, or else the last.
+function trace({encodings = [], refusal, isFinal}) {
+  const results = encodings.map(run);
+  const deciding = results.find(result => result.accepted) ?? results.at(-1);
+  byId("outcome").className = !deciding ? "" : deciding.accepted ? "accepted" : "rejected";
+  byId("verdict").textContent = deciding ? verdict(deciding) : !refusal ? "" :
+    `No verdict: ${refusal}${isFinal ? "" : ", or give the text to gramnet classify RUN --with automaton"}.`;
+  byId("remark").textContent = deciding ? remark(results) : "";
+  byId("trails").replaceChildren();
+  results.forEach((result, index) => {
+    if (results.length > 1) {
+      const name = `Encoding ${index + 1}: ${result.accepted ? "accepted" : "rejected"}`;
+      add(byId("trails"), "button", name, {"aria-pressed": result === deciding}).onclick = ({target}) => {
+        for (const button of byId("trails").querySelectorAll("button")) button.ariaPressed = button === target;
+        show(result);
+      };
+    }
+    writeTrail(result);
+  });
+  show(deciding);
 }
 
-input.oninput = () => trace(input.value.split(/\s+/).filter(Boolean));
-[...byId("examples").children].forEach((button, index) => {
-  button.onclick = () => enter(automaton.examples[index]);
-});
+// The run's sentences that hold the typed words, a few at a time.
+function offer(text, first = 0) {
+  const words = key(text).toLowerCase().split(" "), count = 6;
+  const all = automaton.sentences.map(([sentence]) => sentence).filter(Boolean);
+  const matching = all.filter(sentence => words.every(word => sentence.toLowerCase().includes(word)));
+  const offered = matching.length ? matching : all, examples = byId("examples");
+  const share = offered.length < all.length ? `${offered.length.toLocaleString("en")} that match, of ` : "";
+  byId("offered").textContent = all.length ? `The run's sentences: ${share}${all.length.toLocaleString("en")} on this page.` : "";
+  examples.replaceChildren();
+  const addButton = (name, action) => Object.assign(add(examples, "button", name, {title: name}), {onclick: action});
+  for (const sentence of offered.slice(first, first + count)) addButton(sentence, () => enter(sentence));
+  if (!isEnglish) addButton("(the empty string)", () => enter(""));
+  if (offered.length > count) {
+    addButton("Others…", () => {
+      offer(text, first + count < offered.length ? first + count : 0);
+      examples.lastChild.focus();
+    });
+  }
+}
+
+function enter(text) {
+  input.value = text;
+  trace(encode(text));
+}
+
+input.oninput = () => {
+  trace(input.value.trim() ? encode(input.value) : {});
+  offer(input.value);
+};
 [...byId("alphabet").children].forEach((button, column) => {
-  button.onclick = () => enter([...current, automaton.alphabet[column]]);
+  button.onclick = () => {
+    const before = shown?.symbols ?? input.value.split(" ").filter(word => columns.has(word));
+    enter([...before, automaton.alphabet[column]].join(" "));
+  };
 });
-byId("zoom-path").onclick = showPath;
-trace([]);
-byId("outcome").classList.add("untouched");
+input.oninput();

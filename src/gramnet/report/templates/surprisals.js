@@ -1,7 +1,8 @@
 const [input, outcome, verdict, steps, likeliest] =
   ["symbols", "outcome", "verdict", "steps", "alphabet"].map(id => document.getElementById(id));
 const columns = new Map(automaton.alphabet.map((symbol, column) => [symbol, column]));
-const tags = new Set(automaton.tags), end = columns.size;
+const end = columns.size, byCharacters = automaton.reading.unit === "characters";
+const figure = document.getElementById("diagram"), {svg, showPath} = makeViewer(figure);
 
 function decoded(text) {
   const letters = atob(text), bytes = new Uint8Array(letters.length);
@@ -15,18 +16,7 @@ const chance = (state, column) => probabilities.getFloat64(8 * (state * (end + 1
 // The symbols that `gramnet score` reads, or why the page cannot know them.
 function read(text) {
   const example = automaton.examples.find(([sentence]) => sentence === text);
-  if (example) return {symbols: example[1]};
-  if (/[‘’\ufeff\u200b\p{Cs}]|(?!\t)\p{Cc}/u.test(text) || text.normalize("NFC") !== text) {
-    return {refusal: "the text has a curly apostrophe, a separate accent or an invisible character. Retype it plainly"};
-  }
-  const words = text.split(/\s+/).filter(Boolean);
-  const symbols = automaton.unit === "characters" ? [...words.join("")] : words;
-  if (symbols.length > automaton.longest) return {refusal: "the text is too long", isFinal: true};
-  const isTagged = words.some(word => tags.has(word)) && words.every(word => columns.has(word));
-  if (automaton.unit === "tags" && words.length && !isTagged) {
-    return {refusal: "this page cannot tag English. Type the alphabet's symbols, with at least one tag"};
-  }
-  return {symbols};
+  return example ? {symbols: example[1]} : typedSymbols(text, automaton.reading, columns);
 }
 
 function append(parent, tag, text = "") {
@@ -48,26 +38,27 @@ function offer(state, symbols) {
   append(likeliest, "span", "Likeliest next: ");
   for (const column of order.slice(0, 12).filter(column => chance(state, column) >= 0.005)) {
     const symbol = automaton.alphabet[column];
-    if (automaton.unit === "characters" && symbol === automaton.unknown) continue;
+    if (byCharacters && symbol === automaton.unknown) continue;
     append(likeliest, "button", `${symbol} ${chance(state, column).toFixed(2)}`).onclick =
-      () => enter([...symbols, symbol].join(automaton.unit === "characters" ? "" : " "));
+      () => enter([...symbols, symbol].join(byCharacters ? "" : " "));
     likeliest.append(" ");
   }
   append(likeliest, "span", `The end: ${chance(state, end).toFixed(2)}`);
 }
 
-function show() {
+function show(isUntouched = false) {
   const {symbols, refusal, isFinal} = read(input.value);
   const light = id => document.getElementById(id)?.classList.add("lit");
   for (const element of svg.querySelectorAll(".lit")) element.classList.remove("lit", "last");
   steps.replaceChildren();
   likeliest.replaceChildren();
   outcome.className = refusal ? "refused" : "";
-  canvas.classList.toggle("tracing", Boolean(symbols?.length));
+  figure.classList.toggle("tracing", Boolean(symbols?.length));
   if (refusal) {
     verdict.textContent = `No figure: ${refusal}${isFinal ? "" : ", or give it to gramnet score"}.`;
     return;
   }
+  if (isUntouched) return offer(0, []);
   let state = 0, total = 0;
   for (const symbol of symbols) {
     const column = columns.get(symbol) ?? columns.get(automaton.unknown), target = next(state, column);
@@ -80,6 +71,7 @@ function show() {
   verdict.textContent =
     `The automaton's log probability${symbols.length ? "" : " of the empty string"}: ${(-total).toFixed(2)}`;
   offer(state, symbols);
+  showPath();
 }
 
 function enter(text) {
@@ -87,8 +79,8 @@ function enter(text) {
   show();
 }
 
-input.oninput = show;
+input.oninput = () => show();
 [...document.getElementById("examples").children].forEach((button, index) => {
   button.onclick = () => enter(automaton.examples[index][0]);
 });
-show();
+show(true);

@@ -1,0 +1,100 @@
+// Panzoom moves an automaton's picture. This gives it keys, buttons and a view to open with.
+function makeViewer(figure) {
+  const LEGIBLE = 0.7;  // At scale 1 the text is 11 points.
+  const PAPER = {width: 525, height: 580, legible: 0.55};  // points, and a scale
+  const STEP = 60;  // pixels a key
+  const viewport = figure.querySelector(".viewport"), sheet = viewport.firstChild, svg = sheet.firstChild;
+  const box = svg.viewBox.baseVal, pixels = svg.width.baseVal.value / box.width;
+  const middle = {x: box.x + box.width / 2, y: box.y + box.height / 2};
+  const clamp = (least, value, most) => Math.max(least, Math.min(value, most));
+  const fitting = ({width, height}) =>
+    Math.min(1, viewport.clientWidth / width / pixels, viewport.clientHeight / height / pixels);
+
+  const scale = clamp(LEGIBLE, viewport.clientWidth / box.width / pixels, 1);
+  viewport.style.setProperty("--height", `${scale * box.height * pixels + 16}px`);
+  const panzoom = Panzoom(sheet, {canvas: true, minScale: fitting(box) / 2, maxScale: 4, cursor: "grab"});
+
+  // The pan that puts a point of the picture in the viewport's middle.
+  const panFor = (point, scale) => ({
+    x: viewport.clientWidth / 2 / scale - (point.x - box.x) * pixels,
+    y: viewport.clientHeight / 2 / scale - (point.y - box.y) * pixels,
+  });
+  function centre() {
+    const pan = panzoom.getPan(), neutral = panFor(middle, panzoom.getScale());
+    return {x: middle.x + (neutral.x - pan.x) / pixels, y: middle.y + (neutral.y - pan.y) / pixels};
+  }
+  function show(point, scale) {
+    panzoom.zoom(scale);
+    const {x, y} = panFor(point, panzoom.getScale());
+    panzoom.pan(x, y);
+  }
+  const showAll = () => show(middle, fitting(box));
+  const zoom = factor => show(centre(), factor * panzoom.getScale());
+  const move = (x, y) =>
+    panzoom.pan(x * STEP / panzoom.getScale(), y * STEP / panzoom.getScale(), {relative: true});
+
+  // The lit states if they fit legibly, else the last of them, or the start.
+  function showPath() {
+    if (fitting(box) >= LEGIBLE) return showAll();
+    const place = state => state.transform.baseVal[0].matrix;
+    const last = place(svg.querySelector(".state.last") ?? svg.querySelector(".state"));
+    const places = [last, ...[...svg.querySelectorAll(".state.lit")].map(place)];
+    const along = (axis, size, start, room) => {
+      const values = places.map(at => at[axis]), half = room / pixels / LEGIBLE / 2;
+      const low = Math.min(...values), high = Math.max(...values);
+      const wanted = clamp(last[axis] - half + 70, (low + high) / 2, last[axis] + half - 70);
+      return size < 2 * half ? start + size / 2 : clamp(start + half, wanted, start + size - half);
+    };
+    show({
+      x: along("e", box.width, box.x, viewport.clientWidth),
+      y: along("f", box.height, box.y, viewport.clientHeight),
+    }, LEGIBLE);
+  }
+
+  const actions = {in: () => zoom(1.5), out: () => zoom(1 / 1.5), all: showAll, path: showPath};
+  for (const button of figure.querySelectorAll(".zoom button")) button.onclick = actions[button.name];
+  const keys = {
+    ArrowLeft: () => move(1, 0), ArrowRight: () => move(-1, 0),
+    ArrowUp: () => move(0, 1), ArrowDown: () => move(0, -1),
+    "+": actions.in, "=": actions.in, "-": actions.out, "0": showAll,
+  };
+  viewport.onkeydown = event => {
+    if (!keys[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  };
+  viewport.addEventListener("wheel", event => {
+    if (event.ctrlKey || event.metaKey) panzoom.zoomWithWheel(event, {step: 0.3});  // Else the page scrolls.
+  }, {passive: false});
+  viewport.ondblclick = event => panzoom.zoomToPoint(2 * panzoom.getScale(), event);
+  viewport.onclick = event => {
+    viewport.focus({preventScroll: true});
+    figure.querySelector(".edge-symbols").textContent =
+      event.target.closest(".edge")?.querySelector("title")?.textContent ?? "";
+  };
+  // Panzoom's pinch adds to the scale, so its step has to grow with the scale.
+  sheet.addEventListener("panzoomstart", () => panzoom.setOptions({step: 0.6 * panzoom.getScale()}));
+
+  // Paper gets all of it if that is legible, and otherwise the part that is in view.
+  const printed = clamp(PAPER.legible, Math.min(PAPER.width / box.width, PAPER.height / box.height), 0.8);
+  figure.classList.toggle("overflowing", Math.max(
+    printed * box.width - PAPER.width, printed * box.height - PAPER.height) > 1);
+  sheet.addEventListener("panzoomchange", () => {
+    for (const [axis, size] of [["x", "width"], ["y", "height"]]) {
+      const whole = printed * box[size], room = Math.min(whole, PAPER[size]);
+      const hidden = clamp(0, printed * (centre()[axis] - box[axis]) - room / 2, whole - room);
+      for (const [name, value] of Object.entries({whole, room, hidden})) {
+        viewport.style.setProperty(`--${name}-${size}`, `${value}pt`);
+      }
+    }
+  });
+
+  let width = viewport.clientWidth;
+  addEventListener("resize", () => {
+    if (viewport.clientWidth === width || matchMedia("print").matches) return;
+    width = viewport.clientWidth;
+    showPath();
+  });
+  setTimeout(showPath);  // after Panzoom's own first move
+  return {svg, showPath};
+}

@@ -1,0 +1,61 @@
+from unittest import mock
+
+import numpy as np
+import pytest
+from omegaconf import OmegaConf
+
+from gramnet import compile_grammar
+from gramnet.config_folder import config_folder
+from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
+from gramnet.parsing.results import Parse
+from gramnet.report import parser_pages, selman1985
+from gramnet.sampling.schedules import Annealing
+
+SELMAN = OmegaConf.to_container(
+    OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
+)
+
+
+def sections_of(module, write, *arguments):
+    """What would be written, by title: drawing it takes most of the time."""
+    with mock.patch.object(module, "write_page") as write_page:
+        write(None, *arguments)
+    return {section.title: section.blocks for section in write_page.call_args.args[-1]}
+
+
+def test_a_parent_stands_above_its_child_of_the_same_span():
+    parse = compile_grammar("M -> Z\nZ -> A\nA -> Q\nQ -> 'x'").parse("x", marginals=True)
+    metrics = {f"parse/{key}": 1 for key in ("parsed", "exact", "not_found", "impossible")}
+    run = [parse], [parse], [], None, metrics, {"parser": {"method": "blocks"}}
+    chart = sections_of(parser_pages, parser_pages.write_parse_report, *run)["Parse 1"][-1].figure
+    texts = sorted(chart.axes[0].texts, key=lambda text: -text.get_position()[1])
+    assert [text.get_text() for text in texts] == list("MZAQ")
+
+
+@pytest.mark.parametrize(
+    ("change", "verdicts"),
+    [
+        ({}, ["differs", "differs", "matches", "differs"]),
+        ({"zero_threshold": 14}, ["differs", "matches", "matches", "differs"]),
+        ({"sweeps": 5}, ["not comparable"] * 4),
+    ],
+)
+def test_selman1985_says_what_matches_the_paper(change, verdicts):
+    network = PaperNetwork(SELMAN["sentence"].split(), SELMAN["groups"], PaperWeights())
+    outputs = np.ones((3, len(network.names)))
+    outputs[0, :3], outputs[2, 27] = 0, 0.88  # It freezes at 0.8, and then one unit thaws.
+    annealing = Annealing((), np.array([1, 0.8, 0.6]), outputs, np.zeros(3))
+    run = Parse(SELMAN["sentence"], "not_found"), network, annealing, {}
+    with mock.patch.object(selman1985, "annealing_plots", return_value=[]):
+        page = sections_of(
+            selman1985, selman1985.write_selman_report, *run, {"selman": SELMAN | change}
+        )
+    results = page["Beside the paper"][1].rows
+    assert [row[-1].split(":")[0] for row in results] == verdicts
+    assert results[-1][2] == "unit 27 thawed again"
+    names = [row[1] for row in page["Grammar and units"][1].rows]
+    assert len(set(names)) == len(names)
+    assert names[27:29] == [
+        "binder that expands VP[1:5] -> verb[1:2] NP[2:5]",
+        "binder that expands VP[1:5] -> VP[1:2] PP[2:5]",
+    ]
