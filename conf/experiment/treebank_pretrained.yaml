@@ -5,4 +5,4 @@ data:
   model: FacebookAI/roberta-base
 training:
   learning_rate: 0.002
-  updates: 3000
+  updates: 1700

@@ -3,7 +3,7 @@ learning_rate: 0.003
 weight_decay: 0.05
 clip: 1.0
 schedule: cooldown
-epochs: null  # enough for `updates`, from 8 to 300
+epochs: null  # enough for `updates`, from 4 to 300
 updates: 4000
 batch_size: 12  # sentences, on average
 patience: 10

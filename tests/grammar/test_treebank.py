@@ -51,6 +51,7 @@ TREES = phrases_over(st.recursive(TAGGED, phrases_over, max_leaves=6))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.filterwarnings("ignore:.*read as UTF-16")
 def test_a_file_as_released(tmp_path, encoding):
     (tmp_path / "a.mrg").write_text(RELEASED, encoding, newline="\r\n")
     treebank = read_treebank(tmp_path / "a.mrg")
@@ -65,9 +66,11 @@ def test_a_folder_is_read_in_order_and_names_what_it_passes_over(tmp_path):
     files = {"b.mrg": CLEAN[1], "00/z": CLEAN[0], "README.md": "About (these)", ".DS_Store": "\0"}
     for name, text in files.items():
         (tmp_path / name).write_text(text, "utf-8")
+    (tmp_path / "b.mrg~").write_text(CLEAN[0])
+    (tmp_path / "00" / "loop").symlink_to(tmp_path)
     treebank = read_treebank(str(tmp_path))
     assert texts(treebank) == CLEAN
-    assert "not read: README.md" in str(treebank)
+    assert "not read: README.md, b.mrg~" in str(treebank)
 
 
 def test_trees_from_python():

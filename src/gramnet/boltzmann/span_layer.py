@@ -32,16 +32,18 @@ class SpanLayer:
         table = np.vstack(
             [
                 np.where(binary == shared, [below_rare, above_rare, above_rare], binary),
-                np.pad(unary, ((0, 0), (0, 1)), constant_values=NONE),
+                np.pad(np.array(unary), ((0, 0), (0, 1)), constant_values=NONE),
             ]
         )
         weights = np.pad(rule_weights[grammar.allowed_rules].astype(float), (0, len(unary)))
         labels = list(dict.fromkeys([*grammar.labels, *grammar.tags]))
         held = np.argwhere(grammar.brackets[:, : len(grammar.labels)])
         marks = np.vstack([held, np.c_[tags, [labels.index(tag) for tag in grammar.tags]]])
-        chances = np.ones(len(marks))
+        (symbol, label), chances = marks.T, np.ones(len(marks))
         rules = Rules(start + 1, start, table)
-        self.layer = Layer(rules, weights, weights, labels, Marks(*marks.T, chances), dense=True)
+        self.layer = Layer(
+            rules, weights, weights, labels, Marks(symbol, label, chances), dense=True
+        )
 
     def scored(self, machine: SpanMachine, tags: np.ndarray) -> ScoredSentence:
         """A tree's weight is its probability. `tags` [words, tags] are log probabilities."""

@@ -26,12 +26,12 @@ _ANY_BRACKETING = Rules(1, 0, np.zeros((1, 3), np.int64))
 class Spans(NamedTuple):
     """Every span of every sentence, by sentence, then end, then start."""
 
+    longest: int
     lengths: Tensor  # [sentences]
     first: Tensor  # [sentences] the number of each sentence's first span
     row: Tensor  # [spans] the sentence
     start: Tensor  # [spans]
     end: Tensor  # [spans]
-    longest: int
 
     @classmethod
     def of(cls, lengths: np.ndarray) -> "Spans":
@@ -40,10 +40,10 @@ class Spans(NamedTuple):
         last, start = np.tril_indices(lengths.max())
         within = np.arange(len(row)) - first[row]
         parts = lengths, first, row, start[within], last[within] + 1
-        return cls(*map(torch.tensor, parts), int(lengths.max()))
+        return cls(int(lengths.max()), *map(torch.tensor, parts))
 
     def to(self, device: torch.device) -> "Spans":
-        return Spans(*(part.to(device, non_blocking=True) for part in self[:-1]), self.longest)
+        return Spans(self.longest, *(part.to(device, non_blocking=True) for part in self[1:]))
 
     def by_sentence(self, values: Tensor) -> tuple[Tensor, ...]:
         return values.tensor_split(self.first[1:].tolist())

@@ -31,8 +31,8 @@ class Tokeniser:
             for before, word in pairwise(["", *sentence]):
                 if len(word) == 1 and word in _JOINERS:
                     apart[before.lower() + word] += 1
-                elif piece := re.match(rf"\w+[{_JOINERS}](?=\w)", plain(word).lower()):
-                    joined[piece[0]] += 1
+                elif found := re.match(rf"\w+[{_JOINERS}](?=\w)", plain(word).lower()):
+                    joined[found[0]] += 1
         lead = dict.fromkeys(_JOINERS, 0)
         for piece in apart | joined:
             lead[piece[-1]] += apart[piece] - joined[piece]
@@ -53,7 +53,7 @@ class Tokeniser:
     def _pieces(self, token: str) -> list[str]:
         if not self.separate or plain(token) != token or "://" in token or token == "--":
             return [token]
-        pieces = []
+        pieces: list[str] = []
         for piece in filter(None, re.split(f"([{self.separate}])", token)):
             if "".join(pieces[-2:]).lower() in self.prefixes:
                 piece = pieces.pop(-2) + pieces.pop() + piece

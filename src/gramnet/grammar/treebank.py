@@ -20,7 +20,7 @@ MAX_DEPTH = 400  # brackets inside one another
 
 _EMPTY_ELEMENT = "-NONE-"
 _ONLY_EMPTY = "with only empty elements"
-_ABOUT_THE_DATA = re.compile(r"(readme|licen[cs]e|copying|changelog|citation)\b", re.IGNORECASE)
+_NOT_TREES = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|.*(~|\.bak)$")
 _COMMENT = re.compile(r"\s*(\*x\*|#|%|;|//)")  # *x* frames the Penn Treebank's copyright notice
 _TREE_TEXT = re.compile(r"\n|^\s*\(.*\)\s*$")  # and not a path
 _PIECE = re.compile(r"[()]|[^\s()]+")
@@ -79,11 +79,14 @@ def _files(path: Path) -> tuple[list[Path], tuple[str, ...]]:
     """The files to read, in the order of their names, and the names of those passed over."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
         return [path], ()
-    found = []
+    found, visited = [], set()
     for folder, folders, names in os.walk(path, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        if (real := Path(folder).resolve()) in visited:  # Links may lead to a folder again.
+            folders[:], names = [], []
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(folder, name) for name in names if not name.startswith(".")]
-    unread = {file for file in found if _ABOUT_THE_DATA.match(file.name)}
+    unread = {file for file in found if _NOT_TREES.match(file.name)}
     return sorted(set(found) - unread), tuple(sorted(file.name for file in unread))
 
 

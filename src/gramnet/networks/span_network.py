@@ -48,7 +48,8 @@ class WordBatch(NamedTuple):
         return cls(steps, mirror, given, Spans.of(spellings.lengths[chosen]))
 
     def to(self, device: torch.device) -> "WordBatch":
-        return WordBatch(*(part.to(device) for part in self))  # type: ignore[attr-defined]
+        mirror, vectors = (part.to(device, non_blocking=True) for part in self[1:3])
+        return WordBatch(self.steps.to(device), mirror, vectors, self.spans.to(device))
 
 
 class Scores(NamedTuple):

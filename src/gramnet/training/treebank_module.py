@@ -25,6 +25,7 @@ from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
+_EPOCHS = range(4, 301)  # where `epochs` is null. A large treebank's epoch takes minutes.
 _AVERAGING = 6  # The average reaches back over about one in so many of the updates so far.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
@@ -34,6 +35,10 @@ class TreebankRecipe(Recipe):
     dropout: Annotated[float, Field(ge=0, lt=1)]
     word_dropout: Annotated[float, Field(ge=0, lt=1)]
     tag_weight: NonNegative
+
+    def attempt_epochs(self, examples: int) -> int:
+        enough = self.round_epochs(examples, self.updates)
+        return self.epochs or min(max(enough, _EPOCHS[0]), _EPOCHS[-1])
 
 
 class Examples(NamedTuple):
@@ -48,7 +53,8 @@ class TreeBatch(NamedTuple):
     rules: Tensor  # [rules, (parent, left, right)]
 
     def to(self, device: torch.device) -> "TreeBatch":
-        return TreeBatch(*(part.to(device) for part in self))  # type: ignore[attr-defined]
+        gold = (part.to(device, non_blocking=True) for part in self[1:])
+        return TreeBatch(self.words.to(device), *gold)
 
 
 class TreebankModule(RoundModule):
@@ -84,7 +90,7 @@ class TreebankModule(RoundModule):
         with self.seeded(), torch.no_grad():
             network = self.learner = encoder.new_network(architecture)
             # Halved, since the thresholds will say much of what the counts do.
-            network.rule_weights += torch.tensor(grammar.rule_weights(self._rules.values)) / 2
+            network.rule_weights.copy_(torch.tensor(grammar.rule_weights(self._rules.values)) / 2)
             if (vectors := train.words.vectors.values).size:
                 some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
                 network.vector_mean.copy_(some.mean(0))
