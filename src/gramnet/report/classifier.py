@@ -151,7 +151,7 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
     ]
     wrong = np.flatnonzero(verdicts != labels)
     if sizes := Counter(filter(None, report.categories)):
-        missed = Counter(report.categories[row] for row in wrong)
+        missed = Counter(report.categories[row] for row in wrong.tolist())
         groups = [
             (name, f"{n:,}", percent(1 - missed[name] / n)) for name, n in sorted(sizes.items())
         ]
@@ -179,7 +179,7 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
         )
         blocks.append(Plot("hidden_states", figure, caption, wide=False))
     if view.tradeoff:
-        small = view.small and len(view.small.states)
+        small = len(view.small.states) if view.small else None
         figure = plots.size_against_fidelity(view.tradeoff, len(view.exported.states), small)
         caption = "Each automaton tried, and how often it agrees with the network."
         blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))

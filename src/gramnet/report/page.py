@@ -162,14 +162,14 @@ def _pictures(folder: Path, plot: Plot) -> list[_Picture]:
     figure = plot.figure
     whole = save_svg(folder, plot.name, _svg(figure, plot.name))
     if not figure.subfigs:
-        return [_Picture(whole, *72 * figure.get_size_inches())]
+        return [_Picture(whole, 72 * figure.get_figwidth(), 72 * figure.get_figheight())]
     pictures = []
     for number, panel in enumerate(figure.subfigs):
         for other in figure.subfigs:
             other.set_visible(other is panel)
         box = panel.bbox.transformed(figure.dpi_scale_trans.inverted()).frozen()
         svg = _svg(figure, f"{plot.name}_{number}", box)
-        pictures.append(_Picture(_inline(svg), *72 * box.size))
+        pictures.append(_Picture(_inline(svg), 72 * box.width, 72 * box.height))
     for panel in figure.subfigs:
         panel.set_visible(True)
     return pictures

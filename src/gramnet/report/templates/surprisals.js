@@ -35,7 +35,7 @@ function addStep(name, state, column) {
 
 function offer(state, symbols) {
   const order = [...columns.values()].sort((a, b) => chance(state, b) - chance(state, a));
-  append(likeliest, "span", "Likeliest next: ");
+  if (chance(state, order[0]) >= 0.005) append(likeliest, "span", "Likeliest next: ");
   for (const column of order.slice(0, 12).filter(column => chance(state, column) >= 0.005)) {
     const symbol = automaton.alphabet[column];
     if (byCharacters && symbol === automaton.unknown) continue;
