@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 class _Trust(argparse.Action):
-    def __call__(self, parser: object, namespace: argparse.Namespace, *_: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: object, namespace: argparse.Namespace, *_: object) -> None:
         namespace.trust = True
         sys.path.append(str(Path.cwd()))  # The run's classes may be in a module here.
 

@@ -34,10 +34,10 @@ _COMPLEMENT_STARTS = {"to", "for", "that"}
 def fine_tags(text: str, tagger: int = TAGGER) -> tuple[str, ...]:
     """Return one symbol a word: "The dogs don't sleep." gives the N.pl do n't V.intr.base."""
     words = tagged_words(text, tagger)
-    return tuple(map(_symbol, words, [*(word.text for word in words[1:]), ""]))
+    return tuple(map(tag_of, words, [*(word.text for word in words[1:]), ""]))
 
 
-def _symbol(word: Word, following: str) -> str:
+def tag_of(word: Word, following: str) -> str:
     if word.part not in _PARTS:
         return word.text
     kind = _KINDS.get(word.kind, "")

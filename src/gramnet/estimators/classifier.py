@@ -60,7 +60,10 @@ class Classifier(ClassifierMixin, Estimator):
         | {"bad_column", "target", "language", "strings", "max_length"}
         | {"test_strings", "test_lengths", "group_column", "folds", "fold"}
     )
-    _stored_settings = staticmethod(stored_settings)  # type: ignore[assignment]
+    _stored_settings = staticmethod(stored_settings)
+    _extract_defaults: dict[str, Any]
+    _extracted: Extracted | None
+    _familiar: Familiarity | None
 
     def __init__(self, recipe: str = "sentences", seed: int = 0, **settings: Any):
         super().__init__(recipe, seed, **settings)
@@ -200,11 +203,11 @@ class Classifier(ClassifierMixin, Estimator):
     def _adopt(self, data: ClassifierData, best: Checkpoint) -> None:
         network = stored_network(data.settings, data.encoder, best)
         self.network_ = network.to(data.settings.torch_device())
-        self.classes_ = np.array(sorted(data.corpus.label_names))  # type: ignore[type-var]
+        self.classes_ = np.array(sorted(data.corpus.label_names))
         self.notes_ = data.notes
-        self._extracted: Extracted | None = None
+        self._extracted = None
         self._extract_defaults = data.settings.extract.model_dump()
-        self._familiar: Familiarity | None = None
+        self._familiar = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
         found = (self._record, self._extracted, self._familiarity())

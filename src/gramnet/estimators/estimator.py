@@ -59,6 +59,7 @@ class Estimator(BaseEstimator):
     _task: ClassVar[str]
     _kind: ClassVar[type[TrainedSettings]]
     _file_keys: ClassVar[frozenset[str]]  # of `data`: where experiments find what `fit` is given
+    _data: Any  # a PreparedData, once it is fitted
     _loaded_automata: dict[str, bytes]  # files, by name, that saving again passes on
 
     def __init__(self, recipe: str, seed: int, **settings: Any):
@@ -75,7 +76,8 @@ class Estimator(BaseEstimator):
             close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
             raise InputError(f"{type(self).__name__} has no setting {name}: {hint}")
-        vars(self).update(params)
+        for name, value in params.items():
+            setattr(self, name, value)
         return self
 
     @property
@@ -163,7 +165,8 @@ class Estimator(BaseEstimator):
         """The estimator that an experiment with these settings builds."""
         values = settings.model_dump()
         values["trainer"] = settings.trainer.arguments
-        named = {"recipe": settings.name} if settings.name in recipe_names(cls._task) else {}
+        is_ours = settings.name in recipe_names(cls._task)
+        named: dict[str, Any] = {"recipe": settings.name} if is_ours else {}
         for name, section in cls._sections().items():
             if section or name in ("seed", *_GENERAL):
                 named[name] = (values[section] if section else values)[name]

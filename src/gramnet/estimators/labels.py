@@ -32,7 +32,7 @@ def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
     if len(distinct) != 2 or isinstance(distinct[0], str) != isinstance(distinct[1], str):
         shown = ", ".join(map(repr, distinct[:5])) + ", ..." * (len(distinct) > 5)
         raise InputError(f"training needs exactly two labels, of one type; these are: {shown}")
-    low, high = sorted(distinct)  # type: ignore[type-var]
+    low, high = sorted(distinct)
     meanings = as_label(low), as_label(high)
     if meanings[0] is not None and meanings[0] == meanings[1]:
         raise InputError(

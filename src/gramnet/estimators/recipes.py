@@ -32,7 +32,8 @@ def _task_of(name: str) -> str | None:
 
 def _composed(group: str, name: str) -> dict[str, Any]:
     """Follow a file's `defaults`: another file of its group, or `/group: name` as a section."""
-    own, values = _read(f"{group}/{name}"), {}
+    own = _read(f"{group}/{name}")
+    values: dict[str, Any] = {}
     entries = own.pop("defaults", [])
     for entry in entries if "_self_" in entries else [*entries, "_self_"]:
         if entry == "_self_":

@@ -33,7 +33,8 @@ class TagModel:
         reader = automatons_encoder(encoder)
         assert isinstance(reader, SymbolEncoder)
         votes: Counter[Encoding] = Counter()
-        parts, words = [], defaultdict(Counter[str])
+        words: dict[str, Counter[str]] = defaultdict(Counter)
+        parts = []
         for examples in (corpus.train, corpus.validation):
             parts.append(Encoded.of(examples, reader).encodings)
             scores = sentence_scores(network, encoder, Encoded.of(examples, encoder))
@@ -47,7 +48,8 @@ class TagModel:
             network,
             encoder,
             reader.fitted(parts[0] + parts[1]),
-            *parts,
+            parts[0],
+            parts[1],
             {string: vote > 0 for string, vote in votes.items()},
             {symbol: counts.most_common(1)[0][0] for symbol, counts in words.items()},
             "." * (2 * stops > len(corpus.train)),

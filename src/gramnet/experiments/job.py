@@ -69,7 +69,7 @@ class Job(Generic[Model]):
             logger=[board, *loggers],
         )
         try:
-            yield model._restore(data, folder) if folder.is_trained else model.fit(data)  # type: ignore[attr-defined]
+            yield model._restore(data, folder) if folder.is_trained else model.fit(data)
             with model._threads(settings):
                 print_notes(model._write_results(folder, board))
         except KeyboardInterrupt:

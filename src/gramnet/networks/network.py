@@ -16,7 +16,7 @@ from gramnet.parts import Part, made, maker_of, one_of
 from gramnet.sections import Positive, Section, Width
 from gramnet.sequences import Sequences
 
-_OURS_FOR_TORCHS = {nn.GRUCell: GRUCell, nn.LSTMCell: LSTMCell}
+_OURS_FOR_TORCHS: dict[Any, Any] = {nn.GRUCell: GRUCell, nn.LSTMCell: LSTMCell}
 
 
 class Architecture(Section):
@@ -33,7 +33,7 @@ class Architecture(Section):
         maker = maker_of(self.cell, CELLS)
         if not getattr(maker, "keywords", None):
             maker = getattr(maker, "func", maker)
-            maker = _OURS_FOR_TORCHS.get(maker, maker)  # type: ignore[arg-type]
+            maker = _OURS_FOR_TORCHS.get(maker, maker)
         options = {"activation": self.activation} if maker is ElmanCell else {}
         make = partial(made, maker, "model.cell", input_size, self.units, **options)
         cell = make()

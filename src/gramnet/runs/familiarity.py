@@ -144,7 +144,8 @@ def _ngrams(symbols: Encoding) -> list[Encoding]:
 
 def _seen_and_threshold(sentences: Iterable[tuple[object, Sequence]]) -> tuple[set, float]:
     """Hold each family of sentences, such as a minimal pair, out in turn."""
-    listed, families = list(sentences), defaultdict(set)
+    listed = list(sentences)
+    families: dict[object, set] = defaultdict(set)
     for family, items in listed:
         families[family].update(items)
     counts = Counter(chain.from_iterable(families.values()))

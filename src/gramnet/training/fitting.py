@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from lightning import Callback, Trainer
@@ -104,7 +105,7 @@ def _trainer(
     saver: CheckpointSaver,
 ) -> Trainer:
     processes = module.recipe.processes
-    ours = {
+    ours: dict[str, Any] = {
         "accelerator": device.type,
         "devices": processes,
         "strategy": "auto" if processes == 1 else "ddp_spawn_find_unused_parameters_true",
@@ -117,7 +118,7 @@ def _trainer(
         "enable_checkpointing": any(isinstance(c, LightningCheckpoints) for c in callbacks),
         "enable_progress_bar": any(isinstance(c, LightningBar) for c in callbacks),
     }
-    defaults = {"max_epochs": -1, "gradient_clip_val": module.recipe.clip}
+    defaults: dict[str, Any] = {"max_epochs": -1, "gradient_clip_val": module.recipe.clip}
     if options.gradient_clip_algorithm and not (options.gradient_clip_val or module.recipe.clip):
         raise InputError("trainer.gradient_clip_algorithm needs training.clip, which is null")
     return Trainer(**(defaults | options.arguments | ours))

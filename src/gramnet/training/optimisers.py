@@ -31,5 +31,8 @@ def schedules(tau: float, epochs: int) -> dict[str, Callable[..., LRScheduler]]:
     }
 
 
-OPTIMIZERS = {"sgd": partial(SGD, fused=True), "adamw": partial(AdamW, fused=True)}
+OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
+    "sgd": partial(SGD, fused=True),
+    "adamw": partial(AdamW, fused=True),
+}
 SCHEDULES = tuple(schedules(1.0, 1))
