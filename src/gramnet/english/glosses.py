@@ -4,7 +4,7 @@ from collections import defaultdict
 from functools import cache
 
 from gramnet.english import lexicon
-from gramnet.english.fine_tags import tag_of as tag_of
+from gramnet.english.fine_tags import tag_of
 from gramnet.english.tagging import Word
 
 _CLASSES = {

@@ -12,8 +12,7 @@ from gramnet.parsing.results import Marginal, Parse
 from gramnet.report.page import Block, Headline, Plot, Section, Table, percent, write_page
 from gramnet.report.parser_pages import FREEZING, annealing_plots, run_section, tree_plot
 from gramnet.report.parser_plots import span_chart
-from gramnet.sampling.schedules import _FROZEN as FROZEN
-from gramnet.sampling.schedules import Annealing
+from gramnet.sampling.schedules import FROZEN, Annealing
 
 _LISTED = 200  # units
 _SENTENCE_7 = "noun verb preposition determiner noun"

@@ -10,7 +10,7 @@ from gramnet.boltzmann.machine import Machine
 from gramnet.sampling.record import Record, Sampler
 from gramnet.sampling.single_units import all_off, make_sampler
 
-_FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
+FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
 
 
 class Ladder(NamedTuple):
@@ -31,7 +31,7 @@ class Annealing(NamedTuple):
     @property
     def freezing_point(self) -> float | None:
         """The first temperature at which the machine stays in one state, if any."""
-        frozen = self.temperatures[(np.abs(self.outputs) >= _FROZEN).all(axis=1)]
+        frozen = self.temperatures[(np.abs(self.outputs) >= FROZEN).all(axis=1)]
         return float(frozen[0]) if len(frozen) else None
 
 
