@@ -11,6 +11,7 @@ from gramnet.boltzmann.likeness import KINDS, Likenesses, likenesses
 from gramnet.estimators.recipes import recipe_values
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.treebank import read_treebank
+from gramnet.parsing import by_blocks
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.parsing.request import Request
 from gramnet.runs.treebank_files import TreebankData
@@ -144,7 +145,9 @@ def test_raw_draws_follow_the_distribution(case):
 
 
 @pytest.mark.parametrize(("pairs", "tolerance"), [(0, 1e-5), (2, 1e-5), (7, 0.035)])
-def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance):
+def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance, monkeypatch):
+    if pairs == 7:
+        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)  # so that they are sampled
     rng = np.random.default_rng(pairs)
     spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
     spans = [spans[number] for number in rng.permutation(len(spans))]

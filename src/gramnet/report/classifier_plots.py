@@ -21,10 +21,14 @@ _CLASSES = (("grammatical", True, BLUE), ("ungrammatical", False, ORANGE))
 
 
 @styled
-def learning_curves(curves: Mapping[str, Sequence[tuple[int, float]]]) -> Figure | None:
+def learning_curves(
+    curves: Mapping[str, Sequence[tuple[int, float]]],
+    layout: Mapping[str, Mapping[str, str]] = _PANELS,
+) -> Figure | None:
+    """`layout` gives each panel's title, and the label of each of its curves."""
     panels = {
         title: present
-        for title, names in _PANELS.items()
+        for title, names in layout.items()
         if (present := {label: curves[key] for key, label in names.items() if curves.get(key)})
     }
     if not panels:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from gramnet.grammar.bracketing import BracketCounts, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
+from gramnet.report.classifier_plots import learning_curves
 from gramnet.report.page import (
     Block,
     Headline,
@@ -19,17 +20,21 @@ from gramnet.report.page import (
     settings_table,
     write_page,
 )
-from gramnet.report.parser_plots import tree_figure
+from gramnet.report.parser_pages import tree_plot
 from gramnet.report.treebank_plots import (
     calibration_plot,
     f1_by_label,
     f1_by_length,
-    learning_curves,
 )
 
 _WORST = 4
 _DRAWN_LETTERS = 140  # A wider tree is too small to read on the page.
 _LISTED_LABELS = 100
+_CURVES = {
+    "Training loss, a word": {"train/tree_loss": "trees", "train/tag_loss": "tags"},
+    "Accuracy": {"val/f1": "validation F1"},
+    "Learning rate": {"lr": "learning rate"},
+}
 
 
 def write_treebank_report(
@@ -50,7 +55,8 @@ def write_treebank_report(
         ]
     elif "val/f1" in metrics:
         headlines = [Headline("Validation F1", percent(metrics["val/f1"]), "it chose the weights")]
-    training: list[Block] = [Plot("learning_curves", learning_curves(curves))]
+    figure = learning_curves(curves, _CURVES)
+    training: list[Block] = [Plot("learning_curves", figure)] if figure else []
     if couplings:
         rows = [(kind, f"{weight:+.2f}") for kind, weight in couplings.items()]
         caption = "Learned couplings. A tree's weight is multiplied by exp(weight) for each pair."
@@ -140,8 +146,4 @@ def _letters(tree: Bracketing) -> int:
 def _tree(name: str, caption: str, tree: Bracketing, other: Bracketing) -> Plot:
     own = sorted(set(tree.phrases()) - set(other.phrases()), key=lambda span: (span[1], -span[2]))
     listed = ", ".join(f"{label} {start}–{end}" for label, start, end in own) or "none"
-    figure = tree_figure([tree.tree()])
-    is_wide = figure.get_figwidth() > 6
-    if is_wide:
-        figure.set_figwidth(max(figure.get_figwidth(), 10))
-    return Plot(name, figure, f"{caption} {listed}.", is_wide)
+    return tree_plot(name, [tree.tree()], f"{caption} {listed}.")

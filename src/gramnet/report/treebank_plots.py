@@ -1,10 +1,9 @@
 """The figures of a learned parser's report."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from gramnet.grammar.bracketing import BracketCounts
 from gramnet.parsing.evaluation import Reliability, Tested
@@ -13,11 +12,6 @@ from gramnet.report.style import BLUE, GREY, ORANGE, styled
 
 _LENGTHS = ((1, 10), (11, 20), (21, 30), (31, 40), (41, 60), (61, np.inf))
 _LABELS = 14
-_PANELS = {
-    "Training loss, a word": {"train/tree_loss": "trees", "train/tag_loss": "tags"},
-    "Validation F1": {"val/f1": "F1"},
-    "Learning rate": {"lr": "learning rate"},
-}
 
 
 def f1_by_length(tested: Tested) -> Figure:
@@ -69,23 +63,4 @@ def calibration_plot(reliability: Reliability) -> Figure:
         )
     axes.set(xlabel="probability given", ylabel="share that are right", xlim=(0, 1), ylim=(0, 1.06))
     axes.grid()
-    return figure
-
-
-@styled
-def learning_curves(curves: Mapping[str, Sequence[tuple[int, float]]]) -> Figure:
-    panels = {title: names for title, names in _PANELS.items() if names.keys() <= curves.keys()}
-    figure = Figure((10, 2.6))
-    for axes, title in zip(figure.subplots(1, len(panels)), panels, strict=True):
-        for key, label in panels[title].items():
-            axes.plot(*zip(*curves[key], strict=True), label=label, marker=".")
-        axes.set(title=title, xlabel="epoch")
-        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        axes.grid(axis="y")
-        if "val/f1" in panels[title]:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-        else:
-            axes.set_ylim(bottom=0)
-        if len(panels[title]) > 1:
-            axes.legend()
     return figure

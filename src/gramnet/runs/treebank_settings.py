@@ -6,11 +6,9 @@ from pydantic import Field, NonNegativeInt, model_validator
 
 from gramnet.networks.span_network import SpanArchitecture
 from gramnet.parsing.learned_parser import MAX_WORDS
-from gramnet.runs.settings import TrainedSettings
+from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
 from gramnet.sections import Section, Text
 from gramnet.training.treebank_module import TreebankRecipe
-
-_SMALL_UNITS = 64
 
 
 class TreebankDataSettings(Section):
@@ -39,4 +37,4 @@ class TreebankSettings(TrainedSettings):
 
     @property
     def is_small(self) -> bool:
-        return self.model.units <= _SMALL_UNITS and self.data.model is None
+        return self.model.units <= SMALL_UNITS and self.data.model is None
