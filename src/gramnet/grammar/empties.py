@@ -10,7 +10,7 @@ from gramnet.grammar.productions import Nodes, Production, Step, Symbols, wrappe
 from gramnet.grammar.rules import derivable
 
 MAX_EMPTY_LOG_WEIGHT = 1e9  # Beside a larger one, a float64 loses the other rules' weights.
-_MOST_ITERATIONS = 2000  # after every symbol has had its turn
+_MOST_ITERATIONS = 200  # after every symbol has had its turn; then Newton's method takes over
 
 
 class Empty(NamedTuple):
@@ -46,6 +46,10 @@ def empty_derivations(productions: list[Production], symbols: Symbols) -> dict[i
                 )
         if all(math.isclose(totals[s], previous[s], rel_tol=1e-15, abs_tol=1e-12) for s in totals):
             break
+    else:
+        from gramnet.grammar.empty_weights import settled  # SciPy is slow to import.
+
+        totals = settled(productions, totals, symbols.names)
     return {symbol: empty._replace(total=totals[symbol]) for symbol, empty in empties.items()}
 
 
