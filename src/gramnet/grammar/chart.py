@@ -34,4 +34,8 @@ def group_chart(
     grammar: BinaryGrammar, groups: np.ndarray, length: int | None = None
 ) -> np.ndarray:
     """The chart over `groups` [start, symbol], which is -inf where an input symbol is barred."""
-    return inside(grammar.rules, grammar.bests, groups, total=False, length=length) > -np.inf
+    cells = inside(grammar.rules, grammar.bests, groups, total=False, length=length)
+    chart = np.zeros(cells.shape, dtype=np.bool_)
+    for width in range(1, len(cells)):  # Only the spans within the sentence are written.
+        chart[width, : len(cells) - width] = cells[width, : len(cells) - width] > -np.inf
+    return chart

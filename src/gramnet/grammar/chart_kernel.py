@@ -49,9 +49,8 @@ def outside(
     """[width, start, symbols]: the share of the trees that has each symbol over each span."""
     flows = np.zeros(cells.shape)
     flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
-    _outside(
-        cells, flows, _or_none(thresholds), rules.table, weights, *rules.by_parent, rules.unary
-    )
+    grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
+    _outside(cells, flows, _or_none(thresholds), *grammar)
     return flows
 
 
@@ -142,6 +141,7 @@ def _outside(
     by_parent: np.ndarray,
     first: np.ndarray,
     unary: np.ndarray,
+    is_wide: np.ndarray,
 ) -> None:
     length = cells.shape[1]
 
@@ -160,10 +160,14 @@ def _outside(
                     continue
                 for rule in by_parent[first[parent] : first[parent + 1]]:
                     left, right = table[rule, 1], table[rule, 2]
-                    for split in range(1, 1 if right == NONE else width):
-                        term = (
-                            cells[width - split, start + split, right] + cells[split, start, left]
-                        )
+                    if right == NONE:
+                        continue
+                    # A child that spans only one word leaves a single split.
+                    lowest = 1 if is_wide[right] else max(width - 1, 1)
+                    for split in range(lowest, width if is_wide[left] else min(width, 2)):
+                        term = cells[split, start, left]
+                        if term > -np.inf:
+                            term += cells[width - split, start + split, right]
                         if term > -np.inf:
                             share = flow[parent] * np.exp(term + weights[rule] - totals[parent])
                             flows[split, start, left] += share

@@ -207,9 +207,8 @@ class MatrixTotal(Total):
         return super().pair_weights(width, start, row, pair).log()
 
     def begin_outside(self) -> None:
-        self._flows = (
-            self._splits.zeros()
-        )  # Until `collect`, each is divided by its child's weight.
+        # Until `collect`, each is divided by its child's weight.
+        self._flows = self._splits.zeros()
         self._matrix_flows = torch.zeros_like(self._matrix)
 
     def collect(self, width: int, flows: Tensor) -> None:
