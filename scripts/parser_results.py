@@ -19,6 +19,7 @@ from gramnet.files import read_text
 from gramnet.grammar.chart import recognises
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
+from gramnet.parsing import by_blocks
 from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from gramnet.sampling.schedules import Annealing
 from runs import print_table
@@ -139,6 +140,7 @@ def treebank(folder: Path) -> None:
 
 
 def couplings() -> None:
+    by_blocks.MOST_SUMMED = 0  # This measures the sampler, so no case is summed exactly.
     parser, rows = compile_grammar("S -> S S | 'a'", sampling=Sampling(device="cpu")), []
     for length, deviation, count, strength, cases, find_truth in COUPLED:
         largest, covered, seconds = [], [], []

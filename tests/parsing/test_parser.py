@@ -372,6 +372,20 @@ def test_the_exports_lowest_state_is_the_likeliest_tree():
     assert graph.size("weight") == pytest.approx(spins.weights.sum() / 2)
 
 
+def test_the_export_does_not_depend_on_a_search():
+    grammar = "S -> S S [1e-9] | 'a' [1]"
+    starved, usual = (
+        compile_grammar(grammar, sampling=sampling).export("a " * 12).thresholds
+        for sampling in (Sampling(sweeps=1), None)
+    )
+    assert starved == pytest.approx(usual)
+
+
+def test_parse_all_refuses_bad_arguments_at_the_call():
+    with pytest.raises(InputError, match="negative"):
+        compile_grammar(GRAMMAR_6).parse_all([], seed=-1)
+
+
 def test_annealing_freezes_into_a_tree():
     annealing = compile_grammar(GRAMMAR_6).anneal("noun verb")
     on = {n for n, output in zip(annealing.names, annealing.outputs[-1], strict=True) if output > 0}

@@ -3,6 +3,7 @@
 import math
 import runpy
 from collections import Counter
+from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -46,7 +47,8 @@ def test_strong_biases_and_a_few_couplings_are_exact(count, strength, device):
     assert max(misses(parse, TRUTHS.summed_marginals(16, biases, couplings))) < 1e-9
 
 
-def test_many_couplings_are_sampled_within_their_errors():
+def test_many_couplings_are_sampled_within_their_errors(monkeypatch):
+    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     biases, couplings = TRUTHS.random_preferences(7, 1, 15, 4, seed=1)
     parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=150))
     parse = parser.parse("a " * 7, marginals=True, biases=biases, couplings=couplings)
@@ -58,7 +60,8 @@ def test_many_couplings_are_sampled_within_their_errors():
     assert parse.readings[0].share == pytest.approx(TRUTHS.softmax(weights).max(), abs=0.03)
 
 
-def test_a_seed_fixes_the_samples():
+def test_a_seed_fixes_the_samples(monkeypatch):
+    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     _, couplings = TRUTHS.random_preferences(7, 0, 15, 1, seed=1)
     parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=3))
     runs = [parser.parse("a " * 7, marginals=True, couplings=couplings, seed=s) for s in (0, 1, 0)]
@@ -77,6 +80,38 @@ def test_chains_that_cannot_cross_to_a_hidden_pair_say_so(monkeypatch):
     monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     sampled = parser.parse("a " * 6, marginals=True, **preferences)
     assert sampled.converged is False and "chains disagree" in sampled.reason
+    assert all(
+        2 * m.error >= max(m.probability, 1 - m.probability) - 1e-9 for m in sampled.marginals
+    )
+
+
+def test_a_group_that_pays_only_when_whole_is_summed_exactly():
+    """No chain can leave the trees that hold all nine, or find them."""
+    spans = [("S", 0, end) for end in range(2, 11)]
+    biases, couplings = dict.fromkeys(spans, -3.4), dict.fromkeys(combinations(spans, 2), 1.0)
+    parse = compile_grammar(BRACKETS).parse(
+        "a " * 11, marginals=True, biases=biases, couplings=couplings
+    )
+    assert parse.exact and parse.energy == pytest.approx(9 * 3.4 - 36)
+    assert max(misses(parse, TRUTHS.listed_marginals(11, biases, couplings))) < 1e-9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_crossing_constituents_leave_few_patterns_and_the_readings_are_the_likeliest(seed):
+    biases, couplings = TRUTHS.random_preferences(6, 1, 30, 4, seed)
+    assert len({span for pair in couplings for span in pair}) > 11
+    parse = compile_grammar(BRACKETS).parse(
+        "a " * 6, readings=True, biases=biases, couplings=couplings
+    )
+    shares = TRUTHS.softmax(TRUTHS.reweighed(TRUTHS.bracketings(0, 6), biases, couplings))
+    assert parse.exact
+    assert [share for _, share in parse.readings] == pytest.approx(sorted(shares)[::-1][:20])
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_constituent_too_rare_for_a_float_is_still_possible():
+    parser = compile_grammar("S -> 'a' [1] | A [1e-300]\nA -> B [1e-300] | 'b' [1]\nB -> 'a' [1]")
+    assert parser.parse("a", biases={("B", 0, 1): 1}).energy == 0
 
 
 def walks(top, position):

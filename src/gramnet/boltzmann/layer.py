@@ -141,6 +141,16 @@ class ScoredSentence:
             thresholds[start, end, self.layer.symbols_of(label)] += strength
         return replace(self, thresholds=thresholds)
 
+    def unweighted(self) -> "ScoredSentence":
+        """With the same trees, all of weight 1."""
+
+        def level(scores: np.ndarray) -> np.ndarray:
+            return np.where(scores > -np.inf, 0.0, scores)
+
+        layer = replace(self.layer, totals=level(self.layer.totals), bests=level(self.layer.bests))
+        thresholds = None if self.thresholds is None else level(self.thresholds)
+        return ScoredSentence(layer, level(self.words), thresholds)
+
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         weight = 0.0
         for symbol, start, end, rule in derivation:

@@ -22,9 +22,6 @@ Couplings = Mapping[tuple[Span, Span], float]
 def check_preferences(
     labels: Collection[str | None], length: int, biases: Biases, couplings: Couplings
 ) -> None:
-    for name, given in (("biases", biases), ("couplings", couplings)):
-        if not isinstance(given, Mapping):
-            raise InputError(f"{name} are a dict of strengths, not {type(given).__name__}")
     for pair in couplings:
         if not (isinstance(pair, tuple) and len(pair) == 2):
             raise InputError(f"{pair!r}: a coupling joins two constituents")

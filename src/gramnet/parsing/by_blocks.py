@@ -12,11 +12,12 @@ from gramnet.grammar.chart_rules import Derivation
 from gramnet.grammar.trees import Span, Tree
 from gramnet.parsing.request import Request
 from gramnet.parsing.results import Marginal, Parse, Reading, doubts, in_order
+from gramnet.sampling.agreement import widest_errors
 from gramnet.sampling.exact import Solution, Wanted, solve
-from gramnet.sampling.patterns import Coupled, Weighed, all_patterns, mix, weighed
+from gramnet.sampling.patterns import Coupled, Weighed, mix, nesting_patterns, weighed
 from gramnet.sampling.settings import Sampling, rough
 
-MOST_SUMMED = 8  # coupled constituents, whose 256 patterns cost less than sampling does
+MOST_SUMMED = 2048  # patterns, a chart each; the shortest sampling takes about as many charts
 _LEAST_LISTED = 1e-12  # of a marginal
 
 ReadTree = Callable[[Derivation], Tree]
@@ -43,8 +44,8 @@ def parse_by_blocks(
 
 
 def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
-    """The constituents that some tree of the sentence holds."""
-    ((_, _, marginals),) = solve([sentence], Wanted(0, marginals=True), device)
+    """The constituents that some tree of the sentence holds, however improbable it is."""
+    ((_, _, marginals),) = solve([sentence.unweighted()], Wanted(0, marginals=True), device)
     assert marginals is not None
     labels = sentence.layer.labels
     return {(labels[label], start, end) for start, end, label in np.argwhere(marginals).tolist()}
@@ -60,8 +61,8 @@ def _with_preferences(
     coupled = Coupled.of(
         {pair: j for pair, j in request.couplings.items() if j and possible.issuperset(pair)}
     )
-    if len(coupled.spans) <= MOST_SUMMED:
-        found = mix(sentence, coupled, all_patterns(len(coupled.spans)), wanted, device)
+    if (patterns := nesting_patterns(coupled.spans, MOST_SUMMED)) is not None:
+        found = mix(sentence, coupled, patterns, wanted, device)
         total = np.logaddexp.reduce(found.log_partitions) if wanted.log_partition else math.nan
         return _result(sentence, read, found.trees, total, found.marginals, None, request)
 
@@ -72,6 +73,7 @@ def _with_preferences(
     trees, total, marginals, errors, converged = sample_posterior(
         sentence, coupled, wanted.trees, sampling, seed
     )
+    errors = errors if converged else widest_errors(marginals)
     parse = _result(sentence, read, trees, total, marginals, errors, request)
     error = float(errors.max()) if request.trees > 1 else 0.0
     reason = doubts(converged, error, sampling.tolerance, request.marginals)

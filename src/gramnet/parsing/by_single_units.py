@@ -16,6 +16,7 @@ from gramnet.grammar.trees import Tree
 from gramnet.parsing.by_blocks import possible_spans
 from gramnet.parsing.request import Request
 from gramnet.parsing.results import Marginal, Parse, Reading, doubts, in_order
+from gramnet.sampling.agreement import widest_errors
 from gramnet.sampling.search import find_trees
 from gramnet.sampling.settings import Sampling, rough
 from gramnet.sampling.time_averages import TimeAverages, average_over_time
@@ -64,9 +65,9 @@ def parse_by_single_units(
     """A result for each problem, without its text."""
     rng = request.generator()
     advice = (
-        "though the pruning chart shows that there is one; try more --sweeps"
+        "though the pruning chart shows that there is one; try more --sweeps, or --method blocks"
         if pruned
-        else "which doesn't prove that there is none; --prune would tell"
+        else "which doesn't prove that there is none; --method blocks or --prune would tell"
     )
     not_found = Parse("", "not_found", reason=f"no tree in {sampling.sweeps:,} sweeps, {advice}")
     return [
@@ -114,8 +115,7 @@ def _believable(
     missed = possible_spans(written.scored(problem.words), sampling.device) - reached
     rows = found.marginals | dict.fromkeys(missed, (0.0, 0.0))
     if not (converged := found.converged and not missed):
-        # What was missed could weigh anything: two of these errors reach both 0 and 1.
-        rows = {span: (share, max(share, 1 - share) / 2) for span, (share, _) in rows.items()}
+        rows = {span: (share, float(widest_errors(share))) for span, (share, _) in rows.items()}
     largest = max(error for _, error in rows.values())
     doubt = doubts(converged, largest, sampling.tolerance, request.marginals)
     if missed:

@@ -26,7 +26,7 @@ from gramnet.parsing.request import Request, Sentence, check_many, sentence_text
 from gramnet.parsing.results import Parse, Reading
 from gramnet.progress import ProgressBar
 from gramnet.sampling.schedules import Annealing
-from gramnet.sampling.search import find_trees, search_ladder, watch_annealing
+from gramnet.sampling.search import search_ladder, watch_annealing
 from gramnet.sampling.settings import Sampling
 
 if TYPE_CHECKING:
@@ -115,14 +115,9 @@ class Parser:
     ) -> Iterator[Parse]:
         """Parse in order. On a torch device, several sentences go in one batch."""
         check_many(sentences)
-        request, remaining = Request.of(marginals, readings, seed=seed), iter(sentences)
-        with ProgressBar(
-            "parsing", len(sentences) if isinstance(sentences, Sized) else None
-        ) as bar:
-            bar.disable |= not progress
-            while batch := list(islice(remaining, self._batch_size())):
-                yield from self._parse_batch(batch, request)
-                bar.update(len(batch))
+        parses = self._parse_in_batches(iter(sentences), Request.of(marginals, readings, seed=seed))
+        count = len(sentences) if isinstance(sentences, Sized) else None
+        return _with_progress(parses, count) if progress else parses
 
     def fragments(self, sentence: Sentence, *, seed: int = 0) -> Diagnosis:
         """The fewest pieces that cover a sentence, and the constraints that they leave unmet.
@@ -151,13 +146,28 @@ class Parser:
         request = Request.of(biases=biases, couplings=couplings)
         problem = self._problem(sentence, request)
         stiffness = float(search_ladder([problem]).stiffness[0, -1])
-        if problem.is_weighted:
-            (state,) = find_trees([problem], self._sampling, request.generator())
-            if state is not None:  # One defect must cost more than it could ever save.
-                machine = problem.machine
-                least = machine.bias.clip(max=0).sum() + machine.couplings.clip(max=0).sum()
-                stiffness += machine.cost(state) - least
+        if problem.is_weighted and (cost := self._cost_of_a_tree(problem, request)) is not None:
+            machine = problem.machine  # One defect must cost more than it could ever save.
+            stiffness += cost - machine.bias.clip(max=0).sum() - machine.couplings.clip(max=0).sum()
         return spin_network(problem, stiffness)
+
+    def _cost_of_a_tree(self, problem: Problem, request: Request) -> float | None:
+        """At least that of the likeliest, from the chart. None if the sentence has no tree."""
+        written, words = self._plain.written, problem.words
+        (parse,) = parse_by_blocks(
+            [written.scored(words)], [partial(written.tree, words)], Request.of(), Sampling()
+        )
+        if parse is None:
+            return None
+        assert parse.tree is not None and parse.energy is not None
+        held = set(parse.tree.spans())
+        gain = sum(strength for span, strength in request.biases.items() if span in held)
+        gain += sum(j for pair, j in request.couplings.items() if held.issuperset(pair))
+        return parse.energy - float(gain)
+
+    def _parse_in_batches(self, sentences: Iterator[Sentence], request: Request) -> Iterator[Parse]:
+        while batch := list(islice(sentences, self._batch_size())):
+            yield from self._parse_batch(batch, request)
 
     def _batch_size(self) -> int:
         if self._sampling.device is None:
@@ -270,6 +280,13 @@ class Parser:
         close = difflib.get_close_matches(words[0].lower()[:100], self._vocabulary, 1, 0.8)
         hint = f" (the grammar has {close[0]!r})" if close else ""
         return f"unknown word{'s' * (len(words) > 1)} {named}{hint}"
+
+
+def _with_progress(parses: Iterator[Parse], count: int | None) -> Iterator[Parse]:
+    with ProgressBar("parsing", count) as bar:
+        for parse in parses:
+            yield parse
+            bar.update()
 
 
 def _check_empties(grammar: BinaryGrammar) -> None:

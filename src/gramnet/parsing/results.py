@@ -36,9 +36,7 @@ class Parse:
     reason: str | None = None  # why there is no tree, or what is in doubt about it
     marginals: tuple[Marginal, ...] | None = None  # None unless they were asked for
     readings: tuple[Reading, ...] = ()  # the likeliest, if they or the marginals were asked for
-    exact: bool = (
-        False  # If not, it is sampled: the tree is the best met, and shares are estimates.
-    )
+    exact: bool = False  # If not, the tree is the best met, and shares are estimates.
     converged: bool | None = None  # whether the chains behind the estimates agree; None without any
     fragments: tuple[Fragment, ...] = ()  # the fewest pieces that cover an impossible sentence
 
@@ -89,7 +87,8 @@ def in_order(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:
 def doubts(converged: bool, error: float, tolerance: float, marginals: bool) -> str | None:
     """The `reason` of a sampled result."""
     if not converged:
-        return "not converged: the chains disagree, so the errors may be too small; try more sweeps"
+        advice = "try more sweeps" + ", with marginals" * (not marginals)
+        return f"not converged: the chains disagree or were too short, so trust no figure; {advice}"
     if error <= tolerance:
         return None
     if marginals:

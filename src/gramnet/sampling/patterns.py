@@ -4,12 +4,13 @@ Once it is settled which of the coupled constituents are on, the couplings are a
 rest is a chart. A few constituents have few patterns, so a sum over them all is exact.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.boltzmann.layer import ScoredSentence
+from gramnet.boltzmann.layer import Part, ScoredSentence
 from gramnet.boltzmann.preferences import Couplings
 from gramnet.grammar.chart_rules import Derivation
 from gramnet.grammar.trees import Span
@@ -44,8 +45,19 @@ class Mixture(NamedTuple):
     marginals: np.ndarray | None  # [start, end, labels], among the trees of these patterns
 
 
-def all_patterns(count: int) -> np.ndarray:
-    return (np.arange(2**count)[:, None] >> np.arange(count)) & 1 == 1
+def nesting_patterns(spans: Sequence[Span], most: int) -> np.ndarray | None:
+    """[patterns, spans]: all in which no two that are on cross. None if there are over `most`."""
+    starts, ends = np.array([span[1:] for span in spans], dtype=int).reshape(-1, 2).T
+    patterns = np.zeros((1, 0), dtype=np.bool_)
+    for unit, (_, start, end) in enumerate(spans):
+        before = (starts < start) & (start < ends) & (ends < end)
+        after = (start < starts) & (starts < end) & (end < ends)
+        with_room = patterns[~(patterns & (before | after)[:unit]).any(axis=1)]
+        is_on = np.arange(len(patterns) + len(with_room)) >= len(patterns)
+        patterns = np.column_stack([np.vstack([patterns, with_room]), is_on])
+        if len(patterns) > most:
+            return None
+    return patterns
 
 
 def weighed(sentence: ScoredSentence, derivation: Derivation, extra: float = 0.0) -> Weighed:
@@ -64,33 +76,72 @@ def mix(
     device: str | None,
 ) -> Mixture:
     """Among the trees that show one of `patterns` [patterns, spans]."""
+    # So many charts repay the work of dropping the rules that need other words.
+    part = Part.of(sentence.layer, sentence.layer.supported(sentence.words > -np.inf))
+    trees, log_partitions, shares = _mix(part.sentence(sentence), coupled, patterns, wanted, device)
+    marginals = None
+    if shares is not None:
+        marginals = np.zeros((*shares.shape[:2], len(sentence.layer.labels)))
+        marginals[..., part.labels] = shares
+    trees = [tree._replace(derivation=part.in_whole(tree.derivation)) for tree in trees]
+    return Mixture(trees, log_partitions, marginals)
+
+
+def _mix(
+    sentence: ScoredSentence,
+    coupled: Coupled,
+    patterns: np.ndarray,
+    wanted: Wanted,
+    device: str | None,
+) -> Mixture:
     force = np.abs(coupled.strengths).sum() + _MARGIN
     trees: dict[tuple, Weighed] = {}
-    log_partitions: list[float] = []
-    marginals, so_far = None, -np.inf
-    for first in range(0, len(patterns), _BATCH):
-        batch = patterns[first : first + _BATCH]
+
+    def charts(
+        batch: np.ndarray, asked: Wanted
+    ) -> Iterator[tuple[float, float, np.ndarray | None]]:
+        """Keeps the trees. Yields each pattern's bound on them, log partition and marginals."""
         strengths = np.where(batch, force, -np.inf)
         forced = [sentence.biased(zip(coupled.spans, row, strict=True)) for row in strengths]
-        for on, found in zip(batch, solve(forced, wanted, device), strict=True):
+        for on, found in zip(batch, solve(forced, asked, device), strict=True):
             extra = float(on[coupled.pairs].all(axis=1) @ coupled.strengths)
-            spans = [span for span, is_on in zip(coupled.spans, on, strict=True) if is_on]
+            spans, bound = list(compress(coupled.spans, on)), -np.inf
             for derivation in found.derivations:
-                if _holds(sentence, derivation, spans):
-                    trees[tuple(derivation)] = weighed(sentence, derivation, extra)
-            log_partitions.append(weight := found.log_partition + extra - force * len(spans))
-            if found.marginals is not None and weight > -np.inf:
+                tree = weighed(sentence, derivation, extra)
+                if not (lacking := _lacking(sentence, derivation, spans)):
+                    trees[tuple(derivation)] = tree
+                bound = max(bound, tree.best - force * lacking)
+            yield bound, found.log_partition + extra - force * len(spans), found.marginals
+
+    def ranked() -> list[Weighed]:
+        return sorted(trees.values(), key=lambda tree: -tree.best)[: wanted.trees]
+
+    bounds, log_partitions = np.empty((2, len(patterns)))
+    marginals, so_far = None, -np.inf
+    for first in range(0, len(patterns), _BATCH):
+        found = charts(patterns[first : first + _BATCH], wanted._replace(trees=1))
+        for number, (bound, weight, shares) in enumerate(found, first):
+            bounds[number], log_partitions[number] = bound, weight
+            if shares is not None and weight > -np.inf:
                 so_far = np.logaddexp(so_far, weight)
                 share = np.exp(weight - so_far)
-                earlier = 0.0 if marginals is None else (1 - share) * marginals
-                marginals = earlier + share * found.marginals
-    ranked = sorted(trees.values(), key=lambda tree: -tree.best)[: wanted.trees]
-    return Mixture(ranked, np.array(log_partitions), marginals)
+                marginals = (0.0 if marginals is None else (1 - share) * marginals) + share * shares
+    # Listing trees is slow, so only the patterns that could add a likelier one go on.
+    waiting = np.argsort(-bounds, kind="stable")
+    while wanted.trees > 1:
+        least = listed[-1].best if len(listed := ranked()) == wanted.trees else -np.inf
+        if not len(waiting := waiting[bounds[waiting] > least]):
+            break
+        list(charts(patterns[waiting[:_BATCH]], Wanted(wanted.trees)))
+        waiting = waiting[_BATCH:]
+    return Mixture(ranked(), log_partitions, marginals)
 
 
-def _holds(sentence: ScoredSentence, derivation: Derivation, spans: Sequence[Span]) -> bool:
+def _lacking(sentence: ScoredSentence, derivation: Derivation, spans: Sequence[Span]) -> int:
     units = {node[:3] for node in derivation}
-    return all(
-        any((symbol, start, end) in units for symbol in sentence.layer.symbols_of(label).tolist())
+    return sum(
+        units.isdisjoint(
+            (symbol, start, end) for symbol in sentence.layer.symbols_of(label).tolist()
+        )
         for label, start, end in spans
     )

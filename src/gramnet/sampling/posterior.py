@@ -54,7 +54,7 @@ def sample_posterior(
         sentence = part.sentence(whole)
         strengths = floats(coupled.strengths, device)
         model = CouplingModel(
-            torch.tensor(coupled.pairs, device=device), strengths, len(coupled[0])
+            torch.tensor(coupled.pairs, device=device), strengths, len(coupled.spans)
         )
         betas = ladder(strengths)
         chains, budget = _plan(sentence, len(betas), sampling.sweeps)

@@ -39,4 +39,8 @@ class Sampling:
 
 def rough(sampling: Sampling) -> Sampling:
     """Enough to tell the likely readings from the rest."""
-    return replace(sampling, sweeps=min(sampling.sweeps, _ROUGH_SWEEPS), tolerance=_ROUGH_TOLERANCE)
+    sweeps, tolerance = (
+        min(sampling.sweeps, _ROUGH_SWEEPS),
+        max(sampling.tolerance, _ROUGH_TOLERANCE),
+    )
+    return replace(sampling, sweeps=sweeps, tolerance=tolerance)
