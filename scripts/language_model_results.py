@@ -14,7 +14,7 @@ from gramnet.data.reading import read_unlabelled
 from gramnet.grammar.treebank import read_treebank
 from runs import arguments, print_table, run
 
-ALERGIA_SECONDS = 120
+ALERGIA_SECONDS = 60
 ALERGIA_SMOOTHING = 1e-3  # the trigram's share, since ALERGIA gives some strings 0
 
 

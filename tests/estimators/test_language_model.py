@@ -12,6 +12,7 @@ from gramnet.errors import InputError
 from gramnet.estimators.language_model import LanguageModel
 from gramnet.estimators.trigram import Trigram
 from gramnet.sequences import Sequences
+from gramnet.training.language_module import LanguageModule
 
 QUICK = {"units": 8, "epochs": 1, "trainer": {"max_steps": 3}}
 
@@ -54,6 +55,19 @@ def test_a_fit_repeats_and_leaves_the_callers_state(model):
     assert again.log_probability(["dog sleep"]) == model.log_probability(["dog sleep"])
     wanted = again.automaton_.log_probability(["dog", "okapi"])
     assert again.log_probability(["dog okapi"], using="automaton") == pytest.approx([wanted])
+
+
+def test_a_large_alphabets_sampled_softmax_estimates_the_whole_one():
+    rng = np.random.default_rng(0)
+    strings = Sequences.of(rng.integers(3000, size=(40, 5)).tolist())
+    settings = LanguageModel(units=8, dropout=0.0)._settings()
+    module = LanguageModule(settings.model, settings.training, 3000, strings, strings)
+    torch.nn.init.zeros_(module.learner.readout.bias)
+    batch = module.batch(np.arange(40))
+    assert len(batch.outcomes) < 700
+    whole = module.learner.surprisals(strings).values.mean()
+    assert module.loss(batch)[0].item() == pytest.approx(whole, abs=0.01)
+    assert module.network.embedding.weight is module.network.readout.weight
 
 
 def test_characters_and_english_symbols():

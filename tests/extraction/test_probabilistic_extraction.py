@@ -73,7 +73,7 @@ def test_a_large_alphabets_draws_stand_for_its_probabilities(few_rows):
 def test_regrets_are_what_following_each_string_from_another_state_costs():
     rng = np.random.default_rng(0)
     model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, rng)
-    forecasts, _ = forecast(model, np.full(20, 6), rng, lambda: None)
+    forecasts, _ = forecast(model, np.full(20, 6), rng, lambda: True)
     draft = Draft(forecasts, rng.integers(3, size=(3, 3), dtype=np.int32))
     costs, wanted = forecasts.shares @ -np.log(draft.probabilities.T), np.zeros((10, len(draft)))
     for string, first in zip(forecasts.strings.tuples(), forecasts.offsets, strict=False):
@@ -86,6 +86,11 @@ def test_regrets_are_what_following_each_string_from_another_state_costs():
             edge = 3 * draft.states[first + at - 1] + string[at - 1] if at else draft.table.size
             wanted[edge] += ahead - ahead[draft.states[first + at]]
     assert draft._own_regrets == pytest.approx(wanted[draft._edges[0]], abs=1e-3)
+
+
+def test_a_model_of_the_empty_string_alone(few_rows):
+    automaton = extract_probabilistic(lambda p: [[0, 1]] * len(p), ["a"]).automaton
+    assert len(automaton) == 1 and automaton.log_probability([]) == pytest.approx(0, abs=1e-6)
 
 
 def test_max_states_holds_for_every_candidate(few_rows):
@@ -112,6 +117,14 @@ def test_seconds_and_ctrl_c_give_the_best_so_far(monkeypatch, few_rows):
     found = extract_probabilistic(slow, FIVE.alphabet, seconds=140)
     assert len(calls) <= 140 and "140 seconds ran out" in found.stop_reason
     assert len(found.automaton) > 1
+
+    def endless(prefixes):
+        calls.append(prefixes)
+        return [[1.0, 0.0]] * len(prefixes)
+
+    calls.clear()
+    assert len(extract_probabilistic(endless, ["a"], seconds=20).automaton) == 1
+    assert len(calls) <= 20
 
 
 @pytest.mark.parametrize(

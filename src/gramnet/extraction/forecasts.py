@@ -76,9 +76,9 @@ def forecast(
     model: Predictor,
     strings: Sequences | np.ndarray,
     rng: np.random.Generator,
-    check: Callable[[], None],
+    has_time: Callable[[], bool],
 ) -> tuple[Forecasts, np.ndarray]:
-    """The forecasts, and the model's state in each row. `check` is called between steps.
+    """The forecasts, and the model's state in each row. Strings are cut where time runs out.
 
     In place of `strings`, an array of the greatest lengths has the model draw its own.
     """
@@ -88,7 +88,7 @@ def forecast(
     while len(running):
         probabilities, states = model.predict(context)
         outcomes, shares = _narrowed(probabilities, rng)
-        going = limits[running] > len(steps)
+        going = (limits[running] > len(steps)) & has_time()
         following = np.full(len(running), -1, np.int32)
         if isinstance(strings, Sequences):
             following[going] = strings.values[strings.offsets[running[going]] + len(steps)]
@@ -101,7 +101,6 @@ def forecast(
         steps.append((running, following, outcomes, shares, states))
         running = running[going]
         if len(running):
-            check()
             context = model.advance(context, np.flatnonzero(going), following[going])
     owners, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = np.argsort(owners, kind="stable")

@@ -123,7 +123,7 @@ class ProbabilisticSearch:
             self._validation = self._ask(model, strings[:held_out], rows, 0.1, strings)[0]
             self._offer(self._one_state(self._validation))
             self._search(model, strings[held_out:], _FUNCTION_ROWS)
-        if not self._losses:
+        if not self._candidates.allowed():
             raise KeyboardInterrupt  # before the model's first answers
         return self._result()
 
@@ -158,7 +158,7 @@ class ProbabilisticSearch:
         shrinkage = _SHRINKAGE if budget.seconds is None else 0.7
         while len(draft) > 2:
             budget.check()
-            started, size = time.perf_counter(), int(shrinkage * (len(draft) + 1))
+            started, size = time.perf_counter(), max(2, int(shrinkage * (len(draft) + 1)))
             if not budget.fits(draft):
                 size = max(size, budget.max_states or 0)
             draft = draft.merged(min(size, len(draft) - 1)).rewired()
@@ -172,21 +172,21 @@ class ProbabilisticSearch:
     ) -> tuple[Forecasts, np.ndarray]:
         """Forecasts for about `rows` prefixes, up to half from `strings`, and the first states."""
         longest = 2 * int(usual.lengths.max()) + 10 if len(usual) else _DRAWN_LENGTH
+        largest = max(1, min(_LARGEST_BATCH, _KEPT // len(self._alphabet)))
         parts: list[Forecasts] = []
         states, done, used, size = [], 0, 0, _FIRST_BATCH
         with self._budget.share(share):
             while done < rows:
                 given = strings[used : used + size] if 2 * done < rows else strings[:0]
                 asked = given if len(given) else np.full(size, longest)
-                # The first batch is finished whatever the time, so that there is an answer.
-                check = self._budget.check if parts else lambda: None
-                part, some = forecast(model, asked, self.rng, check)
+                part, some = forecast(model, asked, self.rng, lambda: self._budget.left > 0)
                 parts.append(part)
                 states += [some] * (done < _GAS_ROWS)
                 done, used = done + len(part), used + len(given)
                 wanted = (rows - done) * len(part.strings) // len(part) + _FIRST_BATCH
-                size = min(2 * size, _LARGEST_BATCH, wanted)
+                size = min(2 * size, largest, wanted)
                 self._bar.update(0)
+                self._budget.check()
         return Forecasts.joined(parts), np.concatenate(states)
 
     def _one_state(self, forecasts: Forecasts) -> Draft:
