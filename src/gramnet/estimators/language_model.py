@@ -52,6 +52,9 @@ class LanguageModel(Estimator):
         {"train", "test", "test_share"}
         | {"sentence_column", "label_column", "good_column", "bad_column"}
     )
+    automaton_: ProbabilisticAutomaton | None
+    _extracted: tuple[ProbabilisticExtraction, float] | None  # with its seconds
+    _extract_defaults: dict[str, Any]
 
     def __init__(self, recipe: str = "strings", seed: int = 0, **settings: Any):
         super().__init__(recipe, seed, **settings)
@@ -185,10 +188,9 @@ class LanguageModel(Estimator):
         self.alphabet_ = data.encoder.alphabet
         network = restored(lambda: LanguageNetwork(data.settings.model, len(self.alphabet_)), best)
         self.network_ = network.to(data.settings.torch_device())
-        self.automaton_: ProbabilisticAutomaton | None = None
+        self.automaton_ = self._extracted = None
         self.metrics_: dict[str, float] = {}
         self._extract_defaults = data.settings.extract.model_dump()
-        self._extracted: tuple[ProbabilisticExtraction, float] | None = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
         self.metrics_, notes = write_results(

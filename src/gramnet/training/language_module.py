@@ -63,9 +63,8 @@ class LanguageModule(RoundModule):
             self.attempt_epochs = min(self.attempt_epochs, affordable)
         # Dropout blurs what a small alphabet's data settle, and a large one's overfit without it.
         scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
-        self._dropout = recipe.dropout
-        if self._dropout is None:
-            self._dropout = round(_MOST_DROPOUT * scarcity, 1)
+        suited = round(_MOST_DROPOUT * scarcity, 1)
+        self._dropout = suited if recipe.dropout is None else recipe.dropout
 
     def batch(self, chosen: np.ndarray) -> _Steps:
         read = Batch.of(self._read, chosen)
@@ -100,8 +99,8 @@ class LanguageModule(RoundModule):
         rate = 1 / (1 + _AVERAGED_SHARE * self.global_step)
         for mean, latest in zip(self.network.parameters(), self.learner.parameters(), strict=True):
             mean.lerp_(latest, rate)
-        for kept, latest in zip(self.network.buffers(), self.learner.buffers(), strict=True):
-            kept.copy_(latest)
+        for kept, current in zip(self.network.buffers(), self.learner.buffers(), strict=True):
+            kept.copy_(current)
 
     def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
         total, steps = outputs.sum(0)
