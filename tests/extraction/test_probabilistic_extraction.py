@@ -99,6 +99,15 @@ def test_max_states_holds_for_every_candidate(few_rows):
     assert "5 states, more than max_states" in found.stop_reason
 
 
+def test_a_search_that_is_cut_short_has_an_automaton_that_fits(monkeypatch, few_rows):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Draft, "rewired", interrupt)
+    found = extract_probabilistic(as_function(FIVE), FIVE.alphabet, max_states=3)
+    assert found.interrupted and len(found.automaton) == 3
+
+
 def test_seconds_and_ctrl_c_give_the_best_so_far(monkeypatch, few_rows):
     calls, function = [], as_function(FIVE)
 

@@ -34,7 +34,7 @@ _ROWS_A_SYMBOL = 20  # of the data; a small corpus's network has little to tell
 _FIRST_BATCH, _LARGEST_BATCH = 16, 1024  # strings
 _DRAWN_LENGTH = 200  # at most, where no strings say what is usual
 _GROWTH, _SHRINKAGE, _MOST_ROUNDS = 1.4, 0.85, 20
-_IDLE_ROUNDS = 3
+_IDLE_ROUNDS, _SPARE = 3, 3
 _TRUSTS = 4.0 ** np.arange(-1, 12)  # how many prefixes of the data a state's forecast counts for
 _SLACK = 2.0  # nats, over all the validation strings
 
@@ -95,6 +95,8 @@ class ProbabilisticSearch:
         self._alphabet, self._unknown, self._budget = alphabet, unknown, budget
         self._seed, self.rng, self._batched = seed, np.random.default_rng(seed), batched
         self._most = max_units or max(2, min(_MOST_STATES, MOST_TRANSITIONS // len(alphabet)))
+        if budget.max_states and budget.seconds:  # Time to grow is better spent on merging.
+            self._most = min(self._most, max(initial_units, _SPARE * budget.max_states))
         self._initial_units = min(initial_units, self._most)
         self._candidates = Candidates[ProbabilisticAutomaton](budget)
         self._losses: dict[ProbabilisticAutomaton, np.ndarray] = {}  # of each validation string
@@ -140,6 +142,10 @@ class ProbabilisticSearch:
         gas.fit(points, self._seed)
         draft = Draft.of_units(forecasts, gas(points).numpy(), len(self._alphabet))
         self._offer(draft)
+        small = draft  # A search that is cut short must still have something that fits.
+        while budget.max_states and len(small) > max(2, budget.max_states):
+            small = small.merged(max(2, budget.max_states, len(small) // 2))
+            self._offer(small)
 
         with budget.share(0.5):
             best, idle = math.inf, 0
