@@ -188,3 +188,22 @@ def test_a_recogniser_is_checked_against_the_users_forward_function():
 def test_a_start_of_the_wrong_shape_is_refused():
     with pytest.raises(InputError, match=r"a pair of tensors of shape \[1, 3\]"):
         TorchRecogniser(nn.LSTM(2, 3), nn.Linear(3, 1), start=torch.zeros(1, 3))
+
+
+def test_a_forward_function_need_not_read_the_empty_string():
+    parts, options, forward = marked_lstm(labels=2)
+    network = TorchRecogniser(*parts, **options, forward=lambda s: s[0][0] and forward(s))
+    assert extract(network, "ab", ["", *all_strings(3)], max_units=4, rounds=0).fidelity > 0.5
+
+
+def test_a_marker_with_the_index_of_a_symbol_in_use_gets_a_warning():
+    parts, options, _ = marked_lstm(labels=2)
+    network = TorchRecogniser(*parts, **options | {"begin": 0})
+    with pytest.warns(UserWarning, match="begin=0 is also the index of 'a'"):
+        extract(network, "ab", all_strings(3), max_units=4, rounds=0)
+
+
+def test_a_readout_that_gives_labels_in_place_of_logits_gets_a_warning():
+    network = TorchRecogniser(nn.GRU(2, 3), lambda outputs: outputs.argmax(1))
+    with pytest.warns(UserWarning, match="leave out the argmax"):
+        network.verdict(torch.eye(3))

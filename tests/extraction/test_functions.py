@@ -173,6 +173,7 @@ def test_a_model_that_cannot_read_the_empty_string_gets_a_warning():
         (each(lambda s: float("nan") if "bb" in s else "fine"), "NaN"),
         (each(lambda s: 0.25), "a score"),
         (each(lambda s: None), "a label is a boolean"),
+        (each(re.compile(".*").fullmatch), "wrap a match in bool"),
         (each(str), "more than 1,000 different labels"),
         (lambda strings: nn.Dropout(0.01)(torch.ones(len(strings))) > 0, "training mode"),
         (each(lambda s, rng=random.Random(0): rng.random() < 0.9), "two ways.*random"),  # noqa: B008
@@ -209,3 +210,40 @@ def test_a_bad_answer_is_named(model, message):
 def test_a_bad_argument_is_named(given, message):
     with pytest.raises(InputError, match=message):
         extract(PARITY, **{"alphabet": "ab", "strings": ["ab"]} | given)
+
+
+def test_an_empty_string_among_the_given_ones_need_not_be_readable_either():
+    with pytest.warns(UserWarning, match="fails on the empty string"):
+        found = extract(each(lambda s: s[-1] == "a"), "ab", ["", "ab", "bba", "a"], rounds=0)
+    assert [*map(found.automaton.accepts, ["a", "ab", "bba"])] == [True, False, True]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_squeezed_answer_for_one_string_is_read():
+    found = extract(lambda s: torch.tensor(PARITY(s)).squeeze(), "ab", ["ab", "b"], rounds=0)
+    assert found.automaton == Automaton("ab", [[1, 0], [0, 1]], [True, False])
+
+
+def test_a_models_own_error_says_what_it_was_asked():
+    with pytest.raises(IndexError) as caught:
+        extract(each(lambda s: [True, False, True, False][len(s)]), "ab", ["a", "ab", "abb"])
+    assert "longer than the given ones" in caught.value.__notes__[0]
+
+
+def test_no_disagreement_is_claimed_only_for_the_automaton_that_has_none():
+    found = extract(PARITY, "ab", drawn(), max_states=1)
+    assert found.disagreements and found.stop_reason.startswith("for another automaton")
+
+
+@pytest.mark.filterwarnings("ignore:the network gives one verdict")
+def test_a_search_that_hardly_began_does_not_call_the_model_irregular():
+    found = extract(PARITY, "ab", drawn(), seconds=1e-9)
+    assert found.fidelity < 0.98 and "too early to tell" in found.stop_reason
+    assert "look regular" not in str(found)
+
+
+def test_the_headline_names_repeats_and_labels_that_it_does_not_cover():
+    model = each(lambda s: "long" if len(s) > 6 else "short")
+    found = extract(model, "ab", ["ab", "b"], validation=["a", "bb"] * 50)
+    assert found.automaton.output("a" * 7) == "long" and found.label_fidelity == {"short": 1}
+    assert "100 validation strings (2 without repeats; none has the label 'long'" in str(found)

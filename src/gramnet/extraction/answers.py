@@ -1,6 +1,7 @@
 """Reading a model's answers as labels, and naming what is wrong with them."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import Any
@@ -41,6 +42,8 @@ class Labels:
 
 def _listed(answer: Any, count: int) -> list[Any]:
     shape = tuple(getattr(answer, "shape", (count,)))
+    if count == 1 and not shape:  # `squeeze()` takes the batch's dimension too.
+        return [answer]
     if len(shape) > 1 and shape != (count, 1):
         raise InputError(
             f"the model's answer for {count} strings has the shape {list(shape)}: it must give one "
@@ -79,8 +82,9 @@ def _label(value: Any) -> Label:
             "must give one label, so take the argmax of scores"
         )
     if not isinstance(value, int | str):
+        advice = ", so wrap a match in bool()" if isinstance(value, re.Match | None) else ""
         raise InputError(
-            f"the model answered {value!r:.80}: a label is a boolean, an integer or text"
+            f"the model answered {value!r:.80}: a label is a boolean, an integer or text{advice}"
         )
     return value
 

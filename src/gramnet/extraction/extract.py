@@ -8,25 +8,21 @@ from numbers import Real
 
 import numpy as np
 
-from gramnet.automata.dfa import check_size, machine_of
-from gramnet.automata.machine import Machine
+from gramnet.automata.dfa import check_size
 from gramnet.automata.usage import Usage, Worded, sampled_rows
 from gramnet.errors import InputError
-from gramnet.extraction.arguments import MOST_STRINGS, checked_alphabet, sampled
-from gramnet.extraction.arguments import encoded as encoded
+from gramnet.extraction.arguments import MOST_STRINGS, checked_alphabet, encoded, sampled
 from gramnet.extraction.budget import Budget, whole_number
-from gramnet.extraction.choice import fits
+from gramnet.extraction.findings import findings
 from gramnet.extraction.from_queries import MOST_STATES, QueryLearner
 from gramnet.extraction.from_states import GasSettings, StateLearner
 from gramnet.extraction.models import oracle_for
 from gramnet.extraction.oracle import Function, spelled
 from gramnet.extraction.probes import typical
 from gramnet.extraction.recogniser import Recogniser
-from gramnet.extraction.result import Extraction as Extraction
-from gramnet.extraction.search import NO_DISAGREEMENT, Search
+from gramnet.extraction.result import Extraction
+from gramnet.extraction.search import Search
 
-_NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
-_SHOWN_DISAGREEMENTS = 10
 _GAS_SECONDS = 2  # With fewer, queries alone get further.
 _GAS_SUFFICES = 0.99  # fidelity for each label
 
@@ -95,14 +91,15 @@ def extract(
     if not len(search.seen):
         raise KeyboardInterrupt  # before the model's first answer
     if len(oracle.labels) == 1 and not budget.interrupted:
-        warnings.warn(
-            "the network gives one verdict on all the strings: is it trained, and does its readout "
-            "give logits rather than probabilities?",
-            stacklevel=2,
+        advice = (
+            "is it trained, and does its readout give logits rather than probabilities?"
+            if learner
+            else "if it has other labels, add strings that get them"
         )
+        warnings.warn(f"the network gives one verdict on all the strings: {advice}", stacklevel=2)
     if len(data) < len(listed):
         search.caveats.append(f"{len(data):,} of the {len(listed):,} given strings were used")
-    found = _report(search, learner if learner and learner.states is not None else None, reason)
+    found = findings(search, learner if learner and learner.states is not None else None, reason)
     shown = spelled(data[sampled_rows(data.lengths)], names)
     return replace(found, _usage=Usage([[Worded(string, string)] for string in shown]))
 
@@ -111,58 +108,3 @@ def _falls_short(search: Search) -> bool:
     best = search.best(allowed_only=False)
     shares = [*search.seen.label_fidelity(best).values()]
     return min(*shares, *search.unseen.label_fidelity(best).values(), 1) < _GAS_SUFFICES
-
-
-def _report(search: Search, learner: StateLearner | None, reason: str) -> Extraction:
-    budget, labels, best = search.budget, list(search.oracle.labels), search.best()
-    order = sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
-
-    def for_the_user(machine: Machine) -> Machine:
-        outputs = np.argsort(order)[machine.outputs]
-        return machine_of(search.alphabet, machine.transitions, outputs, [labels[k] for k in order])
-
-    judged = search.unseen if len(search.unseen) else search.seen
-    sizes = search.candidates.by_size(judged.loss, best)
-    by_label = search.seen.label_fidelity(best) | judged.label_fidelity(best)
-    if only_seen := by_label.keys() - judged.label_fidelity(best).keys():
-        listed = ", ".join(repr(labels[k]) for k in order if k in only_seen)
-        search.caveats.append(f"none has the label {listed}, which is judged on the given strings")
-    known = search.seen + search.unseen + search.mutated + search.probed
-    missed = known[known.missed_by(best)].strings
-    shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
-    wrong = sorted(set(spelled(shortest, search.alphabet)), key=lambda s: (len(s), s))
-
-    unlimited = search.best(allowed_only=False)
-    looks_regular = fits(unlimited, judged)
-    reason = NO_DISAGREEMENT if search.flawless else budget.stop_reason or reason
-    if not budget.fits(unlimited):
-        reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
-    if not looks_regular:
-        so_far = "so far, " if budget.stop_reason else ""
-        reason += f"; {so_far}{_NOT_REGULAR}"
-    states = None if learner is None else learner.states
-    return Extraction(
-        for_the_user(best),
-        judged.fidelity(best),
-        search.mutated.fidelity(best),
-        [(len(machine), judged.fidelity(machine)) for machine in sizes],
-        wrong[:_SHOWN_DISAGREEMENTS],
-        reason,
-        learner.gas if learner else None,
-        learner.gas.quantization_error(states) if learner and states is not None else math.nan,
-        learner.growth if learner else [],
-        [for_the_user(machine) for machine in sizes],
-        {labels[k]: by_label[k] for k in order if k in by_label},
-        search.oracle.queries,
-        looks_regular,
-        budget.interrupted,
-        _judged_on(search),
-    )
-
-
-def _judged_on(search: Search) -> str:
-    caveats = f" ({'; '.join(search.caveats)})" if search.caveats else ""
-    if not len(search.unseen):
-        return f"the {search.seen.weights.sum():,.0f} strings that it was learned from{caveats}"
-    kind = "validation strings" if search.has_validation else "mutations of the given strings"
-    return f"{search.unseen.weights.sum():,.0f} {kind}{caveats}"

@@ -1,5 +1,6 @@
 """An oracle for each kind of model that a user may bring."""
 
+import warnings
 from functools import partial
 
 import numpy as np
@@ -27,6 +28,8 @@ def oracle_for(
         oracle = Oracle(partial(judge, network), names, budget, _STEPPED_AT_ONCE)
         if isinstance(network, TorchRecogniser) and network._forward:
             _compare(oracle, oracle_for(network._forward, names, data, budget), data, names)
+        elif isinstance(network, TorchRecogniser):
+            _warn_of_markers_in(data, network, names)
         return oracle
     advice = (
         "give a function from a list of strings to their labels, or wrap a torch network in "
@@ -38,10 +41,15 @@ def oracle_for(
     def model(strings: Sequences) -> object:
         try:
             return network(spelled(strings, names))
-        except (TypeError, AttributeError) as error:
-            if isinstance(network, nn.Module):
+        except Exception as error:
+            if isinstance(network, nn.Module) and isinstance(error, TypeError | AttributeError):
                 kind = type(network).__name__
                 raise InputError(f"a {kind} fails on strings ({error}): {advice}") from error
+            error.add_note(
+                f"extract gave the model a list of {len(strings)}, each a tuple of "
+                f"{strings.lengths.min()} to {strings.lengths.max()} symbols. It must label any "
+                "string over the alphabet, also one that is longer than the given ones."
+            )
             raise
 
     oracle = Oracle(model, names, budget)
@@ -50,8 +58,18 @@ def oracle_for(
     return oracle
 
 
+def _warn_of_markers_in(data: Sequences, network: TorchRecogniser, names: tuple[str, ...]) -> None:
+    for name, marker in (("begin", network._begin), ("end", network._end)):
+        if marker is not None and marker in data.values:
+            warnings.warn(
+                f"{name}={marker} is also the index of {names[marker]!r}, which the strings hold. "
+                "Give strings without markers, and an alphabet in the network's own order",
+                stacklevel=4,
+            )
+
+
 def _compare(ours: Oracle, theirs: Oracle, data: Sequences, names: tuple[str, ...]) -> None:
-    asked = theirs.evidence(data[:_COMPARED], 0.1)
+    asked = theirs.evidence(data[data.lengths > 0][:_COMPARED], 0.1)
     own = ours.evidence(asked.strings, 0.5)
     if len(own) < len(asked):
         asked = theirs.known(own.strings)

@@ -52,7 +52,13 @@ class Search:
 
     def begin(self) -> None:
         """Label the data, and see that the model is one that an automaton can stand for."""
-        self.seen = self.oracle.evidence(self.data, 0.3)
+        try:
+            self.seen = self.oracle.evidence(self.data, 0.3)
+        except Exception:
+            if self.data.lengths.all():
+                raise
+        if not len(self.seen):  # The empty string may be the cause. It is asked alone below.
+            self.seen = self.oracle.evidence(self.data[self.data.lengths > 0], 0.3)
         self.offer(self.majority())
         self.oracle.ask_the_empty_string(otherwise=int(self.majority().outputs[0]))
         if self._validation is not None:

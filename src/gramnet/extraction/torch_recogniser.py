@@ -1,5 +1,6 @@
 """Torch's recurrent layers as a `Recogniser`."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
@@ -82,6 +83,12 @@ class TorchRecogniser:
         logits = logits.reshape(len(states), -1)
         if logits.isnan().any():
             raise InputError("the network's readout gives NaN")
+        if logits.shape[1] == 1 and not logits.is_floating_point() and (logits > 1).any():
+            warnings.warn(
+                "the readout gives whole numbers, which are read as logits, so that all above 0 "
+                "accept. If they are labels, leave out the argmax",
+                stacklevel=2,
+            )
         if logits.shape[1] > 2:
             return logits.argmax(1)
         return logits[:, 0] > 0 if logits.shape[1] == 1 else logits[:, 1] > logits[:, 0]

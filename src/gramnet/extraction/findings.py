@@ -1,0 +1,106 @@
+"""What a finished search tells its user, and how far that can be trusted."""
+
+import math
+
+import numpy as np
+
+from gramnet.automata.dfa import MooreMachine, machine_of
+from gramnet.automata.machine import Machine
+from gramnet.extraction.choice import fits
+from gramnet.extraction.from_states import StateLearner
+from gramnet.extraction.oracle import spelled
+from gramnet.extraction.result import Extraction
+from gramnet.extraction.search import NO_DISAGREEMENT, Search
+
+_NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
+_TOO_EARLY = "no automaton fits yet, and it is too early to tell whether the model is regular"
+_TELLING_STATES = 16  # A search that was cut before it tried this many rules nothing out.
+_SHOWN_DISAGREEMENTS = 10
+_FEW_REPEATS = 0.9  # the share of different strings from which repeats go unmentioned
+
+
+def findings(search: Search, learner: StateLearner | None, reason: str) -> Extraction:
+    """`learner` is None unless its gas was fitted. `reason` is why the last learner stopped."""
+    labels, best = list(search.oracle.labels), search.best()
+    order = sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
+
+    def for_the_user(machine: Machine) -> Machine:
+        outputs = np.argsort(order)[machine.outputs]
+        return machine_of(search.alphabet, machine.transitions, outputs, [labels[k] for k in order])
+
+    def listed(numbers: set[int]) -> str:
+        return ", ".join(repr(labels[k]) for k in order if k in numbers)
+
+    judged = search.unseen if len(search.unseen) else search.seen
+    sizes = search.candidates.by_size(judged.loss, best)
+    on_judged = judged.label_fidelity(best)
+    by_label = search.seen.label_fidelity(best) | on_judged
+    caveats = [*search.caveats]
+    if only_seen := by_label.keys() - on_judged.keys():
+        caveats.append(
+            f"none has the label {listed(only_seen)}, which is judged on the given strings"
+        )
+    if unjudged := set(order) - by_label.keys():
+        caveats.append(f"none has the label {listed(unjudged)}, which the model gave elsewhere")
+
+    unlimited = search.best(allowed_only=False)
+    looks_regular = fits(unlimited, judged)
+    error = math.nan
+    if learner and learner.states is not None:
+        error = learner.gas.quantization_error(learner.states)
+    return Extraction(
+        automaton=for_the_user(best),
+        fidelity=judged.fidelity(best),
+        mutation_fidelity=search.mutated.fidelity(best),
+        tradeoff=[(len(machine), judged.fidelity(machine)) for machine in sizes],
+        disagreements=_shortest_disagreements(search, best),
+        stop_reason=_stop_reason(search, reason, best, unlimited, looks_regular),
+        gas=learner.gas if learner else None,
+        quantization_error=error,
+        growth=learner.growth if learner else [],
+        candidates=[for_the_user(machine) for machine in sizes],
+        label_fidelity={labels[k]: by_label[k] for k in order if k in by_label},
+        queries=search.oracle.queries,
+        looks_regular=looks_regular,
+        interrupted=search.budget.interrupted,
+        _judged_on=_judged_on(search, caveats),
+    )
+
+
+def _shortest_disagreements(search: Search, best: MooreMachine) -> list[tuple[str, ...]]:
+    known = search.seen + search.unseen + search.mutated + search.probed
+    missed = known[known.missed_by(best)].strings
+    shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
+    wrong = sorted(set(spelled(shortest, search.alphabet)), key=lambda s: (len(s), s))
+    return wrong[:_SHOWN_DISAGREEMENTS]
+
+
+def _stop_reason(
+    search: Search, reason: str, best: MooreMachine, unlimited: MooreMachine, looks_regular: bool
+) -> str:
+    budget = search.budget
+    reason = NO_DISAGREEMENT if search.flawless else budget.stop_reason or reason
+    if reason.startswith(NO_DISAGREEMENT):
+        like_the_data = search.seen + search.unseen + search.mutated
+        if like_the_data.loss(best) or search.flawless not in (None, best):
+            reason = f"for another automaton than this, {reason}"
+    if not budget.fits(unlimited):
+        reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
+    if looks_regular:
+        return reason
+    if not budget.stop_reason:
+        return f"{reason}; {_NOT_REGULAR}"
+    is_telling = max(map(len, search.candidates)) >= _TELLING_STATES
+    return f"{reason}; so far, {_NOT_REGULAR}" if is_telling else f"{reason}; {_TOO_EARLY}"
+
+
+def _judged_on(search: Search, caveats: list[str]) -> str:
+    judged = search.unseen if len(search.unseen) else search.seen
+    count, different = judged.weights.sum(), len(set(judged.strings.as_bytes(len(search.alphabet))))
+    if different < _FEW_REPEATS * count:
+        caveats = [f"{different:,} without repeats", *caveats]
+    said = f" ({'; '.join(caveats)})" if caveats else ""
+    if judged is search.seen:
+        return f"the {count:,.0f} strings that it was learned from{said}"
+    kind = "validation strings" if search.has_validation else "mutations of the given strings"
+    return f"{count:,.0f} {kind}{said}"
