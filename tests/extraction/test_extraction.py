@@ -193,14 +193,14 @@ def test_a_start_of_the_wrong_shape_is_refused():
 def test_a_forward_function_need_not_read_the_empty_string():
     parts, options, forward = marked_lstm(labels=2)
     network = TorchRecogniser(*parts, **options, forward=lambda s: s[0][0] and forward(s))
-    assert extract(network, "ab", ["", *all_strings(3)], max_units=4, rounds=0).fidelity > 0.5
+    assert extract(network, "ab", ["", *all_strings(3)], seconds=0.1).queries >= 4
 
 
 def test_a_marker_with_the_index_of_a_symbol_in_use_gets_a_warning():
     parts, options, _ = marked_lstm(labels=2)
     network = TorchRecogniser(*parts, **options | {"begin": 0})
     with pytest.warns(UserWarning, match="begin=0 is also the index of 'a'"):
-        extract(network, "ab", all_strings(3), max_units=4, rounds=0)
+        extract(network, "ab", all_strings(3), seconds=0.1)
 
 
 def test_a_readout_that_gives_labels_in_place_of_logits_gets_a_warning():

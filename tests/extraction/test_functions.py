@@ -247,3 +247,9 @@ def test_the_headline_names_repeats_and_labels_that_it_does_not_cover():
     found = extract(model, "ab", ["ab", "b"], validation=["a", "bb"] * 50)
     assert found.automaton.output("a" * 7) == "long" and found.label_fidelity == {"short": 1}
     assert "100 validation strings (2 without repeats; none has the label 'long'" in str(found)
+
+
+def test_a_fidelity_on_strings_that_were_learned_from_says_so():
+    short = extract(NOISE, "ab", drawn(lengths=(1, 4)), max_units=30, rounds=0)
+    assert "100% were also learned from" in str(short)
+    assert "learned from" not in str(extract(PARITY, "ab", drawn(lengths=(30, 40)), rounds=0))

@@ -16,7 +16,7 @@ _NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these
 _TOO_EARLY = "no automaton fits yet, and it is too early to tell whether the model is regular"
 _TELLING_STATES = 16  # A search that was cut before it tried this many rules nothing out.
 _SHOWN_DISAGREEMENTS = 10
-_FEW_REPEATS = 0.9  # the share of different strings from which repeats go unmentioned
+_NOTABLE = 0.1  # a share of repeated strings, or of strings that were learned from
 
 
 def findings(search: Search, learner: StateLearner | None, reason: str) -> Extraction:
@@ -96,10 +96,16 @@ def _stop_reason(
 
 def _judged_on(search: Search, caveats: list[str]) -> str:
     judged = search.unseen if len(search.unseen) else search.seen
-    count, different = judged.weights.sum(), len(set(judged.strings.as_bytes(len(search.alphabet))))
-    if different < _FEW_REPEATS * count:
-        caveats = [f"{different:,} without repeats", *caveats]
-    said = f" ({'; '.join(caveats)})" if caveats else ""
+    keys, count = judged.strings.as_bytes(len(search.alphabet)), judged.weights.sum()
+    different, notes = set(keys), []
+    if len(different) < (1 - _NOTABLE) * count:
+        notes.append(f"{len(different):,} without repeats")
+    if judged is not search.seen and not search.has_validation:
+        for studied in (search.seen.strings, *search.studied):
+            different.difference_update(studied.as_bytes(len(search.alphabet)))
+        if (share := judged.weights @ [key not in different for key in keys] / count) > _NOTABLE:
+            notes.append(f"{share:.0%} were also learned from")
+    said = f" ({'; '.join(notes + caveats)})" if notes or caveats else ""
     if judged is search.seen:
         return f"the {count:,.0f} strings that it was learned from{said}"
     kind = "validation strings" if search.has_validation else "mutations of the given strings"

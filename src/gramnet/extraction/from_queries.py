@@ -104,7 +104,9 @@ class QueryLearner:
         search = self._search
         if symbols > self._drawn:
             drawn = search.lookalikes(symbols - self._drawn, rare_share=_RARE_PARENTS)
-            self._mutations += search.oracle.evidence(drawn, 0.2)
+            answered = search.oracle.evidence(drawn, 0.2)
+            search.studied.append(answered.strings)
+            self._mutations += answered
             self._drawn = symbols
 
     def _evidence(self) -> Evidence:

@@ -92,7 +92,9 @@ class StateLearner:
 
     def _mutations(self, search: Search, symbols: int) -> Evidence:
         drawn = mutations(search.data, max(4, search.count(symbols)), search.rng)
-        return search.oracle.evidence(drawn, 0.3) * _PROBE_WEIGHT
+        answered = search.oracle.evidence(drawn, 0.3)
+        search.studied.append(answered.strings)
+        return answered * _PROBE_WEIGHT
 
     def _cover(self, search: Search, machine: MooreMachine) -> Evidence:
         drawn = transition_cover(machine, search.data, search.count(_ROUND_SYMBOLS), search.rng)

@@ -39,6 +39,7 @@ class Search:
         self.unseen = Evidence.none()  # the validation strings, or mutations in their place
         self.mutated = Evidence.none()  # more mutations, held out too
         self.probed = Evidence.none()  # the latest tests of an automaton's transitions
+        self.studied: list[Sequences] = []  # the mutations that automata were learned from
         self.candidates = Candidates[MooreMachine](budget)
         self.flawless: MooreMachine | None = None  # one against which the search found nothing
         self.caveats: list[str] = []  # for the reader of the fidelity
