@@ -117,6 +117,19 @@ def test_a_slow_model_keeps_to_its_seconds_and_uses_them(monkeypatch, a_call, a_
     assert 15 < clock.now <= 30 and len(found.automaton) == 3
 
 
+def test_no_mutations_are_drawn_that_there_is_no_time_to_ask_about(monkeypatch):
+    clock, draws = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now), []
+    for module in ("budget", "oracle", "search"):
+        monkeypatch.setattr(f"gramnet.extraction.{module}.time", clock)
+    monkeypatch.setattr("gramnet.extraction.search.Lookalikes", draws.append)
+
+    def slow(strings):
+        clock.now += 1
+        return PARITY(strings)
+
+    assert "ran out" in extract(slow, "ab", drawn(), seconds=6).stop_reason and not draws
+
+
 def test_ctrl_c_returns_the_best_so_far():
     def impatient(calls):
         def model(strings):

@@ -23,6 +23,7 @@ _MENDED = "at the last, held-out strings that it got wrong were learned from"
 _ROUNDS = (1 / 64, 1 / 16, 1 / 4, 1)  # each one's part of the limits below
 _MUTATED_SYMBOLS = 4_000_000
 _MUTATED_FOR_EACH = 100  # symbols at most, for each of the data's
+_MUTATING_TIME = 0.2  # of what is left
 _SHORT = 40  # symbols in a string
 _TREE_SYMBOLS = 8_000_000  # in the tree's queries
 _DEEP_TREE_SYMBOLS = 100_000_000
@@ -102,9 +103,9 @@ class QueryLearner:
 
     def _mutate(self, symbols: int) -> None:
         search = self._search
-        if symbols > self._drawn:
+        if symbols > self._drawn and search.oracle.has_time(_MUTATING_TIME):
             drawn = search.lookalikes(symbols - self._drawn, rare_share=_RARE_PARENTS)
-            answered = search.oracle.evidence(drawn, 0.2)
+            answered = search.oracle.evidence(drawn, _MUTATING_TIME)
             search.studied.append(answered.strings)
             self._mutations += answered
             self._drawn = symbols

@@ -91,6 +91,13 @@ class Oracle:
             self(strings)
         return self.known(strings)
 
+    def has_time(self, share: float) -> bool:
+        """Whether this share of the time holds a call. If not, drawing strings would waste it."""
+        with self._budget.share(share):
+            self._budget.check(self._quickest if self.queries else 0)
+            return True
+        return False
+
     def prime(self, strings: Sequences, answers: list[Label]) -> None:
         numbers = self.labels.numbered(answers, len(strings))
         self._known.update(zip(strings.as_bytes(len(self._alphabet)), numbers, strict=True))

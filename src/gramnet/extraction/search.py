@@ -151,7 +151,7 @@ class Search:
 
     def _novel(self, symbols: float, share: float) -> Evidence:
         """Mutations that the data lack, as new data would be; all of them, if it lacks none."""
-        if symbols <= 0:
+        if symbols <= 0 or not self.oracle.has_time(share):
             return Evidence.none()
         drawn = self.lookalikes(symbols)
         known = set(self.data.as_bytes(len(self.alphabet)))
