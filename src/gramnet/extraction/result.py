@@ -60,16 +60,17 @@ class Extraction:
         return self._best_within(_SMALL) if len(self.automaton) > _LARGE else None
 
     def __str__(self) -> str:
-        by_label = ", ".join(f"{k!r} {share:.2%}" for k, share in self.label_fidelity.items())
+        by_label = ", ".join(f"{k!r} {_percent(share)}" for k, share in self.label_fidelity.items())
         curve = frontier(self.tradeoff)
         curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
+        curve = sorted((dict(curve) | {len(self.automaton): self.fidelity}).items())
         return "\n".join(
             [
                 self._headline,
                 f"Fidelity by label: {by_label}.",
                 self._searched,
                 "states  fidelity",
-                *(f"{states:6,}  {fidelity:8.2%}" for states, fidelity in curve),
+                *(f"{states:6,}  {_percent(fidelity):>8}" for states, fidelity in curve),
             ]
         )
 
@@ -82,7 +83,7 @@ class Extraction:
     @property
     def _headline(self) -> str:
         size = f"{len(self.automaton):,} state" + "s" * (len(self.automaton) > 1)
-        return f"An automaton of {size} agrees with the model on {self.fidelity:.2%} of " + (
+        return f"An automaton of {size} agrees with the model on {_percent(self.fidelity)} of " + (
             f"{self._judged_on}."
         )
 
@@ -110,6 +111,11 @@ class Extraction:
         axes.legend(frameon=False, loc="lower right")
         figure.savefig(picture := io.StringIO(), format="svg", metadata={"Date": None})
         return "<svg" + picture.getvalue().partition("<svg")[2]
+
+
+def _percent(share: float) -> str:
+    """Never rounded up to all."""
+    return f"{min(share, 0.9999) if share < 1 else share:.2%}"
 
 
 def frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
