@@ -110,7 +110,7 @@ def treebank(data: Path, out: Path) -> None:
     print_table(
         f"The treebank's words: perplexity over {metrics['data/symbols']:,} symbols, with "
         f"{metrics['test/unknown_share']:.1%} of dev unknown; {metrics['cpu']:.0f} CPU seconds",
-        ["model", "held out of train", "dev"],
+        ["model", "validation", "dev"],
         [
             [name, *(f"{metrics[key.format(p)]:.1f}" for p in ("val", "test"))]
             for name, key in keys.items()

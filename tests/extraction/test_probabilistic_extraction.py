@@ -41,8 +41,8 @@ def few_rows(monkeypatch):
 
 
 def test_five_states_come_back_from_their_strings():
-    model = LanguageModel(units=48, epochs=5, learning_rate=0.01)
-    found = model.fit(FIVE.sample(10_000)).extract(initial_units=20, max_units=40)
+    model = LanguageModel(units=48, epochs=5, learning_rate=0.01)  # Quicker than the defaults.
+    found = model.fit(FIVE.sample(10_000)).extract()
     automaton = found.automaton
     assert len(automaton) == 5 and automaton.alphabet == (*FIVE.alphabet, "<unk>")
     assert np.array_equal(automaton.transitions[:, :3], FIVE.transitions)

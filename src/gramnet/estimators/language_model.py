@@ -25,7 +25,7 @@ from gramnet.extraction.probabilistic import ProbabilisticExtraction, Probabilis
 from gramnet.files import as_path
 from gramnet.networks.batch import Batch
 from gramnet.networks.checkpoint_files import Checkpoint, restored
-from gramnet.networks.language_network import LanguageNetwork, perplexity
+from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.language_files import Texts, held_out, stored_texts
 from gramnet.runs.language_settings import LanguageSettings, ProbabilisticExtractSettings
@@ -72,8 +72,7 @@ class LanguageModel(Estimator):
 
     def log_probability(self, sentences: Any, using: Using = "network") -> np.ndarray:
         """For each sentence, the natural log of the probability of its symbols and its end."""
-        found = self._surprisals(self._texts(sentences), using)
-        return -np.add.reduceat(found.values, found.offsets[:-1])
+        return log_probabilities(self._surprisals(self._texts(sentences), using))
 
     def surprisals(
         self, sentences: Any, using: Using = "network"

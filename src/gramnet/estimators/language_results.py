@@ -1,7 +1,5 @@
 """Testing a fitted language model beside a trigram, and writing its run's results."""
 
-from collections.abc import Callable
-
 import numpy as np
 from lightning.pytorch.loggers import TensorBoardLogger
 
@@ -9,12 +7,11 @@ from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.estimators.language_data import LanguageData
 from gramnet.estimators.trigram import Trigram
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
-from gramnet.networks.language_network import LanguageNetwork, perplexity
+from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.report.language_model import LanguageReport, write_language_report
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import write_table
 from gramnet.runs.tensorboard import publish_metrics
-from gramnet.sequences import Sequences
 from gramnet.training.supervisor import Record
 
 _EXAMPLES = 8
@@ -60,19 +57,26 @@ def write_results(
     for name, model in models.items():
         key = _KEYS[name].format
         metrics[key("val", "perplexity")] = perplexity(model(validation))
-        logs = _log_probabilities(model, test)
+        logs = log_probabilities(found := model(test))
         columns["log_probability" if name == "network" else name] = [f"{x:.6f}" for x in logs]
         if texts.test:
-            steps = len(test.values) + len(test)
-            metrics[key("test", "perplexity")] = float(np.exp(-logs.sum() / steps))
+            metrics[key("test", "perplexity")] = perplexity(found)
         if texts.pairs:
-            leads = _log_probabilities(model, good) - _log_probabilities(model, bad)
+            leads = log_probabilities(model(good)) - log_probabilities(model(bad))
             metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
             metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
+    if texts.pairs:
+        unknown = [[s.count(symbols - 1) for s in side.tuples()] for side in (good, bad)]
+        if uneven := float(np.mean(np.not_equal(*unknown))):
+            notes.append(
+                f"In {uneven:.1%} of the pairs one sentence has more unknown words than the other. "
+                "Together those are a likely symbol, which may decide the pair."
+            )
     if ties := metrics.get("test/pair_ties"):
         notes.append(
             f"In {ties:.1%} of the pairs the network finds both sentences equally likely, as when "
-            "they differ only in unknown words. A tie does not count as right."
+            "they differ only in unknown words. A tie does not count as right. Are the pairs cased "
+            "and spaced as the training sentences are, at their final full stops too?"
         )
 
     write_table(folder.path / "predictions.tsv", texts.test, columns)
@@ -93,8 +97,3 @@ def write_results(
         board.experiment.add_figure(name, figure, last_epoch, close=False)
     publish_metrics(board, settings, metrics, last_epoch + 1)
     return metrics, notes
-
-
-def _log_probabilities(model: Callable[[Sequences], Sequences], strings: Sequences) -> np.ndarray:
-    surprisals = model(strings)
-    return -np.add.reduceat(surprisals.values, surprisals.offsets[:-1])

@@ -103,7 +103,7 @@ class ProbabilisticSearch:
         self._observed: Forecasts | None = None  # the data, where they are to be recounted
         self._validation = Forecasts.observed(Sequences.of([()]), len(alphabet))
         self._bar = ProgressBar("extracting", unit=" automata")
-        self._reason = ""
+        self._reason = f"refining reached the limit of {_MOST_ROUNDS} rounds"
 
     def fitting(
         self, model: Predictor, train: Sequences, validation: Sequences
@@ -119,14 +119,15 @@ class ProbabilisticSearch:
 
     def imitating(self, model: Predictor, strings: Sequences) -> ProbabilisticExtraction:
         """The automaton for the model. It is judged by forecasts on held-out strings."""
-        held_out = len(strings) // 10
+        held_out, held = len(strings) // 10, None
         with self._bar, self._budget.spending():
             rows = _FUNCTION_ROWS // 10
-            self._validation = self._ask(model, strings[:held_out], rows, 0.1, strings)[0]
-            self._offer(self._one_state(self._validation))
+            self._validation = held = self._ask(model, strings[:held_out], rows, 0.1, strings)[0]
             self._search(model, strings[held_out:], _FUNCTION_ROWS)
-        if not self._candidates.allowed():
+        if held is None:
             raise KeyboardInterrupt  # before the model's first answers
+        if not self._candidates.allowed():  # A last resort: it is judged on its own data.
+            self._offer(self._one_state(held))
         return self._result()
 
     def _search(self, model: Predictor, strings: Sequences, rows: int) -> None:
@@ -156,8 +157,8 @@ class ProbabilisticSearch:
                 if len(draft) >= 0.95 * self._most:
                     self._reason = f"refining reached the limit of {self._most:,} states"
                     break
-                self._reason = "refining stopped paying on the validation strings"
                 if idle == _IDLE_ROUNDS:
+                    self._reason = "refining stopped paying on the validation strings"
                     break
                 draft = draft.refined(min(self._most, int(_GROWTH * len(draft)) + 2), self.rng)
 

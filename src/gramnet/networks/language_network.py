@@ -64,6 +64,10 @@ class LanguageNetwork(Network):
                 yield places.numpy(), some
 
 
+def log_probabilities(surprisals: Sequences) -> np.ndarray:
+    return -np.add.reduceat(surprisals.values, surprisals.offsets[:-1])
+
+
 def perplexity(surprisals: Sequences) -> float:
     """For each symbol, the end included."""
     return float(np.exp(surprisals.values.mean()))
