@@ -67,7 +67,7 @@ def write_results(
             metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
     if texts.pairs:
         unknown = [[s.count(symbols - 1) for s in side.tuples()] for side in (good, bad)]
-        if uneven := float(np.mean(np.not_equal(*unknown))):
+        if uneven := float(np.mean(np.not_equal(unknown[0], unknown[1]))):
             notes.append(
                 f"In {uneven:.1%} of the pairs one sentence has more unknown words than the other. "
                 "Together those are a likely symbol, which may decide the pair."
