@@ -1,6 +1,7 @@
 """The tables of docs/results-treebank.md: the learned parser on the CRAFT treebank."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,11 +9,13 @@ import numpy as np
 import torch
 
 from gramnet import TreebankParser
+from gramnet.boltzmann.likeness import KINDS
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.treebank import read_treebank
 from gramnet.parsing.evaluation import SHORT, Comparison
+from gramnet.parsing.learned_parser import LearnedParser
 from gramnet.parsing.request import Request
-from gramnet.training.calibrating import calibrated
+from gramnet.training.calibrating import coupling_statistics, coupling_weights
 from runs import Metrics, arguments, print_table, run
 
 RECIPES = ("treebank", "treebank_pretrained")
@@ -47,23 +50,32 @@ def f1(totals: np.ndarray) -> np.ndarray:
     return 200 * totals[..., 0] / (totals[..., 1] + totals[..., 2])
 
 
-def with_and_without(model: TreebankParser, test: tuple[Bracketing, ...]) -> tuple[list[str], dict]:
+def counts(parser: LearnedParser, trees: Sequence[Bracketing]) -> np.ndarray:
+    parses = parser.parse_batch([tree.words for tree in trees], Request.of())
+    return np.array(Comparison(trees, [Bracketing.of(p.tree) for p in parses]).by_sentence)
+
+
+def with_and_without(model: TreebankParser, test: Sequence[Bracketing]) -> tuple[list[str], dict]:
     """A row of the table, and the learned weights. One network serves both sides."""
     plain, validation = model._parser, model._data.validation
-    words = plain.encode([tree.words for tree in validation])
-    coupled = replace(plain, calibration=calibrated(plain, validation, words, True, model.seed))
-    cells = []
-    for trees in (validation, test):
-        counts = []
-        for parser in (plain, coupled):
-            parses = parser.parse_batch([tree.words for tree in trees], Request.of(seed=model.seed))
-            counts.append(Comparison(trees, [Bracketing.of(p.tree) for p in parses]).by_sentence)
-        cells += [f"{figure:.2f}" for figure in f1(np.sum(counts, axis=1))]
+
+    def coupled(trees: Sequence[Bracketing]) -> LearnedParser:
+        words = plain.encode([tree.words for tree in trees])
+        weights = coupling_weights(*coupling_statistics(plain, trees, words, model.seed))
+        learned = dict(zip(KINDS, weights.tolist(), strict=True))
+        return replace(plain, calibration=replace(plain.calibration, couplings=learned))
+
+    # Each half of the validation trees is scored with the couplings learned from the other.
+    halves = validation[: len(validation) // 2], validation[len(validation) // 2 :]
+    crossed = np.vstack([counts(coupled(one), other) for one, other in (halves, halves[::-1])])
+    whole = coupled(validation)
+    sides = counts(plain, validation), crossed, counts(plain, test), counts(whole, test)
     size = len(test)
     resampled = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), RESAMPLES)
-    before, after = f1(resampled @ np.array(counts))
-    interval = "{:+.2f} to {:+.2f}".format(*np.percentile(after - before, [2.5, 97.5]))
-    return [*cells, interval], coupled.calibration.couplings
+    gains = f1(resampled @ sides[3]) - f1(resampled @ sides[2])
+    interval = "{:+.2f} to {:+.2f}".format(*np.percentile(gains, [2.5, 97.5]))
+    cells = [f"{f1(side.sum(axis=0)):.2f}" for side in sides]
+    return [*cells, interval], whole.calibration.couplings
 
 
 def couplings(treebank: Path, out: Path, epochs: int) -> None:

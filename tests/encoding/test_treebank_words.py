@@ -16,6 +16,8 @@ JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
         (JOINING, '"Pay $3,000 (now)," he said', "`` Pay $ 3,000 ( now ) , '' he said"),
         (JOINING, "It fell - again.", "It fell - again ."),
         (SPLITTING, "Well-fed, anti-social mice/rats?", "Well - fed , anti-social mice/rats ?"),
+        (JOINING, "Lee's dog , too", "Lee 's dog , too"),
+        (JOINING, "She said 'stay' and left…", "She said ` stay ' and left ..."),
         (SPLITTING, "", ""),
     ],
 )
@@ -26,6 +28,12 @@ def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words
 @pytest.mark.parametrize("text", ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-"])
 def test_tokenised_text_is_left_alone(text):
     assert SPLITTING.words(text) == text.split()
+
+
+def test_straight_quotes_are_the_treebanks_own():
+    spelling = Spelling.of([["``", "a", "''"]] * 2)
+    straight, penn = (spelling.encode([[x, "a", y]]).values for x, y in ('""', ("``", "''")))
+    assert (straight == penn).all() and (penn[:, 0] >= SLOTS).all()
 
 
 def test_a_new_word_is_known_by_its_spelling():

@@ -113,7 +113,7 @@ def test_the_limits_and_bad_sentences(model):
         with pytest.raises(InputError, match="sentence 2"):
             model.predict(["fine", bad])
     with pytest.raises(InputError, match="expected a list"):
-        model.predict("One sentence.")
+        model.parse_all("One sentence.")
     with pytest.raises(InputError, match="symbol XP"):
         model.parse(SENTENCE, biases={("XP", 0, 1): 1})
 
@@ -194,3 +194,15 @@ def test_pretrained_vectors_are_input(tmp_path):
     bert.save_pretrained(tmp_path / "bert")
     with pytest.raises(InputError, match="has changed"):
         model.predict([SENTENCE])
+
+
+def test_a_stored_run_gives_the_answer_that_it_gave(tmp_path):
+    stored = Path(__file__).parents[1] / "stored_runs" / "format_2_treebank"
+    expected, model = json.loads((stored / "expected.json").read_text()), load_run(stored)
+    parse = model.parse(expected["sentence"])
+    assert (str(parse.tree), model.couplings_) == (expected["tree"], expected["couplings"])
+    assert parse.energy == pytest.approx(expected["energy"], abs=1e-3)
+    damaged = shutil.copytree(stored, tmp_path / "damaged")
+    (damaged / "calibration.json").write_text('{"temperature": 1, "couplings": {"rhyme": 1}}')
+    with pytest.raises(InputError, match=r"calibration\.json: damaged"):
+        load_run(damaged)

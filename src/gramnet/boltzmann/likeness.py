@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+# Runs store their weights under these names.
 KINDS = (
     "conjuncts",  # on either side of a conjunction
     "conjuncts with one label",

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 
 import numpy as np
 
@@ -25,6 +26,12 @@ def plain(word: str) -> str:
     return _PLAIN.get(word) or word.replace("\\/", "/").replace("\\*", "*").replace("’", "'")
 
 
+def plain_words(sentence: Sequence[str]) -> list[str]:
+    """Straight double quotes open and close by turns, as the Penn Treebank's two kinds do."""
+    quotes = cycle("“”")
+    return [next(quotes) if word == '"' else plain(word) for word in sentence]
+
+
 @dataclass(frozen=True)
 class Spelling:
     """Numbers below SLOTS stand for an unknown feature, one for each slot."""
@@ -33,7 +40,7 @@ class Spelling:
 
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]]) -> "Spelling":
-        words = Counter(word for sentence in sentences for word in sentence)
+        words = Counter(word for sentence in sentences for word in plain_words(sentence))
         tokens: Counter[str] = Counter()
         types: Counter[str] = Counter()
         for word, count in words.items():
@@ -48,6 +55,7 @@ class Spelling:
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> Sequences:
         """[words, SLOTS]"""
+        sentences = [plain_words(sentence) for sentence in sentences]
         rows = {
             word: [self._numbers.get(feature, slot) for slot, feature in enumerate(_features(word))]
             for word in {word for sentence in sentences for word in sentence}
@@ -61,7 +69,7 @@ class Spelling:
 
 
 def _features(word: str) -> list[str]:
-    word = plain(word)
+    """Runs store these as text, so they are part of the stored format."""
     kinds = "".join("A" if c.isupper() else "a" if c.isalpha() else c for c in word)
     shape = re.sub(r"(.)\1+", r"\1\1", re.sub(r"\d", "0", kinds))  # Abcg5 is Aaa0
     lower = re.sub(r"\d", "0", word.lower())

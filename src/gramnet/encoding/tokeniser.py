@@ -14,6 +14,7 @@ from gramnet.grammar.reading import split_words
 _JOINERS = "-/–—"
 _APART = re.compile(r"[-/.,;:?!%$()\[\]“”]|--|\.\.\.|'s|n't")
 _ATTACHED = re.compile(r"""[(\["“]\w.*|.*[\w)\]%][,;:?!)\]"”]+\.?""")
+_CLITIC = re.compile(r"\w+(n['’]t|['’](s|re|ve|ll|d|m))")
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,13 @@ class Tokeniser:
         apart = sum(bool(_APART.fullmatch(plain(chunk))) for chunk in chunks)
         attached = sum(bool(_ATTACHED.fullmatch(chunk)) for chunk in chunks)
         attached += bool(chunks and re.search(r"[^.]\.$", chunks[-1]))
+        attached += sum(bool(_CLITIC.fullmatch(chunk)) for chunk in chunks)
         if apart > attached:
             return chunks
-        tokens = NLTKWordTokenizer().tokenize(" ".join(chunks).replace("’", "'"))
+        text = " ".join(chunks).replace("’", "'").replace("…", "...")
+        tokens = NLTKWordTokenizer().tokenize(
+            re.sub(r"(^| )['‘](?=[^\W\d].*\S'(\W|$))", r"\1` ", text)
+        )
         return [word for token in tokens for word in self._pieces(token)]
 
     def _pieces(self, token: str) -> list[str]:

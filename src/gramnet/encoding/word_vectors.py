@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from gramnet.encoding.frozen_model import FrozenModel, full_name, load_frozen_model
-from gramnet.encoding.spelling import plain
+from gramnet.encoding.spelling import plain_words
 from gramnet.errors import InputError
 from gramnet.files import replacing
 from gramnet.progress import ProgressBar
@@ -98,7 +98,7 @@ def _windows(
     """
     if not frozen.tokenizer.is_fast:
         raise InputError(f"data.model={frozen.name}: its tokeniser can't tell a token's word")
-    spelled = [[plain(word) for word in words] for words in sentences]
+    spelled = [plain_words(words) for words in sentences]
     tokenised = frozen.tokenizer(
         [" ".join(words) for words in spelled],
         truncation=True,

@@ -54,6 +54,8 @@ class TreebankParser(Estimator):
 
         The last few trees are held out for validation. `notes_` says what was left out.
         """
+        if y is not None:
+            raise InputError("fit takes the trees alone, since they hold their sentences")
         if not isinstance(trees, TreebankData):  # An experiment has prepared it.
             settings, treebank = self._settings(), read_treebank(trees)
             trees = TreebankData.of(settings, treebank.trees, [f"Read {treebank}."])
@@ -102,12 +104,16 @@ class TreebankParser(Estimator):
         """Parse in order, many sentences at a time."""
         request, given = Request.of(marginals, seed=seed), listed(sentences, "the sentences")
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
-        with ProgressBar("parsing", len(given), unit="sentence") as bar:
-            bar.disable |= not progress
-            for first in range(0, len(given), _SENTENCES_AT_ONCE):
-                some = slice(first, first + _SENTENCES_AT_ONCE)
-                yield from self._parsed(given[some], words[some], request)
-                bar.update(len(words[some]))
+
+        def parses() -> Iterator[Parse]:
+            with ProgressBar("parsing", len(given), unit="sentence") as bar:
+                bar.disable |= not progress
+                for first in range(0, len(given), _SENTENCES_AT_ONCE):
+                    some = slice(first, first + _SENTENCES_AT_ONCE)
+                    yield from self._parsed(given[some], words[some], request)
+                    bar.update(len(words[some]))
+
+        return parses()
 
     @property
     def temperature_(self) -> float:

@@ -1,11 +1,10 @@
 """Testing a learned parser, and writing its run's results."""
 
-import csv
 from pathlib import Path
 
 from lightning.pytorch.loggers import TensorBoardLogger
 
-from gramnet.files import replacing, write_text
+from gramnet.files import write_text
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.plain_pcfg import nltk_text, plain_pcfg
 from gramnet.parsing.evaluation import (
@@ -20,6 +19,7 @@ from gramnet.parsing.learned_parser import LearnedParser
 from gramnet.parsing.request import Request
 from gramnet.report.treebank import write_treebank_report
 from gramnet.runs.folder import RunFolder
+from gramnet.runs.predictions import write_table
 from gramnet.runs.tensorboard import publish_metrics
 from gramnet.runs.treebank_files import TreebankData
 from gramnet.training.supervisor import Record
@@ -102,13 +102,12 @@ def _write_predictions(folder: Path, learned: Comparison) -> None:
     retagged = (f"{own._replace(tags=tree.tags).tree()}\n" for tree, own in pairs if own)
     write_text(folder / "predictions.evalb.mrg", "".join(retagged))
     write_text(folder / "predictions.gold.mrg", "\n".join(gold) + "\n")
-    with (
-        replacing(folder / "predictions.tsv") as scratch,
-        scratch.open("w", encoding="utf-8", newline="") as file,
-    ):
-        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
-        writer.writerow(["words", "matched", "gold", "found", "tree", "gold_tree"])
-        for tree, counts, *texts in zip(
-            learned.gold, learned.by_sentence, found, gold, strict=True
-        ):
-            writer.writerow([len(tree.words), *counts, *texts])
+    matched, in_gold, in_found = zip(*learned.by_sentence, strict=True)
+    columns = {
+        "matched": matched,
+        "gold": in_gold,
+        "found": in_found,
+        "tree": found,
+        "gold_tree": gold,
+    }
+    write_table(folder / "predictions.tsv", [" ".join(t.words) for t in learned.gold], columns)

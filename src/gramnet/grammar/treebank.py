@@ -44,7 +44,9 @@ class Treebank:
         words = sum(len(tree.words) for tree in self.trees)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         unread = f"; not read: {', '.join(self.unread)}" if self.unread else ""
-        return f"{len(self.trees):,} trees, {words:,} words; left out: {reasons or 'none'}{unread}"
+        counts = (len(self.trees), "tree"), (words, "word")
+        sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+        return f"{sizes}; left out: {reasons or 'none'}{unread}"
 
 
 def read_treebank(source: Any) -> Treebank:

@@ -42,6 +42,10 @@ class Calibration:
     temperature: float = 1.0
     couplings: dict[str, float] = field(default_factory=dict)  # a weight for each of KINDS
 
+    def __post_init__(self) -> None:
+        if not self.temperature > 0 or (self.couplings and set(self.couplings) != set(KINDS)):
+            raise ValueError("expected a positive temperature, and every kind of coupling or none")
+
 
 class Scored(NamedTuple):
     """A batch of sentences after the network."""

@@ -42,7 +42,7 @@ def _paired_bars(groups: Mapping[str, list[BracketCounts]], title: str, inches: 
     for side, (name, colour) in enumerate((("learned parser", BLUE), ("plain PCFG", ORANGE))):
         heights = [100 * pair[side].f1 for pair in groups.values()]
         bars = axes.bar(places + 0.4 * side - 0.2, heights, 0.38, color=colour, label=name)
-        axes.bar_label(bars, fmt="%.0f", size=7.5, padding=1)
+        axes.bar_label(bars, fmt="%.0f", size=9, padding=1)
     axes.set_xticks(places, groups)
     axes.set(xlabel=title, ylabel="F1", ylim=(0, 106))
     axes.tick_params("x", length=0)
@@ -59,7 +59,7 @@ def calibration_plot(reliability: Reliability) -> Figure:
     axes.plot(reliability.stated, reliability.right, marker="o", markersize=4, clip_on=False)
     for count, stated, right in zip(*reliability, strict=True):
         axes.annotate(
-            f"{count:,}", (stated, right), (-4, 4), textcoords="offset points", ha="right", size=7
+            f"{count:,}", (stated, right), (-4, 4), textcoords="offset points", ha="right", size=9
         )
     axes.set(xlabel="probability given", ylabel="share that are right", xlim=(0, 1), ylim=(0, 1.06))
     axes.grid()

@@ -64,7 +64,7 @@ class TreebankData:
             )
         grammar = SpanGrammar.read_off(short.trees, settings.model.symbols)
         train = tuple(tree for tree in short.trees if grammar.derivation(tree) is not None)
-        left_out = Counter(short.left_out) + Counter(validation.left_out)
+        left_out = Counter(short.left_out)
         left_out += {"with no phrase, or a rare chain of labels": len(short.trees) - len(train)}
         if not train:
             raise InputError("every tree has a chain of labels that is too rare to learn")
@@ -73,7 +73,7 @@ class TreebankData:
         encoder = TreebankEncoder(grammar, Tokeniser.of(sentences), Spelling.of(sentences), vectors)
         notes = [*notes, f"Training on {Treebank(train, dict(left_out))}."]
         if validation.trees:
-            notes.append(f"Validating on the last {len(validation.trees):,} trees, held out.")
+            notes.append(f"Validating on the end, held out: {validation}.")
         else:
             notes.append("There are no validation trees, so the probabilities are not calibrated.")
         return cls(settings, encoder, train, validation.trees, (), tuple(notes))

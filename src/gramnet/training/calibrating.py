@@ -13,7 +13,7 @@ from torch import Tensor
 
 from gramnet.boltzmann.likeness import KINDS
 from gramnet.encoding.treebank_encoder import EncodedWords
-from gramnet.grammar.bracketing import Bracketing
+from gramnet.grammar.bracketing import ROOT_LABELS, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, Reliability
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.progress import ProgressBar
@@ -44,8 +44,12 @@ def calibrated(
 def best_temperature(
     parser: LearnedParser, trees: Sequence[Bracketing], words: EncodedWords
 ) -> float:
-    """The one with the least calibration error."""
+    """The one with the least calibration error plus squared error (Brier's score).
+
+    The first alone can favour a machine so hot that it is calibrated, and sure of nothing.
+    """
     labels = {label: number for number, label in enumerate(parser.encoder.grammar.labels)}
+    counted = [number for label, number in labels.items() if label not in ROOT_LABELS]
     batches = []
     for rows, spans, scores in parser.scored(words):
         gold = scores.thresholds.new_zeros(len(spans.row), len(labels))
@@ -53,15 +57,16 @@ def best_temperature(
             for label, start, end in trees[row].phrases():
                 if label in labels:
                     gold[spans.number(at, start, end), labels[label]] = 1
-        batches.append((scores.thresholds, spans, gold))
+        batches.append((scores.thresholds, spans, gold[:, counted]))
+    brackets = max(sum(gold.sum().item() for _, _, gold in batches), 1)
 
     def error(temperature: float) -> float:
-        rows = []
+        rows, squares = [], 0.0
         for thresholds, spans, gold in batches:
-            machine = parser.network.machine(thresholds, spans, temperature)
-            chances = machine.brackets()[:, : len(labels)]
+            chances = parser.network.machine(thresholds, spans, temperature).brackets()[:, counted]
             rows.append(torch.stack([chances, gold], -1)[chances > LEAST_CALIBRATED])
-        return Reliability.binned(*torch.cat(rows).T.cpu().numpy()).error
+            squares += (chances - gold).square().sum().item()
+        return Reliability.binned(*torch.cat(rows).T.cpu().numpy()).error + squares / brackets
 
     found = minimize_scalar(error, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03})
     return round(float(found.x), 3)

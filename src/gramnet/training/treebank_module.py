@@ -21,6 +21,7 @@ from gramnet.networks.span_network import SpanArchitecture, WordBatch
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.sections import NonNegative
 from gramnet.sequences import Sequences
+from gramnet.training.averaging import move_average
 from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
@@ -99,8 +100,7 @@ class TreebankModule(RoundModule):
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         share = _AVERAGING / (_AVERAGING + self.global_step)
-        for mean, latest in zip(self.network.parameters(), self.learner.parameters(), strict=True):
-            mean.lerp_(latest.detach(), share)
+        move_average(self.network, self.learner, share)
         super().on_train_batch_end(outputs, batch, batch_idx)
 
     def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
