@@ -26,7 +26,7 @@ _MOST_SENTENCES = 30_000  # whose words and symbols are kept
 _MOST_STATES = 20_000  # that the gas is fitted to, and again that set its threshold
 _MOST_TOKEN_VECTORS = 4000  # the same, where each costs a pass through a language model
 _UNITS = 64
-_ROOM = 1.5  # A network is surer, and so nearer its gas, on sentences that it was trained on.
+_ROOM = 2.5  # A network is surer, and so nearer its gas, on sentences that it was trained on.
 _EDGE = ""  # before and after a string; no symbol is empty
 
 
