@@ -1,3 +1,5 @@
+import contextlib
+import io
 import json
 import subprocess
 import sys
@@ -73,6 +75,13 @@ def test_bad_input_gets_one_message_and_no_output(parse, arguments, message):
 
 
 @pytest.mark.usefixtures("parse")
+def test_output_can_be_caught_in_a_string(tmp_path):
+    (tmp_path / "rain.cfg").write_text("S -> 'rain'")
+    with contextlib.redirect_stdout(io.StringIO()) as caught:
+        assert main(["parse", str(tmp_path / "rain.cfg"), "rain", "--json"]) == 0
+    assert json.loads(caught.getvalue())["tree"] == "(S rain)"
+
+
 def test_parsing_imports_nothing_heavy():
     script = (
         "import sys; from gramnet.cli import main; main(['parse', 'g.cfg', '--input', '-']);"

@@ -25,7 +25,7 @@ def run(argv: list[str]) -> None:
     sampling = Sampling(arguments.method, sweeps, device=arguments.device)
     is_run = os.path.isdir(arguments.grammar)  # noqa: PTH112 (Path("") is a folder)
     for text in (_by_run if is_run else _by_grammar)(arguments, sampling):
-        encoding = sys.stdout.encoding
+        encoding = sys.stdout.encoding or "utf-8"  # A StringIO has none.
         text = text.encode(encoding, "replace").decode(encoding)
         print(text, end="\n" if arguments.json else "\n\n", flush=True)
 
