@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from gramnet.networks.batch import Batch
 from gramnet.networks.language_network import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.sequences import Sequences
+from gramnet.training.averaging import move_average
 from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
@@ -93,14 +94,9 @@ class LanguageModule(RoundModule):
         usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
         return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
 
-    @torch.no_grad()
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
         super().on_train_batch_end(outputs, batch, batch_idx)
-        rate = 1 / (1 + _AVERAGED_SHARE * self.global_step)
-        for mean, latest in zip(self.network.parameters(), self.learner.parameters(), strict=True):
-            mean.lerp_(latest, rate)
-        for kept, current in zip(self.network.buffers(), self.learner.buffers(), strict=True):
-            kept.copy_(current)
+        move_average(self.network, self.learner, 1 / (1 + _AVERAGED_SHARE * self.global_step))
 
     def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
         total, steps = outputs.sum(0)
