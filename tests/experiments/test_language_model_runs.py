@@ -71,6 +71,20 @@ def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):
     metrics = train(tmp_path / "pairs", *asked, "extract.max_states=4")
     assert (metrics["test/pair_accuracy"], metrics["test/pair_ties"]) == (0.5, 0.25)
     assert metrics["automaton/states"] == 4 and metrics["automaton/test_pair_accuracy"] == 0.5
+    with (tmp_path / "pairs" / "predictions.tsv").open() as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    assert [(row["sentence"], row["bad_sentence"]) for row in rows] == PAIRS
+    model = LanguageModel.load(tmp_path / "pairs")
+    for using, column in [("network", "bad_log_probability"), ("automaton", "bad_automaton")]:
+        expected = model.log_probability([bad for _, bad in PAIRS], using=using)
+        assert [float(row[column]) for row in rows] == pytest.approx(expected, abs=1e-4)
+
+
+def test_unspaced_text_is_not_sent_to_a_classifier(refusal, tmp_path):
+    corpus = tmp_path / "chinese.txt"
+    corpus.write_text("\n".join(f"我爱{word}。" for word in "你他她猫狗鱼鸟马牛羊"), "utf-8")
+    message = refusal("train", *QUICK, f"data.train={corpus}", f"hydra.run.dir={tmp_path / 'run'}")
+    assert "use experiment=language_model data.split=characters" in message
 
 
 def test_a_loaded_run_is_saved_whole(run, tmp_path):

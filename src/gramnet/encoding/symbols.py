@@ -94,7 +94,7 @@ class SymbolEncoder:
         return _SymbolRecogniser(network)
 
 
-def refuse_unspaced(texts: Sequence[str], origin: str) -> None:
+def refuse_unspaced(texts: Sequence[str], origin: str, experiment: str = "strings") -> None:
     """Split at spaces, text that has next to none would give one new symbol a sentence."""
     long = [text for text in set(texts) if len(text) > 1]
     unspaced = [text for text in long if " " not in text]
@@ -103,9 +103,9 @@ def refuse_unspaced(texts: Sequence[str], origin: str) -> None:
     if is_new and 2 * len(unspaced) > len(long):
         raise InputError(
             f"{origin}: most sentences have no spaces, such as {min(unspaced)[:30]!r}, so each "
-            "would be one symbol. To read a character a symbol, use experiment=strings "
-            'data.split=characters (in Python: recipe="strings", split="characters"). If they are '
-            "single words, say data.split=words"
+            "would be one symbol. To read a character a symbol, use "
+            f'experiment={experiment} data.split=characters (in Python: recipe="strings", '
+            'split="characters"). If they are single words, say data.split=words'
         )
 
 

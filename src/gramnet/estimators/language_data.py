@@ -29,7 +29,7 @@ class LanguageData:
         """With a new alphabet, from the training sentences alone."""
         data = settings.data
         if data.split is None:
-            refuse_unspaced(texts.train, texts.origin)
+            refuse_unspaced(texts.train, texts.origin, "language_model")
         reader = SymbolEncoder(data.encoding, split=data.split or "words", tagger=TAGGER)
         found = {text: symbols_of(reader, text) for text in set(texts.train)}
         encoder = with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)

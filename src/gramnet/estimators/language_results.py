@@ -10,7 +10,7 @@ from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.report.language_model import LanguageReport, write_language_report
 from gramnet.runs.folder import RunFolder
-from gramnet.runs.predictions import write_table
+from gramnet.runs.predictions import as_cell, write_table
 from gramnet.runs.tensorboard import publish_metrics
 from gramnet.training.supervisor import Record
 
@@ -51,18 +51,21 @@ def write_results(
     else:
         notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
 
-    columns = {}
+    columns: dict[str, list[str]] = {}
+    of_bad = {"bad_sentence": [as_cell(bad) for _, bad in texts.pairs]} if texts.pairs else {}
     validation, test = data.strings(texts.validation), data.strings(texts.test)
     good, bad = (data.strings([pair[side] for pair in texts.pairs]) for side in (0, 1))
     for name, model in models.items():
-        key = _KEYS[name].format
+        key, column = _KEYS[name].format, "log_probability" if name == "network" else name
         metrics[key("val", "perplexity")] = perplexity(model(validation))
         logs = log_probabilities(found := model(test))
-        columns["log_probability" if name == "network" else name] = [f"{x:.6f}" for x in logs]
+        columns[column] = [f"{x:.6f}" for x in logs]
         if texts.test:
             metrics[key("test", "perplexity")] = perplexity(found)
         if texts.pairs:
-            leads = log_probabilities(model(good)) - log_probabilities(model(bad))
+            bad_logs = log_probabilities(model(bad))
+            of_bad[f"bad_{column}"] = [f"{x:.6f}" for x in bad_logs]
+            leads = logs - bad_logs  # The test sentences are the pairs' good ones.
             metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
             metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
     if texts.pairs:
@@ -79,7 +82,7 @@ def write_results(
             "and spaced as the training sentences are, at their final full stops too?"
         )
 
-    write_table(folder.path / "predictions.tsv", texts.test, columns)
+    write_table(folder.path / "predictions.tsv", texts.test, columns | of_bad)
     shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
     report = LanguageReport(
         f"{settings.name}, seed {settings.seed}",

@@ -27,12 +27,12 @@ def write_predictions(
 def write_table(
     path: Path, sentences: Sequence[str], others: Mapping[str, Sequence[object]]
 ) -> None:
-    columns = {"sentence": [*map(_as_text, sentences)], **others}
+    columns = {"sentence": [*map(as_cell, sentences)], **others}
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter="\t", lineterminator="\n")
         writer.writerows([columns, *zip(*columns.values(), strict=True)])
 
 
-def _as_text(text: str) -> str:
+def as_cell(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
