@@ -4,6 +4,8 @@ The names in `__all__` are the public interface. They load on first use, so that
 starts at once.
 """
 
+import sys
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +63,11 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'gramnet' has no attribute {name!r}")
+    if "ipykernel" in sys.modules:
+        # Lightning imports this, which asks Jupyter for widgets that our bars don't need.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "IProgress not found")
+            import_module("tqdm.auto")
     return getattr(import_module(_HOMES[name]), name)
 
 

@@ -179,3 +179,13 @@ def test_format_1s_patience_on_the_kernel_keeps_its_length(tmp_path):
     run["settings"]["data"]["validation_share"] = 0.1
     (folder / "run.json").write_text(json.dumps(run))
     assert stored_settings(RunFolder(folder)).training.patience == 15 * 110  # epochs a round then
+
+
+def test_a_stored_language_model_gives_the_answers_that_it_gave():
+    folder = ROOT / "tests" / "stored_runs" / "format_2_language_model"
+    model = gramnet.load_run(folder)
+    with (folder / "predictions.tsv").open(newline="") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    for using, column in (("network", "log_probability"), ("automaton", "automaton")):
+        found = model.log_probability([row["sentence"] for row in rows], using=using)
+        assert found == pytest.approx([float(row[column]) for row in rows], abs=1e-3)

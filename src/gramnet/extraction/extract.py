@@ -49,6 +49,8 @@ def extract(
     need no labels. The automaton's size is chosen on `validation` or, without it, on mutations of
     `strings`, drawn for that alone. After `seconds`, or on Ctrl-C, the best so far is returned.
     """
+    if max_states is None and max_units is not None:  # a state for each unit, and the start
+        max_states = whole_number(max_units, "max_units", least=2) + 1
     budget = Budget(max_states, seconds)
     names, seed = checked_alphabet(alphabet), whole_number(seed, "the seed", least=0)
     rounds = max(0, whole_number(rounds, "rounds"))

@@ -63,11 +63,12 @@ def fit_module(
         supervisor = Supervisor(shows_progress=options.enable_progress_bar)
         saver = CheckpointSaver(folder, digest, supervisor)
         last = saver.latest()
-        if last is not None and _is_over(last, options):
+        is_over = last is not None and _is_over(last, options)
+        if is_over and asked and (asked / "best.ckpt").exists():
             warnings.warn(
-                f"{folder} holds this training, finished: its weights are taken", stacklevel=4
+                f"{asked} holds this training, finished: taking its weights", stacklevel=4
             )
-        else:
+        if last is None or not is_over:
             stack.enter_context(_undoing_lightning(device, quiet=options.profiler is None))
             if module.recipe.processes > 1:
                 stack.enter_context(_spawning())
