@@ -166,7 +166,8 @@ def test_the_calibration_error():
 def test_pretrained_vectors_are_input(tmp_path):
     transformers = pytest.importorskip("transformers")
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "otter", "##s", "(", "."]
-    tokenizer = transformers.BertTokenizer({piece: n for n, piece in enumerate(pieces)})
+    numbers = {piece: number for number, piece in enumerate(pieces)}
+    tokenizer = transformers.BertTokenizer(numbers, do_lower_case=True)
     sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
     config = transformers.BertConfig(
         vocab_size=len(pieces), num_hidden_layers=3, max_position_embeddings=12, **sizes
