@@ -103,7 +103,7 @@ def test_walks_over_many_strings_equal_those_over_one(machine):
     paths = [machine.path(["ab"[symbol] for symbol in string]) for string in indices]
     strings = Sequences.of(indices)
     assert walks.visited_states(table, strings).tuples() == list(map(tuple, paths))
-    assert machine.outputs_of(strings).tolist() == [machine.outputs[path[-1]] for path in paths]
+    assert walks.final_states(table, strings).tolist() == [path[-1] for path in paths]
     first = {}
     for string, path in zip(indices, paths, strict=True):
         first.setdefault(path[-1], string)

@@ -199,7 +199,7 @@ def test_pretrained_gets_an_automaton_over_tags_and_caches_its_vectors(
         tmp_path / "a", *overrides, "training.epochs=2", "extract.seconds=1", "extract.max_states=9"
     )
     assert first["automaton/states"] <= 9 and first["automaton/queries"] > 0
-    assert len(list((tmp_path / "cache").iterdir())) < 9
+    assert len(list((tmp_path / "cache").iterdir())) <= 6  # three sets, and samples of them
     rows = predictions(tmp_path / "a")
     traced = gramnet.load_run(tmp_path / "a").classify([r["sentence"] for r in rows], "automaton")
     assert [str(int(j.grammatical)) for j in traced] == [row["automaton"] for row in rows]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.walks import visited_states
+from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.blue_fringe import learn_automaton
 from gramnet.extraction.evidence import Evidence, constant, hypothesis
 from gramnet.extraction.lookalikes import Lookalikes
@@ -13,6 +13,11 @@ from gramnet.extraction.merging import merged, rewired, unfolded
 from gramnet.extraction.merging_kernels import _best_target
 from gramnet.extraction.probes import mutations, transition_cover
 from gramnet.sequences import Sequences
+
+
+def outputs_of(machine, strings):
+    return machine.outputs[final_states(machine.transitions, strings)]
+
 
 AB = ("a", "b")
 PARITY = hypothesis(AB, np.array([[1, 0], [0, 1]]), np.array([1, 0]))
@@ -29,7 +34,7 @@ def random_machine(seed, states, labels=2):
 
 def evidence_of(machine, longest=7):
     strings = all_strings(longest)
-    whole = Evidence(strings, machine.outputs_of(strings), np.ones(len(strings)))
+    whole = Evidence(strings, outputs_of(machine, strings), np.ones(len(strings)))
     return whole.shuffled(np.random.default_rng(0))
 
 
@@ -113,7 +118,7 @@ def test_lookalikes_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
 @given(st.integers(0, 1000))
 def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
     target, strings = random_machine(seed, 4), all_strings(8)
-    found = learn_automaton(strings, target.outputs_of(strings) > 0, 2)
+    found = learn_automaton(strings, outputs_of(target, strings) > 0, 2)
     assert hypothesis(AB, found.transitions, found.outputs) == target.minimised()
 
 
@@ -122,4 +127,4 @@ def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
 )
 def test_state_merging_agrees_with_every_label(sample):
     strings, labels = Sequences.of(list(sample)), np.array(list(sample.values()))
-    assert learn_automaton(strings, labels, 3).outputs_of(strings).tolist() == labels.tolist()
+    assert outputs_of(learn_automaton(strings, labels, 3), strings).tolist() == labels.tolist()

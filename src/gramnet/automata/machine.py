@@ -15,7 +15,6 @@ from gramnet.automata.io.formats import save_tables
 from gramnet.automata.io.tables import Label, Tables, check_size
 from gramnet.errors import InputError
 from gramnet.files import check_unicode
-from gramnet.sequences import Sequences
 
 
 class Deterministic:
@@ -126,11 +125,6 @@ class Machine(Deterministic, ABC):
         if output < 0:
             raise InputError(f"{symbols[len(states) - 1]!r} is not in the alphabet")
         return self.labels[output]
-
-    def outputs_of(self, strings: Sequences) -> np.ndarray:
-        """[strings]: indices into `labels`, for strings of indices into `alphabet`."""
-        finals = walks.final_states(self.transitions, strings, self._index.get(self.unknown, -1))
-        return np.where(finals < 0, self._UNREADABLE, self.outputs[finals])
 
     def minimised(self) -> Self:
         """The smallest automaton with these answers, numbered breadth-first in alphabet order."""

@@ -1,7 +1,7 @@
 """A language model's alphabet: the symbols that training showed often, and one for the rest."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import chain
 
@@ -19,11 +19,3 @@ def with_vocabulary(
     del counts[UNKNOWN]
     common = [symbol for symbol, count in counts.most_common(MAX_SYMBOLS - 1) if count >= min_count]
     return replace(encoder, alphabet=(*sorted(common), UNKNOWN), unknown=UNKNOWN)
-
-
-def symbols_of(encoder: SymbolEncoder, text: str) -> Encoding:
-    return encoder.encodings(text)[0]
-
-
-def words_of(encoder: SymbolEncoder, text: str) -> Sequence[str]:
-    return encoder.words(text)

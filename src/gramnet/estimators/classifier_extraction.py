@@ -53,7 +53,7 @@ def extract_from(network: Network, data: ClassifierData) -> Extracted:
         model, encoder = data.encoder.recogniser(network), data.encoder
         strings, validation = data.train.encodings, data.validation.encodings
     else:
-        tags = TagModel.of(network, data.encoder, data.corpus)
+        tags = TagModel.of(network, data.encoder, data)
         model, encoder = Primed(tags, dict(tags.answers)), tags.encoder_of_tags
         strings, validation = tags.train, tags.validation
         options["seconds"] = options["seconds"] or _PRETRAINED_SECONDS

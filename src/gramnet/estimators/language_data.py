@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gramnet.encoding.symbols import Encoding, SymbolEncoder, refuse_unspaced
-from gramnet.encoding.vocabulary import UNKNOWN, symbols_of, with_vocabulary
+from gramnet.encoding.vocabulary import UNKNOWN, with_vocabulary
 from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
 from gramnet.runs.folder import RunFolder
@@ -31,7 +31,7 @@ class LanguageData:
         if data.split is None:
             refuse_unspaced(texts.train, texts.origin, "language_model")
         reader = SymbolEncoder(data.encoding, split=data.split or "words", tagger=TAGGER)
-        found = {text: symbols_of(reader, text) for text in set(texts.train)}
+        found = {text: reader.encodings(text)[0] for text in set(texts.train)}
         encoder = with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
         if len(encoder.alphabet) == 1:
             raise InputError(
@@ -43,7 +43,7 @@ class LanguageData:
     def encodings(self, texts: Sequence[str]) -> list[Encoding]:
         for text in texts:
             if text not in self._encodings:
-                self._encodings[text] = symbols_of(self.encoder, text)
+                self._encodings[text] = self.encoder.encodings(text)[0]
         return [self._encodings[text] for text in texts]
 
     def strings(self, texts: Sequence[str]) -> Sequences:

@@ -13,7 +13,6 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.encoding.given_text import given_text, given_texts
-from gramnet.encoding.vocabulary import symbols_of, words_of
 from gramnet.errors import InputError
 from gramnet.estimators.estimator import Estimator
 from gramnet.estimators.language_data import LanguageData
@@ -80,7 +79,7 @@ class LanguageModel(Estimator):
         """For each sentence, each word with minus its natural log probability. None is the end."""
         texts, encoder = self._texts(sentences), self._fitted_data.encoder
         values = iter(self._surprisals(texts, using).values.tolist())
-        return [[(word, next(values)) for word in (*words_of(encoder, t), None)] for t in texts]
+        return [[(word, next(values)) for word in (*encoder.words(t), None)] for t in texts]
 
     def perplexity(self, sentences: Any, using: Using = "network") -> float:
         """For each symbol, the end included."""
@@ -156,7 +155,7 @@ class LanguageModel(Estimator):
 
     def _strings(self, texts: list[str]) -> Sequences:
         encoder = self._fitted_data.encoder
-        return encoder.sequences([symbols_of(encoder, text) for text in texts])
+        return encoder.sequences([encoder.encodings(text)[0] for text in texts])
 
     def _symbols(self, texts: list[str]) -> list[list[str]]:
         """What the model reads for each word."""

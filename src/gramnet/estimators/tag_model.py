@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
-from gramnet.encoding.encoded import Encoded, automatons_encoder, sentence_scores
+from gramnet.encoding.encoded import Encoded, automatons_encoder, network_scores, sentence_scores
 from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
+from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.networks.network import Network
-from gramnet.runs.corpus import Corpus
 
 _UNKNOWN_WORD = "thing"
 
@@ -29,21 +29,22 @@ class TagModel:
     ending: str
 
     @classmethod
-    def of(cls, network: Network, encoder: PretrainedEncoder, corpus: Corpus) -> "TagModel":
+    def of(cls, network: Network, encoder: PretrainedEncoder, data: ClassifierData) -> "TagModel":
         reader = automatons_encoder(encoder)
         assert isinstance(reader, SymbolEncoder)
         votes: Counter[Encoding] = Counter()
         words: dict[str, Counter[str]] = defaultdict(Counter)
         parts = []
-        for examples in (corpus.train, corpus.validation):
-            parts.append(Encoded.of(examples, reader).encodings)
-            scores = sentence_scores(network, encoder, Encoded.of(examples, encoder))
-            for example, string, score in zip(examples, parts[-1], scores.tolist(), strict=True):
+        for part in (data.train, data.validation):  # as trained on, so their vectors are at hand
+            texts = [text for (text,) in part.encodings]
+            parts.append(Encoded.of_texts(texts, reader).encodings)
+            scores = network_scores(network, encoder, part.encodings).tolist() if texts else []
+            for text, string, score in zip(texts, parts[-1], scores, strict=True):
                 votes[string] += 1 if score > 0.5 else -1
-                for symbol, word in zip(string, reader.words(example.text), strict=True):
+                for symbol, word in zip(string, reader.words(text), strict=True):
                     is_capitalised = symbol.startswith("NAME") or word == "i"
                     words[symbol][word.capitalize() if is_capitalised else word] += 1
-        stops = sum(example.text.endswith(".") for example in corpus.train)
+        stops = sum(example.text.endswith(".") for example in data.corpus.train)
         return cls(
             network,
             encoder,
@@ -52,7 +53,7 @@ class TagModel:
             parts[1],
             {string: vote > 0 for string, vote in votes.items()},
             {symbol: counts.most_common(1)[0][0] for symbol, counts in words.items()},
-            "." * (2 * stops > len(corpus.train)),
+            "." * (2 * stops > len(data.corpus.train)),
         )
 
     def __call__(self, strings: list[Encoding]) -> list[bool]:

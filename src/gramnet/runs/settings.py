@@ -7,11 +7,9 @@ from pydantic import Field, field_validator
 
 from gramnet.errors import InputError
 from gramnet.parts import TARGET, Part, one_of
-from gramnet.sections import Section, Text, checked
+from gramnet.sections import Section, Text
 from gramnet.training.recipe import Recipe
 from gramnet.training.trainer_options import TrainerOptions
-
-__all__ = ["RunSettings", "Section", "Text", "TrainedSettings", "checked"]
 
 SMALL_UNITS = 128
 
