@@ -95,6 +95,8 @@ def cola(options) -> None:
     for name in ("pretrained", "sentences", "window2"):
         run = run_all(options, {f"cola/{name}": [f"experiment={name}", *files]})[f"cola/{name}"]
         rows.append([f"`{name}`", f"{run['test/mcc']:.3f}", f"{run['seconds']:.0f}"])
+        size = f"{run['automaton/states']} states, fidelity {run['automaton/test_fidelity']:.3f}"
+        rows.append([f"its automaton: {size}", f"{run['automaton/test_mcc']:.3f}", ""])
     train, dev = (read_labelled(path).examples for path in paths)
     for name, tokens in (("words", str.split), ("fine tags", lambda s: list(fine_tags(s)))):
         grams = CountVectorizer(tokenizer=tokens, token_pattern=None, ngram_range=(1, 3))

@@ -74,7 +74,6 @@ def test_bad_input_gets_one_message_and_no_output(parse, arguments, message):
     assert message in err
 
 
-@pytest.mark.usefixtures("parse")
 def test_output_can_be_caught_in_a_string(tmp_path):
     (tmp_path / "rain.cfg").write_text("S -> 'rain'")
     with contextlib.redirect_stdout(io.StringIO()) as caught:
@@ -82,6 +81,7 @@ def test_output_can_be_caught_in_a_string(tmp_path):
     assert json.loads(caught.getvalue())["tree"] == "(S rain)"
 
 
+@pytest.mark.usefixtures("parse")
 def test_parsing_imports_nothing_heavy():
     script = (
         "import sys; from gramnet.cli import main; main(['parse', 'g.cfg', '--input', '-']);"

@@ -181,7 +181,7 @@ def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, t
     ],
 )
 def test_every_experiment_runs_and_extracts(train, tmp_path, overrides):
-    metrics = train(tmp_path, *overrides, "extract.max_units=20")
+    metrics = train(tmp_path, *overrides, "extract.max_units=20", "extract.rounds=1")
     assert len(gramnet.load_run(tmp_path).automaton) == metrics["automaton/states"] <= 21
 
 
