@@ -22,11 +22,11 @@ RECIPES = ("treebank", "treebank_pretrained")
 SEEDS, RESAMPLES = (0, 1, 2), 2000
 
 
-def timed(recipe: str, treebank: Path, out: Path) -> Metrics:
+def timed(recipe: str, seed: int, treebank: Path, out: Path) -> Metrics:
     """A run's metrics, with the processor time of all of it: reading, training and testing."""
-    record, start = out / f"{recipe}.cpu", time.process_time()
+    record, start = out / f"{recipe}_{seed}.cpu", time.process_time()
     data = [f"data.train={treebank / 'train'}", f"data.test={treebank / 'dev'}"]
-    metrics = run(out / recipe, [f"experiment={recipe}", *data])
+    metrics = run(out / record.stem, [f"experiment={recipe}", f"seed={seed}", *data])
     if not record.exists():
         record.write_text(f"{time.process_time() - start:.0f}")
     return metrics | {"cpu_seconds": float(record.read_text())}
@@ -35,7 +35,7 @@ def timed(recipe: str, treebank: Path, out: Path) -> Metrics:
 def accuracy(treebank: Path, out: Path) -> None:
     rows = []
     for recipe in RECIPES:
-        metrics = timed(recipe, treebank, out)
+        metrics = timed(recipe, 0, treebank, out)
         shares = (metrics[f"test/{key}"] for key in ("f1_up_to_40", "f1", "tag_accuracy"))
         rest = f"{metrics['test/calibration_error']:.3f}", f"{metrics['cpu_seconds'] / 60:.1f}"
         rows.append([f"`{recipe}`", *(f"{100 * share:.1f}" for share in shares), *rest])
@@ -78,13 +78,13 @@ def with_and_without(model: TreebankParser, test: Sequence[Bracketing]) -> tuple
     return [*cells, interval], whole.calibration.couplings
 
 
-def couplings(treebank: Path, out: Path, epochs: int) -> None:
+def couplings(treebank: Path, out: Path) -> None:
     test = read_treebank(treebank / "dev").up_to(SHORT).trees
-    timed("treebank", treebank, out)
-    results = {"the default run": with_and_without(TreebankParser.load(out / "treebank"), test)}
+    results = {}
     for seed in SEEDS:
-        model = TreebankParser(seed=seed, epochs=epochs).fit(treebank / "train")
-        results[f"seed {seed}, {epochs} epochs"] = with_and_without(model, test)
+        timed("treebank", seed, treebank, out)
+        model = TreebankParser.load(out / f"treebank_{seed}")
+        results[f"seed {seed}"] = with_and_without(model, test)
     header = ["network", "validation: without", "with", "test: without", "with", "test gain, 95%"]
     print_table("Couplings", header, [[name, *row] for name, (row, _) in results.items()])
     weights = [each for _, each in results.values()]
@@ -95,13 +95,12 @@ def couplings(treebank: Path, out: Path, epochs: int) -> None:
 def main() -> None:
     parser = arguments(__doc__, "treebank")
     parser.add_argument("--only", choices=["accuracy", "couplings"])
-    parser.add_argument("--epochs", type=int, default=2, help="of the couplings' three networks")
     options = parser.parse_args()
     torch.set_num_threads(1)
     if options.only != "couplings":
         accuracy(options.data / "treebank", options.out)
     if options.only != "accuracy":
-        couplings(options.data / "treebank", options.out, options.epochs)
+        couplings(options.data / "treebank", options.out)
 
 
 if __name__ == "__main__":
