@@ -1,0 +1,6 @@
+from gramnet.plurals import counted
+
+
+def test_only_one_is_singular():
+    assert [counted(n, "tree") for n in (0, 1, 1200)] == ["0 trees", "1 tree", "1,200 trees"]
+    assert [counted(n, "query", "queries") for n in (1, 2)] == ["1 query", "2 queries"]
