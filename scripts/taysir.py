@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from gramnet import Automaton
-from gramnet.sequences import Sequences
 
 String = tuple[str, ...]
 KV_STATES = 600  # at which KV is stopped
@@ -26,10 +25,7 @@ class Problem:
     test_labels: list[bool]
 
     def error(self, automaton: Automaton) -> float:
-        index = {symbol: number for number, symbol in enumerate(automaton.alphabet)}
-        symbols = np.array([index[symbol] for string in self.test for symbol in string])
-        strings = Sequences.of_flat(symbols, [*map(len, self.test)])
-        return float(np.mean(automaton.outputs_of(strings) != self.test_labels))
+        return float(np.mean(np.not_equal([*map(automaton.accepts, self.test)], self.test_labels)))
 
 
 def load_problem(folder: Path) -> Problem:
