@@ -1,5 +1,6 @@
+from gramnet import compile_grammar
 from gramnet.grammar.trees import Tree
-from gramnet.report.parser_text import draw
+from gramnet.report.parser_text import describe, draw
 
 
 def test_a_tree_is_drawn_over_its_words():
@@ -24,3 +25,13 @@ def test_a_very_deep_tree_needs_no_recursion():
     for _ in range(3000):
         tree = Tree("S", (tree,))
     assert draw([tree]).count("S") == str(tree).count("(S") == len(tree.spans()) == 3000
+
+
+def test_a_long_table_of_marginals_keeps_the_tree_and_its_likeliest_rivals():
+    parse = compile_grammar("S -> S S | 'a'").parse("a " * 12, marginals=True)
+    *rows, rest = describe(parse, None).split("marginals, exact:\n")[1].split("\n")
+    shown = {row.split()[1] for row in rows}
+    assert shown >= {f"S[{start}:{end}]" for _, start, end in parse.tree.spans()}
+    assert len(rows) == 23 + 20 and rows[0] == "1.000  S[0:12]   a a a a ... a a a a"
+    most = max(m.probability for m in parse.marginals if f"S[{m.start}:{m.end}]" not in shown)
+    assert rest == f"and {78 - 43} other constituents, of up to {most:.3f}; --json lists them all"

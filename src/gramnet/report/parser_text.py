@@ -8,9 +8,12 @@ from gramnet.drawing.trees import lay_out
 from gramnet.grammar.trees import Tree
 from gramnet.parsing.fragments import Diagnosis
 from gramnet.parsing.results import Parse
+from gramnet.plurals import counted
 
 _READINGS_DRAWN = 3
 _LEAST_SHOWN = 0.0005  # A smaller marginal would read 0.000.
+_RIVALS_SHOWN = 20  # constituents that the tree lacks
+_END_WORDS = 4  # shown at each end of a long constituent
 _WIDEST = 120  # columns; a wider tree is drawn as an outline
 
 
@@ -23,15 +26,34 @@ def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
         lines += ["", "best fragments:", draw([piece.tree for piece in diagnosis.fragments]), ""]
         lines += [f"unmet: {fault}" for fault in diagnosis.faults]
     if parse.marginals:
-        words = parse.sentence.split()
-        names = [f"{m.label}[{m.start}:{m.end}]" for m in parse.marginals]
-        lines += ["", "marginals, exact:" if parse.exact else "marginals, with standard errors:"]
-        widest = max(map(len, names))
-        for name, m in zip(names, parse.marginals, strict=True):
-            if max(m.probability, m.error) >= _LEAST_SHOWN:
-                share = f"{m.probability:.3f}" + ("" if parse.exact else f" ± {m.error:.3f}")
-                lines.append(f"{share}  {name:{widest}}  {' '.join(words[m.start : m.end])}")
+        lines += ["", *_marginals(parse)]
     return "\n".join(lines).rstrip()
+
+
+def _marginals(parse: Parse) -> list[str]:
+    """Those of the tree shown, and their likeliest rivals: a long sentence has thousands."""
+    assert parse.marginals and parse.tree
+    held, words = set(parse.tree.spans()), parse.sentence.split()
+    visible = [m for m in parse.marginals if max(m.probability, m.error) >= _LEAST_SHOWN]
+    rivals = sorted((m for m in visible if m[:3] not in held), key=lambda m: -m.probability)
+    left_out = set(rivals[_RIVALS_SHOWN:])
+    shown = {f"{m.label}[{m.start}:{m.end}]": m for m in visible if m not in left_out}
+    widest = max(map(len, shown), default=0)
+    lines = ["marginals, exact:" if parse.exact else "marginals, with standard errors:"]
+    for name, m in shown.items():
+        share = f"{m.probability:.3f}" + ("" if parse.exact else f" ± {m.error:.3f}")
+        lines.append(f"{share}  {name:{widest}}  {_abridged(words[m.start : m.end])}")
+    if left_out:
+        others = counted(len(left_out), "other constituent")
+        most = rivals[_RIVALS_SHOWN].probability
+        lines.append(f"and {others}, of up to {most:.3f}; --json lists them all")
+    return lines
+
+
+def _abridged(words: list[str]) -> str:
+    if len(words) > 2 * _END_WORDS + 1:
+        words = [*words[:_END_WORDS], "...", *words[-_END_WORDS:]]
+    return " ".join(words)
 
 
 def _readings(parse: Parse) -> list[str]:
