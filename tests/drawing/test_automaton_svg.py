@@ -15,7 +15,7 @@ def test_an_automaton_draws_itself_and_says_what_is_hidden():
     no_bb = Automaton(("<a>", "b\x01"), [[0, 1], [0, 2], [2, 2]], [False, True, False])
     assert texts(no_bb, "state") == [["0"]]
     assert texts(no_bb, "state accepting") == [["1"]]
-    assert sorted(texts(no_bb, "edge")) == [["<a>"], ["<a>"], ["b\ufffd"]]
+    assert sorted(texts(no_bb, "label")) == [["<a>"], ["<a>"], ["b\ufffd"]]
     assert texts(no_bb, "key") == [["The rejecting sink is hidden."]]
 
 

@@ -45,7 +45,6 @@ def report_of():
             gas,
             [(2, 0.7), (90, 1)],
             [],
-            "done",
         )
         return ClassifierReport(
             title="A run",

@@ -60,6 +60,7 @@ def test_the_barest_run_gets_a_report(tmp_path, report_of):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall('class="value">(.*?)<', page) == ["1 state"]
     assert "makes no error" in page and "rejects every string" in page
+    assert not re.search(r"\b1 (sentence|dimension|state|symbol|row)s", page)
 
 
 def test_the_confusion_matrix_agrees_with_scikit_learn():

@@ -15,15 +15,26 @@ from gramnet.automata.dfa import Automaton
 from gramnet.grammar.trees import Tree
 from gramnet.report.classifier import write_classifier_report
 from gramnet.report.page import Section, write_page
-from gramnet.report.parser_pages import tree_plot
+from gramnet.report.parser_plots import tree_plot
 from gramnet.runs.classifier_files import stored_corpus
 from gramnet.runs.folder import RunFolder
 
 STORED = Path(__file__).parents[1] / "stored_runs" / "format_1"
 SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].map(text => {
+  if (!text.getBoundingClientRect().width) return Infinity;
   const {a, b} = text.getScreenCTM();
   return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
 }))"""
+WORST_PLACED_LABEL = """Math.max(...[...document.querySelectorAll(".label text")].map(text => {
+  const [a, b] = [text, text.previousSibling].map(element => element.getBoundingClientRect());
+  return Math.hypot(a.x + a.width / 2 - b.x - b.width / 2, a.y + a.height / 2 - b.y - b.height / 2);
+}))"""
+PRINTED_WHOLE = """
+[...document.querySelectorAll("#diagram .paper :is(.state, .label)")].filter(g => {
+  const [own, part] = [g, g.ownerSVGElement].map(element => element.getBoundingClientRect());
+  return own.left >= part.left && own.right <= part.right
+    && own.top >= part.top && own.bottom <= part.bottom;
+}).map(g => g.id)"""
 TYPE_EACH = """texts => texts.map(text => {
   const input = document.getElementById("symbols");
   input.value = text;
@@ -61,7 +72,7 @@ def test_typed_strings_run_as_in_python(
         assert (doomed and int(doomed[1])) == automaton.doomed_after(string)
         path = [state for state in automaton.path(string) if automaton.live[state]]
         assert set(lit) == {f"state-{s}" for s in path} | {
-            f"edge-{a}-{b}" for a, b in pairwise(path)
+            f"{part}-{a}-{b}" for a, b in pairwise(path) for part in ("edge", "label")
         }
 
 
@@ -125,12 +136,14 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
     write_classifier_report(plain(report, curves=report.curves | {"lr": [(0, 1)]}), tmp_path)
     page = open_report(tmp_path)
     assert page.locator("h2").all_text_contents()[2:4] == ["A small automaton", "The automaton"]
-    assert "70.0% of 50 validation strings" in page.inner_text("#section-3")
+    assert "3 states and a fidelity of 70.0%" in page.inner_text("#section-3")
+    assert page.evaluate(WORST_PLACED_LABEL) < 3
 
     # A cut label can be read with a finger, and in the table.
     symbols = " | ".join(np.array(small.alphabet)[small.transitions[0] == 1])
-    page.locator("#small-edge-0-1 text", has_text="more)").tap()
+    page.locator("#small-label-0-1 text", has_text="more)").tap()
     assert page.inner_text("#small .edge-symbols") == f"0 → 1: {symbols}"
+    assert page.locator("#small-edge-0-1.pointed").count() == 1
     assert f"0\t1\t{symbols}\n" in page.inner_text("#section-3")
     page.get_by_text("The transitions as a table").press("Enter")
     edges = automaton.to_networkx().number_of_edges()
@@ -178,8 +191,14 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
 
     page.set_viewport_size({"width": 703, "height": 1000})  # A4, less its margins
     page.emulate_media(media="print")
+    drawn = page.locator("#diagram :is(.state, .label)").evaluate_all("all => all.map(g => g.id)")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate(SMALLEST_TEXT) * 0.75 > 6 and not page.is_visible("#symbols")
-    assert page.is_visible("#diagram .cropped") and not page.is_visible("#small .cropped")
+    assert (
+        page.locator("#small .paper svg").count() == 1 < page.locator("#diagram .paper svg").count()
+    )
+    assert set(page.evaluate(PRINTED_WHOLE)) == set(drawn)
+    assert page.evaluate("document.documentElement.scrollWidth") == 703
 
 
 def test_a_long_sentences_tree_is_legible_on_a_phone_and_on_paper(tmp_path, open_report):
@@ -189,6 +208,7 @@ def test_a_long_sentences_tree_is_legible_on_a_phone_and_on_paper(tmp_path, open
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(SMALLEST_TEXT) > 9
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.is_visible(".sideways")
     page.set_viewport_size({"width": 703, "height": 1000})
     page.emulate_media(media="print")
     scales = page.locator(".strip").evaluate_all("all => all.map(each => each.getScreenCTM().a)")
@@ -208,7 +228,7 @@ def test_text_stays_text(tmp_path, open_report, report_of):
         notes=[sentence],
         sentences=[sentence] * 5,
         settings={sentence: sentence},
-        extraction=replace(report.extraction, disagreements=[symbols], stop_reason=sentence),
+        extraction=replace(report.extraction, disagreements=[symbols]),
     )
     write_classifier_report(report, tmp_path)
     page = open_report(tmp_path)
@@ -218,8 +238,8 @@ def test_text_stays_text(tmp_path, open_report, report_of):
     cells = page.locator("td").all_text_contents()
     assert cells.count(sentence) == 5 and " ".join(symbols) in cells
     assert "</script> <!--<script> (1)" in cells
-    assert page.locator(".edges text").all_text_contents() == list(symbols)
-    assert page.text_content("#edge-5-6 title") == "5 → 6: <C-v>"
+    assert page.locator(".labels text").all_text_contents() == list(symbols)
+    assert page.text_content("#label-5-6 title") == "5 → 6: <C-v>"
     page.get_by_role("button", name=" ".join(symbols)).click()
     assert page.inner_text("#verdict") == "Accepted."
     assert page.locator(".trail .symbol").all_text_contents() == list(symbols)

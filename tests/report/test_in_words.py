@@ -21,7 +21,7 @@ from gramnet.english import lexicon
 from gramnet.english.classes import CLASSES
 from gramnet.english.glosses import class_gloss, tag_gloss, tag_of
 from gramnet.english.tagging import Word
-from gramnet.report.in_words import transitions_table
+from gramnet.report.automaton_tables import transitions_table
 
 WINDOWS = WindowEncoder("windows", 2, False, 2)
 

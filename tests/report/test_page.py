@@ -5,7 +5,8 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from gramnet.report.page import Headline, Plot, Section, Table, percent, settings_table, write_page
+from gramnet.report.metrics import percent, record_section
+from gramnet.report.page import Headline, Plot, Section, Table, write_page
 from gramnet.report.style import styled
 
 
@@ -46,8 +47,14 @@ def test_a_page_is_the_same_each_time_and_skips_empty_sections(tmp_path):
 
 
 def test_settings_are_listed_under_their_override_keys():
-    table = settings_table({"seed": 0, "data": {"test": None, "split": {"share": 0.2}}})
-    assert table.rows == [("seed", "0"), ("data.test", "null"), ("data.split.share", "0.2")]
+    settings = {"seed": 0, "data": {"test": None, "split": {"share": 0.2}}, "prune": True}
+    (table,) = record_section({}, settings).blocks
+    assert dict(table.rows) == {
+        "seed": "0",
+        "data.test": "null",
+        "data.split.share": "0.2",
+        "prune": "true",
+    }
 
 
 def test_a_share_is_never_rounded_to_all_or_none():

@@ -6,9 +6,11 @@ from omegaconf import OmegaConf
 
 from gramnet import compile_grammar
 from gramnet.config_folder import config_folder
+from gramnet.grammar.trees import Tree
 from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
 from gramnet.parsing.results import Parse
 from gramnet.report import parser_pages, selman1985
+from gramnet.report.parser_plots import tree_plot
 from gramnet.sampling.schedules import Annealing
 
 SELMAN = OmegaConf.to_container(
@@ -30,6 +32,14 @@ def test_a_parent_stands_above_its_child_of_the_same_span():
     chart = sections_of(parser_pages, parser_pages.write_parse_report, *run)["Parse 1"][-1].figure
     texts = sorted(chart.axes[0].texts, key=lambda text: -text.get_position()[1])
     assert [text.get_text() for text in texts] == list("MZAQ")
+
+
+def test_a_tree_marks_the_given_constituents_and_no_others():
+    tree = Tree("S", (Tree("NP", ("a",)), Tree("E", ()), Tree("VP", ("b", Tree("NP", ("c",))))))
+    texts = tree_plot("tree", [tree], "", {("NP", 2, 3), ("S", 0, 2)}).figure.axes[0].texts
+    (marked,) = [text for text in texts if text.get_weight() == "bold"]
+    (word,) = [text for text in texts if text.get_text() == "c"]
+    assert marked.get_text() == "NP" and marked.get_position()[0] == word.get_position()[0]
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,11 @@ def test_a_tree_is_drawn_over_its_words():
     ]
 
 
+def test_a_long_label_widens_only_the_words_at_its_ends():
+    words = draw([Tree("HEADING", tuple("abcd"))]).split("\n")[-1]
+    assert words == "   a     b  c     d"
+
+
 def test_a_wide_tree_becomes_an_outline():
     long = "w" * 200
     tree = Tree("S", (Tree("A", (Tree("B", ("b", "c")),)), long))

@@ -6,6 +6,7 @@ import pytest
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.encoding.given_text import given_text
 from gramnet.encoding.symbols import SymbolEncoder
+from gramnet.report.automaton_tables import probabilities_table
 from gramnet.report.language_model import LanguageReport, write_language_report
 
 TYPE_EACH = """texts => texts.map(text => {
@@ -45,3 +46,13 @@ def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, kind
             assert shown == [f"{value:.2f}" for value in wanted]
             assert verdict.endswith(f"{-wanted.sum():.2f}")
     assert page.locator("#state-0.lit").count() == 1
+    assert ("common noun; singular" in page.inner_text("main")) == (kind == "tags")
+
+
+def test_the_table_gives_each_states_likely_steps_the_likeliest_first():
+    rows = [[0.2, 0.7, 0.1], [0.001, 0.099, 0.9]]
+    table = probabilities_table(ProbabilisticAutomaton(("a", "b"), [[0, 1], [1, 0]], rows))
+    assert [" ".join(steps.split()) for _, steps in table.rows] == [
+        "b → 1 (0.700) | a → 0 (0.200) | the end (0.100)",
+        "the end (0.900) | b → 0 (0.099)",
+    ]

@@ -1,11 +1,9 @@
 """An automaton's diagram as an SVG picture that needs nothing beside it."""
 
-import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -20,21 +18,17 @@ from gramnet.drawing.diagram import (
     text_width,
 )
 from gramnet.drawing.layout import ENTRY, RADIUS, xy
+from gramnet.drawing.printable import printable
+from gramnet.drawing.templating import templates
 from gramnet.drawing.thickness import thickness
+from gramnet.plurals import counted
 
 _NOTEBOOK_STATES = 40
 _NOTEBOOK_SYMBOLS = 100  # In the text that pointing at an edge shows.
+_NOTE_WIDTH = 640.0  # The longest line of the note, under a wide diagram.
 _KEY_WIDTH = 330.0  # The least room for the key, under a narrow diagram.
 # Paul Tol's "light" scheme, which colour-blind readers can tell apart and dark text stands out on.
 _COLOURS = ("#99ddff", "#eedd88", "#ffaabb", "#bbcc33", "#dddddd", "#ee8866", "#44bb99", "#77aadd")
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("gramnet.drawing"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
 
 
 class Look(NamedTuple):
@@ -63,21 +57,26 @@ def automaton_svg(
         return " | ".join([*shown, *more])
 
     key, box = _key(diagram.box, looks, note)
-    picture = _TEMPLATES.get_template("automaton.svg").render(
-        diagram=diagram,
-        looks=looks,
-        key=key,
-        box=box,
-        coordinates=coordinates,
-        tooltip=tooltip,
-        abridged=abridged,
-        thickness=thickness,
-        radius=RADIUS,
-        entry=ENTRY,
-        font_size=FONT_SIZE,
-        line_height=LINE_HEIGHT,
+    picture = (
+        templates("gramnet.drawing")
+        .get_template("automaton.svg")
+        .render(
+            diagram=diagram,
+            looks=looks,
+            key=key,
+            box=box,
+            coordinates=coordinates,
+            tooltip=tooltip,
+            abridged=abridged,
+            text_width=text_width,
+            thickness=thickness,
+            radius=RADIUS,
+            entry=ENTRY,
+            font_size=FONT_SIZE,
+            line_height=LINE_HEIGHT,
+        )
     )
-    return _NOT_XML.sub("\ufffd", picture)
+    return printable(picture)
 
 
 def notebook_svg(
@@ -107,29 +106,42 @@ def notebook_svg(
 
 def weighted_svg(diagram: Diagram[Any], stops: np.ndarray) -> str:
     """A probabilistic automaton. `stops` are its states' probabilities of stopping."""
-    drawn, edges = diagram.centres, len(diagram.edges)
-    looks = {state: Look(stop=stops[state]) for state in drawn if stops[state] >= LEAST_DRAWN}
+    looks = {
+        state: Look(stop=stops[state] if stops[state] >= LEAST_DRAWN else None)
+        for state in diagram.centres
+    }
+    return automaton_svg(diagram, looks, weighted_note(diagram))
+
+
+def weighted_note(diagram: Diagram[Any]) -> str:
+    """How to read a probabilistic automaton's picture, and what it leaves out."""
+    drawn, states = len(diagram.centres), len(diagram.automaton.transitions)
     notes = ["Under a state's number: its probability of stopping."]
-    if len(drawn) < len(stops):
-        notes.append(f"Drawn: the {len(drawn)} busiest of {len(stops):,} states.")
-    if diagram.edges_left_out:
-        notes.append(f"Only {edges} of {edges + diagram.edges_left_out:,} edges are drawn.")
-    notes.append(f"Probabilities under {LEAST_DRAWN} are hidden.")
-    return automaton_svg(diagram, dict.fromkeys(drawn, Look()) | looks, " ".join(notes))
+    if drawn < states:
+        notes.append(f"Drawn: the {drawn} busiest of {states:,} states.")
+    notes += [edges_note(diagram), f"Probabilities under {LEAST_DRAWN} are hidden."]
+    return " ".join(filter(None, notes))
+
+
+def edges_note(diagram: Diagram[Any]) -> str:
+    """Empty if no edge is left out."""
+    if not diagram.edges_left_out:
+        return ""
+    drawn = len(diagram.edges)
+    return f"The picture has only {drawn:,} of {counted(drawn + diagram.edges_left_out, 'edge')}."
 
 
 def _omissions(diagram: Diagram[Any]) -> str:
-    live, states, edges = diagram.automaton.live, len(diagram.centres), len(diagram.edges)
+    live, states = diagram.automaton.live, len(diagram.centres)
     if not live[0]:
         return "It rejects every string."
     notes = []
     if states < live.sum():
         notes.append(f"Drawn: the {states} states nearest the start, of {len(live):,}.")
-    if diagram.edges_left_out:
-        notes.append(f"Only {edges} of {edges + diagram.edges_left_out:,} edges are drawn.")
+    notes.append(edges_note(diagram))
     if not live.all():
         notes.append("The rejecting sink is hidden.")
-    return " ".join(notes)
+    return " ".join(filter(None, notes))
 
 
 def _key(
@@ -149,7 +161,7 @@ def _key(
             x, y = 8, y + 1.3 * LINE_HEIGHT
         entries.append((complex(left + x, y), text, colour))
         x += text_width(text) + 30
-    for line in textwrap.wrap(note, int((width - 16) / text_width("m"))):
+    for line in textwrap.wrap(note, int((min(width, _NOTE_WIDTH) - 16) / text_width("m"))):
         y += 1.2 * LINE_HEIGHT
         entries.append((complex(left + 8, y), line, None))
     return entries, (left, top, width, y + 8 - top)

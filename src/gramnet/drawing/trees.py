@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from gramnet.drawing.printable import printable
 from gramnet.grammar.trees import Tree
 
 _LETTER, _LEVEL = 8, 34  # pixels
@@ -21,7 +22,10 @@ class Placed(NamedTuple):
 
 
 def lay_out(trees: Sequence[Tree | str]) -> tuple[list[Placed], int]:
-    """The trees side by side, with their words on one line; and the width, in letters."""
+    """The trees side by side, with their words on one line; and the width, in letters.
+
+    Words come from left to right, and labels in the order of `Tree.spans`.
+    """
     placed: list[Placed] = []
     tops: list[tuple[int, int]] = []  # of the finished subtrees
     width, pending = 0, [(tree, 0, False) for tree in reversed(trees)]
@@ -34,7 +38,9 @@ def lay_out(trees: Sequence[Tree | str]) -> tuple[list[Placed], int]:
             width += room + _GAP
         elif not expanded:
             pending.append((node, room, True))
-            pending += [(child, room, False) for child in reversed(node.children or ("ε",))]
+            children = node.children or ("ε",)
+            for place, child in enumerate(reversed(children)):
+                pending.append((child, room if place in (0, len(children) - 1) else 0, False))
             continue
         else:
             below = tuple(tops.pop() for _ in node.children or "ε")[::-1]
@@ -55,10 +61,9 @@ def trees_svg(trees: Sequence[Tree | str]) -> str:
     for text, column, level, children in placed:
         x, y = point(column, level)
         for child_x, child_y in (point(*child) for child in children):
-            lines.append(f"M{x} {y + 5}L{child_x} {y + _LEVEL - 14}V{child_y - 13}")
-        legible = "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
+            lines.append(f"M{x} {y + 5}v8H{child_x}V{child_y - 13}")
         colour = _LABEL_COLOUR if level else "currentColor"
-        texts.append(f'<text x="{x}" y="{y}" fill="{colour}">{escape(legible)}</text>')
+        texts.append(f'<text x="{x}" y="{y}" fill="{colour}">{escape(printable(text))}</text>')
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{(letters + 1) * _LETTER}" '
         f'height="{top * _LEVEL + 22}" font-family="monospace" font-size="13" text-anchor="middle">'

@@ -130,7 +130,6 @@ def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionV
         extraction.gas,
         extraction.tradeoff,
         extraction.disagreements,
-        extraction.stop_reason,
     )
 
 

@@ -3,36 +3,48 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from gramnet.automata.description import Description
+from gramnet.automata.dfa import Automaton
 from gramnet.automata.usage import Worded
-from gramnet.drawing.diagram import plan_diagram
+from gramnet.drawing.automaton_svg import Look, automaton_svg
+from gramnet.drawing.diagram import Diagram, plan_diagram
 from gramnet.encoding.encoded import DiscreteEncoder
-from gramnet.encoding.symbols import Encoding
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.plurals import counted
 from gramnet.report import classifier_plots as plots
-from gramnet.report.explorer import diagram_figure, diagram_svg, explorer, viewer
-from gramnet.report.in_words import glossary, groups_table, states_table, transitions_table
-from gramnet.report.page import (
-    Block,
-    Headline,
-    Plot,
-    Section,
-    Table,
-    metrics_table,
-    percent,
-    save_svg,
-    settings_table,
-    write_page,
-)
+from gramnet.report.automaton_tables import glossary, groups_table, states_table, transitions_table
+from gramnet.report.curves import Curves, learning_curves
+from gramnet.report.diagram_figure import diagram_figure
+from gramnet.report.explorer import verdict_explorer, viewer
+from gramnet.report.metrics import automaton_size, metric_in_words, percent, record_section
+from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
+from gramnet.report.pictures import save_svg
 
 _ROWS = 10
-_EMPTY = "(the empty string)"
+_LOSSES = {"train/error": "training error", "val/loss": "validation loss"}
+_ACCURACIES = {"train/accuracy": "training", "val/balanced_accuracy": "validation, balanced"}
+_TEST_TERMS = (
+    "Balanced accuracy is the mean of the accuracies on the two labels. The Matthews correlation "
+    "is 1 for perfect verdicts, and 0 for guessing. A bag of n-grams is a simple baseline: a "
+    "linear model of which runs of one to three words or characters a sentence holds."
+)
+_EXAMPLES = (
+    "The automaton reads each word as one of these symbols. The examples are the commonest in the "
+    "training sentences or, for a symbol that those lack, from the lexicon."
+)
+_EXTRACTION_TERMS = (
+    "Extraction looks for a finite automaton that gives the network's verdicts. It tries several "
+    "sizes, and exports one as automaton.json. An automaton's fidelity is how often it agrees with "
+    "the network, whether or not the network is right."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +60,6 @@ class ExtractionView:
     gas: GrowingNeuralGas | None
     tradeoff: list[tuple[int, float]]  # (states, validation fidelity)
     disagreements: list[tuple[str, ...]]
-    stop_reason: str
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,7 @@ class ClassifierReport:
     title: str
     metrics: dict[str, float]
     notes: list[str]
-    curves: dict[str, list[tuple[int, float]]]  # (epoch, value)
+    curves: Curves
     sentences: list[str]  # The test set.
     labels: np.ndarray  # [sentences] bool
     scores: np.ndarray  # [sentences]; over 0.5 is grammatical
@@ -67,35 +78,29 @@ class ClassifierReport:
 
 def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Figure]:
     """Write `report.html` and `figures/*.svg`, and return the figures by name."""
-    curves = plots.learning_curves(report.curves)
+    curves = learning_curves(report.curves, "Error", _LOSSES, _ACCURACIES)
     sections = [
         Section("On the test set", _test_blocks(report)),
         Section("Learning", [Plot("learning_curves", curves)] if curves else []),
     ]
     figures = {}
     if view := report.extraction:
-        strings = [each.symbols for _, encodings in view.sentences for each in encodings]
-        diagram = plan_diagram(view.exported.automaton, strings)
-        picture = save_svg(folder, "automaton", diagram_svg(diagram))
+        diagram, picture = _drawn(view.exported.automaton, view, folder, "automaton")
         figures["automaton"] = diagram_figure(diagram)
-        box = explorer(diagram, picture, view.encoder, view.sentences)
+        box = verdict_explorer(diagram, picture, view.encoder, view.sentences)
         sections += [
             Section("Extraction", _extraction_blocks(view)),
-            Section("A small automaton", _small_blocks(view, strings, folder)),
+            Section("A small automaton", _small_blocks(view, folder)),
             Section("The automaton", [box, *_tables(view.exported)]),
-            Section("The symbols", glossary(view.exported)),
+            Section("The symbols", glossary(view.exported.glosses, _EXAMPLES)),
         ]
-    record = [metrics_table(report.metrics), settings_table(report.settings)]
-    sections.append(Section("Metrics and settings", [table for table in record if table.rows]))
+    sections.append(record_section(report.metrics, report.settings))
     headlines = _headlines(report.metrics)
     return write_page(folder, report.title, headlines, report.notes, sections) | figures
 
 
 def _headlines(metrics: dict[str, float]) -> list[Headline]:
-    def said(key: str, wording: str) -> str:
-        value = metrics.get(key)
-        return "" if value is None else wording.format(value, share=percent(value))
-
+    said = partial(metric_in_words, metrics)
     baseline = said("test/majority_accuracy", "Always giving the commoner label scores {share}.")
     if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
         baseline = said("test/majority_accuracy", "No better than the commoner label's {share}.")
@@ -103,10 +108,8 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
         ends = (percent(metrics[f"test/accuracy_{end}"]) for end in ("low", "high"))
         baseline = "95% interval: {} to {}. ".format(*ends) + baseline
     baseline += said("test/ngram_accuracy", " A bag of n-grams scores {share}.")
-    size = said("automaton/states", "{:,.0f} state")
-    size += "s" * (bool(size) and metrics["automaton/states"] != 1)
     target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
-    headlines = [
+    return [
         Headline("Test accuracy", said("test/accuracy", "{share}"), baseline),
         Headline(
             "Balanced accuracy",
@@ -117,17 +120,16 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
         ),
         Headline(
             "Automaton",
-            size,
+            automaton_size(metrics),
             target.get(round(metrics.get("automaton/equivalent", -1)), "")
             + said("automaton/test_accuracy", "Test accuracy: {share}."),
         ),
         Headline(
             "Fidelity",
             said("automaton/test_fidelity", "{share}"),
-            "Test sentences on which automaton and network agree.",
+            "The share of test sentences on which automaton and network agree.",
         ),
     ]
-    return [headline for headline in headlines if headline.value]
 
 
 def _test_blocks(report: ClassifierReport) -> list[Block]:
@@ -136,16 +138,17 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
     labels, scores = np.asarray(report.labels, bool), np.asarray(report.scores, float)
     verdicts = scores > 0.5
     blocks: list[Block] = [
+        _TEST_TERMS,
         Plot(
             "confusion_matrix",
             plots.confusion_matrix(labels, verdicts),
-            f"{len(labels):,} sentences. Shares are of each row.",
+            f"{counted(len(labels), 'sentence')}. Each row's shares add up to 100%.",
             wide=False,
         ),
         Plot(
             "scores",
             plots.score_histogram(labels, scores),
-            "By label. A score over 0.5 is the verdict “grammatical”.",
+            "The network's scores, by label. A score over 0.5 is the verdict “grammatical”.",
             wide=False,
         ),
     ]
@@ -161,54 +164,67 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
         return [*blocks, "The network makes no error on the test set."]
     worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_ROWS]]
     rows = [
-        (report.sentences[row] or _EMPTY, _word(labels[row]), f"{scores[row]:.3f}") for row in worst
+        (report.sentences[row] or EMPTY_STRING, _word(labels[row]), f"{scores[row]:.3f}")
+        for row in worst
     ]
     caption = f"The worst errors, most confident first: {len(worst)} of {len(wrong):,}."
     return [*blocks, Table(("Sentence", "Label", "Score"), rows, caption, numeric=(2,))]
 
 
 def _extraction_blocks(view: ExtractionView) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [_EXTRACTION_TERMS]
     if view.gas is not None and len(view.states):
         units = view.gas.vectors.detach().cpu().double().numpy()
         states, verdicts = np.asarray(view.states, float), np.asarray(view.state_verdicts, bool)
         figure = plots.hidden_states(states, verdicts, units, list(view.gas.topology().edges))
         caption = (
-            f"{len(states):,} states, coloured by the network's verdict there, and the gas's graph "
-            f"of {len(units):,} units, projected from {states.shape[1]} dimensions."
+            f"{counted(len(states), 'hidden state')} of the network, coloured by its verdict there "
+            f"and projected from {counted(states.shape[1], 'dimension')}. The gas (a growing "
+            f"neural gas) sorts them into clusters: one for each of its {len(units):,} units."
         )
         blocks.append(Plot("hidden_states", figure, caption, wide=False))
     if view.tradeoff:
         small = len(view.small.states) if view.small else None
         figure = plots.size_against_fidelity(view.tradeoff, len(view.exported.states), small)
-        caption = "Each automaton tried, and how often it agrees with the network."
+        caption = f"Each automaton tried. Its fidelity is measured on {view.judged_on}."
         blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))
-    if view.stop_reason:
-        blocks.append(f"Why extraction stopped: {view.stop_reason}")
     if view.disagreements:
         rows = []
         for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
             accepted = view.exported.automaton.accepts(symbols)
-            rows.append((" ".join(symbols) or _EMPTY, _word(not accepted), _word(accepted)))
-        caption = "The shortest known disagreements."
+            rows.append((" ".join(symbols) or EMPTY_STRING, _word(not accepted), _word(accepted)))
+        caption = "The shortest known strings on which network and automaton disagree."
         blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
     return blocks
 
 
-def _small_blocks(view: ExtractionView, strings: list[Encoding], folder: Path) -> list[Block]:
+def _small_blocks(view: ExtractionView, folder: Path) -> list[Block]:
     small, exported = view.small, view.exported
     if small is None:
         return []
     assert small.fidelity is not None and exported.fidelity is not None
     lead = (
-        f"The exported automaton has {len(exported.states):,} states, so here first is one of "
-        f"{len(small.states)} that extraction also tried. It agrees with the network on "
-        f"{percent(small.fidelity)} of {view.judged_on}; the exported one, on "
-        f"{percent(exported.fidelity)}. Read it as a sketch: verdicts come from the exported one."
+        f"The exported automaton has {len(exported.states):,} states and a fidelity of "
+        f"{percent(exported.fidelity)}, on {view.judged_on}. Of the small automata that were also "
+        f"tried, the best has {counted(len(small.states), 'state')} and a fidelity of "
+        f"{percent(small.fidelity)}."
     )
-    diagram = plan_diagram(small.automaton, strings)
-    picture = save_svg(folder, "small_automaton", diagram_svg(diagram))
-    return [lead, viewer(diagram, picture, "small"), *_tables(small)]
+    if len(small.states) == 1:
+        return [f"{lead} It gives every string the same verdict, so it is not drawn."]
+    return [
+        f"{lead} Read it as a sketch: verdicts come from the exported one.",
+        viewer(*_drawn(small.automaton, view, folder, "small_automaton"), "small"),
+        *_tables(small),
+    ]
+
+
+def _drawn(
+    automaton: Automaton, view: ExtractionView, folder: Path, name: str
+) -> tuple[Diagram[Automaton], Markup]:
+    strings = [each.symbols for _, encodings in view.sentences for each in encodings]
+    diagram = plan_diagram(automaton, strings)
+    looks = {state: Look(automaton.accepting[state]) for state in diagram.centres}
+    return diagram, save_svg(folder, name, automaton_svg(diagram, looks))
 
 
 def _tables(description: Description) -> list[Block]:

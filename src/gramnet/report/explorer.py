@@ -1,4 +1,4 @@
-"""An automaton's diagram as SVG, as a figure, and inside the page's box that traces strings."""
+"""The parts of a page that a script runs: an automaton's diagram, and the box that traces text."""
 
 import base64
 from collections.abc import Sequence
@@ -6,36 +6,26 @@ from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from matplotlib import font_manager
-from matplotlib.collections import EllipseCollection, PathCollection, PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.path import Path as Curve
 
 from gramnet.automata.dfa import Automaton
+from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.automata.usage import Worded
 from gramnet.data.examples import MAX_SENTENCE_WORDS
-from gramnet.drawing.automaton_svg import Look, automaton_svg
-from gramnet.drawing.diagram import FONT_SIZE, Diagram
-from gramnet.drawing.layout import ENTRY, RADIUS, xy
+from gramnet.drawing.automaton_svg import edges_note, weighted_note
+from gramnet.drawing.diagram import Diagram
 from gramnet.encoding.encoded import DiscreteEncoder
-from gramnet.encoding.symbols import TAG
+from gramnet.encoding.symbols import TAG, Encoding
 from gramnet.english.lexicon import CLOSED_CLASS
+from gramnet.plurals import counted
 from gramnet.report.page import render
-from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
 
-_FIGURE_INCHES = 14
-_SMALLEST_FONT = 4.5
+_ENGLISH_PROMPT = "Type symbols, or one of the run's sentences"
 _PROMPTS = {
-    "words": "Type symbols, separated by spaces",
-    "characters": "Type symbols: each character is one",
-    "tags": "Type symbols, or one of the run's sentences",
-    "classes": "Type symbols, or one of the run's sentences",
+    "words": "Type words or symbols, separated by spaces",
+    "characters": "Type a string: each character is a symbol",
+    "tags": _ENGLISH_PROMPT,
+    "classes": _ENGLISH_PROMPT,
 }
-
-
-def diagram_svg(diagram: Diagram[Automaton]) -> str:
-    accepting = diagram.automaton.accepting
-    return automaton_svg(diagram, {state: Look(accepting[state]) for state in diagram.centres})
 
 
 def viewer(diagram: Diagram[Automaton], picture: Markup, name: str) -> Markup:
@@ -44,22 +34,17 @@ def viewer(diagram: Diagram[Automaton], picture: Markup, name: str) -> Markup:
     return render("viewer.html", id=name, picture=picture, caption=_caption(diagram), traces=False)
 
 
-def explorer(
+def verdict_explorer(
     diagram: Diagram[Automaton],
     picture: Markup,
     encoder: DiscreteEncoder,
     sentences: Sequence[tuple[str, Sequence[Worded]]],
 ) -> Markup:
     """The box gives the verdicts of `gramnet classify --with automaton`, or none."""
-    automaton, reads = diagram.automaton, reading(encoder)
-    is_english = encoder.kind != "symbols"
-    data = {
-        "alphabet": automaton.alphabet,
-        "unknown": automaton.unknown,
-        "table": base64.b64encode(automaton.transitions.astype("<u2").tobytes()).decode(),
+    automaton, is_english = diagram.automaton, encoder.kind != "symbols"
+    data = _tracing_data(automaton, encoder) | {
         "accepting": automaton.accepting.tolist(),
         "live": automaton.live.tolist(),
-        "reading": reads,
         "sentences": [
             [text, *(each._asdict() for each in encodings if is_english)]
             for text, encodings in sentences
@@ -67,13 +52,38 @@ def explorer(
     }
     caption = _caption(diagram)
     if diagram.edges_left_out:
-        caption += " A traced string's steps along the others are dashed."
-    values = {"data": data, "prompt": _PROMPTS[reads["unit"]], "picture": picture}
-    return render("explorer.html", **values, caption=caption, id="diagram", traces=True)
+        caption += " Where a traced string takes another edge, it is dashed."
+    symbols = counted(len(automaton.alphabet), "symbol")
+    return _explorer("verdicts.html", data, picture=picture, caption=caption, symbols=symbols)
 
 
-def reading(encoder: DiscreteEncoder) -> dict[str, Any]:
-    """What typed_text.js needs, to know when it reads a text as the encoder does."""
+def surprisal_explorer(
+    diagram: Diagram[ProbabilisticAutomaton],
+    picture: Markup,
+    encoder: DiscreteEncoder,
+    examples: Sequence[tuple[str, Encoding]],
+) -> Markup:
+    """The box gives the figures of `gramnet score --with automaton`, or none."""
+    data = _tracing_data(diagram.automaton, encoder) | {
+        "probabilities": _packed(diagram.automaton.probabilities, "<f8"),
+        "examples": examples,
+    }
+    caption = (
+        "An edge is as thick as it is likely. Its label gives its likeliest symbols, and the "
+        f"probability of all its symbols together. {weighted_note(diagram)}"
+    )
+    return _explorer("surprisals.html", data, picture=picture, caption=caption)
+
+
+def _explorer(template: str, data: dict[str, Any], **values: object) -> Markup:
+    prompt = _PROMPTS[data["reading"]["unit"]]
+    return render(template, data=data, prompt=prompt, id="diagram", traces=True, **values)
+
+
+def _tracing_data(
+    automaton: Automaton | ProbabilisticAutomaton, encoder: DiscreteEncoder
+) -> dict[str, Any]:
+    """What tracing.js needs, to run the automaton and to know when it reads as the encoder does."""
     tags: Sequence[str] = ()
     if encoder.kind == "windows":
         unit, tags = "classes", encoder.alphabet
@@ -83,61 +93,27 @@ def reading(encoder: DiscreteEncoder) -> dict[str, Any]:
         unit = encoder.split
     # The tagger leaves these as they are, whatever stands beside them.
     plain = [s for s in encoder.alphabet if unit == "tags" and s in CLOSED_CLASS and s.isalpha()]
-    return {"unit": unit, "tags": tags, "plain": plain, "longest": MAX_SENTENCE_WORDS}
+    return {
+        "alphabet": automaton.alphabet,
+        "unknown": automaton.unknown,
+        "transitions": _packed(automaton.transitions, "<u2"),
+        "reading": {"unit": unit, "tags": tags, "plain": plain, "longest": MAX_SENTENCE_WORDS},
+    }
+
+
+def _packed(table: np.ndarray, dtype: str) -> str:
+    return base64.b64encode(table.astype(dtype).tobytes()).decode()
 
 
 def _caption(diagram: Diagram[Automaton]) -> str:
-    text = "Double circles accept."
     if not diagram.automaton.live[0]:
         return "This automaton rejects every string."
+    text = "Double circles accept."
     if not diagram.automaton.live.all():
         text += " The sink, from which nothing is accepted, is hidden, with the edges into it."
     if diagram.edges_left_out:
-        drawn = len(diagram.edges)
         text += (
-            f" Only {drawn:,} of {drawn + diagram.edges_left_out:,} edges are drawn: a way to each"
-            " state, then those that the sentences use most or that carry most symbols."
+            f" {edges_note(diagram)} It keeps a way to each state, then the edges that the "
+            "sentences use most or that carry most symbols."
         )
     return text
-
-
-@styled
-def diagram_figure(diagram: Diagram[Automaton]) -> Figure:
-    """The picture for TensorBoard, which takes no SVG. Text too small to read is left out."""
-    left, top, width, height = diagram.box
-    scale = min(1.2, 72 * _FIGURE_INCHES / max(width, height))
-    figure = Figure((width * scale / 72, max(1, height * scale / 72)))
-    figure.set_layout_engine("none")
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(left, left + width), ylim=(top + height, top))
-    axes.set(aspect="equal")
-    axes.set_axis_off()
-
-    routes = [edge.route for edge in diagram.edges]
-    curves = [
-        Curve(xy(route.curve), [Curve.MOVETO] + [Curve.CURVE4] * (len(route.curve) - 1))
-        for route in routes
-    ]
-    entry = diagram.centres[0] - RADIUS
-    curves.append(Curve(xy([entry - ENTRY, entry])))
-    heads = [route.arrowhead for route in routes] + [entry + np.array([0, -9 + 3.5j, -9 - 3.5j])]
-    axes.add_collection(PathCollection(curves, facecolor="none", edgecolor=GREY, linewidth=scale))
-    axes.add_collection(PolyCollection([xy(head) for head in heads], facecolor=GREY))
-    accepting = [at for state, at in diagram.centres.items() if diagram.automaton.accepting[state]]
-    for centres, size, fill, line in (
-        (list(diagram.centres.values()), 2 * RADIUS, "white", INK),
-        (accepting, 2 * RADIUS - 7, PALE_BLUE, BLUE),
-    ):
-        discs = EllipseCollection(
-            size, size, 0, units="xy", offsets=xy(centres), offset_transform=axes.transData
-        )
-        discs.set(facecolor=fill, edgecolor=line, linewidth=scale, visible=bool(centres))
-        axes.add_collection(discs, autolim=False)
-
-    if FONT_SIZE * scale >= _SMALLEST_FONT:
-        font = font_manager.FontProperties(family="DejaVu Sans Mono", size=FONT_SIZE * scale)
-        glyphs = font_manager.get_font(font_manager.findfont(font)).get_charmap()
-        texts = [(centre, [str(state)]) for state, centre in diagram.centres.items()]
-        for at, lines in texts + [(edge.route.label, edge.label) for edge in diagram.edges]:
-            text = "\n".join("".join(c if ord(c) in glyphs else "□" for c in x) for x in lines)
-            axes.text(at.real, at.imag, text, font=font, ha="center", va="center")
-    return figure

@@ -1,36 +1,34 @@
 """The report of a run that trains a language model and extracts its probabilistic automaton."""
 
-import base64
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.drawing.automaton_svg import weighted_svg
+from gramnet.drawing.diagram import plan_weighted_diagram
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
-from gramnet.report.explorer import reading
-from gramnet.report.page import (
-    Block,
-    Headline,
-    Plot,
-    Section,
-    Table,
-    metrics_table,
-    percent,
-    render,
-    save_svg,
-    settings_table,
-    write_page,
-)
-from gramnet.report.style import BLUE, GREEN, GREY, ORANGE, styled
+from gramnet.encoding.wording import usage_of
+from gramnet.report.automaton_tables import glossary, probabilities_table
+from gramnet.report.curves import Curves, plot_by_epoch, plot_by_size
+from gramnet.report.explorer import surprisal_explorer
+from gramnet.report.metrics import automaton_size, metric_in_words, record_section
+from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
+from gramnet.report.pictures import save_svg
+from gramnet.report.style import GREEN, GREY, HALF_PAGE, styled
 
 _DRAWS, _DRAWN_LETTERS = 8, 300
+_TERMS = (
+    "Perplexity says how unsure a model is of the next symbol: 10 is as unsure as a fair choice "
+    "among 10. Lower is better. The trigram is a simple baseline, which predicts each symbol from "
+    "the two before it."
+)
+_EXAMPLES = "The models read each word as one of these symbols. The examples are from the lexicon."
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class LanguageReport:
     title: str
     metrics: dict[str, float]
     notes: list[str]
-    curves: dict[str, list[tuple[int, float]]]  # (epoch, value)
+    curves: Curves
     settings: dict[str, Any]
     encoder: SymbolEncoder
     examples: list[tuple[str, Encoding]]  # sentences to click, with their symbols
@@ -49,116 +47,93 @@ class LanguageReport:
 def write_language_report(report: LanguageReport, folder: Path) -> dict[str, Figure]:
     """Write `report.html` and `figures/*.svg`, and return the figures by name."""
     metrics, automaton = report.metrics, report.automaton
-    caption = "Training is measured as it goes, with any dropout on. Lower is better."
-    plots = [Plot("learning_curves", _learning_curves(report.curves, metrics), caption, wide=False)]
-    blocks: list[Block] = []
+    caption = "The training curve is measured while the network learns, with any dropout on."
+    curves = Plot("learning_curves", _learning_curves(report.curves, metrics), caption, wide=False)
+    learning: list[Block] = [_TERMS, curves]
+    sections = []
     if automaton is not None:
-        picture = save_svg(folder, "automaton", automaton._repr_svg_())
-        draws = [
-            (" ".join(draw)[:_DRAWN_LETTERS] or "(the empty string)",)
-            for draw in automaton.sample(_DRAWS)
-        ]
-        blocks = [
-            _explorer(report, automaton, picture),
-            Table(("Drawn from the automaton",), draws),
-        ]
         if report.tradeoff:
             figure = _size_against_perplexity(report.tradeoff, len(automaton), metrics)
-            caption = "The smallest that is within a standard error of the best is exported."
-            plots.append(Plot("size_against_perplexity", figure, caption, wide=False))
-    sections = [
-        Section("Learning", plots),
-        Section("The automaton", blocks),
-        Section("Metrics and settings", [metrics_table(metrics), settings_table(report.settings)]),
-    ]
+            caption = (
+                "The automata that were extracted from the network. The exported one is the "
+                "smallest that is within a standard error of the best."
+            )
+            learning.append(Plot("size_against_perplexity", figure, caption, wide=False))
+        sections = [
+            Section("The automaton", _automaton_blocks(report, automaton, folder)),
+            Section("The symbols", glossary(usage_of([], report.encoder).glosses, _EXAMPLES)),
+        ]
+    sections = [Section("Learning", learning), *sections, record_section(metrics, report.settings)]
     return write_page(folder, report.title, _headlines(metrics), report.notes, sections)
 
 
 def _headlines(metrics: dict[str, float]) -> list[Headline]:
-    def said(key: str, wording: str) -> str:
-        value = metrics.get(key)
-        return "" if value is None else wording.format(value, share=percent(value))
-
+    said = partial(metric_in_words, metrics)
     part, name = ("test", "Test") if "test/perplexity" in metrics else ("val", "Validation")
-    headlines = [
+    return [
         Headline(
             f"{name} perplexity",
             said(f"{part}/perplexity", "{:,.3f}"),
             said(f"{part}/trigram_perplexity", "A trigram's is {:,.3f}. ") + "Lower is better.",
         ),
         Headline(
-            "The automaton's states",
-            said("automaton/states", "{:,.0f}"),
+            "Automaton",
+            automaton_size(metrics),
             said(f"automaton/{part}_perplexity", "Its perplexity is {:,.3f}."),
         ),
         Headline(
-            "Good sentence likelier",
+            "Minimal pairs",
             said("test/pair_accuracy", "{share}"),
-            "Chance scores 50%."
+            "The share whose good sentence is the likelier. Chance scores 50%."
             + said("test/trigram_pair_accuracy", " A trigram: {share}.")
             + said("automaton/test_pair_accuracy", " The automaton: {share}."),
         ),
     ]
-    return [headline for headline in headlines if headline.value]
 
 
-def _explorer(report: LanguageReport, automaton: ProbabilisticAutomaton, picture: Markup) -> Markup:
-    data = {
-        "alphabet": automaton.alphabet,
-        "unknown": automaton.unknown,
-        "table": base64.b64encode(automaton.transitions.astype("<u2").tobytes()).decode(),
-        "probabilities": base64.b64encode(automaton.probabilities.astype("<f8").tobytes()).decode(),
-        "reading": reading(report.encoder),
-        "examples": report.examples,
-    }
-    caption = (
-        "An edge is as thick as it is likely. A bar is a symbol's surprisal: minus the natural log "
-        "of its probability. A typed string runs on the whole automaton, and its figures are those "
-        "of gramnet score RUN --with automaton."
-    )
-    values = {"data": data, "picture": picture, "caption": caption}
-    return render("surprisals.html", **values, id="diagram", traces=True)
+def _automaton_blocks(
+    report: LanguageReport, automaton: ProbabilisticAutomaton, folder: Path
+) -> list[Block]:
+    diagram = plan_weighted_diagram(automaton, automaton.probabilities[:, :-1])
+    picture = save_svg(folder, "automaton", weighted_svg(diagram, automaton.probabilities[:, -1]))
+    draws = [" ".join(draw) or EMPTY_STRING for draw in automaton.sample(_DRAWS)]
+    rows = [(text[:_DRAWN_LETTERS] + "…" * (len(text) > _DRAWN_LETTERS),) for text in draws]
+    return [
+        surprisal_explorer(diagram, picture, report.encoder, report.examples),
+        probabilities_table(automaton),
+        Table(("Random strings from the automaton",), rows),
+    ]
 
 
 @styled
-def _learning_curves(
-    curves: Mapping[str, Sequence[tuple[int, float]]], metrics: dict[str, float]
-) -> Figure:
-    figure = Figure((4.9, 3.2))
+def _learning_curves(curves: Curves, metrics: dict[str, float]) -> Figure:
+    figure = Figure((HALF_PAGE, 3.6))
     axes = figure.subplots()
-    for key, label, colour in (("train/loss", "training", GREEN), ("val/loss", "validation", BLUE)):
-        epochs, losses = np.array(curves[key]).T
-        axes.plot(
-            epochs, np.exp(losses), label=label, color=colour, marker="." * (len(epochs) < 25)
-        )
-    axes.set(title="The network", xlabel="epoch", ylabel="perplexity")
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    _beside_the_trigram(axes, metrics)
+    perplexities = {
+        label: [(epoch, np.exp(loss)) for epoch, loss in curves[key]]
+        for key, label in (("train/loss", "training"), ("val/loss", "validation"))
+    }
+    plot_by_epoch(axes, perplexities)
+    axes.set(title="The network", ylabel="perplexity")
+    _plot_trigram(axes, metrics)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
 @styled
 def _size_against_perplexity(
-    tradeoff: Sequence[tuple[int, float]], exported: int, metrics: dict[str, float]
+    tradeoff: list[tuple[int, float]], exported: int, metrics: dict[str, float]
 ) -> Figure:
-    figure = Figure((4.9, 3.2))
+    figure = Figure((HALF_PAGE, 3.6))
     axes = figure.subplots()
-    axes.plot(*np.array(tradeoff).T, "o", color=BLUE, markersize=3.5, label="candidate")
-    axes.axvline(exported, color=ORANGE, linewidth=1, linestyle="--", label="exported")
+    plot_by_size(axes, tradeoff, exported)
     axes.axhline(metrics["val/perplexity"], color=GREEN, linewidth=1, label="the network")
-    axes.set(title="The automata", xlabel="states", ylabel="validation perplexity", xscale="log")
-    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter("{x:g}")
-    _beside_the_trigram(axes, metrics)
+    axes.set(title="Size against perplexity", ylabel="validation perplexity")
+    _plot_trigram(axes, metrics)
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
-def _beside_the_trigram(axes: Axes, metrics: dict[str, float]) -> None:
+def _plot_trigram(axes: Axes, metrics: dict[str, float]) -> None:
     if (level := metrics.get("val/trigram_perplexity")) is not None:
-        axes.axhline(
-            level, color=GREY, linewidth=1, linestyle=":", label="a trigram, on validation"
-        )
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.grid(axis="y")
-    axes.legend()
+        axes.axhline(level, color=GREY, linestyle=":", label="the trigram, on validation")

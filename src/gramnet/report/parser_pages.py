@@ -1,4 +1,4 @@
-"""The report of `experiment=parse`, and the parts that `selman1985` shares with it."""
+"""The report of `experiment=parse`."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -7,29 +7,24 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from gramnet.grammar.trees import Tree
 from gramnet.parsing.fragments import Diagnosis
 from gramnet.parsing.results import Parse
-from gramnet.report.page import (
-    Block,
-    Headline,
-    Plot,
-    Section,
-    Table,
-    metrics_table,
-    percent,
-    settings_table,
-    write_page,
-)
-from gramnet.report.parser_plots import annealing_panels, energy_figure, span_chart, tree_figure
+from gramnet.plurals import counted
+from gramnet.report.metrics import percent, record_section
+from gramnet.report.page import Block, Headline, Section, Table, write_page
+from gramnet.report.parser_plots import FREEZING, annealing_plots, span_plot, tree_plot
 from gramnet.sampling.schedules import Annealing
 
-FREEZING = (
-    "The freezing point is the first temperature at which every unit's average output is at least "
-    "0.9 from 0, so that each spends 95% of the time on, or 95% off. Units can still flip below it."
-)
 _LISTED = 200  # sentences
-_HALF_PAGE = 4.9  # inches; a wider tree gets a row of its own
+_TERMS = (
+    "A reading is one of a sentence's trees. A tree's energy is minus the log of its weight under "
+    "the grammar, so a likelier tree has a lower energy. NP[3:5] is an NP over words 3 and 4, "
+    "counted from 0."
+)
+_ANNEALING = (
+    "To anneal is to let a machine flip its units, one at a time, while its temperature falls. In "
+    "this machine every tree has an energy of 0, whatever its weight."
+)
 
 
 def write_parse_report(
@@ -46,12 +41,15 @@ def write_parse_report(
     pruning = (
         "" if parser["method"] == "blocks" else ", pruned" if parser["prune"] else ", not pruned"
     )
-    method = f"of {len(parses):,}, by {parser['method']}{pruning}"
+    method = f"Of {counted(len(parses), 'sentence')}. Method: {parser['method']}{pruning}."
     headlines = [
-        Headline("Parsed", percent(metrics["parse/parsed"]), method),
-        Headline("Exact", percent(metrics["parse/exact"]), "the other answers are sampled"),
-        Headline("Not found", percent(metrics["parse/not_found"]), "the budget ran out"),
-        Headline("Impossible", percent(metrics["parse/impossible"]), "proved to have no tree"),
+        Headline(label, percent(metrics[f"parse/{key}"]), detail)
+        for label, key, detail in (
+            ("Parsed", "parsed", method),
+            ("Not found", "not_found", "The search gave up, so a tree may still exist."),
+            ("Impossible", "impossible", "Proved to have no tree."),
+            ("Exact answers", "exact", "Computed or proved, and not sampled."),
+        )
     ]
     unary = {pair for parse in (*shown, *parses[:_LISTED]) for pair in _unary_pairs(parse)}
     sections = [
@@ -61,31 +59,22 @@ def write_parse_report(
     for number, (parse, diagnosis) in enumerate(failures, 1):
         blocks: list[Block] = [f"“{parse.sentence}”: {parse.reason}."]
         if diagnosis.fragments:
-            pieces = tree_figure([fragment.tree for fragment in diagnosis.fragments])
-            unmet = "Unmet: " + "; ".join(diagnosis.faults) if diagnosis.faults else ""
-            blocks.append(Plot(f"fragments_{number}", pieces, f"The best fragments. {unmet}"))
+            pieces = [fragment.tree for fragment in diagnosis.fragments]
+            caption = "The fewest fragments that cover the words."
+            if diagnosis.faults:
+                caption += f" They make no tree, because {'; '.join(diagnosis.faults)}."
+            blocks.append(tree_plot(f"fragments_{number}", pieces, caption))
         sections.append(Section(f"No parse {number}", blocks))
     if annealing:
-        note = (
-            "The single-unit machine, in which every tree has an energy of 0 whatever its weight."
-        )
-        sections.append(
-            Section("Annealing parse 1", [f"{note} {FREEZING}", *annealing_plots(annealing)])
-        )
-    rows = [
-        (
-            p.sentence,
-            p.status,
-            "exact" if p.exact else "sampled",
-            "" if p.energy is None else f"{p.energy:.4g}",
-            p.reason or "",
-        )
-        for p in parses[:_LISTED]
-    ]
-    caption = f"{len(rows)} of {len(parses):,}. All are in parses.jsonl, with their trees."
-    table = Table(("Sentence", "Status", "Answer", "Energy", "Reason"), rows, caption, numeric=(3,))
-    sections += [Section("Sentences", [table]), run_section(metrics, settings)]
-    return write_page(folder, "The Boltzmann parser", headlines, [], sections)
+        blocks = [f"{_ANNEALING} {FREEZING}", *annealing_plots(annealing)]
+        sections.append(Section("Annealing parse 1", blocks))
+    rows = [(parse.sentence, parse.summary) for parse in parses[:_LISTED]]
+    caption = "parses.jsonl has every sentence, with its tree."
+    if len(rows) < len(parses):
+        caption = f"The first {len(rows)} of {len(parses):,}. {caption}"
+    table = Table(("Sentence", "Answer"), rows, caption)
+    sections += [Section("Sentences", [table]), record_section(metrics, settings)]
+    return write_page(folder, "The Boltzmann parser", headlines, [_TERMS], sections)
 
 
 def _readings(parse: Parse, number: int, unary: set[tuple[str, str]]) -> list[Block]:
@@ -99,10 +88,15 @@ def _readings(parse: Parse, number: int, unary: set[tuple[str, str]]) -> list[Bl
         )
         blocks.append(tree_plot(f"tree_{number}_{rank}", [tree], caption))
     error = max(marginal.error for marginal in parse.marginals)
-    kind = "They are exact." if parse.exact else f"They are sampled, with errors up to {error:.3f}."
-    caption = f"Marginals from 0.05. Grey ones round to 1; orange ones are in doubt. {kind}"
-    chart = span_chart(parse.sentence.split(), parse.marginals, unary, parse.tree)
-    return [*blocks, Plot(f"marginals_{number}", chart, caption)]
+    kind = (
+        "These are exact." if parse.exact else f"These are sampled, with errors up to {error:.3f}."
+    )
+    caption = (
+        "A bar stands over a constituent's words. It is filled as far as the constituent's "
+        f"marginal: the probability that the sentence's tree holds it. {kind}"
+    )
+    words, name = parse.sentence.split(), f"marginals_{number}"
+    return [*blocks, span_plot(name, words, parse.marginals, unary, caption, parse.tree)]
 
 
 def _unary_pairs(parse: Parse) -> set[tuple[str, str]]:
@@ -114,20 +108,3 @@ def _unary_pairs(parse: Parse) -> set[tuple[str, str]]:
         for child, parent in pairwise(span for span in tree.spans() if span[1] < span[2])
         if child[1:] == parent[1:]
     }
-
-
-def tree_plot(name: str, trees: Sequence[Tree | str], caption: str) -> Plot:
-    figure = tree_figure(trees)
-    return Plot(name, figure, caption, wide=figure.get_figwidth() > _HALF_PAGE)
-
-
-def annealing_plots(annealing: Annealing, remark: str = "") -> list[Block]:
-    caption = f"Each unit's average output as the machine cools. Blue units end up on.{remark}"
-    return [
-        Plot("annealing", annealing_panels(annealing), caption),
-        Plot("energy", energy_figure(annealing), "Energy against temperature.", wide=False),
-    ]
-
-
-def run_section(metrics: Mapping[str, float], settings: Mapping[str, Any]) -> Section:
-    return Section("The run", [metrics_table(metrics), settings_table(settings)])

@@ -5,51 +5,70 @@ from collections.abc import Collection, Sequence
 import networkx as nx
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
+from gramnet.drawing.printable import printable
 from gramnet.drawing.trees import lay_out
-from gramnet.grammar.trees import Tree
+from gramnet.grammar.trees import Span, Tree
 from gramnet.parsing.results import Marginal
-from gramnet.report.page import printable
-from gramnet.report.style import BLUE, GREY, INK, ORANGE, RULE, styled
-from gramnet.sampling.schedules import Annealing
+from gramnet.report.page import Block, Plot
+from gramnet.report.style import BLUE, DARK_ORANGE, GREY, HALF_PAGE, INK, ORANGE, RULE, styled
+from gramnet.sampling.schedules import FROZEN, Annealing
 
+FREEZING = (
+    "The freezing point is the first temperature at which every unit's average output is at least "
+    f"{FROZEN} from 0, so that each spends {(1 + FROZEN) / 2:.0%} of the time on, or as much off. "
+    "Units can still flip below it."
+)
 _PANELS = 6
 _MOST_BARS = 200  # of a larger network, the units that are on the most
 _MOST_SPANS = 120
-_LEAST_SHOWN = 0.05
-_INCHES_A_LETTER = 0.088
+_LEAST_SHOWN, _CERTAIN = 0.05, 0.995  # probabilities
+_INCHES_A_LETTER = 0.08
+_CAPITAL = 1.15  # letters: labels are mostly in capitals
 _LEAST_INCHES = 3.6  # A phone shows this much at its full size.
 
 
 @styled
-def tree_figure(trees: Sequence[Tree | str]) -> Figure:
-    """The trees side by side, with their words on one line."""
+def tree_plot(
+    name: str, trees: Sequence[Tree | str], caption: str, marked: Collection[Span] = ()
+) -> Plot:
+    """The trees side by side, with their words on one line. `marked` constituents are orange."""
     figure = Figure()
     axes = figure.subplots()
     placed, letters = lay_out(trees)
+    spans = (span for tree in trees if isinstance(tree, Tree) for span in tree.spans())
+    branches = []
     for text, x, y, children in placed:
         for child_x, top in children:
-            heights = [y - 0.28, y - 0.68, top + 0.3]
-            axes.plot([x, child_x, child_x], heights, color=GREY, linewidth=0.7)
-        style = "normal" if y else "italic"
-        axes.text(x, y, printable(text), ha="center", va="center", style=style)
+            fork = y - 0.5
+            branches.append([(x, y - 0.26), (x, fork), (child_x, fork), (child_x, top + 0.3)])
+        label = axes.text(x, y, printable(text), ha="center", va="center", in_layout=False)
+        if not children:
+            label.set(style="italic")
+        elif next(spans) in marked:
+            label.set(color=DARK_ORANGE, weight="bold")
+    axes.add_collection(LineCollection(branches, color=GREY, linewidth=0.7))
     height = max(node.level for node in placed) + 1
     inches = max(_LEAST_INCHES, _INCHES_A_LETTER * letters)
     margin = (inches / _INCHES_A_LETTER - letters) / 2
     axes.set(xlim=(-margin - 1, letters + margin), ylim=(-0.5, height - 0.5))
     axes.set_axis_off()
     figure.set_size_inches(inches, 0.33 * height + 0.1)
-    return figure
+    return Plot(name, figure, caption, wide=inches > HALF_PAGE)
 
 
 @styled
-def span_chart(
+def span_plot(
+    name: str,
     words: Sequence[str],
     marginals: Sequence[Marginal],
     unary: Collection[tuple[str, str]],
+    caption: str,
     best: Tree | None = None,
-) -> Figure:
+) -> Plot:
     """A bar over each constituent's words, filled as far as its probability goes.
 
     Over one span, a parent stands above its child. `unary` has such pairs of labels, and the
@@ -62,44 +81,70 @@ def span_chart(
     def from_below(m: Marginal) -> tuple[int, int, int]:
         return m.end - m.start, heights.get(m.label, 0), places.get(m[:3], 0)
 
-    likely = sorted(marginals, key=lambda m: -m.probability)[:_MOST_SPANS]
+    likely = [m for m in marginals if m.probability >= _LEAST_SHOWN and m.start < m.end]
+    caption += f" Grey bars round to 1. Those under {_LEAST_SHOWN} are left out"
+    if len(likely) > _MOST_SPANS:
+        caption += f", and only the {_MOST_SPANS} fullest of the rest are drawn"
+    likely = sorted(sorted(likely, key=lambda m: -m.probability)[:_MOST_SPANS], key=from_below)
+    texts = [
+        printable(m.label) + ("" if m.probability >= _CERTAIN else f" {m.probability:.2f}")
+        for m in likely
+    ]
+    edges = _word_edges(words, likely, texts)
+
     figure = Figure()
     axes = figure.subplots()
     taken: list[set[int]] = []  # for each row, the words that its bars cover
-    letters = max(map(len, words), default=1)  # of room for each word
-    for label, start, end, probability, _ in sorted(likely, key=from_below):
-        if probability < _LEAST_SHOWN:
-            continue
+    for (_, start, end, probability, _), text in zip(likely, texts, strict=True):
         span = set(range(start, end))
         row = next((number for number, used in enumerate(taken) if not used & span), len(taken))
         taken[row:] = [span.union(*taken[row : row + 1]), *taken[row + 1 :]]
-        certain, width = probability >= 0.995, end - start - 0.08
-        fill = RULE if certain else ORANGE + "55"
-        axes.barh(row, width * probability, 0.8, start + 0.04, color=fill)
-        outline = GREY if certain else ORANGE
-        axes.barh(row, width, 0.8, start + 0.04, fill=False, edgecolor=outline, linewidth=0.6)
-        text = printable(label) if certain else f"{printable(label)} {probability:.2f}"
-        letters = max(letters, -(-len(text) // max(end - start, 1)))
-        axes.text((start + end) / 2, row, text, ha="center", va="center", size=9)
-    axes.set_xticks(np.arange(len(words)) + 0.5, map(printable, words))
-    axes.set(xlim=(0, len(words)), ylim=(-0.6, len(taken) - 0.4), yticks=[])
+        left, width = edges[start] + 0.25, edges[end] - edges[start] - 0.5
+        fill, outline = (RULE, GREY) if probability >= _CERTAIN else (ORANGE + "55", ORANGE)
+        axes.barh(row, width * probability, 0.8, left, color=fill)
+        axes.barh(row, width, 0.8, left, fill=False, edgecolor=outline, linewidth=0.6)
+        # At the left, where the bar's filling starts: a long bar's middle may be out of view.
+        axes.text(left + 0.4, row, text, va="center_baseline", in_layout=False)
+    axes.set_xticks(edges[:-1] + 0.65, map(printable, words), ha="left", style="italic")
+    axes.set(xlim=(0, edges[-1]), ylim=(-0.6, len(taken) - 0.4), yticks=[])
     axes.tick_params(length=0, labelcolor=INK)
     axes.spines[:].set_visible(False)
-    inches = _INCHES_A_LETTER * len(words) * min(letters, 16)
-    figure.set_size_inches(max(4.8, inches), 0.26 * len(taken) + 0.5)
-    return figure
+    inches = max(_LEAST_INCHES, _INCHES_A_LETTER * edges[-1] + 0.1)
+    figure.set_size_inches(inches, 0.24 * len(taken) + 0.4)
+    return Plot(name, figure, f"{caption}.", wide=inches > HALF_PAGE)
+
+
+def _word_edges(words: Sequence[str], bars: Sequence[Marginal], texts: Sequence[str]) -> np.ndarray:
+    """[words + 1], in letters: there is room for each word, and for each bar's text."""
+    widths = np.array([cell_len(word) + 1.5 for word in words])
+    for bar, text in zip(bars, texts, strict=True):
+        own = widths[bar.start : bar.end]
+        own += max(0, _CAPITAL * cell_len(text) + 1.5 - own.sum()) / len(own)
+    return np.append(0, widths.cumsum())
+
+
+def annealing_plots(annealing: Annealing, remark: str = "") -> list[Block]:
+    outputs = (
+        "Each unit's average output as the temperature T falls, from −1 (always off) to +1 (always "
+        f"on). Blue units end up on.{remark}"
+    )
+    energy = "The machine's average energy at each temperature."
+    return [
+        Plot("annealing", _annealing_panels(annealing), outputs),
+        Plot("energy", _energy_figure(annealing), energy, wide=False),
+    ]
 
 
 @styled
-def annealing_panels(annealing: Annealing) -> Figure:
-    """The paper's figure 5. Blue units end up on."""
+def _annealing_panels(annealing: Annealing) -> Figure:
+    """The paper's figure 5."""
     temperatures, outputs = annealing.temperatures, annealing.outputs
     units = np.sort(np.argsort(-outputs.max(axis=0), kind="stable")[:_MOST_BARS])
     stages = np.unique(np.linspace(0, len(temperatures) - 1, _PANELS).astype(int))
     colours = np.where(outputs[-1, units] > 0, BLUE, GREY)
     columns = min(len(stages), _PANELS // 2)
     rows = -(-len(stages) // columns)
-    figure = Figure(figsize=(3.4 * columns, 2.2 * rows))
+    figure = Figure((3.4 * columns, 2.2 * rows))
     grid = figure.add_gridspec(rows, columns)
     whole = len(units) == outputs.shape[1]
     for place, stage in enumerate(stages):
@@ -119,15 +164,15 @@ def _outputs(axes: Axes, outputs: np.ndarray, colours: np.ndarray) -> None:
 
 
 @styled
-def energy_figure(annealing: Annealing) -> Figure:
-    figure = Figure(figsize=(4.8, 2.8))
+def _energy_figure(annealing: Annealing) -> Figure:
+    figure = Figure((HALF_PAGE, 3))
     axes = figure.subplots()
     stages = np.arange(len(annealing.temperatures))
     axes.plot(stages, annealing.energies, color=INK, marker="o", markersize=3.5)
     if annealing.freezing_point is not None:
         frozen = np.flatnonzero(annealing.temperatures == annealing.freezing_point)[0]
         axes.axvline(frozen, color=GREY, linestyle="--", linewidth=1, label="freezing point")
-        axes.legend()
+        figure.legend(loc="outside upper right")
     ticks = stages[:: len(stages) // 11 + 1]
     axes.set_xticks(ticks, [f"{annealing.temperatures[stage]:g}" for stage in ticks])
     axes.set(xlabel="temperature, in the order of the schedule", ylabel="average energy")

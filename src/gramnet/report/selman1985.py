@@ -9,21 +9,27 @@ from matplotlib.figure import Figure
 
 from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from gramnet.parsing.results import Marginal, Parse
-from gramnet.report.page import Block, Headline, Plot, Section, Table, percent, write_page
-from gramnet.report.parser_pages import FREEZING, annealing_plots, run_section, tree_plot
-from gramnet.report.parser_plots import span_chart
+from gramnet.plurals import counted
+from gramnet.report.metrics import percent, record_section
+from gramnet.report.page import Block, Headline, Section, Table, write_page
+from gramnet.report.parser_plots import FREEZING, annealing_plots, span_plot, tree_plot
 from gramnet.sampling.schedules import FROZEN, Annealing
 
-_LISTED = 200  # units
+_LISTED, _NAMED = 200, 8  # units, in the table and in a sentence
 _SENTENCE_7 = "noun verb preposition determiner noun"
 _TEMPERATURES, _SWEEPS = [10000, 4.0, 2.0, 1.8, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6], 2000
 _STRONG = PaperWeights(-20.0, 19.0)  # Section 4 finds that these change nothing.
 _UNITS, _FREEZING, _STEP = 45, 1.0, 0.2
 _TORN = 0.5  # An average nearer 0 than this is "about 0".
+_TERMS = (
+    "The network has a unit for each constituent that the sentence might have, and binder units "
+    "that choose among the grammar's rules. A unit's output is +1 (on) or −1 (off). Units flip at "
+    "random, and less often as the temperature T falls; a sweep is one update for each unit."
+)
 _SECTION_4 = (
     "The paper's section 4 has two more results. Run selman.inhibition=-20 "
-    "selman.binder_threshold=19 for the one, and selman.zero_threshold=14 for the other, and this "
-    "table compares them."
+    "selman.binder_threshold=19 for the one, and selman.zero_threshold=14 for the other. That "
+    "run's table then compares its result with the paper's."
 )
 _ORIGINS = [
     ("The grammar, the sentence, the temperatures and the 2,000 sweeps at each", "the paper"),
@@ -48,9 +54,11 @@ def write_selman_report(
     headlines = [
         Headline("Parse", "found" if parse.tree else "not found", parse.sentence),
         Headline(
-            "Freezing point", f"{freezing:g}" if freezing else "not reached", "paper: about 1"
+            "Freezing point",
+            f"{freezing:g}" if freezing else "not reached",
+            "The paper's is about 1.",
         ),
-        Headline("Units", str(len(network.names)), f"paper: {_UNITS}"),
+        Headline("Units", str(len(network.names)), f"The paper has {_UNITS}."),
     ]
     note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
     # The paper reads the averages just above the freezing point.
@@ -58,7 +66,7 @@ def write_selman_report(
     results = _results(parse, network, annealing, warm, settings["selman"])
     caption = "This is one seed. A freezing point matches if it is within a step of the schedule."
     comparison: list[Block] = [
-        f"A unit's output is +1 (on) or −1 (off). {FREEZING}",
+        f"{_TERMS} {FREEZING}",
         Table(("Result", "The paper", "This run", "Verdict"), results, caption),
         _SECTION_4,
         Table(("Part of the experiment", "Where it comes from"), _ORIGINS),
@@ -69,7 +77,7 @@ def write_selman_report(
         Section("Beside the paper", comparison),
         Section("Annealing", _pictures(parse, network, annealing, warm)),
         Section("Grammar and units", [grammar, _units(network, annealing, warm)]),
-        run_section(metrics, settings),
+        record_section(metrics, settings),
     ]
     return write_page(folder, "Selman and Hirst 1985", headlines, [note], sections)
 
@@ -105,20 +113,21 @@ def _results(
         ours = f"{_named(thawed)} thawed again" if len(thawed) else "it stays frozen"
         rows.append(("Below the freezing point", "it stays in one state", ours, not len(thawed)))
     verdicts = {True: "matches", False: "differs"}
-    other = "not comparable: the paper didn't try these settings"
-    return [(*row, verdicts[matches] if is_the_papers else other) for *row, matches in rows]  # type: ignore[misc]
+    if not is_the_papers:
+        verdicts = dict.fromkeys(verdicts, "not comparable: the paper didn't try these settings")
+    return [(result, theirs, ours, verdicts[matches]) for result, theirs, ours, matches in rows]
 
 
 def _named(units: np.ndarray) -> str:
-    if not 0 < len(units) <= 8:
-        return f"{len(units)} units"
-    return f"unit{'s' * (len(units) > 1)} {', '.join(map(str, units))}"
+    if not 0 < len(units) <= _NAMED:
+        return counted(len(units), "unit")
+    return f"{'unit' if len(units) == 1 else 'units'} {', '.join(map(str, units))}"
 
 
 def _pictures(parse: Parse, network: PaperNetwork, annealing: Annealing, warm: int) -> list[Block]:
     blocks = annealing_plots(annealing, " The input units are clamped, so they never move.")
     if parse.tree:
-        blocks.append(tree_plot("tree", [parse.tree], "The units that end close to +1."))
+        blocks.append(tree_plot("tree", [parse.tree], "The parse: the units that end close to +1."))
     names, nodes = network.network.grammar.names, network.network.nodes.tolist()
     spans = [
         Marginal(names[symbol], start, end, (1 + annealing.outputs[warm, node]) / 2, 0.0)
@@ -128,9 +137,9 @@ def _pictures(parse: Parse, network: PaperNetwork, annealing: Annealing, warm: i
     unary = {(spans[up].label, spans[down].label) for up, down, other, _ in binders if other < 0}
     caption = (
         f"The share of the time that each unit was on at T = {annealing.temperatures[warm]:g}, "
-        "which is (1 + its average output) / 2. Grey ones round to 1; any under 0.05 is left out."
+        "which is (1 + its average output) / 2."
     )
-    return [*blocks, Plot("spans", span_chart(parse.sentence.split(), spans, unary), caption)]
+    return [*blocks, span_plot("spans", parse.sentence.split(), spans, unary, caption)]
 
 
 def _units(network: PaperNetwork, annealing: Annealing, warm: int) -> Table:
@@ -154,6 +163,8 @@ def _units(network: PaperNetwork, annealing: Annealing, warm: int) -> Table:
     caption = (
         "NP[3:5] is an NP over words 3 and 4, counted from 0. Binders come in rival pairs, which "
         "choose a rule. A symmetrical unit is linked only to binders, and rule 5e lowers its "
-        "threshold. Outputs are averages over time."
+        "threshold. A clamped unit is held on or off by the words. Outputs are averages over time."
     )
+    if len(rows) < len(network.names):
+        caption += f" These are the first {len(rows)} units."
     return Table(header, rows, caption, numeric=(0, *range(2, len(header))))

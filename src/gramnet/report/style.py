@@ -6,10 +6,11 @@ from typing import ParamSpec, TypeVar
 
 from matplotlib import style
 
-# The same colours as in templates/page.css. Blue and orange stay apart for colour-blind readers.
+# Blue and orange stay apart for colour-blind readers.
 INK, GREY, RULE = "#1c2430", "#66707f", "#dde1e7"
 BLUE, ORANGE, GREEN = "#2563b0", "#d9660f", "#1d8462"
-PALE_BLUE = "#e3edf9"
+PALE_BLUE, DARK_ORANGE = "#e3edf9", "#b4530a"  # The second is for text.
+HALF_PAGE = 4.9  # inches
 
 _STYLE = {
     "axes.axisbelow": True,
@@ -23,6 +24,8 @@ _STYLE = {
     "axes.titlesize": 10.5,
     "axes.titleweight": "bold",
     "figure.constrained_layout.use": True,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.06,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9.5,
     "grid.color": RULE,

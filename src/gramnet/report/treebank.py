@@ -8,40 +8,35 @@ from matplotlib.figure import Figure
 
 from gramnet.grammar.bracketing import BracketCounts, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
-from gramnet.report.classifier_plots import learning_curves
-from gramnet.report.page import (
-    Block,
-    Headline,
-    Plot,
-    Section,
-    Table,
-    metrics_table,
-    percent,
-    settings_table,
-    write_page,
-)
-from gramnet.report.parser_pages import tree_plot
-from gramnet.report.treebank_plots import (
-    calibration_plot,
-    f1_by_label,
-    f1_by_length,
-)
+from gramnet.report.curves import Curves, learning_curves
+from gramnet.report.metrics import percent, record_section
+from gramnet.report.page import Block, Headline, Plot, Section, Table, write_page
+from gramnet.report.parser_plots import tree_plot
+from gramnet.report.treebank_plots import calibration_plot, f1_by_label, f1_by_length
 
 _WORST = 4
-_DRAWN_LETTERS = 140  # A wider tree is too small to read on the page.
+_DRAWN_LETTERS = 140  # A wider tree does not fit a screen.
 _LISTED_LABELS = 100
-_CURVES = {
-    "Training loss, a word": {"train/tree_loss": "trees", "train/tag_loss": "tags"},
-    "Accuracy": {"val/f1": "validation F1"},
-    "Learning rate": {"lr": "learning rate"},
-}
+_LOSSES = {"train/tree_loss": "trees", "train/tag_loss": "tags"}
+_ACCURACY_TERMS = (
+    "A bracket is a phrase's label with its first and last word, and a gold tree is the treebank's "
+    "own. Precision is the share of the parser's brackets that are gold, and recall the share of "
+    "gold brackets that it found. F1 is their harmonic mean. They are counted as the program evalb "
+    "counts them, without tags and punctuation. The plain PCFG is a simple baseline: the training "
+    "trees' rules, each as likely as it is frequent. Both parsers are given only the words."
+)
+_CALIBRATION_TERMS = (
+    "The parser gives each phrase a probability of being in the tree. It is well calibrated if, of "
+    "the phrases that it gives 0.7, about 70% are gold, and likewise for other values. The "
+    "calibration error is the mean gap between the two."
+)
 
 
 def write_treebank_report(
     folder: Path,
     tested: Tested | None,
     couplings: Mapping[str, float],
-    curves: Mapping[str, Sequence[tuple[int, float]]],
+    curves: Curves,
     notes: Sequence[str],
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
@@ -51,20 +46,22 @@ def write_treebank_report(
         headlines = _headlines(tested, sampled=bool(couplings))
         sections = [
             Section("Accuracy", _accuracy(tested)),
-            Section("Worst parses", _worst(tested[0])),
+            Section("Calibration", _calibration(tested)),
+            Section("Worst parses", _worst(tested.learned)),
         ]
     elif "val/f1" in metrics:
-        headlines = [Headline("Validation F1", percent(metrics["val/f1"]), "it chose the weights")]
-    figure = learning_curves(curves, _CURVES)
+        detail = "The weights were chosen on these trees, so it may be too high for new ones."
+        headlines = [Headline("Validation F1", percent(metrics["val/f1"]), detail)]
+    figure = learning_curves(curves, "Training loss per word", _LOSSES, {"val/f1": "validation F1"})
     training: list[Block] = [Plot("learning_curves", figure)] if figure else []
     if couplings:
         rows = [(kind, f"{weight:+.2f}") for kind, weight in couplings.items()]
-        caption = "Learned couplings. A tree's weight is multiplied by exp(weight) for each pair."
-        training.append(Table(("Pair of constituents", "Weight"), rows, caption, (1,), wide=False))
-    sections += [
-        Section("Training", training),
-        Section("The run", [metrics_table(metrics), settings_table(settings)]),
-    ]
+        caption = (
+            "Learned couplings. For each such pair that a tree holds, its weight is multiplied by "
+            "exp(strength). Conjuncts stand on either side of a word such as “and”."
+        )
+        training.append(Table(("Pair of phrases", "Strength"), rows, caption, (1,), wide=False))
+    sections += [Section("Learning", training), record_section(metrics, settings)]
     title = f"{settings['name']}, seed {settings['seed']}"
     return write_page(folder, title, headlines, notes, sections)
 
@@ -72,10 +69,10 @@ def write_treebank_report(
 def _headlines(tested: Tested, sampled: bool) -> list[Headline]:
     learned, pcfg, reliability = tested
     headlines = [
-        Headline(label, percent(ours.f1), f"the plain PCFG: {percent(theirs.f1)}")
+        Headline(label, percent(ours.f1), f"The plain PCFG scores {percent(theirs.f1)}.")
         for label, ours, theirs in (
             ("Test F1", learned.total(), pcfg.total()),
-            (f"Up to {SHORT} words", learned.total(longest=SHORT), pcfg.total(longest=SHORT)),
+            (f"F1 up to {SHORT} words", learned.total(longest=SHORT), pcfg.total(longest=SHORT)),
         )
         if ours.gold
     ]
@@ -83,9 +80,15 @@ def _headlines(tested: Tested, sampled: bool) -> list[Headline]:
     return [
         *headlines,
         Headline(
-            "Tags right", percent(learned.tag_accuracy), f"PCFG: {percent(pcfg.tag_accuracy)}"
+            "Tags right",
+            percent(learned.tag_accuracy),
+            f"The plain PCFG scores {percent(pcfg.tag_accuracy)}.",
         ),
-        Headline("Calibration error", f"{reliability.error:.3f}", f"of {kind} marginals"),
+        Headline(
+            "Calibration error",
+            f"{reliability.error:.3f}",
+            f"Of the {kind} probabilities. 0 is best.",
+        ),
     ]
 
 
@@ -96,24 +99,34 @@ def _accuracy(tested: Tested) -> list[Block]:
             label,
             f"{counts.gold:,}",
             f"{counts.found:,}",
-            *map(percent, (counts.precision, counts.recall, counts.f1)),
+            percent(counts.precision) if counts.found else "–",
+            percent(counts.recall) if counts.gold else "–",
+            percent(counts.f1),
             percent(pcfg.get(label, BracketCounts()).f1),
         )
         for label, counts in sorted(learned.items(), key=lambda row: -row[1].gold)[:_LISTED_LABELS]
     ]
     header = ("Label", "Gold", "Found", "Precision", "Recall", "F1", "The PCFG's F1")
-    calibration = (
-        f"Constituents with a probability above {LEAST_CALIBRATED}, and how many are in each bin. "
-        "On the diagonal, those given p are right p of the time."
-    )
+    by_length = "In parentheses: the number of test sentences."
+    by_label = "The commonest labels. In parentheses: how many the gold trees have."
+    caption = "The brackets of each label. A dash means that there is nothing to take a share of."
+    if len(rows) < len(learned):
+        caption += f" These are the {len(rows)} commonest of {len(learned):,} labels."
     return [
-        "Labelled brackets as evalb counts them, without tags and punctuation. Both parsers are "
-        "given only the words.",
-        Plot("f1_by_length", f1_by_length(tested), "F1 by length.", wide=False),
-        Plot("calibration", calibration_plot(tested.reliability), calibration, wide=False),
-        Plot("f1_by_label", f1_by_label(tested), "F1 for the commonest labels."),
-        Table(header, rows, numeric=range(1, len(header))),
+        _ACCURACY_TERMS,
+        Plot("f1_by_length", f1_by_length(tested), by_length, wide=False),
+        Plot("f1_by_label", f1_by_label(tested), by_label, wide=False),
+        Table(header, rows, caption, numeric=range(1, len(header))),
     ]
+
+
+def _calibration(tested: Tested) -> list[Block]:
+    caption = (
+        f"Phrases with a probability above {LEAST_CALIBRATED}, in bins of 0.1. Above the dashed "
+        "line the parser is too modest, and below it too sure."
+    )
+    figure = calibration_plot(tested.reliability)
+    return [_CALIBRATION_TERMS, Plot("calibration", figure, caption, wide=False)]
 
 
 def _worst(learned: Comparison) -> list[Block]:
@@ -128,9 +141,12 @@ def _worst(learned: Comparison) -> list[Block]:
         assert found is not None
         if faults[row]:
             f1 = percent(learned.by_sentence[row].f1)
+            caption = f"The parser's tree for test sentence {row + 1}, with an F1 of {f1}."
             blocks += [
-                _tree(f"worst_{rank}", f"Test sentence {row + 1}, F1 {f1}. Not gold:", found, gold),
-                _tree(f"worst_{rank}_gold", "Its gold tree. Missed:", gold, found),
+                _tree(f"worst_{rank}", found, gold, f"{caption} Orange phrases are wrong."),
+                _tree(
+                    f"worst_{rank}_gold", gold, found, "Its gold tree. Orange phrases were missed."
+                ),
             ]
     lead = (
         "The test sentences with the most wrong and missed brackets, of those short enough to "
@@ -143,7 +159,5 @@ def _letters(tree: Bracketing) -> int:
     return sum(max(map(len, pair)) + 2 for pair in zip(tree.words, tree.tags, strict=True))
 
 
-def _tree(name: str, caption: str, tree: Bracketing, other: Bracketing) -> Plot:
-    own = sorted(set(tree.phrases()) - set(other.phrases()), key=lambda span: (span[1], -span[2]))
-    listed = ", ".join(f"{label} {start}–{end}" for label, start, end in own) or "none"
-    return tree_plot(name, [tree.tree()], f"{caption} {listed}.")
+def _tree(name: str, tree: Bracketing, other: Bracketing, caption: str) -> Plot:
+    return tree_plot(name, [tree.tree()], caption, set(tree.phrases()) - set(other.phrases()))

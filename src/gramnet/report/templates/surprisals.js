@@ -1,77 +1,62 @@
-const [input, outcome, verdict, steps, likeliest] =
-  ["symbols", "outcome", "verdict", "steps", "alphabet"].map(id => document.getElementById(id));
-const columns = new Map(automaton.alphabet.map((symbol, column) => [symbol, column]));
+const [outcome, verdict, remark, steps, likeliest] =
+  ["outcome", "verdict", "remark", "steps", "likeliest"].map(byId);
 const end = columns.size, byCharacters = automaton.reading.unit === "characters";
-const figure = document.getElementById("diagram"), {svg, showPath} = makeViewer(figure);
-
-function decoded(text) {
-  const letters = atob(text), bytes = new Uint8Array(letters.length);
-  for (let at = 0; at < bytes.length; at++) bytes[at] = letters.charCodeAt(at);
-  return new DataView(bytes.buffer);
-}
-const table = decoded(automaton.table), probabilities = decoded(automaton.probabilities);
-const next = (state, column) => table.getUint16(2 * (state * end + column), true);
+const probabilities = unpacked(automaton.probabilities);
 const chance = (state, column) => probabilities.getFloat64(8 * (state * (end + 1) + column), true);
 
 // The symbols that `gramnet score` reads, or why the page cannot know them.
 function read(text) {
   const example = automaton.examples.find(([sentence]) => sentence === text);
-  return example ? {symbols: example[1]} : typedSymbols(text, automaton.reading, columns);
-}
-
-function append(parent, tag, text = "") {
-  return parent.appendChild(Object.assign(document.createElement(tag), {textContent: text}));
+  return example ? {symbols: example[1]} : typedSymbols(text);
 }
 
 function addStep(name, state, column) {
-  const surprisal = Math.abs(Math.log(chance(state, column))), step = append(steps, "div");
-  step.className = "step";
-  append(step, "b", surprisal.toFixed(2));
-  append(step, "i").style.height = `${1 + 6 * Math.min(surprisal, 15)}px`;
-  append(step, "span", name);
-  append(step, "small", column === end ? `in ${state}` : `${state} → ${next(state, column)}`);
+  const surprisal = Math.abs(Math.log(chance(state, column))), step = add(steps, "div", "", {class: "step"});
+  add(step, "b", surprisal.toFixed(2));
+  add(step, "i").style.height = `${1 + 6 * Math.min(surprisal, 15)}px`;
+  add(step, "span", name);
+  add(step, "small", column === end ? `in ${state}` : `${state} → ${next(state, column)}`);
   return surprisal;
 }
 
 function offer(state, symbols) {
   const order = [...columns.values()].sort((a, b) => chance(state, b) - chance(state, a));
-  if (chance(state, order[0]) >= 0.005) append(likeliest, "span", "Likeliest next: ");
+  if (chance(state, order[0]) >= 0.005) add(likeliest, "span", "Likeliest next: ");
   for (const column of order.slice(0, 12).filter(column => chance(state, column) >= 0.005)) {
     const symbol = automaton.alphabet[column];
     if (byCharacters && symbol === automaton.unknown) continue;
-    append(likeliest, "button", `${symbol} ${chance(state, column).toFixed(2)}`).onclick =
+    add(likeliest, "button", `${symbol} ${chance(state, column).toFixed(2)}`).onclick =
       () => enter([...symbols, symbol].join(byCharacters ? "" : " "));
     likeliest.append(" ");
   }
-  append(likeliest, "span", `The end: ${chance(state, end).toFixed(2)}`);
+  add(likeliest, "span", `Probability of ending here: ${chance(state, end).toFixed(2)}`);
 }
 
 function show(isUntouched = false) {
   const {symbols, refusal, isFinal} = read(input.value);
-  const light = id => document.getElementById(id)?.classList.add("lit");
-  for (const element of svg.querySelectorAll(".lit")) element.classList.remove("lit", "last");
-  steps.replaceChildren();
-  likeliest.replaceChildren();
-  outcome.className = refusal ? "refused" : "";
-  figure.classList.toggle("tracing", Boolean(symbols?.length));
+  for (const element of [remark, steps, likeliest]) element.replaceChildren();
+  outcome.className = refusal ? "" : "answered";
   if (refusal) {
-    verdict.textContent = `No figure: ${refusal}${isFinal ? "" : ", or give it to gramnet score"}.`;
-    return;
+    verdict.textContent = `No figure: ${refusal}${isFinal ? "" : ", or give the text to gramnet score RUN --with automaton"}.`;
+    return light([]);
   }
   if (isUntouched) return offer(0, []);
-  let state = 0, total = 0;
+  const path = [0];
+  let total = 0;
   for (const symbol of symbols) {
-    const column = columns.get(symbol) ?? columns.get(automaton.unknown), target = next(state, column);
-    total += addStep(columns.has(symbol) ? symbol : `${symbol} (as ${automaton.unknown})`, state, column);
-    [`state-${state}`, `edge-${state}-${target}`].forEach(light);
-    state = target;
+    total += addStep(asRead(symbol), path.at(-1), columnOf(symbol));
+    path.push(next(path.at(-1), columnOf(symbol)));
   }
-  total += addStep("(the end)", state, end);
-  document.getElementById(`state-${state}`)?.classList.add("lit", "last");
+  total += addStep("(the end)", path.at(-1), end);
   verdict.textContent =
     `The automaton's log probability${symbols.length ? "" : " of the empty string"}: ${(-total).toFixed(2)}`;
-  offer(state, symbols);
-  showPath();
+  remark.textContent =
+    "A bar is a symbol's surprisal: minus the natural log of its probability. Under it are the states before and after.";
+  if (path.slice(1).some((state, index) => !byId(`edge-${path[index]}-${state}`))) {
+    remark.append(" The diagram has only a part of this path.");
+  }
+  offer(path.at(-1), symbols);
+  light(path);
 }
 
 function enter(text) {
@@ -80,7 +65,7 @@ function enter(text) {
 }
 
 input.oninput = () => show();
-[...document.getElementById("examples").children].forEach((button, index) => {
+[...byId("examples").children].forEach((button, index) => {
   button.onclick = () => enter(automaton.examples[index][0]);
 });
 show(true);

@@ -1,7 +1,6 @@
 // Panzoom moves an automaton's picture. This gives it keys, buttons and a view to open with.
 function makeViewer(figure) {
   const LEGIBLE = 0.7;  // At scale 1 the text is 11 points.
-  const PAPER = {width: 525, height: 580, legible: 0.55};  // points, and a scale
   const STEP = 60;  // pixels a key
   const viewport = figure.querySelector(".viewport"), sheet = viewport.firstChild, svg = sheet.firstChild;
   const box = svg.viewBox.baseVal, pixels = svg.width.baseVal.value / box.width;
@@ -51,6 +50,16 @@ function makeViewer(figure) {
     }, LEGIBLE);
   }
 
+  // Mark the label under the pointer, with its edge.
+  function point({target}) {
+    for (const element of svg.querySelectorAll(".pointed")) element.classList.remove("pointed");
+    const label = target.closest(".label");
+    if (!label) return null;
+    label.classList.add("pointed");
+    svg.getElementById(label.id.replace("label", "edge")).classList.add("pointed");
+    return label;
+  }
+
   const actions = {in: () => zoom(1.5), out: () => zoom(1 / 1.5), all: showAll, path: showPath};
   for (const button of figure.querySelectorAll(".zoom button")) button.onclick = actions[button.name];
   const keys = {
@@ -69,25 +78,14 @@ function makeViewer(figure) {
   viewport.ondblclick = event => panzoom.zoomToPoint(2 * panzoom.getScale(), event);
   viewport.onclick = event => {
     viewport.focus({preventScroll: true});
-    figure.querySelector(".edge-symbols").textContent =
-      event.target.closest(".edge")?.querySelector("title")?.textContent ?? "";
+    figure.querySelector(".edge-symbols").textContent = point(event)?.querySelector("title")?.textContent ?? "";
   };
+  viewport.onpointerover = point;
   // Panzoom's pinch adds to the scale, so its step has to grow with the scale.
   sheet.addEventListener("panzoomstart", () => panzoom.setOptions({step: 0.6 * panzoom.getScale()}));
 
-  // Paper gets all of it if that is legible, and otherwise the part that is in view.
-  const printed = clamp(PAPER.legible, Math.min(PAPER.width / box.width, PAPER.height / box.height), 0.8);
-  figure.classList.toggle("overflowing", Math.max(
-    printed * box.width - PAPER.width, printed * box.height - PAPER.height) > 1);
-  sheet.addEventListener("panzoomchange", () => {
-    for (const [axis, size] of [["x", "width"], ["y", "height"]]) {
-      const whole = printed * box[size], room = Math.min(whole, PAPER[size]);
-      const hidden = clamp(0, printed * (centre()[axis] - box[axis]) - room / 2, whole - room);
-      for (const [name, value] of Object.entries({whole, room, hidden})) {
-        viewport.style.setProperty(`--${name}-${size}`, `${value}pt`);
-      }
-    }
-  });
+  addEventListener("beforeprint", () => cutForPaper(svg, figure.querySelector(".paper"), centre()));
+  addEventListener("afterprint", () => figure.querySelector(".paper").replaceChildren());
 
   let width = viewport.clientWidth;
   addEventListener("resize", () => {

@@ -1,19 +1,8 @@
-const byId = id => document.getElementById(id);
-const input = byId("symbols"), figure = byId("diagram");
-const {svg, showPath} = makeViewer(figure);
-const columns = new Map(automaton.alphabet.map((symbol, column) => [symbol, column]));
-const bytes = atob(automaton.table);  // [states, symbols], 16 bits each, the low byte first
-
-function next(state, column) {
-  const at = 2 * (state * columns.size + column);
-  return bytes.charCodeAt(at) | bytes.charCodeAt(at + 1) << 8;
-}
-
 // Automaton.path, accepts and doomed_after. `words`, if given, are those behind the symbols.
 function run({symbols, words}) {
   const path = [0];
   for (const symbol of symbols) {
-    const column = columns.get(symbol) ?? columns.get(automaton.unknown);
+    const column = columnOf(symbol);
     if (column === undefined) break;
     path.push(next(path.at(-1), column));
   }
@@ -29,13 +18,12 @@ function run({symbols, words}) {
 const spaced = text => text.trim().replace(/[ \t]+/g, " ");
 const isEnglish = ["tags", "classes"].includes(automaton.reading.unit);
 const key = text => isEnglish ? spaced(text).replace(/[ .?!]+$/, "") : spaced(text);
-const asTyped = text => typedSymbols(text, automaton.reading, columns);
 const known = new Map(automaton.sentences
-  .filter(([text, ...encodings]) => encodings.length && !asTyped(text).symbols)
+  .filter(([text, ...encodings]) => encodings.length && !typedSymbols(text).symbols)
   .map(([text, ...encodings]) => [key(text), encodings]));
 
 function encode(text) {
-  const typed = asTyped(text);
+  const typed = typedSymbols(text);
   if (typed.symbols) return {encodings: [typed]};
   return known.has(key(text)) ? {encodings: known.get(key(text))} : typed;
 }
@@ -43,7 +31,7 @@ function encode(text) {
 function verdict({symbols, words, path, accepted, doomed}) {
   const subject = symbols.length ? "" : " (the empty string)";
   if (accepted) return `Accepted${subject}.`;
-  if (doomed === null) return `Rejected${subject}: it ends in a state that rejects, but is no dead end.`;
+  if (doomed === null) return `Rejected${subject}: it ends in a state that rejects, though more symbols could still lead to one that accepts.`;
   if (doomed === 0) return "Rejected: this automaton accepts nothing.";
   const cause = path.length === doomed ? ", which is not in the alphabet" : "";
   const [unit, units] = words ? ["word", words] : ["symbol", symbols];
@@ -59,13 +47,6 @@ function remark(results) {
   return isEnglish && !words && symbols.length ? "Read as the automaton's symbols." : "";
 }
 
-function add(parent, tag, text, attributes = {}) {
-  const child = document.createElementNS(parent.namespaceURI, tag);
-  child.textContent = text;
-  for (const [name, value] of Object.entries(attributes)) child.setAttribute(name, value);
-  return parent.appendChild(child);
-}
-
 function writeTrail({symbols, words, path, doomed}) {
   const trail = add(byId("trails"), "div", "", {class: "trail"});
   const addState = state => automaton.live[state]
@@ -76,8 +57,7 @@ function writeTrail({symbols, words, path, doomed}) {
     const read = index + 1, unread = doomed !== null && read > doomed;
     const step = add(trail, "span", "", {class: `step ${unread ? "unread" : read === doomed ? "fatal" : ""}`});
     if (words) add(step, "span", words[index], {class: "word"});
-    const isRead = columns.has(symbol) || automaton.unknown === null;
-    add(step, "span", isRead ? symbol : `${symbol} (as ${automaton.unknown})`, {class: "symbol"});
+    add(step, "span", asRead(symbol), {class: "symbol"});
     if (!unread) addState(path[read]);
   });
 }
@@ -99,28 +79,10 @@ function addEdge(source, target, symbol) {
     transform: `translate(${reach},0) rotate(${arriving}) translate(${-radius},0)`,
   });
   const aside = 0.75 * bow - 8;
-  add(edge, "text", symbol, {
+  const label = add(svg.querySelector(".labels"), "g", "", {class: "label extra", id: `label-${source}-${target}`});
+  add(label, "text", symbol, {
     x: (from.e + to.e) / 2 - aside * Math.sin(angle),
     y: (from.f + to.f) / 2 + aside * Math.cos(angle) + 4,
-  });
-  return edge;
-}
-
-function light({symbols, path, accepted} = {symbols: []}) {
-  for (const edge of svg.querySelectorAll(".extra")) edge.remove();
-  for (const element of svg.querySelectorAll(".lit")) element.classList.remove("lit", "last");
-  figure.classList.toggle("tracing", symbols.length > 0);
-  figure.classList.toggle("rejected", !accepted);
-  if (!path) return;
-  const drawn = path.filter(state => automaton.live[state]);
-  drawn.forEach((state, index) => {
-    byId(`state-${state}`).classList.add("lit");
-    if (index === drawn.length - 1) byId(`state-${state}`).classList.add("last");
-    if (index === 0) return;
-    const source = drawn[index - 1];
-    const edge = byId(`edge-${source}-${state}`) ?? addEdge(source, state, symbols[index - 1]);
-    edge.classList.add("lit");
-    edge.parentNode.append(edge);  // Over the other edges.
   });
 }
 
@@ -128,8 +90,13 @@ let shown;  // the encoding whose path is lit, if any
 
 function show(result) {
   shown = result;
-  light(result);
-  showPath();
+  const path = result?.path.filter(state => automaton.live[state]) ?? [];
+  for (const element of svg.querySelectorAll(".extra")) element.remove();
+  path.slice(1).forEach((target, index) => {
+    if (!byId(`edge-${path[index]}-${target}`)) addEdge(path[index], target, result.symbols[index]);
+  });
+  figure.classList.toggle("rejected", !result?.accepted);
+  light(path);
   [...byId("alphabet").children].forEach((button, column) => button.classList.toggle(
     "fatal", Number.isInteger(result?.doomed) || !automaton.live[next(result?.path.at(-1) ?? 0, column)]));
 }
@@ -162,8 +129,9 @@ function offer(text, first = 0) {
   const all = automaton.sentences.map(([sentence]) => sentence).filter(Boolean);
   const matching = all.filter(sentence => words.every(word => sentence.toLowerCase().includes(word)));
   const offered = matching.length ? matching : all, examples = byId("examples");
-  const share = offered.length < all.length ? `${offered.length.toLocaleString("en")} that match, of ` : "";
-  byId("offered").textContent = all.length ? `The run's sentences: ${share}${all.length.toLocaleString("en")} on this page.` : "";
+  const counts = [offered, all].map(list => list.length.toLocaleString("en"));
+  const scope = offered.length < all.length ? `Matches: ${counts.join(" of ")}` : `The page has ${counts[1]}`;
+  byId("offered").textContent = all.length ? `Pick one of the run's sentences. ${scope}.` : "";
   examples.replaceChildren();
   const addButton = (name, action) => Object.assign(add(examples, "button", name, {title: name}), {onclick: action});
   for (const sentence of offered.slice(first, first + count)) addButton(sentence, () => enter(sentence));

@@ -1,0 +1,47 @@
+"""A run's figures and settings, as every report words them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gramnet.dotted_keys import dotted
+from gramnet.plurals import counted
+from gramnet.report.page import Section, Table
+
+
+def percent(share: float) -> str:
+    """To one decimal, but never rounded to all or to none."""
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def metric_in_words(metrics: Mapping[str, float], key: str, wording: str) -> str:
+    """The `wording` with the metric for `{}` or `{share}`. Empty if the run lacks the metric."""
+    value = metrics.get(key)
+    return "" if value is None else wording.format(value, share=percent(value))
+
+
+def automaton_size(metrics: Mapping[str, float]) -> str:
+    """Empty if the run has no automaton."""
+    states = metrics.get("automaton/states")
+    return "" if states is None else counted(int(states), "state")
+
+
+def record_section(metrics: Mapping[str, float], settings: Mapping[str, Any]) -> Section:
+    """Settings are spelled as on the command line."""
+    figures = [
+        (key, f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.6g}")
+        for key, value in sorted(metrics.items())
+    ]
+    values = [(key, _spelled(value)) for key, value in dotted(settings).items()]
+    tables = [
+        Table(("Metric", "Value"), figures, numeric=(1,), wide=False),
+        Table(("Setting", "Value"), values, wide=False),
+    ]
+    return Section("Metrics and settings", [table for table in tables if table.rows])
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)
