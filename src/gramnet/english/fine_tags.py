@@ -37,6 +37,14 @@ def fine_tags(text: str, tagger: int = TAGGER) -> tuple[str, ...]:
     return tuple(map(tag_of, words, [*(word.text for word in words[1:]), ""]))
 
 
+def without_kind(symbol: str) -> str:
+    """Only the part of speech and the inflection: V.intr.s gives V.s, and NAME.f gives NAME."""
+    part, *pieces = symbol.split(".")
+    if part not in _PARTS.values():
+        return symbol
+    return ".".join([part, *(piece for piece in pieces if piece not in _KINDS.values())])
+
+
 def tag_of(word: Word, following: str) -> str:
     if word.part not in _PARTS:
         return word.text

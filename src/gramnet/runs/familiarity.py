@@ -15,8 +15,9 @@ import numpy as np
 import torch
 
 from gramnet.data.examples import Example
-from gramnet.encoding.encoded import Encoded, Encoder, automatons_encoder
+from gramnet.encoding.encoded import DiscreteEncoder, Encoded, Encoder, automatons_encoder
 from gramnet.encoding.symbols import Encoding
+from gramnet.english.fine_tags import without_kind
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.networks.batch import Batch
 from gramnet.networks.network import Network
@@ -35,7 +36,7 @@ class Familiarity:
     """Plain values, which a run's folder stores as `familiarity.json`."""
 
     words: list[str]
-    ngrams: list[list[str]]  # of one to three symbols
+    ngrams: list[list[str]]  # of one to three symbols, in outline
     lengths: tuple[int, int]  # the least and the most symbols
     units: list[list[float]]  # of a gas over the hidden states
     # The most that passes unremarked: shares of a sentence, and a squared distance to a unit.
@@ -50,7 +51,7 @@ class Familiarity:
         rng, reader = np.random.default_rng(0), automatons_encoder(encoder)
         sample = [train[index] for index in rng.permutation(len(train))[:_MOST_SENTENCES]]
         texts = dict.fromkeys(example.text for example in sample)
-        symbols = {text: reader.encodings(text)[-1] for text in texts}
+        symbols = {text: _outline(text, reader) for text in texts}
         words = [(e.group or e.text, reader.words(e.text)) for e in sample]
         # Sentences with the same parts of speech would vouch for each other's symbols.
         kin = {symbols[e.text]: _parts(symbols.get(e.group or "", symbols[e.text])) for e in sample}
@@ -87,7 +88,7 @@ class Familiarity:
         if network is not None and texts:
             distances = _distances(network, encoder, texts, torch.tensor(self.units))
         for text, distance in zip(texts, distances, strict=True):
-            symbols = reader.encodings(text)[-1]
+            symbols = _outline(text, reader)
             signs = [
                 self._of_words(reader.words(text)),
                 self._of_length(symbols) or self._of_order(symbols),
@@ -107,7 +108,7 @@ class Familiarity:
 
     def _of_length(self, symbols: Encoding) -> str:
         least, most = self.lengths
-        is_usual = least <= len(symbols) <= most
+        is_usual = least <= len(symbols) <= most + most // 10  # The longest seen is partly luck.
         return (
             "" if is_usual else f"a length of {len(symbols)}, where training had {least} to {most}"
         )
@@ -128,6 +129,12 @@ class Familiarity:
     @cached_property
     def _known_ngrams(self) -> frozenset[Encoding]:
         return frozenset(map(tuple, self.ngrams))
+
+
+def _outline(text: str, reader: DiscreteEncoder) -> Encoding:
+    """Its symbols. Fine tags are so many that a new run of them says little: they lose kinds."""
+    symbols = reader.encodings(text)[-1]
+    return tuple(map(without_kind, symbols)) if reader.kind == "tags" else symbols
 
 
 def _parts(symbols: Encoding) -> Encoding:
