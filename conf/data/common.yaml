@@ -10,6 +10,7 @@ group_column: null  # a column by whose values the test accuracy is broken down
 folds: null  # cross-validation: test on `fold` of the training file, counted from 0
 fold: null
 validation_share: 0.1
+cache: outputs/cache  # where a pretrained model's vectors are kept
 
 # Strings drawn from a language, in place of files.
 target: null  # an automaton (.att, .dot, .json) or a grammar (.cfg)

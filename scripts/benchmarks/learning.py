@@ -23,7 +23,7 @@ from gramnet.encoding.encoded import Encoded
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
 from gramnet.training.classifier_module import ClassifierModule
-from gramnet.training.labelled import Labelled
+from gramnet.training.labelled import LabelledSequences
 
 PEER_EPOCHS = 20  # of the plain loop, a repeat; every epoch is the same work, so it is scaled up
 QUIET = {
@@ -42,12 +42,12 @@ def train(folder: Path, *overrides: str) -> dict[str, float]:
     return json.loads((folder / "metrics.json").read_text())
 
 
-def tomita_strings(count: int) -> Labelled:
+def tomita_strings(count: int) -> LabelledSequences:
     source, encoder = source_of(built_in_language("4"), 29), SymbolEncoder("symbols", ("0", "1"))
     drawn = Encoded.of(
         draw_examples(source, count, range(1, 30), np.random.default_rng(0)), encoder
     )
-    return Labelled(encoder.sequences(drawn.encodings), np.array(drawn.labels))
+    return LabelledSequences(encoder.sequences(drawn.encodings), np.array(drawn.labels))
 
 
 def papers_recipe(device: str, folder: Path) -> Comparison:

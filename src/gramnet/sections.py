@@ -26,6 +26,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 # Past this, sums overflow in single precision.
 Positive = Annotated[float, Field(gt=0, le=1e30)]
 NonNegative = Annotated[float, Field(ge=0, le=1e30)]
+Share = Annotated[float, Field(ge=0, lt=1)]
 Width = Annotated[int, Field(ge=1, le=4096)]
 
 Checked = TypeVar("Checked", bound=Section)

@@ -89,6 +89,8 @@ def test_a_saved_estimator_is_a_run(fitted, tmp_path, capsys):
     assert scores == pytest.approx(fitted.predict_proba(STRINGS)[:, 0], abs=1e-6)
     loaded = Classifier.load(run)
     assert (loaded.predict(STRINGS) == fitted.predict(STRINGS)).all()
+    assert loaded.automaton_ == model.automaton_ == found.automaton and fitted.automaton_ is None
+    assert loaded.metrics_ == model.metrics_ == gramnet.load_run(run).metrics
     loaded.save(tmp_path / "twice")
     assert gramnet.load_run(tmp_path / "twice").automaton == found.automaton
     assert clone(loaded).get_params()["learning_rate"] == 0.02
@@ -112,6 +114,15 @@ def test_it_trains_the_network_that_the_command_does(recipe, tmp_path):
     model = Classifier(recipe, seed=3, epochs=4, device="cpu").fit(table.text, table.label)
     stored = gramnet.load_run(tmp_path / "run").network.state_dict()
     torch.testing.assert_close(weights(model), stored, rtol=0, atol=0)
+
+
+def test_a_setting_without_effect_is_named():
+    model = Classifier(**QUICK, window=3, layer=1, embedding=4, cell="gru", activation="logistic")
+    with pytest.warns(UserWarning, match="no effect") as said:
+        model.fit(STRINGS, LABELS)
+    named = [str(warning.message).partition(" has no effect")[0] for warning in said]
+    assert named == ["model.activation=logistic", "data.window=3", "data.layer=1"]
+    assert not any(Classifier(r)._settings().without_effect for r in recipe_names("classifier"))
 
 
 def test_scikit_learn_drives_it():
@@ -287,7 +298,7 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
         ({}, {"a", "b"}, [0, 1], "expected a list"),
         ({}, [["a b"], ["c"]], [0, 1], "holds a space"),
         ({}, ["a", "\ud83d"], [0, 1], "half of a character"),
-        ({}, ["a", "b"], [1], "2 sentences, but 1 labels"),
+        ({}, ["a", "b"], [1], "2 sentences, but 1 label$"),
         ({}, ["a", "b"], None, "labels: expected a list"),
         ({}, ["a", "b"], [1, None], "label 2 is None"),
         ({}, ["a", "b", "c"], [0, 1, 2], "exactly two labels"),

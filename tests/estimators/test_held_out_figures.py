@@ -13,6 +13,7 @@ from scipy.stats import binomtest
 import gramnet
 from gramnet.cli import main
 from gramnet.data.examples import Example, fold_of
+from gramnet.data.standin import standin
 from gramnet.estimators.held_out_figures import accuracy_interval, held_out_figures
 from gramnet.runs.corpus import Corpus
 
@@ -64,7 +65,7 @@ def test_the_folds_part_the_examples_and_no_group(rows):
         assert {e.group for e in rest} & {e.group for e in held} <= {None}
 
 
-def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys):
+def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys, recwarn):
     keys = ["data.folds=2", "data.fold=0,1", "data.group_column=Violation", "training.epochs=5"]
     assert main(["train", "-m", *keys, "extract.enabled=false", f"hydra.sweep.dir={tmp_path}"]) == 0
     assert "test accuracy: raising" in capsys.readouterr().out
@@ -81,6 +82,10 @@ def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys):
     said = capsys.readouterr()
     assert all(json.loads(line)["unfamiliar"] for line in said.out.splitlines())
     assert "stand-in corpus" in said.err
+    assert not any("stand-in" in str(warning.message) for warning in recwarn)  # It is said once.
+    for judge in (gramnet.load_run(run).classify, gramnet.Classifier.load(run).predict):
+        with pytest.warns(UserWarning, match="stand-in corpus"):
+            judge(["John sleeps"])
 
 
 def test_few_held_out_sentences_are_flagged_and_all_foreign_ones(public_data):
@@ -90,6 +95,16 @@ def test_few_held_out_sentences_are_flagged_and_all_foreign_ones(public_data):
     model.fit(texts[:1000], [1, 0] * 500, groups=np.arange(1000) // 2)
     assert np.mean(list(map(bool, model.doubts(texts[1000:])))) <= 0.05
     assert all(model.doubts(FOREIGN)) and "unknown words ('der'" in model.doubts(FOREIGN)[0][0]
+
+
+def test_a_new_run_of_tags_counts_and_a_new_kind_of_verb_in_it_does_not():
+    train, test = standin()
+    model = gramnet.Classifier(epochs=1, attempts=1)
+    model.fit([each.text for each in train], [each.label for each in train])
+    assert np.mean(list(map(bool, model.doubts([each.text for each in test])))) <= 0.05
+    texts = ["Mary will sleep here.", "I is eager to be here", "Bill gives Susan a letter."]
+    (modal,), (agreement,), usual = model.doubts(texts)
+    assert "('will V.base')" in modal and "('i is')" in agreement and not usual
 
 
 def test_each_sign_of_an_unfamiliar_string_is_named():

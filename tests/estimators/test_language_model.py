@@ -70,6 +70,17 @@ def test_a_large_alphabets_sampled_softmax_estimates_the_whole_one():
     assert module.network.embedding.weight is module.network.readout.weight
 
 
+def test_a_final_stop_is_a_symbol_unless_training_has_it_inside_its_word():
+    model = LanguageModel(**QUICK).fit(["dogs etc. sleep.", "dogs sleep ?", "cats etc."] * 4)
+    assert model.alphabet_ == (".", "?", "cats", "dogs", "etc.", "sleep", "<unk>")
+    found = model._symbols(["dogs sleep?", "dogs sleep ?", "dogs etc.", "cats. sleep", "..."])
+    assert list(map(" ".join, found)) == [
+        *["dogs sleep ?"] * 2,
+        *("dogs etc.", "<unk> sleep", "<unk>"),
+    ]
+    assert [word for word, _ in model.surprisals(["Rex."])[0]] == ["Rex", ".", None]
+
+
 def test_characters_and_english_symbols():
     with pytest.raises(InputError, match="characters"):
         LanguageModel(**QUICK).fit(["abab", "bba", "aab"])

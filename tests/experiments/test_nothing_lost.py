@@ -14,6 +14,7 @@ from filelock import FileLock
 
 import gramnet
 from gramnet.cli import main
+from gramnet.networks.checkpoint_files import read_checkpoint, write_checkpoint
 from gramnet.runs.classifier_files import stored_settings
 from gramnet.runs.folder import RunFolder
 from gramnet.training.supervisor import Supervisor
@@ -173,12 +174,28 @@ def test_a_run_that_format_1_left_unfinished_ends_as_it_would_have(train, tmp_pa
     assert json.loads((tmp_path / "run.json").read_text())["encoder"]["tagger"] == 1
 
 
-def test_format_1s_patience_on_the_kernel_keeps_its_length(tmp_path):
+def test_format_1s_patience_on_the_kernel_keeps_its_length(train, tmp_path):
     folder = shutil.copytree(UNFINISHED / "window2", tmp_path / "run")
     run = json.loads((folder / "run.json").read_text())
     run["settings"]["data"]["validation_share"] = 0.1
     (folder / "run.json").write_text(json.dumps(run))
-    assert stored_settings(RunFolder(folder)).training.patience == 15 * 110  # epochs a round then
+    assert stored_settings(RunFolder(folder)).training.patience == 15 * 80  # epochs a round then
+
+    last = read_checkpoint(folder / "checkpoints" / "last.ckpt")
+    last["callbacks"]["supervisor"] |= {"idle_rounds": 15, "attempt_merit": [2.0]}
+    write_checkpoint(last, folder / "checkpoints" / "last.ckpt")
+    data = json.loads((folder / "data.json").read_text())
+    (folder / "data.json").write_text(json.dumps(data | {"validation": data["test"]}))
+    train(folder, f"resume={folder}")
+    ended = read_checkpoint(folder / "checkpoints" / "last.ckpt")
+    assert ended["progress"]["epoch"] == last["progress"]["epoch"] + 1  # Its patience was spent.
+
+
+def test_a_stored_run_has_no_say_in_where_vectors_are_cached(stored):
+    run = json.loads((stored / "run.json").read_text())
+    run["settings"]["data"]["cache"] = "theirs"
+    (stored / "run.json").write_text(json.dumps(run))
+    assert stored_settings(RunFolder(stored)).data.cache is None
 
 
 def test_a_stored_language_model_gives_the_answers_that_it_gave():

@@ -12,11 +12,11 @@ from gramnet import Classifier
 from gramnet.sequences import Sequences
 from gramnet.training.classifier_module import ClassifierModule
 from gramnet.training.fitting import fit_module
-from gramnet.training.labelled import NO_HINT, Labelled
+from gramnet.training.labelled import NO_HINT, LabelledSequences
 from gramnet.training.trainer_options import TrainerOptions
 
 STRINGS, LABELS = [[0, 1, 2], [], [2, 2], [1]], [True, False, False, False]
-DATA = Labelled(Sequences.of(STRINGS), np.array(LABELS))
+DATA = LabelledSequences(Sequences.of(STRINGS), np.array(LABELS))
 SYMBOLS = 4  # with the unknown one; the end is the next number
 
 
@@ -55,7 +55,9 @@ def test_the_loss_balances_the_labels_and_adds_the_hints(hint_weight):
 
 
 def test_only_grammatical_strings_have_next_symbols():
-    data = Labelled(Sequences.of([[0, 1], [], [1, 1], [2]]), np.array([True, True, False, True]))
+    data = LabelledSequences(
+        Sequences.of([[0, 1], [], [1, 1], [2]]), np.array([True, True, False, True])
+    )
     assert data.with_next_symbols(9).hints.tolist() == [1, 9, NO_HINT, NO_HINT, 9]
 
 

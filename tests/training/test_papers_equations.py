@@ -13,7 +13,7 @@ from gramnet.sequences import Sequences
 from gramnet.training.bptt import first_trained_step
 from gramnet.training.classifier_module import ClassifierModule
 from gramnet.training.fused_sgd import fused_epochs
-from gramnet.training.labelled import Labelled
+from gramnet.training.labelled import LabelledSequences
 from gramnet.training.optimisers import SearchThenConverge
 
 PAPER = Classifier("window2")._settings()
@@ -66,7 +66,7 @@ def problem(seed, lengths, truncation, **recipe):
     rng = np.random.default_rng(seed)
     inputs = rng.random((sum(lengths), FEATURES)) * rng.integers(2, size=(sum(lengths), FEATURES))
     labels = rng.integers(2, size=len(lengths)).astype(bool)
-    data = Labelled(Sequences.of_flat(inputs, lengths), labels)
+    data = LabelledSequences(Sequences.of_flat(inputs, lengths), labels)
     shape, recipe = (
         PAPER.model.model_copy(update={"units": 5}),
         PAPER.training.model_copy(update=recipe),

@@ -2,7 +2,9 @@
 
 import argparse
 import json
+import re
 import sys
+import warnings
 from typing import TYPE_CHECKING
 
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
@@ -28,16 +30,14 @@ def run(argv: list[str]) -> None:
         given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
     opened = Run(arguments.run, trust=arguments.trust)
-    judgements = opened.classify(texts, arguments.using)
+    with warnings.catch_warnings():
+        if opened.caveat:  # It stands with the verdicts instead.
+            warnings.filterwarnings("ignore", re.escape(opened.caveat))
+        judgements = opened.classify(texts, arguments.using)
     if opened.caveat:
         print(opened.caveat, file=sys.stderr if arguments.json else sys.stdout)
     for judgement in judgements:
-        if arguments.json:
-            print(_as_json(judgement))
-        else:
-            print(
-                _for_people(judgement), *(f"\n  unfamiliar: {d}" for d in judgement.doubts), sep=""
-            )
+        print(_as_json(judgement) if arguments.json else _for_people(judgement))
 
 
 def _as_json(judgement: "Judgement") -> str:
@@ -48,6 +48,10 @@ def _as_json(judgement: "Judgement") -> str:
 
 
 def _for_people(judgement: "Judgement") -> str:
+    return "\n  unfamiliar: ".join([_verdict(judgement), *judgement.doubts])
+
+
+def _verdict(judgement: "Judgement") -> str:
     verdict = "grammatical" if judgement.grammatical else "ungrammatical"
     sentence = judgement.sentence or "(the empty string)"
     if judgement.path is None or judgement.symbols is None:

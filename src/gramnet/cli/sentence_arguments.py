@@ -1,4 +1,4 @@
-"""The arguments that `classify` and `parse` share: where sentences come from, and `--json`."""
+"""What `classify`, `score` and `parse` share: where sentences come from, and `--json`."""
 
 import argparse
 import re

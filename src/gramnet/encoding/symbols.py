@@ -18,6 +18,8 @@ from gramnet.sequences import Sequences
 
 Encoding = tuple[str, ...]
 TAG = re.compile(r"(N|NAME|V|ADJ|ADV|NUM)(\.[a-z0-9.]+)?")
+STOPS = ".?!"
+_STOPPED = re.compile(rf".*\w[{STOPS}]")
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class SymbolEncoder:
     unknown: str | None = None
     split: Literal["words", "characters"] = "words"
     tagger: int = 1  # the version; runs of format 1 don't name it
+    splits_stop: bool = False  # a final . ? or ! from its word, unless the alphabet has them as one
 
     @property
     def features(self) -> int:
@@ -53,7 +56,10 @@ class SymbolEncoder:
         if self._tags(text):
             return [word.text for word in tagged_words(text, self.tagger)]
         if self.split == "words":
-            return text.split()
+            words = text.split()
+            last = words[-1] if words and self.splits_stop else ""
+            is_stopped = _STOPPED.fullmatch(last) and last not in self.alphabet
+            return [*words[:-1], last[:-1], last[-1]] if is_stopped else words
         characters = list("".join(text.split()))
         if len(characters) > MAX_SENTENCE_WORDS:
             raise InputError(

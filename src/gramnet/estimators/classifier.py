@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from lightning import Callback
 from lightning.pytorch.loggers import TensorBoardLogger
 from sklearn.base import ClassifierMixin
 
+from gramnet.automata.dfa import Automaton
 from gramnet.data.examples import Example
 from gramnet.encoding.encoded import (
     Encoded,
@@ -18,13 +20,13 @@ from gramnet.encoding.encoded import (
     sentence_scores,
     warn_of_foreign_symbols,
 )
-from gramnet.encoding.given_text import given_text, given_texts, listed
+from gramnet.encoding.given_text import given_texts
 from gramnet.errors import InputError
 from gramnet.estimators.classifier_data import ClassifierData, prepare
 from gramnet.estimators.classifier_extraction import Extracted, extract_from
 from gramnet.estimators.classifier_results import write_results
-from gramnet.estimators.estimator import Estimator
-from gramnet.estimators.labels import bad_and_good, given_labels, truth
+from gramnet.estimators.labels import bad_and_good, given_groups, given_labels, truth
+from gramnet.estimators.text_estimator import TextEstimator
 from gramnet.extraction.result import Extraction
 from gramnet.networks.batch import Batch
 from gramnet.networks.checkpoint_files import Checkpoint
@@ -35,17 +37,17 @@ from gramnet.runs.classifier_files import (
     stored_network,
     stored_settings,
 )
-from gramnet.runs.classifier_settings import ClassifierSettings, ExtractSettings
-from gramnet.runs.corpus import with_validation
+from gramnet.runs.classifier_settings import ClassifierSettings
+from gramnet.runs.corpus import caveat_of, with_validation
 from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
-from gramnet.sections import checked
+from gramnet.runs.settings import SentenceFiles
 from gramnet.training.checkpoints import Checkpoints
 from gramnet.training.classifier_module import ClassifierModule
 from gramnet.training.fitting import watches_single_updates
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, TextEstimator):
     """A recurrent network that learns to judge sentences, and an automaton read off it.
 
     `recipe` names an experiment: "sentences" for English, "strings" for any symbols, "tomita",
@@ -54,14 +56,13 @@ class Classifier(ClassifierMixin, Estimator):
     `device`, `backend`, `trainer` (a dict), `callbacks` and `logger`.
     """
 
-    _task, _kind = "classifier", ClassifierSettings
+    _task, _settings_class = "classifier", ClassifierSettings
     _file_keys = frozenset(
-        {"train", "test", "test_share", "sentence_column", "label_column", "good_column"}
-        | {"bad_column", "target", "language", "strings", "max_length"}
-        | {"test_strings", "test_lengths", "group_column", "folds", "fold"}
+        {*SentenceFiles.model_fields, "group_column", "folds", "fold"}
+        | {"target", "language", "strings", "max_length", "test_strings", "test_lengths"}
     )
     _stored_settings = staticmethod(stored_settings)
-    _extract_defaults: dict[str, Any]
+    automaton_: Automaton | None
     _extracted: Extracted | None
     _familiar: Familiarity | None
 
@@ -74,18 +75,11 @@ class Classifier(ClassifierMixin, Estimator):
         A part is held out for validation. Sentences of one of the `groups`, such as a minimal
         pair, stay on one side of that split.
         """
-        if isinstance(sentences, ClassifierData):  # An experiment has prepared it.
-            return self._fit(sentences)
         settings = self._settings()
-        texts = given_texts(sentences, settings.data.split == "characters")
+        texts = given_texts(sentences, settings.data.by_characters)
         given = given_labels(labels, len(texts))
         names = bad_and_good(given)
-        ties = [None] * len(texts) if groups is None else listed(groups, "groups")
-        if len(ties) != len(texts):
-            raise InputError(f"there are {len(texts):,} sentences, but {len(ties):,} groups")
-        is_named = (tie is not None and str(tie) not in ("nan", "<NA>", "NaT") for tie in ties)
-        ties = [str(tie) if named else None for tie, named in zip(ties, is_named, strict=True)]
-        examples = list(map(Example, texts, truth(given, names), ties))
+        examples = list(map(Example, texts, truth(given, names), given_groups(groups, len(texts))))
         corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
         settings = settings.model_copy(update={"extract": extract})
@@ -114,7 +108,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
         """For each sentence, the ways in which training showed nothing like it: mostly none."""
-        texts = given_texts(sentences, self._splits_characters)
+        texts = self._texts(sentences)
         return self._familiarity().doubts(self.network_, self._data.encoder, texts)
 
     @torch.no_grad()
@@ -124,8 +118,7 @@ class Classifier(ClassifierMixin, Estimator):
         Of a sentence with several encodings, it follows the one that decides the verdict.
         """
         encoder, network = self._fitted_data.encoder, self.network_
-        text = given_text(sentence, "the sentence", self._splits_characters)
-        encoded = Encoded.of_texts([text], encoder)
+        encoded = Encoded.of_texts([self._text(sentence)], encoder)
         warn_of_foreign_symbols(encoder, encoded)
         deciding = encoded.encodings[network_scores(network, encoder, encoded.encodings).argmax()]
         batch = Batch.of(encoder.sequences([deciding])).to(network.start().device)
@@ -134,29 +127,20 @@ class Classifier(ClassifierMixin, Estimator):
     def extract(
         self, max_states: int | None = None, seconds: float | None = None, **options: Any
     ) -> Extraction:
-        """Read an automaton off the network. `save` stores the latest.
+        """Read an automaton off the network. It becomes `automaton_`, which `save` stores.
 
         The `options` are the config's `initial_units`, `max_units`, `target_error` and `rounds`.
         """
-        data = self._fitted_data
-        if unknown := options.keys() - {"initial_units", "max_units", "target_error", "rounds"}:
-            raise InputError(f"extract has no option {min(unknown)}")
-        asked = {"max_states": max_states, "seconds": seconds, "enabled": True, "dfa": True}
-        chosen = checked(ExtractSettings, self._extract_defaults | options | asked)
-        data = replace(data, settings=data.settings.model_copy(update={"extract": chosen}))
+        data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
         with self._threads(data.settings):
             self._data, self._extracted = data, extract_from(self.network_, data)
+        self.automaton_ = self._extracted.extraction.automaton
         return self._extracted.extraction
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_class = False
         return tags
-
-    @property
-    def _splits_characters(self) -> bool:
-        return self._fitted_data.settings.data.split == "characters"
 
     def _familiarity(self) -> Familiarity:
         if self._familiar is None:
@@ -168,8 +152,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _scores(self, sentences: Any) -> np.ndarray:
         data = self._fitted_data
-        encoded = Encoded.of_texts(given_texts(sentences, self._splits_characters), data.encoder)
+        encoded = Encoded.of_texts(self._texts(sentences), data.encoder)
         warn_of_foreign_symbols(data.encoder, encoded)
+        if caveat := caveat_of(data.corpus.origin):
+            warnings.warn(caveat, stacklevel=3)
         with self._threads(data.settings):
             return sentence_scores(self.network_, data.encoder, encoded)
 
@@ -204,14 +190,17 @@ class Classifier(ClassifierMixin, Estimator):
         network = stored_network(data.settings, data.encoder, best)
         self.network_ = network.to(data.settings.torch_device())
         self.classes_ = np.array(sorted(data.corpus.label_names))
-        self.notes_ = data.notes
-        self._extracted = None
-        self._extract_defaults = data.settings.extract.model_dump()
-        self._familiar = None
+        self.automaton_ = self._extracted = self._familiar = None
 
     def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        found = (self._record, self._extracted, self._familiarity())
-        return write_results(self.network_, self._data, *found, folder, board)
+        network, data, record = self.network_, self._data, self._record
+        automaton, extracted, familiarity = self.automaton_, self._extracted, self._familiarity()
+        return write_results(
+            network, automaton, extracted, familiarity, data, record, folder, board
+        )
+
+    def _stored_automaton(self, path: Path) -> Automaton:
+        return Automaton.load(path)
 
     def _given(self, data: ClassifierData) -> object:
         return sorted((e.text, e.label) for e in data.corpus.train + data.corpus.validation)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gramnet.data import standin
 from gramnet.encoding.encoded import Encoded, Encoder, foreign_symbols
 from gramnet.encoding.frozen_model import full_name
 from gramnet.encoding.pretrained import PretrainedEncoder
@@ -14,9 +13,9 @@ from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
 from gramnet.runs.classifier_files import store_classifier
 from gramnet.runs.classifier_settings import ClassifierSettings
-from gramnet.runs.corpus import Corpus, lone_label
+from gramnet.runs.corpus import Corpus, caveat_of, lone_label, split_note
 from gramnet.runs.folder import RunFolder
-from gramnet.training.labelled import Labelled
+from gramnet.training.labelled import LabelledSequences
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,10 @@ class ClassifierData:
         shape = self.settings.data.model_dump(include={"window", "sliding", "model", "layer"})
         return shape, vars(self.train), vars(self.validation)
 
-    def labelled(self, part: Encoded) -> Labelled:
-        return Labelled(self.encoder.sequences(part.encodings), np.array(part.labels, bool))
+    def labelled(self, part: Encoded) -> LabelledSequences:
+        return LabelledSequences(
+            self.encoder.sequences(part.encodings), np.array(part.labels, bool)
+        )
 
     def store(self, folder: RunFolder) -> None:
         store_classifier(folder, self.settings, self.encoder, self.corpus)
@@ -72,10 +73,9 @@ def prepare(
 
     notes = [
         *corpus.readings,
-        f"Data: {corpus.origin}; {len(corpus.train):,} sentences to train, "
-        f"{len(corpus.validation):,} to validate and {len(corpus.test):,} to test.",
+        split_note(corpus.origin, corpus.train, corpus.validation, corpus.test),
+        *filter(None, [caveat_of(corpus.origin)]),
     ]
-    notes += [standin.CAVEAT] * (corpus.origin == standin.NAME)
     trained_texts = {example.text for example in corpus.train}
     distinct = len({example.text for example in corpus.test})
     tallies = {

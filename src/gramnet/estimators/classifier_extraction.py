@@ -47,7 +47,7 @@ class Assessment:
 
 def extract_from(network: Network, data: ClassifierData) -> Extracted:
     settings, started = data.settings, time.perf_counter()
-    options = settings.extract.model_dump(exclude={"enabled", "dfa", "nfa_data"})
+    options = settings.extract.keywords
     model: Any
     if isinstance(data.encoder, DiscreteEncoder):
         model, encoder = data.encoder.recogniser(network), data.encoder
@@ -81,8 +81,7 @@ def assess(
     automaton = extraction.automaton
     test = data.test if encoder is data.encoder else Encoded.of(corpus.test, encoder)
     accepted = test.by_sentence(np.array([*map(automaton.accepts, test.encodings)], bool))
-    metrics = {
-        "automaton/states": len(automaton),
+    metrics: dict[str, float] = {
         "automaton/val_fidelity": extraction.fidelity,
         "automaton/queries": extraction.queries,
         "time/extract_s": extracted.seconds,

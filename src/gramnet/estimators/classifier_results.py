@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from lightning.pytorch.loggers import TensorBoardLogger
 
+from gramnet.automata.dfa import Automaton
 from gramnet.encoding.encoded import DiscreteEncoder, network_scores, sentence_scores
 from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.estimators.classifier_extraction import Extracted, assess
@@ -13,9 +14,9 @@ from gramnet.networks.network import Network, score
 from gramnet.report.classifier import ClassifierReport, write_classifier_report
 from gramnet.runs.classifier_files import store_familiarity
 from gramnet.runs.familiarity import Familiarity
+from gramnet.runs.finishing import finish_run
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import write_predictions
-from gramnet.runs.tensorboard import publish_metrics
 from gramnet.training.bptt import squared_error
 from gramnet.training.label_metrics import balanced_accuracy
 from gramnet.training.supervisor import Record
@@ -29,10 +30,11 @@ _TAUGHT = (
 @torch.no_grad()
 def write_results(
     network: Network,
-    data: ClassifierData,
-    record: Record,
+    automaton: Automaton | None,
     extracted: Extracted | None,
     familiarity: Familiarity,
+    data: ClassifierData,
+    record: Record,
     folder: RunFolder,
     board: TensorBoardLogger,
 ) -> list[str]:
@@ -45,11 +47,9 @@ def write_results(
     notes, view, accepted = [_TAUGHT] * record.best_is_taught, None, None
     store_familiarity(folder, familiarity)
     if test:
-        figures, verdict = held_out_figures(
-            data.corpus, scores > 0.5, settings.data.split == "characters"
-        )
+        tested, verdict = held_out_figures(data.corpus, scores > 0.5, settings.data.by_characters)
         doubts = familiarity.doubts(network, data.encoder, [example.text for example in test])
-        metrics |= figures | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
+        metrics |= tested | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
         notes += verdict
     else:
         notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
@@ -59,9 +59,10 @@ def write_results(
         metrics |= papers_automaton(network, data, folder.path)
         if settings.extract.nfa_data == "all":
             notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
+    if automaton is not None:
+        folder.store_automaton(automaton)
+        metrics["automaton/states"] = len(automaton)
     if extracted is not None:
-        for suffix in ("json", "dot", "att"):
-            extracted.extraction.automaton.save(folder.path / f"automaton.{suffix}")
         found = assess(extracted, network, data, scores > 0.5)
         metrics |= found.metrics
         notes, view, accepted = notes + found.notes, found.view, found.accepted
@@ -81,10 +82,8 @@ def write_results(
         view,
         [example.category for example in test],
     )
-    last_epoch = record.curves["train/error"][-1][0]
-    for name, figure in write_classifier_report(report, folder.path).items():
-        board.experiment.add_figure(name, figure, last_epoch, close=False)
-    publish_metrics(board, settings, metrics, last_epoch + 1)
+    figures = write_classifier_report(report, folder.path)
+    finish_run(board, settings, metrics, figures, record.last_epoch + 1)
     return notes
 
 

@@ -1,4 +1,4 @@
-"""A caller's two labels, and which of them means "grammatical"."""
+"""A caller's labels and groups, and which of the two labels means "grammatical"."""
 
 import warnings
 from typing import Any
@@ -8,8 +8,10 @@ import numpy as np
 from gramnet.data.fields import as_label
 from gramnet.encoding.given_text import listed
 from gramnet.errors import InputError
+from gramnet.plurals import counted
 
 Label = bool | int | float | str
+_EMPTY_CELLS = ("nan", "<NA>", "NaT")
 
 
 def given_labels(labels: Any, count: int) -> list[Label]:
@@ -18,12 +20,23 @@ def given_labels(labels: Any, count: int) -> list[Label]:
     found = [
         label.item() if hasattr(label, "item") else label for label in listed(labels, "labels")
     ]
-    if len(found) != count:
-        raise InputError(f"there are {count:,} sentences, but {len(found):,} labels")
+    _check_count(found, "label", count)
     for number, label in enumerate(found, 1):
         if not isinstance(label, Label) or label != label:
             raise InputError(f"label {number} is {label!r:.60}, not text, a number or a boolean")
     return found
+
+
+def given_groups(groups: Any, count: int) -> list[str | None]:
+    """None for a sentence in no group, as an empty cell is."""
+    found = [None] * count if groups is None else listed(groups, "groups")
+    _check_count(found, "group", count)
+    return [None if each is None or str(each) in _EMPTY_CELLS else str(each) for each in found]
+
+
+def _check_count(found: list[Any], noun: str, sentences: int) -> None:
+    if len(found) != sentences:
+        raise InputError(f"got {counted(sentences, 'sentence')}, but {counted(len(found), noun)}")
 
 
 def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:

@@ -1,14 +1,16 @@
 """From a language model's sentences to strings of symbols, with a note on what is unknown."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from gramnet.encoding.symbols import Encoding, SymbolEncoder, refuse_unspaced
+from gramnet.encoding.symbols import STOPS, Encoding, SymbolEncoder, refuse_unspaced
 from gramnet.encoding.vocabulary import UNKNOWN, with_vocabulary
 from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
+from gramnet.plurals import counted
+from gramnet.runs.corpus import split_note
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.language_files import Texts, store_texts
 from gramnet.runs.language_settings import LanguageSettings
@@ -31,12 +33,16 @@ class LanguageData:
         if data.split is None:
             refuse_unspaced(texts.train, texts.origin, "language_model")
         reader = SymbolEncoder(data.encoding, split=data.split or "words", tagger=TAGGER)
+        if data.encoding == "symbols" and not data.by_characters:
+            # A word that has its stop inside a sentence, as "etc." does, keeps it at the end.
+            inner = {w for text in texts.train for w in text.split()[:-1] if w[-1] in STOPS}
+            reader = replace(reader, alphabet=tuple(inner), splits_stop=True)
         found = {text: reader.encodings(text)[0] for text in set(texts.train)}
         encoder = with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
         if len(encoder.alphabet) == 1:
             raise InputError(
-                f"{texts.origin}: no symbol comes {data.min_count} times in the training "
-                "sentences, so all would be unknown: give more sentences, or lower data.min_count"
+                f"{texts.origin}: no symbol comes {counted(data.min_count, 'time')} in training, "
+                "so all would be unknown: give more sentences, or lower data.min_count"
             )
         return cls(settings, texts, encoder, found)
 
@@ -72,10 +78,9 @@ class LanguageData:
         ]
         notes = [
             *texts.readings,
-            f"Data: {texts.origin}; {len(texts.train):,} sentences to train, "
-            f"{len(texts.validation):,} to validate and {len(texts.test):,} to test.",
-            f"The alphabet has the {len(self.encoder.alphabet) - 1:,} commonest symbols, each seen "
-            f"{least} or more times in training. The rest are {UNKNOWN}: {', '.join(shares)}.",
+            split_note(texts.origin, texts.train, texts.validation, texts.test),
+            f"The alphabet has {counted(len(self.encoder.alphabet) - 1, 'symbol')}, seen at least "
+            f"{counted(least, 'time')} in training. The rest are {UNKNOWN}: {', '.join(shares)}.",
         ]
         if self.overlap:
             notes.append(f"Test sentences that training or validation has too: {self.overlap:,}.")

@@ -9,9 +9,9 @@ from gramnet.estimators.trigram import Trigram
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.report.language_model import LanguageReport, write_language_report
+from gramnet.runs.finishing import finish_run
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import as_cell, write_table
-from gramnet.runs.tensorboard import publish_metrics
 from gramnet.training.supervisor import Record
 
 _EXAMPLES = 8
@@ -27,8 +27,8 @@ def write_results(
     record: Record,
     folder: RunFolder,
     board: TensorBoardLogger,
-) -> tuple[dict[str, float], list[str]]:
-    """Return the metrics, and the notes that the report adds to the data's."""
+) -> list[str]:
+    """Return the notes that the report adds to the data's."""
     settings, texts, symbols = data.settings, data.texts, len(data.encoder.alphabet)
     metrics: dict[str, float] = {"data/symbols": symbols}
     metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
@@ -39,8 +39,7 @@ def write_results(
     except ValueError as error:  # NLTK limits how many n-grams it counts.
         notes.append(f"There is no trigram to compare with. NLTK says: {error}")
     if automaton is not None:
-        for suffix in ("json", "dot", "att"):
-            automaton.save(folder.path / f"automaton.{suffix}")
+        folder.store_automaton(automaton)
         models["automaton"], metrics["automaton/states"] = automaton._surprisals, len(automaton)
     if extracted is not None:
         metrics["time/extract_s"] = extracted[1]
@@ -79,7 +78,7 @@ def write_results(
         notes.append(
             f"In {ties:.1%} of the pairs the network finds both sentences equally likely, as when "
             "they differ only in unknown words. A tie does not count as right. Are the pairs cased "
-            "and spaced as the training sentences are, at their final full stops too?"
+            "and spaced as the training sentences are?"
         )
 
     write_table(folder.path / "predictions.tsv", texts.test, columns | of_bad)
@@ -95,8 +94,6 @@ def write_results(
         automaton,
         extracted[0].tradeoff if extracted else [],
     )
-    last_epoch = record.curves["train/loss"][-1][0]
-    for name, figure in write_language_report(report, folder.path).items():
-        board.experiment.add_figure(name, figure, last_epoch, close=False)
-    publish_metrics(board, settings, metrics, last_epoch + 1)
-    return metrics, notes
+    figures = write_language_report(report, folder.path)
+    finish_run(board, settings, metrics, figures, record.last_epoch + 1)
+    return notes

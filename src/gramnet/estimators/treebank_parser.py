@@ -43,7 +43,7 @@ class TreebankParser(Estimator):
     So are `device`, `trainer` (a dict), `callbacks` and `logger`.
     """
 
-    _task, _kind = "treebank", TreebankSettings
+    _task, _settings_class = "treebank", TreebankSettings
     _file_keys = frozenset({"train", "test", "test_share"})
 
     def __init__(self, recipe: str = "treebank", seed: int = 0, **settings: Any):
@@ -56,10 +56,8 @@ class TreebankParser(Estimator):
         """
         if y is not None:
             raise InputError("fit takes the trees alone, since they hold their sentences")
-        if not isinstance(trees, TreebankData):  # An experiment has prepared it.
-            settings, treebank = self._settings(), read_treebank(trees)
-            trees = TreebankData.of(settings, treebank.trees, [f"Read {treebank}."])
-        return self._fit(trees)._calibrate()
+        settings, treebank = self._settings(), read_treebank(trees)
+        return self._fit(TreebankData.of(settings, treebank.trees, [f"Read {treebank}."]))
 
     def predict(self, sentences: Any) -> list[Tree]:
         """A tree for each sentence, which is ordinary text or a list of words."""
@@ -160,7 +158,6 @@ class TreebankParser(Estimator):
     def _adopt(self, data: TreebankData, best: Checkpoint) -> None:
         network = restored(lambda: data.encoder.new_network(data.settings.model), best)
         self.network_ = network.to(data.settings.torch_device())
-        self.notes_ = data.notes
         self._learned = LearnedParser(self.network_, data.encoder, Calibration())
 
     def _calibrate(self) -> Self:
@@ -170,6 +167,9 @@ class TreebankParser(Estimator):
             found = calibrated(self._learned, *held_out, settings.model.couplings, settings.seed)
         self._learned = replace(self._learned, calibration=found)
         return self
+
+    def _fit(self, data: Any) -> Self:
+        return super()._fit(data)._calibrate()
 
     def _restore(self, data: Any, folder: RunFolder) -> Self:
         super()._restore(data, folder)
@@ -187,6 +187,4 @@ class TreebankParser(Estimator):
 
     @classmethod
     def _stored_data(cls, folder: RunFolder, settings: TreebankSettings) -> TreebankData:
-        # Where vectors are cached is up to whoever opens the run.
-        uncached = settings.data.model_copy(update={"cache": None})
-        return TreebankData.stored(folder, settings.model_copy(update={"data": uncached}))
+        return TreebankData.stored(folder, settings)

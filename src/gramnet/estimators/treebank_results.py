@@ -18,9 +18,9 @@ from gramnet.parsing.evaluation import (
 from gramnet.parsing.learned_parser import LearnedParser
 from gramnet.parsing.request import Request
 from gramnet.report.treebank import write_treebank_report
+from gramnet.runs.finishing import finish_run
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import write_table
-from gramnet.runs.tensorboard import publish_metrics
 from gramnet.runs.treebank_files import TreebankData
 from gramnet.training.supervisor import Record
 
@@ -63,7 +63,6 @@ def write_results(
     else:
         notes.append("There is no test set: gramnet train from_run=RUN data.test=TREES adds one.")
 
-    last_epoch = record.curves["train/tree_loss"][-1][0]
     figures = write_treebank_report(
         folder.path,
         tested,
@@ -73,9 +72,7 @@ def write_results(
         metrics,
         settings.model_dump(mode="json"),
     )
-    for name, figure in figures.items():
-        board.experiment.add_figure(name, figure, last_epoch, close=False)
-    publish_metrics(board, settings, metrics, last_epoch + 1)
+    finish_run(board, settings, metrics, figures, record.last_epoch + 1)
     return notes
 
 

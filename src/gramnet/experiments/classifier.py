@@ -11,6 +11,7 @@ from gramnet.estimators.held_out_figures import BY_GROUP
 from gramnet.experiments.job import Job
 from gramnet.experiments.terminal import print_closing_table
 from gramnet.runs.classifier_files import stored_corpus, stored_encoder, stored_settings
+from gramnet.runs.classifier_settings import ClassifierSettings
 from gramnet.runs.corpus import load_corpus, read_file
 
 _ROWS = {
@@ -43,12 +44,7 @@ _SEEN = {"nfa/test_accuracy": ("  test accuracy (test set seen)", "{:.1%}")}
 
 def run(config: dict[str, Any], path: Path) -> float:
     job = Job(Classifier, config, path)
-    extract = job.settings.extract
-    if job.has_work():
-        with job.fitted(_data(job)) as model:
-            if extract.enabled and extract.dfa:
-                job.was_cut_short = model.extract(extract.max_states, extract.seconds).interrupted
-    metrics = job.folder.metrics()
+    metrics = job.run(_data, _extract)
     rows = _ROWS | _SEEN if metrics.get("nfa/saw_test_set") else _ROWS
     groups = (key for key in metrics if key.startswith(BY_GROUP))
     rows = rows | {
@@ -56,6 +52,11 @@ def run(config: dict[str, Any], path: Path) -> float:
     }
     print_closing_table(job.settings.name, rows, metrics, path)
     return metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
+
+
+def _extract(model: Classifier, settings: ClassifierSettings) -> bool:
+    extract = settings.extract
+    return extract.enabled and extract.dfa and model.extract(**extract.keywords).interrupted
 
 
 def _data(job: Job) -> ClassifierData:

@@ -8,6 +8,7 @@ from gramnet.estimators.language_model import LanguageModel
 from gramnet.experiments.job import Job
 from gramnet.experiments.terminal import print_closing_table
 from gramnet.runs.language_files import load_texts, stored_texts
+from gramnet.runs.language_settings import LanguageSettings
 
 _ROWS = {
     "val/perplexity": ("validation perplexity", "{:,.3f}"),
@@ -25,14 +26,14 @@ _ROWS = {
 
 def run(config: dict[str, Any], path: Path) -> float:
     job = Job(LanguageModel, config, path)
-    extract = job.settings.extract
-    if job.has_work():
-        with job.fitted(_data(job)) as model:
-            if extract.enabled:
-                job.was_cut_short = model.extract(extract.max_states, extract.seconds).interrupted
-    metrics = job.folder.metrics()
+    metrics = job.run(_data, _extract)
     print_closing_table(job.settings.name, _ROWS, metrics, path)
     return -metrics["val/perplexity"]  # A search maximises it.
+
+
+def _extract(model: LanguageModel, settings: LanguageSettings) -> bool:
+    extract = settings.extract
+    return extract.enabled and model.extract(**extract.keywords).interrupted
 
 
 def _data(job: Job) -> LanguageData:

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from gramnet.boltzmann.network import TooLargeError
 from gramnet.errors import InputError
-from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
+from gramnet.experiments.parser_runs import ParserRunSettings, finish_parser_run
 from gramnet.files import naming, read_text, write_text
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.random_sentences import StringDrawer
@@ -20,8 +20,8 @@ from gramnet.parsing.paper_weights import GRAMMAR_6
 from gramnet.parsing.parser import Parser
 from gramnet.parsing.request import MAX_WORDS, sentence_words
 from gramnet.parsing.results import Parse
+from gramnet.plurals import counted
 from gramnet.report.parser_pages import write_parse_report
-from gramnet.runs.tensorboard import open_board, publish_metrics
 from gramnet.sampling.schedules import Annealing
 from gramnet.sampling.settings import Method, Sampling, rough
 from gramnet.sections import Section, Text, checked
@@ -68,17 +68,13 @@ def run(config: dict[str, Any], folder: Path) -> float:
         (parse, parser.fragments(parse.sentence, seed=seed))
         for parse in [parse for parse in parses if not parse.tree][:_SHOWN]
     ]
-    board = open_board(folder)
     annealing = _annealing(grammar, section, shown[0], seed) if shown else None
-    if annealing:
-        log_annealing(board, annealing)
     figures = write_parse_report(
         folder, parses, shown, failures, annealing, metrics, settings.model_dump()
     )
-    log_figures(board, figures)
-    publish_metrics(board, settings, metrics)
+    finish_parser_run(folder, settings, metrics, figures, annealing)
     parsed = sum(parse.tree is not None for parse in parses)
-    print(f"{parsed} of {len(parses)} sentences parsed\n{folder / 'report.html'}")
+    print(f"{parsed:,} of {counted(len(parses), 'sentence')} parsed\n{folder / 'report.html'}")
     return metrics["parse/parsed"]
 
 

@@ -1,9 +1,12 @@
 """What the two parser experiments share."""
 
-from lightning.pytorch.loggers import TensorBoardLogger
+from pathlib import Path
+
 from matplotlib.figure import Figure
 
+from gramnet.runs.finishing import finish_run
 from gramnet.runs.settings import RunSettings
+from gramnet.runs.tensorboard import writing_board
 from gramnet.sampling.schedules import Annealing
 
 
@@ -18,12 +21,15 @@ class ParserRunSettings(RunSettings):
         return str(self.torch_device()) if is_tensor_run else None
 
 
-def log_annealing(board: TensorBoardLogger, annealing: Annealing) -> None:
-    stages = zip(annealing.temperatures.tolist(), annealing.energies.tolist(), strict=True)
-    for step, (temperature, energy) in enumerate(stages):
-        board.log_metrics({"anneal/temperature": temperature, "anneal/energy": energy}, step)
-
-
-def log_figures(board: TensorBoardLogger, figures: dict[str, Figure]) -> None:
-    for name, figure in figures.items():
-        board.experiment.add_figure(name, figure, close=False)
+def finish_parser_run(
+    folder: Path,
+    settings: ParserRunSettings,
+    metrics: dict[str, float],
+    figures: dict[str, Figure],
+    annealing: Annealing | None,
+) -> None:
+    with writing_board(folder) as board:
+        stages = zip(annealing.temperatures, annealing.energies, strict=True) if annealing else ()
+        for step, (temperature, energy) in enumerate(stages):
+            board.log_metrics({"anneal/temperature": temperature, "anneal/energy": energy}, step)
+        finish_run(board, settings, metrics, figures)

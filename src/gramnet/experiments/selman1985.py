@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field, PositiveFloat
 
-from gramnet.experiments.parser_runs import ParserRunSettings, log_annealing, log_figures
+from gramnet.experiments.parser_runs import ParserRunSettings, finish_parser_run
 from gramnet.files import write_text
 from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
 from gramnet.parsing.results import Parse
 from gramnet.report.selman1985 import write_selman_report
-from gramnet.runs.tensorboard import open_board, publish_metrics
 from gramnet.sections import Section, Text, checked
 
 
@@ -53,10 +52,7 @@ def run(config: dict[str, Any], folder: Path) -> float:
 
     parse = Parse(selman.sentence, "parsed" if tree else "not_found", tree, energy, seconds)
     write_text(folder / "parses.jsonl", parse.to_json() + "\n")
-    board = open_board(folder)
-    log_annealing(board, annealing)
     figures = write_selman_report(folder, parse, network, annealing, metrics, settings.model_dump())
-    log_figures(board, figures)
-    publish_metrics(board, settings, metrics)
+    finish_parser_run(folder, settings, metrics, figures, annealing)
     print(f"{tree or 'No parse: the units close to +1 form no tree.'}\n{folder / 'report.html'}")
     return metrics["parse/parsed"]

@@ -23,10 +23,7 @@ _ROWS = {
 
 def run(config: dict[str, Any], path: Path) -> float:
     job = Job(TreebankParser, config, path)
-    if job.has_work():
-        with job.fitted(_data(job)):
-            pass
-    metrics = job.folder.metrics()
+    metrics = job.run(_data)
     print_closing_table(job.settings.name, _ROWS, metrics, path)
     return metrics.get("val/f1", 0.0)
 

@@ -8,7 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from gramnet.automata.dfa import Automaton
 from gramnet.data.examples import Example
-from gramnet.encoding.encoded import Encoder
+from gramnet.encoding.encoded import Encoded, Encoder
 from gramnet.encoding.pretrained import PretrainedEncoder
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.files import write_text
@@ -22,7 +22,6 @@ from gramnet.runs.folder import RunFolder
 _SPLITS = ("train", "validation", "test")
 _ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
 _FAMILIARITY = "familiarity.json"
-_FORMAT_1_ROUND = 40_000  # updates, on the kernel
 
 
 def store_classifier(
@@ -37,13 +36,14 @@ def store_classifier(
 
 
 def stored_settings(folder: RunFolder) -> ClassifierSettings:
+    """To train with: format 1's patience is in today's rounds."""
     settings = folder.settings(ClassifierSettings, "classifier")
     with folder.description() as run:
         if run["version"] > 1 or not (settings.may_fuse and settings.data.validation_share):
             return settings
-    # Format 1 counted the kernel's patience in longer rounds.
-    recipe, size = settings.training, len(stored_corpus(folder).train)
-    rounds = recipe.round_epochs(size, _FORMAT_1_ROUND) // recipe.round_epochs(size)
+    recipe, sentences = settings.training, stored_corpus(folder).train
+    train = Encoded.of(sentences, stored_encoder(folder)).without_contradictions(by_vote=False)
+    rounds = recipe.rounds_in_one_of_format_1(len(train.labels))
     recipe = recipe.model_copy(update={"patience": recipe.patience * rounds})
     return settings.model_copy(update={"training": recipe})
 

@@ -1,6 +1,7 @@
 """Using a classifier's finished run."""
 
 import random
+import warnings
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,6 @@ import torch
 
 from gramnet.automata.description import Description
 from gramnet.automata.dfa import Automaton
-from gramnet.data import standin
 from gramnet.encoding.encoded import (
     DiscreteEncoder,
     Encoded,
@@ -31,8 +31,9 @@ from gramnet.runs.classifier_files import (
     stored_encoder,
     stored_familiarity,
     stored_network,
-    stored_settings,
 )
+from gramnet.runs.classifier_settings import ClassifierSettings
+from gramnet.runs.corpus import caveat_of
 from gramnet.runs.familiarity import Familiarity
 from gramnet.runs.folder import RunFolder
 
@@ -59,9 +60,9 @@ class Run:
 
     def __init__(self, folder: str | Path, *, trust: bool = False):
         self._folder, self._trust = RunFolder(as_path(folder)), trust
-        self._settings = stored_settings(self._folder)
+        self._settings = self._folder.settings(ClassifierSettings, "classifier")
         self._encoder = stored_encoder(self._folder)
-        self._checkpoint = self._folder.checkpoint("best")
+        self._checkpoint = self._folder.best_checkpoint()
 
     @property
     def network(self) -> torch.nn.Module:
@@ -76,9 +77,9 @@ class Run:
 
     @cached_property
     def caveat(self) -> str | None:
-        """What to know before believing any of its verdicts."""
+        """What to know before believing any of its verdicts. `classify` gives it as a warning."""
         with self._folder.reading("data.json") as data:
-            return standin.CAVEAT if data["origin"] == standin.NAME else None
+            return caveat_of(data["origin"])
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -86,7 +87,7 @@ class Run:
 
     @cached_property
     def automaton(self) -> Automaton:
-        path = self._folder.path / "automaton.json"
+        path = self._folder.automaton
         if not path.exists():
             raise InputError(
                 f"{self._folder.path}: the run has no automaton.json; extract one with "
@@ -118,11 +119,13 @@ class Run:
         if isinstance(sentences, Set | Mapping):  # Each judgement names its sentence.
             sentences = list(sentences)
         given = [sentences] if isinstance(sentences, str) else listed(sentences, "the sentences")
-        texts = given_texts(given, self._settings.data.split == "characters")
+        texts = given_texts(given, self._settings.data.by_characters)
         shown = [
             was if isinstance(was, str) else now for was, now in zip(given, texts, strict=True)
         ]
         judgements = (self._traced if using == "automaton" else self._scored)(shown, texts)
+        if self.caveat:
+            warnings.warn(self.caveat, stacklevel=2)
         # An automaton's user needn't trust the network, or load its language model.
         is_at_hand = automatons_encoder(self._encoder) is self._encoder and (
             self._trust or isinstance(self._settings.model.cell, str)

@@ -7,31 +7,29 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.data.languages import LANGUAGES
+from gramnet.dotted_keys import dotted
 from gramnet.gas.gas import MAX_UNITS
 from gramnet.networks.network import Architecture
-from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
-from gramnet.sections import NonNegative, Positive, Section, Text
+from gramnet.runs.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
+from gramnet.sections import NonNegative, Share, Text
 from gramnet.training.recipe import ClassifierRecipe
 
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
+_OF_SOME_ENCODINGS = {
+    **dict.fromkeys(("data.window", "data.sliding"), ("windows",)),
+    **dict.fromkeys(("data.model", "data.layer"), ("pretrained",)),
+    "model.embedding": ("symbols", "tags"),
+}
 
 
-class DataSettings(Section):
+class DataSettings(SentenceSettings):
     encoding: Literal["windows", "tags", "symbols", "pretrained"]
-    split: Literal["words", "characters"] | None = None  # None is words, if the text has any
-    train: Text | None
-    test: Text | None
-    sentence_column: Text | None
-    label_column: Text | None
-    good_column: Text | None = None
-    bad_column: Text | None = None
     group_column: Text | None = None
     folds: int | None = Field(None, ge=2, le=1000)
     fold: NonNegativeInt | None = None
-    test_share: float = Field(gt=0, lt=1)
-    validation_share: float = Field(ge=0, lt=1)
+    validation_share: Share
     target: Text | None
     language: Text | None
     strings: Count
@@ -59,18 +57,15 @@ class DataSettings(Section):
                 "folds and fold go together, and fold counts from 0, as in: -m data.folds=5 "
                 '"data.fold=range(5)"'
             )
-        if self.split == "characters" and self.encoding != "symbols":
+        if self.by_characters and self.encoding != "symbols":
             raise ValueError("split=characters goes with experiment=strings")
         if self.encoding == "pretrained" and not self.model:
             raise ValueError("model is empty: give a name on the Hugging Face hub, or a folder")
         return self
 
 
-class ExtractSettings(Section):
-    enabled: bool
+class ExtractSettings(Extracting):
     dfa: bool
-    max_states: PositiveInt | None = None
-    seconds: Positive | None = None
     initial_units: Units
     max_units: Units | None
     target_error: NonNegative
@@ -87,6 +82,15 @@ class ClassifierSettings(TrainedSettings):
     @property
     def is_small(self) -> bool:
         return self.model.units <= SMALL_UNITS and self.data.encoding != "pretrained"
+
+    @property
+    def without_effect(self) -> list[str]:
+        given = dotted(self.model_dump(include={"data", "model"}, exclude_defaults=True))
+        return super().without_effect + [
+            f"{key}={given[key]} has no effect: it goes with data.encoding={' or '.join(encodings)}"
+            for key, encodings in _OF_SOME_ENCODINGS.items()
+            if key in given and self.data.encoding not in encodings
+        ]
 
     @property
     def may_fuse(self) -> bool:

@@ -1,6 +1,6 @@
 """The sentences of a run: from files, from a language, or the stand-in."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from gramnet.data.random_strings import draw_examples, source_of
 from gramnet.data.reading import read_labelled
 from gramnet.errors import InputError
 from gramnet.grammar.rules import Grammar
+from gramnet.plurals import counted
 from gramnet.runs.classifier_settings import DataSettings
 
 
@@ -81,9 +82,8 @@ def read_file(
     path: str, data: DataSettings, is_tested: bool = True
 ) -> tuple[list[Example], list[str]]:
     """The examples, and a line on how they were read."""
-    keys = {f"{name}_column" for name in ("sentence", "label", "good", "bad")}
     group_column = data.group_column if is_tested else None
-    found = read_labelled(path, **data.model_dump(include=keys), group_column=group_column)
+    found = read_labelled(path, **data.columns, group_column=group_column)
     return found.examples, [found.description]
 
 
@@ -92,7 +92,7 @@ def _drawn(
 ) -> Corpus:
     shortest, longest = data.test_lengths or (data.max_length + 2, data.max_length + 21)
     source = source_of(target, max(longest, data.max_length))
-    if data.split == "characters" and max(map(len, source.alphabet), default=1) > 1:
+    if data.by_characters and max(map(len, source.alphabet), default=1) > 1:
         raise InputError("data.split=characters would cut the target's symbols up: leave it out")
     rng, lengths = np.random.default_rng(seed), range(data.max_length + 1)
     drawn = _with_both_labels(
@@ -111,6 +111,18 @@ def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:
     if lone := lone_label(examples):
         raise InputError(f"{origin}: every sentence is {lone}; training needs both labels")
     return examples
+
+
+def caveat_of(origin: str) -> str | None:
+    """What to know before believing any verdict that was learned from these sentences."""
+    return standin.CAVEAT if origin == standin.NAME else None
+
+
+def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str:
+    return (
+        f"Data: {origin}; {counted(len(train), 'sentence')} to train, {len(validation):,} to "
+        f"validate and {len(test):,} to test."
+    )
 
 
 def lone_label(examples: Sequence[Example]) -> str | None:

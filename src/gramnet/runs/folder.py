@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from gramnet.automata.dfa import Automaton
+from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
 from gramnet.files import write_text
 from gramnet.networks.checkpoint_files import Checkpoint, read_checkpoint
@@ -18,9 +20,8 @@ from gramnet.parts import targets
 from gramnet.runs.settings import TrainedSettings
 
 FORMAT = "gramnet-run"
-VERSION = (
-    2  # of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
-)
+# Of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
+VERSION = 2
 
 Settings = TypeVar("Settings", bound=TrainedSettings)
 
@@ -32,6 +33,10 @@ class RunFolder:
     @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
+
+    @property
+    def automaton(self) -> Path:
+        return self.path / "automaton.json"
 
     @property
     def is_finished(self) -> bool:
@@ -57,6 +62,10 @@ class RunFolder:
         }
         write_text(self.path / "run.json", json.dumps(run, indent=1))
 
+    def store_automaton(self, automaton: Automaton | ProbabilisticAutomaton) -> None:
+        for suffix in (".json", ".dot", ".att"):
+            automaton.save(self.automaton.with_suffix(suffix))
+
     def take_back(self) -> None:
         """Undo `begin`."""
         for name in ("run.json", "data.json", "target.json", "hparams.yaml"):
@@ -80,11 +89,14 @@ class RunFolder:
             return str(run["settings"]["task"])
 
     def settings(self, kind: type[Settings], task: str) -> Settings:
-        """Reading them imports nothing that they name."""
+        """Reading them imports nothing. A stored run has no say in trust, or in where we cache."""
         if self.task() != task:
             raise InputError(f"{self.path}: this is a {self.task()} run, not a {task} run")
         with self.description() as run:
-            return kind.model_validate(run["settings"] | {"trust": False})
+            values = run["settings"]
+            if "cache" in values["data"]:
+                values["data"]["cache"] = None
+            return kind.model_validate(values | {"trust": False})
 
     def refuse_imports(self, settings: object) -> None:
         """Call this, unless the user trusts the run, on the settings that will be instantiated."""
@@ -99,10 +111,10 @@ class RunFolder:
         with self.reading("metrics.json") as metrics:
             return TypeAdapter(dict[str, int | float]).validate_python(metrics)
 
-    def checkpoint(self, name: str) -> Checkpoint:
+    def best_checkpoint(self) -> Checkpoint:
         if not self.is_trained:
             raise InputError(f"{self.path}: its training is unfinished: run resume={self.path}")
-        return read_checkpoint(self.checkpoints / f"{name}.ckpt")
+        return read_checkpoint(self.checkpoints / "best.ckpt")
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Any]:

@@ -15,10 +15,11 @@ import yaml
 
 from gramnet.dotted_keys import dotted
 from gramnet.errors import InputError
+from gramnet.plurals import counted
 from gramnet.runs.input_digests import stored_digests
 from gramnet.runs.overwriting import FAILURE_FILE, holds_a_run
 
-_INCIDENTAL = {"seed", "resume", "from_run", "data.fold"}
+_INCIDENTAL = {"seed", "resume", "from_run", "data.fold", "data.cache"}
 _DATA = "data"  # the column that tells apart files of one name
 
 
@@ -70,9 +71,10 @@ def _finished(folders: list[Path]) -> list[Path]:
     others = [run for run in started if run not in finished]
     unfinished = [r for r in others if holds_a_run(r) and not (r / FAILURE_FILE).exists()]
     failed = [run for run in others if run not in unfinished]
-    for kind, some in (("are unfinished", unfinished), ("failed or were stopped early", failed)):
+    for kind, some in (("did not finish", unfinished), ("failed or stopped early", failed)):
         if some:
-            _warn(f"left out {len(some)} runs that {kind}: {', '.join(map(str, some[:10]))}")
+            shown = ", ".join(map(str, some[:10]))
+            _warn(f"left out {counted(len(some), 'run')} that {kind}: {shown}")
     if not finished:
         raise InputError(f"{folders[0]}: holds no finished run")
     return finished

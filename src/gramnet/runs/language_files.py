@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from gramnet.data.elman import elman_sentences
-from gramnet.data.reading import Unlabelled, read_unlabelled
+from gramnet.data.reading import read_unlabelled
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.errors import InputError
 from gramnet.runs.folder import RunFolder
@@ -26,14 +26,14 @@ class Texts:
 
     def tested_on(self, data: TextSettings) -> "Texts":
         assert data.test is not None
-        found = _read(data.test, data)
+        found = read_unlabelled(data.test, **data.columns)
         readings = [*self.readings, found.description]
         return replace(self, test=found.sentences, pairs=found.pairs, readings=readings)
 
 
 def load_texts(data: TextSettings, seed: int) -> Texts:
     if data.train:
-        found = _read(data.train, data)
+        found = read_unlabelled(data.train, **data.columns)
         sentences, origin, readings = found.sentences, data.train, [found.description]
     else:
         sentences, readings = elman_sentences(_BUILT_IN_SENTENCES, seed), []
@@ -70,8 +70,3 @@ def stored_texts(folder: RunFolder) -> tuple[Texts, SymbolEncoder]:
         encoder = TypeAdapter(SymbolEncoder).validate_python(run["encoder"])
     with folder.reading("data.json") as data:
         return TypeAdapter(Texts).validate_python(data), encoder
-
-
-def _read(path: str, data: TextSettings) -> Unlabelled:
-    keys = {f"{name}_column" for name in ("sentence", "label", "good", "bad")}
-    return read_unlabelled(path, **data.model_dump(include=keys))

@@ -5,37 +5,25 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from gramnet.networks.language_network import LanguageArchitecture
-from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
-from gramnet.sections import Positive, Section, Text
+from gramnet.runs.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
 from gramnet.training.language_module import LanguageRecipe
 
 Units = Annotated[int, Field(ge=2, le=2000)]
 
 
-class TextSettings(Section):
+class TextSettings(SentenceSettings):
     encoding: Literal["symbols", "tags"]
-    split: Literal["words", "characters"] | None  # None is words, if the text has any
     min_count: PositiveInt
-    train: Text | None
-    test: Text | None
-    sentence_column: Text | None
-    label_column: Text | None
-    good_column: Text | None
-    bad_column: Text | None
-    test_share: float = Field(gt=0, lt=1)
     validation_share: float = Field(gt=0, lt=1)
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        if self.split == "characters" and self.encoding != "symbols":
+        if self.by_characters and self.encoding != "symbols":
             raise ValueError("split=characters goes with encoding=symbols, not with English tags")
         return self
 
 
-class ProbabilisticExtractSettings(Section):
-    enabled: bool
-    max_states: PositiveInt | None
-    seconds: Positive | None
+class ProbabilisticExtractSettings(Extracting):
     initial_units: Units
     max_units: Units | None
 

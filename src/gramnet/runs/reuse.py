@@ -5,14 +5,15 @@ from typing import Any
 from gramnet.dotted_keys import dotted
 from gramnet.errors import InputError
 from gramnet.runs.folder import RunFolder, Settings
+from gramnet.runs.settings import COLUMN_KEYS
 from gramnet.sections import checked
 
 # Any other key made the network, or decided which sentences it may be tested on.
 _MAY_CHANGE = {
-    "resume": {"device", "backend"},
+    "resume": {"device", "backend", "data.cache"},
     "from_run": {"device", "backend", "from_run", "name", "seed", "extract"}
-    | {"data.test", "data.cache", "model.couplings"}
-    | {f"data.{name}_column" for name in ("sentence", "label", "good", "bad", "group")},
+    | {"data.test", "data.cache", "data.group_column", "model.couplings"}
+    | {f"data.{key}" for key in COLUMN_KEYS},
 }
 
 
@@ -28,6 +29,8 @@ def reused_settings(
     keys = {*given_keys, "from_run"} if how == "from_run" else set(given_keys) - {"resume"}
     if how == "from_run" and config["task"] == stored.task:
         keys.add("extract")  # Extracting anew is what from_run is for.
+    if values["data"].get("model"):
+        keys.add("data.cache")  # Where we write is up to this command.
     for key in keys | {"logger", "trust"}:
         section, name = [*key.split("."), ""][:2]
         if name and name in config.get(section, ()):

@@ -3,15 +3,54 @@
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, field_validator
 
 from gramnet.errors import InputError
 from gramnet.parts import TARGET, Part, one_of
-from gramnet.sections import Section, Text
+from gramnet.sections import Positive, Section, Text
 from gramnet.training.recipe import Recipe
 from gramnet.training.trainer_options import TrainerOptions
 
 SMALL_UNITS = 128
+COLUMN_KEYS = {"sentence_column", "label_column", "good_column", "bad_column"}
+
+
+class SentenceFiles(Section):
+    """The keys of the `data` section that say which files hold the sentences, and where."""
+
+    train: Text | None
+    test: Text | None
+    test_share: float = Field(gt=0, lt=1)
+    sentence_column: Text | None
+    label_column: Text | None
+    good_column: Text | None = None
+    bad_column: Text | None = None
+
+    @property
+    def columns(self) -> dict[str, str | None]:
+        """As the readers' keywords."""
+        return self.model_dump(include=COLUMN_KEYS)
+
+
+class SentenceSettings(SentenceFiles):
+    split: Literal["words", "characters"] | None = None  # None is words, if the text has any
+
+    @property
+    def by_characters(self) -> bool:
+        return self.split == "characters"
+
+
+class Extracting(Section):
+    """The keys of the `extract` section that a classifier and a language model share."""
+
+    enabled: bool
+    max_states: PositiveInt | None = None
+    seconds: Positive | None = None
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """Those that an estimator's `extract` takes."""
+        return self.model_dump(exclude={"enabled", "dfa", "nfa_data"})
 
 
 class RunSettings(Section):
@@ -55,6 +94,13 @@ class TrainedSettings(RunSettings):
     def is_small(self) -> bool:
         """A small network runs on one thread: more gain nothing, and would change its rounding."""
         return False
+
+    @property
+    def without_effect(self) -> list[str]:
+        """Settings that are accepted, since a sweep may cross them with others, and not used."""
+        cell, is_logistic = self.model.cell, self.model.activation == "logistic"
+        why = f"model.activation=logistic has no effect: the {cell} cell always uses tanh"
+        return [why] if cell in ("gru", "lstm") and is_logistic else []
 
     def torch_device(self) -> torch.device:
         device = super().torch_device()

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from gramnet.networks.span_network import SpanArchitecture
 from gramnet.parsing.learned_parser import MAX_WORDS
 from gramnet.runs.settings import SMALL_UNITS, TrainedSettings
-from gramnet.sections import Section, Text
+from gramnet.sections import Section, Share, Text
 from gramnet.training.treebank_module import TreebankRecipe
 
 
@@ -15,7 +15,7 @@ class TreebankDataSettings(Section):
     train: Text | None
     test: Text | None
     test_share: float = Field(gt=0, lt=1)
-    validation_share: float = Field(ge=0, lt=1)
+    validation_share: Share
     max_words: int = Field(ge=1, le=MAX_WORDS)
     model: Text | None
     layer: NonNegativeInt | None

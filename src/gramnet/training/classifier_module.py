@@ -11,7 +11,7 @@ from gramnet.networks.network import Architecture, Network, score
 from gramnet.training.bptt import first_trained_step, squared_error
 from gramnet.training.fused_sgd import fused_epochs
 from gramnet.training.label_metrics import balanced_accuracy
-from gramnet.training.labelled import NO_HINT, Labelled, LabelledBatch
+from gramnet.training.labelled import NO_HINT, LabelledBatch, LabelledSequences
 from gramnet.training.recipe import ClassifierRecipe
 from gramnet.training.round_module import Figures, RoundModule
 from gramnet.training.teacher import Teaching, teach
@@ -40,8 +40,8 @@ class ClassifierModule(RoundModule):
         architecture: Architecture,
         recipe: ClassifierRecipe,
         features: int,
-        train: Labelled,
-        validation: Labelled | None = None,
+        train: LabelledSequences,
+        validation: LabelledSequences | None = None,
         *,
         seed: int = 0,
         fused: bool = False,
@@ -65,7 +65,7 @@ class ClassifierModule(RoundModule):
         self._kernel_figures: dict[int, Figures] = {}
 
     @property
-    def _pool(self) -> Labelled:
+    def _pool(self) -> LabelledSequences:
         """In a taught attempt the lessons replace the training set, in epochs of the same size."""
         return (self.progress.taught and self._teaching.lessons) or self._train
 
@@ -172,6 +172,13 @@ class ClassifierModule(RoundModule):
     def round_figures(self) -> dict[int, Figures]:
         figures, self._kernel_figures = self._kernel_figures, {}
         return figures or super().round_figures()
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_load_checkpoint(checkpoint)
+        states = checkpoint["callbacks"]
+        if self._fused and "digest" not in states:  # of format 1
+            rounds = self.recipe.rounds_in_one_of_format_1(self.examples)
+            states["supervisor"]["idle_rounds"] *= rounds
 
     def _first_steps(self, lengths: Tensor) -> Tensor | None:
         if self.recipe.bptt == "epochwise":

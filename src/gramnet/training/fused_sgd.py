@@ -6,13 +6,13 @@ import torch
 from gramnet.kernels import kernel
 from gramnet.networks.cells import ElmanCell
 from gramnet.training.bptt import HIGH_TARGET, LOW_TARGET
-from gramnet.training.labelled import Labelled
+from gramnet.training.labelled import LabelledSequences
 
 
 def fused_epochs(
     cell: ElmanCell,
     readout: torch.nn.Linear,
-    sentences: Labelled,
+    sentences: LabelledSequences,
     first_steps: np.ndarray,  # [sentences] where backpropagation stops
     orders: np.ndarray,  # [epochs, sentences]
     rates: list[float],  # [epochs]

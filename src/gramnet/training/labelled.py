@@ -24,7 +24,7 @@ class LabelledBatch(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledSequences:
     sequences: Sequences
     labels: np.ndarray  # [sequences] bool
     hints: np.ndarray | None = None  # [steps]
@@ -38,7 +38,7 @@ class Labelled:
         hints = np.full(len(places), NO_HINT) if self.hints is None else self.hints[places]
         return LabelledBatch(steps, torch.from_numpy(self.labels[chosen]), torch.from_numpy(hints))
 
-    def with_next_symbols(self, end: int) -> "Labelled":
+    def with_next_symbols(self, end: int) -> "LabelledSequences":
         """Ask each state of a grammatical string for the next symbol, or `end` (Elman 1991)."""
         lengths = self.sequences.lengths
         hints = np.roll(self.sequences.values.astype(np.int64), -1)

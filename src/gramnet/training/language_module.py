@@ -1,15 +1,15 @@
 """Training a network to predict the next symbol."""
 
 import copy
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor, nn
 
 from gramnet.networks.batch import Batch
 from gramnet.networks.language_network import LanguageArchitecture, LanguageNetwork, perplexity
+from gramnet.sections import Share
 from gramnet.sequences import Sequences
 from gramnet.training.averaging import move_average
 from gramnet.training.recipe import Recipe
@@ -23,7 +23,7 @@ _AVERAGED_SHARE = 0.1  # of the updates so far
 
 
 class LanguageRecipe(Recipe):
-    dropout: Annotated[float, Field(ge=0, lt=1)] | None
+    dropout: Share | None
 
 
 class _Steps(NamedTuple):

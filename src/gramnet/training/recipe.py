@@ -1,21 +1,24 @@
 """The `training` section of the config. `docs/configuration.md` explains each key."""
 
 import math
-from typing import Annotated, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import PositiveInt, model_validator
 
 from gramnet.networks.network import Architecture
 from gramnet.parts import Part, one_of
-from gramnet.sections import NonNegative, Positive, Section
+from gramnet.sections import NonNegative, Positive, Section, Share
 from gramnet.training.optimisers import OPTIMIZERS, SCHEDULES
 
 _ROUND_UPDATES = 100
-_EPOCHS = range(8, 301)  # where `epochs` is null
+_FORMAT_1_ROUND_UPDATES = 40_000  # on the kernel
+_MOST_EPOCHS = 300  # where `epochs` is null
 
 
 class Recipe(Section):
     """What the training loop needs, whatever it trains."""
+
+    fewest_epochs: ClassVar[int] = 8  # where `epochs` is null
 
     optimizer: Annotated[Part, one_of(OPTIMIZERS)]
     learning_rate: Positive
@@ -44,7 +47,7 @@ class Recipe(Section):
 
     def attempt_epochs(self, examples: int) -> int:
         enough = self.round_epochs(examples, self.updates)
-        return self.epochs or min(max(enough, _EPOCHS[0]), _EPOCHS[-1])
+        return self.epochs or min(max(enough, self.fewest_epochs), _MOST_EPOCHS)
 
 
 class ClassifierRecipe(Recipe):
@@ -55,7 +58,7 @@ class ClassifierRecipe(Recipe):
     kernel: bool
     balance: bool
     noise: NonNegative
-    dropout: Annotated[float, Field(ge=0, lt=1)]
+    dropout: Share
     hint_weight: NonNegative
     attempts: PositiveInt
     teacher: bool
@@ -65,6 +68,10 @@ class ClassifierRecipe(Recipe):
         if self.bptt == "truncated" and self.h_prime > self.h:
             raise ValueError("truncated BPTT(h, h') needs h_prime to be at most h")
         return self
+
+    def rounds_in_one_of_format_1(self, examples: int) -> int:
+        """Runs of format 1 counted the kernel's patience in longer rounds."""
+        return self.round_epochs(examples, _FORMAT_1_ROUND_UPDATES) // self.round_epochs(examples)
 
     def fits_the_kernel(self, architecture: Architecture) -> bool:
         """Whether this is the paper's network under per-sentence SGD, with the kernel wanted."""

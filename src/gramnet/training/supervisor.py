@@ -33,6 +33,10 @@ class Record:
     finished: bool = False
     seconds: float = 0.0
 
+    @property
+    def last_epoch(self) -> int:
+        return max(points[-1][0] for points in self.curves.values())
+
     @classmethod
     def of(cls, checkpoint: dict[str, Any]) -> "Record":
         return cls(**checkpoint["callbacks"]["supervisor"])

@@ -12,7 +12,7 @@ from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.blue_fringe import learn_automaton
 from gramnet.extraction.probes import mutations, transition_cover, typical
 from gramnet.training.label_metrics import balanced_accuracy
-from gramnet.training.labelled import Labelled
+from gramnet.training.labelled import LabelledSequences
 
 _LESSONS = 20_000  # of each kind
 
@@ -21,12 +21,14 @@ _LESSONS = 20_000  # of each kind
 class Teaching:
     """`lessons` are strings that the teacher labels, with its state as the hint at each step."""
 
-    lessons: Labelled | None = None
+    lessons: LabelledSequences | None = None
     states: int = 0
     accuracy: float = -1.0  # balanced, on the validation set; negative without a teacher
 
 
-def teach(train: Labelled, validation: Labelled, symbols: int, seed: int) -> Teaching:
+def teach(
+    train: LabelledSequences, validation: LabelledSequences, symbols: int, seed: int
+) -> Teaching:
     teacher = learn_automaton(train.sequences, train.labels, symbols)
     if teacher is None:
         return Teaching()
@@ -36,5 +38,5 @@ def teach(train: Labelled, validation: Labelled, symbols: int, seed: int) -> Tea
     strings += transition_cover(teacher, data, _LESSONS, rng)
     visited = visited_states(teacher.transitions, strings)
     hints = visited.suffixes(np.ones(len(visited), np.int64)).values.astype(np.int64)
-    lessons = Labelled(strings, teacher.accepting[visited.lasts()], hints)
+    lessons = LabelledSequences(strings, teacher.accepting[visited.lasts()], hints)
     return Teaching(lessons, len(teacher), balanced_accuracy(verdicts, validation.labels))

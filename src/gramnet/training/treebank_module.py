@@ -7,11 +7,10 @@ the machine running free, which the chart gives exactly.
 
 import copy
 from collections.abc import Sequence
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from gramnet.encoding.spelling import SLOTS
@@ -19,27 +18,24 @@ from gramnet.encoding.treebank_encoder import EncodedWords, TreebankEncoder
 from gramnet.grammar.bracketing import Bracketing, bracket_counts
 from gramnet.networks.span_network import SpanArchitecture, WordBatch
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
-from gramnet.sections import NonNegative
+from gramnet.sections import NonNegative, Share
 from gramnet.sequences import Sequences
 from gramnet.training.averaging import move_average
 from gramnet.training.recipe import Recipe
 from gramnet.training.round_module import Figures, RoundModule
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
-_EPOCHS = range(4, 301)  # where `epochs` is null. A large treebank's epoch takes minutes.
 _AVERAGING = 6  # The average reaches back over about one in so many of the updates so far.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
 
 
 class TreebankRecipe(Recipe):
-    dropout: Annotated[float, Field(ge=0, lt=1)]
-    word_dropout: Annotated[float, Field(ge=0, lt=1)]
-    tag_weight: NonNegative
+    fewest_epochs = 4  # A large treebank's epoch takes minutes.
 
-    def attempt_epochs(self, examples: int) -> int:
-        enough = self.round_epochs(examples, self.updates)
-        return self.epochs or min(max(enough, _EPOCHS[0]), _EPOCHS[-1])
+    dropout: Share
+    word_dropout: Share
+    tag_weight: NonNegative
 
 
 class Examples(NamedTuple):
