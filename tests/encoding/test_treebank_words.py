@@ -18,6 +18,9 @@ JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
         (SPLITTING, "Well-fed, anti-social mice/rats?", "Well - fed , anti-social mice/rats ?"),
         (JOINING, "Lee's dog , too", "Lee 's dog , too"),
         (JOINING, "She said 'stay' and left…", "She said ` stay ' and left ..."),
+        (JOINING, "AT&T's debt, at Lee & Co, grew.", "AT&T 's debt , at Lee & Co , grew ."),
+        (JOINING, "It cost £4 (US$6) in the '90s.", "It cost £ 4 ( US$ 6 ) in the '90s ."),
+        (JOINING, "It rose -- then fell -- today.", "It rose -- then fell -- today ."),
         (SPLITTING, "", ""),
     ],
 )

@@ -12,9 +12,16 @@ from gramnet.encoding.spelling import plain
 from gramnet.grammar.reading import split_words
 
 _JOINERS = "-/–—"
-_APART = re.compile(r"[-/.,;:?!%$()\[\]“”]|--|\.\.\.|'s|n't")
+_APART = re.compile(r"[.,;:?!%$()\[\]“”]|'s|n't")
+_OFTEN_APART = frozenset({"-", "--", "/", "..."})  # in ordinary text too, so all count as one
 _ATTACHED = re.compile(r"""[(\["“]\w.*|.*[\w)\]%][,;:?!)\]"”]+\.?""")
 _CLITIC = re.compile(r"\w+(n['’]t|['’](s|re|ve|ll|d|m))")
+# NLTK cuts at these signs in AT&T, US$ and '90s, which the Penn Treebank keeps whole. So they pass
+# through it as noncharacters.
+_WITHIN_A_WORD = re.compile(r"(?<=\w)&(?=\w)|(?<=[A-Z])\$|(?<!\S)'(?=\d0s\b)")
+_SIGNS, _STAND_INS = "&$'", "\ufdd0\ufdd1\ufdd2"
+_HIDE, _SHOW = str.maketrans(_SIGNS, _STAND_INS), str.maketrans(_STAND_INS, _SIGNS)
+_BEFORE_AN_AMOUNT = re.compile(r"(?:(?<=[£€¥])|(?<=[A-Z]\$))(?=\d)")
 
 
 @dataclass(frozen=True)
@@ -44,15 +51,17 @@ class Tokeniser:
         """Text that has been tokenised, as its spaced punctuation shows, is left as it is."""
         chunks = split_words(text)
         apart = sum(bool(_APART.fullmatch(plain(chunk))) for chunk in chunks)
+        apart += not _OFTEN_APART.isdisjoint(chunks)
         attached = sum(bool(_ATTACHED.fullmatch(chunk)) for chunk in chunks)
         attached += bool(chunks and re.search(r"[^.]\.$", chunks[-1]))
         attached += sum(bool(_CLITIC.fullmatch(chunk)) for chunk in chunks)
         if apart > attached:
             return chunks
         text = " ".join(chunks).replace("’", "'").replace("…", "...")
-        tokens = NLTKWordTokenizer().tokenize(
-            re.sub(r"(^| )['‘](?=[^\W\d].*\S'(\W|$))", r"\1` ", text)
-        )
+        text = re.sub(r"(^| )['‘](?=[^\W\d].*\S'(\W|$))", r"\1` ", text)
+        text = _BEFORE_AN_AMOUNT.sub(" ", text)
+        text = _WITHIN_A_WORD.sub(lambda sign: sign[0].translate(_HIDE), text)
+        tokens = [token.translate(_SHOW) for token in NLTKWordTokenizer().tokenize(text)]
         return [word for token in tokens for word in self._pieces(token)]
 
     def _pieces(self, token: str) -> list[str]:
