@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from gramnet.extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
     from gramnet.extraction.probabilistic import extract_probabilistic as extract_probabilistic
     from gramnet.extraction.recogniser import Recogniser as Recogniser
-    from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.extraction.result import Extraction as Extraction
+    from gramnet.extraction.torch_recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
     from gramnet.parsing.parser import Parser as Parser
     from gramnet.parsing.parser import compile_grammar as compile_grammar
@@ -50,7 +50,7 @@ _HOMES = {
     "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.runs.classifier_run",
     "Sampling": "gramnet.sampling.settings",
-    "TorchRecogniser": "gramnet.extraction.recogniser",
+    "TorchRecogniser": "gramnet.extraction.torch_recogniser",
     "TreebankParser": "gramnet.estimators.treebank_parser",
     "compile_grammar": "gramnet.parsing.parser",
     "extract": "gramnet.extraction.extract",

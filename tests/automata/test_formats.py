@@ -9,7 +9,8 @@ from aalpy.utils import generate_random_dfa, load_automaton_from_file, save_auto
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import MAX_STATES, Automaton
+from gramnet.automata.dfa import Automaton
+from gramnet.automata.io.tables import MAX_STATES
 from gramnet.errors import InputError
 
 AWKWARD = (

@@ -2,7 +2,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from gramnet.automata.dfa import MAX_STATES, Automaton, MooreMachine
+from gramnet.automata.dfa import Automaton, MooreMachine
+from gramnet.automata.io.tables import MAX_STATES
 
 
 def texts(automaton, group):

@@ -10,7 +10,7 @@ from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
 from gramnet.english.classes import CLASSES
 from gramnet.extraction.extract import encoded
-from gramnet.extraction.recogniser import visited_states
+from gramnet.extraction.recogniser import hidden_states
 from gramnet.networks.network import Architecture, Network
 
 
@@ -42,7 +42,7 @@ def test_word_by_word_a_window_network_is_where_each_prefix_leaves_it(width, sli
     network = Network(architecture(cell), encoder.features, symbolic=False)
     prefixes = [tuple(words[: end + 1]) for end in range(len(words))]
     wanted = network.final_potentials(encoder.sequences(prefixes))
-    states = visited_states(encoder.recogniser(network), encoded([words], CLASSES))
+    states = hidden_states(encoder.recogniser(network), encoded([words], CLASSES))
     torch.testing.assert_close(network.potentials(states), wanted)
 
 

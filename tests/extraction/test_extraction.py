@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from gramnet import Automaton, InputError, TorchRecogniser, extract
-from gramnet.extraction.recogniser import judge, visited_states
+from gramnet.extraction.recogniser import hidden_states, judge
 from gramnet.sequences import Sequences
 
 
@@ -172,7 +172,7 @@ def test_markers_a_learned_start_and_all_layers_give_the_networks_own_labels():
     network, strings = TorchRecogniser(*parts, **options), Sequences.of(all_strings(4, (0, 1)))
     wanted = forward(all_strings(4)).tolist()
     assert judge(network, strings).tolist() == wanted and len(set(wanted)) == 3
-    stepped = visited_states(network, strings)[strings.offsets[2:] - 1]
+    stepped = hidden_states(network, strings)[strings.offsets[2:] - 1]
     assert network.verdict(stepped).tolist() == wanted[1:]
 
 

@@ -15,7 +15,7 @@ from torch import nn
 
 from gramnet import Automaton, InputError, extract
 from gramnet.automata.dfa import MooreMachine, machine_of
-from gramnet.extraction.oracle import Primed
+from gramnet.extraction.models import Primed
 
 
 def drawn(alphabet="ab", count=200, lengths=(0, 12)):

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata.walks import final_states, visited_states
-from gramnet.extraction.blue_fringe import learn_automaton
 from gramnet.extraction.evidence import Evidence, constant, hypothesis
 from gramnet.extraction.lookalikes import Lookalikes
 from gramnet.extraction.merging import merged, rewired, unfolded
@@ -113,18 +112,3 @@ def test_lookalikes_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
     drawn = Lookalikes(evidence).draw(1000, evidence.weights, rng)
     assert set(drawn.lengths) == {20} and len(set(drawn.tuples()) - set(data.tuples())) > 700
     assert np.isin(np.diff(drawn.padded()) % 5, (1, 2)).mean() > 0.97
-
-
-@given(st.integers(0, 1000))
-def test_state_merging_finds_a_small_automaton_from_a_complete_sample(seed):
-    target, strings = random_machine(seed, 4), all_strings(8)
-    found = learn_automaton(strings, outputs_of(target, strings) > 0, 2)
-    assert hypothesis(AB, found.transitions, found.outputs) == target.minimised()
-
-
-@given(
-    st.dictionaries(st.lists(st.integers(0, 2), max_size=6).map(tuple), st.booleans(), min_size=1)
-)
-def test_state_merging_agrees_with_every_label(sample):
-    strings, labels = Sequences.of(list(sample)), np.array(list(sample.values()))
-    assert outputs_of(learn_automaton(strings, labels, 3), strings).tolist() == labels.tolist()

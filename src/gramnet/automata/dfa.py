@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike
 
 from gramnet.automata import walks
 from gramnet.automata.io.formats import load_tables
-from gramnet.automata.io.tables import MAX_STATES as MAX_STATES
 from gramnet.automata.io.tables import VERDICTS, Label
-from gramnet.automata.io.tables import check_size as check_size
-from gramnet.automata.machine import Machine, as_array, check_distinct, frozen, in_order
+from gramnet.automata.machine import Machine, frozen
+from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
 

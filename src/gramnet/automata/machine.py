@@ -1,7 +1,6 @@
 """What every deterministic automaton does, whatever its states' labels are."""
 
 from abc import ABC, abstractmethod
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +12,7 @@ import numpy as np
 from gramnet.automata import equivalence, walks
 from gramnet.automata.io.formats import save_tables
 from gramnet.automata.io.tables import Label, Tables, check_size
+from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode
 
@@ -197,31 +197,6 @@ class Machine(Deterministic, ABC):
         from gramnet.drawing.automaton_svg import notebook_svg  # Its libraries are slow to load.
 
         return notebook_svg(self, walks.reachable(self.transitions), self._node)
-
-
-def in_order(items: Any, name: str) -> tuple[Any, ...]:
-    """The items as a tuple. A set's order changes from run to run, and so would the meaning."""
-    if isinstance(items, set | frozenset) and len(items) > 1:
-        raise InputError(f"{name} must be in an order, and a set has none: pass a list")
-    try:
-        return tuple(items)
-    except TypeError as error:
-        raise InputError(f"{name} must be a sequence, not {type(items).__name__}") from error
-
-
-def check_distinct(items: Iterable[Label], holder: str) -> None:
-    item, count = Counter(items).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{holder} {item!r} more than once")
-
-
-def as_array(values: Any, name: str) -> np.ndarray:
-    try:
-        return np.asarray(values)
-    except ValueError as error:
-        raise InputError(f"the rows of {name} differ in length") from error
-    except (TypeError, RuntimeError) as error:  # Such as a tensor that is on another device.
-        raise InputError(f"{name} cannot be read as an array: {error}") from error
 
 
 def frozen(values: np.ndarray, dtype: type) -> np.ndarray:

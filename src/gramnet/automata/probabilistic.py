@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,8 @@ import numpy as np
 from gramnet.automata import walks
 from gramnet.automata.io.formats import load_probability_tables, save_tables
 from gramnet.automata.io.tables import ProbabilityTables
-from gramnet.automata.machine import Deterministic, as_array, frozen
+from gramnet.automata.machine import Deterministic, frozen
+from gramnet.checks import as_array, whole_number
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.sequences import Sequences
@@ -81,9 +81,7 @@ class ProbabilisticAutomaton(Deterministic):
 
     def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
         """Independent draws, each a tuple of symbols."""
-        for name, value in (("count", count), ("seed", seed)):
-            if isinstance(value, bool) or not isinstance(value, Integral) or value < 0:
-                raise InputError(f"{name} must be a whole number from 0 up, not {value!r:.60}")
+        count, seed = whole_number(count, "count", least=0), whole_number(seed, "the seed", least=0)
         too_much = InputError(
             f"the draws pass the limit of {MAX_DRAWN_LENGTH:,} symbols a string, or "
             f"{MAX_DRAWN_SYMBOLS:,} in all"

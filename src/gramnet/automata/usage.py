@@ -46,8 +46,9 @@ class Usage:
         for symbol, column in zip(automaton.alphabet, automaton.transitions.T, strict=True):
             alike[column.tobytes()].append(symbol)
         groups = tuple(sorted(map(tuple, alike.values()), key=lambda group: -len(group)))
-        counted = len(self.sentences)
-        return Description(automaton, states, groups, self._glosses(), counted, fidelity)
+        return Description(
+            automaton, states, groups, self._glosses(), len(self.sentences), fidelity
+        )
 
     def _glosses(self) -> dict[str, Gloss]:
         words: dict[str, Counter[str]] = defaultdict(Counter)

@@ -23,12 +23,12 @@ def read_json(text: str, columns: Columns) -> Found:
     layouts: dict[tuple[str, ...], Layout] = {}
     examples = []
     forms: dict[str, Layout] = {}
-    number, counted = 1, 0
+    number, start = 1, 0
     while (gap := between.match(text, position)) and gap.end() < end:
-        number += text.count("\n", counted, gap.end())
-        counted = gap.end()
+        number += text.count("\n", start, gap.end())
+        start = gap.end()
         try:
-            record, position = decoder.raw_decode(text, counted)
+            record, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise RowError(number, f"not valid JSON: {getattr(error, 'msg', error)}") from error
         if not isinstance(record, dict):

@@ -15,7 +15,7 @@ from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.rules import Grammar
 from gramnet.kernels import kernel
 
-Encoding = tuple[str, ...]
+String = tuple[str, ...]
 
 # The table of ways to end has a row for each length, which takes a pass over the transitions.
 MAX_STATES_BY_LENGTH = 10_000_000
@@ -27,11 +27,11 @@ _TRIES = 10  # at a near miss, or at a random string outside a grammar's languag
 class Source(Protocol):
     alphabet: tuple[str, ...]
 
-    def accepts(self, string: Encoding) -> bool: ...
+    def accepts(self, string: String) -> bool: ...
 
     def draw(
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
-    ) -> list[Encoding]:
+    ) -> list[String]:
         """Strings with this label, spread evenly over the lengths that have any; else none."""
 
 
@@ -79,7 +79,7 @@ def draw_examples(
     return [examples[index] for index in rng.permutation(len(examples))]
 
 
-def _edited(string: Encoding, alphabet: Sequence[str], rng: np.random.Generator) -> Encoding:
+def _edited(string: String, alphabet: Sequence[str], rng: np.random.Generator) -> String:
     place, symbol, edit = (rng.random(3) * (len(string) + 1, len(alphabet), 3)).astype(int).tolist()
     removed, added = ((1, 1), (1, 0), (0, 1))[edit]
     return string[:place] + (alphabet[symbol],) * added + string[place + removed :]
@@ -112,12 +112,12 @@ class _AutomatonSource:
             odds[:, 1] += self._walk[part]
             self._ways[left + 1, :, :, part] = logsumexp(odds, axis=-1)
 
-    def accepts(self, string: Encoding) -> bool:
+    def accepts(self, string: String) -> bool:
         return self._automaton.accepts(string)
 
     def draw(
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
-    ) -> list[Encoding]:
+    ) -> list[String]:
         ways = np.ascontiguousarray(self._ways[:, int(label)])
         sizes = _spread([n for n in lengths if np.isfinite(ways[n, 0, 0])], count, rng)
         walks = rng.integers(2, size=len(sizes))
@@ -172,16 +172,16 @@ class _GrammarSource:
         self.alphabet = grammar.terminals
         self._grammar, self._drawer = grammar, StringDrawer(grammar, longest)
 
-    def accepts(self, string: Encoding) -> bool:
+    def accepts(self, string: String) -> bool:
         return recognises(self._grammar, string)
 
     def draw(
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
-    ) -> list[Encoding]:
+    ) -> list[String]:
         if label:
             possible = [length for length in self._drawer.lengths if length in lengths]
             return [self._drawer.draw(size, rng) for size in _spread(possible, count, rng).tolist()]
-        found: list[Encoding] = []
+        found: list[String] = []
         for size in _spread(lengths, count * _TRIES, rng).tolist():
             string = tuple(self.alphabet[i] for i in rng.integers(len(self.alphabet), size=size))
             if not self.accepts(string):

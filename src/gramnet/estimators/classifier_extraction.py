@@ -16,8 +16,8 @@ from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.estimators.tag_model import TagModel
 from gramnet.extraction.arguments import encoded
 from gramnet.extraction.extract import extract
-from gramnet.extraction.oracle import Primed
-from gramnet.extraction.recogniser import visited_states
+from gramnet.extraction.models import Primed
+from gramnet.extraction.recogniser import hidden_states
 from gramnet.extraction.result import Extraction
 from gramnet.networks.network import Network
 from gramnet.report.classifier import ExtractionView
@@ -113,7 +113,7 @@ def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionV
     states, verdicts = np.zeros((0, 1)), np.zeros(0, bool)
     if extraction.gas is not None:
         recogniser = encoder.recogniser(network)
-        visited = visited_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
+        visited = hidden_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
         states, verdicts = visited.cpu().numpy(), recogniser.verdict(visited).cpu().numpy()
     texts = dict.fromkeys(each.text for each in corpus.test + corpus.validation + corpus.train)
     traced = compress(texts, np.cumsum([len(text) for text in texts]) <= _TRACED_LETTERS)

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from gramnet.automata.machine import in_order
+from gramnet.checks import in_order
 from gramnet.errors import InputError
 from gramnet.extraction.evidence import constant
 from gramnet.sequences import Sequences

@@ -7,9 +7,10 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Real
 from typing import Generic, TypeVar
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 
 Item = TypeVar("Item")
@@ -81,6 +82,12 @@ class Budget:
     def fits(self, automaton: Sized) -> bool:
         return self.max_states is None or len(automaton) <= self.max_states
 
+    def note_on_size(self, best: Sized) -> str:
+        """To follow the reason for stopping. It is empty unless `max_states` ruled the best out."""
+        if self.fits(best):
+            return ""
+        return f"; the best automaton has {len(best):,} states, more than max_states"
+
     @property
     def stop_reason(self) -> str | None:
         """Why the search did less than it would have, if it did."""
@@ -110,11 +117,3 @@ class Candidates(Generic[Found]):
         """The best of each allowed size, the smallest first. `chosen` stands for its own size."""
         worst_first = sorted(self.allowed(), key=loss, reverse=True)
         return sorted({len(a): a for a in [*worst_first, chosen]}.values(), key=len)
-
-
-def whole_number(value: object, name: str, least: float = -math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
-        raise InputError(f"{name} must be a whole number, not {value!r}")
-    if int(value) < least:
-        raise InputError(f"{name} must be at least {least}")
-    return int(value)

@@ -8,7 +8,7 @@ from gramnet.automata.dfa import MooreMachine
 from gramnet.extraction.evidence import Evidence
 
 STATE_SHARE = 1e-4  # of all strings, that a state must set right
-STATE_WORTH = 1.5  # disagreements on the data that a state must save
+_STATE_WORTH = 1.5  # disagreements on the data that a state must save
 _FAITHFUL = 0.98
 _KEEPS_A_LABEL = 0.9
 
@@ -31,7 +31,7 @@ def chosen(
     affordable = sizes <= sizes[costs.argmin()]
     fewest = on_unseen[affordable].min()
     close = affordable & (on_unseen <= fewest + math.sqrt(fewest + 1))
-    return candidates[np.where(close, on_seen + on_unseen + STATE_WORTH * sizes, np.inf).argmin()]
+    return candidates[np.where(close, on_seen + on_unseen + _STATE_WORTH * sizes, np.inf).argmin()]
 
 
 def fits(machine: MooreMachine, evidence: Evidence) -> bool:

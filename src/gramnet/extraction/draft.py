@@ -31,7 +31,7 @@ class Draft:
         names = (np.cumsum(visits > 0) - 1).astype(np.int32)
         names[visits == 0] = names[visits.argmax()]
         self.forecasts, self.table, self.states = forecasts, names[table[visits > 0]], names[states]
-        self.counts = counted(forecasts, self.states, self.table)
+        self.counts = counts_by_state(forecasts, self.states, self.table)
 
     @classmethod
     def of_units(cls, forecasts: Forecasts, units: np.ndarray, symbols: int) -> "Draft":
@@ -203,7 +203,7 @@ class Draft:
         return Draft(self.forecasts, table, targets[-1])
 
 
-def counted(forecasts: Forecasts, states: np.ndarray, table: np.ndarray) -> np.ndarray:
+def counts_by_state(forecasts: Forecasts, states: np.ndarray, table: np.ndarray) -> np.ndarray:
     """[states, symbols + 1]: the forecasts, summed by state."""
     counts = np.zeros((len(table), table.shape[1] + 1))
     kernels.add_counts(counts, states, forecasts.outcomes, forecasts.shares)

@@ -8,11 +8,12 @@ from numbers import Real
 
 import numpy as np
 
-from gramnet.automata.dfa import check_size
+from gramnet.automata.io.tables import check_size
 from gramnet.automata.usage import Usage, Worded, sampled_rows
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.arguments import MOST_STRINGS, checked_alphabet, encoded, sampled
-from gramnet.extraction.budget import Budget, whole_number
+from gramnet.extraction.budget import Budget
 from gramnet.extraction.findings import findings
 from gramnet.extraction.from_queries import MOST_STATES, QueryLearner
 from gramnet.extraction.from_states import GasSettings, StateLearner

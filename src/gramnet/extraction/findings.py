@@ -7,6 +7,7 @@ import numpy as np
 from gramnet.automata.dfa import MooreMachine, machine_of
 from gramnet.automata.machine import Machine
 from gramnet.extraction.choice import fits
+from gramnet.extraction.evidence import Evidence
 from gramnet.extraction.from_states import StateLearner
 from gramnet.extraction.oracle import spelled
 from gramnet.extraction.result import Extraction
@@ -63,7 +64,7 @@ def findings(search: Search, learner: StateLearner | None, reason: str) -> Extra
         queries=search.oracle.queries,
         looks_regular=looks_regular,
         interrupted=search.budget.interrupted,
-        _judged_on=_judged_on(search, caveats),
+        _judged_on=_judged_on(search, judged, caveats),
     )
 
 
@@ -84,8 +85,7 @@ def _stop_reason(
         like_the_data = search.seen + search.unseen + search.mutated
         if like_the_data.loss(best) or search.flawless not in (None, best):
             reason = f"for another automaton than this, {reason}"
-    if not budget.fits(unlimited):
-        reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
+    reason += budget.note_on_size(unlimited)
     if looks_regular:
         return reason
     if not budget.stop_reason:
@@ -94,8 +94,7 @@ def _stop_reason(
     return f"{reason}; so far, {_NOT_REGULAR}" if is_telling else f"{reason}; {_TOO_EARLY}"
 
 
-def _judged_on(search: Search, caveats: list[str]) -> str:
-    judged = search.unseen if len(search.unseen) else search.seen
+def _judged_on(search: Search, judged: Evidence, caveats: list[str]) -> str:
     keys, count = judged.strings.as_bytes(len(search.alphabet)), judged.weights.sum()
     different, notes = set(keys), []
     if len(different) < (1 - _NOTABLE) * count:

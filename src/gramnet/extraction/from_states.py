@@ -10,7 +10,7 @@ from gramnet.automata.dfa import MooreMachine
 from gramnet.extraction.evidence import Evidence, hypothesis
 from gramnet.extraction.faults import faults
 from gramnet.extraction.probes import mutations, transition_cover
-from gramnet.extraction.recogniser import Recogniser, judge, visited_states
+from gramnet.extraction.recogniser import Recogniser, hidden_states, judge
 from gramnet.extraction.search import NO_DISAGREEMENT, Search
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 from gramnet.sequences import Sequences
@@ -45,7 +45,7 @@ class StateLearner:
         self.states: Tensor | None = None  # that the data visit, once the gas is fitted to them
 
     def _fit(self, strings: Sequences) -> None:
-        states, settings = visited_states(self._network, strings), self._settings
+        states, settings = hidden_states(self._network, strings), self._settings
         units = min(settings.initial_units, settings.max_units)
         self.growth = self.gas.fit(states, settings.seed, settings.target_error, units)
         self.gas.polish(states)

@@ -1,22 +1,37 @@
 """An oracle for each kind of model that a user may bring."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from torch import nn
 
+from gramnet.automata.io.tables import Label
 from gramnet.errors import InputError
 from gramnet.extraction.answers import refusing_training_mode
 from gramnet.extraction.arguments import encoded
 from gramnet.extraction.budget import Budget
-from gramnet.extraction.oracle import Function, Oracle, Primed, spelled
+from gramnet.extraction.oracle import Function, Oracle, String, spelled
 from gramnet.extraction.recogniser import Recogniser, check_recogniser, judge
 from gramnet.extraction.torch_recogniser import TorchRecogniser
 from gramnet.sequences import Sequences
 
 _STEPPED_AT_ONCE = 8192  # strings
 _COMPARED = 256  # strings, with a user's own forward function
+
+
+@dataclass(frozen=True)
+class Primed:
+    """A function with some of its answers, which then cost no query."""
+
+    function: Function
+    answers: Mapping[String, Label]
+
+    def __call__(self, strings: list[String]) -> Any:
+        return self.function(strings)
 
 
 def oracle_for(

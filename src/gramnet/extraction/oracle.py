@@ -4,9 +4,8 @@ import math
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -28,17 +27,6 @@ _FIRST_BATCH = 4  # strings. Each batch may be this many times as large as the o
 _SYMBOLS_A_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
-
-
-@dataclass(frozen=True)
-class Primed:
-    """A function with some of its answers, which then cost no query."""
-
-    function: Function
-    answers: Mapping[String, Label]
-
-    def __call__(self, strings: list[String]) -> Any:
-        return self.function(strings)
 
 
 def spelled(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:

@@ -10,10 +10,11 @@ import torch
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.automata.walks import reachable, visited_states
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.arguments import checked_alphabet, encoded, sampled
-from gramnet.extraction.budget import Budget, Candidates, whole_number
-from gramnet.extraction.draft import Draft, counted
+from gramnet.extraction.budget import Budget, Candidates
+from gramnet.extraction.draft import Draft, counts_by_state
 from gramnet.extraction.forecasts import (
     WIDTH,
     Forecasts,
@@ -206,7 +207,7 @@ class ProbabilisticSearch:
         if self._observed is not None:
             # Where the data are plenty, their own counts are nearer the truth than the model is.
             states = visited_states(table, self._observed.strings).values
-            counts = counted(self._observed, states, table)
+            counts = counts_by_state(self._observed, states, table)
             visits = counts.sum(1, keepdims=True)
             seen, totals, expected = counts[places], visits[places[0], 0], probabilities[places]
             trust = max(_TRUSTS, key=lambda t: np.log((seen + t * expected) / (totals + t)).sum())
@@ -240,9 +241,7 @@ class ProbabilisticSearch:
 
         budget = self._budget
         chosen, unlimited = self._chosen(self._candidates.allowed()), self._chosen(self._candidates)
-        reason = budget.stop_reason or self._reason
-        if not budget.fits(unlimited):
-            reason += f"; the best automaton has {len(unlimited):,} states, more than max_states"
+        reason = (budget.stop_reason or self._reason) + budget.note_on_size(unlimited)
         sizes = self._candidates.by_size(perplexity, chosen)
         tradeoff = [(len(automaton), perplexity(automaton)) for automaton in sizes]
         return ProbabilisticExtraction(

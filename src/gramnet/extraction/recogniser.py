@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gramnet.errors import InputError
-from gramnet.extraction.torch_recogniser import TorchRecogniser as TorchRecogniser
+from gramnet.extraction.torch_recogniser import TorchRecogniser
 from gramnet.sequences import Sequences
 
 
@@ -77,7 +77,7 @@ def judge(recogniser: Recogniser, strings: Sequences, starts: Tensor | None = No
 
 
 @torch.no_grad()
-def visited_states(recogniser: Recogniser, strings: Sequences) -> Tensor:
+def hidden_states(recogniser: Recogniser, strings: Sequences) -> Tensor:
     """The state after each symbol, [symbols, dimensions], string by string."""
     states = recogniser.start().repeat(len(strings), 1)
     offsets = torch.from_numpy(strings.offsets[:-1]).to(states.device)

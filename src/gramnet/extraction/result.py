@@ -11,8 +11,8 @@ import jinja2
 from gramnet.automata.description import Description
 from gramnet.automata.io.tables import Label
 from gramnet.automata.usage import Usage
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
-from gramnet.extraction.budget import whole_number
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 
 _LISTED_SIZES = 12

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
-from gramnet.extraction.budget import whole_number
 from gramnet.sequences import Sequences
 
 Layer = Callable[[Tensor], Tensor]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gramnet.automata.blue_fringe import learn_automaton
 from gramnet.automata.walks import final_states, visited_states
-from gramnet.extraction.blue_fringe import learn_automaton
 from gramnet.extraction.probes import mutations, transition_cover, typical
 from gramnet.training.label_metrics import balanced_accuracy
 from gramnet.training.labelled import LabelledSequences

@@ -6,7 +6,7 @@ from gramnet.automata.dfa import Automaton
 from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
 
-MAX_STATES = 150
+_MOST_STATES = 150
 # How many blue nodes are weighed for each merge, the most travelled first. Either can go wrong.
 _BREADTHS = (256, 1)
 _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
@@ -64,7 +64,7 @@ def _merge_all(
     children: np.ndarray, marks: np.ndarray, weights: np.ndarray, breadth: int
 ) -> np.ndarray:
     """Merge in place. Return the red nodes, which are the states, or none on giving up."""
-    red, is_red, count = np.zeros(MAX_STATES, np.int64), np.zeros(len(marks), np.bool_), 1
+    red, is_red, count = np.zeros(_MOST_STATES, np.int64), np.zeros(len(marks), np.bool_), 1
     is_red[0] = True
     scratch = np.empty((2 * len(marks) + 2, 4), np.int32)
     work = 0
@@ -100,7 +100,7 @@ def _merge_all(
         if best >= 0:
             children[parent, symbol] = best
             _fold(children, marks, weights, best, blue, scratch, True)
-        elif count == MAX_STATES:
+        elif count == _MOST_STATES:
             break
         else:
             red[count], is_red[blue], count = blue, True, count + 1
