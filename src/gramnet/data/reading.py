@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gramnet.data import competitions, json_lines, lists, tables
+from gramnet.data import competitions, json_lines, lists, table_detection, tables
 from gramnet.data.columns import Columns
 from gramnet.data.examples import Example
 from gramnet.data.fields import LANGUAGE_MODEL_HINT, Found, Line, RowError, quoted
@@ -13,8 +13,8 @@ from gramnet.errors import InputError
 from gramnet.files import decode_file
 
 MAX_LINES = 5_000_000
-_STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
 MAX_GROUPS = 200
+_STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
 
 
 @dataclass(frozen=True)
@@ -114,10 +114,11 @@ def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) 
         raise RowError(lines[0][0], "``` is Markdown's fence: remove this line and the last")
     if json_lines.is_json(text, name):
         return json_lines.read_json(text, columns)
-    found = competitions.read_counted(lines, name, columns.needs_labels)
-    if found := found or tables.read_table(text, lines, columns, name):
+    if found := competitions.read_counted(lines, name, columns.needs_labels):
         return found
-    if error := tables.no_table_error(lines, columns):
+    if table := table_detection.find_table(lines, columns, name):
+        return tables.read_table(text, table)
+    if error := table_detection.no_table_error(lines, columns):
         raise error
     return _read_lines(lines, columns, name)
 
@@ -125,7 +126,7 @@ def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) 
 def _read_lines(lines: list[Line], columns: Columns, name: str) -> Found:
     """A file that is no table, or a table of one column."""
     number, line = lines[0]
-    row = tables.unnamed_columns(lines, name)
+    row = table_detection.unnamed_columns(lines, name)
     header, cells = (None, lines) if row else tables.one_column(lines, columns, name)
     if header and columns == Columns(columns.sentence, needs_labels=False):
         form = f"one column, under the header {quoted(header)}"
