@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from gramnet.automata.io.tables import VERDICTS, Label
+from gramnet.plurals import counted
 
 _LISTED_STATES = 40  # in a terminal or a notebook
 _LISTED_STEPS, _LISTED_SYMBOLS, _LISTED_GROUP = 5, 6, 60
@@ -76,10 +77,16 @@ class Description:
     @property
     def _summary(self) -> str:
         size = len(self.states)
-        text = f"An automaton of {size:,} state{'s' * (size > 1)}"
-        text += "" if self.fidelity is None else f", with a fidelity of {self.fidelity:.1%}"
-        text += f". In brackets: how often those symbols came, in {self.sentences:,} sentences."
+        text = f"An automaton of {counted(size, 'state')}"
+        text += "" if self.fidelity is None else f", with a fidelity of {percent(self.fidelity)}"
+        sentences = counted(self.sentences, "sentence")
+        text += f". In brackets: how often those symbols came, in {sentences}."
         return text + f" These are the {_LISTED_STATES} busiest states." * (size > _LISTED_STATES)
+
+
+def percent(fidelity: float) -> str:
+    """Never rounded up to all."""
+    return f"{min(fidelity, 0.9999) if fidelity < 1 else fidelity:.2%}"
 
 
 def state_rows(description: Description) -> list[tuple[str, str, str]]:

@@ -16,6 +16,7 @@ from gramnet.automata.machine import Machine, frozen
 from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
+from gramnet.plurals import counted
 
 
 def load_machine(path: str | Path) -> Any:
@@ -49,11 +50,13 @@ class Automaton(Machine):
         self._keep_transitions()
         accepting = as_array(self.accepting, "accepting")
         if accepting.shape != (len(self),) or accepting.dtype != bool:
-            raise InputError(f"accepting must be {len(self)} booleans, one for each state")
+            raise InputError(
+                f"accepting must be {counted(len(self), 'boolean')}, one for each state"
+            )
         object.__setattr__(self, "accepting", frozen(accepting, bool))
 
     def __repr__(self) -> str:
-        return f"<Automaton: {len(self)} states, {len(self.alphabet)} symbols>"
+        return f"<Automaton: {self._sizes}>"
 
     @cached_property
     def outputs(self) -> np.ndarray:  # type: ignore[override]
@@ -111,15 +114,16 @@ class MooreMachine(Machine):
         self._keep_transitions()
         labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
         if outputs.shape != (len(self),) or outputs.dtype.kind not in "iub":
-            raise InputError(f"the outputs must be {len(self)} integers, one for each state")
+            raise InputError(
+                f"the outputs must be {counted(len(self), 'integer')}, one for each state"
+            )
         if outputs.min() < 0 or outputs.max() >= len(labels):
             raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
         object.__setattr__(self, "labels", labels)
         object.__setattr__(self, "outputs", frozen(outputs, np.int32))
 
     def __repr__(self) -> str:
-        sizes = f"{len(self)} states, {len(self.alphabet)} symbols, {len(self.labels)} labels"
-        return f"<MooreMachine: {sizes}>"
+        return f"<MooreMachine: {self._sizes}, {counted(len(self.labels), 'label')}>"
 
     def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
         return replace(self, transitions=transitions, outputs=outputs)

@@ -15,6 +15,7 @@ from gramnet.automata.io.tables import Label, Tables, check_size
 from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode
+from gramnet.plurals import counted
 
 
 class Deterministic:
@@ -50,6 +51,10 @@ class Deterministic:
 
     def __len__(self) -> int:
         return len(self.transitions)
+
+    @property
+    def _sizes(self) -> str:
+        return f"{counted(len(self), 'state')}, {counted(len(self.alphabet), 'symbol')}"
 
     @cached_property
     def _index(self) -> dict[str | None, int]:

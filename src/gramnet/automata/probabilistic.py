@@ -139,7 +139,7 @@ class ProbabilisticAutomaton(Deterministic):
         return hash((self.alphabet, self.transitions.tobytes()))
 
     def __repr__(self) -> str:
-        return f"<ProbabilisticAutomaton: {len(self)} states, {len(self.alphabet)} symbols>"
+        return f"<ProbabilisticAutomaton: {self._sizes}>"
 
     def _repr_svg_(self) -> str:
         """The picture that Jupyter and the report show."""

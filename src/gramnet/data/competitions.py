@@ -13,6 +13,7 @@ from gramnet.data.fields import (
     quoted,
     sentence_of,
 )
+from gramnet.plurals import counted
 
 # FlexFringe declares attributes after a colon: the strings' after the count, the symbols' last.
 _HEADER = re.compile(r"\s*(\d{1,12})(:\S*)?\s+\d+(:\S*)?\s*")
@@ -60,7 +61,8 @@ def read_counted(lines: list[Line], name: str, needs_labels: bool) -> Found | No
             rows = _without_attributes(rows, name)
         found = _read_abbadingo(rows, needs_labels)
     if int(declared[1]) != len(rows):
-        raise RowError(first, f"the header counts {declared[1]} strings; the file has {len(rows)}")
+        strings = counted(int(declared[1]), "string")
+        raise RowError(first, f"the header counts {strings}; the file has {len(rows):,}")
     return found
 
 

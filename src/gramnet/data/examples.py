@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
+from gramnet.plurals import counted
 
 MAX_SENTENCE_WORDS = 1000
 MAX_SYMBOLS = 10_000
@@ -63,7 +64,8 @@ def fold_of(
     """Return (the rest, this fold). The folds share the labels evenly, and part no group."""
     blocks = inseparable_blocks(examples)
     if len(blocks) < folds:
-        raise InputError(f"data.folds={folds}: there are only {len(blocks)} sentences or pairs")
+        few = counted(len(blocks), "sentence or pair", "sentences or pairs")
+        raise InputError(f"data.folds={folds}: the data have only {few}")
     random.Random(seed).shuffle(blocks)
     blocks.sort(key=lambda block: sorted({examples[index].label for index in block}))
     held = {index for block in blocks[fold::folds] for index in block}

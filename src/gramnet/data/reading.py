@@ -11,6 +11,7 @@ from gramnet.data.examples import Example
 from gramnet.data.fields import LANGUAGE_MODEL_HINT, Found, Line, RowError, quoted
 from gramnet.errors import InputError
 from gramnet.files import decode_file
+from gramnet.plurals import counted
 
 MAX_LINES = 5_000_000
 MAX_GROUPS = 200
@@ -71,9 +72,10 @@ def read_unlabelled(
     if not sentences:
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
     paired = [example.text for example in found.examples if example.group is not None]
-    counts = f"{len(sentences):,} sentence{'s' * (len(sentences) != 1)}"
+    counts = counted(len(sentences), "sentence")
     if found.labelled:
-        counts += f" labelled grammatical, without {len(found.examples) - len(sentences):,} others"
+        others = counted(len(found.examples) - len(sentences), "other")
+        counts += f" labelled grammatical, without {others}"
     pairs = list(zip(paired[::2], paired[1::2], strict=True))
     return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.")
 

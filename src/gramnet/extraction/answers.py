@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from gramnet.automata.io.tables import Label
 from gramnet.errors import InputError
+from gramnet.plurals import counted
 
 MAX_LABELS = 1000
 _DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
@@ -41,17 +42,17 @@ class Labels:
 
 
 def _listed(answer: Any, count: int) -> list[Any]:
-    shape = tuple(getattr(answer, "shape", (count,)))
+    shape, strings = tuple(getattr(answer, "shape", (count,))), counted(count, "string")
     if count == 1 and not shape:  # `squeeze()` takes the batch's dimension too.
         return [answer]
     if len(shape) > 1 and shape != (count, 1):
         raise InputError(
-            f"the model's answer for {count} strings has the shape {list(shape)}: it must give one "
+            f"the model's answer for {strings} has the shape {list(shape)}: it must give one "
             "label for each, so take the argmax of scores"
         )
     if not shape or not isinstance(answer, Iterable) or isinstance(answer, str | Mapping | Set):
         raise InputError(
-            f"the model gave a single {type(answer).__name__} for a list of {count} strings: it "
+            f"the model gave a single {type(answer).__name__} for a list of {strings}: it "
             "must give a list with one label for each"
         )
     if hasattr(answer, "shape"):
@@ -59,7 +60,7 @@ def _listed(answer: Any, count: int) -> list[Any]:
     values = list(answer)
     if len(values) != count:
         raise InputError(
-            f"the model's answer has the wrong length: {len(values)} labels for {count} strings"
+            f"the model's answer has the wrong length: {counted(len(values), 'label')} for {strings}"
         )
     return values
 

@@ -93,7 +93,8 @@ class Budget:
         """Why the search did less than it would have, if it did."""
         if self.interrupted:
             return "it was interrupted"
-        return f"the budget of {self.seconds:g} seconds ran out" if self.was_short else None
+        unit = "second" if self.seconds == 1 else "seconds"
+        return f"the budget of {self.seconds:g} {unit} ran out" if self.was_short else None
 
 
 class Candidates(Generic[Found]):

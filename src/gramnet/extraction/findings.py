@@ -12,6 +12,7 @@ from gramnet.extraction.from_states import StateLearner
 from gramnet.extraction.oracle import spelled
 from gramnet.extraction.result import Extraction
 from gramnet.extraction.search import NO_DISAGREEMENT, Search
+from gramnet.plurals import counted
 
 _NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
 _TOO_EARLY = "no automaton fits yet, and it is too early to tell whether the model is regular"
@@ -106,6 +107,7 @@ def _judged_on(search: Search, judged: Evidence, caveats: list[str]) -> str:
             notes.append(f"{share:.0%} were also learned from")
     said = f" ({'; '.join(notes + caveats)})" if notes or caveats else ""
     if judged is search.seen:
-        return f"the {count:,.0f} strings that it was learned from{said}"
-    kind = "validation strings" if search.has_validation else "mutations of the given strings"
-    return f"{count:,.0f} {kind}{said}"
+        return f"the {counted(round(count), 'string')} that it was learned from{said}"
+    if search.has_validation:
+        return counted(round(count), "validation string") + said
+    return f"{counted(round(count), 'mutation')} of the given strings{said}"

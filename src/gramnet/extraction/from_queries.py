@@ -17,6 +17,7 @@ from gramnet.extraction.merging import rewired, unfolded
 from gramnet.extraction.probes import random_strings, transition_cover
 from gramnet.extraction.search import NO_DISAGREEMENT, Search, thinned
 from gramnet.extraction.tree import DiscriminationTree
+from gramnet.plurals import counted
 
 MOST_STATES = 4096
 _MENDED = "at the last, held-out strings that it got wrong were learned from"
@@ -61,12 +62,12 @@ class QueryLearner:
                 return "the given strings are too few to gain from more mutations"
         else:
             if rounds + 1 < len(_ROUNDS):
-                return f"the budget of {rounds} rounds ran out"
+                return f"the budget of {counted(rounds, 'round')} ran out"
         # A rare label makes the tree deep, since each suffix then sets few states apart.
         is_short = self._asked >= _TREE_SYMBOLS and min(self._by_label()) < 0.5
         if is_short and (reason := self._round(most_symbols, MOST_STATES, _DEEP_TREE_SYMBOLS)):
             return reason
-        return f"the search could grow no further, at {len(self._tree):,} states"
+        return f"the search could grow no further, at {counted(len(self._tree), 'state')}"
 
     def _round(self, mutated: int, states: int, asked: float) -> str | None:
         """With this many symbols in mutations and in the tree's queries. Returns why to stop."""

@@ -13,6 +13,7 @@ from gramnet.extraction.probes import mutations, transition_cover
 from gramnet.extraction.recogniser import Recogniser, hidden_states, judge
 from gramnet.extraction.search import NO_DISAGREEMENT, Search
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+from gramnet.plurals import counted
 from gramnet.sequences import Sequences
 
 _MOST_STATES = 30_000  # that the gas is fitted to
@@ -88,7 +89,7 @@ class StateLearner:
             units = self._missing_units(search, vectors, quantised.transitions, missed)
             if not gas.insert(units[: max(20, len(gas.vectors) // 2)]):
                 return machine, f"the gas could grow no further, at {len(gas.vectors):,} units"
-        return machine, f"the budget of {rounds} rounds ran out"
+        return machine, f"the budget of {counted(rounds, 'round')} ran out"
 
     def _mutations(self, search: Search, symbols: int) -> Evidence:
         drawn = mutations(search.data, max(4, search.count(symbols)), search.rng)

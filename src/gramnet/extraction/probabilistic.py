@@ -24,6 +24,7 @@ from gramnet.extraction.forecasts import (
     forecast,
 )
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 
@@ -220,7 +221,7 @@ class ProbabilisticSearch:
         )
         self._losses[automaton] = np.add.reduceat(losses, held_out.offsets[:-1])
         self._candidates.add(automaton)
-        self._bar.set_postfix_str(f"{len(draft):,} states", refresh=False)
+        self._bar.set_postfix_str(counted(len(draft), "state"), refresh=False)
         self._bar.update()
         return float(losses.sum())
 

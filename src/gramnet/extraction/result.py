@@ -8,12 +8,13 @@ from typing import Any
 
 import jinja2
 
-from gramnet.automata.description import Description
+from gramnet.automata.description import Description, percent
 from gramnet.automata.io.tables import Label
 from gramnet.automata.usage import Usage
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+from gramnet.plurals import counted
 
 _LISTED_SIZES = 12
 _LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with one up to the second
@@ -60,8 +61,8 @@ class Extraction:
         return self._best_within(_SMALL) if len(self.automaton) > _LARGE else None
 
     def __str__(self) -> str:
-        by_label = ", ".join(f"{k!r} {_percent(share)}" for k, share in self.label_fidelity.items())
-        curve = frontier(self.tradeoff)
+        by_label = ", ".join(f"{k!r} {percent(share)}" for k, share in self.label_fidelity.items())
+        curve = _frontier(self.tradeoff)
         curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
         curve = sorted((dict(curve) | {len(self.automaton): self.fidelity}).items())
         return "\n".join(
@@ -70,28 +71,32 @@ class Extraction:
                 f"Fidelity by label: {by_label}.",
                 self._searched,
                 "states  fidelity",
-                *(f"{states:6,}  {_percent(fidelity):>8}" for states, fidelity in curve),
+                *(f"{states:6,}  {percent(fidelity):>8}" for states, fidelity in curve),
             ]
         )
 
     def _repr_html_(self) -> str:
         text = Path(__file__).with_name("result.html").read_text(encoding="utf-8")
         return jinja2.Template(text, autoescape=True).render(
-            found=self, headline=self._headline, searched=self._searched, curve=self._curve()
+            found=self,
+            headline=self._headline,
+            searched=self._searched,
+            curve=self._curve(),
+            counted=counted,
+            percent=percent,
         )
 
     @property
     def _headline(self) -> str:
-        size = f"{len(self.automaton):,} state" + "s" * (len(self.automaton) > 1)
-        return f"An automaton of {size} agrees with the model on {_percent(self.fidelity)} of " + (
-            f"{self._judged_on}."
-        )
+        size = counted(len(self.automaton), "state")
+        share = percent(self.fidelity)
+        return f"An automaton of {size} agrees with the model on {share} of {self._judged_on}."
 
     @property
     def _searched(self) -> str:
         return (
-            f"The search stopped after {self.queries:,} queries: {self.stop_reason}. Nothing is "
-            "proved about strings that were not asked."
+            f"The search stopped after {counted(self.queries, 'query', 'queries')}: "
+            f"{self.stop_reason}. Nothing is proved about strings that were not asked."
         )
 
     def _curve(self) -> str:
@@ -101,7 +106,7 @@ class Extraction:
         figure = Figure((5.2, 2.6), layout="constrained")
         axes = figure.subplots()
         axes.plot(*zip(*self.tradeoff, strict=True), ".", color="#999999", label="tried")
-        axes.step(*zip(*frontier(self.tradeoff), strict=True), where="post", color="#2266aa")
+        axes.step(*zip(*_frontier(self.tradeoff), strict=True), where="post", color="#2266aa")
         axes.plot(len(self.automaton), self.fidelity, "o", color="#dd6622", label="chosen")
         axes.set(xscale="log", xlabel="states", ylabel="fidelity")
         axes.xaxis.set_major_formatter("{x:,g}")
@@ -113,12 +118,7 @@ class Extraction:
         return "<svg" + picture.getvalue().partition("<svg")[2]
 
 
-def _percent(share: float) -> str:
-    """Never rounded up to all."""
-    return f"{min(share, 0.9999) if share < 1 else share:.2%}"
-
-
-def frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
+def _frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
     """The sizes that are more faithful than all smaller ones."""
     kept: list[tuple[int, float]] = []
     for states, fidelity in sorted(tradeoff):

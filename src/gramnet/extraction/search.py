@@ -14,6 +14,7 @@ from gramnet.extraction.evidence import Evidence, constant
 from gramnet.extraction.lookalikes import Lookalikes
 from gramnet.extraction.merging import merged, rewired
 from gramnet.extraction.oracle import Oracle
+from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 
@@ -113,7 +114,7 @@ class Search:
         self.candidates.add(machine)
         if not self._bar.disable and len(self.unseen):
             best = self.best()
-            summary = f"{len(best):,} states, fidelity {self.unseen.fidelity(best):.4f}"
+            summary = f"{counted(len(best), 'state')}, fidelity {self.unseen.fidelity(best):.4f}"
             self._bar.set_postfix_str(summary, refresh=False)
             self._bar.update(0)
 
