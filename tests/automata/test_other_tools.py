@@ -52,15 +52,15 @@ def test_sample_files_are_refused_by_name(name, message):
 
 def test_sample_files_load():
     assert Automaton.load(INPUTS / "empty_node_name.dot") == PQ
-    weighted = Automaton.load(INPUTS / "weighted_acceptor.att")
+    with pytest.warns(UserWarning, match="line 4: weights are left out"):
+        weighted = Automaton.load(INPUTS / "weighted_acceptor.att")
     assert weighted == Automaton("pqr", [[1, 2, 2], [2, 0, 1], [2, 2, 2]], [True, False, False])
 
 
 @pytest.mark.parametrize(
     ("content", "symbols"),
     [
-        ("0 1 p 0.5\n1 0 q 2\n0 1.5", None),
-        ("0 1 p 1\n1 0 q 2\n0", "<eps> 0\np 1\nq 2"),
+        ("0 1 p 0,0\n1 0 q -0\n0 0e5", None),
         ("0 1 p p\n1 0 q q\n0 0 p p Infinity\n1 1 <eps> <eps> inf\n0\n1 Infinity", None),
         ("0\t1\tp\tp\t0.000000\t\n1\t0\tq\tq\t0.000000\t\n0\t0.000000\t\n", None),
         ("0\t1\tp\t\t\n1\t0\tq q\n0\t\t\t\n", None),
@@ -69,6 +69,19 @@ def test_sample_files_load():
 )
 def test_att_dialects(load, content, symbols):
     assert load(".att", content, symbols) == PQ
+
+
+@pytest.mark.parametrize(
+    ("content", "symbols", "line"),
+    [
+        ("0 1 p 0.5\n1 0 q 2\n0 1.5", None, 1),
+        ("0 1 p 0\n1 0 q 2\n0", "<eps> 0\np 1\nq 2", 2),
+        ("0 1 p p\n1 0 q q\n0 -0,25", None, 3),
+    ],
+)
+def test_weights_are_left_out_with_a_warning(load, content, symbols, line):
+    with pytest.warns(UserWarning, match=f"a.att: line {line}: weights are left out"):
+        assert load(".att", content, symbols) == PQ
 
 
 @pytest.mark.parametrize("label", [" ", " \t ", "@_SPACE_@\t@_SPACE_@", "%20"])
@@ -115,7 +128,8 @@ def test_what_openfst_prints_keeps_its_language(tmp_path, options):
     (tmp_path / "in").write_text("0 1 p 3\n1 0 q\n1 2 p Infinity\n0 3 q\n0 0.25\n2\n")
     command = f"fstcompile --acceptor --isymbols=a.syms in | fstprint {options} > a.att"
     subprocess.run(command, shell=True, check=True, cwd=tmp_path)
-    assert Automaton.load(tmp_path / "a.att").counterexample(PQ) is None
+    with pytest.warns(UserWarning, match="weights are left out"):
+        assert Automaton.load(tmp_path / "a.att").counterexample(PQ) is None
 
 
 @pytest.mark.parametrize(
@@ -246,3 +260,22 @@ def test_the_limit_on_edges_holds_on_both_ways_of_reading_them(load, monkeypatch
     for body in ("a -> a [label=p];" * 5, "{a b c} -> {a b} [label=p]"):
         with pytest.raises(InputError, match="limit of 5 edges"):
             load(".dot", START + body + "}")
+
+
+@pytest.mark.parametrize(
+    ("edge", "is_parsed"),
+    [
+        ('a -> a [label="p{}"];', False),
+        ("a->a[color=red, label = p{}]\n", False),
+        ("a -> a [label=<p{}>];", False),
+        ("edge [label=p{}]; a -> a;", True),
+    ],
+)
+def test_too_many_labels_are_refused_before_parsing_if_they_can_be(
+    load, monkeypatch, edge, is_parsed
+):
+    monkeypatch.setattr(dot_syntax, "MAX_LABELS", 4)
+    assert len(load(".dot", START + "".join(map(edge.format, "123123")) + "}").alphabet) == 3
+    with pytest.raises(InputError, match="limit of 4 different labels") as refusal:
+        load(".dot", START + "".join(map(edge.format, "12345")) + "}")
+    assert (": line " in str(refusal.value)) == is_parsed

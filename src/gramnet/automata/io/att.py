@@ -72,7 +72,14 @@ def read_att(path: Path) -> Tables:
     with naming(path):
         lines = _Lines(text, numbers or {})
         symbols = _symbols(lines.labels, numbers, path)
-        return lines.tables(symbols)
+        tables = lines.tables(symbols)
+    if lines.first_weighted:
+        warnings.warn(
+            f"{path}: line {lines.first_weighted}: weights are left out, so the automaton accepts "
+            "every string that has a path, whatever its weight",
+            stacklevel=2,
+        )
+    return tables
 
 
 class _Lines:
@@ -80,6 +87,7 @@ class _Lines:
 
     def __init__(self, text: str, symbol_table: dict[str, int]) -> None:
         self.labels: dict[str, int] = {}  # The line on which each first appears.
+        self.first_weighted = 0  # The line of the first weight that is neither 0 nor infinite.
         self._columns: dict[str, int] = {}
         self._states: dict[int, int] = {}
         self._finals: dict[int, bool] = {}
@@ -115,7 +123,13 @@ class _Lines:
         weight = _WEIGHT.fullmatch(fields[1] if len(fields) > 1 else "0")
         if len(fields) > 2 or not weight or not re.fullmatch(r"\d{1,18}", fields[0]):
             raise InputError("expected a final state's number, or two state numbers and a symbol")
-        self._finals[self._state(fields[0])] = not weight["infinite"]
+        self._finals[self._state(fields[0])] = self._is_path(weight)
+
+    def _is_path(self, weight: re.Match[str]) -> bool:
+        """To OpenFst, a weight of 0 is none, and an infinite one is no path."""
+        if not (weight["infinite"] or self.first_weighted) and float(weight[0].replace(",", ".")):
+            self.first_weighted = self._line
+        return not weight["infinite"]
 
     def _column(self, rest: str) -> int:
         """Read what follows an arc's two states."""
@@ -142,7 +156,7 @@ class _Lines:
             self._has_weights |= is_no_label or not others[0].isdecimal()
         if not (weight := _WEIGHT.fullmatch(others[0] if others else "0")):
             raise InputError(f"{others[0]!r} is not a weight")
-        if weight["infinite"]:
+        if not self._is_path(weight):
             return -1
         self.labels.setdefault(label, self._line)
         return self._columns.setdefault(label, len(self._columns))

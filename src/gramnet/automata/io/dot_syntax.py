@@ -34,6 +34,9 @@ _TOKEN = re.compile(
 _PLAIN_EDGE = re.compile(
     rf'\s*+(\w++|"\w++") *+-> *+(\w++|"\w++") *+(\[(?:[^\]"<#/]++|{_QUOTED})*+\]);', re.ASCII
 )
+_EDGE_LABEL = re.compile(
+    rf"->[^\[>;\n]*+\[[^\]>]*?\blabel *+= *+({_QUOTED}|<[^<>]*+>|[-.\w]++)", re.DOTALL
+)
 
 
 class Text(NamedTuple):
@@ -55,7 +58,22 @@ class Graph:
 
 
 def parse_graph(text: str) -> Graph:
+    _check_label_count(text)
     return _Parser(text).whole_file()
+
+
+def _check_label_count(text: str) -> None:
+    """A new label takes long to parse, so count those that a search can find first."""
+    if text.count("->") > MAX_LABELS:
+        labels = set()
+        for match in _EDGE_LABEL.finditer(text):
+            labels.add(match[1])
+            if len(labels) > MAX_LABELS:
+                raise InputError(_too_many_labels())
+
+
+def _too_many_labels() -> str:
+    return f"more than the limit of {MAX_LABELS:,} different labels on edges"
 
 
 class _Parser:
@@ -234,6 +252,6 @@ class _Parser:
         kind = self._kinds.setdefault(tuple(attributes.items()), len(self._kinds))
         if kind == len(self._graph.kinds):
             if kind == MAX_LABELS:
-                self._refuse(f"more than the limit of {MAX_LABELS:,} different labels on edges")
+                self._refuse(_too_many_labels())
             self._graph.kinds.append(attributes)
         return kind
