@@ -263,19 +263,18 @@ def test_the_limit_on_edges_holds_on_both_ways_of_reading_them(load, monkeypatch
 
 
 @pytest.mark.parametrize(
-    ("edge", "is_parsed"),
+    ("edge", "fault"),
     [
-        ('a -> a [label="p{}"];', False),
-        ("a->a[color=red, label = p{}]\n", False),
-        ("a -> a [label=<p{}>];", False),
-        ("edge [label=p{}]; a -> a;", True),
+        ('a -> a [label="p{}"];', ""),
+        ("edge [label=p{}]; a -> a;", ""),
+        # The count comes before the parser has read up to the fault.
+        ('a -> a [label="p{}"];', "="),
+        ("a->a[color=red, label = p{}]\n", "="),
+        ("a -> a [label=<p{}>];", "="),
     ],
 )
-def test_too_many_labels_are_refused_before_parsing_if_they_can_be(
-    load, monkeypatch, edge, is_parsed
-):
+def test_the_limit_on_labels(load, monkeypatch, edge, fault):
     monkeypatch.setattr(dot_syntax, "MAX_LABELS", 4)
     assert len(load(".dot", START + "".join(map(edge.format, "123123")) + "}").alphabet) == 3
-    with pytest.raises(InputError, match="limit of 4 different labels") as refusal:
-        load(".dot", START + "".join(map(edge.format, "12345")) + "}")
-    assert (": line " in str(refusal.value)) == is_parsed
+    with pytest.raises(InputError, match="limit of 4 different labels"):
+        load(".dot", START + edge.format(0) + fault + "".join(map(edge.format, "1234")) + "}")

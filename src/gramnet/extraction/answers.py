@@ -59,9 +59,8 @@ def _listed(answer: Any, count: int) -> list[Any]:
         answer = (answer if isinstance(answer, Tensor) else np.asarray(answer)).reshape(-1).tolist()
     values = list(answer)
     if len(values) != count:
-        raise InputError(
-            f"the model's answer has the wrong length: {counted(len(values), 'label')} for {strings}"
-        )
+        labels = counted(len(values), "label")
+        raise InputError(f"the model's answer has the wrong length: {labels} for {strings}")
     return values
 
 

@@ -58,22 +58,17 @@ class Graph:
 
 
 def parse_graph(text: str) -> Graph:
-    _check_label_count(text)
     return _Parser(text).whole_file()
 
 
-def _check_label_count(text: str) -> None:
-    """A new label takes long to parse, so count those that a search can find first."""
-    if text.count("->") > MAX_LABELS:
-        labels = set()
-        for match in _EDGE_LABEL.finditer(text):
-            labels.add(match[1])
-            if len(labels) > MAX_LABELS:
-                raise InputError(_too_many_labels())
-
-
-def _too_many_labels() -> str:
-    return f"more than the limit of {MAX_LABELS:,} different labels on edges"
+def _too_many_labels(text: str) -> bool:
+    """By a search, which misses those that an edge doesn't state itself."""
+    labels = set()
+    for match in _EDGE_LABEL.finditer(text):
+        labels.add(match[1])
+        if len(labels) > MAX_LABELS:
+            return True
+    return False
 
 
 class _Parser:
@@ -251,7 +246,8 @@ class _Parser:
     def _kind_of(self, attributes: Attributes) -> int:
         kind = self._kinds.setdefault(tuple(attributes.items()), len(self._kinds))
         if kind == len(self._graph.kinds):
-            if kind == MAX_LABELS:
-                self._refuse(_too_many_labels())
+            # A new label is slow to parse, so once there are many, the rest are counted ahead.
+            if kind == MAX_LABELS or (kind == MAX_LABELS // 100 and _too_many_labels(self._text)):
+                raise InputError(f"more than the limit of {MAX_LABELS:,} different labels on edges")
             self._graph.kinds.append(attributes)
         return kind
