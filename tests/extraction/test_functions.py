@@ -16,6 +16,7 @@ from torch import nn
 from gramnet import Automaton, InputError, extract
 from gramnet.automata.dfa import MooreMachine, machine_of
 from gramnet.extraction.models import Primed
+from gramnet.extraction.result import Extraction
 
 
 def drawn(alphabet="ab", count=200, lengths=(0, 12)):
@@ -266,3 +267,14 @@ def test_a_fidelity_on_strings_that_were_learned_from_says_so():
     short = extract(NOISE, "ab", drawn(lengths=(1, 4)), max_units=30, rounds=0)
     assert "100% were also learned from" in str(short)
     assert "learned from" not in str(extract(PARITY, "ab", drawn(lengths=(30, 40)), rounds=0))
+
+
+def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
+    one, share = Automaton("a", [[0]], [True]), 0.99999
+    found = Extraction(
+        one, share, share, [(1, share)], [], "", None, 0.0, [], [one], {True: share}, queries=1
+    )
+    for shown in (str(found), repr(found.describe()), found._repr_html_().split("<svg")[0]):
+        assert "of 1 state" in shown and "1 states" not in shown and "99.99%" in shown
+    assert "after 1 query:" in str(found) and "100.00%</td>" not in found._repr_html_()
+    assert repr(one) == "<Automaton: 1 state, 1 symbol>"

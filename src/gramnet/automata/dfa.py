@@ -50,9 +50,7 @@ class Automaton(Machine):
         self._keep_transitions()
         accepting = as_array(self.accepting, "accepting")
         if accepting.shape != (len(self),) or accepting.dtype != bool:
-            raise InputError(
-                f"accepting must be {counted(len(self), 'boolean')}, one for each state"
-            )
+            raise InputError(f"accepting must be booleans, one for each state ({len(self):,})")
         object.__setattr__(self, "accepting", frozen(accepting, bool))
 
     def __repr__(self) -> str:
@@ -114,9 +112,7 @@ class MooreMachine(Machine):
         self._keep_transitions()
         labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
         if outputs.shape != (len(self),) or outputs.dtype.kind not in "iub":
-            raise InputError(
-                f"the outputs must be {counted(len(self), 'integer')}, one for each state"
-            )
+            raise InputError(f"the outputs must be integers, one for each state ({len(self):,})")
         if outputs.min() < 0 or outputs.max() >= len(labels):
             raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
         object.__setattr__(self, "labels", labels)
