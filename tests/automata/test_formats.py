@@ -127,7 +127,7 @@ def test_mlregtest_files_load_with_their_languages(public_data, tmp_path):
     ("name", "content"),
     [
         ("a.att", "5 5 a\n5 2 b\n\n2 5 a\n2 2 b\n2"),
-        ("a.ATT", "0 0 a a 0.5\r\n0 1 b b\r\n1 0 a a\r\n1 1 b b\r\n1 0.0\r\n".encode("utf-16")),
+        ("a.ATT", "0 0 a a 0.0\r\n0 1 b b\r\n1 0 a a\r\n1 1 b b\r\n1 0.0\r\n".encode("utf-16")),
         (
             "a.gv",
             "\ufeffdigraph { node [shape=doublecircle] y; node [shape=circle] // a comment\n"
