@@ -62,7 +62,7 @@ def test_units(monkeypatch):
     def parse():
         return compile_grammar(GRAMMAR_6, sampling=Sampling("tempering")).parse(SENTENCE)
 
-    units = compile_grammar(GRAMMAR_6)._plain.networks.problem(SENTENCE.split()).network.size
+    units = compile_grammar(GRAMMAR_6)._compiled.networks.problem(SENTENCE.split()).network.size
     monkeypatch.setattr(network, "MAX_UNITS", units)
     assert parse().tree
     monkeypatch.setattr(network, "MAX_UNITS", units - 1)

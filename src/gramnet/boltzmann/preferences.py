@@ -1,7 +1,7 @@
 """Biases and couplings on constituents: what the paper calls the next logical step (section 5)."""
 
 import warnings
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Container, Mapping, Set
 from dataclasses import replace
 from itertools import chain, product
 from numbers import Integral, Real
@@ -43,6 +43,12 @@ def check_preferences(
 def warn_of_absent(possible: Container[Span], biases: Biases, couplings: Couplings) -> None:
     if absent := [span for span in chain(biases, *couplings) if span not in possible]:
         warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
+
+
+def strength_held(held: Set[Span], biases: Biases, couplings: Couplings) -> float:
+    """What the preferences add to the log weight of a tree with these constituents."""
+    biased = sum(strength for span, strength in biases.items() if span in held)
+    return float(biased + sum(j for pair, j in couplings.items() if held >= set(pair)))
 
 
 def with_preferences(problem: Problem, biases: Biases, couplings: Couplings) -> Problem:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from gramnet.grammar.chart_rules import NONE, Derivation, Node
-from gramnet.grammar.semirings import LOWEST, largest_by, pick
 from gramnet.grammar.tensor_chart import Chart
+from gramnet.grammar.tensor_ops import LOWEST, largest_by, pick
 
 Noise = Callable[[Tensor], Tensor]  # added to the log weights of options, of which the best wins
 

@@ -16,6 +16,7 @@ from gramnet.grammar.tokens import APOSTROPHES, NO_FEATURES, Token, left_sides, 
 
 MAX_RULES = 500_000
 _SUM_TOLERANCE = 0.01  # NLTK's, for the probabilities of one symbol's rules
+_TEXT_MARKS = ("->", "→", "::=", "\n")  # which tell a grammar's text from a path
 
 
 class _Written(NamedTuple):
@@ -23,6 +24,13 @@ class _Written(NamedTuple):
     right: tuple[Symbol, ...]
     probability: float | None
     place: str
+
+
+def as_grammar(source: Any) -> Grammar:
+    """From a file's path, a grammar's text, or an NLTK grammar."""
+    if isinstance(source, str) and (not source or any(mark in source for mark in _TEXT_MARKS)):
+        return grammar_from_text(source)
+    return read_grammar(source) if isinstance(source, str | Path) else grammar_from_nltk(source)
 
 
 def read_grammar(path: str | Path) -> Grammar:
@@ -147,7 +155,7 @@ def _checked(start: str, written: list[_Written], source: str) -> Grammar:
         cause = fault or f"{source}: no derivation from {start} ever ends"
         raise InputError(f"{cause}, so the language is empty")
     if fault:
-        warnings.warn(fault, stacklevel=4)
+        warnings.warn(fault, stacklevel=5)
     return grammar
 
 

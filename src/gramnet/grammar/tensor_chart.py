@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from gramnet.grammar.semirings import Best, Total, add_at, exp_, pick
+from gramnet.grammar.semirings import LogSemiring, Semiring
+from gramnet.grammar.tensor_ops import add_at, exp_, pick
 from gramnet.grammar.tensor_rules import TensorRules
 
 
@@ -25,7 +26,7 @@ class Scores(NamedTuple):
 
 class Chart:
     def __init__(
-        self, semiring: type[Best], rules: TensorRules, scores: Scores, lengths: Tensor
+        self, semiring: type[Semiring], rules: TensorRules, scores: Scores, lengths: Tensor
     ) -> None:
         self.rules, self.scores, self.lengths = rules, scores, lengths
         batch, self.length, _ = scores.words.shape
@@ -65,7 +66,7 @@ class Chart:
         The rules' counts are summed over the batch. The spans' are of the first `scored` symbols.
         """
         semiring, rules, (weights, words, _) = self.semiring, self.rules, self.scores
-        assert isinstance(semiring, Total)
+        assert isinstance(semiring, LogSemiring)
         widths = range(self.length, 0, -1)
         flows = {w: torch.zeros_like(self.cells[w, : self.length - w + 1]) for w in widths}
         by_rule = torch.zeros_like(weights)

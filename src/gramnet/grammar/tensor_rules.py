@@ -9,6 +9,9 @@ from torch import Tensor
 
 from gramnet.grammar.chart_rules import NONE, Rules, grouped
 
+# The kinds of pair. One whose left or right child spans only one word has just one split.
+ANY_SPLIT, FIRST_SPLIT, LAST_SPLIT = range(3)
+
 
 class Level(NamedTuple):
     """Unary rules whose children are all finished by the levels before."""
@@ -52,14 +55,15 @@ class TensorRules:
         self.table = self._indices(np.vstack([rules.table, [0, 0, 0]]))
         binary = np.flatnonzero(~rules.is_unary)
         parent, left, right = rules.table[binary].T
-        # A pair whose left or right child spans only one word has just one split.
-        kind = np.where(rules.is_wide[left], np.where(rules.is_wide[right], 0, 2), 1)
+        kind = np.select(
+            [~rules.is_wide[left], ~rules.is_wide[right]], [FIRST_SPLIT, LAST_SPLIT], ANY_SPLIT
+        )
         shape = (3, rules.symbols, rules.symbols)
         keys, pair = np.unique(
             np.ravel_multi_index((kind, left, right), shape), return_inverse=True
         )
         kinds, lefts, rights = np.unravel_index(keys, shape)
-        self.kinds: list[int] = np.bincount(kinds, minlength=3).tolist()  # any, first, last split
+        self.kinds: list[int] = np.bincount(kinds, minlength=3).tolist()  # how many pairs of each
         self.binary, self.parent, self.pair = map(self._indices, (binary, parent, pair))
         self.left, self.right = self._indices(lefts), self._indices(rights)
         pair_of_rule = np.zeros(len(rules.table) + 1, dtype=np.int64)
@@ -71,9 +75,9 @@ class TensorRules:
         columns, column = np.unique(rights, return_inverse=True)
         heads, head = np.unique(parent, return_inverse=True)
         self.rows, self.columns, self.heads = map(self._indices, (rows, columns, heads))
-        self.head, self.place_in_grid = map(self._indices, (head, row * len(columns) + column))
-        places = np.arange(len(rows) * len(columns))
-        self.fills_grid = np.array_equal(row * len(columns) + column, places)
+        places = row * len(columns) + column
+        self.head, self.place_in_grid = map(self._indices, (head, places))
+        self.fills_grid = np.array_equal(places, np.arange(len(rows) * len(columns)))
 
         unary = np.flatnonzero(rules.is_unary)
         self.word_levels = self._levels(rules)

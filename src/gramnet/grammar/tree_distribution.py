@@ -11,7 +11,8 @@ from torch import Tensor
 from gramnet.grammar.chart_rules import NONE, Derivation, Rules
 from gramnet.grammar.descent import Trees, descend, gumbel_noise, no_noise
 from gramnet.grammar.k_best import best_first
-from gramnet.grammar.semirings import Best, MatrixTotal, Total
+from gramnet.grammar.matrix_semiring import MatrixTotal
+from gramnet.grammar.semirings import Best, Semiring, Total
 from gramnet.grammar.tensor_chart import Chart, Scores
 from gramnet.grammar.tensor_rules import tensor_rules
 
@@ -99,7 +100,7 @@ class TreeDistribution:
     def _bests(self) -> Chart:
         return self._chart(Best)
 
-    def _chart(self, semiring: type[Best]) -> Chart:
+    def _chart(self, semiring: type[Semiring]) -> Chart:
         scores = Scores(*(values.detach() for values in self._scores))
         return Chart(semiring, self._indices, scores, self._lengths)
 

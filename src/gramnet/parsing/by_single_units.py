@@ -16,6 +16,7 @@ from gramnet.grammar.trees import Tree
 from gramnet.parsing.by_blocks import possible_spans
 from gramnet.parsing.request import Request
 from gramnet.parsing.results import Marginal, Parse, Reading, doubts, in_order
+from gramnet.plurals import counted
 from gramnet.sampling.agreement import widest_errors
 from gramnet.sampling.search import find_trees
 from gramnet.sampling.settings import Sampling, rough
@@ -26,12 +27,12 @@ class Networks:
     """A grammar's networks: one for each length, which is kept, or a pruned one a sentence."""
 
     def __init__(self, grammar: BinaryGrammar, prune: bool) -> None:
-        self._grammar, self._prune = grammar, prune
+        self._grammar, self.prune = grammar, prune
         self._by_length: dict[int, tuple[Network, Machine] | None] = {}
 
     def problem(self, words: Sequence[str]) -> Problem | None:
         """None if the network would have no root."""
-        if self._prune:
+        if self.prune:
             compiled = self._compile(word_chart(self._grammar, words))
         else:
             compiled = self._of_length(len(words))
@@ -69,7 +70,8 @@ def parse_by_single_units(
         if pruned
         else "which doesn't prove that there is none; --method blocks or --prune would tell"
     )
-    not_found = Parse("", "not_found", reason=f"no tree in {sampling.sweeps:,} sweeps, {advice}")
+    reason = f"no tree in {counted(sampling.sweeps, 'sweep')}, {advice}"
+    not_found = Parse("", "not_found", reason=reason)
     return [
         not_found if state is None else _sample_on(problem, state, written, request, sampling, rng)
         for problem, state in zip(problems, find_trees(problems, sampling, rng), strict=True)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from gramnet.boltzmann.likeness import KINDS, Likenesses, likenesses
-from gramnet.boltzmann.preferences import check_preferences
+from gramnet.boltzmann.preferences import check_preferences, strength_held
 from gramnet.boltzmann.span_layer import SpanLayer
 from gramnet.boltzmann.span_machine import SpanMachine, Spans
 from gramnet.encoding.given_text import given_text
@@ -159,8 +159,7 @@ class LearnedParser:
                 brackets.new_tensor(self._weights), brackets
             )
             tree = tree._replace(chains=machine.best_chains(brackets)[0])
-            phrases = set(tree.phrases())
-            held = sum(strength for pair, strength in couplings.items() if phrases.issuperset(pair))
+            held = strength_held(set(tree.phrases()), {}, couplings)
             reason = None if converged else _FEW_DRAWS
             parse = Parse("", "parsed", reason=reason, exact=False, converged=converged)
         derivation = machine.grammar.derivation(tree)

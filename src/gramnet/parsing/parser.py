@@ -1,32 +1,29 @@
 """The parser: the way from a sentence to its result, by either kind of sampler."""
 
-import difflib
 import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from gramnet.boltzmann.exact_weights import Problem
-from gramnet.boltzmann.layer import WrittenLayer
-from gramnet.boltzmann.preferences import Biases, Couplings, check_preferences, with_preferences
+from gramnet.boltzmann.preferences import Biases, Couplings, with_preferences
 from gramnet.errors import InputError
-from gramnet.grammar.binary import BinaryGrammar, binarise, binary_form
-from gramnet.grammar.chart import length_chart
-from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
+from gramnet.grammar.reading import as_grammar
 from gramnet.grammar.rules import Grammar
-from gramnet.grammar.trees import Tree
 from gramnet.parsing.by_blocks import parse_by_blocks
-from gramnet.parsing.by_single_units import Networks, parse_by_single_units
+from gramnet.parsing.by_single_units import parse_by_single_units
+from gramnet.parsing.compiled import CompiledGrammar
 from gramnet.parsing.fragments import Diagnosis, diagnose
-from gramnet.parsing.request import Request, Sentence, check_many, sentence_text, sentence_words
-from gramnet.parsing.results import Parse, Reading
+from gramnet.parsing.request import Request, Sentence, check_many, sentence_text
+from gramnet.parsing.results import Parse
+from gramnet.parsing.without_a_machine import at_a_glance, impossible
 from gramnet.progress import ProgressBar
 from gramnet.sampling.schedules import Annealing
-from gramnet.sampling.search import search_ladder, watch_annealing
+from gramnet.sampling.search import watch_annealing
 from gramnet.sampling.settings import Sampling
 
 if TYPE_CHECKING:
@@ -34,11 +31,8 @@ if TYPE_CHECKING:
 
     from gramnet.boltzmann.spins import SpinNetwork
 
-MAX_EMPTY_NODES = 100_000
 _FEWEST_BATCHED, _MOST_BATCHED = 16, 512  # sentences
 _BATCHED_SYMBOLS = 250_000  # sentences times symbols
-_TEXT_MARKS = ("->", "→", "::=", "\n")  # which tell a grammar's text from a path
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
 def compile_grammar(
@@ -50,37 +44,17 @@ def compile_grammar(
     """
     if not isinstance(sampling, Sampling | None):
         raise InputError(f"sampling is a gramnet.Sampling, not {sampling!r:.60}")
-    if isinstance(grammar, str) and (not grammar or any(mark in grammar for mark in _TEXT_MARKS)):
-        rules = grammar_from_text(grammar)
-    elif isinstance(grammar, str | Path):
-        rules = read_grammar(grammar)
-    else:
-        rules = grammar_from_nltk(grammar)
-    return Parser(rules, prune, sampling or Sampling())
-
-
-class _Compiled(NamedTuple):
-    """A grammar for each kind of sampler."""
-
-    written: WrittenLayer
-    networks: Networks
+    return Parser(as_grammar(grammar), prune, sampling or Sampling())
 
 
 class Parser:
     """Made by `compile_grammar`. A sentence is a list of words, or text with spaces between."""
 
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
-        self._grammar, self._binary = grammar, binary_form(grammar)
-        self._labels = frozenset(self._binary.labels)
-        self._vocabulary = frozenset(grammar.terminals)
-        self._spellings = {word.translate(_STRAIGHT_QUOTES): word for word in grammar.terminals}
-        self._prune, self._sampling = prune, sampling
-        _check_empties(self._binary)
-        self._plain = _Compiled(WrittenLayer(self._binary), Networks(self._binary, prune))
-        self._last_watched = frozenset[str](), self._plain
-        if self._binary.self_deriving and not grammar.is_probabilistic:
+        self._compiled, self._sampling = CompiledGrammar(grammar, prune), sampling
+        if (label := self._compiled.binary.self_deriving) and not grammar.is_probabilistic:
             warnings.warn(
-                f"{self._binary.self_deriving} can derive itself, so the trees can't all weigh "
+                f"{label} can derive itself, so the trees can't all weigh "
                 "the same; every symbol's rules are taken as equally probable instead",
                 stacklevel=3,
             )
@@ -124,7 +98,7 @@ class Parser:
 
         They are exact, so the seed makes no difference.
         """
-        return diagnose(self._plain.written, self._words(sentence))
+        return diagnose(self._compiled.written, self._compiled.words(sentence))
 
     def anneal(self, sentence: Sentence, *, seed: int = 0) -> Annealing:
         """Cool the machine once, with all trees weighed alike, and keep the time averages."""
@@ -141,29 +115,10 @@ class Parser:
         couplings: Couplings | None = None,
     ) -> "SpinNetwork":
         """The sentence's machine, stiff enough that its lowest state is the likeliest tree."""
-        from gramnet.boltzmann.spins import spin_network  # SciPy is slow to import.
+        from gramnet.parsing.exporting import exported  # SciPy is slow to import.
 
         request = Request.of(biases=biases, couplings=couplings)
-        problem = self._problem(sentence, request)
-        stiffness = float(search_ladder([problem]).stiffness[0, -1])
-        if problem.is_weighted and (cost := self._cost_of_a_tree(problem, request)) is not None:
-            machine = problem.machine  # One defect must cost more than it could ever save.
-            stiffness += cost - machine.bias.clip(max=0).sum() - machine.couplings.clip(max=0).sum()
-        return spin_network(problem, stiffness)
-
-    def _cost_of_a_tree(self, problem: Problem, request: Request) -> float | None:
-        """At least that of the likeliest, from the chart. None if the sentence has no tree."""
-        written, words = self._plain.written, problem.words
-        (parse,) = parse_by_blocks(
-            [written.scored(words)], [partial(written.tree, words)], Request.of(), Sampling()
-        )
-        if parse is None:
-            return None
-        assert parse.tree is not None and parse.energy is not None
-        held = set(parse.tree.spans())
-        gain = sum(strength for span, strength in request.biases.items() if span in held)
-        gain += sum(j for pair, j in request.couplings.items() if held.issuperset(pair))
-        return parse.energy - float(gain)
+        return exported(self._problem(sentence, request), self._compiled.written, request)
 
     def _parse_in_batches(self, sentences: Iterator[Sentence], request: Request) -> Iterator[Parse]:
         while batch := list(islice(sentences, self._batch_size())):
@@ -174,17 +129,19 @@ class Parser:
             return 1
         if self._sampling.method != "blocks":
             return _FEWEST_BATCHED
-        return min(max(_BATCHED_SYMBOLS // len(self._binary.names), _FEWEST_BATCHED), _MOST_BATCHED)
+        symbols = len(self._compiled.binary.names)
+        return min(max(_BATCHED_SYMBOLS // symbols, _FEWEST_BATCHED), _MOST_BATCHED)
 
     def _parse_batch(self, sentences: list[Sentence], request: Request) -> list[Parse]:
         started, texts = time.perf_counter(), list(map(sentence_text, sentences))
-        batch = list(map(self._words, texts))
-        compiled = self._compiled(len(batch[0]), request)
-        answers = [self._at_a_glance(words, request) for words in batch]
+        batch = list(map(self._compiled.words, texts))
+        # Only a batch of one sentence comes with preferences.
+        compiled = self._compiled.for_preferences(request, len(batch[0]))
+        answers = [at_a_glance(self._compiled, words, request) for words in batch]
         open_ones = [words for words, answer in zip(batch, answers, strict=True) if answer is None]
         found = iter(self._run(compiled, open_ones, request))
         parses = [
-            answer or next(found) or self._impossible(words)
+            answer or next(found) or impossible(self._compiled, words)
             for words, answer in zip(batch, answers, strict=True)
         ]
         seconds = (time.perf_counter() - started) / len(batch)
@@ -199,87 +156,28 @@ class Parser:
         ]
 
     def _run(
-        self, compiled: _Compiled, batch: list[list[str]], request: Request
+        self, compiled: CompiledGrammar, batch: list[list[str]], request: Request
     ) -> Sequence[Parse | None]:
         """None for a sentence that is proved to have no tree."""
-        written, sampling = compiled.written, self._sampling
+        written, networks, sampling = compiled.written, compiled.networks, self._sampling
         if sampling.method == "blocks":
             readers = [partial(written.tree, words) for words in batch]
             return parse_by_blocks(list(map(written.scored, batch)), readers, request, sampling)
-        built = list(map(compiled.networks.problem, batch))
+        built = list(map(networks.problem, batch))
         problems = [with_preferences(p, request.biases, request.couplings) for p in built if p]
         if not problems:
             return [None] * len(batch)
-        found = iter(parse_by_single_units(problems, written, request, sampling, self._prune))
+        found = iter(parse_by_single_units(problems, written, request, sampling, networks.prune))
         return [next(found) if problem else None for problem in built]
 
-    def _compiled(self, length: int, request: Request) -> _Compiled:
-        """A label on a unary cycle gets units of its own once a preference names it."""
-        check_preferences(self._labels, length, request.biases, request.couplings)
-        named = {span[0] for span in chain(request.biases, *request.couplings)}
-        if not (watched := self._binary.cyclic_labels & named):
-            return self._plain
-        last = self._last_watched
-        if watched != last[0]:
-            binary = binarise(self._grammar, watched)
-            last = watched, _Compiled(WrittenLayer(binary), Networks(binary, self._prune))
-            self._last_watched = last
-        return last[1]
-
-    def _words(self, sentence: Sentence) -> list[str]:
-        """As the grammar spells them, where only the shape of a quote differs."""
-        return [
-            w if w in self._vocabulary else self._spellings.get(w.translate(_STRAIGHT_QUOTES), w)
-            for w in sentence_words(sentence)
-        ]
-
     def _problem(self, sentence: Sentence, request: Request) -> Problem:
-        words = self._words(sentence)
-        networks = self._compiled(len(words), request).networks
-        answer = self._at_a_glance(words, request)
+        words = self._compiled.words(sentence)
+        networks = self._compiled.for_preferences(request, len(words)).networks
+        answer = at_a_glance(self._compiled, words, request)
         if answer or not (problem := networks.problem(words)):
-            reason = (answer or self._impossible(words)).reason
+            reason = (answer or impossible(self._compiled, words)).reason
             raise InputError(f"this sentence has no network: {reason or 'it is empty'}")
         return with_preferences(problem, request.biases, request.couplings)
-
-    def _at_a_glance(self, words: list[str], request: Request) -> Parse | None:
-        """The result, where it takes no machine."""
-        binary = self._binary
-        if words or binary.start not in binary.empties:
-            is_hopeless = not words or any(word not in binary.lexicon for word in words)
-            return self._impossible(words) if is_hopeless else None
-        _, best, (tree,), _ = binary.empties[binary.start]
-        assert isinstance(tree, Tree)
-        readings = (Reading(tree, 1.0),) * (request.trees > 1)
-        return Parse("", "parsed", tree, 0.0 - best, readings=readings, exact=True)
-
-    def _impossible(self, words: list[str]) -> Parse:
-        fragments = diagnose(self._plain.written, words).fragments
-        if unknown := [word for word in dict.fromkeys(words) if word not in self._vocabulary]:
-            reason = self._unknown_words(unknown)
-        else:
-            reason = self._why_no_tree(words)
-            is_whole = len(fragments) == 1 and isinstance(fragments[0].tree, Tree)
-            if is_whole or any(rule.left not in self._labels for rule in self._grammar.rules):
-                reason += (
-                    f"; the start symbol is {self._grammar.start}, "
-                    "and a line %start SYMBOL names another"
-                )
-        return Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
-
-    def _why_no_tree(self, words: list[str]) -> str:
-        binary = self._binary
-        if unused := [word for word in words if word not in binary.lexicon]:
-            return f"the rules with {unused[0]!r} are in no tree, or have a probability of 0"
-        if not words or not length_chart(binary, len(words))[-1, 0, binary.start]:
-            return f"the grammar has no sentence of length {len(words)}"
-        return f"no tree of {self._grammar.start} covers these words"
-
-    def _unknown_words(self, words: list[str]) -> str:
-        named = ", ".join(map(repr, words))
-        close = difflib.get_close_matches(words[0].lower()[:100], self._vocabulary, 1, 0.8)
-        hint = f" (the grammar has {close[0]!r})" if close else ""
-        return f"unknown word{'s' * (len(words) > 1)} {named}{hint}"
 
 
 def _with_progress(parses: Iterator[Parse], count: int | None) -> Iterator[Parse]:
@@ -287,12 +185,3 @@ def _with_progress(parses: Iterator[Parse], count: int | None) -> Iterator[Parse
         for parse in parses:
             yield parse
             bar.update()
-
-
-def _check_empties(grammar: BinaryGrammar) -> None:
-    for symbol, empty in grammar.empties.items():
-        if empty.size > MAX_EMPTY_NODES:
-            raise InputError(
-                f"empty rules are nested so deeply that an empty {grammar.names[symbol]} "
-                f"would pass the limit of {MAX_EMPTY_NODES:,} constituents"
-            )

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gramnet.grammar.semirings import add_at, pick
+from gramnet.grammar.tensor_ops import add_at, pick
 
 # From biases on the coupled units to whether a tree drawn under them has each on.
 # Both are [rungs, chains, units].

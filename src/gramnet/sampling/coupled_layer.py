@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gramnet.boltzmann.layer import ScoredSentence
-from gramnet.grammar.semirings import add_at, pick
+from gramnet.grammar.tensor_ops import add_at, pick
 from gramnet.grammar.tree_distribution import TreeDistribution
 from gramnet.grammar.trees import Span
 from gramnet.sampling.tensor_batches import batch_size, floats

@@ -14,8 +14,8 @@ from gramnet.sampling.settings import Sampling
 from gramnet.sampling.single_units import all_off, make_sampler
 
 RUNGS = 4
-_SIDES = (None, "right", "left")
-_PULL = 0.8  # a word
+_SIDES = (None, "right", "left")  # the end of the sentence that is pulled, in each attempt in turn
+_PULL = 0.8  # taken off a fragment's price for each word that it holds
 _WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
 _WATCHED_SWEEPS = 2000
 _TENSOR_CHAINS = 8  # A batch costs a device little more than one chain.
@@ -30,6 +30,11 @@ def search_ladder(problems: Sequence[Problem]) -> Ladder:
     prices = 1.5 + np.outer(coldest - 1.5, np.arange(RUNGS) / (RUNGS - 1))
     tilts = np.array([[problem.tilt] for problem in problems])
     return Ladder(prices + tilts, np.ones_like(prices))
+
+
+def holding_stiffness(problem: Problem) -> float:
+    """That of the search's coldest rung, at which a tree lasts."""
+    return float(search_ladder([problem]).stiffness[0, -1])
 
 
 def _search_rounds(
@@ -96,7 +101,7 @@ def watch_annealing(problem: Problem, sampling: Sampling, rng: np.random.Generat
     """Cool the search's machine, at its coldest stiffness, from where the words are all loose."""
     # The tilt must hold at the hottest temperature too.
     extra = (_WATCHED_TEMPERATURES.max() - 1) * problem.tilt
-    stiffness = search_ladder([problem]).stiffness[0, -1] + extra
+    stiffness = holding_stiffness(problem) + extra
     ladder = Ladder(np.full_like(_WATCHED_TEMPERATURES, stiffness), _WATCHED_TEMPERATURES)
     machine = problem.tilted(problem.unweighted(), extra)
     averages = record_annealing(machine, ladder, _WATCHED_SWEEPS, rng, sampling.device)

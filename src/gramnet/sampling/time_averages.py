@@ -16,7 +16,7 @@ from gramnet.boltzmann.exact_weights import Problem
 from gramnet.grammar.trees import Span
 from gramnet.sampling.agreement import chains_agree, standard_errors
 from gramnet.sampling.schedules import Ladder, temper
-from gramnet.sampling.search import search_ladder
+from gramnet.sampling.search import holding_stiffness
 from gramnet.sampling.settings import Sampling
 from gramnet.sampling.single_units import make_sampler
 
@@ -64,7 +64,7 @@ def _ladder(problem: Problem, first_tree: np.ndarray) -> Ladder:
     """On the coldest rung a defect costs more than it could save in rules or preferences."""
     machine = problem.machine
     savings = [machine.bias[first_tree > 0], -machine.bias, np.abs(machine.couplings)]
-    coldest = search_ladder([problem]).stiffness[0, -1] - problem.tilt
+    coldest = holding_stiffness(problem) - problem.tilt
     prices = np.geomspace(_LOOSEST, coldest + np.concatenate(savings).max(initial=0) / 2, _RUNGS)
     return Ladder(problem.tilt + prices[None], np.ones((1, _RUNGS)))
 
