@@ -10,7 +10,7 @@ import torch
 from scipy.special import softmax
 from scipy.stats import chisquare
 
-from gramnet.boltzmann.layer import WrittenLayer
+from gramnet.boltzmann.written_layer import WrittenLayer
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.sampling.agreement import chains_agree, standard_errors

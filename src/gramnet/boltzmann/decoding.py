@@ -34,7 +34,7 @@ def constituent_units(network: Network, units: np.ndarray) -> dict[Span, dict[in
     places = np.flatnonzero(units >= len(nodes))
     binders = network.binders[units[places] - len(nodes)].tolist()
     for place, (parent, left, right, number) in zip(places.tolist(), binders, strict=True):
-        for node in [parent, *(c for c in (left, right) if c >= 0 and is_input[c])]:
+        for node in [parent, *(c for c in (left, right) if c != NONE and is_input[c])]:
             symbol, start, end = nodes[node]
             if (label := grammar.labels[symbol]) is not None:
                 found[label, start, end][place] = 1.0

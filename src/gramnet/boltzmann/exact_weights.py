@@ -18,6 +18,7 @@ import numpy as np
 
 from gramnet.boltzmann.machine import FREE, Machine
 from gramnet.boltzmann.network import ROOT, Network
+from gramnet.grammar.chart_rules import NONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +96,7 @@ def exact_machine(network: Network) -> Machine:
     signs[ROOT, 1] = 0
     signs[:count][network.is_input] = 0
     constraints[count:] = np.column_stack([parent, use[left], use[right]])
-    signs[count:, 0], signs[count:, 1], signs[count:, 2] = -1, 1, right >= 0
+    signs[count:, 0], signs[count:, 1], signs[count:, 2] = -1, 1, right != NONE
     offsets = np.repeat(np.array([0, -1], dtype=np.int32), [2 * count, network.length])
     bias = np.concatenate([np.zeros(count), -network.grammar.totals[production]])
     return Machine(constraints, signs, offsets, bias)

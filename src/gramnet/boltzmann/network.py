@@ -11,7 +11,9 @@ import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar
+from gramnet.grammar.chart_rules import NONE
 from gramnet.kernels import kernel
+from gramnet.plurals import counted
 
 MAX_UNITS = 2_000_000
 ROOT = 0  # the node of the start symbol over all the words
@@ -26,7 +28,7 @@ class Network:
     grammar: BinaryGrammar
     length: int
     nodes: np.ndarray  # [nodes, 3]: symbol, start, end
-    binders: np.ndarray  # [binders, 4]: parent node, left node, right node or -1, production
+    binders: np.ndarray  # [binders, 4]: parent node, left node, right node or NONE, production
 
     @property
     def size(self) -> int:
@@ -50,7 +52,7 @@ class Network:
         if unit < len(self.nodes):
             return self.node_name(unit)
         parent, *children, production = self.binders[unit - len(self.nodes)]
-        below = " ".join(self.node_name(child) for child in children if child >= 0)
+        below = " ".join(self.node_name(child) for child in children if child != NONE)
         # Productions that differ only in an empty subtree join the same nodes.
         variant = f" #{production}" if self.grammar.productions[production].steps else ""
         return f"{self.node_name(parent)} -> {below}{variant}"
@@ -72,7 +74,7 @@ def build_network(grammar: BinaryGrammar, chart: np.ndarray) -> Network:
     )
     if node_count + binder_count > MAX_UNITS:
         raise TooLargeError(
-            f"the network for {length} words would pass the limit of {MAX_UNITS:,} units"
+            f"the network for {counted(length, 'word')} would pass the limit of {MAX_UNITS:,} units"
         )
     return Network(grammar, length, nodes[:node_count].copy(), binders[:binder_count].copy())
 
@@ -105,15 +107,15 @@ def _lay_out(
         symbol, start, end = nodes[parent, 0], nodes[parent, 1], nodes[parent, 2]
         for production in by_parent[first[symbol] : first[symbol + 1]]:
             left, right = table[production, 1], table[production, 2]
-            for split in range(end if right < 0 else start + 1, end + (right < 0)):
+            for split in range(end if right == NONE else start + 1, end + (right == NONE)):
                 if chart[split - start, min(start, last), left] and (
-                    right < 0 or chart[end - split, min(split, last), right]
+                    right == NONE or chart[end - split, min(split, last), right]
                 ):
                     if node_count + binder_count >= len(binders):
                         return node_count, binder_count
                     binders[binder_count, 0], binders[binder_count, 3] = parent, production
                     binders[binder_count, 1] = number(left, start, split)
-                    binders[binder_count, 2] = -1 if right < 0 else number(right, split, end)
+                    binders[binder_count, 2] = NONE if right == NONE else number(right, split, end)
                     binder_count += 1
         parent += 1
     return node_count, binder_count

@@ -82,8 +82,10 @@ class SpanMachine:
         return self._trees.log_partition
 
     def log_weight(self, units: Tensor, rules: Tensor) -> Tensor:
-        """Of derivations, summed; a unit is (row, start, end, unit). Its gradient is the clamped
-        statistics."""
+        """Of derivations, summed. Its gradient is the clamped statistics.
+
+        A unit is (row, start, end, unit), and a rule is (parent, left, right).
+        """
         row, start, end, unit = units.T
         by_unit = self.thresholds[self.spans.number(row, start, end), unit]
         return by_unit.sum() + self.rule_weights[rules.unbind(1)].sum()

@@ -12,6 +12,7 @@ from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.machine import Machine
 from gramnet.errors import InputError
 from gramnet.grammar.trees import Tree
+from gramnet.plurals import counted
 
 if TYPE_CHECKING:
     import dimod
@@ -62,7 +63,8 @@ class SpinNetwork:
         """
         on, problem = self._in_order(outputs) > 0, self._problem
         if on.shape != (len(self.names),):
-            raise InputError(f"a state has {len(self.names):,} outputs, not the shape {on.shape}")
+            wanted = counted(len(self.names), "output")
+            raise InputError(f"a state has {wanted}, not the shape {on.shape}")
         if problem.machine.penalty(on):
             return None
         return read_tree(problem.network, problem.words, problem.units[on])

@@ -1,1 +1,1 @@
-"""Context-free grammars: reading, the exact chart, drawing strings."""
+"""Context-free grammars: reading them, their exact charts, drawing strings, and treebanks."""

@@ -14,10 +14,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gramnet.grammar.chart_rules import NONE, Rules
+from gramnet.grammar.chart_rules import Rules
 from gramnet.grammar.cycles import find_cycle, without_cycles
 from gramnet.grammar.empties import Empty, empty_derivations, without_empties
-from gramnet.grammar.productions import Production, Symbols
+from gramnet.grammar.productions import Production, Symbols, rule_table
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 
 Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight
@@ -37,8 +37,7 @@ class BinaryGrammar:
     @cached_property
     def rules(self) -> Rules:
         """The productions, in their order."""
-        rows = [(p.parent, *p.children, NONE)[:3] for p in self.productions]
-        return Rules(len(self.names), self.start, np.array(rows, dtype=np.int64).reshape(-1, 3))
+        return Rules(len(self.names), self.start, rule_table(self.productions))
 
     @cached_property
     def totals(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from gramnet.kernels import kernel
 
 MAX_CHART_ENTRIES = 500_000_000
 _NEGLIGIBLE = -40.0  # the log of a term's share, below which a float64 sum is the same without it
+_NO_THRESHOLDS = np.zeros((0, 0, 0))
 
 
 def check_size(length: int, symbols: int) -> None:
@@ -39,7 +40,7 @@ def inside(
         check_size(length := len(words), rules.symbols)
     cells = np.empty((length + 1, *words.shape))  # Width 0 and starts too late are never written.
     grammar = rules.table, weights, *rules.by_left_child, rules.unary
-    _inside(cells, words, _or_none(thresholds), *grammar, total)
+    _inside(cells, words, _as_array(thresholds), *grammar, total)
     return cells
 
 
@@ -50,12 +51,12 @@ def outside(
     flows = np.zeros(cells.shape)
     flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
     grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
-    _outside(cells, flows, _or_none(thresholds), *grammar)
+    _outside(cells, flows, _as_array(thresholds), *grammar)
     return flows
 
 
-def _or_none(thresholds: np.ndarray | None) -> np.ndarray:
-    return np.zeros((0, 0, 0)) if thresholds is None else np.ascontiguousarray(thresholds, float)
+def _as_array(thresholds: np.ndarray | None) -> np.ndarray:
+    return _NO_THRESHOLDS if thresholds is None else np.ascontiguousarray(thresholds, float)
 
 
 @kernel
@@ -111,6 +112,7 @@ def _inside(
                     left = np.int64(lefts[entry])
                     weight = cells[split, start, left]
                     right_cell = (width - split) * columns + min(start + split, columns - 1)
+                    # Rules whose right child is never wide come second, and need it one word long.
                     offset, kinds = np.uint64(right_cell * symbols), 1 + (width - split == 1)
                     for row in range(first[2 * left], first[2 * left + kinds]):
                         at = np.uint64(row)

@@ -8,6 +8,8 @@ weight, and remembers the likeliest.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from gramnet.grammar.chart_rules import NONE, Derivation
 from gramnet.grammar.trees import Tree
 
@@ -42,6 +44,12 @@ class Symbols:
         self.names.append(name)
         self.labels.append(label)
         return len(self.names) - 1
+
+
+def rule_table(productions: Sequence[Production]) -> np.ndarray:
+    """As in `Rules`."""
+    rows = [(p.parent, *p.children, NONE)[:3] for p in productions]
+    return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
 
 def wrapped(label: str | None, nodes: Nodes) -> Nodes:

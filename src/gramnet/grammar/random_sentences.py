@@ -9,6 +9,7 @@ from gramnet.errors import InputError
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.chart_kernel import inside
 from gramnet.grammar.rules import Grammar
+from gramnet.plurals import counted
 
 
 class StringDrawer:
@@ -36,7 +37,7 @@ class StringDrawer:
 
     def draw(self, length: int, rng: np.random.Generator) -> tuple[str, ...]:
         if length not in self.lengths:
-            raise InputError(f"the grammar has no sentence of {length} words to draw")
+            raise InputError(f"the grammar has no sentence of {counted(length, 'word')} to draw")
         words = []
         pending = [(self._grammar.start, length)] if length else []
         while pending:

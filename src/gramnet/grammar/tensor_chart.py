@@ -71,13 +71,14 @@ class Chart:
         flows = {w: torch.zeros_like(self.cells[w, : self.length - w + 1]) for w in widths}
         by_rule = torch.zeros_like(weights)
         by_span = words.new_zeros(len(words), self.length, self.length + 1, scored)
-        emphasis = emphasis * self.root.isfinite()
+        emphasis = emphasis * self.root.isfinite()  # A sentence without a tree counts nothing.
         semiring.begin_outside()
         for width in widths:
             flow = flows[width]
             flow[0, :, rules.start] += emphasis * (self.lengths == width)
             semiring.collect(width, flow)
             cells, thresholds = self.cells[width, : len(flow)], self._thresholds(width)
+            # A flow is shared out by these. Where there is no tree, inf makes every share 0.
             totals = cells if thresholds is None else cells - thresholds
             totals = torch.where(cells.isfinite(), totals, math.inf)
             for level in reversed(rules.levels(width)):

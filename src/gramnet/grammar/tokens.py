@@ -58,18 +58,17 @@ def statements(text: str, labels: Set[str], source: str) -> Iterator[list[Token]
 
     Each of `labels` is a label wherever it stands between spaces, whatever it is made of.
     """
+    _check_length(text, labels, source)
+    # An odd label is one that the pattern for names would cut up or mistake, such as -LRB- or ''.
     odd = {x for x in labels if not (match := _TOKEN.fullmatch(x)) or match.lastgroup != "name"}
     odd = {label for label in odd if not re.match(f"[^<]*{_ARROW}", label)}  # Not S->A -> B.
     statement: list[Token] = []
-    continued, room = False, MAX_TOKENS
+    continued = False
     for number, line in enumerate(text.split("\n"), 1):
         place = f"{source}, line {number}"
         if heading := _PRINTED_BY_NLTK.fullmatch(line):
             line = f"%start {heading[1]}"
-        tokens = list(islice(_tokens(line, odd, labels, place), room + 1))
-        if (room := room - len(tokens)) < 0:
-            raise InputError(f"{place}: past the limit of {MAX_TOKENS:,} labels, words and signs")
-        if not tokens:
+        if not (tokens := list(_tokens(line, odd, labels, place))):
             continue
         if statement and not continued and tokens[0].kind != "bar":
             yield statement
@@ -78,6 +77,17 @@ def statements(text: str, labels: Set[str], source: str) -> Iterator[list[Token]
         statement += tokens[:-1] if continued else tokens
     if statement:
         yield statement
+
+
+def _check_length(text: str, labels: Set[str], source: str) -> None:
+    """Counting the tokens beforehand is many times quicker than reading them."""
+    if len(text) > MAX_TOKENS:
+        text = text.replace("#", "_") if "#" in labels else text  # Then it may start no comment.
+        if excess := next(islice(_TOKEN.finditer(text), MAX_TOKENS, None), None):
+            line = text.count("\n", 0, excess.start()) + 1
+            raise InputError(
+                f"{source}, line {line}: past the limit of {MAX_TOKENS:,} labels, words and signs"
+            )
 
 
 def _tokens(line: str, odd: Set[str], labels: Set[str], place: str) -> Iterator[Token]:

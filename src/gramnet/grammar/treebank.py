@@ -15,6 +15,7 @@ from gramnet.errors import InputError
 from gramnet.files import as_path, check_unicode, naming, read_text
 from gramnet.grammar.bracketing import Bracketing, Chain
 from gramnet.grammar.trees import Tree
+from gramnet.plurals import counted
 
 MAX_DEPTH = 400  # brackets inside one another
 
@@ -37,15 +38,14 @@ class Treebank:
 
     def up_to(self, words: int) -> "Treebank":
         kept = tuple(tree for tree in self.trees if len(tree.words) <= words)
-        longer = Counter({f"of more than {words} words": len(self.trees) - len(kept)})
+        longer = Counter({f"of more than {counted(words, 'word')}": len(self.trees) - len(kept)})
         return Treebank(kept, dict(Counter(self.left_out) + longer), self.unread)
 
     def __str__(self) -> str:
         words = sum(len(tree.words) for tree in self.trees)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         unread = f"; not read: {', '.join(self.unread)}" if self.unread else ""
-        counts = (len(self.trees), "tree"), (words, "word")
-        sizes = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
+        sizes = f"{counted(len(self.trees), 'tree')}, {counted(words, 'word')}"
         return f"{sizes}; left out: {reasons or 'none'}{unread}"
 
 

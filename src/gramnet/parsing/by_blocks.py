@@ -13,9 +13,10 @@ from gramnet.grammar.trees import Span, Tree
 from gramnet.parsing.request import Request
 from gramnet.parsing.results import Marginal, Parse, Reading, doubts, in_order
 from gramnet.sampling.agreement import widest_errors
-from gramnet.sampling.exact import Solution, Wanted, solve
+from gramnet.sampling.exact import solve
 from gramnet.sampling.patterns import Coupled, Weighed, mix, nesting_patterns, weighed
 from gramnet.sampling.settings import Sampling, rough
+from gramnet.sampling.solution import Solution, Wanted
 
 MOST_SUMMED = 2048  # patterns, a chart each; the shortest sampling takes about as many charts
 _LEAST_LISTED = 1e-12  # of a marginal

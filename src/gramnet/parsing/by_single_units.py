@@ -7,9 +7,9 @@ import numpy as np
 
 from gramnet.boltzmann.decoding import read_tree
 from gramnet.boltzmann.exact_weights import Problem, clamp_sentence, exact_machine
-from gramnet.boltzmann.layer import WrittenLayer
 from gramnet.boltzmann.machine import Machine
 from gramnet.boltzmann.network import MAX_UNITS, Network, TooLargeError, build_network
+from gramnet.boltzmann.written_layer import WrittenLayer
 from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.chart import length_chart, word_chart
 from gramnet.grammar.trees import Tree
@@ -73,12 +73,14 @@ def parse_by_single_units(
     reason = f"no tree in {counted(sampling.sweeps, 'sweep')}, {advice}"
     not_found = Parse("", "not_found", reason=reason)
     return [
-        not_found if state is None else _sample_on(problem, state, written, request, sampling, rng)
+        not_found
+        if state is None
+        else _from_first_tree(problem, state, written, request, sampling, rng)
         for problem, state in zip(problems, find_trees(problems, sampling, rng), strict=True)
     ]
 
 
-def _sample_on(
+def _from_first_tree(
     problem: Problem,
     state: np.ndarray,
     written: WrittenLayer,
@@ -86,7 +88,7 @@ def _sample_on(
     sampling: Sampling,
     rng: np.random.Generator,
 ) -> Parse:
-    """Go on where the trees' weights matter: the search took no notice of them."""
+    """Sample further if shares or weights matter: the search took no notice of them."""
     if request.trees == 1 and not problem.is_weighted:
         return Parse("", "parsed", _tree(problem, on := state.nonzero()[0]), _energy(problem, on))
     sampling = sampling if request.marginals else rough(sampling)
@@ -98,21 +100,24 @@ def _sample_on(
     parse = Parse("", "parsed", readings[0].tree, met[0][0])
     remarks = ["the best tree met: a likelier tree may exist"] * problem.is_weighted
     if request.trees > 1:
-        marginals, converged, doubt = _believable(problem, found, written, request, sampling)
+        marginals, converged, doubt = _checked_marginals(problem, found, written, request, sampling)
         listed = marginals if request.marginals else None
         parse = replace(parse, marginals=listed, readings=readings, converged=converged)
         remarks += [doubt] if doubt else []
     return replace(parse, reason="; ".join(remarks) or None)
 
 
-def _believable(
+def _checked_marginals(
     problem: Problem,
     found: TimeAverages,
     written: WrittenLayer,
     request: Request,
     sampling: Sampling,
 ) -> tuple[tuple[Marginal, ...], bool, str | None]:
-    """No chain can show what none reached, so the chart lists what there was to reach."""
+    """The marginals, whether they converged, and what is in doubt.
+
+    No chain can show what none reached, so the chart lists what there was to reach.
+    """
     reached = {span for span, (share, _) in found.marginals.items() if share > 0}
     missed = possible_spans(written.scored(problem.words), sampling.device) - reached
     rows = found.marginals | dict.fromkeys(missed, (0.0, 0.0))

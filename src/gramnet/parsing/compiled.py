@@ -2,8 +2,8 @@
 
 from itertools import chain
 
-from gramnet.boltzmann.layer import WrittenLayer
 from gramnet.boltzmann.preferences import check_preferences
+from gramnet.boltzmann.written_layer import WrittenLayer
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar, binarise, binary_form
 from gramnet.grammar.rules import Grammar

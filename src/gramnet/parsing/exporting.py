@@ -3,9 +3,9 @@
 from functools import partial
 
 from gramnet.boltzmann.exact_weights import Problem
-from gramnet.boltzmann.layer import WrittenLayer
 from gramnet.boltzmann.preferences import strength_held
 from gramnet.boltzmann.spins import SpinNetwork, spin_network
+from gramnet.boltzmann.written_layer import WrittenLayer
 from gramnet.parsing.by_blocks import parse_by_blocks
 from gramnet.parsing.request import Request
 from gramnet.sampling.search import holding_stiffness

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.boltzmann.layer import WrittenLayer
+from gramnet.boltzmann.written_layer import WrittenLayer
 from gramnet.grammar.chart_kernel import inside
 from gramnet.grammar.k_best import best_first
 from gramnet.grammar.trees import Tree

@@ -19,6 +19,7 @@ from gramnet.boltzmann.network import ROOT, Network, build_network
 from gramnet.errors import InputError
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.chart import group_chart
+from gramnet.grammar.chart_rules import NONE
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
 from gramnet.sampling.schedules import Annealing, Ladder, record_annealing
@@ -128,9 +129,9 @@ class PaperNetwork:
         for number, (parent, *children, _) in enumerate(self.network.binders.tolist()):
             expanding[parent].append(number)
             for child in children:
-                if child >= 0 and self.network.is_input[child]:
+                if child != NONE and self.network.is_input[child]:
                     primitives[number].append(child)
-                elif child >= 0:
+                elif child != NONE:
                     using[child].append(number)
         for role, choices in (("expands", expanding), ("uses {} in", using)):
             for node, numbers in choices.items():
@@ -160,7 +161,8 @@ class PaperNetwork:
         """Linked only to pairs of binders, and to at most one other binder."""
         linked = [sum(pair) - node for pair in self.links if node in pair]
         only_binders = all(unit >= len(self.network.nodes) for unit in linked)
-        return only_binders and 0 < 2 * self._pairs_at[node] >= len(linked) - 1
+        paired = 2 * self._pairs_at[node]
+        return only_binders and paired > 0 and len(linked) <= paired + 1
 
 
 def _check_groups(

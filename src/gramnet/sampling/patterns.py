@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.boltzmann.layer import Part, ScoredSentence
+from gramnet.boltzmann.layer import ScoredSentence
+from gramnet.boltzmann.part import Part
 from gramnet.boltzmann.preferences import Couplings
 from gramnet.grammar.chart_rules import Derivation
 from gramnet.grammar.trees import Span
-from gramnet.sampling.exact import Wanted, solve
+from gramnet.sampling.exact import solve
+from gramnet.sampling.solution import Wanted
 
 _BATCH = 32  # patterns
 _MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of its weight.
@@ -68,6 +70,10 @@ def weighed(sentence: ScoredSentence, derivation: Derivation, extra: float = 0.0
     return Weighed(derivation, best, total)
 
 
+def in_whole(part: Part, trees: list[Weighed]) -> list[Weighed]:
+    return [tree._replace(derivation=part.whole_derivation(tree.derivation)) for tree in trees]
+
+
 def mix(
     sentence: ScoredSentence,
     coupled: Coupled,
@@ -76,50 +82,12 @@ def mix(
     device: str | None,
 ) -> Mixture:
     """Among the trees that show one of `patterns` [patterns, spans]."""
-    # So many charts repay the work of dropping the rules that need other words.
-    part = Part.of(sentence.layer, sentence.layer.supported(sentence.words > -np.inf))
-    trees, log_partitions, shares = _mix(part.sentence(sentence), coupled, patterns, wanted, device)
-    marginals = None
-    if shares is not None:
-        marginals = np.zeros((*shares.shape[:2], len(sentence.layer.labels)))
-        marginals[..., part.labels] = shares
-    trees = [tree._replace(derivation=part.in_whole(tree.derivation)) for tree in trees]
-    return Mixture(trees, log_partitions, marginals)
-
-
-def _mix(
-    sentence: ScoredSentence,
-    coupled: Coupled,
-    patterns: np.ndarray,
-    wanted: Wanted,
-    device: str | None,
-) -> Mixture:
-    force = np.abs(coupled.strengths).sum() + _MARGIN
-    trees: dict[tuple, Weighed] = {}
-
-    def charts(
-        batch: np.ndarray, asked: Wanted
-    ) -> Iterator[tuple[float, float, np.ndarray | None]]:
-        """Keeps the trees. Yields each pattern's bound on them, log partition and marginals."""
-        strengths = np.where(batch, force, -np.inf)
-        forced = [sentence.biased(zip(coupled.spans, row, strict=True)) for row in strengths]
-        for on, found in zip(batch, solve(forced, asked, device), strict=True):
-            extra = float(on[coupled.pairs].all(axis=1) @ coupled.strengths)
-            spans, bound = list(compress(coupled.spans, on)), -np.inf
-            for derivation in found.derivations:
-                tree = weighed(sentence, derivation, extra)
-                if not (lacking := _lacking(sentence, derivation, spans)):
-                    trees[tuple(derivation)] = tree
-                bound = max(bound, tree.best - force * lacking)
-            yield bound, found.log_partition + extra - force * len(spans), found.marginals
-
-    def ranked() -> list[Weighed]:
-        return sorted(trees.values(), key=lambda tree: -tree.best)[: wanted.trees]
-
+    part = Part.supported_by([sentence])  # So many charts repay the work of finding it.
+    charts = _PatternCharts(part.sentence(sentence), coupled, device)
     bounds, log_partitions = np.empty((2, len(patterns)))
     marginals, so_far = None, -np.inf
     for first in range(0, len(patterns), _BATCH):
-        found = charts(patterns[first : first + _BATCH], wanted._replace(trees=1))
+        found = charts.solve(patterns[first : first + _BATCH], wanted._replace(trees=1))
         for number, (bound, weight, shares) in enumerate(found, first):
             bounds[number], log_partitions[number] = bound, weight
             if shares is not None and weight > -np.inf:
@@ -129,15 +97,54 @@ def _mix(
     # Listing trees is slow, so only the patterns that could add a likelier one go on.
     waiting = np.argsort(-bounds, kind="stable")
     while wanted.trees > 1:
-        least = listed[-1].best if len(listed := ranked()) == wanted.trees else -np.inf
+        listed = charts.likeliest(wanted.trees)
+        least = listed[-1].best if len(listed) == wanted.trees else -np.inf
         if not len(waiting := waiting[bounds[waiting] > least]):
             break
-        list(charts(patterns[waiting[:_BATCH]], Wanted(wanted.trees)))
+        list(charts.solve(patterns[waiting[:_BATCH]], Wanted(wanted.trees)))
         waiting = waiting[_BATCH:]
-    return Mixture(ranked(), log_partitions, marginals)
+    return Mixture(
+        in_whole(part, charts.likeliest(wanted.trees)),
+        log_partitions,
+        None if marginals is None else part.whole_labels(marginals),
+    )
+
+
+class _PatternCharts:
+    """A chart for each pattern, and the trees that they have found.
+
+    A constituent is barred by a bias of -inf, and forced by a bias so large that the trees without
+    it count for nothing. That bias is taken off the results again.
+    """
+
+    def __init__(self, sentence: ScoredSentence, coupled: Coupled, device: str | None) -> None:
+        self._sentence, self._coupled, self._device = sentence, coupled, device
+        self._force = np.abs(coupled.strengths).sum() + _MARGIN
+        self._trees: dict[tuple, Weighed] = {}
+
+    def solve(
+        self, patterns: np.ndarray, wanted: Wanted
+    ) -> Iterator[tuple[float, float, np.ndarray | None]]:
+        """For each: a bound on its trees' log weights, its log partition and its marginals."""
+        sentence, coupled, force = self._sentence, self._coupled, self._force
+        strengths = np.where(patterns, force, -np.inf)
+        forced = [sentence.biased(zip(coupled.spans, row, strict=True)) for row in strengths]
+        for on, found in zip(patterns, solve(forced, wanted, self._device), strict=True):
+            extra = float(on[coupled.pairs].all(axis=1) @ coupled.strengths)
+            spans, bound = list(compress(coupled.spans, on)), -np.inf
+            for derivation in found.derivations:
+                tree = weighed(sentence, derivation, extra)
+                if not (lacking := _lacking(sentence, derivation, spans)):
+                    self._trees[tuple(derivation)] = tree
+                bound = max(bound, tree.best - force * lacking)
+            yield bound, found.log_partition + extra - force * len(spans), found.marginals
+
+    def likeliest(self, count: int) -> list[Weighed]:
+        return sorted(self._trees.values(), key=lambda tree: -tree.best)[:count]
 
 
 def _lacking(sentence: ScoredSentence, derivation: Derivation, spans: Sequence[Span]) -> int:
+    """How many of the constituents the tree doesn't hold."""
     units = {node[:3] for node in derivation}
     return sum(
         units.isdisjoint(

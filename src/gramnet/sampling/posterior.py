@@ -6,13 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.boltzmann.layer import Part, ScoredSentence
+from gramnet.boltzmann.layer import ScoredSentence
+from gramnet.boltzmann.part import Part
 from gramnet.sampling.agreement import chains_agree, standard_errors
 from gramnet.sampling.blocks import BlockSampler, CouplingModel, ladder
 from gramnet.sampling.coupled_layer import CoupledLayer
-from gramnet.sampling.exact import Wanted
-from gramnet.sampling.patterns import Coupled, Weighed, mix
+from gramnet.sampling.patterns import Coupled, Weighed, in_whole, mix
 from gramnet.sampling.settings import Sampling
+from gramnet.sampling.solution import Wanted
 from gramnet.sampling.tensor_batches import distribution, floats, supported_part
 
 _FEWEST_CHAINS, _MOST_CHAINS = 16, 256
@@ -78,12 +79,10 @@ def sample_posterior(
             if converged and errors.max() <= sampling.tolerance:
                 break
 
-    by_label = np.zeros((2, *errors.shape[:2], len(whole.layer.labels)))
-    by_label[..., part.labels] = np.mean(means, axis=0), errors
     log_weights = np.concatenate([stage.log_weights for stage in stages])
     met, log_partition = _best_met(sentence, coupled, on, log_weights, trees, sampling.device)
-    met = [tree._replace(derivation=part.in_whole(tree.derivation)) for tree in met]
-    return Posterior(met, log_partition, by_label[0], by_label[1], converged)
+    marginals, errors = map(part.whole_labels, (np.mean(means, axis=0), errors))
+    return Posterior(in_whole(part, met), log_partition, marginals, errors, converged)
 
 
 def _observe(
@@ -140,6 +139,7 @@ def _best_met(
     The chart knows those patterns' weight, and the draws say what share of the whole that is. Half
     of the chains choose them and the others count them, so that the choice flatters nothing.
     """
+    # Each draw's pattern becomes one string of bytes, so that NumPy can number them.
     packed = np.ascontiguousarray(np.packbits(on, axis=-1))
     keys = packed.view(f"V{packed.shape[-1]}").ravel()
     _, first, drawn = np.unique(keys, return_index=True, return_inverse=True)

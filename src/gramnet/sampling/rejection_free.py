@@ -172,6 +172,7 @@ def _run(
         if finished:
             break
 
+        # Choose the unit: a lively one by its rate, or else propose a quiet one.
         target, block = np.random.random() * total, 0
         while block < count >> shift and target >= blocks[block]:
             target -= blocks[block]
@@ -188,10 +189,11 @@ def _run(
             if place[unit] >= 0 or np.random.random() * quiet_rate >= rate:
                 continue
 
+        # Flip it, and update the gap of each unit that shares a constraint or coupling with it.
         direction, own_gap = 1 - 2 * state[unit], gap[unit]
         state[unit] += direction
         cost += direction * field[unit]
-        # An interval adds its end and takes away its start.
+        # Its time on: each interval adds its end and takes away its start.
         mean[unit] -= direction * time
         for slot in range(3):
             change, constraint = direction * signs[unit, slot], constraints[unit, slot]

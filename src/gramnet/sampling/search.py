@@ -13,7 +13,7 @@ from gramnet.sampling.schedules import Annealing, Ladder, anneal, record_anneali
 from gramnet.sampling.settings import Sampling
 from gramnet.sampling.single_units import all_off, make_sampler
 
-RUNGS = 4
+_RUNGS = 4
 _SIDES = (None, "right", "left")  # the end of the sentence that is pulled, in each attempt in turn
 _PULL = 0.8  # taken off a fragment's price for each word that it holds
 _WATCHED_TEMPERATURES = np.array([[6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5]])
@@ -27,7 +27,7 @@ def search_ladder(problems: Sequence[Problem]) -> Ladder:
     A tree of n words can break in about n places, so it lasts once that price passes log n.
     """
     coldest = np.array([math.log(len(problem.words) + 2) + 0.5 for problem in problems])
-    prices = 1.5 + np.outer(coldest - 1.5, np.arange(RUNGS) / (RUNGS - 1))
+    prices = 1.5 + np.outer(coldest - 1.5, np.arange(_RUNGS) / (_RUNGS - 1))
     tilts = np.array([[problem.tilt] for problem in problems])
     return Ladder(prices + tilts, np.ones_like(prices))
 
@@ -50,15 +50,15 @@ def _search_rounds(
         for attempt in count():
             turn, side = divmod(attempt, len(_SIDES))
             machines, ladder = _pulled(problems, _SIDES[side])
-            states = all_off(machines, chains * RUNGS)
+            states = all_off(machines, chains * _RUNGS)
             sampler = make_sampler(machines, states, rng, sampling.device)
             if sampling.method == "annealing":
-                rounds = anneal(sampler, ladder, chains * RUNGS, sweeps, until_tree=True)
+                rounds = anneal(sampler, ladder, chains * _RUNGS, sweeps, until_tree=True)
             else:
                 rounds = (
                     r for r, _ in temper(sampler, ladder, chains, sweeps, rng, until_tree=True)
                 )
-            yield from islice(rounds, (turn + 1) * RUNGS * spell // sweeps)
+            yield from islice(rounds, (turn + 1) * _RUNGS * spell // sweeps)
 
     return islice(attempts(), sampling.sweeps // sweeps)
 

@@ -39,8 +39,6 @@ class Sampling:
 
 def rough(sampling: Sampling) -> Sampling:
     """Enough to tell the likely readings from the rest."""
-    sweeps, tolerance = (
-        min(sampling.sweeps, _ROUGH_SWEEPS),
-        max(sampling.tolerance, _ROUGH_TOLERANCE),
-    )
+    sweeps = min(sampling.sweeps, _ROUGH_SWEEPS)
+    tolerance = max(sampling.tolerance, _ROUGH_TOLERANCE)
     return replace(sampling, sweeps=sweeps, tolerance=tolerance)

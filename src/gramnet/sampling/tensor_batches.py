@@ -6,15 +6,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.boltzmann.layer import Layer, Part, ScoredSentence
+from gramnet.boltzmann.layer import Layer, ScoredSentence
+from gramnet.boltzmann.part import Part
 from gramnet.grammar.chart_kernel import check_size
-from gramnet.grammar.chart_rules import Derivation
 from gramnet.grammar.tree_distribution import TreeDistribution
+from gramnet.sampling.solution import Solution, Wanted
 
 # Words squared times `breadth`, over a batch. A CPU gains nothing from more than its cache holds.
 _CPU_ENTRIES, _ACCELERATOR_ENTRIES = 4_000_000, 200_000_000
-
-Found = tuple[list[Derivation], float, np.ndarray | None]
 
 
 def floats(values: np.ndarray, device: str) -> Tensor:
@@ -35,12 +34,8 @@ def batch_size(layer: Layer, length: int, device: str) -> int:
 
 def supported_part(sentences: Sequence[ScoredSentence]) -> Part:
     """Tensor ops can't skip a rule, so those that need other words are dropped beforehand."""
-    layer, longest = sentences[0].layer, max(map(len, sentences))
-    inputs = np.zeros((longest, layer.rules.symbols), dtype=np.bool_)
-    for sentence in sentences:
-        inputs[: len(sentence)] |= sentence.words > -np.inf
-    part = Part.of(layer, layer.supported(inputs))
-    check_size(longest, breadth(part.layer))
+    part = Part.supported_by(sentences)
+    check_size(max(map(len, sentences)), breadth(part.layer))
     return part
 
 
@@ -61,43 +56,36 @@ def distribution(
 
 
 def solve_in_batches(
-    sentences: Sequence[ScoredSentence],
-    trees: int,
-    log_partition: bool,
-    marginals: bool,
-    device: str,
-) -> list[Found]:
+    sentences: Sequence[ScoredSentence], wanted: Wanted, device: str
+) -> list[Solution]:
     order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
-    found: dict[int, Found] = {}
+    found: dict[int, Solution] = {}
     while order:
         longest = sentences[order[0]]
         size = batch_size(longest.layer, len(longest), device)
         numbers, order = order[:size], order[size:]
         batch = [sentences[number] for number in numbers]
         with torch.inference_mode():
-            answers = _solve(batch, trees, log_partition or marginals, marginals, device)
+            answers = _solve(batch, wanted, device)
             found.update(zip(numbers, answers, strict=True))
     return [found[number] for number in range(len(sentences))]
 
 
-def _solve(
-    batch: list[ScoredSentence], trees: int, totals: bool, marginals: bool, device: str
-) -> Iterator[Found]:
-    part, labels = supported_part(batch), batch[0].layer.labels
+def _solve(batch: list[ScoredSentence], wanted: Wanted, device: str) -> Iterator[Solution]:
+    part = supported_part(batch)
     layer, batch = part.layer, [part.sentence(sentence) for sentence in batch]
     chart = distribution(batch, layer.bests, device)
-    if trees == 1:
+    if wanted.trees == 1:
         listed = [[tree] if tree else [] for tree in chart.argmax.derivations()]
     else:
-        listed = chart.k_best(trees) if trees else [[] for _ in batch]
+        listed = chart.k_best(wanted.trees) if wanted.trees else [[] for _ in batch]
     log_partitions, counts = [np.nan] * len(batch), None
-    if totals:
+    if wanted.totals:
         chart = distribution(batch, layer.totals, device)
         log_partitions = chart.log_partition.tolist()
-        counts = chart.counts(layer.scored).thresholds.cpu().numpy() if marginals else None
+        counts = chart.counts(layer.scored).thresholds.cpu().numpy() if wanted.marginals else None
     for row, length in enumerate(map(len, batch)):
         shares = None
         if counts is not None:
-            shares = np.zeros((length, length + 1, len(labels)))
-            shares[:, :, part.labels] = layer.by_label(counts[row, :length, : length + 1])
-        yield [part.in_whole(tree) for tree in listed[row]], log_partitions[row], shares
+            shares = part.whole_labels(layer.by_label(counts[row, :length, : length + 1]))
+        yield Solution(list(map(part.whole_derivation, listed[row])), log_partitions[row], shares)

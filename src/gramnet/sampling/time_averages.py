@@ -20,7 +20,7 @@ from gramnet.sampling.search import holding_stiffness
 from gramnet.sampling.settings import Sampling
 from gramnet.sampling.single_units import make_sampler
 
-CHAINS, _RUNGS = 12, 5
+_CHAINS, _RUNGS = 12, 5
 _ROUND = 250  # sweeps, in which each replica hands in one tree
 _BURN_IN, _FIRST_LOOK = 4, 16  # rounds
 _LOOSEST = 0.7  # the price of a loose fragment on the hottest rung
@@ -41,16 +41,16 @@ def average_over_time(
     sweeps = min(_ROUND, sampling.sweeps)
     budget = sampling.sweeps // sweeps
     burn_in, look = min(_BURN_IN, budget - 1), min(_FIRST_LOOK, budget)
-    states = np.tile(first_tree, (CHAINS * _RUNGS, 1))
+    states = np.tile(first_tree, (_CHAINS * _RUNGS, 1))
     sampler = make_sampler([problem.tilted(problem.machine)], [states], rng, sampling.device)
-    rounds = temper(sampler, _ladder(problem, first_tree), CHAINS, sweeps, rng)
-    times: dict[Units, np.ndarray] = defaultdict(lambda: np.zeros(CHAINS))
-    times[_units(first_tree)] = np.zeros(CHAINS)
+    rounds = temper(sampler, _ladder(problem, first_tree), _CHAINS, sweeps, rng)
+    times: dict[Units, np.ndarray] = defaultdict(lambda: np.zeros(_CHAINS))
+    times[_units(first_tree)] = np.zeros(_CHAINS)
     for turn, ((record,), _) in enumerate(islice(rounds, burn_in, budget), burn_in + 1):
         for replica in np.flatnonzero(record.tree_time).tolist():
             times[_units(record.tree[replica])][replica // _RUNGS] += record.tree_time[replica]
         if turn == look:
-            found = _estimate(problem, times, CHAINS * (turn - burn_in))
+            found = _estimate(problem, times, _CHAINS * (turn - burn_in))
             if (
                 found.converged
                 and max(e for _, e in found.marginals.values()) <= sampling.tolerance
