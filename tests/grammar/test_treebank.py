@@ -1,5 +1,7 @@
 """Reading treebanks, and what is read off them."""
 
+from pathlib import Path
+
 import nltk
 import pytest
 from hypothesis import given, settings
@@ -13,7 +15,9 @@ from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.span_grammar import SpanGrammar
 from gramnet.grammar.treebank import MAX_DEPTH, read_treebank
 from gramnet.grammar.trees import Tree
+from gramnet.parsing.evaluation import pcfg_trees
 
+NEWSWIRE = Path(__file__).parents[1] / "inputs" / "newswire.mrg"
 RELEASED = """\
 *x*  A notice.  *x*
 
@@ -212,6 +216,33 @@ def test_words_seen_once_make_room_for_unknown_ones():
     assert grammar.start == "ROOT"
     words = {rule.right[0].name: rule.weight for rule in grammar.rules if rule.left == "N"}
     assert words == {"a": 0.5, "b": 0.25, "<unk>": 0.25}
+
+
+def test_newswire_in_the_penn_treebanks_conventions():
+    treebank = read_treebank(NEWSWIRE)
+    assert str(treebank) == "31 trees, 202 words; left out: 1 with only empty elements"
+    assert {
+        "(S (S (NP (NNS Bonds)) (VP (VBD fell) (NP (CD 2) (NN %)))) (CC and) "
+        "(S (NP (NNS stocks)) (NP (CD 3) (NN %))) (. .))",
+        "(S (NP (NNS Traders)) (VP (VBD bid) (NP (NNS prices)) (ADVP|PRT (RB back))) (. .))",
+        "(X (SYM \\*) (: -) (NP (JJ Revised) (NNS figures)))",
+        "(NNP Ends)",
+        "(S (VP (VB Sell)))",
+        "(TOP (S (NP (NNS Profits)) (VP (VBD fell))) (. .))",
+    } <= set(texts(treebank))
+    phrased = [tree for tree in treebank.trees if tree.chains]
+    grammar = SpanGrammar.read_off(phrased, 24)
+    assert all(grammar.derivation(tree) is not None for tree in phrased)
+
+
+@pytest.mark.parametrize(
+    ("other", "start"), [("( (S (V b)) (. .))", "TOP"), ("(S (V b) (TOP wa))", "TOP_")]
+)
+def test_the_plain_pcfgs_own_root_is_no_bracket(other, start):
+    trees = read_treebank(["(S (NP (N a)) (V b))", other]).trees
+    grammar = plain_pcfg(trees)
+    assert grammar.start == start
+    assert bracket_counts(trees, pcfg_trees(grammar, [tree.words for tree in trees])) == (3, 3, 3)
 
 
 def test_a_released_treebank(public_data):

@@ -11,7 +11,8 @@ from gramnet.grammar.trees import Span, Tree
 Chain = tuple[str, ...]
 
 # evalb's COLLINS.prm, with the other usual names of the root.
-ROOT_LABELS = frozenset({"TOP", "ROOT", "VROOT", "S1"})
+TOP = "TOP"
+ROOT_LABELS = frozenset({TOP, "ROOT", "VROOT", "S1"})
 PUNCTUATION_TAGS = frozenset({",", ":", "``", "''", "."})
 _SCORED_AS = {"PRT": "ADVP"}
 

@@ -7,21 +7,19 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from gramnet.grammar.bracketing import ROOT_LABELS, Bracketing
+from gramnet.grammar.bracketing import ROOT_LABELS, TOP, Bracketing
 from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.trees import Tree
 
 UNKNOWN_WORD = "<unk>"
 
 
 def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
     """A tag gives `<unk>` as often as it gives words that occur only once."""
-    labels = {label for tree in trees for label, _, _ in tree.phrases()}
     roots = [tree.tree() for tree in trees]
-    start = roots[0].label
+    start = _start(roots)
     counts: Counter[tuple[str, tuple[Symbol, ...]]] = Counter()
-    if start not in ROOT_LABELS or any(root.label != start for root in roots):
-        start = _unused("TOP", labels.union(*(tree.tags for tree in trees)))
-        counts.update((start, (Symbol(root.label, False),)) for root in roots)
+    counts.update((start, (Symbol(root.label, False),)) for root in roots if root.label != start)
     frequency = Counter(word for tree in trees for word in tree.words)
     pending = roots[::-1]
     while pending:
@@ -40,6 +38,14 @@ def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
     ordered = sorted(counts, key=lambda rule: (rule[0] != start, rule[0], -counts[rule]))
     rules = (Rule(left, right, counts[left, right] / totals[left]) for left, right in ordered)
     return Grammar(start, tuple(rules))
+
+
+def _start(roots: Sequence[Tree]) -> str:
+    """The trees' own root if they share one, and else a label that stands inside none of them."""
+    first = roots[0].label
+    if first in ROOT_LABELS and all(root.label == first for root in roots):
+        return first
+    return _unused(TOP, {label for root in roots for label, _, _ in root.spans()[:-1]})
 
 
 def nltk_text(grammar: Grammar) -> str:

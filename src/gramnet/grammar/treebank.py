@@ -13,7 +13,7 @@ import nltk
 
 from gramnet.errors import InputError
 from gramnet.files import as_path, check_unicode, naming, read_text
-from gramnet.grammar.bracketing import Bracketing, Chain
+from gramnet.grammar.bracketing import TOP, Bracketing, Chain
 from gramnet.grammar.trees import Tree
 from gramnet.plurals import counted
 
@@ -159,7 +159,7 @@ def _normalised(tree: Any) -> Bracketing:
         elif number > 1:
             raise InputError("a bracket inside the tree has no label; is a ) missing before it?")
         elif len(children) > 1:
-            pending.append(("TOP", 0))
+            pending.append((TOP, 0))
         pending += [(child, number + 1) for child in reversed(children)]
     return Bracketing(tuple(words), tuple(tags), chains)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.grammar.bracketing import ROOT_LABELS, BracketCounts, Bracketing, compare
+from gramnet.grammar.bracketing import ROOT_LABELS, TOP, BracketCounts, Bracketing, compare
 from gramnet.grammar.plain_pcfg import UNKNOWN_WORD
 from gramnet.grammar.rules import Grammar
 from gramnet.parsing.parser import Parser
@@ -101,5 +101,7 @@ def pcfg_trees(grammar: Grammar, sentences: Sequence[Sequence[str]]) -> list[Bra
     spelled = [[word if word in known else UNKNOWN_WORD for word in sentences[row]] for row in rows]
     trees: list[Bracketing | None] = [None] * len(sentences)
     for row, parse in zip(rows, Parser(grammar, False, Sampling()).parse_all(spelled), strict=True):
-        trees[row] = parse.tree and Bracketing.of(parse.tree)._replace(words=tuple(sentences[row]))
+        if parse.tree:  # Whatever the start symbol is called, it is no bracket to be scored.
+            flat = Bracketing.of(parse.tree._replace(label=TOP))
+            trees[row] = flat._replace(words=tuple(sentences[row]))
     return trees
