@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from gramnet.automata.dfa import Automaton
 from gramnet.drawing.diagram import plan_diagram
-from gramnet.drawing.layout import RADIUS
+from gramnet.drawing.layout import RADIUS, in_layers
 
 
 @st.composite
@@ -68,6 +68,14 @@ def test_a_dense_automaton_keeps_a_way_to_each_state_and_the_examples_edges(
     assert 0 < diagram.edges_left_out == edges - len(diagram.edges)
     assert_tidy(diagram)
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_loops_wide_label_is_moved_clear_of_the_next():
+    sizes = {(0, 0): 90 + 39j, (0, 1): 60 + 39j, (1, 0): 60 + 39j}
+    routes = in_layers([0, 1], sizes, "LR").routes
+    for one, other in combinations(sizes, 2):
+        gap, room = routes[one].label - routes[other].label, (sizes[one] + sizes[other]) / 2
+        assert abs(gap.real) >= room.real or abs(gap.imag) >= room.imag
 
 
 def test_states_that_nothing_reaches_are_drawn_too():

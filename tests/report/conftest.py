@@ -11,6 +11,23 @@ from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.report.classifier import ClassifierReport, ExtractionView
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+TYPE_EACH = """([texts, selector, property]) => texts.map(text => {
+  const input = document.getElementById("symbols");
+  input.value = text;
+  input.dispatchEvent(new Event("input"));
+  const shown = [...document.querySelectorAll(selector)].map(element => element[property]);
+  return [document.getElementById("verdict").textContent, shown];
+})"""
+
+
+@pytest.fixture(scope="session")
+def type_each():
+    """For each text: the page's verdict, and a property of the elements that a selector finds."""
+
+    def run(page, texts, selector="#remark", name="textContent"):
+        return page.evaluate(TYPE_EACH, [texts, selector, name])
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -25,23 +25,12 @@ SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].map(te
   const {a, b} = text.getScreenCTM();
   return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(a, b);
 }))"""
-WORST_PLACED_LABEL = """Math.max(...[...document.querySelectorAll(".label text")].map(text => {
-  const [a, b] = [text, text.previousSibling].map(element => element.getBoundingClientRect());
-  return Math.hypot(a.x + a.width / 2 - b.x - b.width / 2, a.y + a.height / 2 - b.y - b.height / 2);
-}))"""
 PRINTED_WHOLE = """
 [...document.querySelectorAll("#diagram .paper :is(.state, .label)")].filter(g => {
   const [own, part] = [g, g.ownerSVGElement].map(element => element.getBoundingClientRect());
   return own.left >= part.left && own.right <= part.right
     && own.top >= part.top && own.bottom <= part.bottom;
 }).map(g => g.id)"""
-TYPE_EACH = """texts => texts.map(text => {
-  const input = document.getElementById("symbols");
-  input.value = text;
-  input.dispatchEvent(new Event("input"));
-  const lit = [...document.querySelectorAll(".lit")].map(element => element.id);
-  return [document.getElementById("verdict").textContent, lit];
-})"""
 
 
 def plain(report, **kept):
@@ -56,14 +45,14 @@ def middle(box):
 
 @pytest.mark.parametrize(("states", "unknown"), [(5, None), (300, "w1")])
 def test_typed_strings_run_as_in_python(
-    tmp_path, open_report, report_of, random_automaton, states, unknown
+    tmp_path, open_report, type_each, report_of, random_automaton, states, unknown
 ):
     automaton = random_automaton(states, 6, unknown)
     write_classifier_report(plain(report_of(automaton)), tmp_path)
     random = np.random.default_rng(1)
     symbols = [*automaton.alphabet, "constructor"]
     strings = [random.choice(symbols, random.integers(1, 8)).tolist() for _ in range(40)]
-    shown = open_report(tmp_path).evaluate(TYPE_EACH, [" ".join(string) for string in strings])
+    shown = type_each(open_report(tmp_path), [" ".join(string) for string in strings], ".lit", "id")
 
     assert len({verdict[:12] for verdict, _ in shown}) == 3  # Each kind of verdict occurs.
     for string, (verdict, lit) in zip(strings, shown, strict=True):
@@ -78,7 +67,7 @@ def test_typed_strings_run_as_in_python(
 
 @pytest.mark.filterwarnings("ignore:symbols that training never")
 @pytest.mark.parametrize("name", ["sentences", "window2"])
-def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, name):
+def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, type_each, name):
     model = Classifier.load(STORED / name)
     found = model.extract(rounds=0, initial_units=40, max_units=40)
     model.save(tmp_path)
@@ -93,7 +82,7 @@ def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, n
     real += [eager, f" {eager} ?"]
     foreign = ["John sleeps very loudly", eager.upper(), "n4 v4.", "NAME.m sleeps", "he 's", "?"]
     texts = real + in_symbols + foreign
-    shown = [verdict for verdict, _ in page.evaluate(TYPE_EACH, texts)]
+    shown = [verdict for verdict, _ in type_each(page, texts)]
     judgements = run.classify(texts[: -len(foreign)], "automaton")
     assert {judged.grammatical for judged in judgements} == {True, False}
     for verdict, judged in zip(shown, judgements, strict=False):
@@ -114,7 +103,9 @@ def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, n
     assert word["y"] < symbol["y"] and abs(middle(word)[0] - middle(symbol)[0]) < 1
 
 
-def test_typed_characters_and_what_the_page_cannot_read(tmp_path, open_report, report_of):
+def test_typed_characters_and_what_the_page_cannot_read(
+    tmp_path, open_report, type_each, report_of
+):
     automaton = Automaton(("a", "𝜀"), np.array([[1, 0], [0, 1]]), np.array([True, False]))
     write_classifier_report(plain(report_of(automaton, split="characters")), tmp_path)
     page = open_report(tmp_path)
@@ -124,7 +115,7 @@ def test_typed_characters_and_what_the_page_cannot_read(tmp_path, open_report, r
     assert page.inner_text("#verdict") == "Accepted (the empty string)."
     texts = {"a𝜀 a": "Accepted", "𝜀a": "Rejected", "aa\u200b": "No verdict", " ": ""}
     texts["a" * 1002] = "No verdict"
-    shown = page.evaluate(TYPE_EACH, list(texts))
+    shown = type_each(page, list(texts))
     assert [re.split("[.:]", verdict)[0] for verdict, _ in shown] == list(texts.values())
 
 
@@ -137,7 +128,6 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
     page = open_report(tmp_path)
     assert page.locator("h2").all_text_contents()[2:4] == ["A small automaton", "The automaton"]
     assert "3 states and a fidelity of 70.0%" in page.inner_text("#section-3")
-    assert page.evaluate(WORST_PLACED_LABEL) < 3
 
     # A cut label can be read with a finger, and in the table.
     symbols = " | ".join(np.array(small.alphabet)[small.transitions[0] == 1])

@@ -9,25 +9,21 @@ from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.report.automaton_tables import probabilities_table
 from gramnet.report.language_model import LanguageReport, write_language_report
 
-TYPE_EACH = """texts => texts.map(text => {
-  const input = document.getElementById("symbols");
-  input.value = text;
-  input.dispatchEvent(new Event("input"));
-  const shown = [...document.querySelectorAll("#steps b")].map(element => element.textContent);
-  return [document.getElementById("verdict").textContent, shown];
-})"""
-ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "<unk>")
+ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "𝜀!", "<unk>")
 PLAIN = ["", "a", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]
-UNTAGGED = ["é", "aé𝜀 constructor", "The dogs sleep."]
+UNTAGGED = ["é", "aé𝜀 constructor", "The dogs sleep.", "a é?", "a. 𝜀!", "a a?!", "a ."]
 UNSURE = ["it’s", "e\u0301", "a\u200b", "a\x1fa", "a " * 1001]
 
 
 @pytest.mark.parametrize(
     ("kind", "split"), [("symbols", "words"), ("symbols", "characters"), ("tags", "words")]
 )
-def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, kind, split):
-    rng, encoder = np.random.default_rng(0), SymbolEncoder(kind, ALPHABET, "<unk>", split)
-    table, rows = rng.integers(300, size=(300, 7)), rng.dirichlet(np.ones(8), 300)
+def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, type_each, kind, split):
+    rng, encoder = (
+        np.random.default_rng(0),
+        SymbolEncoder(kind, ALPHABET, "<unk>", split, splits_stop=True),
+    )
+    table, rows = rng.integers(300, size=(300, 8)), rng.dirichlet(np.ones(9), 300)
     automaton = ProbabilisticAutomaton(ALPHABET, table, rows, "<unk>")
     curves = dict.fromkeys(("train/loss", "val/loss"), ((1, 2.0),))
     examples = [("a <i>", encoder.encodings("a <i>")[0])]
@@ -38,7 +34,7 @@ def test_the_page_gives_the_commands_figures_or_none(tmp_path, open_report, kind
     assert page.inner_text("#outcome").strip() == ""
     refused = UNSURE + UNTAGGED * (kind == "tags")
     texts = [*PLAIN, *UNTAGGED, *UNSURE, "a <i>"]
-    for text, (verdict, shown) in zip(texts, page.evaluate(TYPE_EACH, texts), strict=True):
+    for text, (verdict, shown) in zip(texts, type_each(page, texts, "#steps b"), strict=True):
         if text in refused:
             assert verdict.startswith("No figure") and not shown
         else:

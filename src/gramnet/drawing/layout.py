@@ -22,6 +22,7 @@ _SPACING, _PAGE = 185.0, 820.0
 # Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
 _STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
 _BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)
+_NUDGES = np.array([0, 8, -8, 16, -16, 24, -24])  # sideways, the best first
 
 Pair = tuple[int, int]
 Sizes = Mapping[Pair, complex]  # Each edge's label: its width + i height.
@@ -74,7 +75,9 @@ def in_layers(states: Sequence[int], sizes: Sizes, direction: str) -> Layout:
         pair = int(nodes[edge["tail"]]["name"]), int(nodes[edge["head"]]["name"])
         routes[pair] = Route(np.array(curve), tip, _point(edge["lp"]))
     centres = {int(node["name"]): _point(node["pos"]) for node in nodes.values()}
-    return _boxed(centres, routes, sizes)
+    # Graphviz leaves a loop's label no room at its sides.
+    options = {pair: routes[pair].label + _NUDGES for pair in routes if pair[0] == pair[1]}
+    return _boxed(centres, _with_labels_apart(centres, routes, sizes, options), sizes)
 
 
 def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
@@ -99,23 +102,26 @@ def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
     places = lattice[linear_sum_assignment(cdist(ranks, lattice, "sqeuclidean"))[1]]
     centres = {state: complex(*place) for state, place in zip(states, places, strict=True)}
     routes = {pair: _arc(centres[pair[0]], centres[pair[1]]) for pair in sizes}
-    return _boxed(centres, _with_labels_apart(list(centres.values()), routes, sizes), sizes)
+    options = {pair: _BLENDS @ routes[pair].curve for pair in routes if pair[0] != pair[1]}
+    return _boxed(centres, _with_labels_apart(centres, routes, sizes, options), sizes)
 
 
 def _with_labels_apart(
-    centres: list[complex], routes: dict[Pair, Route], sizes: Sizes
+    centres: dict[int, complex],
+    routes: dict[Pair, Route],
+    sizes: Sizes,
+    options: Mapping[Pair, np.ndarray],
 ) -> dict[Pair, Route]:
-    """Slide each label along its edge to where it covers least of the states and other labels."""
-    places = np.array(centres + [route.label for route in routes.values()])
+    """Move a label to the first of its `options` that covers least of the states and labels."""
+    places = np.array([*centres.values(), *(route.label for route in routes.values())])
     extents = np.array([2.4 * RADIUS * (1 + 1j)] * len(centres) + [sizes[pair] for pair in routes])
     moved = dict(routes)
     for index, (pair, route) in enumerate(routes.items(), len(centres)):
-        if pair[0] != pair[1]:
-            options = _BLENDS @ route.curve
-            gaps, room = options[:, None] - places, (extents + sizes[pair]) / 2 + (6 + 2j)
+        if pair in options:
+            gaps, room = options[pair][:, None] - places, (extents + sizes[pair]) / 2 + (6 + 2j)
             covered = (room.real - abs(gaps.real)).clip(0) * (room.imag - abs(gaps.imag)).clip(0)
             covered[:, index] = 0
-            places[index] = options[covered.sum(axis=1).argmin()]
+            places[index] = options[pair][covered.sum(axis=1).argmin()]
             moved[pair] = replace(route, label=places[index])
     return moved
 

@@ -14,7 +14,7 @@ from gramnet.data.examples import MAX_SENTENCE_WORDS
 from gramnet.drawing.automaton_svg import edges_note, weighted_note
 from gramnet.drawing.diagram import Diagram
 from gramnet.encoding.encoded import DiscreteEncoder
-from gramnet.encoding.symbols import TAG, Encoding
+from gramnet.encoding.symbols import STOPS, TAG, Encoding
 from gramnet.english.lexicon import CLOSED_CLASS
 from gramnet.plurals import counted
 from gramnet.report.page import render
@@ -85,19 +85,21 @@ def _tracing_data(
 ) -> dict[str, Any]:
     """What tracing.js needs, to run the automaton and to know when it reads as the encoder does."""
     tags: Sequence[str] = ()
+    stops = ""  # that are split from the last word
     if encoder.kind == "windows":
         unit, tags = "classes", encoder.alphabet
     elif encoder.kind == "tags":
         unit, tags = "tags", [*filter(TAG.fullmatch, encoder.alphabet)]
     else:
-        unit = encoder.split
+        unit, stops = encoder.split, STOPS if encoder.splits_stop else ""
     # The tagger leaves these as they are, whatever stands beside them.
     plain = [s for s in encoder.alphabet if unit == "tags" and s in CLOSED_CLASS and s.isalpha()]
+    reading = {"unit": unit, "tags": tags, "plain": plain, "stops": stops}
     return {
         "alphabet": automaton.alphabet,
         "unknown": automaton.unknown,
         "transitions": _packed(automaton.transitions, "<u2"),
-        "reading": {"unit": unit, "tags": tags, "plain": plain, "longest": MAX_SENTENCE_WORDS},
+        "reading": reading | {"longest": MAX_SENTENCE_WORDS},
     }
 
 

@@ -1,5 +1,5 @@
-const [outcome, verdict, remark, steps, likeliest] =
-  ["outcome", "verdict", "remark", "steps", "likeliest"].map(byId);
+const [outcome, verdict, remark, trails, likeliest] =
+  ["outcome", "verdict", "remark", "trails", "likeliest"].map(byId);
 const end = columns.size, byCharacters = automaton.reading.unit === "characters";
 const probabilities = unpacked(automaton.probabilities);
 const chance = (state, column) => probabilities.getFloat64(8 * (state * (end + 1) + column), true);
@@ -10,7 +10,7 @@ function read(text) {
   return example ? {symbols: example[1]} : typedSymbols(text);
 }
 
-function addStep(name, state, column) {
+function addStep(steps, name, state, column) {
   const surprisal = Math.abs(Math.log(chance(state, column))), step = add(steps, "div", "", {class: "step"});
   add(step, "b", surprisal.toFixed(2));
   add(step, "i").style.height = `${1 + 6 * Math.min(surprisal, 15)}px`;
@@ -34,20 +34,20 @@ function offer(state, symbols) {
 
 function show(isUntouched = false) {
   const {symbols, refusal, isFinal} = read(input.value);
-  for (const element of [remark, steps, likeliest]) element.replaceChildren();
+  for (const element of [remark, trails, likeliest]) element.replaceChildren();
   outcome.className = refusal ? "" : "answered";
   if (refusal) {
     verdict.textContent = `No figure: ${refusal}${isFinal ? "" : ", or give the text to gramnet score RUN --with automaton"}.`;
     return light([]);
   }
   if (isUntouched) return offer(0, []);
-  const path = [0];
+  const path = [0], steps = add(trails, "div", "", {id: "steps"});
   let total = 0;
   for (const symbol of symbols) {
-    total += addStep(asRead(symbol), path.at(-1), columnOf(symbol));
+    total += addStep(steps, asRead(symbol), path.at(-1), columnOf(symbol));
     path.push(next(path.at(-1), columnOf(symbol)));
   }
-  total += addStep("(the end)", path.at(-1), end);
+  total += addStep(steps, "(the end)", path.at(-1), end);
   verdict.textContent =
     `The automaton's log probability${symbols.length ? "" : " of the empty string"}: ${(-total).toFixed(2)}`;
   remark.textContent =

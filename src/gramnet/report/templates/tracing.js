@@ -47,6 +47,8 @@ function typedSymbols(text) {
   const words = (reading.unit === "classes" ? text.toLowerCase() : text).split(/\s+/).filter(Boolean);
   const symbols = reading.unit === "characters" ? [...words.join("")] : words;
   if (symbols.length > reading.longest) return {refusal: "the text is too long", isFinal: true};
+  const [, stem, stop] = symbols.at(-1)?.match(/^(.*[\p{L}\p{N}_])(.)$/u) ?? [];
+  if (stop && reading.stops.includes(stop) && !columns.has(stem + stop)) symbols.splice(-1, 1, stem, stop);
   if (reading.unit === "words" || reading.unit === "characters") return {symbols};
   const isInSymbols = words.every(word => columns.has(word)) && (
     words.some(word => reading.tags.includes(word)) || words.every(word => reading.plain.includes(word)));

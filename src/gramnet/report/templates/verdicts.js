@@ -108,7 +108,7 @@ function trace({encodings = [], refusal, isFinal}) {
   byId("outcome").className = !deciding ? "" : deciding.accepted ? "accepted" : "rejected";
   byId("verdict").textContent = deciding ? verdict(deciding) : !refusal ? "" :
     `No verdict: ${refusal}${isFinal ? "" : ", or give the text to gramnet classify RUN --with automaton"}.`;
-  byId("remark").textContent = deciding ? remark(results) : "";
+  byId("remark").textContent = deciding ? `${remark(results)} Circles are states, with the symbols between them.` : "";
   byId("trails").replaceChildren();
   results.forEach((result, index) => {
     if (results.length > 1) {
