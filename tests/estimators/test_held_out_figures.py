@@ -14,6 +14,8 @@ import gramnet
 from gramnet.cli import main
 from gramnet.data.examples import Example, fold_of
 from gramnet.data.standin import standin
+from gramnet.estimators.bag_of_ngrams import baseline_verdicts
+from gramnet.estimators.classifier_data import prepare
 from gramnet.estimators.held_out_figures import accuracy_interval, held_out_figures
 from gramnet.runs.corpus import Corpus
 
@@ -45,13 +47,25 @@ def test_a_run_says_when_it_is_no_better_than_its_baselines():
     examples = [Example(s, "a a a" in s, category=s[0]) for s in strings]
     corpus = Corpus(examples[::3], examples[1::3], examples[2::3], "")
     labels = np.array([e.label for e in corpus.test])
-    metrics, (majority, ngrams) = held_out_figures(corpus, np.zeros(len(labels), bool), False)
+    bags = baseline_verdicts(prepare(gramnet.Classifier("strings")._settings(), corpus))
+    metrics, (majority, ngrams) = held_out_figures(corpus, np.zeros(len(labels), bool), bags)
     assert metrics["test/ngram_accuracy"] > 0.95 and "does better than the network" in ngrams
     assert "can't be told from" in majority
-    assert "is below" in held_out_figures(corpus, ~labels, False)[1][0]
-    metrics, notes = held_out_figures(corpus, labels ^ (np.arange(len(labels)) == 0), False)
+    assert "is below" in held_out_figures(corpus, ~labels, bags)[1][0]
+    metrics, notes = held_out_figures(corpus, labels ^ (np.arange(len(labels)) == 0), bags)
     assert metrics["test/accuracy_by/a"] == 41 / 42 and metrics["test/accuracy_by/b"] == 1
     assert not any("commoner label" in note for note in notes)
+
+
+def test_what_only_the_tags_give_away_shows_in_their_baseline():
+    verbs = ["sleep", "arrive", "laugh", "smile"]
+    pairs = [[Example(f"He {v}s.", True), Example(f"He {v}.", False)] for v in verbs]
+    corpus = Corpus([*pairs[0], *pairs[1], *pairs[2]], [], pairs[3], "")
+    data = prepare(gramnet.Classifier()._settings(), corpus)
+    metrics, notes = held_out_figures(corpus, np.ones(2, bool), baseline_verdicts(data))
+    assert (metrics["test/ngram_accuracy"], metrics["test/tag_ngram_accuracy"]) == (0.5, 1)
+    assert "tags' n-grams does better" in notes[-1]
+    assert data.counts["data/test_encoding_overlap"] == 2
 
 
 @given(st.lists(st.tuples(st.booleans(), st.none() | st.sampled_from("xyz")), min_size=30))
@@ -105,6 +119,13 @@ def test_a_new_run_of_tags_counts_and_a_new_kind_of_verb_in_it_does_not():
     texts = ["Mary will sleep here.", "I is eager to be here", "Bill gives Susan a letter."]
     (modal,), (agreement,), usual = model.doubts(texts)
     assert "('will V.base')" in modal and "('i is')" in agreement and not usual
+
+
+def test_a_one_off_sentence_does_not_make_all_others_familiar():
+    strings = [" ".join(s) for s in product("ab", repeat=5)] + ["u v w x y"]
+    model = gramnet.Classifier("tomita", epochs=1, validation_share=0.0)
+    model.fit(strings, [s[0] == "a" for s in strings])
+    assert "unknown words ('c', 'd', 'e')" in model.doubts(["a b c d e"])[0][0]
 
 
 def test_each_sign_of_an_unfamiliar_string_is_named():

@@ -97,8 +97,12 @@ def prepare(
             f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
             "data.test or, for drawn strings, data.test_lengths."
         )
-    counts = {"data/contradictions_removed": removed, "data/test_overlap": len(repeated)}
-    return ClassifierData(settings, corpus, encoder, train, validation, test, dict(counts), notes)
+    counts: dict[str, float] = {
+        "data/contradictions_removed": removed,
+        "data/test_overlap": len(repeated),
+        "data/test_encoding_overlap": len(alike),
+    }
+    return ClassifierData(settings, corpus, encoder, train, validation, test, counts, notes)
 
 
 def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:

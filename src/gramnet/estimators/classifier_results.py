@@ -6,6 +6,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.automata.dfa import Automaton
 from gramnet.encoding.encoded import DiscreteEncoder, network_scores, sentence_scores
+from gramnet.estimators.bag_of_ngrams import baseline_verdicts
 from gramnet.estimators.classifier_data import ClassifierData
 from gramnet.estimators.classifier_extraction import Extracted, assess
 from gramnet.estimators.held_out_figures import held_out_figures
@@ -47,7 +48,7 @@ def write_results(
     notes, view, accepted = [_TAUGHT] * record.best_is_taught, None, None
     store_familiarity(folder, familiarity)
     if test:
-        tested, verdict = held_out_figures(data.corpus, scores > 0.5, settings.data.by_characters)
+        tested, verdict = held_out_figures(data.corpus, scores > 0.5, baseline_verdicts(data))
         doubts = familiarity.doubts(network, data.encoder, [example.text for example in test])
         metrics |= tested | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
         notes += verdict

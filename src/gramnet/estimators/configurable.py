@@ -60,7 +60,7 @@ class Configurable(BaseEstimator):
     def _with_settings(cls, settings: TrainedSettings, **observers: Any) -> Self:
         """The estimator whose keywords say what these settings do."""
         values = settings.model_dump() | {"trainer": settings.trainer.arguments}
-        keywords = {name: values[name] for name in _GENERAL}
+        keywords: dict[str, Any] = {name: values[name] for name in _GENERAL}
         keywords |= {name: values[section][name] for name, section in cls._sections().items()}
         if recipe := cls._recipe_of(settings):
             keywords["recipe"] = recipe

@@ -5,28 +5,26 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy.stats import beta
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
 
-from gramnet.data.examples import Example, inseparable_blocks
+from gramnet.data.examples import inseparable_blocks
 from gramnet.runs.corpus import Corpus
-from gramnet.training.label_metrics import balanced_accuracy, label_metrics
+from gramnet.training.label_metrics import label_metrics
 
 BY_GROUP = "test/accuracy_by/"
-_MOST_SENTENCES = 20_000  # that the n-grams are fitted to
-_STRENGTHS = (1.0, 0.1, 10.0)  # scikit-learn's C; without validation data, the first
+_BASELINES = {"ngram": "A bag of n-grams", "tag_ngram": "A bag of the tags' n-grams"}
 
 
 def held_out_figures(
-    corpus: Corpus, verdicts: np.ndarray, by_characters: bool
+    corpus: Corpus, verdicts: np.ndarray, baselines: dict[str, np.ndarray]
 ) -> tuple[dict[str, float], list[str]]:
-    """The `test/` metrics, and what they come to in words."""
+    """The `test/` metrics, and what they come to in words. `baselines` are others' verdicts."""
     labels = np.array([example.label for example in corpus.test])
     metrics, right = label_metrics(verdicts, labels), verdicts == labels
     low, high = accuracy_interval(right, inseparable_blocks(corpus.test))
     metrics |= {"test/accuracy_low": low, "test/accuracy_high": high}
-    plain = label_metrics(ngram_verdicts(corpus, by_characters), labels)
-    metrics |= {f"test/ngram_{name}": plain[f"test/{name}"] for name in ("accuracy", "mcc")}
+    for baseline, theirs in baselines.items():
+        plain = label_metrics(theirs, labels)
+        metrics |= {f"test/{baseline}_{key}": plain[f"test/{key}"] for key in ("accuracy", "mcc")}
     groups = defaultdict(list)
     for example, is_right in zip(corpus.test, right, strict=True):
         if example.category is not None:
@@ -50,35 +48,6 @@ def accuracy_interval(right: np.ndarray, blocks: Sequence[Sequence[int]]) -> tup
     return float(low), float(beta.ppf(0.975, hits + 1, misses) if misses else 1.0)
 
 
-def ngram_verdicts(corpus: Corpus, by_characters: bool) -> np.ndarray:
-    """Of a logistic regression on which sequences of one to three words a sentence holds."""
-
-    def tokens(text: str) -> list[str]:
-        return ["", *("".join(text.split()) if by_characters else text.split()), ""]
-
-    def table(examples: Sequence[Example]) -> tuple[list[str], np.ndarray]:
-        return [e.text for e in examples], np.array([e.label for e in examples])
-
-    order = np.random.default_rng(0).permutation(len(corpus.train))[:_MOST_SENTENCES]
-    (texts, labels), (held_texts, held_labels) = map(
-        table, ([corpus.train[index] for index in order], corpus.validation)
-    )
-    if labels.all() or not labels.any():
-        return np.full(len(corpus.test), labels[0])
-    bag = CountVectorizer(
-        tokenizer=tokens, token_pattern=None, lowercase=False, ngram_range=(1, 3), binary=True
-    )
-    counts, options = bag.fit_transform(texts), {"class_weight": "balanced", "random_state": 0}
-    models = [
-        LogisticRegression(C=strength, solver="liblinear", **options).fit(counts, labels)
-        for strength in _STRENGTHS[: None if held_texts else 1]
-    ]
-    if held_texts:
-        held = bag.transform(held_texts)
-        models.sort(key=lambda model: -balanced_accuracy(model.predict(held), held_labels))
-    return models[0].predict(bag.transform(table(corpus.test)[0]))
-
-
 def _in_words(metrics: dict[str, float]) -> list[str]:
     low, high = metrics["test/accuracy_low"], metrics["test/accuracy_high"]
     majority, notes = metrics["test/majority_accuracy"], []
@@ -88,10 +57,11 @@ def _in_words(metrics: dict[str, float]) -> list[str]:
             f"The test accuracy {verdict} the {majority:.1%} of always giving the commoner label: "
             f"its 95% interval is {low:.1%} to {high:.1%}."
         )
-    ours, theirs = metrics["test/mcc"], metrics["test/ngram_mcc"]
-    if theirs > ours + 0.005:
-        notes.append(
-            f"A bag of n-grams does better than the network on this test set: a Matthews "
-            f"correlation of {theirs:.2f} against {ours:.2f}."
-        )
+    for baseline, name in _BASELINES.items():
+        ours, theirs = metrics["test/mcc"], metrics.get(f"test/{baseline}_mcc", -1)
+        if theirs > ours + 0.005:
+            notes.append(
+                f"{name} does better than the network on this test set: a Matthews correlation of "
+                f"{theirs:.2f} against {ours:.2f}."
+            )
     return notes

@@ -22,6 +22,7 @@ _ROWS = {
     "test/accuracy_low": ("  95% interval, from", "{:.1%}"),
     "test/accuracy_high": ("  to", "{:.1%}"),
     "test/ngram_accuracy": ("  bag of n-grams baseline", "{:.1%}"),
+    "test/tag_ngram_accuracy": ("  the same over the tags", "{:.1%}"),
     "test/majority_accuracy": ("  majority baseline", "{:.1%}"),
     "test/grammatical_accuracy": ("  on grammatical sentences", "{:.1%}"),
     "test/ungrammatical_accuracy": ("  on ungrammatical sentences", "{:.1%}"),

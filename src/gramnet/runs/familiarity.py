@@ -157,7 +157,9 @@ def _seen_and_threshold(sentences: Iterable[tuple[object, Sequence]]) -> tuple[s
         families[family].update(items)
     counts = Counter(chain.from_iterable(families.values()))
     shares = [sum(counts[item] == 1 for item in items) / max(1, len(items)) for _, items in listed]
-    return set(counts), _threshold(shares)
+    # In a small corpus a few one-off sentences would set it: it stops at Tukey's outer fence.
+    low, high = np.quantile(shares, [0.25, 0.75]).tolist()
+    return set(counts), min(_threshold(shares), max(0.5, high + 3 * (high - low)))
 
 
 def _threshold(values: list[float]) -> float:
