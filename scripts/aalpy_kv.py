@@ -6,6 +6,7 @@ from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
+from aalpy.automata import Dfa
 from aalpy.base import SUL, Oracle
 from aalpy.learning_algs import run_KV
 
@@ -48,7 +49,7 @@ class _GivenStrings(Oracle):
         batches = (strings[start : start + 1024] for start in range(0, len(strings), 1024))
         self._labelled = [*zip(strings, np.concatenate([*map(model, batches)]), strict=True)]
 
-    def find_cex(self, hypothesis) -> String | None:
+    def find_cex(self, hypothesis: Dfa) -> String | None:
         stopped = perf_counter()
         self.steps.append(Step(_converted(hypothesis, self.alphabet), stopped - self._started))
         self._started += perf_counter() - stopped
@@ -62,11 +63,11 @@ class _GivenStrings(Oracle):
         return None
 
 
-def _converted(dfa, alphabet: list[str]) -> Automaton:
+def _converted(dfa: Dfa, alphabet: list[str]) -> Automaton:
     states = sorted(dfa.states, key=lambda state: state is not dfa.initial_state)
     number = {id(state): index for index, state in enumerate(states)}
     table = [[number[id(state.transitions[symbol])] for symbol in alphabet] for state in states]
-    return Automaton(alphabet, np.array(table), np.array([s.is_accepting for s in states]))
+    return Automaton(tuple(alphabet), np.array(table), np.array([s.is_accepting for s in states]))
 
 
 def kv_steps(model: Callable, alphabet: list[str], strings: list[String], most: int) -> list[Step]:

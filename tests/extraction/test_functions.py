@@ -278,3 +278,18 @@ def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
         assert "of 1 state" in shown and "1 states" not in shown and "99.99%" in shown
     assert "after 1 query:" in str(found) and "100.00%</td>" not in found._repr_html_()
     assert repr(one) == "<Automaton: 1 state, 1 symbol>"
+
+
+@pytest.mark.parametrize(
+    ("tradeoff", "shown"),
+    [
+        ({1: 0.5, 3: 0.6, 12: 0.7, 15: 0.8, 30: 0.9}, 12),
+        ({1: 0.5, 3: 0.4, 15: 0.7, 18: 0.8, 30: 0.9}, 15),
+        ({1: 0.5, 21: 0.8, 30: 0.9}, None),
+        ({1: 0.5, 3: 0.6, 20: 0.9}, None),
+    ],
+)
+def test_a_large_automaton_is_shown_with_a_small_one_of_several_states(tradeoff, shown):
+    tried = [Automaton("a", [[0]] * size, [True] * size) for size in tradeoff]
+    found = Extraction(tried[-1], 0.9, 0.9, [*tradeoff.items()], [], "", None, 0.0, [], tried)
+    assert (found._small and len(found._small[0])) == shown

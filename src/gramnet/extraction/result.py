@@ -3,15 +3,13 @@
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
-
-import jinja2
 
 from gramnet.automata.description import Description, percent
 from gramnet.automata.io.tables import Label
 from gramnet.automata.usage import Usage
 from gramnet.checks import whole_number
+from gramnet.drawing.templating import templates
 from gramnet.errors import InputError
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 from gramnet.plurals import counted
@@ -58,7 +56,11 @@ class Extraction:
     @property
     def _small(self) -> tuple[Any, float] | None:
         """A candidate that can be read, with its fidelity, where the automaton is too large to."""
-        return self._best_within(_SMALL) if len(self.automaton) > _LARGE else None
+        # One state shows nothing, so a few more than `_SMALL` are allowed if no fewer do better.
+        sizes = [states for states, _ in _frontier(self.tradeoff) if 1 < states <= _LARGE]
+        if len(self.automaton) <= _LARGE or not sizes:
+            return None
+        return self._best_within(max(_SMALL, sizes[0]))
 
     def __str__(self) -> str:
         by_label = ", ".join(f"{k!r} {percent(share)}" for k, share in self.label_fidelity.items())
@@ -76,8 +78,8 @@ class Extraction:
         )
 
     def _repr_html_(self) -> str:
-        text = Path(__file__).with_name("result.html").read_text(encoding="utf-8")
-        return jinja2.Template(text, autoescape=True).render(
+        page = templates("gramnet.extraction").get_template("result.html")
+        return page.render(
             found=self,
             headline=self._headline,
             searched=self._searched,
