@@ -277,6 +277,7 @@ def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
     for shown in (str(found), repr(found.describe()), found._repr_html_().split("<svg")[0]):
         assert "of 1 state" in shown and "1 states" not in shown and "99.99%" in shown
     assert "after 1 query:" in str(found) and "100.00%</td>" not in found._repr_html_()
+    assert "99.99% on the validation strings." in repr(found.describe())
     assert repr(one) == "<Automaton: 1 state, 1 symbol>"
 
 

@@ -95,7 +95,9 @@ def test_extract_describes_its_automaton_or_a_smaller_one():
     assert [(each.text, each.count) for each in whole.states[1].beginnings[:1]] == [("a", 59)]
     assert small.fidelity == max(share for size, share in found.tradeoff if size <= 12)
     assert (len(small.states), small.fidelity) in found.tradeoff
-    assert re.search(rf"small one .* with {len(small.states)} state", found._repr_html_())
+    sketch = min(size for size, share in found.tradeoff if share > small.fidelity)
+    assert len(small.states) == 1  # which shows nothing
+    assert re.search(rf"small one .* with {sketch} states", found._repr_html_())
     assert pickle.loads(pickle.dumps(found)).describe() == whole
     for size in (0, "12"):
         with pytest.raises(gramnet.InputError, match="max_states"):

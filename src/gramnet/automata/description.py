@@ -1,7 +1,7 @@
 """An automaton in words, and how that reads in a terminal, a notebook and a report."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 from typing import Any
 
@@ -56,6 +56,7 @@ class Description:
     glosses: dict[str, Gloss]  # of tags and classes; empty for other alphabets
     sentences: int  # that were counted
     fidelity: float | None = None
+    _judged_on: str = field(default="held-out strings", compare=False)
 
     def __repr__(self) -> str:
         lines = [self._summary]
@@ -78,7 +79,8 @@ class Description:
     def _summary(self) -> str:
         size = len(self.states)
         text = f"An automaton of {counted(size, 'state')}"
-        text += "" if self.fidelity is None else f", with a fidelity of {percent(self.fidelity)}"
+        if self.fidelity is not None:
+            text += f", with a fidelity of {percent(self.fidelity)} on {self._judged_on}"
         sentences = counted(self.sentences, "sentence")
         text += f". In brackets: how often those symbols came, in {sentences}."
         return text + f" These are the {_LISTED_STATES} busiest states." * (size > _LISTED_STATES)

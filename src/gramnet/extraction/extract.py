@@ -97,7 +97,8 @@ def extract(
         advice = (
             "is it trained, and does its readout give logits rather than probabilities?"
             if learner
-            else "if it has other labels, add strings that get them"
+            else "if it has other labels, add strings that get them, and mind that it is given "
+            "tuples of symbols, not text"
         )
         warnings.warn(f"the network gives one verdict on all the strings: {advice}", stacklevel=2)
     if len(data) < len(listed):

@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gramnet.automata.description import Description, percent
@@ -42,11 +42,12 @@ class Extraction:
 
         If it has more than `max_states`, the most faithful of the candidates that don't.
         """
-        if max_states is None or len(self.automaton) <= whole_number(max_states, "max_states"):
-            return self._usage.describe(self.automaton, self.fidelity)
-        if (best := self._best_within(max_states)) is None:
+        best: tuple[Any, float] | None = self.automaton, self.fidelity
+        if max_states is not None and len(self.automaton) > whole_number(max_states, "max_states"):
+            best = self._best_within(max_states)
+        if best is None:
             raise InputError(f"max_states={max_states}: no automaton that small was tried")
-        return self._usage.describe(*best)
+        return replace(self._usage.describe(*best), _judged_on=self._judged_on)
 
     def _best_within(self, max_states: int) -> tuple[Any, float] | None:
         tried = zip(self.candidates, (fidelity for _, fidelity in self.tradeoff), strict=False)

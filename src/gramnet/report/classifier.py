@@ -209,8 +209,6 @@ def _small_blocks(view: ExtractionView, folder: Path) -> list[Block]:
         f"tried, the best has {counted(len(small.states), 'state')} and a fidelity of "
         f"{percent(small.fidelity)}."
     )
-    if len(small.states) == 1:
-        return [f"{lead} It gives every string the same verdict, so it is not drawn."]
     return [
         f"{lead} Read it as a sketch: verdicts come from the exported one.",
         viewer(*_drawn(small.automaton, view, folder, "small_automaton"), "small"),
