@@ -15,9 +15,13 @@ from gramnet.runs.gathering import Group, gather
 _HEADLINES = (
     "val/balanced_accuracy",
     "test/accuracy",
+    "test/majority_accuracy",
+    "test/ngram_accuracy",
     "test/mcc",
     "test/perplexity",
+    "test/trigram_perplexity",
     "test/f1",
+    "test/pcfg_f1",
     "automaton/states",
     "automaton/test_fidelity",
     "automaton/equivalent",

@@ -59,6 +59,10 @@ def gather(folders: list[Path]) -> list[Group]:
         _warn("files of one name held different data, so their runs are kept apart")
     if any(map(_has_twins, grouped.values())):
         _warn("some runs of a group have the same network or seed, so its spread is too small")
+    for found in grouped.values():
+        done = len({run.settings.get("data.fold") for run in found})
+        if done < (folds := found[0].settings.get("data.folds") or 0):
+            _warn(f"a group has only {done} of its {folds} folds")
     return [Group(json.loads(key), len(found), _summary(found)) for key, found in grouped.items()]
 
 
