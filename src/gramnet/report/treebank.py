@@ -1,11 +1,13 @@
 """The report of `experiment=treebank`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from matplotlib.figure import Figure
 
+from gramnet.drawing.trees import lay_out
 from gramnet.grammar.bracketing import BracketCounts, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
 from gramnet.report.curves import Curves, learning_curves
@@ -15,7 +17,7 @@ from gramnet.report.parser_plots import tree_plot
 from gramnet.report.treebank_plots import calibration_plot, f1_by_label, f1_by_length
 
 _WORST = 4
-_DRAWN_LETTERS = 140  # A wider tree does not fit a screen.
+_DRAWN_LETTERS = 140  # A wider tree does not fit a screen, or a sheet of paper.
 _LISTED_LABELS = 100
 _LOSSES = {"train/tree_loss": "trees", "train/tag_loss": "tags"}
 _ACCURACY_TERMS = (
@@ -130,24 +132,20 @@ def _calibration(tested: Tested) -> list[Block]:
 
 
 def _worst(learned: Comparison) -> list[Block]:
-    faults = {
-        row: counts.gold + counts.found - 2 * counts.matched
-        for row, counts in enumerate(learned.by_sentence)
-        if counts.f1 < 1 and _letters(learned.gold[row]) <= _DRAWN_LETTERS
-    }
+    faults = [counts.gold + counts.found - 2 * counts.matched for counts in learned.by_sentence]
+    drawable = (
+        (row, found, learned.gold[row])
+        for row in sorted(range(len(faults)), key=lambda row: -faults[row])
+        if faults[row] and (found := learned.found[row]) and _fit(found, learned.gold[row])
+    )
     blocks: list[Block] = []
-    for rank, row in enumerate(sorted(faults, key=lambda row: -faults[row])[:_WORST], 1):
-        gold, found = learned.gold[row], learned.found[row]
-        assert found is not None
-        if faults[row]:
-            f1 = percent(learned.by_sentence[row].f1)
-            caption = f"The parser's tree for test sentence {row + 1}, with an F1 of {f1}."
-            blocks += [
-                _tree(f"worst_{rank}", found, gold, f"{caption} Orange phrases are wrong."),
-                _tree(
-                    f"worst_{rank}_gold", gold, found, "Its gold tree. Orange phrases were missed."
-                ),
-            ]
+    for rank, (row, found, gold) in enumerate(islice(drawable, _WORST), 1):
+        f1 = percent(learned.by_sentence[row].f1)
+        caption = f"The parser's tree for test sentence {row + 1:,}, with an F1 of {f1}."
+        blocks += [
+            _tree(f"worst_{rank}", found, gold, f"{caption} Orange phrases are wrong."),
+            _tree(f"worst_{rank}_gold", gold, found, "Its gold tree. Orange phrases were missed."),
+        ]
     lead = (
         "The test sentences with the most wrong and missed brackets, of those short enough to "
         "draw. predictions.tsv has every sentence."
@@ -155,8 +153,8 @@ def _worst(learned: Comparison) -> list[Block]:
     return [lead, *blocks] if blocks else []
 
 
-def _letters(tree: Bracketing) -> int:
-    return sum(max(map(len, pair)) + 2 for pair in zip(tree.words, tree.tags, strict=True))
+def _fit(*trees: Bracketing) -> bool:
+    return all(lay_out([tree.tree()])[1] <= _DRAWN_LETTERS for tree in trees)
 
 
 def _tree(name: str, tree: Bracketing, other: Bracketing, caption: str) -> Plot:
