@@ -108,6 +108,7 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
         ends = (percent(metrics[f"test/accuracy_{end}"]) for end in ("low", "high"))
         baseline = "95% interval: {} to {}. ".format(*ends) + baseline
     baseline += said("test/ngram_accuracy", " A bag of n-grams scores {share}.")
+    baseline += said("test/tag_ngram_accuracy", " One over the words' tags scores {share}.")
     target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
     return [
         Headline("Test accuracy", said("test/accuracy", "{share}"), baseline),
@@ -203,14 +204,11 @@ def _small_blocks(view: ExtractionView, folder: Path) -> list[Block]:
     if small is None:
         return []
     assert small.fidelity is not None and exported.fidelity is not None
-    lead = (
-        f"The exported automaton has {len(exported.states):,} states and a fidelity of "
-        f"{percent(exported.fidelity)}, on {view.judged_on}. Of the small automata that were also "
-        f"tried, the best has {counted(len(small.states), 'state')} and a fidelity of "
-        f"{percent(small.fidelity)}."
-    )
     return [
-        f"{lead} Read it as a sketch: verdicts come from the exported one.",
+        f"The exported automaton has {len(exported.states):,} states and a fidelity of "
+        f"{percent(exported.fidelity)}, on {view.judged_on}. This small one was tried too. It has "
+        f"{len(small.states)} states and a fidelity of {percent(small.fidelity)}. Read it as a "
+        "sketch: verdicts come from the exported one.",
         viewer(*_drawn(small.automaton, view, folder, "small_automaton"), "small"),
         *_tables(small),
     ]

@@ -42,9 +42,13 @@ def confusion_matrix(labels: np.ndarray, verdicts: np.ndarray) -> Figure:
 def score_histogram(labels: np.ndarray, scores: np.ndarray) -> Figure:
     figure = Figure((HALF_PAGE, 2.9))
     axes = figure.subplots()
-    names, values, colours = zip(*_CLASSES, strict=True)
-    by_label = [scores[labels == value].clip(0, 1) for value in values]
-    axes.hist(by_label, bins=10, range=(0, 1), color=colours, label=names)
+    axes.hist(
+        [scores[labels == label].clip(0, 1) for _, label, _ in _CLASSES],
+        bins=10,
+        range=(0, 1),
+        color=[colour for _, _, colour in _CLASSES],
+        label=[name for name, _, _ in _CLASSES],
+    )
     axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
     axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
