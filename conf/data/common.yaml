@@ -7,6 +7,7 @@ bad_column: null
 split: null  # words or characters; null is words, but stops at text that has no spaces
 test_share: 0.2
 group_column: null  # a column by whose values the test accuracy is broken down
+item_column: null  # a column whose equal values keep rows on one side of every split
 folds: null  # cross-validation: test on `fold` of the training file, counted from 0
 fold: null
 validation_share: 0.1

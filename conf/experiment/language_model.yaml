@@ -14,6 +14,7 @@ data:
   label_column: null
   good_column: null
   bad_column: null
+  group_column: null  # a column by whose values the test pairs' accuracy is broken down
   test_share: 0.1
   validation_share: 0.1
 model:

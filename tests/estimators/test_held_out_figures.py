@@ -2,6 +2,8 @@
 
 import csv
 import json
+import re
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -13,11 +15,13 @@ from scipy.stats import binomtest
 import gramnet
 from gramnet.cli import main
 from gramnet.data.examples import Example, fold_of
+from gramnet.data.reading import read_labelled
 from gramnet.data.standin import standin
 from gramnet.estimators.bag_of_ngrams import baseline_verdicts
 from gramnet.estimators.classifier_data import prepare
-from gramnet.estimators.held_out_figures import accuracy_interval, held_out_figures
-from gramnet.runs.corpus import Corpus
+from gramnet.estimators.held_out_figures import held_out_figures
+from gramnet.estimators.uncertainty import share_interval
+from gramnet.runs.corpus import Corpus, load_corpus
 
 FOREIGN = [
     "Der Hund schläft heute im Garten",
@@ -30,16 +34,47 @@ FOREIGN = [
 def test_the_interval_is_clopper_and_pearsons_and_counts_a_twin_once(count, hits):
     right = np.arange(count) < hits
     wanted = binomtest(int(right.sum()), count).proportion_ci()
-    assert accuracy_interval(right, np.arange(count)[:, None]) == pytest.approx(tuple(wanted))
-    twins = np.arange(2 * count).reshape(-1, 2)
-    assert accuracy_interval(right.repeat(2), twins) == pytest.approx(tuple(wanted))
+    assert share_interval(right, 1) == pytest.approx(tuple(wanted))
+    assert share_interval(2 * right, 2) == pytest.approx(tuple(wanted))
 
 
 def test_the_interval_covers_the_truth_on_minimal_pairs():
-    rng, pairs = np.random.default_rng(0), np.arange(120).reshape(-1, 2)
+    rng = np.random.default_rng(0)
     draws = rng.random((300, 60, 2)) < rng.choice([0.1, 1.0], (300, 60, 1), p=[1 / 3, 2 / 3])
-    ends = np.array([accuracy_interval(right.ravel(), pairs) for right in draws])
+    ends = np.array([share_interval(right.sum(axis=1), 2) for right in draws])
     assert 0.93 <= np.mean((ends[:, 0] <= 0.7) & (ends[:, 1] >= 0.7)) <= 0.99
+
+
+def test_the_interval_covers_the_truth_on_trees_of_many_sizes():
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 30, (300, 80))
+    matched = rng.binomial(sizes, rng.beta(4, 1, sizes.shape))  # Some trees are hard throughout.
+    ends = np.array([*map(share_interval, matched, sizes)])
+    assert 0.92 <= np.mean((ends[:, 0] <= 0.8) & (ends[:, 1] >= 0.8)) <= 0.99
+
+
+def test_an_item_column_keeps_rows_together(tmp_path):
+    rows = [f"Item {n};{'a ' * n}{end};{int(end == 'b')}" for end in "bc" for n in range(1, 21)]
+    (tmp_path / "long.csv").write_text("\n".join(["Item;Sentence;Grammatical", *rows]))
+    data = gramnet.Classifier("strings")._settings().data
+    data = data.model_copy(update={"train": str(tmp_path / "long.csv"), "item_column": "item"})
+    corpus = load_corpus(data, seed=0)
+    for part in (corpus.train, corpus.validation, corpus.test):
+        assert set(Counter(len(example.text) for example in part).values()) == {2}
+    for content, cause in [
+        ("item,sentence,label\n1,a,1\n,b,0", "line 3: no item"),
+        ("pair,sentence,label\n1,a,1", "data.item_column=item must be exactly one of 'pair'"),
+        ("a,1\nb,0", "it has no header"),
+    ]:
+        (tmp_path / "long.csv").write_text(content)
+        with pytest.raises(gramnet.InputError, match=cause):
+            load_corpus(data, seed=0)
+
+
+def test_groups_that_differ_only_in_case_get_a_warning(tmp_path):
+    (tmp_path / "a.csv").write_text("sentence,label,kind\na,1,Case\nb,0,case")
+    with pytest.warns(UserWarning, match="'Case' and 'case' are two groups"):
+        read_labelled(tmp_path / "a.csv", group_column="kind")
 
 
 def test_a_run_says_when_it_is_no_better_than_its_baselines():
@@ -82,7 +117,7 @@ def test_the_folds_part_the_examples_and_no_group(rows):
 def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys, recwarn):
     keys = ["data.folds=2", "data.fold=0,1", "data.group_column=Violation", "training.epochs=5"]
     assert main(["train", "-m", *keys, "extract.enabled=false", f"hydra.sweep.dir={tmp_path}"]) == 0
-    assert "test accuracy: raising" in capsys.readouterr().out
+    assert re.search(r"95% interval .*% to .*%(?s:.*) raising \(\d+\)", capsys.readouterr().out)
     assert "<td>raising</td>" in next(tmp_path.glob("0*/report.html")).read_text()
     assert main(["gather", str(tmp_path), "--csv"]) == 0
     (row,) = csv.DictReader(capsys.readouterr().out.splitlines())

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.stats import binomtest
 
 from gramnet.cli import main
 from gramnet.estimators.language_model import LanguageModel
@@ -65,10 +66,19 @@ def test_score_for_people_and_its_refusals(run, capsys, refusal, tmp_path):
 
 
 def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):
-    lines = (json.dumps({"sentence_good": good, "sentence_bad": bad}) for good, bad in PAIRS)
+    lines = (
+        json.dumps({"sentence_good": good, "sentence_bad": bad, "UID": f"kind {row > 0}"})
+        for row, (good, bad) in enumerate(PAIRS)
+    )
     (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
     asked = [f"from_run={run}", f"data.test={tmp_path / 'pairs.jsonl'}", *QUICK[-2:]]
-    metrics = train(tmp_path / "pairs", *asked, "extract.max_states=4")
+    metrics = train(tmp_path / "pairs", *asked, "extract.max_states=4", "data.group_column=UID")
+    ends = metrics["test/pair_accuracy_low"], metrics["test/pair_accuracy_high"]
+    assert ends == pytest.approx(tuple(binomtest(2, 4).proportion_ci()))
+    assert metrics["test/pair_accuracy_by/kind True"] == 1 / 3
+    assert metrics["test/count_by/kind True"] == 3
+    page = (tmp_path / "pairs" / "report.html").read_text()
+    assert "<td>kind True</td>" in page and "told from the 50.0% of guessing" in page
     assert (metrics["test/pair_accuracy"], metrics["test/pair_ties"]) == (0.5, 0.25)
     assert metrics["automaton/states"] == 4 and metrics["automaton/test_pair_accuracy"] == 0.5
     with (tmp_path / "pairs" / "predictions.tsv").open() as file:

@@ -52,6 +52,7 @@ def model(run):
 def test_a_run_learns_and_writes_its_results(run, model):
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["test/f1"] > 0.7 and metrics["test/pcfg_f1"] > 0.7
+    assert 0.3 < metrics["test/f1_low"] < metrics["test/f1"] <= metrics["test/f1_high"]
     assert metrics["test/f1"] == model.score(run / "predictions.gold.mrg")
     assert (run / "predictions.gold.mrg").read_text().splitlines() == TREES[-12:]
     assert metrics["model/temperature"] == model.temperature_ != 1

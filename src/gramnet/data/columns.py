@@ -40,14 +40,18 @@ class Layout:
     doubtful: bool = False  # The names leave open what the columns hold, so the cells must show it.
     _verdicts: dict[int, set[bool | None]] = field(default_factory=dict)  # Seen in each column.
     category: int | None = None  # the column by which test figures are broken down
+    item: int | None = None  # the column whose equal values keep rows together
 
     def examples(self, cells: Sequence[object], line: int) -> list[Example]:
         examples = self._examples(cells, line)
-        if self.category is None:
-            return examples
-        cell = cells[self.category]
-        name = sentence_of("" if cell is None else str(cell), line) or "(empty)"
-        return [replace(example, category=name) for example in examples]
+        if self.category is not None:
+            name = _name_in(cells[self.category], line) or "(empty)"
+            examples = [replace(example, category=name) for example in examples]
+        if self.item is not None:
+            if not (item := _name_in(cells[self.item], line)):
+                raise RowError(line, "no item: with data.item_column, every row needs one")
+            examples = [replace(example, group=item.casefold()) for example in examples]
+        return examples
 
     def _examples(self, cells: Sequence[object], line: int) -> list[Example]:
         sentence = self._text(cells[self.sentence], line)
@@ -102,6 +106,7 @@ class Columns:
     bad: str | None = None
     needs_labels: bool = True
     group: str | None = None
+    item: str | None = None
 
     def __post_init__(self) -> None:
         for one, other in (("sentence", "label"), ("good", "bad")):
@@ -124,13 +129,11 @@ class Columns:
     def find(self, names: Sequence[str], line: int) -> Layout | None:
         """Return the layout of rows under these names; None if they lack a column."""
         layout = self._layout(names, line)
-        if layout is None or self.group is None:
-            return layout
-        places = [at for at, name in enumerate(names) if _plain(name) == _plain(self.group)]
-        if len(places) != 1:
-            among = ", ".join(map(quoted, names[:12]))
-            raise RowError(line, f"data.group_column={self.group} must be exactly one of {among}")
-        return replace(layout, category=places[0])
+        return layout and replace(
+            layout,
+            category=_place("group", self.group, names, line),
+            item=_place("item", self.item, names, line),
+        )
 
     def _layout(self, names: Sequence[str], line: int) -> Layout | None:
         found = self._matches(names)
@@ -198,6 +201,18 @@ class Columns:
                 or (name is None and usual.fullmatch(own) and own not in given.values())
             ]
         return found
+
+
+def _place(role: str, wanted: str | None, names: Sequence[str], line: int) -> int | None:
+    places = [at for at, name in enumerate(names) if wanted and _plain(name) == _plain(wanted)]
+    if wanted is not None and len(places) != 1:
+        among = ", ".join(map(quoted, names[:12]))
+        raise RowError(line, f"data.{role}_column={wanted} must be exactly one of {among}")
+    return places[0] if places else None
+
+
+def _name_in(cell: object, line: int) -> str:
+    return sentence_of("" if cell is None else str(cell), line)
 
 
 def _plain(name: object) -> str:

@@ -29,6 +29,7 @@ class Unlabelled:
     sentences: list[str]  # With single spaces between symbols; "" is the empty string.
     pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
     description: str
+    categories: list[str]  # each sentence's, if a group column was named
 
 
 def read_labelled(
@@ -39,19 +40,13 @@ def read_labelled(
     good_column: str | None = None,
     bad_column: str | None = None,
     group_column: str | None = None,
+    item_column: str | None = None,
 ) -> Labelled:
     """Read a table, JSON Lines, a competition's file or a list in which `*` marks bad sentences."""
-    columns = Columns(sentence_column, label_column, good_column, bad_column, group=group_column)
-    found = _read(path, columns)
-    if group_column is not None:
-        groups = {example.category for example in found.examples}
-        if None in groups:
-            raise InputError(f"{path}: data.group_column={group_column}, but it has no header")
-        if len(groups) > MAX_GROUPS:
-            raise InputError(
-                f"{path}: the column {group_column} has {len(groups):,} groups; the limit is "
-                f"{MAX_GROUPS}"
-            )
+    named = (sentence_column, label_column, good_column, bad_column)
+    found = _read(path, Columns(*named, group=group_column, item=item_column))
+    if item_column is not None and found.examples[0].group is None:
+        raise InputError(f"{path}: data.item_column={item_column}, but it has no header")
     good = sum(example.label for example in found.examples)
     counts = f"{good:,} grammatical and {len(found.examples) - good:,} ungrammatical"
     return Labelled(found.examples, f"Read {path} as {found.form}: {counts}.")
@@ -64,10 +59,11 @@ def read_unlabelled(
     label_column: str | None = None,
     good_column: str | None = None,
     bad_column: str | None = None,
+    group_column: str | None = None,
 ) -> Unlabelled:
     """Read plain text, PAutomaC's and SPiCe's files, or a labelled file's good sentences."""
-    columns = Columns(sentence_column, label_column, good_column, bad_column, needs_labels=False)
-    found = _read(path, columns)
+    named = (sentence_column, label_column, good_column, bad_column)
+    found = _read(path, Columns(*named, needs_labels=False, group=group_column))
     sentences = [example.text for example in found.examples if example.label]
     if not sentences:
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
@@ -77,7 +73,8 @@ def read_unlabelled(
         others = counted(len(found.examples) - len(sentences), "other")
         counts += f" labelled grammatical, without {others}"
     pairs = list(zip(paired[::2], paired[1::2], strict=True))
-    return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.")
+    categories = [each.category for each in found.examples if each.label and each.category]
+    return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.", categories)
 
 
 def _read(path: str | Path, columns: Columns) -> Found:
@@ -106,9 +103,26 @@ def _read(path: str | Path, columns: Columns) -> Found:
             f"({len(starred):,} in all)",
             stacklevel=3,
         )
+    if columns.group is not None:
+        _check_groups({example.category for example in found.examples}, columns.group, path)
     examples = _without_stars(found.examples, path) if found.labelled else found.examples
     form = found.form if encoding == "UTF-8" else f"{found.form}, in {encoding}"
     return Found(examples, form, found.labelled)
+
+
+def _check_groups(groups: set[str | None], column: str, path: str | Path) -> None:
+    if None in groups:
+        raise InputError(f"{path}: data.group_column={column}, but it has no header")
+    if len(groups) > MAX_GROUPS:
+        raise InputError(
+            f"{path}: the column {column} has {len(groups):,} groups; the limit is {MAX_GROUPS}"
+        )
+    spellings: dict[str, str] = {}
+    for name in sorted(filter(None, groups)):
+        if (first := spellings.setdefault(name.casefold(), name)) != name:
+            warnings.warn(
+                f"{path}: {quoted(first)} and {quoted(name)} are two groups", stacklevel=4
+            )
 
 
 def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) -> Found:

@@ -58,7 +58,7 @@ class Classifier(ClassifierMixin, TextEstimator):
 
     _task, _settings_class = "classifier", ClassifierSettings
     _file_keys = frozenset(
-        {*SentenceFiles.model_fields, "group_column", "folds", "fold"}
+        {*SentenceFiles.model_fields, "item_column", "folds", "fold"}
         | {"target", "language", "strings", "max_length", "test_strings", "test_lengths"}
     )
     _stored_settings = staticmethod(stored_settings)

@@ -81,7 +81,6 @@ def write_results(
         scores,
         settings.model_dump(mode="json"),
         view,
-        [example.category for example in test],
     )
     figures = write_classifier_report(report, folder.path)
     finish_run(board, settings, metrics, figures, record.last_epoch + 1)

@@ -6,6 +6,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.estimators.language_data import LanguageData
 from gramnet.estimators.trigram import Trigram
+from gramnet.estimators.uncertainty import beside_chance, group_metrics, interval_metrics
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.report.language_model import LanguageReport, write_language_report
@@ -16,6 +17,7 @@ from gramnet.training.supervisor import Record
 
 _EXAMPLES = 8
 _TIE = 1e-4  # nats; less is rounding
+_PAIRS = "test/pair_accuracy"
 _KEYS = {"network": "{}/{}", "trigram": "{}/trigram_{}", "automaton": "automaton/{}_{}"}
 
 
@@ -67,6 +69,11 @@ def write_results(
             leads = logs - bad_logs  # The test sentences are the pairs' good ones.
             metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
             metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
+            if name == "network":
+                metrics |= interval_metrics(_PAIRS, leads > _TIE, 1)
+                notes += beside_chance(metrics, _PAIRS, 0.5, "guessing")
+                if texts.categories:
+                    metrics |= group_metrics(_PAIRS, texts.categories, leads > _TIE)
     if texts.pairs:
         unknown = [[s.count(symbols - 1) for s in side.tuples()] for side in (good, bad)]
         if uneven := float(np.mean(np.not_equal(unknown[0], unknown[1]))):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lightning.pytorch.loggers import TensorBoardLogger
 
+from gramnet.estimators.uncertainty import interval_metrics
 from gramnet.files import write_text
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.plain_pcfg import nltk_text, plain_pcfg
@@ -86,6 +87,9 @@ def _test_metrics(tested: Tested) -> dict[str, float]:
         "test/tag_accuracy": learned.tag_accuracy,
         "test/calibration_error": reliability.error,
     }
+    counts = learned.by_sentence  # F1 is the share matched of the mean of gold and found.
+    sizes = [(each.gold + each.found) / 2 for each in counts]
+    metrics |= interval_metrics("test/f1", [each.matched for each in counts], sizes)
     if learned.total(longest=SHORT).gold:
         metrics[f"test/f1_up_to_{SHORT}"] = learned.total(longest=SHORT).f1
         metrics[f"test/pcfg_f1_up_to_{SHORT}"] = pcfg.total(longest=SHORT).f1

@@ -4,13 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gramnet.errors import InputError
 from gramnet.estimators.classifier import Classifier
 from gramnet.estimators.classifier_data import ClassifierData, prepare
-from gramnet.estimators.held_out_figures import BY_GROUP
 from gramnet.experiments.job import Job
 from gramnet.experiments.terminal import print_closing_table
-from gramnet.runs.classifier_files import stored_corpus, stored_encoder, stored_settings
+from gramnet.runs.classifier_files import stored_corpus, stored_encoder
 from gramnet.runs.classifier_settings import ClassifierSettings
 from gramnet.runs.corpus import load_corpus, read_file
 
@@ -19,8 +17,6 @@ _ROWS = {
     "train/error": ("training error (E_avg)", "{:.5f}"),
     "val/balanced_accuracy": ("validation balanced accuracy", "{:.1%}"),
     "test/accuracy": ("test accuracy", "{:.1%}"),
-    "test/accuracy_low": ("  95% interval, from", "{:.1%}"),
-    "test/accuracy_high": ("  to", "{:.1%}"),
     "test/ngram_accuracy": ("  bag of n-grams baseline", "{:.1%}"),
     "test/tag_ngram_accuracy": ("  the same over the tags", "{:.1%}"),
     "test/majority_accuracy": ("  majority baseline", "{:.1%}"),
@@ -29,7 +25,7 @@ _ROWS = {
     "test/mcc": ("  Matthews correlation", "{:.2f}"),
     "test/ngram_mcc": ("  that of the bag of n-grams", "{:.2f}"),
     "test/unfamiliar": ("  flagged as unfamiliar", "{:.1%}"),
-    "nfa/states": ("the paper's automaton: states", "{:,.0f}"),
+    "nfa/states": ("Roa and Nino's automaton: states", "{:,.0f}"),
     "nfa/train_accuracy": ("  training accuracy", "{:.1%}"),
     "nfa/test_accuracy": ("  test accuracy", "{:.1%}"),
     "automaton/states": ("exported automaton: states", "{:,.0f}"),
@@ -47,10 +43,6 @@ def run(config: dict[str, Any], path: Path) -> float:
     job = Job(Classifier, config, path)
     metrics = job.run(_data, _extract)
     rows = _ROWS | _SEEN if metrics.get("nfa/saw_test_set") else _ROWS
-    groups = (key for key in metrics if key.startswith(BY_GROUP))
-    rows = rows | {
-        key: (f"test accuracy: {key.removeprefix(BY_GROUP)}", "{:.1%}") for key in groups
-    }
     print_closing_table(job.settings.name, rows, metrics, path)
     return metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
 
@@ -68,7 +60,5 @@ def _data(job: Job) -> ClassifierData:
     if job.has_new_test_set:
         test, how = read_file(data.test, data)
         corpus = replace(corpus, test=test, readings=how)
-    if data.group_column != stored_settings(job.earlier).data.group_column and not corpus.readings:
-        raise InputError("a run keeps no other columns: give data.test with data.group_column")
     encoder = stored_encoder(job.earlier, data.cache, settings.torch_device().type)
     return prepare(settings, corpus, encoder)

@@ -46,6 +46,12 @@ class Job(Generic[Model]):
             if config["from_run"] is not None:
                 self.earlier.best_checkpoint()  # Says so if there is no network to take.
                 self.has_new_test_set = "data.test" in keys and bool(self.settings.data.test)
+                for key in ("group_column", "item_column"):
+                    now, before = (getattr(s.data, key, None) for s in (self.settings, stored))
+                    if now != before and not self.has_new_test_set:
+                        raise InputError(
+                            f"a run keeps no other columns: give data.test with data.{key}"
+                        )
         self.settings.torch_device()  # Refuses a device that isn't there.
 
     def run(

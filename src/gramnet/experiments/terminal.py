@@ -11,6 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from gramnet.report.metrics import group_figures
+
 
 def print_notes(notes: list[str]) -> None:
     for note in notes:
@@ -20,11 +22,19 @@ def print_notes(notes: list[str]) -> None:
 def print_closing_table(
     name: str, rows: Mapping[str, tuple[str, str]], metrics: dict[str, float], folder: Path
 ) -> None:
-    """`rows` gives a label and a format for each metric to show, if the run has it."""
+    """`rows` gives a label and a format for each metric to show, if the run has it.
+
+    Its interval and its groups follow it.
+    """
     table = Table(Column(Text(name)), Column(justify="right"))
     for key, (label, style) in rows.items():
         if key in metrics:
             table.add_row(Text(label), style.format(metrics[key]))
+        if f"{key}_low" in metrics:
+            ends = (style.format(metrics[f"{key}_{end}"]) for end in ("low", "high"))
+            table.add_row("  95% interval", " to ".join(ends))
+        for group, size, value in group_figures(metrics, key):
+            table.add_row(Text(f"  {group} ({size:,})"), style.format(value))
     Console(file=sys.stdout).print(table)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     print(f"Run folder: {shown}\nReport:     {shown / 'report.html'}", flush=True)

@@ -1,7 +1,5 @@
 """The report of a run that trains a classifier and extracts its automaton."""
 
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +22,14 @@ from gramnet.report.automaton_tables import glossary, groups_table, states_table
 from gramnet.report.curves import Curves, learning_curves
 from gramnet.report.diagram_figure import diagram_figure
 from gramnet.report.explorer import verdict_explorer, viewer
-from gramnet.report.metrics import automaton_size, metric_in_words, percent, record_section
+from gramnet.report.metrics import (
+    accuracy_by_group,
+    automaton_size,
+    interval_in_words,
+    metric_in_words,
+    percent,
+    record_section,
+)
 from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
 from gramnet.report.pictures import save_svg
 
@@ -73,7 +78,6 @@ class ClassifierReport:
     scores: np.ndarray  # [sentences]; over 0.5 is grammatical
     settings: dict[str, Any]
     extraction: ExtractionView | None = None
-    categories: Sequence[str | None] = ()  # of the test sentences
 
 
 def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Figure]:
@@ -104,9 +108,7 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
     baseline = said("test/majority_accuracy", "Always giving the commoner label scores {share}.")
     if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
         baseline = said("test/majority_accuracy", "No better than the commoner label's {share}.")
-    if "test/accuracy_low" in metrics:
-        ends = (percent(metrics[f"test/accuracy_{end}"]) for end in ("low", "high"))
-        baseline = "95% interval: {} to {}. ".format(*ends) + baseline
+    baseline = interval_in_words(metrics, "test/accuracy") + baseline
     baseline += said("test/ngram_accuracy", " A bag of n-grams scores {share}.")
     baseline += said("test/tag_ngram_accuracy", " One over the words' tags scores {share}.")
     target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
@@ -154,13 +156,7 @@ def _test_blocks(report: ClassifierReport) -> list[Block]:
         ),
     ]
     wrong = np.flatnonzero(verdicts != labels)
-    if sizes := Counter(filter(None, report.categories)):
-        missed = Counter(report.categories[row] for row in wrong.tolist())
-        groups = [
-            (name, f"{n:,}", percent(1 - missed[name] / n)) for name, n in sorted(sizes.items())
-        ]
-        caption = "By group. A small group's accuracy is far less sure than the whole's."
-        blocks.append(Table(("Group", "Sentences", "Accuracy"), groups, caption, numeric=(1, 2)))
+    blocks += accuracy_by_group(report.metrics, "test/accuracy", "Sentences")
     if not len(wrong):
         return [*blocks, "The network makes no error on the test set."]
     worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_ROWS]]

@@ -17,7 +17,13 @@ from gramnet.encoding.wording import usage_of
 from gramnet.report.automaton_tables import glossary, probabilities_table
 from gramnet.report.curves import Curves, plot_by_epoch, plot_by_size
 from gramnet.report.explorer import surprisal_explorer
-from gramnet.report.metrics import automaton_size, metric_in_words, record_section
+from gramnet.report.metrics import (
+    accuracy_by_group,
+    automaton_size,
+    interval_in_words,
+    metric_in_words,
+    record_section,
+)
 from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
 from gramnet.report.pictures import save_svg
 from gramnet.report.style import GREEN, GREY, HALF_PAGE, styled
@@ -63,6 +69,8 @@ def write_language_report(report: LanguageReport, folder: Path) -> dict[str, Fig
             Section("The automaton", _automaton_blocks(report, automaton, folder)),
             Section("The symbols", glossary(usage_of([], report.encoder).glosses, _EXAMPLES)),
         ]
+    if groups := accuracy_by_group(metrics, "test/pair_accuracy", "Pairs"):
+        sections.insert(0, Section("Minimal pairs", [*groups]))
     sections = [Section("Learning", learning), *sections, record_section(metrics, report.settings)]
     return write_page(folder, report.title, _headlines(metrics), report.notes, sections)
 
@@ -84,7 +92,9 @@ def _headlines(metrics: dict[str, float]) -> list[Headline]:
         Headline(
             "Minimal pairs",
             said("test/pair_accuracy", "{share}"),
-            "The share whose good sentence is the likelier. Chance scores 50%."
+            "The share whose good sentence is the likelier. "
+            + interval_in_words(metrics, "test/pair_accuracy")
+            + "Chance scores 50%."
             + said("test/trigram_pair_accuracy", " A trigram: {share}.")
             + said("automaton/test_pair_accuracy", " The automaton: {share}."),
         ),

@@ -11,7 +11,7 @@ from gramnet.drawing.trees import lay_out
 from gramnet.grammar.bracketing import BracketCounts, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
 from gramnet.report.curves import Curves, learning_curves
-from gramnet.report.metrics import percent, record_section
+from gramnet.report.metrics import interval_in_words, percent, record_section
 from gramnet.report.page import Block, Headline, Plot, Section, Table, write_page
 from gramnet.report.parser_plots import tree_plot
 from gramnet.report.treebank_plots import calibration_plot, f1_by_label, f1_by_length
@@ -45,7 +45,7 @@ def write_treebank_report(
 ) -> dict[str, Figure]:
     headlines, sections = [], []
     if tested:
-        headlines = _headlines(tested, sampled=bool(couplings))
+        headlines = _headlines(tested, metrics, sampled=bool(couplings))
         sections = [
             Section("Accuracy", _accuracy(tested)),
             Section("Calibration", _calibration(tested)),
@@ -68,15 +68,17 @@ def write_treebank_report(
     return write_page(folder, title, headlines, notes, sections)
 
 
-def _headlines(tested: Tested, sampled: bool) -> list[Headline]:
+def _headlines(tested: Tested, metrics: Mapping[str, float], sampled: bool) -> list[Headline]:
     learned, pcfg, reliability = tested
     headlines = [
-        Headline(label, percent(ours.f1), f"The plain PCFG scores {percent(theirs.f1)}.")
-        for label, ours, theirs in (
-            ("Test F1", learned.total(), pcfg.total()),
-            (f"F1 up to {SHORT} words", learned.total(longest=SHORT), pcfg.total(longest=SHORT)),
+        Headline(
+            label,
+            percent(metrics[f"test/{key}"]),
+            interval_in_words(metrics, f"test/{key}")
+            + f"The plain PCFG scores {percent(metrics[f'test/pcfg_{key}'])}.",
         )
-        if ours.gold
+        for label, key in (("Test F1", "f1"), (f"F1 up to {SHORT} words", f"f1_up_to_{SHORT}"))
+        if f"test/{key}" in metrics
     ]
     kind = "sampled" if sampled else "exact"
     return [

@@ -26,7 +26,7 @@ _OF_SOME_ENCODINGS = {
 
 class DataSettings(SentenceSettings):
     encoding: Literal["windows", "tags", "symbols", "pretrained"]
-    group_column: Text | None = None
+    item_column: Text | None = None
     folds: int | None = Field(None, ge=2, le=1000)
     fold: NonNegativeInt | None = None
     validation_share: Share

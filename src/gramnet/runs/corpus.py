@@ -33,6 +33,8 @@ class Corpus:
 def load_corpus(data: DataSettings, seed: int) -> Corpus:
     if data.folds and data.test:
         raise InputError("data.folds takes the test set from data.train, so leave data.test out")
+    if data.item_column and not (data.train or data.test):
+        raise InputError("data.item_column names a column of your file: give data.train")
     language = data.language
     if data.encoding == "symbols" and not (data.train or data.target):
         language = language or "brackets"
@@ -83,7 +85,9 @@ def read_file(
 ) -> tuple[list[Example], list[str]]:
     """The examples, and a line on how they were read."""
     group_column = data.group_column if is_tested else None
-    found = read_labelled(path, **data.columns, group_column=group_column)
+    found = read_labelled(
+        path, **data.columns, group_column=group_column, item_column=data.item_column
+    )
     return found.examples, [found.description]
 
 

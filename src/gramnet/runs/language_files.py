@@ -22,13 +22,22 @@ class Texts:
     validation: list[str]
     test: list[str]
     pairs: list[tuple[str, str]] = field(default_factory=list)  # (good, bad), to test on
+    categories: list[str] = field(default_factory=list)  # each pair's, by `data.group_column`
     readings: list[str] = field(default_factory=list)  # how each file was read
 
     def tested_on(self, data: TextSettings) -> "Texts":
         assert data.test is not None
-        found = read_unlabelled(data.test, **data.columns)
+        found = read_unlabelled(data.test, **data.columns, group_column=data.group_column)
+        if data.group_column and not found.pairs:
+            raise InputError(f"{data.test}: data.group_column needs a minimal pair on each row")
         readings = [*self.readings, found.description]
-        return replace(self, test=found.sentences, pairs=found.pairs, readings=readings)
+        return replace(
+            self,
+            test=found.sentences,
+            pairs=found.pairs,
+            categories=found.categories,
+            readings=readings,
+        )
 
 
 def load_texts(data: TextSettings, seed: int) -> Texts:

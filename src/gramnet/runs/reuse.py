@@ -12,7 +12,7 @@ from gramnet.sections import checked
 _MAY_CHANGE = {
     "resume": {"device", "backend", "data.cache"},
     "from_run": {"device", "backend", "from_run", "name", "seed", "extract"}
-    | {"data.test", "data.cache", "data.group_column", "model.couplings"}
+    | {"data.test", "data.cache", "data.group_column", "data.item_column", "model.couplings"}
     | {f"data.{key}" for key in COLUMN_KEYS},
 }
 

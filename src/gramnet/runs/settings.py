@@ -25,6 +25,7 @@ class SentenceFiles(Section):
     label_column: Text | None
     good_column: Text | None = None
     bad_column: Text | None = None
+    group_column: Text | None = None
 
     @property
     def columns(self) -> dict[str, str | None]:
