@@ -6,6 +6,7 @@ A good sentence is a random derivation; a bad one is a derivation with one word 
 import argparse
 import random
 import re
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from typing import NamedTuple
 import nltk
 
 from gramnet.data.standin import CORPUS
-from gramnet.english.classes import encodings
+from gramnet.english import classes as word_classes
 from gramnet.files import read_text, write_text
 
 MAX_WORDS = 15
@@ -21,6 +22,8 @@ TRAINING_SENTENCES = {True: 184, False: 181}
 TEST_SENTENCES = {True: 96, False: 39}
 # For each label. With many more, 20 units no longer come near the paper's training error.
 TRAINING_PATTERNS = 40
+# Which patterns are kept depends on the tagger, and the shipped corpus must stay as it is.
+encodings = partial(word_classes.encodings, tagger=1)
 
 # Each inserts, deletes or replaces one word. It rewrites the sequence of the words' rules.
 VIOLATIONS = {

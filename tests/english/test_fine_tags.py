@@ -115,6 +115,20 @@ def test_version_2_knows_done_and_whilst_and_version_1_stays_as_it_was():
     assert [old[at] for at in (2, 4, 7, 9)] == ["noun"] * 4 and new[-2:] == old[-2:]
 
 
+@pytest.mark.parametrize(
+    ("text", "last"),
+    [
+        ("Who do you think left?", "V.ed"),
+        ("Who will John believe sleeps?", "V.intr.s"),
+        ("Who will John believe that sleeps?", "V.intr.s"),
+        ("Who will believe stories?", "N.pl"),
+        ("What had Roger climbed while noticing steps?", "N.pl"),
+    ],
+)
+def test_a_verb_follows_the_gap_of_a_questioned_subject(text, last):
+    assert fine_tags(text)[-1] == last
+
+
 def test_a_model_file_in_the_working_folder_is_not_read(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "morphmodel_en.pgz").write_text("not HanTa's")

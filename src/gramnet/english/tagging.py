@@ -79,7 +79,7 @@ _KNOWN_WORDS_PARTS = {
 }
 
 # Log-odds added to a reading by what comes before it (adverbs apart), and by what follows.
-# "participle" adds to "verb" for any form but the present tense.
+# "participle" adds to "verb" for any form but the present tense, and "tensed" for -s and the past.
 _IN_NOUN_PHRASE = {"verb": -8.0, "open_adverb": -3.0}
 _AFTER = {
     "": {"verb": -2.0},
@@ -103,6 +103,8 @@ _AFTER = {
     "subject": {"verb": 8.0},
     # A noun in a sentence whose clauses all have their verbs.
     "object": {"verb": -3.0, "participle": 6.0},
+    # Where a question word's subject would stand: "Who do you think _ left?"
+    "gap": {"tensed": 8.0},
 }
 _BEFORE = {
     "noun": {"adjective": 1.5},
@@ -140,6 +142,8 @@ def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
     previous = ""
     verbs_needed = 1
     for readings, following in zip(candidates, [*likeliest[1:], Word("", "")], strict=False):
+        if tagger > 1 and len(words) > 3 and _lacks_its_subject(words, following):
+            previous = "gap"
         word = _best(readings, previous, following) if len(readings) > 1 else readings[0][0]
         words.append(word)
         if word.part in ("verb", "be") and previous not in ("verb", "be", "to"):
@@ -171,6 +175,15 @@ def _best(readings: list[tuple[Word, float]], previous: str, following: Word) ->
     return max(readings, key=lambda pair: pair[1] + _fit(pair[0], after) + _fit(pair[0], before))[0]
 
 
+def _lacks_its_subject(words: list[Word], following: Word) -> bool:
+    """Whether these words ask about the subject of a clause that starts with the next one."""
+    *before, verb = words[:-1] if words[-1].text == "that" else words
+    is_inverted = len(before) > 2 and [w.part for w in before[:2]] == ["wh_pronoun", "auxiliary"]
+    may_be_subject = following.part in {*VERBAL, "noun", "adjective", "open_adverb", "possessive"}
+    is_main = verb.part == "verb" and all(word.part != "verb" for word in before)
+    return is_inverted and is_main and verb.kind in CLAUSE_TAKING and not may_be_subject
+
+
 def _may_open_clause(word: Word, previous: str, following: Word) -> bool:
     if word.part == "verb":
         return word.kind in CLAUSE_TAKING
@@ -191,7 +204,9 @@ def _tokens(text: str) -> list[str]:
 
 def _fit(word: Word, expected: dict[str, float]) -> float:
     participle = word.part == "verb" and word.form not in ("base", "s")
-    return expected.get(word.part, 0.0) + participle * expected.get("participle", 0.0)
+    tensed = word.part == "verb" and word.form in ("s", "ed", "past")
+    extra = participle * expected.get("participle", 0.0) + tensed * expected.get("tensed", 0.0)
+    return expected.get(word.part, 0.0) + extra
 
 
 @cache
