@@ -1,6 +1,5 @@
 """Time gramnet and its peers on the same work, then measure how time and memory grow."""
 
-import argparse
 import logging
 import os
 import platform
@@ -8,9 +7,8 @@ import warnings
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from multiprocessing import get_context
-from pathlib import Path
 
-from runs import print_table
+from runs import data_arguments, print_table
 
 PARTS = ("learning", "gas", "extraction", "parser", "treebank")
 
@@ -36,10 +34,9 @@ def duration(seconds: float) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = data_arguments(__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--threads", type=int, default=1, help="for both sides")
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="public data")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--skip", choices=["peers", "growth"])
     options = parser.parse_args()

@@ -1,6 +1,5 @@
 """Print the error and size of automata from TAYSIR's networks, beside KV's, and draw the curves."""
 
-import argparse
 from pathlib import Path
 
 from aalpy_kv import kv_steps
@@ -8,7 +7,7 @@ from matplotlib.figure import Figure
 from taysir import KV_STATES, Problem, load_problem
 
 from gramnet import extract
-from runs import print_table
+from runs import data_arguments, print_table
 
 Curve = list[tuple[int, float]]  # states, and error on the test strings
 
@@ -56,8 +55,7 @@ def measured(problem: Problem, seed: int) -> tuple[list[str], Curve, Curve, tupl
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="public data")
+    parser = data_arguments(__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--picture", type=Path, default=Path("docs/taysir.svg"))
     options = parser.parse_args()

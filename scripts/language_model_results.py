@@ -3,7 +3,6 @@
 import json
 import signal
 import statistics
-import time
 from pathlib import Path
 
 import numpy as np
@@ -18,16 +17,9 @@ ALERGIA_SECONDS = 60
 ALERGIA_SMOOTHING = 1e-3  # the trigram's share, since ALERGIA gives some strings 0
 
 
-def timed_run(folder: Path, train: Path, test: Path) -> dict[str, float]:
-    """The run's metrics, with the CPU seconds of all of it, from reading to the report."""
-    record, started = folder.with_name(folder.name + ".seconds"), time.process_time()
-    metrics = run(
-        folder,
-        ["experiment=language_model", f"data.train={train}", f"data.test={test}", "device=cpu"],
-    )
-    if not record.exists():
-        record.write_text(json.dumps(time.process_time() - started))
-    return metrics | {"cpu": json.loads(record.read_text())}
+def trained(folder: Path, train: Path, test: Path) -> dict[str, float]:
+    data = [f"data.train={train}", f"data.test={test}"]
+    return run(folder, ["experiment=language_model", *data, "device=cpu"])
 
 
 def excess(truth: np.ndarray, log_probabilities: np.ndarray) -> float:
@@ -68,7 +60,7 @@ def pautomac(data: Path, out: Path, only: list[int] | None) -> None:
     rows, figures = [], []
     for number in only or sorted(int(path.name.split(".")[0]) for path in data.glob("*.train")):
         train, test = (data / f"{number}.pautomac.{part}" for part in ("train", "test"))
-        metrics = timed_run(out / f"pautomac{number}", train, test)
+        metrics = trained(out / f"pautomac{number}", train, test)
         truth = np.loadtxt(data / f"{number}.pautomac_solution.txt", skiprows=1)
         table = out / f"pautomac{number}" / "predictions.tsv"
         network, trigram, automaton = np.loadtxt(
@@ -81,9 +73,15 @@ def pautomac(data: Path, out: Path, only: list[int] | None) -> None:
                 mixed = np.logaddexp(np.log(found[1]), trigram + np.log(ALERGIA_SMOOTHING))
             scores.append(excess(truth, mixed))
             peer = [f"{scores[3]:.2%}", str(found[0])]
-        ours = [f"{scores[0]:.2%}", f"{metrics['automaton/states']}", f"{metrics['cpu']:.0f}"]
+        ours = [
+            f"{scores[0]:.2%}",
+            f"{metrics['automaton/states']}",
+            f"{metrics['cpu_seconds']:.0f}",
+        ]
         rows.append([str(number), *ours, f"{scores[1]:.2%}", f"{scores[2]:.2%}", *peer])
-        figures.append([metrics["automaton/states"], metrics["cpu"], found and found[0], *scores])
+        figures.append(
+            [metrics["automaton/states"], metrics["cpu_seconds"], found and found[0], *scores]
+        )
     states, seconds, peer_states, *columns = zip(*figures, strict=False)
     means = [f"{statistics.fmean(column):.2%}" for column in columns] + [""]
     medians = [f"{statistics.median(c):g}" if all(c) else "" for c in (states, peer_states)]
@@ -101,7 +99,7 @@ def treebank(data: Path, out: Path) -> None:
     for part in ("train", "dev"):
         lines = (json.dumps({"text": " ".join(t.words)}) for t in read_treebank(data / part).trees)
         (out / f"{part}.jsonl").write_text("\n".join(lines))
-    metrics = timed_run(out / "treebank", out / "train.jsonl", out / "dev.jsonl")
+    metrics = trained(out / "treebank", out / "train.jsonl", out / "dev.jsonl")
     keys = {
         "network": "{}/perplexity",
         "trigram": "{}/trigram_perplexity",
@@ -109,7 +107,8 @@ def treebank(data: Path, out: Path) -> None:
     }
     print_table(
         f"The treebank's words: perplexity over {metrics['data/symbols']:,} symbols, with "
-        f"{metrics['test/unknown_share']:.1%} of dev unknown; {metrics['cpu']:.0f} CPU seconds",
+        f"{metrics['test/unknown_share']:.1%} of dev unknown; "
+        f"{metrics['cpu_seconds']:.0f} CPU seconds",
         ["model", "validation", "dev"],
         [
             [name, *(f"{metrics[key.format(p)]:.1f}" for p in ("val", "test"))]

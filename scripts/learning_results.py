@@ -5,14 +5,10 @@ from pathlib import Path
 from statistics import fmean, harmonic_mean, median
 
 from aalpy.learning_algs import run_EDSM
-from sklearn.feature_extraction.text import CountVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import matthews_corrcoef, recall_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import recall_score
 
 from gramnet import Automaton, load_run
 from gramnet.data.reading import read_labelled
-from gramnet.english.fine_tags import fine_tags
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)
@@ -97,15 +93,12 @@ def cola(options) -> None:
         rows.append([f"`{name}`", f"{run['test/mcc']:.3f}", f"{run['seconds']:.0f}"])
         size = f"{run['automaton/states']} states, fidelity {run['automaton/test_fidelity']:.3f}"
         rows.append([f"its automaton: {size}", f"{run['automaton/test_mcc']:.3f}", ""])
-    train, dev = (read_labelled(path).examples for path in paths)
-    for name, tokens in (("words", str.split), ("fine tags", lambda s: list(fine_tags(s)))):
-        grams = CountVectorizer(tokenizer=tokens, token_pattern=None, ngram_range=(1, 3))
-        regression = LogisticRegression(class_weight="balanced", max_iter=500)
-        model = GridSearchCV(regression, {"C": [0.01, 0.1, 1, 10]}, scoring="matthews_corrcoef")
-        model.fit(grams.fit_transform(e.text for e in train), [e.label for e in train])
-        verdicts = model.predict(grams.transform(e.text for e in dev))
-        mcc = matthews_corrcoef([e.label for e in dev], verdicts)
-        rows.append([f"logistic regression on 1- to 3-grams of {name}", f"{mcc:.3f}", ""])
+        if name == "sentences":
+            bags = [f"{run[f'test/{key}_mcc']:.3f}" for key in ("ngram", "tag_ngram")]
+    rows += [
+        [f"a bag of n-grams of {of}", mcc, ""]
+        for of, mcc in zip(("words", "tags"), bags, strict=True)
+    ]
     print_table("CoLA, in-domain dev", ["model", "MCC", "seconds"], rows)
 
 

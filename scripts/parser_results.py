@@ -1,6 +1,5 @@
 """Print the figures of docs/results-parser.md."""
 
-import argparse
 import re
 import time
 from collections import Counter
@@ -22,7 +21,7 @@ from gramnet.grammar.reading import grammar_from_text
 from gramnet.parsing import by_blocks
 from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from gramnet.sampling.schedules import Annealing
-from runs import print_table
+from runs import data_arguments, print_table
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
 SEEDS = 20
@@ -193,8 +192,7 @@ def public_grammars(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    options = data_arguments(__doc__)
     parts = {
         "treebank": lambda: treebank(arguments.data / "treebank"),
         "couplings": couplings,

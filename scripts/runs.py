@@ -3,20 +3,26 @@
 import argparse
 import json
 import os
+import shutil
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stderr, redirect_stdout
 from multiprocessing import get_context
 from pathlib import Path
-from time import perf_counter, strftime
+from time import perf_counter, process_time, strftime
 
 from gramnet.cli import main
 
 Metrics = dict[str, float]
 
 
-def arguments(description: str, name: str) -> argparse.ArgumentParser:
+def data_arguments(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="public data")
+    return parser
+
+
+def arguments(description: str, name: str) -> argparse.ArgumentParser:
+    parser = data_arguments(description)
     parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="runs at a time")
     parser.add_argument(
         "--out",
@@ -28,20 +34,19 @@ def arguments(description: str, name: str) -> argparse.ArgumentParser:
 
 
 def run(folder: Path, overrides: list[str]) -> Metrics:
-    """A run's metrics, and `seconds` from start to end. What it prints goes to a log."""
-    log = folder.with_name(folder.name + ".log")
-    if not (folder / "metrics.json").exists():
+    """A run's metrics, with `seconds` and `cpu_seconds` of all of it. Its output goes to a log."""
+    log, times = (folder.with_name(folder.name + suffix) for suffix in (".log", ".times.json"))
+    if not times.exists():
+        if folder.exists():  # It was cut short, and the time of its first part is lost.
+            shutil.rmtree(folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
-        if (folder / "run.json").exists():
-            overrides = [f"resume={folder}"]
+        start, cpu_start = perf_counter(), process_time()
         with log.open("w") as file, redirect_stdout(file), redirect_stderr(file):
-            start = perf_counter()
-            status = main(["train", *overrides, f"hydra.run.dir={folder}"])
-            print(f"\n{perf_counter() - start:.1f}")
-        if status:
-            raise RuntimeError(f"the run failed: see {log}")
-    seconds = float(log.read_text().split()[-1])
-    return json.loads((folder / "metrics.json").read_text()) | {"seconds": seconds}
+            if main(["train", *overrides, f"hydra.run.dir={folder}"]):
+                raise RuntimeError(f"the run failed: see {log}")
+        taken = {"seconds": perf_counter() - start, "cpu_seconds": process_time() - cpu_start}
+        times.write_text(json.dumps(taken))
+    return json.loads((folder / "metrics.json").read_text()) | json.loads(times.read_text())
 
 
 def run_all(options: argparse.Namespace, runs: dict[str, list[str]]) -> dict[str, Metrics]:

@@ -1,6 +1,5 @@
 """The tables of docs/results-treebank.md: the learned parser on the CRAFT treebank."""
 
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,20 +21,15 @@ RECIPES = ("treebank", "treebank_pretrained")
 SEEDS, RESAMPLES = (0, 1, 2), 2000
 
 
-def timed(recipe: str, seed: int, treebank: Path, out: Path) -> Metrics:
-    """A run's metrics, with the processor time of all of it: reading, training and testing."""
-    record, start = out / f"{recipe}_{seed}.cpu", time.process_time()
+def trained(recipe: str, seed: int, treebank: Path, out: Path) -> Metrics:
     data = [f"data.train={treebank / 'train'}", f"data.test={treebank / 'dev'}"]
-    metrics = run(out / record.stem, [f"experiment={recipe}", f"seed={seed}", *data])
-    if not record.exists():
-        record.write_text(f"{time.process_time() - start:.0f}")
-    return metrics | {"cpu_seconds": float(record.read_text())}
+    return run(out / f"{recipe}_{seed}", [f"experiment={recipe}", f"seed={seed}", *data])
 
 
 def accuracy(treebank: Path, out: Path) -> None:
     rows = []
     for recipe in RECIPES:
-        metrics = timed(recipe, 0, treebank, out)
+        metrics = trained(recipe, 0, treebank, out)
         shares = (metrics[f"test/{key}"] for key in ("f1_up_to_40", "f1", "tag_accuracy"))
         rest = f"{metrics['test/calibration_error']:.3f}", f"{metrics['cpu_seconds'] / 60:.1f}"
         rows.append([f"`{recipe}`", *(f"{100 * share:.1f}" for share in shares), *rest])
@@ -82,7 +76,7 @@ def couplings(treebank: Path, out: Path) -> None:
     test = read_treebank(treebank / "dev").up_to(SHORT).trees
     results = {}
     for seed in SEEDS:
-        timed("treebank", seed, treebank, out)
+        trained("treebank", seed, treebank, out)
         model = TreebankParser.load(out / f"treebank_{seed}")
         results[f"seed {seed}"] = with_and_without(model, test)
     header = ["network", "validation: without", "with", "test: without", "with", "test gain, 95%"]

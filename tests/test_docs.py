@@ -58,7 +58,7 @@ def test_links_lead_to_a_page_and_its_heading(page):
 def test_every_public_name_loads_and_is_documented():
     manual = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     for name in gramnet.__all__:
-        assert getattr(gramnet, name).__name__ == name and f"`{name}" in manual
+        assert getattr(gramnet, name).__name__ == name and re.search(rf"`{name}\b", manual)
 
 
 def test_the_notebook_goes_from_sentences_to_a_drawn_automaton(tmp_path):

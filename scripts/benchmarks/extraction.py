@@ -39,6 +39,8 @@ def at_kvs_error(problem: Problem) -> Comparison:
 
 def comparisons(device: str, data: Path) -> list[Comparison]:
     """The networks are tiny, so they stay on the CPU."""
+    if not (data / "taysir").is_dir():
+        print(f"No taysir in {data}, so its rows are left out.")
     return [at_kvs_error(load_problem(folder)) for folder in sorted(data.glob("taysir/*/"))]
 
 

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-import warnings
 from collections.abc import Callable
 from functools import partial
 from itertools import product
@@ -236,7 +235,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
     rows = [against_annealer(device), against_chart(device, 10), against_chart(device, 20)]
     rows.append(against_torch_struct(device))
     if not (data / "grammars").is_dir() or not (data / "treebank").is_dir():
-        warnings.warn(f"no grammars and treebank in {data}, so 3 rows are left out", stacklevel=2)
+        print(f"No grammars and treebank in {data}, so their rows are left out.")
         return rows
     grammar = read_pcfg(data / "treebank" / "train")
     sentences = [tree.leaves() for tree in tag_trees(data / "treebank" / "dev")]

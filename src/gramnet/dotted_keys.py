@@ -12,3 +12,10 @@ def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
         else:
             flat[key] = value
     return flat
+
+
+def spelled(value: object) -> str:
+    """A setting's value, as on the command line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)

@@ -21,6 +21,7 @@ from gramnet.estimators.bag_of_ngrams import baseline_verdicts
 from gramnet.estimators.classifier_data import prepare
 from gramnet.estimators.held_out_figures import held_out_figures
 from gramnet.estimators.uncertainty import share_interval
+from gramnet.experiments.terminal import print_closing_table
 from gramnet.runs.corpus import Corpus, load_corpus
 
 FOREIGN = [
@@ -164,6 +165,19 @@ def test_a_one_off_sentence_does_not_make_all_others_familiar():
     model = gramnet.Classifier("tomita", epochs=1, validation_share=0.0)
     model.fit(strings, [s[0] == "a" for s in strings])
     assert "unknown words ('c', 'd', 'e')" in model.doubts(["a b c d e"])[0][0]
+
+
+def test_an_empty_training_string_leaves_new_sequences_unfamiliar():
+    strings = [" ".join(s) for n in range(9) for s in product("ab", repeat=n)]
+    strings = [s for s in strings if "b b" not in s]
+    model = gramnet.Classifier("tomita", epochs=1, validation_share=0.0)
+    model.fit(strings, [s.startswith("a") for s in strings])
+    assert "('b b')" in model.doubts(["a b b a b a"])[0][0]
+
+
+def test_the_terminal_rounds_no_miss_away(tmp_path, capsys):
+    print_closing_table("x", {"test/a": ("a", "{share}")}, {"test/a": 1999 / 2000}, tmp_path)
+    assert ">99.9%" in capsys.readouterr().out
 
 
 def test_each_sign_of_an_unfamiliar_string_is_named():

@@ -198,6 +198,14 @@ def test_a_stored_run_has_no_say_in_where_vectors_are_cached(stored):
     assert stored_settings(RunFolder(stored)).data.cache is None
 
 
+def test_a_stored_checkpoint_of_format_2_is_known_as_its_runs_own(train, tmp_path):
+    stored = ROOT / "tests" / "stored_runs" / "format_2" / "characters"
+    ignored = shutil.ignore_patterns("best.ckpt", "metrics.json")
+    folder = shutil.copytree(stored, tmp_path / "run", ignore=ignored)
+    before = json.loads((stored / "metrics.json").read_text())
+    assert train(folder, f"resume={folder}")["test/accuracy"] == before["test/accuracy"]
+
+
 def test_a_stored_language_model_gives_the_answers_that_it_gave():
     folder = ROOT / "tests" / "stored_runs" / "format_2_language_model"
     model = gramnet.load_run(folder)

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from gramnet.dotted_keys import spelled
 from gramnet.errors import InputError
 from gramnet.runs.gathering import Group, gather
 
@@ -17,9 +18,11 @@ _HEADLINES = (
     "test/accuracy",
     "test/majority_accuracy",
     "test/ngram_accuracy",
+    "test/tag_ngram_accuracy",
     "test/mcc",
     "test/perplexity",
     "test/trigram_perplexity",
+    "test/pair_accuracy",
     "test/f1",
     "test/pcfg_f1",
     "automaton/states",
@@ -67,11 +70,13 @@ def _print_table(groups: list[Group], names: list[str]) -> None:
     figures = (Column(Text(name.replace("/", "/\n")), justify="right") for name in ["runs", *names])
     table = Table(*(Column(Text(key)) for key in groups[0].settings), *figures)
     for group in groups:
-        cells = [*map(str, group.settings.values()), str(group.runs)]
+        cells = [*map(spelled, group.settings.values()), str(group.runs)]
         for name in names:
             mean, spread, runs = group.metrics.get(name, (None, None, 0))
             cell = "" if mean is None else f"{mean:.4g}"
             cell += "" if spread is None else f" ± {spread:.2g}"
             cells.append(cell + f" ({runs} of {group.runs})" * _lacks(group, name))
         table.add_row(*map(Text, cells))
+    if any(group.runs > 1 for group in groups):
+        table.caption = "mean ± standard deviation"
     Console(width=1000).print(table)  # A figure is never cut short to fit.

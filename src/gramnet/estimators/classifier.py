@@ -34,6 +34,7 @@ from gramnet.networks.recurrence import has_drive
 from gramnet.runs.classifier_files import (
     stored_corpus,
     stored_encoder,
+    stored_familiarity,
     stored_network,
     stored_settings,
 )
@@ -198,6 +199,10 @@ class Classifier(ClassifierMixin, TextEstimator):
         return write_results(
             network, automaton, extracted, familiarity, data, record, folder, board
         )
+
+    def _take_results(self, folder: RunFolder) -> None:
+        super()._take_results(folder)
+        self._familiar = stored_familiarity(folder)
 
     def _stored_automaton(self, path: Path) -> Automaton:
         return Automaton.load(path)

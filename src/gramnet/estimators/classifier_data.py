@@ -84,7 +84,9 @@ def prepare(
             example.text in trained_texts for example in corpus.validation
         ),
         "Distinct test sentences": distinct * (distinct < len(corpus.test)),
-        "Test sentences that share an encoding with the training data": len(alike),
+        "Test sentences whose encoding training had too, so that they test no new pattern": len(
+            alike
+        ),
         "Test sentences with a symbol that training never showed": foreign,
     }
     notes += [f"{what}: {count:,}." for what, count in tallies.items() if count]

@@ -141,7 +141,9 @@ class Estimator(Configurable):
         for message in settings.without_effect:
             warnings.warn(message, stacklevel=3)
         callbacks, loggers = self._observers("callbacks"), self._observers("logger")
-        made_by = settings.model_dump(mode="json", include={"seed", "model", "training", "trainer"})
+        # Without defaults, so that a later release's new keys leave the digest as it is.
+        sections = {"seed", "model", "training", "trainer"}
+        made_by = settings.model_dump(mode="json", include=sections, exclude_defaults=True)
         digest = digest_of((made_by, data.identity))
         with self._threads(settings):
             module, device = self._module(data, callbacks), settings.torch_device()

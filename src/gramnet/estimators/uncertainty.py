@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import beta
 
-from gramnet.report.metrics import GROUP_SIZES
+from gramnet.report.metrics import GROUP_SIZES, percent
 
 
 def interval_metrics(key: str, hits: ArrayLike, sizes: ArrayLike) -> dict[str, float]:
@@ -47,6 +47,6 @@ def beside_chance(metrics: dict[str, float], key: str, chance: float, how: str) 
     figure = key.replace("/", " ").replace("_", " ")
     verdict = "is below" if high < chance else "can't be told from"
     return [
-        f"The {figure} {verdict} the {chance:.1%} of {how}: its 95% interval is {low:.1%} to "
-        f"{high:.1%}."
+        f"The {figure} {verdict} the {percent(chance)} of {how}: its 95% interval is "
+        f"{percent(low)} to {percent(high)}."
     ]

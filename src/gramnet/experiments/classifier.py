@@ -13,30 +13,30 @@ from gramnet.runs.classifier_settings import ClassifierSettings
 from gramnet.runs.corpus import load_corpus, read_file
 
 _ROWS = {
-    "train/accuracy": ("training accuracy", "{:.1%}"),
+    "train/accuracy": ("training accuracy", "{share}"),
     "train/error": ("training error (E_avg)", "{:.5f}"),
-    "val/balanced_accuracy": ("validation balanced accuracy", "{:.1%}"),
-    "test/accuracy": ("test accuracy", "{:.1%}"),
-    "test/ngram_accuracy": ("  bag of n-grams baseline", "{:.1%}"),
-    "test/tag_ngram_accuracy": ("  the same over the tags", "{:.1%}"),
-    "test/majority_accuracy": ("  majority baseline", "{:.1%}"),
-    "test/grammatical_accuracy": ("  on grammatical sentences", "{:.1%}"),
-    "test/ungrammatical_accuracy": ("  on ungrammatical sentences", "{:.1%}"),
+    "val/balanced_accuracy": ("validation balanced accuracy", "{share}"),
+    "test/accuracy": ("test accuracy", "{share}"),
+    "test/ngram_accuracy": ("  bag of n-grams baseline", "{share}"),
+    "test/tag_ngram_accuracy": ("  the same over the tags", "{share}"),
+    "test/majority_accuracy": ("  majority baseline", "{share}"),
+    "test/grammatical_accuracy": ("  on grammatical sentences", "{share}"),
+    "test/ungrammatical_accuracy": ("  on ungrammatical sentences", "{share}"),
     "test/mcc": ("  Matthews correlation", "{:.2f}"),
     "test/ngram_mcc": ("  that of the bag of n-grams", "{:.2f}"),
-    "test/unfamiliar": ("  flagged as unfamiliar", "{:.1%}"),
+    "test/unfamiliar": ("  flagged as unfamiliar", "{share}"),
     "nfa/states": ("Roa and Nino's automaton: states", "{:,.0f}"),
-    "nfa/train_accuracy": ("  training accuracy", "{:.1%}"),
-    "nfa/test_accuracy": ("  test accuracy", "{:.1%}"),
+    "nfa/train_accuracy": ("  training accuracy", "{share}"),
+    "nfa/test_accuracy": ("  test accuracy", "{share}"),
     "automaton/states": ("exported automaton: states", "{:,.0f}"),
-    "automaton/test_accuracy": ("  test accuracy", "{:.1%}"),
+    "automaton/test_accuracy": ("  test accuracy", "{share}"),
     "automaton/test_mcc": ("  Matthews correlation", "{:.2f}"),
-    "automaton/test_fidelity": ("  test fidelity to the network", "{:.1%}"),
-    "automaton/mutation_fidelity": ("  fidelity on mutated strings", "{:.1%}"),
+    "automaton/test_fidelity": ("  test fidelity to the network", "{share}"),
+    "automaton/mutation_fidelity": ("  fidelity on mutated strings", "{share}"),
     "time/train_s": ("training time", "{:.1f} s"),
     "time/extract_s": ("extraction time", "{:.1f} s"),
 }
-_SEEN = {"nfa/test_accuracy": ("  test accuracy (test set seen)", "{:.1%}")}
+_SEEN = {"nfa/test_accuracy": ("  test accuracy (test set seen)", "{share}")}
 
 
 def run(config: dict[str, Any], path: Path) -> float:

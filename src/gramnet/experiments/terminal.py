@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gramnet.report.metrics import group_figures
+from gramnet.report.metrics import group_figures, percent
 
 
 def print_notes(notes: list[str]) -> None:
@@ -24,20 +24,24 @@ def print_closing_table(
 ) -> None:
     """`rows` gives a label and a format for each metric to show, if the run has it.
 
-    Its interval and its groups follow it.
+    `{share}` in a format is a percentage. A metric's interval and its groups follow it.
     """
     table = Table(Column(Text(name)), Column(justify="right"))
     for key, (label, style) in rows.items():
         if key in metrics:
-            table.add_row(Text(label), style.format(metrics[key]))
+            table.add_row(Text(label), _shown(metrics[key], style))
         if f"{key}_low" in metrics:
-            ends = (style.format(metrics[f"{key}_{end}"]) for end in ("low", "high"))
+            ends = (_shown(metrics[f"{key}_{end}"], style) for end in ("low", "high"))
             table.add_row("  95% interval", " to ".join(ends))
         for group, size, value in group_figures(metrics, key):
-            table.add_row(Text(f"  {group} ({size:,})"), style.format(value))
+            table.add_row(Text(f"  {group} ({size:,})"), _shown(value, style))
     Console(file=sys.stdout).print(table)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     print(f"Run folder: {shown}\nReport:     {shown / 'report.html'}", flush=True)
+
+
+def _shown(value: float, style: str) -> str:
+    return style.format(value, share=percent(value))
 
 
 class _Outlasting:

@@ -10,12 +10,12 @@ from gramnet.grammar.treebank import read_treebank
 from gramnet.runs.treebank_files import TreebankData
 
 _ROWS = {
-    "val/f1": ("validation F1", "{:.1%}"),
-    "test/f1": ("test F1", "{:.1%}"),
-    "test/pcfg_f1": ("  the plain PCFG's", "{:.1%}"),
-    "test/f1_up_to_40": ("test F1, up to 40 words", "{:.1%}"),
-    "test/pcfg_f1_up_to_40": ("  the plain PCFG's", "{:.1%}"),
-    "test/tag_accuracy": ("tagging accuracy", "{:.1%}"),
+    "val/f1": ("validation F1", "{share}"),
+    "test/f1": ("test F1", "{share}"),
+    "test/pcfg_f1": ("  the plain PCFG's", "{share}"),
+    "test/f1_up_to_40": ("test F1, up to 40 words", "{share}"),
+    "test/pcfg_f1_up_to_40": ("  the plain PCFG's", "{share}"),
+    "test/tag_accuracy": ("tagging accuracy", "{share}"),
     "test/calibration_error": ("calibration error", "{:.3f}"),
     "time/train_s": ("training time", "{:.1f} s"),
 }

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gramnet.dotted_keys import dotted
+from gramnet.dotted_keys import dotted, spelled
 from gramnet.plurals import counted
 from gramnet.report.page import Section, Table
 
@@ -51,20 +51,13 @@ def accuracy_by_group(metrics: Mapping[str, float], key: str, counted_as: str) -
 
 
 def record_section(metrics: Mapping[str, float], settings: Mapping[str, Any]) -> Section:
-    """Settings are spelled as on the command line."""
     figures = [
         (key, f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.6g}")
         for key, value in sorted(metrics.items())
     ]
-    values = [(key, _spelled(value)) for key, value in dotted(settings).items()]
+    values = [(key, spelled(value)) for key, value in dotted(settings).items()]
     tables = [
         Table(("Metric", "Value"), figures, numeric=(1,), wide=False),
         Table(("Setting", "Value"), values, wide=False),
     ]
     return Section("Metrics and settings", [table for table in tables if table.rows])
-
-
-def _spelled(value: object) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "null" if value is None else str(value)

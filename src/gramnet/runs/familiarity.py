@@ -54,7 +54,8 @@ class Familiarity:
         symbols = {text: _outline(text, reader) for text in texts}
         words = [(e.group or e.text, reader.words(e.text)) for e in sample]
         # Sentences with the same parts of speech would vouch for each other's symbols.
-        kin = {symbols[e.text]: _parts(symbols.get(e.group or "", symbols[e.text])) for e in sample}
+        good = {e.group: e.text for e in sample if e.group is not None and e.label}
+        kin = {symbols[e.text]: _parts(symbols[good.get(e.group or "", e.text)]) for e in sample}
         known_words, new_words = _seen_and_threshold(words)
         known_ngrams, new_ngrams = _seen_and_threshold((kin[s], _ngrams(s)) for s in kin)
         sizes = [len(string) for string in symbols.values()]
@@ -143,9 +144,10 @@ def _parts(symbols: Encoding) -> Encoding:
 
 
 def _ngrams(symbols: Encoding) -> list[Encoding]:
-    """The shortest first."""
+    """The shortest first. None reaches from edge to edge: that would only restate the length."""
     padded = (_EDGE, *symbols, _EDGE)
-    longer = (padded[at : at + n] for n in (2, 3) for at in range(len(padded) - n + 1))
+    sizes = range(2, min(4, len(padded)))
+    longer = (padded[at : at + n] for n in sizes for at in range(len(padded) - n + 1))
     return [*((symbol,) for symbol in symbols), *longer]
 
 
