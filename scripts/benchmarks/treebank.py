@@ -6,9 +6,9 @@ from pathlib import Path
 import nltk
 
 from gramnet import TreebankParser
+from gramnet.data.river import SAMPLE
 from gramnet.grammar.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
 from gramnet.grammar.treebank import read_treebank
-from gramnet.runs.treebank_files import SAMPLE
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 

@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from gramnet.cli import main
+from gramnet.data.elman import CAVEAT
 from gramnet.estimators.language_model import LanguageModel
 
 QUICK = (
@@ -58,11 +59,22 @@ def test_score_for_people_and_its_refusals(run, capsys, refusal, tmp_path):
     assert main(["score", str(run), "okapi sleep", ""]) == 0
     shown = capsys.readouterr().out
     assert "okapi (as <unk>)" in shown and "(the empty string)" in shown
-    assert "language_model run" in refusal("classify", run, "dog sleep")
+    for command in ("classify", "parse"):
+        assert "use it with gramnet score" in refusal(command, run, "dog sleep")
     assert "sentence 2" in refusal("score", run, "a", "a " * 1001)
     damaged = shutil.copytree(run, tmp_path / "damaged")
     (damaged / "data.json").write_text('{"origin": "x", "train": 3}')
     assert "data.json: damaged" in refusal("score", damaged, "a")
+
+
+def test_a_model_of_the_built_in_language_says_so(run, capsys, recwarn):
+    for flags, counts in ([], (1, 0)), (["--json"], (0, 1)):
+        capsys.readouterr()
+        assert main(["score", str(run), "dog sleep", "cat sleep", *flags]) == 0
+        assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
+    assert CAVEAT not in [str(warning.message) for warning in recwarn]
+    with pytest.warns(UserWarning, match="toy language"):
+        LanguageModel.load(run).log_probability(["dog sleep"])
 
 
 def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):

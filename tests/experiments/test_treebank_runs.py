@@ -14,12 +14,14 @@ from sklearn.exceptions import NotFittedError
 
 from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, load_run
 from gramnet.cli import main
+from gramnet.data.river import CAVEAT, SAMPLE
+from gramnet.estimators.treebank_data import TreebankData
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.treebank import read_treebank
 from gramnet.parsing.evaluation import Reliability
 from gramnet.parsing.learned_parser import MAX_CHARACTERS, MAX_WORDS
 from gramnet.parsing.results import Marginal
-from gramnet.runs.treebank_files import SAMPLE
+from gramnet.runs.folder import RunFolder
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
 QUICK = {"epochs": 18, "learning_rate": 0.02}
@@ -155,6 +157,36 @@ def test_refusals(refusal, run, tmp_path):
     assert "data.max_words" in refusal("train", *OVERRIDES, "data.max_words=1")
     assert "sentence 2: 301 words" in refusal("parse", run, "a", "a " * 301)
     assert "--method" in refusal("parse", run, "a", "--method", "annealing")
+    assert "--sweeps is for a written" in refusal("parse", run, "a", "--sweeps", "9")
+    assert "--prune is for a written" in refusal("parse", run, "a", "--prune")
+    assert "use it with gramnet parse" in refusal("score", run, "a")
+
+
+def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, capsys):
+    assert CAVEAT not in model.notes_
+    toy, settings = RunFolder(shutil.copytree(run, tmp_path / "toy")), model._data.settings
+    data = settings.data.model_copy(update={"train": None})
+    TreebankData.of_files(settings.model_copy(update={"data": data})).store(toy)
+    for folder, flags, counts in (
+        (run, [], (0, 0)),
+        (toy.path, [], (1, 0)),
+        (toy.path, ["--json"], (0, 1)),
+    ):
+        capsys.readouterr()
+        assert main(["parse", str(folder), "Rain", "Snow", *flags]) == 0
+        assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
+    parser = load_run(toy.path)
+    for use in (parser.parse, parser.predict):
+        with pytest.warns(UserWarning, match="built-in sample"):
+            use(["Rain"])
+
+
+def test_a_score_leaves_out_trees_that_are_too_long(model):
+    long = f"(S {'(NN otter) ' * (MAX_WORDS + 1)})"
+    with pytest.warns(UserWarning, match="leaves out 1 tree of more than 300 words"):
+        assert model.score([long, *TREES[:2]]) == model.score(TREES[:2])
+    with pytest.raises(InputError, match="no trees of at most 300"):
+        model.score([long])
 
 
 def test_the_calibration_error():

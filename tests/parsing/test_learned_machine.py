@@ -9,12 +9,12 @@ from scipy.stats import chisquare
 
 from gramnet.boltzmann.likeness import KINDS, Likenesses, likenesses
 from gramnet.estimators.recipes import recipe_values
+from gramnet.estimators.treebank_data import TreebankData
 from gramnet.grammar.bracketing import Bracketing
 from gramnet.grammar.treebank import read_treebank
 from gramnet.parsing import by_blocks
 from gramnet.parsing.learned_parser import Calibration, LearnedParser
 from gramnet.parsing.request import Request
-from gramnet.runs.treebank_files import TreebankData
 from gramnet.runs.treebank_settings import TreebankSettings
 from gramnet.sampling.settings import Sampling
 from gramnet.sampling.weighted_draws import WeightedDraws

@@ -2,11 +2,9 @@
 
 import argparse
 import json
-import re
-import sys
-import warnings
 from typing import TYPE_CHECKING
 
+from gramnet.cli.caveats import telling
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
 from gramnet.cli.trusting import add_trust_argument
 
@@ -30,12 +28,8 @@ def run(argv: list[str]) -> None:
         given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
     opened = Run(arguments.run, trust=arguments.trust)
-    with warnings.catch_warnings():
-        if opened.caveat:  # It stands with the verdicts instead.
-            warnings.filterwarnings("ignore", re.escape(opened.caveat))
+    with telling(opened.caveat, arguments.json):
         judgements = opened.classify(texts, arguments.using)
-    if opened.caveat:
-        print(opened.caveat, file=sys.stderr if arguments.json else sys.stdout)
     for judgement in judgements:
         print(_as_json(judgement) if arguments.json else _for_people(judgement))
 

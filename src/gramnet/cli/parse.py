@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from gramnet.cli.caveats import telling
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
 from gramnet.cli.trusting import add_trust_argument
 from gramnet.errors import InputError
@@ -62,6 +63,9 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
 def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
     if sampling.method != "blocks":
         raise InputError(f"--method {sampling.method}: a learned parser's only method is blocks")
+    if arguments.prune or arguments.sweeps is not None:
+        flag = "--prune" if arguments.prune else "--sweeps"
+        raise InputError(f"{flag} is for a written grammar, and has no effect on a learned parser")
     sentences = given_sentences(arguments)
     from gramnet.estimators.treebank_parser import TreebankParser
     from gramnet.report.parser_text import describe
@@ -69,9 +73,13 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
     model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
     model.network_.to(sampling.device or "cpu")
     words = [model._parser.words(sentence, place) for place, sentence in sentences]
-    results = model.parse_all(
-        words, marginals=arguments.marginals, seed=arguments.seed, progress=not sys.stdout.isatty()
-    )
+    with telling(model._caveat, arguments.json):
+        results = model.parse_all(
+            words,
+            marginals=arguments.marginals,
+            seed=arguments.seed,
+            progress=not sys.stdout.isatty(),
+        )
     for (_, sentence), result in zip(sentences, results, strict=True):
         # People are shown the words that the spans count.
         yield (
@@ -109,7 +117,9 @@ def _argument_parser() -> argparse.ArgumentParser:
         "--marginals", action="store_true", help="give each constituent's probability and error"
     )
     parser.add_argument("--seed", type=natural, default=0, metavar="N")
-    parser.add_argument("--sweeps", type=natural, metavar="N", help="the sampling budget")
+    parser.add_argument(
+        "--sweeps", type=natural, metavar="N", help="the sampling budget, for a written grammar"
+    )
     add_trust_argument(parser)
     return parser
 

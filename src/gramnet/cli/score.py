@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from gramnet.cli.caveats import telling
 from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
 from gramnet.cli.trusting import add_trust_argument
 
@@ -25,7 +26,8 @@ def run(argv: list[str]) -> None:
 
     texts = [given_text(text, place) for place, text in sentences]
     model = LanguageModel.load(arguments.run, trust=arguments.trust)
-    scored = model.surprisals(texts, arguments.using)
+    with telling(model._caveat, arguments.json):
+        scored = model.surprisals(texts, arguments.using)
     for (_, sentence), text, steps, symbols in zip(
         sentences, texts, scored, model._symbols(texts), strict=True
     ):

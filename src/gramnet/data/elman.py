@@ -2,6 +2,11 @@
 
 import random
 
+NAME = "a small generated language, in the manner of Elman (1990)"
+CAVEAT = (
+    "This network learned from a built-in toy language of 20 words. Its figures and probabilities "
+    "say nothing about English: give data.train to learn from real sentences."
+)
 NOUNS = {
     "human": ("man", "woman", "boy", "girl"),
     "animal": ("cat", "dog", "mouse"),

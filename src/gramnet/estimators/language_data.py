@@ -10,10 +10,11 @@ from gramnet.encoding.vocabulary import UNKNOWN, with_vocabulary
 from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.runs.corpus import split_note
+from gramnet.runs.corpus import caveat_of, split_note
 from gramnet.runs.folder import RunFolder
-from gramnet.runs.language_files import Texts, store_texts
+from gramnet.runs.language_files import store_texts
 from gramnet.runs.language_settings import LanguageSettings
+from gramnet.runs.texts import Texts
 from gramnet.sequences import Sequences
 
 
@@ -79,6 +80,7 @@ class LanguageData:
         notes = [
             *texts.readings,
             split_note(texts.origin, texts.train, texts.validation, texts.test),
+            *filter(None, [caveat_of(texts.origin)]),
             f"The alphabet has {counted(len(self.encoder.alphabet) - 1, 'symbol')}, seen at least "
             f"{counted(least, 'time')} in training. The rest are {UNKNOWN}: {', '.join(shares)}.",
         ]

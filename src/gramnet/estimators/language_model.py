@@ -1,6 +1,7 @@
 """`gramnet.LanguageModel`."""
 
 import time
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -22,10 +23,12 @@ from gramnet.extraction.probabilistic import ProbabilisticExtraction, Probabilis
 from gramnet.networks.batch import Batch
 from gramnet.networks.checkpoint_files import Checkpoint, restored
 from gramnet.networks.language_network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.runs.corpus import caveat_of
 from gramnet.runs.folder import RunFolder
-from gramnet.runs.language_files import Texts, held_out, stored_texts
+from gramnet.runs.language_files import stored_texts
 from gramnet.runs.language_settings import LanguageSettings
 from gramnet.runs.settings import SentenceFiles
+from gramnet.runs.texts import Texts, held_out
 from gramnet.sequences import Sequences
 from gramnet.training.language_module import LanguageModule
 
@@ -113,6 +116,10 @@ class LanguageModel(TextEstimator):
         self.automaton_ = found.automaton
         return found
 
+    @property
+    def _caveat(self) -> str | None:
+        return caveat_of(self._fitted_data.texts.origin)
+
     def _strings(self, texts: list[str]) -> Sequences:
         encoder = self._fitted_data.encoder
         return encoder.sequences([encoder.encodings(text)[0] for text in texts])
@@ -126,6 +133,8 @@ class LanguageModel(TextEstimator):
         if using not in ("network", "automaton"):
             raise InputError(f"using must be 'network' or 'automaton', not {using!r:.60}")
         strings = self._strings(texts)
+        if self._caveat:
+            warnings.warn(self._caveat, stacklevel=3)
         if using == "network":
             with self._threads(data.settings):
                 return self.network_.surprisals(strings)

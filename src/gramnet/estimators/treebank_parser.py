@@ -1,6 +1,7 @@
 """`gramnet.TreebankParser`."""
 
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any, Self
@@ -14,18 +15,20 @@ from gramnet.boltzmann.preferences import Biases, Couplings
 from gramnet.encoding.given_text import listed
 from gramnet.errors import InputError
 from gramnet.estimators.estimator import Estimator
+from gramnet.estimators.treebank_data import TreebankData
 from gramnet.estimators.treebank_results import write_results
 from gramnet.files import write_text
 from gramnet.grammar.bracketing import Bracketing, bracket_counts
 from gramnet.grammar.treebank import read_treebank
 from gramnet.grammar.trees import Tree
 from gramnet.networks.checkpoint_files import Checkpoint, restored
-from gramnet.parsing.learned_parser import Calibration, LearnedParser
+from gramnet.parsing.learned_parser import MAX_WORDS, Calibration, LearnedParser
 from gramnet.parsing.request import Request, Sentence
 from gramnet.parsing.results import Parse
+from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
+from gramnet.runs.corpus import caveat_of
 from gramnet.runs.folder import RunFolder
-from gramnet.runs.treebank_files import TreebankData
 from gramnet.runs.treebank_settings import TreebankSettings
 from gramnet.sampling.settings import Sampling
 from gramnet.training.calibrating import calibrated
@@ -69,8 +72,18 @@ class TreebankParser(Estimator):
         return trees
 
     def score(self, trees: Any, y: None = None) -> float:
-        """Labelled F1 from the trees' words alone, as evalb counts it, from 0 to 1."""
-        gold = read_treebank(trees).trees
+        """Labelled F1 from the trees' words alone, as evalb counts it, from 0 to 1.
+
+        Trees that are too long to parse are left out, with a warning.
+        """
+        given = read_treebank(trees)
+        if not (gold := given.up_to(MAX_WORDS).trees):
+            raise InputError(f"there are no trees of at most {MAX_WORDS} words to score")
+        if too_long := len(given.trees) - len(gold):
+            warnings.warn(
+                f"the score leaves out {counted(too_long, 'tree')} of more than {MAX_WORDS} words",
+                stacklevel=2,
+            )
         found = self.predict([tree.words for tree in gold])
         return bracket_counts(gold, map(Bracketing.of, found)).f1
 
@@ -94,6 +107,7 @@ class TreebankParser(Estimator):
             raise InputError(f"sampling is a Sampling whose method is blocks, not {sampling!r:.60}")
         request = Request.of(marginals, readings, biases, couplings, seed)
         words = self._parser.words(sentence, "the sentence")
+        self._warn_of_toy_data()
         return self._parsed([sentence], [words], request, sampling)[0]
 
     def parse_all(
@@ -102,6 +116,7 @@ class TreebankParser(Estimator):
         """Parse in order, many sentences at a time."""
         request, given = Request.of(marginals, seed=seed), listed(sentences, "the sentences")
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
+        self._warn_of_toy_data()
 
         def parses() -> Iterator[Parse]:
             with ProgressBar("parsing", len(given), unit="sentence") as bar:
@@ -127,6 +142,14 @@ class TreebankParser(Estimator):
     def _parser(self) -> LearnedParser:
         check_is_fitted(self)
         return self._learned
+
+    @property
+    def _caveat(self) -> str | None:
+        return caveat_of(self._fitted_data.origin)
+
+    def _warn_of_toy_data(self) -> None:
+        if self._caveat:
+            warnings.warn(self._caveat, stacklevel=3)
 
     def _parsed(
         self,

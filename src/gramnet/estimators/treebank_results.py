@@ -4,6 +4,7 @@ from pathlib import Path
 
 from lightning.pytorch.loggers import TensorBoardLogger
 
+from gramnet.estimators.treebank_data import TreebankData
 from gramnet.estimators.uncertainty import interval_metrics
 from gramnet.files import write_text
 from gramnet.grammar.bracketing import Bracketing
@@ -22,7 +23,6 @@ from gramnet.report.treebank import write_treebank_report
 from gramnet.runs.finishing import finish_run
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.predictions import write_table
-from gramnet.runs.treebank_files import TreebankData
 from gramnet.training.supervisor import Record
 
 

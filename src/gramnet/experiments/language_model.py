@@ -7,8 +7,9 @@ from gramnet.estimators.language_data import LanguageData
 from gramnet.estimators.language_model import LanguageModel
 from gramnet.experiments.job import Job
 from gramnet.experiments.terminal import print_closing_table
-from gramnet.runs.language_files import load_texts, stored_texts
+from gramnet.runs.language_files import stored_texts
 from gramnet.runs.language_settings import LanguageSettings
+from gramnet.runs.texts import load_texts
 
 _ROWS = {
     "val/perplexity": ("validation perplexity", "{:,.3f}"),

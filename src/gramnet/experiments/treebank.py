@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from gramnet.estimators.treebank_data import TreebankData
 from gramnet.estimators.treebank_parser import TreebankParser
 from gramnet.experiments.job import Job
 from gramnet.experiments.terminal import print_closing_table
 from gramnet.grammar.treebank import read_treebank
-from gramnet.runs.treebank_files import TreebankData
 
 _ROWS = {
     "val/f1": ("validation F1", "{share}"),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramnet.automata.dfa import Automaton
-from gramnet.data import standin
+from gramnet.data import elman, river, standin
 from gramnet.data.examples import Example, fold_of, split
 from gramnet.data.languages import built_in_language, read_target
 from gramnet.data.random_strings import draw_examples, source_of
@@ -118,8 +118,8 @@ def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:
 
 
 def caveat_of(origin: str) -> str | None:
-    """What to know before believing any verdict that was learned from these sentences."""
-    return standin.CAVEAT if origin == standin.NAME else None
+    """What to know before believing anything that was learned from these sentences."""
+    return {toy.NAME: toy.CAVEAT for toy in (standin, elman, river)}.get(origin)
 
 
 def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str:

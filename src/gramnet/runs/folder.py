@@ -22,6 +22,7 @@ from gramnet.runs.settings import TrainedSettings
 FORMAT = "gramnet-run"
 # Of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
 VERSION = 2
+_COMMANDS = {"classifier": "classify", "language_model": "score", "treebank": "parse"}
 
 Settings = TypeVar("Settings", bound=TrainedSettings)
 
@@ -90,8 +91,12 @@ class RunFolder:
 
     def settings(self, kind: type[Settings], task: str) -> Settings:
         """Reading them imports nothing. A stored run has no say in trust, or in where we cache."""
-        if self.task() != task:
-            raise InputError(f"{self.path}: this is a {self.task()} run, not a {task} run")
+        if (own := self.task()) != task:
+            command = f"gramnet {_COMMANDS[own]}, or " if own in _COMMANDS else ""
+            raise InputError(
+                f"{self.path}: this is a {own} run, not a {task} run: use it with {command}"
+                "gramnet.load_run in Python"
+            )
         with self.description() as run:
             values = run["settings"]
             if "cache" in values["data"]:

@@ -1,131 +1,46 @@
-"""A treebank run's trees: how they are split, and how its folder stores them."""
+"""What a learned parser keeps in its run's folder: its trees and its encoder."""
 
-import math
-from collections import Counter
-from dataclasses import asdict, dataclass, replace
-from importlib.resources import files
+from dataclasses import asdict
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from gramnet.encoding.spelling import Spelling
-from gramnet.encoding.tokeniser import Tokeniser
 from gramnet.encoding.treebank_encoder import TreebankEncoder
-from gramnet.encoding.word_vectors import WordVectors
-from gramnet.errors import InputError
 from gramnet.grammar.bracketing import Bracketing
-from gramnet.grammar.span_grammar import SpanGrammar
-from gramnet.grammar.treebank import Treebank, read_treebank
-from gramnet.parsing.learned_parser import MAX_WORDS
 from gramnet.runs.folder import RunFolder
 from gramnet.runs.treebank_settings import TreebankSettings
 
-SAMPLE = str(files("gramnet.data") / "corpus" / "river.mrg")
-MAX_VALIDATION = 1000  # trees
-
 _SPLITS = ("train", "validation", "test")
-_ENCODER = TypeAdapter(TreebankEncoder)
-_SAMPLE_NOTE = "No data.train, so this is the built-in sample, which is tiny and model-labelled."
+_REMARKS = ("training_notes", "test_note", "origin")
 
 Trees = tuple[Bracketing, ...]
 
 
-@dataclass(frozen=True)
-class TreebankData:
-    settings: TreebankSettings
-    encoder: TreebankEncoder
-    train: Trees
-    validation: Trees
-    test: Trees
-    training_notes: tuple[str, ...]
-    test_note: str | None = None
+def store_trees(
+    folder: RunFolder, settings: TreebankSettings, encoder: TreebankEncoder, parts: dict[str, Any]
+) -> None:
+    data = {name: tree_rows(parts[name]) for name in _SPLITS}
+    folder.begin(settings, asdict(encoder), data | {name: parts[name] for name in _REMARKS})
 
-    @classmethod
-    def of_files(cls, settings: TreebankSettings) -> "TreebankData":
-        data = settings.data
-        treebank, name = read_treebank(data.train or SAMPLE), data.train or "the sample"
-        notes = [_SAMPLE_NOTE] * (data.train is None) + [f"Read {name}: {treebank}."]
-        if data.test is not None:
-            test = read_treebank(data.test)
-            return cls.of(settings, treebank.trees, notes).tested_on(test, data.test)
-        rest, last = _split(treebank.trees, data.test_share, len(treebank.trees))
-        return cls.of(settings, rest, notes).tested_on(Treebank(last, {}), f"the end of {name}")
 
-    @classmethod
-    def of(cls, settings: TreebankSettings, trees: Trees, notes: list[str]) -> "TreebankData":
-        data = settings.data
-        rest, last = _split(trees, data.validation_share, MAX_VALIDATION)
-        short, validation = Treebank(rest, {}).up_to(data.max_words), Treebank(last, {})
-        validation = validation.up_to(data.max_words)
-        if len(short.trees) < settings.training.processes:
-            raise InputError(
-                f"too few trees of at most {data.max_words} words (data.max_words) are left to "
-                "train on, once those for validation and testing are held out"
-            )
-        grammar = SpanGrammar.read_off(short.trees, settings.model.symbols)
-        train = tuple(tree for tree in short.trees if grammar.derivation(tree) is not None)
-        left_out = Counter(short.left_out)
-        left_out += {"with no phrase, or a rare chain of labels": len(short.trees) - len(train)}
-        if not train:
-            raise InputError("every tree has a chain of labels that is too rare to learn")
-        sentences = [tree.words for tree in train]
-        vectors = None if data.model is None else WordVectors.of(data.model, data.layer)
-        encoder = TreebankEncoder(grammar, Tokeniser.of(sentences), Spelling.of(sentences), vectors)
-        notes = [*notes, f"Training on {Treebank(train, dict(left_out))}."]
-        if validation.trees:
-            notes.append(f"Validating on the end, held out: {validation}.")
-        else:
-            notes.append("There are no validation trees, so the probabilities are not calibrated.")
-        return cls(settings, encoder, train, validation.trees, (), tuple(notes))
+def stored_trees(folder: RunFolder) -> tuple[dict[str, Any], TreebankEncoder]:
+    """The parts that `store_trees` was given, by name, and the encoder."""
+    with folder.description() as run:
+        encoder = TypeAdapter(TreebankEncoder).validate_python(run["encoder"])
+    with folder.reading("data.json") as data:
+        trees = {name: tuple(map(_tree, data[name])) for name in _SPLITS}
+        notes = {"training_notes": tuple(data["training_notes"]), "test_note": data["test_note"]}
+        return {**trees, **notes, "origin": str(data.get("origin", ""))}, encoder
 
-    def tested_on(self, test: Treebank, name: str) -> "TreebankData":
-        test = test.up_to(MAX_WORDS)
-        if not test.trees:
-            raise InputError(f"{name}: no trees of at most {MAX_WORDS} words to test on")
-        note = f"Testing on {name}: {test}."
-        known = {tree.words for tree in (*self.train, *self.validation)}
-        if seen := sum(tree.words in known for tree in test.trees):
-            note += f" Sentences that are in the training data too: {seen:,}."
-        return replace(self, test=test.trees, test_note=note)
 
-    @property
-    def notes(self) -> list[str]:
-        return [*self.training_notes, *filter(None, [self.test_note])]
-
-    @property
-    def identity(self) -> object:
-        return asdict(self.encoder), self._rows(self.train), self._rows(self.validation)
-
-    def store(self, folder: RunFolder) -> None:
-        data: dict[str, Any] = {name: self._rows(getattr(self, name)) for name in _SPLITS}
-        data |= {"training_notes": self.training_notes, "test_note": self.test_note}
-        folder.begin(self.settings, asdict(self.encoder), data)
-
-    @classmethod
-    def stored(cls, folder: RunFolder, settings: TreebankSettings) -> "TreebankData":
-        with folder.description() as run:
-            encoder = _ENCODER.validate_python(run["encoder"])
-        with folder.reading("data.json") as data:
-            train, validation, test = (tuple(map(_tree, data[name])) for name in _SPLITS)
-            notes = tuple(data["training_notes"]), data["test_note"]
-        return cls(settings, encoder, train, validation, test, *notes)
-
-    @staticmethod
-    def _rows(trees: Trees) -> list[Any]:
-        return [
-            [" ".join(words), " ".join(tags), [[*span, *c] for span, c in sorted(chains.items())]]
-            for words, tags, chains in trees
-        ]
+def tree_rows(trees: Trees) -> list[Any]:
+    return [
+        [" ".join(words), " ".join(tags), [[*span, *c] for span, c in sorted(chains.items())]]
+        for words, tags, chains in trees
+    ]
 
 
 def _tree(row: list[Any]) -> Bracketing:
     words, tags, phrases = row
     chains = {(start, end): tuple(chain) for start, end, *chain in phrases}
     return Bracketing(tuple(words.split()), tuple(tags.split()), chains)
-
-
-def _split(trees: Trees, share: float, most: int) -> tuple[Trees, Trees]:
-    """The last trees are held out. Trees drawn at random would share their documents' words with
-    the training trees, and the parser would look better and surer than it is on new text."""
-    cut = max(len(trees) - min(math.ceil(share * len(trees)), most), 1)
-    return trees[:cut], trees[cut:]
