@@ -209,7 +209,7 @@ def test_a_bad_answer_is_named(model, message):
         ({"alphabet": []}, "at least one symbol"),
         ({"alphabet": "aab"}, "more than once"),
         ({"strings": ["ab", float("nan")]}, r"strings\[1\] is nan"),
-        ({"strings": "abab"}, "a list of strings"),
+        ({"strings": "abab"}, "expected a list"),
         ({"strings": []}, "at least one string"),
         ({"strings": [[0, 1]]}, "symbols are text"),
         ({"strings": [[["a"]]]}, "a sequence of symbols"),

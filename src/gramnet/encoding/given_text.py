@@ -4,28 +4,15 @@ from collections.abc import Iterable, Mapping, Set
 from numbers import Integral
 from typing import Any
 
+from gramnet.checks import rows_of
 from gramnet.data.fields import normalised
 from gramnet.errors import InputError
-from gramnet.files import check_unicode, naming
-
-
-def listed(values: Any, what: str) -> list[Any]:
-    """The rows of a column, in order."""
-    if hasattr(values, "columns"):  # A data frame would give its columns' names.
-        if len(values.columns) != 1:
-            raise InputError(f"{what}: give one column of the table, not {len(values.columns)}")
-        values = values[values.columns[0]]
-    is_ordered = isinstance(values, Iterable) and not isinstance(values, Mapping | Set)
-    if not is_ordered or isinstance(values, str | bytes) or getattr(values, "ndim", 1) == 0:
-        raise InputError(f"{what}: expected a list, an array or a column, not {values!r:.60}")
-    return values.tolist() if hasattr(values, "tolist") else list(values)
+from gramnet.files import naming
 
 
 def given_texts(sentences: Any, by_characters: bool = False) -> list[str]:
     """Each as a file's reader would give it."""
-    rows = listed(sentences, "the sentences")
-    if getattr(sentences, "shape", ())[1:] == (1,) and not hasattr(sentences, "columns"):
-        rows = [cell for (cell,) in rows]  # one column, as scikit-learn's tools pass it
+    rows = rows_of(sentences, "the sentences")
     return [given_text(row, f"sentence {at}", by_characters) for at, row in enumerate(rows, 1)]
 
 
@@ -38,9 +25,8 @@ def given_text(sentence: Any, place: str, by_characters: bool = False) -> str:
                     "; is a cell empty?" if sentence is None or isinstance(sentence, float) else ""
                 )
                 raise InputError(f"expected text or a list of symbols, not {sentence!r:.60}{hint}")
-            symbols = listed(sentence, "its symbols")
+            symbols = rows_of(sentence, "its symbols")
             sentence = " ".join(_symbol(symbol, by_characters) for symbol in symbols)
-        check_unicode(sentence, "it")
         return normalised(sentence)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from gramnet.checks import rows_of
 from gramnet.data.fields import as_label
-from gramnet.encoding.given_text import listed
 from gramnet.errors import InputError
 from gramnet.plurals import counted
 
@@ -18,7 +18,7 @@ def given_labels(labels: Any, count: int) -> list[Label]:
     is_one_column = isinstance(labels, np.ndarray) and labels.shape[1:] == (1,)
     labels = labels[:, 0] if is_one_column else labels
     found = [
-        label.item() if hasattr(label, "item") else label for label in listed(labels, "labels")
+        label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
     ]
     _check_count(found, "label", count)
     for number, label in enumerate(found, 1):
@@ -29,7 +29,7 @@ def given_labels(labels: Any, count: int) -> list[Label]:
 
 def given_groups(groups: Any, count: int) -> list[str | None]:
     """None for a sentence in no group, as an empty cell is."""
-    found = [None] * count if groups is None else listed(groups, "groups")
+    found = [None] * count if groups is None else list(rows_of(groups, "groups"))
     _check_count(found, "group", count)
     return [None if each is None or str(each) in _EMPTY_CELLS else str(each) for each in found]
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from sklearn.utils.validation import check_is_fitted
 
 from gramnet.boltzmann.preferences import Biases, Couplings
-from gramnet.encoding.given_text import listed
+from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.estimators.estimator import Estimator
 from gramnet.estimators.treebank_data import TreebankData
@@ -114,7 +114,8 @@ class TreebankParser(Estimator):
         self, sentences: Any, *, marginals: bool = False, seed: int = 0, progress: bool = True
     ) -> Iterator[Parse]:
         """Parse in order, many sentences at a time."""
-        request, given = Request.of(marginals, seed=seed), listed(sentences, "the sentences")
+        request = Request.of(marginals, seed=seed)
+        given = list(rows_of(sentences, "the sentences"))
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
         self._warn_of_toy_data()
 

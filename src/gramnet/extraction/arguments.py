@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from gramnet.checks import in_order
+from gramnet.checks import in_order, rows_of
 from gramnet.errors import InputError
 from gramnet.extraction.evidence import constant
 from gramnet.sequences import Sequences
@@ -32,9 +32,9 @@ def sampled(
     most: int | None = MOST_STRINGS,
 ) -> list[Sequence[str]]:
     """In random order, so that the first few are a fair sample too."""
-    if isinstance(strings, str | bytes) or not isinstance(strings, Iterable):
-        raise InputError(f"{name} must be a list of strings, not a {type(strings).__name__}")
-    listed = list(strings)
+    if isinstance(strings, np.ndarray) and strings.ndim == 2:  # Even one column is of symbols.
+        strings = list(strings)
+    listed = list(rows_of(strings, name, any_order=True))
     for kind in set(map(type, listed)):
         if issubclass(kind, Set | Mapping) or not issubclass(kind, Iterable):
             number = [*map(type, listed)].index(kind)

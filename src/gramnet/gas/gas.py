@@ -1,17 +1,20 @@
 """Growing Neural Gas (Fritzke 1995): a vector quantiser that adds units where its error is."""
 
+from numbers import Real
 from typing import NamedTuple
 
 import networkx
 import torch
 from torch import Tensor, nn
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.gas.growth import NO_EDGE, Rules, Slots, grow, grow_sequentially
 from gramnet.gas.lloyd import lloyd_step
 from gramnet.gas.search import ROWS_AT_ONCE, two_nearest
 
 MAX_UNITS = 5000  # edges are a dense matrix
+_SEEDS = range(-(2**63), 2**64)  # that torch takes
 _SIGNALS_PER_UNIT = 300  # Fritzke's lambda
 _PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
 _POLISH_STEPS = 50
@@ -38,6 +41,8 @@ class GrowingNeuralGas(nn.Module):
 
     def __init__(self, dimensions: int, max_units: int, *, batched: bool = False):
         super().__init__()
+        dimensions = whole_number(dimensions, "dimensions")
+        max_units = whole_number(max_units, "max_units")
         if dimensions < 1 or not 2 <= max_units <= MAX_UNITS:
             raise InputError(f"a gas has at least 1 dimension and from 2 to {MAX_UNITS} units")
         self._batched = batched
@@ -76,7 +81,11 @@ class GrowingNeuralGas(nn.Module):
         If there are units enough for all the distinct points, each may simply get its own.
         """
         points = self._checked(points)
-        units = len(self.positions) if units is None else units
+        if isinstance(units, Real) and float(units).is_integer():  # such as len(points) / 10
+            units = int(units)
+        units = len(self.positions) if units is None else whole_number(units, "units")
+        if (seed := whole_number(seed, "the seed")) not in _SEEDS:
+            raise InputError("the seed must fit in 64 bits")
         if not 2 <= units <= len(self.positions) or not target_error >= 0:
             raise InputError(
                 f"units must be from 2 to {len(self.positions)}, and target_error at least 0"

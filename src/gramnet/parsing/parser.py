@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from gramnet.boltzmann.exact_weights import Problem
 from gramnet.boltzmann.preferences import Biases, Couplings, with_preferences
+from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.grammar.reading import as_grammar
 from gramnet.grammar.rules import Grammar
@@ -18,7 +19,7 @@ from gramnet.parsing.by_blocks import parse_by_blocks
 from gramnet.parsing.by_single_units import parse_by_single_units
 from gramnet.parsing.compiled import CompiledGrammar
 from gramnet.parsing.fragments import Diagnosis, diagnose
-from gramnet.parsing.request import Request, Sentence, check_many, sentence_text
+from gramnet.parsing.request import Request, Sentence, sentence_text
 from gramnet.parsing.results import Parse
 from gramnet.parsing.without_a_machine import at_a_glance, impossible
 from gramnet.progress import ProgressBar
@@ -88,7 +89,7 @@ class Parser:
         progress: bool = True,
     ) -> Iterator[Parse]:
         """Parse in order. On a torch device, several sentences go in one batch."""
-        check_many(sentences)
+        sentences = rows_of(sentences, "the sentences", any_order=True)
         parses = self._parse_in_batches(iter(sentences), Request.of(marginals, readings, seed=seed))
         count = len(sentences) if isinstance(sentences, Sized) else None
         return _with_progress(parses, count) if progress else parses

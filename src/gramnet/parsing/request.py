@@ -1,12 +1,12 @@
 """What a caller asks of the parser, checked once."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
-from numbers import Integral
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramnet.boltzmann.preferences import Biases, Couplings
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.grammar.reading import split_words
 
@@ -32,10 +32,7 @@ class Request(NamedTuple):
         couplings: Couplings | None = None,
         seed: int = 0,
     ) -> "Request":
-        if not isinstance(seed, Integral):
-            raise InputError(f"the seed {seed!r:.60} is not an integer")
-        if seed < 0:
-            raise InputError(f"the seed {seed} is negative")
+        seed = whole_number(int(seed) if isinstance(seed, bool) else seed, "the seed", least=0)
         return cls(marginals, readings, _strengths(biases), _strengths(couplings), seed)
 
     @property
@@ -71,10 +68,3 @@ def sentence_words(sentence: Sentence) -> list[str]:
     if len(words) > MAX_WORDS:
         raise InputError(f"{len(words):,} words, more than the limit of {MAX_WORDS}")
     return words
-
-
-def check_many(sentences: object) -> None:
-    if isinstance(sentences, str):
-        raise InputError("parse_all takes a list of sentences; parse takes one")
-    if not isinstance(sentences, Iterable) or hasattr(sentences, "columns"):  # a whole DataFrame
-        raise InputError(f"parse_all takes a list of sentences, not {type(sentences).__name__}")

@@ -2,7 +2,7 @@
 
 import random
 import warnings
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
@@ -13,6 +13,7 @@ import torch
 
 from gramnet.automata.description import Description
 from gramnet.automata.dfa import Automaton
+from gramnet.checks import rows_of
 from gramnet.encoding.encoded import (
     DiscreteEncoder,
     Encoded,
@@ -20,7 +21,7 @@ from gramnet.encoding.encoded import (
     sentence_scores,
     warn_of_foreign_symbols,
 )
-from gramnet.encoding.given_text import given_texts, listed
+from gramnet.encoding.given_text import given_texts
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.wording import usage_of
 from gramnet.errors import InputError
@@ -116,9 +117,8 @@ class Run:
     ) -> list[Judgement]:
         if using not in ("network", "automaton"):
             raise InputError(f"using={using!r}: choose network or automaton")
-        if isinstance(sentences, Set | Mapping):  # Each judgement names its sentence.
-            sentences = list(sentences)
-        given = [sentences] if isinstance(sentences, str) else listed(sentences, "the sentences")
+        many = [sentences] if isinstance(sentences, str) else sentences
+        given = list(rows_of(many, "the sentences", any_order=True))  # A judgement names its own.
         texts = given_texts(given, self._settings.data.by_characters)
         shown = [
             was if isinstance(was, str) else now for was, now in zip(given, texts, strict=True)

@@ -1,9 +1,10 @@
 """How the parser samples."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Literal, get_args
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 
 Method = Literal["blocks", "tempering", "annealing"]
@@ -24,8 +25,7 @@ class Sampling:
     def __post_init__(self) -> None:
         if not isinstance(self.method, str) or self.method not in get_args(Method):
             raise InputError(f"method={self.method}: choose blocks, tempering or annealing")
-        if not (isinstance(self.sweeps, Integral) and self.sweeps >= 1):
-            raise InputError(f"sweeps={self.sweeps!r}: give an integer above 0")
+        object.__setattr__(self, "sweeps", whole_number(self.sweeps, "sweeps", least=1))
         if not (isinstance(self.tolerance, Real) and 0 < self.tolerance < 1):
             raise InputError(f"tolerance={self.tolerance!r}: give a number between 0 and 1")
         if self.device is not None:
