@@ -22,5 +22,3 @@ def test_every_operation_does_what_it_does_to_tuples(rows):
     assert [*zip(*one.places(), strict=True)] == [
         (row, place) for row, first in enumerate(firsts) for place in range(len(first))
     ]
-    width = max([1, *map(len, firsts)])
-    assert one.padded().tolist() == [[*s, *[0] * (width - len(s))] for s in firsts]

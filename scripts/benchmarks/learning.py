@@ -22,6 +22,7 @@ from gramnet.data.standin import standin
 from gramnet.encoding.encoded import Encoded
 from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.encoding.windows import WindowEncoder
+from gramnet.sequences import Sequences
 from gramnet.training.classifier_module import ClassifierModule
 from gramnet.training.labelled import LabelledSequences
 
@@ -108,10 +109,17 @@ class PlainClassifier(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters(), 0.005, fused=True)
 
 
+def padded(strings: Sequences) -> np.ndarray:
+    """[strings, longest], with zeros after each one's end."""
+    rows = np.zeros((len(strings), strings.lengths.max(initial=1)), strings.values.dtype)
+    rows[strings.places()] = strings.values
+    return rows
+
+
 def mini_batches(device: str, epochs: int = 6) -> Comparison:
     data = tomita_strings(10_000)
     strings = data.sequences
-    parts = [torch.from_numpy(p).long() for p in (strings.padded(), strings.lengths, data.labels)]
+    parts = [torch.from_numpy(p).long() for p in (padded(strings), strings.lengths, data.labels)]
 
     class EpochClock(lightning.Callback):
         def __init__(self) -> None:
@@ -165,7 +173,7 @@ def classifying(device: str, folder: Path) -> Comparison:
     train(folder / "tomita", "experiment=tomita", "data.language=4", f"device={device}")
     run, data = load_run(folder / "tomita"), tomita_strings(100_000)
     strings = data.sequences
-    network, rows = run.network.to(device), strings.padded()
+    network, rows = run.network.to(device), padded(strings)
 
     def by_automaton() -> np.ndarray:
         return run.automaton.accepts_encoded(rows, strings.lengths)

@@ -73,13 +73,6 @@ class Sequences:
         whole, offsets = narrow.tobytes(), narrow.itemsize * self.offsets
         return [whole[start:end] for start, end in pairwise(offsets.tolist())]
 
-    def padded(self) -> np.ndarray:
-        """[sequences, longest, ...], with zeros after each one's end."""
-        mask = np.arange(self.lengths.max(initial=1)) < self.lengths[:, None]
-        rows = np.zeros((*mask.shape, *self.values.shape[1:]), self.values.dtype)
-        rows[mask] = self.values
-        return rows
-
     def places(self) -> tuple[np.ndarray, np.ndarray]:
         """For each of `values`: its sequence, and its position in that."""
         rows = np.repeat(np.arange(len(self)), self.lengths)

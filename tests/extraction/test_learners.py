@@ -111,4 +111,4 @@ def test_lookalikes_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
     evidence = Evidence(data, np.arange(200) % 2, np.ones(200))
     drawn = Lookalikes(evidence).draw(1000, evidence.weights, rng)
     assert set(drawn.lengths) == {20} and len(set(drawn.tuples()) - set(data.tuples())) > 700
-    assert np.isin(np.diff(drawn.padded()) % 5, (1, 2)).mean() > 0.97
+    assert np.isin(np.diff(drawn.values.reshape(-1, 20)) % 5, (1, 2)).mean() > 0.97

@@ -273,6 +273,7 @@ def test_a_non_sentence_gets_fragments_and_no_tree(method, prune, status):
     fragments, faults = machine.fragments(sentence)
     assert [(start, end) for start, end, _ in fragments] == [(0, 4), (4, 5)]
     assert parse.fragments == fragments * parse.exact
+    assert machine._diagnosis(parse) == (fragments, faults)
     assert faults == (
         "nothing expands S[0:5]",
         "nothing uses S[0:4]",

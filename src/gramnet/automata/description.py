@@ -6,6 +6,7 @@ from html import escape
 from typing import Any
 
 from gramnet.automata.io.tables import VERDICTS, Label
+from gramnet.percentages import percent
 from gramnet.plurals import counted
 
 _LISTED_STATES = 40  # in a terminal or a notebook
@@ -80,15 +81,10 @@ class Description:
         size = len(self.states)
         text = f"An automaton of {counted(size, 'state')}"
         if self.fidelity is not None:
-            text += f", with a fidelity of {percent(self.fidelity)} on {self._judged_on}"
+            text += f", with a fidelity of {percent(self.fidelity, 2)} on {self._judged_on}"
         sentences = counted(self.sentences, "sentence")
         text += f". In brackets: how often those symbols came, in {sentences}."
         return text + f" These are the {_LISTED_STATES} busiest states." * (size > _LISTED_STATES)
-
-
-def percent(fidelity: float) -> str:
-    """Never rounded up to all."""
-    return f"{min(fidelity, 0.9999) if fidelity < 1 else fidelity:.2%}"
 
 
 def state_rows(description: Description) -> list[tuple[str, str, str]]:

@@ -6,12 +6,9 @@ from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
 
 
-def final_states(table: np.ndarray, strings: Sequences, unknown: int = -1) -> np.ndarray:
-    """[strings]: where each string ends.
-
-    An index outside the table is read as the column `unknown`. If that is -1, so is the answer.
-    """
-    return run_stretches(table, unknown, strings.values, strings.offsets[:-1], strings.lengths)
+def final_states(table: np.ndarray, strings: Sequences) -> np.ndarray:
+    """[strings]: where each string ends, or -1 if it has an index outside the table."""
+    return run_stretches(table, -1, strings.values, strings.offsets[:-1], strings.lengths)
 
 
 def visited_states(table: np.ndarray, strings: Sequences) -> Sequences:
@@ -105,7 +102,10 @@ def predecessors(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def run_stretches(
     table: np.ndarray, unknown: int, symbols: np.ndarray, starts: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
-    """`final_states`, for any stretches of `symbols`."""
+    """`final_states`, for any stretches of `symbols`.
+
+    An index outside the table is read as the column `unknown`. If that is -1, so is the answer.
+    """
     finals = np.full(len(starts), -1, np.int32)
     for string in range(len(starts)):
         state = 0

@@ -51,13 +51,13 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
         seed=arguments.seed,
         progress=not sys.stdout.isatty(),  # On a screen, the answers show the progress.
     )
-    for place, sentence in sentences:
+    for place, _ in sentences:
         with naming(place if arguments.device is None else f"the batch that starts at {place}"):
             result = next(results)
         if arguments.json:
             yield result.to_json()
         else:
-            yield describe(result, None if result.tree else parser.fragments(sentence))
+            yield describe(result, None if result.tree else parser._diagnosis(result))
 
 
 def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""Pictures of automata and trees."""
+"""Pictures of automata and trees, and the look that all figures share."""

@@ -1,21 +1,18 @@
 """Sentences as the token vectors of a frozen Hugging Face model."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from gramnet.encoding.disk_cache import cached_file
 from gramnet.encoding.frozen_model import load_frozen_model
 from gramnet.encoding.symbols import Encoding
 from gramnet.english.tagging import TAGGER
 from gramnet.errors import InputError
-from gramnet.files import replacing
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 
@@ -60,11 +57,12 @@ class PretrainedEncoder:
         source = (self.model, fingerprint, self.layer, tuple(text for (text,) in encodings))
         if self.cache is None:
             return _vectors(*source, self.device)
-        key = json.dumps([_CACHE_VERSION, *source[1:]])
-        path = Path(self.cache, hashlib.sha256(key.encode()).hexdigest()[:32] + ".pt")
-        if not path.exists():
-            with replacing(path) as scratch:
-                torch.save(_vectors(*source, self.device), scratch)
+        path = cached_file(
+            self.cache,
+            "{}.pt",
+            [_CACHE_VERSION, *source[1:]],
+            lambda file: torch.save(_vectors(*source, self.device), file),
+        )
         return torch.load(path, weights_only=True)
 
 

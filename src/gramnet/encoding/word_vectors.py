@@ -1,20 +1,17 @@
 """A frozen language model's vector for each word: the mean over the word's tokens."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from gramnet.encoding.disk_cache import cached_file
 from gramnet.encoding.frozen_model import FrozenModel, full_name, load_frozen_model
 from gramnet.encoding.spelling import plain_words
 from gramnet.errors import InputError
-from gramnet.files import replacing
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 
@@ -46,11 +43,12 @@ class WordVectors:
         if cache is None:
             vectors = self._computed(frozen, sentences, device)
         else:
-            key = json.dumps([_CACHE_VERSION, self.fingerprint, self.layer, sentences])
-            path = Path(cache, f"words_{hashlib.sha256(key.encode()).hexdigest()[:32]}.npy")
-            if not path.exists():
-                with replacing(path) as scratch:
-                    np.save(scratch, self._computed(frozen, sentences, device))
+            path = cached_file(
+                cache,
+                "words_{}.npy",
+                [_CACHE_VERSION, self.fingerprint, self.layer, sentences],
+                lambda file: np.save(file, self._computed(frozen, sentences, device)),
+            )
             vectors = np.load(path)
         return Sequences.of_flat(vectors, [len(words) for words in sentences])
 

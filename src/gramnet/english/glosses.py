@@ -7,6 +7,7 @@ from gramnet.english import lexicon
 from gramnet.english.fine_tags import tag_of
 from gramnet.english.tagging import Word
 
+ITSELF = "the word itself"  # how a function word's meaning starts
 _CLASSES = {
     "n1": ("wh-pronoun", "who what"),
     "n2": ("common noun", "teacher books"),
@@ -109,7 +110,7 @@ def tag_gloss(symbol: str) -> tuple[str, tuple[str, ...]]:
     if symbol == ",":
         return "comma, colon or semicolon", ()
     kind = lexicon.CLOSED_CLASS.get(symbol, "function word")
-    return f"the word itself: {_FUNCTION_WORDS.get(kind, kind)}", ()
+    return f"{ITSELF}: {_FUNCTION_WORDS.get(kind, kind)}", ()
 
 
 @cache

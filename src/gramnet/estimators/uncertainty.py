@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import beta
 
-from gramnet.report.metrics import GROUP_SIZES, percent
+from gramnet.percentages import percent
+from gramnet.report.metrics import GROUP_SIZES
 
 
 def interval_metrics(key: str, hits: ArrayLike, sizes: ArrayLike) -> dict[str, float]:

@@ -1,1 +1,1 @@
-"""The only code that knows Hydra: a short file for each task, and what they share."""
+"""What `gramnet train` runs under Hydra: a short file for each task, and what they share."""

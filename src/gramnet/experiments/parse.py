@@ -64,10 +64,8 @@ def run(config: dict[str, Any], folder: Path) -> float:
         sketcher = Parser(grammar, section.prune, rough(sampling))
         sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
         shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
-    failures = [
-        (parse, parser.fragments(parse.sentence, seed=seed))
-        for parse in [parse for parse in parses if not parse.tree][:_SHOWN]
-    ]
+    failed = [parse for parse in parses if not parse.tree][:_SHOWN]
+    failures = [(parse, parser._diagnosis(parse)) for parse in failed]
     annealing = _annealing(grammar, section, shown[0], seed) if shown else None
     figures = write_parse_report(
         folder, parses, shown, failures, annealing, metrics, settings.model_dump()

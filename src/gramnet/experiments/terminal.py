@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gramnet.report.metrics import group_figures, percent
+from gramnet.percentages import percent
+from gramnet.report.metrics import group_figures
 
 
 def print_notes(notes: list[str]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gramnet.automata.description import Description, percent
+from gramnet.automata.description import Description
 from gramnet.automata.io.tables import Label
 from gramnet.automata.usage import Usage
 from gramnet.checks import whole_number
 from gramnet.drawing.templating import templates
 from gramnet.errors import InputError
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
+from gramnet.percentages import percent
 from gramnet.plurals import counted
 
 _LISTED_SIZES = 12
@@ -64,7 +65,9 @@ class Extraction:
         return self._best_within(max(_SMALL, sizes[0]))
 
     def __str__(self) -> str:
-        by_label = ", ".join(f"{k!r} {percent(share)}" for k, share in self.label_fidelity.items())
+        by_label = ", ".join(
+            f"{k!r} {percent(share, 2)}" for k, share in self.label_fidelity.items()
+        )
         curve = _frontier(self.tradeoff)
         curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
         curve = sorted((dict(curve) | {len(self.automaton): self.fidelity}).items())
@@ -74,7 +77,7 @@ class Extraction:
                 f"Fidelity by label: {by_label}.",
                 self._searched,
                 "states  fidelity",
-                *(f"{states:6,}  {percent(fidelity):>8}" for states, fidelity in curve),
+                *(f"{states:6,}  {percent(fidelity, 2):>8}" for states, fidelity in curve),
             ]
         )
 
@@ -92,7 +95,7 @@ class Extraction:
     @property
     def _headline(self) -> str:
         size = counted(len(self.automaton), "state")
-        share = percent(self.fidelity)
+        share = percent(self.fidelity, 2)
         return f"An automaton of {size} agrees with the model on {share} of {self._judged_on}."
 
     @property
@@ -103,21 +106,12 @@ class Extraction:
         )
 
     def _curve(self) -> str:
-        from matplotlib.figure import Figure  # It is slow to load.
-        from matplotlib.ticker import PercentFormatter
+        from gramnet.drawing.sizes import size_against_fidelity  # Matplotlib is slow to load.
+        from gramnet.drawing.style import styled
 
-        figure = Figure((5.2, 2.6), layout="constrained")
-        axes = figure.subplots()
-        axes.plot(*zip(*self.tradeoff, strict=True), ".", color="#999999", label="tried")
-        axes.step(*zip(*_frontier(self.tradeoff), strict=True), where="post", color="#2266aa")
-        axes.plot(len(self.automaton), self.fidelity, "o", color="#dd6622", label="chosen")
-        axes.set(xscale="log", xlabel="states", ylabel="fidelity")
-        axes.xaxis.set_major_formatter("{x:,g}")
-        axes.xaxis.set_minor_formatter("{x:g}" if self.tradeoff[-1][0] < 10 else "")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.legend(frameon=False, loc="lower right")
-        figure.savefig(picture := io.StringIO(), format="svg", metadata={"Date": None})
+        small = len(self._small[0]) if self._small else None
+        figure = size_against_fidelity(self.tradeoff, len(self.automaton), small, "chosen")
+        styled(figure.savefig)(picture := io.StringIO(), format="svg", metadata={"Date": None})
         return "<svg" + picture.getvalue().partition("<svg")[2]
 
 

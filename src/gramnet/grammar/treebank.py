@@ -51,8 +51,6 @@ class Treebank:
 
 def read_treebank(source: Any) -> Treebank:
     """From the path of a file or a folder, or from trees: NLTK's, ours, or bracketed text."""
-    if isinstance(source, Treebank):
-        return source
     if isinstance(source, str) and not source:
         raise InputError("the treebank's path is empty")
     unread: tuple[str, ...] = ()

@@ -44,8 +44,11 @@ def diagnose(written: WrittenLayer, words: Sequence[str]) -> Diagnosis:
             best = next(best_first(rules, layer.bests, scores, cells, (symbol, start, end)))
             tree = written.tree(words, best)
         fragments.append(Fragment(start, end, tree))
+    return diagnosis_of(written, fragments)
 
-    root = f"{written.symbol_labels[rules.start]}[0:{len(words)}]"
+
+def diagnosis_of(written: WrittenLayer, fragments: Sequence[Fragment]) -> Diagnosis:
+    root = f"{written.symbol_labels[written.layer.rules.start]}[0:{fragments[-1].end}]"
     names = [
         f"{tree.label}[{start}:{end}]" if isinstance(tree, Tree) else f"{tree!r}[{start}:{end}]"
         for start, end, tree in fragments

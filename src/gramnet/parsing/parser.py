@@ -18,7 +18,7 @@ from gramnet.grammar.rules import Grammar
 from gramnet.parsing.by_blocks import parse_by_blocks
 from gramnet.parsing.by_single_units import parse_by_single_units
 from gramnet.parsing.compiled import CompiledGrammar
-from gramnet.parsing.fragments import Diagnosis, diagnose
+from gramnet.parsing.fragments import Diagnosis, diagnose, diagnosis_of
 from gramnet.parsing.request import Request, Sentence, sentence_text
 from gramnet.parsing.results import Parse
 from gramnet.parsing.without_a_machine import at_a_glance, impossible
@@ -120,6 +120,12 @@ class Parser:
 
         request = Request.of(biases=biases, couplings=couplings)
         return exported(self._problem(sentence, request), self._compiled.written, request)
+
+    def _diagnosis(self, parse: Parse) -> Diagnosis:
+        """Of a result without a tree. One that is `not_found` holds no fragments yet."""
+        if parse.fragments:
+            return diagnosis_of(self._compiled.written, parse.fragments)
+        return self.fragments(parse.sentence)
 
     def _parse_in_batches(self, sentences: Iterator[Sentence], request: Request) -> Iterator[Parse]:
         while batch := list(islice(sentences, self._batch_size())):

@@ -8,6 +8,7 @@ from gramnet.automata.description import Description, Gloss, state_rows
 from gramnet.automata.dfa import Automaton
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.drawing.diagram import LEAST_DRAWN
+from gramnet.english.glosses import ITSELF
 from gramnet.plurals import counted
 from gramnet.report.page import Block, Table
 
@@ -95,7 +96,7 @@ def groups_table(description: Description) -> Block:
 def glossary(glosses: Mapping[str, Gloss], caption: str) -> list[Block]:
     tags, words = [], []
     for symbol, gloss in glosses.items():
-        if gloss.meaning.startswith("the word itself"):
+        if gloss.meaning.startswith(ITSELF):
             words.append((symbol, gloss.meaning))
         else:
             tags.append((symbol, gloss.meaning, ", ".join(gloss.words)))

@@ -14,8 +14,10 @@ from gramnet.automata.dfa import Automaton
 from gramnet.automata.usage import Worded
 from gramnet.drawing.automaton_svg import Look, automaton_svg
 from gramnet.drawing.diagram import Diagram, plan_diagram
+from gramnet.drawing.sizes import size_against_fidelity
 from gramnet.encoding.encoded import DiscreteEncoder
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.report import classifier_plots as plots
 from gramnet.report.automaton_tables import glossary, groups_table, states_table, transitions_table
@@ -27,7 +29,6 @@ from gramnet.report.metrics import (
     automaton_size,
     interval_in_words,
     metric_in_words,
-    percent,
     record_section,
 )
 from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
@@ -182,7 +183,7 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
         blocks.append(Plot("hidden_states", figure, caption, wide=False))
     if view.tradeoff:
         small = len(view.small.states) if view.small else None
-        figure = plots.size_against_fidelity(view.tradeoff, len(view.exported.states), small)
+        figure = size_against_fidelity(view.tradeoff, len(view.exported.states), small)
         caption = f"Each automaton tried. Its fidelity is measured on {view.judged_on}."
         blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))
     if view.disagreements:

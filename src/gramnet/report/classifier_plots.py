@@ -8,9 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gramnet.report.curves import percent_axis, plot_by_size
-from gramnet.report.metrics import percent
-from gramnet.report.style import BLUE, GREY, HALF_PAGE, INK, ORANGE, styled
+from gramnet.drawing.style import BLUE, GREY, HALF_PAGE, INK, ORANGE, styled
+from gramnet.percentages import percent
 
 _UNITS_ON_TOP = 200  # A larger gas would hide the states, so it lies under them.
 _CLASSES = (("grammatical", True, BLUE), ("ungrammatical", False, ORANGE))
@@ -87,22 +86,4 @@ def hidden_states(
     axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"component 2 ({shares[1]:.0%})")
     figure.legend(loc="outside lower center", ncols=3, markerscale=1.8, handletextpad=0)
-    return figure
-
-
-@styled
-def size_against_fidelity(
-    tradeoff: Sequence[tuple[int, float]], exported: int, small: int | None
-) -> Figure:
-    figure = Figure((HALF_PAGE, 4.3))
-    axes = figure.subplots()
-    sizes, fidelities = zip(*sorted(tradeoff), strict=True)
-    best = np.maximum.accumulate(fidelities)
-    axes.step(sizes, best, where="post", color=BLUE, alpha=0.4, label="best up to that size")
-    plot_by_size(axes, tradeoff, exported)
-    if small:
-        axes.axvline(small, color=GREY, linewidth=1, linestyle=":", label="the small one")
-    axes.set(title="Size against fidelity", ylabel="fidelity")
-    percent_axis(axes)
-    figure.legend(loc="outside lower center", ncols=2, columnspacing=1.2, handletextpad=0.4)
     return figure

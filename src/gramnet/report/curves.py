@@ -1,17 +1,16 @@
-"""Learning curves, and the axes that several reports' figures share."""
+"""Learning curves."""
 
 from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import MaxNLocator
 
-from gramnet.report.style import BLUE, ORANGE, styled
+from gramnet.drawing.style import percent_axis, styled
 
 Curves = Mapping[str, Sequence[tuple[int, float]]]  # (epoch, value)
 
 _MARKED_POINTS = 25  # A longer curve is only a line.
-_LINEAR_SPREAD = 20  # of the automata's sizes; past it, their axis is logarithmic
 
 
 @styled
@@ -50,28 +49,4 @@ def plot_by_epoch(axes: Axes, curves: Curves) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5], min_n_ticks=1))
     axes.yaxis.set_major_formatter("{x:g}")
     axes.locator_params("y", nbins=4)
-    axes.grid(axis="y")
-
-
-def percent_axis(axes: Axes) -> None:
-    low, high = axes.get_ylim()
-    axes.set_ylim(max(low, 0), min(high, 1 + 0.04 * (1 - low)))
-    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
-
-
-def plot_by_size(axes: Axes, tradeoff: Sequence[tuple[int, float]], exported: int) -> None:
-    """A dot for each automaton tried, and a line at the size of the exported one."""
-    sizes, values = zip(*tradeoff, strict=True)
-    axes.plot(sizes, values, "o", color=BLUE, markersize=4, clip_on=False, label="tried")
-    axes.axvline(exported, color=ORANGE, linewidth=1, linestyle="--", label="exported")
-    if max(*sizes, exported) > _LINEAR_SPREAD * min(*sizes, exported):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.xaxis.set_minor_locator(NullLocator())
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.set(xlabel="states")
-    axes.xaxis.set_major_formatter("{x:,.0f}")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.locator_params("y", nbins=5)
     axes.grid(axis="y")

@@ -9,7 +9,7 @@ from matplotlib.path import Path as Curve
 from gramnet.automata.dfa import Automaton
 from gramnet.drawing.diagram import FONT_SIZE, Diagram
 from gramnet.drawing.layout import ENTRY, RADIUS, xy
-from gramnet.report.style import BLUE, GREY, INK, PALE_BLUE, styled
+from gramnet.drawing.style import BLUE, GREY, INK, PALE_BLUE, styled
 
 _FIGURE_INCHES = 14
 _SMALLEST_FONT = 4.5

@@ -12,10 +12,12 @@ from matplotlib.figure import Figure
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.drawing.automaton_svg import weighted_svg
 from gramnet.drawing.diagram import plan_weighted_diagram
+from gramnet.drawing.sizes import plot_by_size
+from gramnet.drawing.style import GREEN, GREY, HALF_PAGE, styled
 from gramnet.encoding.symbols import Encoding, SymbolEncoder
 from gramnet.encoding.wording import usage_of
 from gramnet.report.automaton_tables import glossary, probabilities_table
-from gramnet.report.curves import Curves, plot_by_epoch, plot_by_size
+from gramnet.report.curves import Curves, plot_by_epoch
 from gramnet.report.explorer import surprisal_explorer
 from gramnet.report.metrics import (
     accuracy_by_group,
@@ -26,7 +28,6 @@ from gramnet.report.metrics import (
 )
 from gramnet.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
 from gramnet.report.pictures import save_svg
-from gramnet.report.style import GREEN, GREY, HALF_PAGE, styled
 
 _DRAWS, _DRAWN_LETTERS = 8, 300
 _TERMS = (

@@ -4,17 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from gramnet.dotted_keys import dotted, spelled
+from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.report.page import Section, Table
 
 GROUP_SIZES = "test/count_by/"
-
-
-def percent(share: float) -> str:
-    """To one decimal, but never rounded to all or to none."""
-    if 0.999 < share < 1:
-        return ">99.9%"
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def metric_in_words(metrics: Mapping[str, float], key: str, wording: str) -> str:

@@ -9,8 +9,9 @@ from matplotlib.figure import Figure
 
 from gramnet.parsing.fragments import Diagnosis
 from gramnet.parsing.results import Parse
+from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.report.metrics import percent, record_section
+from gramnet.report.metrics import record_section
 from gramnet.report.page import Block, Headline, Section, Table, write_page
 from gramnet.report.parser_plots import FREEZING, annealing_plots, span_plot, tree_plot
 from gramnet.sampling.schedules import Annealing

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from gramnet.drawing.printable import printable
+from gramnet.drawing.style import BLUE, DARK_ORANGE, GREY, HALF_PAGE, INK, ORANGE, RULE, styled
 from gramnet.drawing.trees import lay_out
 from gramnet.grammar.trees import Span, Tree
 from gramnet.parsing.results import Marginal
 from gramnet.report.page import Block, Plot
-from gramnet.report.style import BLUE, DARK_ORANGE, GREY, HALF_PAGE, INK, ORANGE, RULE, styled
 from gramnet.sampling.schedules import FROZEN, Annealing
 
 FREEZING = (

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Bbox
 
 from gramnet.drawing.printable import printable
+from gramnet.drawing.style import styled
 from gramnet.files import write_text
-from gramnet.report.style import styled
 
 _PAGE_POINTS = 830  # The widest picture whose text is legible when it is fitted to paper.
 _STRIP_POINTS = 690  # It leaves room for the overlap between strips.

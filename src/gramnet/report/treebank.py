@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from gramnet.drawing.trees import lay_out
 from gramnet.grammar.bracketing import BracketCounts, Bracketing
 from gramnet.parsing.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
+from gramnet.percentages import percent
 from gramnet.report.curves import Curves, learning_curves
-from gramnet.report.metrics import interval_in_words, percent, record_section
+from gramnet.report.metrics import interval_in_words, record_section
 from gramnet.report.page import Block, Headline, Plot, Section, Table, write_page
 from gramnet.report.parser_plots import tree_plot
 from gramnet.report.treebank_plots import calibration_plot, f1_by_label, f1_by_length

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gramnet.drawing.diagram import abridged
+from gramnet.drawing.style import BLUE, GREY, HALF_PAGE, INK, ORANGE, styled
 from gramnet.grammar.bracketing import BracketCounts
 from gramnet.parsing.evaluation import Reliability, Tested
-from gramnet.report.style import BLUE, GREY, HALF_PAGE, INK, ORANGE, styled
 
 _LENGTHS = ((1, 10), (11, 20), (21, 30), (31, 40), (41, 60), (61, np.inf))
 _LABELS = 10

@@ -5,6 +5,7 @@ from functools import wraps
 from typing import ParamSpec, TypeVar
 
 from matplotlib import style
+from matplotlib.axes import Axes
 
 # Blue and orange stay apart for colour-blind readers.
 INK, GREY, RULE = "#1c2430", "#66707f", "#dde1e7"
@@ -53,3 +54,9 @@ def styled(draw: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
             return draw(*args, **kwargs)
 
     return in_style
+
+
+def percent_axis(axes: Axes) -> None:
+    low, high = axes.get_ylim()
+    axes.set_ylim(max(low, 0), min(high, 1 + 0.04 * (1 - low)))
+    axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
