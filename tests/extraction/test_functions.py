@@ -146,6 +146,8 @@ def test_ctrl_c_returns_the_best_so_far():
     found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 90, 170)]
     assert all(f.interrupted and "interrupted" in f.stop_reason for f in found)
     assert len(found[0].automaton) == 1 < len(found[-1].automaton)
+    assert not found[-1].looks_regular and found[-1].tradeoff[-1][0] > 16
+    assert "too early to tell" in found[-1].stop_reason and "look regular" not in str(found[-1])
 
 
 def test_noise_does_not_look_regular_and_says_so():

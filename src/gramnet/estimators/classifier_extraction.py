@@ -99,7 +99,11 @@ def assess(
     notes = [f"Extraction stopped: {extraction.stop_reason}."]
     if extraction.disagreements:
         shortest = _spelled(extraction.disagreements[0])
-        notes.append(f"The shortest known disagreement of automaton and network: {shortest}.")
+        notes.append(
+            "The automaton is not an exact copy of the network: the shortest string of symbols "
+            f"that they are known to judge differently is {shortest}. Such strings are often "
+            "unlike the data; fidelity says how often the two agree on strings like it."
+        )
     if corpus.target is not None and encoder.kind == "symbols":
         witness = automaton.counterexample(corpus.target)
         metrics["automaton/equivalent"] = int(witness is None)

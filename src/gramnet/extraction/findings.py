@@ -16,7 +16,6 @@ from gramnet.plurals import counted
 
 _NOT_REGULAR = "no small automaton fits: the model doesn't look regular on these strings"
 _TOO_EARLY = "no automaton fits yet, and it is too early to tell whether the model is regular"
-_TELLING_STATES = 16  # A search that was cut before it tried this many rules nothing out.
 _SHOWN_DISAGREEMENTS = 10
 _NOTABLE = 0.1  # a share of repeated strings, or of strings that were learned from
 
@@ -89,10 +88,8 @@ def _stop_reason(
     reason += budget.note_on_size(unlimited)
     if looks_regular:
         return reason
-    if not budget.stop_reason:
-        return f"{reason}; {_NOT_REGULAR}"
-    is_telling = max(map(len, search.candidates)) >= _TELLING_STATES
-    return f"{reason}; so far, {_NOT_REGULAR}" if is_telling else f"{reason}; {_TOO_EARLY}"
+    # A search that was cut short rules nothing out, however large its automata grew.
+    return f"{reason}; {_TOO_EARLY if budget.stop_reason else _NOT_REGULAR}"
 
 
 def _judged_on(search: Search, judged: Evidence, caveats: list[str]) -> str:

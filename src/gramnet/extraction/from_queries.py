@@ -67,7 +67,8 @@ class QueryLearner:
         is_short = self._asked >= _TREE_SYMBOLS and min(self._by_label()) < 0.5
         if is_short and (reason := self._round(most_symbols, MOST_STATES, _DEEP_TREE_SYMBOLS)):
             return reason
-        return f"the search could grow no further, at {counted(len(self._tree), 'state')}"
+        states = counted(len(self._tree), "state")
+        return f"it came to its normal end, having told {states} apart within its limits"
 
     def _round(self, mutated: int, states: int, asked: float) -> str | None:
         """With this many symbols in mutations and in the tree's queries. Returns why to stop."""

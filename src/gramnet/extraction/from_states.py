@@ -88,7 +88,10 @@ class StateLearner:
                 break
             units = self._missing_units(search, vectors, quantised.transitions, missed)
             if not gas.insert(units[: max(20, len(gas.vectors) // 2)]):
-                return machine, f"the gas could grow no further, at {len(gas.vectors):,} units"
+                return machine, (
+                    "it came to its normal end, having sorted the model's hidden states into as "
+                    f"many clusters as it could ({len(gas.vectors):,})"
+                )
         return machine, f"the budget of {counted(rounds, 'round')} ran out"
 
     def _mutations(self, search: Search, symbols: int) -> Evidence:

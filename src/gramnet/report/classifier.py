@@ -191,7 +191,10 @@ def _extraction_blocks(view: ExtractionView) -> list[Block]:
         for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
             accepted = view.exported.automaton.accepts(symbols)
             rows.append((" ".join(symbols) or EMPTY_STRING, _word(not accepted), _word(accepted)))
-        caption = "The shortest known strings on which network and automaton disagree."
+        caption = (
+            "The shortest known strings on which network and automaton disagree. Such strings are "
+            "often unlike the data."
+        )
         blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
     return blocks
 
