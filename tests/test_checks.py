@@ -23,7 +23,7 @@ def test_a_tables_column_is_read_and_never_its_name():
 
 
 def test_an_array_of_one_column_holds_sentences_to_classify_and_symbols_to_extract_on():
-    run = load_run(Path(__file__).parent / "stored_runs" / "format_2")
+    run = load_run(Path(__file__).parent / "stored_runs" / "format_2" / "characters")
     assert run.classify(np.array([["a b"], ["b"]])) == run.classify(["a b", "b"])
     (string,) = sampled(np.array([["det"]]), "strings", np.random.default_rng(0))
     assert list(string) == ["det"]

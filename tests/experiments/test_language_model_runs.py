@@ -73,8 +73,11 @@ def test_a_model_of_the_built_in_language_says_so(run, capsys, recwarn):
         assert main(["score", str(run), "dog sleep", "cat sleep", *flags]) == 0
         assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
     assert CAVEAT not in [str(warning.message) for warning in recwarn]
-    with pytest.warns(UserWarning, match="toy language"):
-        LanguageModel.load(run).log_probability(["dog sleep"])
+    model = LanguageModel.load(run)
+    with pytest.warns(UserWarning, match="toy language") as caught:
+        model.log_probability(["dog sleep"])
+        model.perplexity(["dog sleep"])
+    assert len(caught) == 1
 
 
 def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):

@@ -175,10 +175,12 @@ def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, caps
         capsys.readouterr()
         assert main(["parse", str(folder), "Rain", "Snow", *flags]) == 0
         assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
-    parser = load_run(toy.path)
-    for use in (parser.parse, parser.predict):
-        with pytest.warns(UserWarning, match="built-in sample"):
-            use(["Rain"])
+    for first in (TreebankParser.parse, TreebankParser.predict):
+        parser = load_run(toy.path)
+        with pytest.warns(UserWarning, match="built-in sample") as caught:
+            first(parser, ["Rain"])
+            parser.parse("Snow")
+        assert len(caught) == 1
 
 
 def test_a_score_leaves_out_trees_that_are_too_long(model):

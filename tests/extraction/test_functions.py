@@ -15,6 +15,7 @@ from torch import nn
 
 from gramnet import Automaton, InputError, extract
 from gramnet.automata.dfa import MooreMachine, machine_of
+from gramnet.extraction.budget import Budget
 from gramnet.extraction.models import Primed
 from gramnet.extraction.result import Extraction
 
@@ -146,8 +147,6 @@ def test_ctrl_c_returns_the_best_so_far():
     found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 90, 170)]
     assert all(f.interrupted and "interrupted" in f.stop_reason for f in found)
     assert len(found[0].automaton) == 1 < len(found[-1].automaton)
-    assert not found[-1].looks_regular and found[-1].tradeoff[-1][0] > 16
-    assert "too early to tell" in found[-1].stop_reason and "look regular" not in str(found[-1])
 
 
 def test_noise_does_not_look_regular_and_says_so():
@@ -255,6 +254,13 @@ def test_no_disagreement_is_claimed_only_for_the_automaton_that_has_none():
 def test_a_search_that_hardly_began_does_not_call_the_model_irregular():
     found = extract(PARITY, "ab", drawn(), seconds=1e-9)
     assert found.fidelity < 0.98 and "too early to tell" in found.stop_reason
+    assert "look regular" not in str(found)
+
+
+def test_a_search_that_time_cut_short_does_not_either_however_large_it_grew(monkeypatch):
+    monkeypatch.setattr(Budget, "stop_reason", "the budget of 8 seconds ran out")
+    found = extract(NOISE, "ab", drawn(), max_units=30, rounds=0)
+    assert found.tradeoff[-1][0] >= 16 and "too early to tell" in found.stop_reason
     assert "look regular" not in str(found)
 
 

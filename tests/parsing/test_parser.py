@@ -383,7 +383,7 @@ def test_the_export_does_not_depend_on_a_search():
 
 
 def test_parse_all_refuses_bad_arguments_at_the_call():
-    with pytest.raises(InputError, match="negative"):
+    with pytest.raises(InputError, match="at least 0"):
         compile_grammar(GRAMMAR_6).parse_all([], seed=-1)
 
 

@@ -48,6 +48,7 @@ class LanguageModel(TextEstimator):
     _file_keys = frozenset(SentenceFiles.model_fields)
     automaton_: ProbabilisticAutomaton | None
     _extracted: tuple[ProbabilisticExtraction, float] | None  # with its seconds
+    _caveat: str | None  # until it has been given, at the first use
 
     def __init__(self, recipe: str = "strings", seed: int = 0, **settings: Any):
         super().__init__(recipe, seed, **settings)
@@ -116,10 +117,6 @@ class LanguageModel(TextEstimator):
         self.automaton_ = found.automaton
         return found
 
-    @property
-    def _caveat(self) -> str | None:
-        return caveat_of(self._fitted_data.texts.origin)
-
     def _strings(self, texts: list[str]) -> Sequences:
         encoder = self._fitted_data.encoder
         return encoder.sequences([encoder.encodings(text)[0] for text in texts])
@@ -135,6 +132,7 @@ class LanguageModel(TextEstimator):
         strings = self._strings(texts)
         if self._caveat:
             warnings.warn(self._caveat, stacklevel=3)
+            self._caveat = None
         if using == "network":
             with self._threads(data.settings):
                 return self.network_.surprisals(strings)
@@ -152,7 +150,7 @@ class LanguageModel(TextEstimator):
         )
 
     def _adopt(self, data: LanguageData, best: Checkpoint) -> None:
-        self.alphabet_ = data.encoder.alphabet
+        self.alphabet_, self._caveat = data.encoder.alphabet, caveat_of(data.texts.origin)
         network = restored(lambda: LanguageNetwork(data.settings.model, len(self.alphabet_)), best)
         self.network_ = network.to(data.settings.torch_device())
         self.automaton_ = self._extracted = None

@@ -48,6 +48,7 @@ class TreebankParser(Estimator):
 
     _task, _settings_class = "treebank", TreebankSettings
     _file_keys = frozenset({"train", "test", "test_share"})
+    _caveat: str | None  # until it has been given, at the first use
 
     def __init__(self, recipe: str = "treebank", seed: int = 0, **settings: Any):
         super().__init__(recipe, seed, **settings)
@@ -144,13 +145,10 @@ class TreebankParser(Estimator):
         check_is_fitted(self)
         return self._learned
 
-    @property
-    def _caveat(self) -> str | None:
-        return caveat_of(self._fitted_data.origin)
-
     def _warn_of_toy_data(self) -> None:
         if self._caveat:
             warnings.warn(self._caveat, stacklevel=3)
+            self._caveat = None
 
     def _parsed(
         self,
@@ -183,6 +181,7 @@ class TreebankParser(Estimator):
         network = restored(lambda: data.encoder.new_network(data.settings.model), best)
         self.network_ = network.to(data.settings.torch_device())
         self._learned = LearnedParser(self.network_, data.encoder, Calibration())
+        self._caveat = caveat_of(data.origin)
 
     def _calibrate(self) -> Self:
         data = self._fitted_data
