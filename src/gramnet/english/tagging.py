@@ -138,7 +138,7 @@ def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
     likeliest = [readings[0][0] for readings in candidates]
     last_verb = max((i for i, word in enumerate(likeliest) if word.part in VERBAL), default=-1)
     verbless = last_verb < 0
-    words = []
+    words: list[Word] = []
     previous = ""
     verbs_needed = 1
     for readings, following in zip(candidates, [*likeliest[1:], Word("", "")], strict=False):
