@@ -1,3 +1,4 @@
+import gc
 import os
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ settings.load_profile("seeded")
 # The tests run in two processes, on tensors too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(1)
+gc.set_threshold(100_000)  # As the command does: importing and compiling make many objects.
 
 
 def pytest_runtest_setup(item):
@@ -27,6 +29,13 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def blank_pictures(monkeypatch):
+    """Rendering is half the time of a tiny run, so tests of other things go without it."""
+    monkeypatch.setattr("gramnet.report.pictures._svg", lambda *_: "<svg></svg>")
+    monkeypatch.setattr("torch.utils.tensorboard.SummaryWriter.add_figure", lambda *_, **__: None)
 
 
 class NoHostSync(TorchDispatchMode):

@@ -1,9 +1,8 @@
 """The README's and the manual's own examples, and their links."""
 
-import os
 import re
+import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import nbformat
@@ -11,6 +10,7 @@ import pytest
 from nbclient import NotebookClient
 
 import gramnet
+from gramnet.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,19 +20,24 @@ def examples(page):
     return re.findall(r"(?ms)^```(python|bash)\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
+def run_shell(code):
+    """Our commands run in this process, since a new one spends seconds on its imports."""
+    for part in re.split(r"(?m)^(gramnet .*)", code.replace("\\\n", "")):
+        if part.startswith("gramnet "):
+            assert main(shlex.split(part)[1:]) == 0
+        else:
+            subprocess.run(["bash", "-ec", part], check=True)
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if examples(p)], ids=lambda page: page.name)
 def test_a_pages_examples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     namespace = {"__name__": "__example__"}
     for language, code in examples(page):
         if language == "python":
             exec(compile(code, page.name, "exec"), namespace)
         else:
-            done = subprocess.run(
-                ["bash", "-ec", code], capture_output=True, text=True, check=False
-            )
-            assert done.returncode == 0, done.stderr
+            run_shell(code)
 
 
 def prose(page):

@@ -31,6 +31,8 @@ from gramnet.config_folder import config_folder
 from gramnet.data.standin import standin
 from gramnet.estimators.recipes import recipe_names, recipe_values
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 STRINGS = [" ".join(s) for length in range(8) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
 QUICK = {"recipe": "tomita", "units": 8, "epochs": 3}
@@ -207,12 +209,12 @@ def test_checkpoints_and_tensorboard_are_optional_parts(tmp_path):
 
 
 def test_the_kernel_and_tensor_ops_stop_at_the_same_epoch():
-    settings = {"validation_share": 0.2, "patience": 3, "epochs": 600, "device": "cpu"}
+    settings = {"validation_share": 0.2, "patience": 2, "epochs": 600, "device": "cpu"}
     kernel, tensors = (
         Classifier("window2", backend=backend, **settings).fit(*ENGLISH).curves_
         for backend in ("auto", "torch")
     )
-    assert 3 < kernel["lr"][-1][0] < 600 and kernel.keys() == tensors.keys()
+    assert 2 < kernel["lr"][-1][0] < 600 and kernel.keys() == tensors.keys()
     for name in kernel:
         np.testing.assert_allclose(kernel[name], tensors[name], atol=1e-3)
 

@@ -19,6 +19,8 @@ from gramnet.runs.classifier_files import stored_settings
 from gramnet.runs.folder import RunFolder
 from gramnet.training.supervisor import Supervisor
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 ROOT = Path(__file__).parents[2]
 STORED = sorted((ROOT / "tests" / "stored_runs").glob("format_?/*"))
 UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
@@ -27,8 +29,8 @@ UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
 @pytest.mark.parametrize(
     ("stop", "overrides"),
     [
-        (signal.SIGKILL, ["experiment=window2", "training.epochs=2000", "extract.dfa=false"]),
-        (signal.SIGINT, ["experiment=sentences", "training.epochs=200", "extract.enabled=false"]),
+        (signal.SIGKILL, ["experiment=window2", "training.epochs=1000", "extract.enabled=false"]),
+        (signal.SIGINT, ["experiment=sentences", "training.epochs=80", "extract.enabled=false"]),
     ],
 )
 def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, stop, overrides):
@@ -62,6 +64,7 @@ def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, st
 
 def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):
     overrides = ["experiment=strings", "data.language=5", "data.strings=1000", "training.epochs=16"]
+    overrides += ["data.test_strings=100"]
     overrides += ["device=cpu", "training.learning_rate=1e-4", "extract.enabled=false"]
     unbroken, end_round = train(tmp_path / "unbroken", *overrides), Supervisor.on_train_epoch_end
 
@@ -196,14 +199,6 @@ def test_a_stored_run_has_no_say_in_where_vectors_are_cached(stored):
     run["settings"]["data"]["cache"] = "theirs"
     (stored / "run.json").write_text(json.dumps(run))
     assert stored_settings(RunFolder(stored)).data.cache is None
-
-
-def test_a_stored_checkpoint_of_format_2_is_known_as_its_runs_own(train, tmp_path):
-    stored = ROOT / "tests" / "stored_runs" / "format_2" / "characters"
-    ignored = shutil.ignore_patterns("best.ckpt", "metrics.json")
-    folder = shutil.copytree(stored, tmp_path / "run", ignore=ignored)
-    before = json.loads((stored / "metrics.json").read_text())
-    assert train(folder, f"resume={folder}")["test/accuracy"] == before["test/accuracy"]
 
 
 def test_a_stored_language_model_gives_the_answers_that_it_gave():

@@ -6,6 +6,8 @@ import pytest
 
 from gramnet.cli import main
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 FILES = {
     "empty.csv": "",
     "one.csv": "sentence,label\nJohn sleeps,1\nMary sleeps,1\n",

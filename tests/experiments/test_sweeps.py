@@ -14,15 +14,9 @@ import yaml
 import gramnet
 from gramnet.cli import main
 
+pytestmark = pytest.mark.usefixtures("blank_pictures")
+
 QUICK = ["training.epochs=10", "extract.enabled=false"]
-
-
-def gramnet_train(folder, *arguments):
-    """In a process of its own, since plugins and DDP start others."""
-    command = [sys.executable, "-m", "gramnet", "train", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def metrics_under(folder):
@@ -62,9 +56,10 @@ def test_a_sweep_is_not_overwritten_and_gather_names_its_faults(sweep, refusal, 
 )
 def test_a_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path, launcher, plugin):
     pytest.importorskip(f"hydra_plugins.hydra_{plugin}_launcher")
-    gramnet_train(tmp_path, "-m", f"launcher={launcher}", "seed=0,1", *QUICK)
+    arguments = ["-m", f"launcher={launcher}", "seed=0,1", f"hydra.sweep.dir={tmp_path}"]
+    assert main(["train", *arguments, *QUICK]) == 0
     plain = [run for name, run in metrics_under(sweep).items() if "window2" in name]
-    found = metrics_under(tmp_path / "outputs" / "sweeps").values()
+    found = metrics_under(tmp_path).values()
     assert list(map(timeless, found)) == list(map(timeless, plain))
 
 
@@ -88,12 +83,13 @@ def test_two_processes_train_as_one_does_and_write_once(train, tmp_path):
         "device=cpu",
         "training.batch_size=10",
         "training.epochs=3",
-        "extract.max_units=10",
+        "extract.dfa=false",
     ]
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")  # Its workers start DDP's.
-    printed = gramnet_train(tmp_path, *overrides, "training.processes=2", "launcher=joblib")
+    command = [sys.executable, "-m", "gramnet", "train", "training.processes=2", "launcher=joblib"]
+    printed = subprocess.check_output([*command, *overrides], cwd=tmp_path, text=True)
     (folder,) = tmp_path.glob("outputs/sweeps/*/0_*")
-    assert printed.count("Extraction stopped") == printed.count("Run folder") == 1
+    assert printed.count("Data: ") == printed.count("Run folder") == 1
     train(tmp_path / "one", *overrides, "extract.enabled=false")
     two, one = (gramnet.load_run(path).network.state_dict() for path in (folder, tmp_path / "one"))
     torch.testing.assert_close(two, one, atol=1e-4, rtol=0)

@@ -64,7 +64,7 @@ def test_transitions_that_the_data_never_showed_are_asked_for():
 def test_too_few_units_leave_true_disagreements_and_a_reason():
     target = Automaton(tuple("ab"), (np.arange(7)[:, None] + [1, 0]) % 7, np.arange(7) == 0)
     found = extract(Disguised(target), "ab", all_strings(8), max_units=3)
-    assert len(found.gas.vectors) == 3 and "no further" in found.stop_reason
+    assert len(found.gas.vectors) == 3 and "3 states apart within its limits" in found.stop_reason
     assert found.fidelity < 1 and found.disagreements == sorted(found.disagreements, key=len)
     assert all(found.automaton.accepts(s) != target.accepts(s) for s in found.disagreements)
 

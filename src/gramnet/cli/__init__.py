@@ -1,6 +1,7 @@
 """The `gramnet` command. It imports only what the chosen subcommand needs."""
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -21,6 +22,8 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # The process is ours. Collecting garbage takes a quarter of start-up.
+        gc.set_threshold(100_000)
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="gramnet",

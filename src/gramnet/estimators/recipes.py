@@ -3,6 +3,7 @@
 Hydra would compose them too, but only through state that it shares with the caller's own program.
 """
 
+from functools import cache
 from typing import Any
 
 import yaml
@@ -23,6 +24,7 @@ def recipe_values(name: str) -> dict[str, Any]:
     return shared | _composed("experiment", name) | {"name": name}
 
 
+@cache
 def _task_of(name: str) -> str | None:
     try:
         return _composed("experiment", name)["task"]
