@@ -90,7 +90,7 @@ def cola(options) -> None:
     files, rows = [f"data.train={paths[0]}", f"data.test={paths[1]}"], []
     for name in ("pretrained", "sentences", "window2"):
         run = run_all(options, {f"cola/{name}": [f"experiment={name}", *files]})[f"cola/{name}"]
-        rows.append([f"`{name}`", f"{run['test/mcc']:.3f}", f"{run['seconds']:.0f}"])
+        rows.append([f"`{name}`", f"{run['test/mcc']:.3f}", f"{run['cpu_seconds']:.0f}"])
         size = f"{run['automaton/states']} states, fidelity {run['automaton/test_fidelity']:.3f}"
         rows.append([f"its automaton: {size}", f"{run['automaton/test_mcc']:.3f}", ""])
         if name == "sentences":
@@ -99,7 +99,7 @@ def cola(options) -> None:
         [f"a bag of n-grams of {of}", mcc, ""]
         for of, mcc in zip(("words", "tags"), bags, strict=True)
     ]
-    print_table("CoLA, in-domain dev", ["model", "MCC", "seconds"], rows)
+    print_table("CoLA, in-domain dev", ["model", "MCC", "CPU seconds"], rows)
 
 
 def edsm_verdicts(train: Path, test: Path) -> list[bool]:
