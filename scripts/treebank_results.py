@@ -21,15 +21,15 @@ RECIPES = ("treebank", "treebank_pretrained")
 SEEDS, RESAMPLES = (0, 1, 2), 2000
 
 
-def trained(recipe: str, seed: int, treebank: Path, out: Path) -> Metrics:
+def trained(recipe: str, treebank: Path, out: Path) -> Metrics:
     data = [f"data.train={treebank / 'train'}", f"data.test={treebank / 'dev'}"]
-    return run(out / f"{recipe}_{seed}", [f"experiment={recipe}", f"seed={seed}", *data])
+    return run(out / recipe, [f"experiment={recipe}", *data])
 
 
 def accuracy(treebank: Path, out: Path) -> None:
     rows = []
     for recipe in RECIPES:
-        metrics = trained(recipe, 0, treebank, out)
+        metrics = trained(recipe, treebank, out)
         shares = (metrics[f"test/{key}"] for key in ("f1_up_to_40", "f1", "tag_accuracy"))
         rest = f"{metrics['test/calibration_error']:.3f}", f"{metrics['cpu_seconds'] / 60:.1f}"
         rows.append([f"`{recipe}`", *(f"{100 * share:.1f}" for share in shares), *rest])
@@ -72,13 +72,13 @@ def with_and_without(model: TreebankParser, test: Sequence[Bracketing]) -> tuple
     return [*cells, interval], whole.calibration.couplings
 
 
-def couplings(treebank: Path, out: Path) -> None:
+def couplings(treebank: Path, out: Path, epochs: int) -> None:
     test = read_treebank(treebank / "dev").up_to(SHORT).trees
-    results = {}
+    trained("treebank", treebank, out)
+    results = {"the default run": with_and_without(TreebankParser.load(out / "treebank"), test)}
     for seed in SEEDS:
-        trained("treebank", seed, treebank, out)
-        model = TreebankParser.load(out / f"treebank_{seed}")
-        results[f"seed {seed}"] = with_and_without(model, test)
+        model = TreebankParser(seed=seed, epochs=epochs).fit(treebank / "train")
+        results[f"seed {seed}, {epochs} epochs"] = with_and_without(model, test)
     header = ["network", "validation: without", "with", "test: without", "with", "test gain, 95%"]
     print_table("Couplings", header, [[name, *row] for name, (row, _) in results.items()])
     weights = [each for _, each in results.values()]
@@ -89,12 +89,13 @@ def couplings(treebank: Path, out: Path) -> None:
 def main() -> None:
     parser = arguments(__doc__, "treebank")
     parser.add_argument("--only", choices=["accuracy", "couplings"])
+    parser.add_argument("--epochs", type=int, default=2, help="of the couplings' three networks")
     options = parser.parse_args()
     torch.set_num_threads(1)
     if options.only != "couplings":
         accuracy(options.data / "treebank", options.out)
     if options.only != "accuracy":
-        couplings(options.data / "treebank", options.out)
+        couplings(options.data / "treebank", options.out, options.epochs)
 
 
 if __name__ == "__main__":
