@@ -62,12 +62,13 @@ def test_a_functions_own_machine_comes_back(few_rows, truth, strings):
 
 
 def test_a_large_alphabets_draws_stand_for_its_probabilities(few_rows):
-    rows = np.random.default_rng(0).dirichlet(np.r_[np.ones(80), 20], 2)
+    # Every symbol is likely enough to be drawn in both states, so every edge can be found.
+    rows = np.random.default_rng(0).dirichlet(np.r_[np.full(80, 10), 200], 2)
     truth = ProbabilisticAutomaton([*map(str, range(80))], [np.arange(80) % 2] * 2, rows)
     function = as_function(truth)
     found = extract_probabilistic(lambda p: torch.tensor(function(p)), truth.alphabet).automaton
     assert np.array_equal(found.transitions, truth.transitions)
-    assert abs(found.probabilities - rows).max() < 0.003
+    assert abs(found.probabilities - rows).max() < 0.001
 
 
 def test_regrets_are_what_following_each_string_from_another_state_costs():
