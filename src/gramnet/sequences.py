@@ -49,8 +49,9 @@ class Sequences:
 
     def pieces(self, starts: np.ndarray, lengths: np.ndarray) -> "Sequences":
         """One sequence for each stretch of `values`."""
-        shifts = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
-        return Sequences.of_flat(self.values[np.arange(len(shifts)) + shifts], lengths)
+        places = np.repeat(starts - (lengths.cumsum() - lengths), lengths)
+        places += np.arange(len(places))
+        return Sequences.of_flat(self.values.take(places, axis=0), lengths)
 
     def prefixes(self, lengths: np.ndarray) -> "Sequences":
         return self.pieces(self.offsets[:-1], lengths)

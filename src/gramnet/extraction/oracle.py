@@ -4,9 +4,9 @@ import math
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import nullcontext
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any
 
 import numpy as np
@@ -27,11 +27,18 @@ _FIRST_BATCH = 4  # strings. Each batch may be this many times as large as the o
 _SYMBOLS_A_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
+_UNASKED = -1
 
 
 def spelled(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:
     symbols = tuple(np.array(alphabet, object)[strings.values].tolist())
     return [symbols[start:end] for start, end in pairwise(strings.offsets.tolist())]
+
+
+def _distinct_rows(keys: list[bytes]) -> np.ndarray:
+    """A row of each key, in the order in which the keys first occur."""
+    rows = dict(zip(keys, range(len(keys)), strict=True))
+    return np.fromiter(rows.values(), np.int64, len(rows))
 
 
 class Oracle:
@@ -48,36 +55,21 @@ class Oracle:
     def __call__(self, strings: Sequences) -> np.ndarray:
         """[strings]: the number of each one's label."""
         keys = strings.as_bytes(len(self._alphabet))
-        new = {key: row for row, key in enumerate(keys) if key not in self._known}
-        rows = np.array([*new.values()], np.int64)
-        while len(rows):
-            some, rows = np.split(rows, [_SORTED_BATCHES * self._batch])
-            some = some[np.argsort(strings.lengths[some], kind="stable")]
-            while len(some):
-                lengths = strings.lengths[some[: self._batch]]
-                padded = lengths * np.arange(1, len(lengths) + 1)
-                count = max(1, int((padded <= self._batch * _SYMBOLS_A_STRING).sum()))
-                batch, some = np.split(some, [count])
-                labels = self._ask(strings[batch], is_full=len(some) > 0)
-                self._known.update(zip([keys[row] for row in batch.tolist()], labels, strict=True))
-        return np.array([self._known[key] for key in keys], np.int32)
+        self._ask_the_new(strings, keys, _distinct_rows(keys))
+        return self._looked_up(keys)
 
     def known(self, strings: Sequences) -> Evidence:
         """Those that have been asked, each once, with how often it occurs as its weight."""
         keys = strings.as_bytes(len(self._alphabet))
-        rows = {key: row for row, key in enumerate(keys) if key in self._known}
-        counts = Counter(keys)
-        return Evidence(
-            strings[np.array([*rows.values()], np.int64)],
-            np.array([self._known[key] for key in rows], np.int32),
-            np.array([counts[key] for key in rows], float),
-        )
+        return self._answered(strings, keys, _distinct_rows(keys))
 
     def evidence(self, strings: Sequences, share: float = 1.0) -> Evidence:
         """As many of the strings as this share of the time allows, from the first on."""
+        keys = strings.as_bytes(len(self._alphabet))
+        rows = _distinct_rows(keys)
         with self._budget.share(share):
-            self(strings)
-        return self.known(strings)
+            self._ask_the_new(strings, keys, rows)
+        return self._answered(strings, keys, rows)
 
     def has_time(self, share: float) -> bool:
         """Whether this share of the time holds a call. If not, drawing strings would waste it."""
@@ -123,6 +115,28 @@ class Oracle:
         if len(turned) > max(1, _ROUNDING * len(evidence)):
             raise InputError(f"{problem}: is padding masked?")
         warnings.warn(f"{problem}, perhaps through rounding. The first is kept.", stacklevel=2)
+
+    def _looked_up(self, keys: Collection[bytes]) -> np.ndarray:
+        return np.fromiter(map(self._known.get, keys, repeat(_UNASKED)), np.int32, len(keys))
+
+    def _answered(self, strings: Sequences, keys: list[bytes], rows: np.ndarray) -> Evidence:
+        counts = Counter(keys)  # in the order of `rows`
+        labels, weights = self._looked_up(counts), np.fromiter(counts.values(), float, len(counts))
+        asked = labels != _UNASKED
+        return Evidence(strings[rows[asked]], labels[asked], weights[asked])
+
+    def _ask_the_new(self, strings: Sequences, keys: list[bytes], rows: np.ndarray) -> None:
+        rows = rows[self._looked_up(keys)[rows] == _UNASKED]
+        while len(rows):
+            some, rows = np.split(rows, [_SORTED_BATCHES * self._batch])
+            some = some[np.argsort(strings.lengths[some], kind="stable")]
+            while len(some):
+                lengths = strings.lengths[some[: self._batch]]
+                padded = lengths * np.arange(1, len(lengths) + 1)
+                count = max(1, int((padded <= self._batch * _SYMBOLS_A_STRING).sum()))
+                batch, some = np.split(some, [count])
+                labels = self._ask(strings[batch], is_full=len(some) > 0)
+                self._known.update(zip([keys[row] for row in batch.tolist()], labels, strict=True))
 
     @torch.no_grad()
     def _ask(self, strings: Sequences, is_full: bool = False) -> list[int]:
