@@ -11,7 +11,7 @@ run: .venv/installed-main
 setup: .venv/installed-all
 
 test: setup
-	.venv/bin/python -m pytest -n 2
+	.venv/bin/python -m pytest -n 2 --dist worksteal
 
 # A virtual environment doesn't survive a move, so this file says where it was made.
 ifneq ($(shell cat .venv/place 2>/dev/null),$(CURDIR))

@@ -31,11 +31,26 @@ def public_data():
     return folder
 
 
+@pytest.fixture(scope="session")
+def haste():
+    """Pictures and probes are most of a tiny run's time, so tests of other things skimp on them."""
+
+    @contextmanager
+    def skimping():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("gramnet.report.pictures._svg", lambda *_: "<svg></svg>")
+            patch.setattr("torch.utils.tensorboard.SummaryWriter.add_figure", lambda *_, **__: None)
+            patch.setattr("gramnet.extraction.from_states._ROUND_SYMBOLS", 10_000)
+            patch.setattr("gramnet.extraction.from_states._MERGING_SYMBOLS", 40_000)
+            yield
+
+    return skimping
+
+
 @pytest.fixture
-def blank_pictures(monkeypatch):
-    """Rendering is half the time of a tiny run, so tests of other things go without it."""
-    monkeypatch.setattr("gramnet.report.pictures._svg", lambda *_: "<svg></svg>")
-    monkeypatch.setattr("torch.utils.tensorboard.SummaryWriter.add_figure", lambda *_, **__: None)
+def hasty(haste):
+    with haste():
+        yield
 
 
 class NoHostSync(TorchDispatchMode):

@@ -31,7 +31,7 @@ from gramnet.config_folder import config_folder
 from gramnet.data.standin import standin
 from gramnet.estimators.recipes import recipe_names, recipe_values
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("hasty")
 
 STRINGS = [" ".join(s) for length in range(8) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]

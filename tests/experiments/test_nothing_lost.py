@@ -19,7 +19,7 @@ from gramnet.runs.classifier_files import stored_settings
 from gramnet.runs.folder import RunFolder
 from gramnet.training.supervisor import Supervisor
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("hasty")
 
 ROOT = Path(__file__).parents[2]
 STORED = sorted((ROOT / "tests" / "stored_runs").glob("format_?/*"))
@@ -64,7 +64,7 @@ def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, st
 
 def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):
     overrides = ["experiment=strings", "data.language=5", "data.strings=1000", "training.epochs=16"]
-    overrides += ["data.test_strings=100"]
+    overrides += ["data.test_strings=100", "data.max_length=12"]
     overrides += ["device=cpu", "training.learning_rate=1e-4", "extract.enabled=false"]
     unbroken, end_round = train(tmp_path / "unbroken", *overrides), Supervisor.on_train_epoch_end
 

@@ -6,7 +6,7 @@ import pytest
 
 from gramnet.cli import main
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("hasty")
 
 FILES = {
     "empty.csv": "",

@@ -14,7 +14,7 @@ import yaml
 import gramnet
 from gramnet.cli import main
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("hasty")
 
 QUICK = ["training.epochs=10", "extract.enabled=false"]
 
@@ -24,10 +24,11 @@ def metrics_under(folder):
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory):
+def sweep(tmp_path_factory, haste):
     folder = tmp_path_factory.mktemp("sweep")
     arguments = ["-m", "experiment=window1,window2", "seed=0,1", f"hydra.sweep.dir={folder}"]
-    assert main(["train", *arguments, *QUICK]) == 0
+    with haste():
+        assert main(["train", *arguments, *QUICK]) == 0
     return folder
 
 
@@ -51,16 +52,12 @@ def test_a_sweep_is_not_overwritten_and_gather_names_its_faults(sweep, refusal, 
     assert "no run has the metric speed" in refusal("gather", sweep, "--metrics", "speed")
 
 
-@pytest.mark.parametrize(
-    ("launcher", "plugin"), [("joblib", "joblib"), ("slurm_local", "submitit")]
-)
-def test_a_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path, launcher, plugin):
-    pytest.importorskip(f"hydra_plugins.hydra_{plugin}_launcher")
-    arguments = ["-m", f"launcher={launcher}", "seed=0,1", f"hydra.sweep.dir={tmp_path}"]
+def test_slurms_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path):
+    pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    arguments = ["-m", "launcher=slurm_local", "seed=1", f"hydra.sweep.dir={tmp_path}"]
     assert main(["train", *arguments, *QUICK]) == 0
-    plain = [run for name, run in metrics_under(sweep).items() if "window2" in name]
-    found = metrics_under(tmp_path).values()
-    assert list(map(timeless, found)) == list(map(timeless, plain))
+    (found,) = metrics_under(tmp_path).values()
+    assert timeless(found) == timeless(metrics_under(sweep)["3_window2_seed1"])
 
 
 def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_path, capsys):
@@ -78,21 +75,18 @@ def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_
     assert yaml.safe_load(results.read_text())["best_value"] == max(scores)
 
 
-def test_two_processes_train_as_one_does_and_write_once(train, tmp_path):
-    overrides = [
-        "device=cpu",
-        "training.batch_size=10",
-        "training.epochs=3",
-        "extract.dfa=false",
-    ]
+def test_joblib_runs_one_process_or_two_as_a_plain_run_does(train, timeless, tmp_path, capfd):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")  # Its workers start DDP's.
-    command = [sys.executable, "-m", "gramnet", "train", "training.processes=2", "launcher=joblib"]
-    printed = subprocess.check_output([*command, *overrides], cwd=tmp_path, text=True)
-    (folder,) = tmp_path.glob("outputs/sweeps/*/0_*")
-    assert printed.count("Data: ") == printed.count("Run folder") == 1
-    train(tmp_path / "one", *overrides, "extract.enabled=false")
-    two, one = (gramnet.load_run(path).network.state_dict() for path in (folder, tmp_path / "one"))
-    torch.testing.assert_close(two, one, atol=1e-4, rtol=0)
+    overrides = ["device=cpu", "training.batch_size=10", "training.epochs=3", "extract.dfa=false"]
+    arguments = ["launcher=joblib", "training.processes=1,2", f"hydra.sweep.dir={tmp_path}"]
+    assert main(["train", *arguments, *overrides]) == 0
+    printed = capfd.readouterr().out
+    assert printed.count("Data: ") == printed.count("Run folder") == 2
+    one, two = (gramnet.load_run(path) for path in sorted(tmp_path.glob("?_*")))
+    assert timeless(one.metrics) == timeless(train(tmp_path / "plain", *overrides))
+    torch.testing.assert_close(
+        two.network.state_dict(), one.network.state_dict(), atol=1e-4, rtol=0
+    )
 
 
 def test_users_add_experiments_with_config_dir(train, tmp_path):

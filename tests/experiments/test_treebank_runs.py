@@ -128,6 +128,7 @@ def test_preferences_move_an_attachment(model):
     assert low in model.parse(SENTENCE, couplings={(low, ("NP", 0, 2)): 15}).tree.spans()
 
 
+@pytest.mark.usefixtures("hasty")
 def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
     (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
     changes = "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"

@@ -19,7 +19,7 @@ from gramnet.cli import main
 from gramnet.experiments.overrides import TEXT_KEY, as_typed
 from gramnet.runs.settings import RunSettings
 
-pytestmark = pytest.mark.usefixtures("blank_pictures")
+pytestmark = pytest.mark.usefixtures("hasty")
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 QUICK = ["training.epochs=2", "extract.enabled=false"]

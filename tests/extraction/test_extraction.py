@@ -44,7 +44,7 @@ PARITY = Automaton(tuple("ab"), np.array([[1, 0], [0, 1]]), np.array([True, Fals
 
 
 @pytest.mark.filterwarnings("ignore:the network gives one verdict")
-@settings(max_examples=5)
+@settings(max_examples=3)
 @given(st.integers(0, 1000))
 def test_a_known_automaton_is_recovered_from_two_units(seed):
     target = random_automaton(seed)

@@ -42,7 +42,7 @@ def few_rows(monkeypatch):
 
 def test_five_states_come_back_from_their_strings():
     model = LanguageModel(units=48, epochs=5, learning_rate=0.01)  # Quicker than the defaults.
-    found = model.fit(FIVE.sample(10_000)).extract()
+    found = model.fit(FIVE.sample(10_000)).extract(max_units=100)
     automaton = found.automaton
     assert len(automaton) == 5 and automaton.alphabet == (*FIVE.alphabet, "<unk>")
     assert np.array_equal(automaton.transitions[:, :3], FIVE.transitions)

@@ -67,6 +67,7 @@ def test_typed_strings_run_as_in_python(
 
 @pytest.mark.filterwarnings("ignore:symbols that training never")
 @pytest.mark.parametrize("name", ["sentences", "window2"])
+@pytest.mark.usefixtures("hasty")
 def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, type_each, name):
     model = Classifier.load(STORED / name)
     found = model.extract(rounds=0, initial_units=40, max_units=40)
