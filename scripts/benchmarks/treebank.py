@@ -14,12 +14,25 @@ from .measure import Comparison, Growth, measure_growth, median_seconds
 
 WORDS, PEER_SENTENCES = 10, 3  # NLTK takes minutes over a sentence of average length.
 RATE = 100  # sentences a second
+USUAL_LIMIT = 40  # Parsers are usually scored on sentences of up to this many words.
 
 
 @cache
 def briefly_trained(trees: str, device: str) -> TreebankParser:
     """The default network and grammar. How long they were trained doesn't change their speed."""
     return TreebankParser(device=device, trainer={"max_steps": 20}).fit(trees)
+
+
+def rate_in_batches(model: TreebankParser, sentences: list) -> Comparison:
+    each = median_seconds(partial(model.predict, sentences), repeats=3) / len(sentences)
+    return Comparison(
+        f"a learned parser, in batches: a sentence of up to {max(map(len, sentences))} words",
+        f"{RATE} sentences a second",
+        each,
+        1 / RATE,
+        1,
+        f"{1 / each:.0f} sentences a second, over {len(sentences):,} of CRAFT",
+    )
 
 
 def comparisons(device: str, data: Path) -> list[Comparison]:
@@ -29,7 +42,8 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
         return []
     model = briefly_trained(str(train), device)
     sentences = [tree.words for tree in read_treebank(dev).trees]
-    every = median_seconds(partial(model.predict, sentences), repeats=3) / len(sentences)
+    usual = [words for words in sentences if len(words) <= USUAL_LIMIT]
+    rates = [rate_in_batches(model, usual), rate_in_batches(model, sentences)]
 
     grammar = plain_pcfg(read_treebank(train).trees)
     viterbi = nltk.ViterbiParser(nltk.PCFG.fromstring(nltk_text(grammar)), max_time=None)
@@ -47,14 +61,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
             100,
             "both from words alone",
         ),
-        Comparison(
-            f"the same, a sentence of CRAFT's {len(sentences):,}, in batches",
-            f"{RATE} sentences a second",
-            every,
-            1 / RATE,
-            1,
-            f"{1 / every:.0f} sentences a second, of up to {max(map(len, sentences))} words",
-        ),
+        *rates,
     ]
 
 
