@@ -68,23 +68,30 @@ class Part(NamedTuple):
 def _supported_rules(layer: Layer, inputs: np.ndarray) -> np.ndarray:
     """No tree uses other rules, if `inputs` [position, symbols] may stand over the words.
 
-    Each symbol gathers the places where it could start and end, as bits, modulo 64. A rule
-    needs a place where its left child could end and its right child start.
+    Each symbol gathers the places where it could start and end, as bits, modulo 64, and the
+    fewest words that it could span. A rule needs a place where its left child could end and its
+    right child start, and room in the sentence for both.
     """
     positions, symbols = inputs.nonzero()
     starts, ends = edges = np.zeros((2, layer.rules.symbols + 1), dtype=np.uint64)
     for side, bits in enumerate(edges):
         np.bitwise_or.at(bits, symbols, np.uint64(1) << ((positions + side) % 64).astype("u8"))
-    starts[NONE] = ~np.uint64(0)
+    fewest = np.where(starts != 0, 1, len(inputs) + 1)
+    starts[NONE], fewest[NONE] = ~np.uint64(0), 0
     parent, left, right = layer.rules.table.T.copy()
-    last, growing = np.where(right == NONE, left, right), True
-    while growing:
-        rules, growing = np.flatnonzero(ends[left] & starts[right] != 0), False
-        for bits, child in ((starts, left[rules]), (ends, last[rules])):
-            fresh = np.flatnonzero(bits[child] & ~bits[parent[rules]] != 0)
-            np.bitwise_or.at(bits, parent[rules[fresh]], bits[child[fresh]])
-            growing |= bool(len(fresh))
+    last, changed = np.where(right == NONE, left, right), fewest == 1
+    supported = np.zeros(len(parent), dtype=np.bool_)
+    while len(rules := np.flatnonzero(changed[left] | changed[last])):
+        words = fewest[left[rules]] + fewest[right[rules]]
+        fits = (ends[left[rules]] & starts[right[rules]] != 0) & (words <= len(inputs))
+        rules, before = rules[fits], (edges.copy(), fewest.copy())
+        np.bitwise_or.at(starts, parent[rules], starts[left[rules]])
+        np.bitwise_or.at(ends, parent[rules], ends[last[rules]])
+        np.minimum.at(fewest, parent[rules], words[fits])
+        supported[rules] = True
+        changed = (edges != before[0]).any(axis=0) | (fewest != before[1])
     # Of those, only the rules that the start symbol can reach.
+    rules = np.flatnonzero(supported)
     parent, children = parent[rules], np.stack([left[rules], last[rules]])
     wanted = np.arange(layer.rules.symbols) == layer.rules.start
     while not wanted[below := children.compress(wanted[parent], axis=1)].all():
