@@ -9,12 +9,12 @@ from gramnet import TreebankParser
 from gramnet.data.river import SAMPLE
 from gramnet.grammar.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
 from gramnet.grammar.treebank import read_treebank
+from gramnet.parsing.evaluation import SHORT
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 
 WORDS, PEER_SENTENCES = 10, 3  # NLTK takes minutes over a sentence of average length.
 RATE = 100  # sentences a second
-USUAL_LIMIT = 40  # Parsers are usually scored on sentences of up to this many words.
 
 
 @cache
@@ -42,7 +42,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
         return []
     model = briefly_trained(str(train), device)
     sentences = [tree.words for tree in read_treebank(dev).trees]
-    usual = [words for words in sentences if len(words) <= USUAL_LIMIT]
+    usual = [words for words in sentences if len(words) <= SHORT]
     rates = [rate_in_batches(model, usual), rate_in_batches(model, sentences)]
 
     grammar = plain_pcfg(read_treebank(train).trees)
