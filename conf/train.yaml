@@ -8,7 +8,7 @@ defaults:
   - override hydra/job_logging: disabled
 
 name: ${hydra:runtime.choices.experiment}
-task: ???  # set by the experiment: a module of gramnet.experiments
+task: ???  # set by the experiment
 seed: 0
 device: auto  # auto, cpu, cuda
 backend: auto  # auto: compiled kernels on a CPU; torch: tensor ops on any device
@@ -26,4 +26,4 @@ hydra:
     subdir: ${hydra.job.num}_${stored:name,${resume},${from_run},${hydra.runtime.choices.experiment}}_seed${stored:seed,${resume},null,${seed}}
   callbacks:
     folder_guard:
-      _target_: gramnet.experiments.launch.FolderGuard
+      _target_: gramnet.cli.launch.FolderGuard

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from scipy.special import log_softmax
 
-from gramnet.data.reading import read_unlabelled
-from gramnet.grammar.treebank import read_treebank
+from gramnet.tasks.treebank.reading import read_treebank
+from gramnet.text.reading import read_unlabelled
 from runs import arguments, print_table, run
 
 ALERGIA_SECONDS = 60

@@ -8,7 +8,7 @@ from aalpy.learning_algs import run_EDSM
 from sklearn.metrics import recall_score
 
 from gramnet import Automaton, load_run
-from gramnet.data.reading import read_labelled
+from gramnet.text.reading import read_labelled
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)

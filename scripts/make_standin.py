@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import nltk
 
-from gramnet.data.standin import CORPUS
-from gramnet.english import classes as word_classes
 from gramnet.files import read_text, write_text
+from gramnet.text.english import classes as word_classes
+from gramnet.text.standin import CORPUS
 
 MAX_WORDS = 15
 TRAINING_SENTENCES = {True: 184, False: 181}

@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from statistics import fmean, stdev
 
-from gramnet.data.reading import read_labelled
+from gramnet.text.reading import read_labelled
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)

@@ -13,14 +13,14 @@ from parser_truths import listed_marginals, random_preferences, summed_marginals
 from treebank_pcfg import NumpyChart, read_pcfg, tag_trees
 
 from gramnet import Parse, Sampling, compile_grammar
-from gramnet.config_folder import config_folder
 from gramnet.files import read_text
 from gramnet.grammar.chart import recognises
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.parsing import by_blocks
-from gramnet.parsing.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
-from gramnet.sampling.schedules import Annealing
+from gramnet.parser import by_blocks
+from gramnet.parser.sampling.schedules import Annealing
+from gramnet.run.config_folder import config_folder
+from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from runs import data_arguments, print_table
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman

@@ -8,13 +8,13 @@ import numpy as np
 import torch
 
 from gramnet import TreebankParser
-from gramnet.boltzmann.likeness import KINDS
-from gramnet.grammar.bracketing import Bracketing
-from gramnet.grammar.treebank import read_treebank
-from gramnet.parsing.evaluation import SHORT, Comparison
-from gramnet.parsing.learned_parser import LearnedParser
-from gramnet.parsing.request import Request
-from gramnet.training.calibrating import coupling_statistics, coupling_weights
+from gramnet.parser.request import Request
+from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.calibrating import coupling_statistics, coupling_weights
+from gramnet.tasks.treebank.evaluation import SHORT, Comparison
+from gramnet.tasks.treebank.learned_parser import LearnedParser
+from gramnet.tasks.treebank.likeness import KINDS
+from gramnet.tasks.treebank.reading import read_treebank
 from runs import Metrics, arguments, print_table, run
 
 RECIPES = ("treebank", "treebank_pretrained")

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gramnet.automata.dfa import Automaton, MooreMachine
-from gramnet.data.reading import read_labelled, read_unlabelled
 from gramnet.errors import InputError
 from gramnet.grammar.reading import read_grammar
+from gramnet.text.reading import read_labelled, read_unlabelled
 
 INPUTS = Path(__file__).with_name("inputs")
 PIECES = [

@@ -16,15 +16,15 @@ from torch import nn
 from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 from gramnet import Automaton, Classifier, load_run
 from gramnet.cli import main
-from gramnet.data.languages import built_in_language
-from gramnet.data.random_strings import draw_examples, source_of
-from gramnet.data.standin import standin
-from gramnet.encoding.encoded import Encoded
-from gramnet.encoding.symbols import SymbolEncoder
-from gramnet.encoding.windows import WindowEncoder
 from gramnet.sequences import Sequences
-from gramnet.training.classifier_module import ClassifierModule
-from gramnet.training.labelled import LabelledSequences
+from gramnet.tasks.classifier.encoded import Encoded
+from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.tasks.classifier.module import ClassifierModule
+from gramnet.text.languages import built_in_language
+from gramnet.text.random_strings import draw_examples, source_of
+from gramnet.text.standin import standin
+from gramnet.text.symbols import SymbolEncoder
+from gramnet.text.windows import WindowEncoder
 
 PEER_EPOCHS = 20  # of the plain loop, a repeat; every epoch is the same work, so it is scaled up
 QUIET = {

@@ -16,13 +16,13 @@ from nltk.parse import chart, earleychart
 from treebank_pcfg import NumpyChart, read_pcfg, tag_trees
 
 from gramnet import Parse, Parser, Sampling, compile_grammar
-from gramnet.boltzmann.spins import SpinNetwork
+from gramnet.chart.rules import Rules
+from gramnet.chart.tree_distribution import TreeDistribution
 from gramnet.files import read_text
-from gramnet.grammar.chart_rules import Rules
 from gramnet.grammar.random_sentences import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.grammar.tree_distribution import TreeDistribution
-from gramnet.parsing.paper_weights import GRAMMAR_6
+from gramnet.parser.boltzmann.spins import SpinNetwork
+from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 
 from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import nltk
 
 from gramnet import TreebankParser
-from gramnet.data.river import SAMPLE
-from gramnet.grammar.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
-from gramnet.grammar.treebank import read_treebank
-from gramnet.parsing.evaluation import SHORT
+from gramnet.tasks.treebank.evaluation import SHORT
+from gramnet.tasks.treebank.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
+from gramnet.tasks.treebank.reading import read_treebank
+from gramnet.tasks.treebank.river import SAMPLE
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 

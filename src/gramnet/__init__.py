@@ -14,10 +14,6 @@ if TYPE_CHECKING:
     from gramnet.automata.dfa import MooreMachine as MooreMachine
     from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
-    from gramnet.estimators.classifier import Classifier as Classifier
-    from gramnet.estimators.language_model import LanguageModel as LanguageModel
-    from gramnet.estimators.loading import load_run as load_run
-    from gramnet.estimators.treebank_parser import TreebankParser as TreebankParser
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
     from gramnet.extraction.probabilistic import extract_probabilistic as extract_probabilistic
@@ -25,37 +21,41 @@ if TYPE_CHECKING:
     from gramnet.extraction.result import Extraction as Extraction
     from gramnet.extraction.torch_recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
-    from gramnet.parsing.parser import Parser as Parser
-    from gramnet.parsing.parser import compile_grammar as compile_grammar
-    from gramnet.parsing.results import Parse as Parse
-    from gramnet.runs.classifier_run import Judgement as Judgement
-    from gramnet.runs.classifier_run import Run as Run
-    from gramnet.sampling.settings import Sampling as Sampling
-    from gramnet.training.checkpoints import Checkpoints as Checkpoints
+    from gramnet.parser.parser import Parser as Parser
+    from gramnet.parser.parser import compile_grammar as compile_grammar
+    from gramnet.parser.results import Parse as Parse
+    from gramnet.parser.sampling.settings import Sampling as Sampling
+    from gramnet.run.training.checkpoints import Checkpoints as Checkpoints
+    from gramnet.tasks.classifier.estimator import Classifier as Classifier
+    from gramnet.tasks.classifier.run import Judgement as Judgement
+    from gramnet.tasks.classifier.run import Run as Run
+    from gramnet.tasks.language_model.estimator import LanguageModel as LanguageModel
+    from gramnet.tasks.loading import load_run as load_run
+    from gramnet.tasks.treebank.estimator import TreebankParser as TreebankParser
 
 _HOMES = {
     "Automaton": "gramnet.automata.dfa",
-    "Checkpoints": "gramnet.training.checkpoints",
-    "Classifier": "gramnet.estimators.classifier",
+    "Checkpoints": "gramnet.run.training.checkpoints",
+    "Classifier": "gramnet.tasks.classifier.estimator",
     "MooreMachine": "gramnet.automata.dfa",
     "Extraction": "gramnet.extraction.result",
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
-    "Judgement": "gramnet.runs.classifier_run",
-    "LanguageModel": "gramnet.estimators.language_model",
-    "Parse": "gramnet.parsing.results",
-    "Parser": "gramnet.parsing.parser",
+    "Judgement": "gramnet.tasks.classifier.run",
+    "LanguageModel": "gramnet.tasks.language_model.estimator",
+    "Parse": "gramnet.parser.results",
+    "Parser": "gramnet.parser.parser",
     "ProbabilisticAutomaton": "gramnet.automata.probabilistic",
     "ProbabilisticExtraction": "gramnet.extraction.probabilistic",
     "Recogniser": "gramnet.extraction.recogniser",
-    "Run": "gramnet.runs.classifier_run",
-    "Sampling": "gramnet.sampling.settings",
+    "Run": "gramnet.tasks.classifier.run",
+    "Sampling": "gramnet.parser.sampling.settings",
     "TorchRecogniser": "gramnet.extraction.torch_recogniser",
-    "TreebankParser": "gramnet.estimators.treebank_parser",
-    "compile_grammar": "gramnet.parsing.parser",
+    "TreebankParser": "gramnet.tasks.treebank.estimator",
+    "compile_grammar": "gramnet.parser.parser",
     "extract": "gramnet.extraction.extract",
     "extract_probabilistic": "gramnet.extraction.probabilistic",
-    "load_run": "gramnet.estimators.loading",
+    "load_run": "gramnet.tasks.loading",
 }
 __all__ = list(_HOMES)
 

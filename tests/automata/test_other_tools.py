@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from gramnet.automata.dfa import Automaton
 from gramnet.automata.io import dot_syntax
-from gramnet.data.languages import read_target
 from gramnet.errors import InputError
+from gramnet.text.languages import read_target
 
 pytestmark = pytest.mark.filterwarnings("error")
 

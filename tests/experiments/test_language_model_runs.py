@@ -7,8 +7,8 @@ import pytest
 from scipy.stats import binomtest
 
 from gramnet.cli import main
-from gramnet.data.elman import CAVEAT
-from gramnet.estimators.language_model import LanguageModel
+from gramnet.tasks.language_model.estimator import LanguageModel
+from gramnet.text.elman import CAVEAT
 
 QUICK = (
     *("experiment=language_model", "model.units=16", "training.epochs=2"),

@@ -14,10 +14,10 @@ from filelock import FileLock
 
 import gramnet
 from gramnet.cli import main
-from gramnet.networks.checkpoint_files import read_checkpoint, write_checkpoint
-from gramnet.runs.classifier_files import stored_settings
-from gramnet.runs.folder import RunFolder
-from gramnet.training.supervisor import Supervisor
+from gramnet.run.folder import RunFolder
+from gramnet.run.training.checkpoint_files import read_checkpoint, write_checkpoint
+from gramnet.run.training.supervisor import Supervisor
+from gramnet.tasks.classifier.files import stored_settings
 
 pytestmark = pytest.mark.usefixtures("hasty")
 

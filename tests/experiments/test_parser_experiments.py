@@ -5,8 +5,8 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gramnet.grammar.tensor_chart import Chart
-from gramnet.sampling.gibbs import Gibbs
+from gramnet.chart.tensor_chart import Chart
+from gramnet.parser.sampling.gibbs import Gibbs
 
 
 def test_selman1985_logs_energy_against_temperature(train, tmp_path):

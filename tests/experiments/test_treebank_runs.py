@@ -14,14 +14,14 @@ from sklearn.exceptions import NotFittedError
 
 from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, load_run
 from gramnet.cli import main
-from gramnet.data.river import CAVEAT, SAMPLE
-from gramnet.estimators.treebank_data import TreebankData
-from gramnet.grammar.bracketing import Bracketing
-from gramnet.grammar.treebank import read_treebank
-from gramnet.parsing.evaluation import Reliability
-from gramnet.parsing.learned_parser import MAX_CHARACTERS, MAX_WORDS
-from gramnet.parsing.results import Marginal
-from gramnet.runs.folder import RunFolder
+from gramnet.parser.results import Marginal
+from gramnet.run.folder import RunFolder
+from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.data import TreebankData
+from gramnet.tasks.treebank.evaluation import Reliability
+from gramnet.tasks.treebank.learned_parser import MAX_CHARACTERS, MAX_WORDS
+from gramnet.tasks.treebank.reading import read_treebank
+from gramnet.tasks.treebank.river import CAVEAT, SAMPLE
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
 QUICK = {"epochs": 18, "learning_rate": 0.02}

@@ -5,7 +5,6 @@ import shutil
 import sys
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,10 +13,10 @@ from hypothesis import strategies as st
 from pydantic import BaseModel
 
 import gramnet
-from gramnet import experiments
 from gramnet.cli import main
-from gramnet.experiments.overrides import TEXT_KEY, as_typed
-from gramnet.runs.settings import RunSettings
+from gramnet.cli.launch import TASKS
+from gramnet.cli.overrides import TEXT_KEY, as_typed
+from gramnet.run.settings import RunSettings
 
 pytestmark = pytest.mark.usefixtures("hasty")
 
@@ -125,8 +124,8 @@ def test_any_plain_text_reaches_hydra_as_it_is(text):
 
 
 def test_every_key_that_holds_text_is_known_to():
-    for module in iter_modules(experiments.__path__):
-        import_module(f"gramnet.experiments.{module.name}")
+    for module in TASKS.values():
+        import_module(module)
 
     def text_keys(model, prefix=""):
         for name, field in model.model_fields.items():

@@ -6,11 +6,11 @@ import torch
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
-from gramnet.estimators.language_model import LanguageModel
 from gramnet.extraction import probabilistic
 from gramnet.extraction.draft import Draft
 from gramnet.extraction.forecasts import FunctionPredictor, forecast
 from gramnet.extraction.probabilistic import extract_probabilistic
+from gramnet.tasks.language_model.estimator import LanguageModel
 
 FIVE = ProbabilisticAutomaton(
     ("a", "b", "c"),

@@ -6,9 +6,9 @@ import torch
 
 from gramnet.automata.dfa import Automaton
 from gramnet.automata.usage import Usage, Worded
-from gramnet.encoding.symbols import SymbolEncoder
 from gramnet.gas.gas import GrowingNeuralGas
-from gramnet.report.classifier import ClassifierReport, ExtractionView
+from gramnet.tasks.classifier.report import ClassifierReport, ExtractionView
+from gramnet.text.symbols import SymbolEncoder
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 TYPE_EACH = """([texts, selector, property]) => texts.map(text => {

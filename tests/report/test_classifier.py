@@ -8,8 +8,8 @@ from scipy.spatial.distance import pdist
 from sklearn.metrics import confusion_matrix as reference_matrix
 
 from gramnet.automata.dfa import Automaton
-from gramnet.report import classifier_plots as plots
-from gramnet.report.classifier import write_classifier_report
+from gramnet.tasks.classifier import plots
+from gramnet.tasks.classifier.report import write_classifier_report
 
 pytestmark = pytest.mark.filterwarnings("error")
 

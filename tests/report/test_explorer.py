@@ -13,11 +13,11 @@ from PIL import Image
 from gramnet import Classifier, load_run
 from gramnet.automata.dfa import Automaton
 from gramnet.grammar.trees import Tree
-from gramnet.report.classifier import write_classifier_report
-from gramnet.report.page import Section, write_page
-from gramnet.report.parser_plots import tree_plot
-from gramnet.runs.classifier_files import stored_corpus
-from gramnet.runs.folder import RunFolder
+from gramnet.run.folder import RunFolder
+from gramnet.run.report.page import Section, write_page
+from gramnet.run.report.tree_plots import tree_plot
+from gramnet.tasks.classifier.files import stored_corpus
+from gramnet.tasks.classifier.report import write_classifier_report
 
 STORED = Path(__file__).parents[1] / "stored_runs" / "format_1"
 SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].map(text => {

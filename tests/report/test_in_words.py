@@ -14,14 +14,14 @@ import gramnet
 from gramnet.automata.description import Gloss
 from gramnet.automata.dfa import Automaton, MooreMachine
 from gramnet.automata.usage import Usage, Worded, sampled_rows
-from gramnet.encoding.symbols import SymbolEncoder
-from gramnet.encoding.windows import WindowEncoder
-from gramnet.encoding.wording import usage_of, worded
-from gramnet.english import lexicon
-from gramnet.english.classes import CLASSES
-from gramnet.english.glosses import class_gloss, tag_gloss, tag_of
-from gramnet.english.tagging import Word
-from gramnet.report.automaton_tables import transitions_table
+from gramnet.run.report.automaton_tables import transitions_table
+from gramnet.text.english import lexicon
+from gramnet.text.english.classes import CLASSES
+from gramnet.text.english.glosses import class_gloss, tag_gloss, tag_of
+from gramnet.text.english.tagging import Word
+from gramnet.text.symbols import SymbolEncoder
+from gramnet.text.windows import WindowEncoder
+from gramnet.text.wording import usage_of, worded
 
 WINDOWS = WindowEncoder("windows", 2, False, 2)
 

@@ -5,10 +5,10 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from gramnet.drawing.style import styled
 from gramnet.percentages import percent
-from gramnet.report.metrics import record_section
-from gramnet.report.page import Headline, Plot, Section, Table, write_page
+from gramnet.run.report.metrics import record_section
+from gramnet.run.report.page import Headline, Plot, Section, Table, write_page
+from gramnet.viz.style import styled
 
 
 @styled

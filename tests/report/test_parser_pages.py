@@ -5,13 +5,14 @@ import pytest
 from omegaconf import OmegaConf
 
 from gramnet import compile_grammar
-from gramnet.config_folder import config_folder
 from gramnet.grammar.trees import Tree
-from gramnet.parsing.paper_weights import PaperNetwork, PaperWeights
-from gramnet.parsing.results import Parse
-from gramnet.report import parser_pages, selman1985
-from gramnet.report.parser_plots import tree_plot
-from gramnet.sampling.schedules import Annealing
+from gramnet.parser.results import Parse
+from gramnet.parser.sampling.schedules import Annealing
+from gramnet.run.config_folder import config_folder
+from gramnet.run.report.tree_plots import tree_plot
+from gramnet.tasks.parse import report as parser_pages
+from gramnet.tasks.parse import selman_report as selman1985
+from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
 
 SELMAN = OmegaConf.to_container(
     OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman

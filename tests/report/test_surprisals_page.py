@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
-from gramnet.encoding.given_text import given_text
-from gramnet.encoding.symbols import SymbolEncoder
-from gramnet.report.automaton_tables import probabilities_table
-from gramnet.report.language_model import LanguageReport, write_language_report
+from gramnet.run.report.automaton_tables import probabilities_table
+from gramnet.tasks.language_model.report import LanguageReport, write_language_report
+from gramnet.text.given_text import given_text
+from gramnet.text.symbols import SymbolEncoder
 
 ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "𝜀!", "<unk>")
 PLAIN = ["", "a", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]

@@ -199,7 +199,7 @@ class Machine(Deterministic, ABC):
 
     def _repr_svg_(self) -> str:
         """The picture that Jupyter shows."""
-        from gramnet.drawing.automaton_svg import notebook_svg  # Its libraries are slow to load.
+        from gramnet.viz.automaton_svg import notebook_svg  # Its libraries are slow to load.
 
         return notebook_svg(self, walks.reachable(self.transitions), self._node)
 

@@ -143,8 +143,8 @@ class ProbabilisticAutomaton(Deterministic):
 
     def _repr_svg_(self) -> str:
         """The picture that Jupyter and the report show."""
-        from gramnet.drawing.automaton_svg import weighted_svg  # Its libraries are slow to load.
-        from gramnet.drawing.diagram import plan_weighted_diagram
+        from gramnet.viz.automaton_svg import weighted_svg  # Its libraries are slow to load.
+        from gramnet.viz.diagram import plan_weighted_diagram
 
         diagram = plan_weighted_diagram(self, self.probabilities[:, :-1])
         return weighted_svg(diagram, self.probabilities[:, -1])

@@ -9,7 +9,7 @@ from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentenc
 from gramnet.cli.trusting import add_trust_argument
 
 if TYPE_CHECKING:
-    from gramnet.runs.classifier_run import Judgement
+    from gramnet.tasks.classifier.run import Judgement
 
 
 def run(argv: list[str]) -> None:
@@ -21,8 +21,8 @@ def run(argv: list[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     sentences = given_sentences(arguments)
 
-    from gramnet.encoding.given_text import given_text
-    from gramnet.runs.classifier_run import Run  # Slow: it brings torch.
+    from gramnet.tasks.classifier.run import Run  # Slow: it brings torch.
+    from gramnet.text.given_text import given_text
 
     for place, text in sentences:
         given_text(text, place)  # Refuses it under its file and line.

@@ -9,9 +9,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gramnet.dotted_keys import spelled
+from gramnet.cli.gathering import Group, gather
 from gramnet.errors import InputError
-from gramnet.runs.gathering import Group, gather
+from gramnet.run.dotted_keys import spelled
 
 _HEADLINES = (
     "val/balanced_accuracy",

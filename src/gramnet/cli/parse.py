@@ -14,13 +14,13 @@ from gramnet.errors import InputError
 from gramnet.files import naming
 
 if TYPE_CHECKING:
-    from gramnet.sampling.settings import Sampling
+    from gramnet.parser.sampling.settings import Sampling
 
 
 def run(argv: list[str]) -> None:
     arguments = _argument_parser().parse_intermixed_args(argv)
     # Imported here, so that --help answers at once.
-    from gramnet.sampling.settings import Sampling
+    from gramnet.parser.sampling.settings import Sampling
 
     sweeps = Sampling.sweeps if arguments.sweeps is None else arguments.sweeps
     sampling = Sampling(arguments.method, sweeps, device=arguments.device)
@@ -33,9 +33,9 @@ def run(argv: list[str]) -> None:
 
 def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
     from gramnet.grammar.reading import read_grammar
-    from gramnet.parsing.parser import Parser
-    from gramnet.parsing.request import sentence_words
-    from gramnet.report.parser_text import describe
+    from gramnet.parser.parser import Parser
+    from gramnet.parser.request import sentence_words
+    from gramnet.parser.text import describe
 
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
@@ -67,8 +67,8 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
         flag = "--prune" if arguments.prune else "--sweeps"
         raise InputError(f"{flag} is for a written grammar, and has no effect on a learned parser")
     sentences = given_sentences(arguments)
-    from gramnet.estimators.treebank_parser import TreebankParser
-    from gramnet.report.parser_text import describe
+    from gramnet.parser.text import describe
+    from gramnet.tasks.treebank.estimator import TreebankParser
 
     model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
     model.network_.to(sampling.device or "cpu")

@@ -21,8 +21,8 @@ def run(argv: list[str]) -> None:
     arguments = parser.parse_intermixed_args(argv)
     sentences = given_sentences(arguments)
 
-    from gramnet.encoding.given_text import given_text
-    from gramnet.estimators.language_model import LanguageModel  # Slow: it brings torch.
+    from gramnet.tasks.language_model.estimator import LanguageModel  # Slow: it brings torch.
+    from gramnet.text.given_text import given_text
 
     texts = [given_text(text, place) for place, text in sentences]
     model = LanguageModel.load(arguments.run, trust=arguments.trust)

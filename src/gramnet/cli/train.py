@@ -1,5 +1,5 @@
 """`gramnet train`: Hydra takes the arguments."""
 
-from gramnet.experiments.launch import launch as run
+from gramnet.cli.launch import launch as run
 
 __all__ = ["run"]

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from gramnet.errors import InputError
-from gramnet.networks.language_network import LanguageNetwork
+from gramnet.nn.language_network import LanguageNetwork
 from gramnet.sequences import Sequences
 
 # As users write it: for each prefix, the probability of each symbol and then of the end.

@@ -9,11 +9,11 @@ from gramnet.automata.description import Description
 from gramnet.automata.io.tables import Label
 from gramnet.automata.usage import Usage
 from gramnet.checks import whole_number
-from gramnet.drawing.templating import templates
 from gramnet.errors import InputError
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 from gramnet.percentages import percent
 from gramnet.plurals import counted
+from gramnet.viz.templating import templates
 
 _LISTED_SIZES = 12
 _LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with one up to the second
@@ -106,8 +106,8 @@ class Extraction:
         )
 
     def _curve(self) -> str:
-        from gramnet.drawing.sizes import size_against_fidelity  # Matplotlib is slow to load.
-        from gramnet.drawing.style import styled
+        from gramnet.viz.sizes import size_against_fidelity  # Matplotlib is slow to load.
+        from gramnet.viz.style import styled
 
         small = len(self._small[0]) if self._small else None
         figure = size_against_fidelity(self.tradeoff, len(self.automaton), small, "chosen")

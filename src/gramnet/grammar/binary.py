@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gramnet.grammar.chart_rules import Rules
+from gramnet.chart.rules import Rules
 from gramnet.grammar.cycles import find_cycle, without_cycles
 from gramnet.grammar.empties import Empty, empty_derivations, without_empties
 from gramnet.grammar.productions import Production, Symbols, rule_table

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gramnet.chart.kernel import check_size, inside
 from gramnet.grammar.binary import BinaryGrammar, binary_form
-from gramnet.grammar.chart_kernel import check_size, inside
 from gramnet.grammar.rules import Grammar
 
 

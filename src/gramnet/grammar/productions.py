@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.grammar.chart_rules import NONE, Derivation
+from gramnet.chart.rules import NONE, Derivation
 from gramnet.grammar.trees import Tree
 
 Nodes = tuple[Tree | str, ...]

@@ -5,9 +5,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from gramnet.chart.kernel import inside
 from gramnet.errors import InputError
 from gramnet.grammar.binary import binary_form
-from gramnet.grammar.chart_kernel import inside
 from gramnet.grammar.rules import Grammar
 from gramnet.plurals import counted
 

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from gramnet.automata.io.tables import Label, ProbabilityTables, Tables
-from gramnet.drawing.thickness import thickness
+from gramnet.viz.thickness import thickness
 
 VERSION, MOORE_VERSION, PROBABILISTIC_VERSION = 1, 2, "probabilistic_1"
 START = "__start0"

@@ -1,0 +1,207 @@
+"""The chart of one sentence as a compiled CPU kernel, which needs no torch.
+
+It computes what `tensor_chart` does, and skips the symbols that the words can't support.
+"""
+
+import numpy as np
+
+from gramnet.chart.rules import NONE, Rules
+from gramnet.errors import InputError
+from gramnet.kernels import kernel
+
+MAX_CHART_ENTRIES = 500_000_000
+_NEGLIGIBLE = -40.0  # the log of a term's share, below which a float64 sum is the same without it
+_NO_THRESHOLDS = np.zeros((0, 0, 0))
+
+
+def check_size(length: int, symbols: int) -> None:
+    if length**2 * symbols > MAX_CHART_ENTRIES:
+        raise InputError(
+            f"a chart of {symbols:,} symbols over {length} words "
+            f"would pass the limit of {MAX_CHART_ENTRIES:,} entries"
+        )
+
+
+def inside(
+    rules: Rules,
+    weights: np.ndarray,
+    words: np.ndarray,
+    thresholds: np.ndarray | None = None,
+    *,
+    total: bool,
+    length: int | None = None,
+) -> np.ndarray:
+    """[width, start, symbols]: the log weight of the best tree, or the `total` of all trees.
+
+    `words` is [position, symbols] and `thresholds` is [start, end, scored]. With a `length`, one
+    row of `words` stands for every position, and the chart has a single start.
+    """
+    if length is None:
+        check_size(length := len(words), rules.symbols)
+    cells = np.empty((length + 1, *words.shape))  # Width 0 and starts too late are never written.
+    grammar = rules.table, weights, *rules.by_left_child, rules.unary
+    _inside(cells, words, _as_array(thresholds), *grammar, total)
+    return cells
+
+
+def outside(
+    rules: Rules, weights: np.ndarray, cells: np.ndarray, thresholds: np.ndarray | None = None
+) -> np.ndarray:
+    """[width, start, symbols]: the share of the trees that has each symbol over each span."""
+    flows = np.zeros(cells.shape)
+    flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
+    grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
+    _outside(cells, flows, _as_array(thresholds), *grammar)
+    return flows
+
+
+def _as_array(thresholds: np.ndarray | None) -> np.ndarray:
+    return _NO_THRESHOLDS if thresholds is None else np.ascontiguousarray(thresholds, float)
+
+
+@kernel
+def _inside(
+    cells: np.ndarray,
+    words: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    binary: np.ndarray,
+    first: np.ndarray,
+    unary: np.ndarray,
+    total: bool,
+) -> None:
+    length, columns, symbols = cells.shape[0] - 1, cells.shape[1], cells.shape[2]
+    parents, rights = np.empty(len(binary), np.uint32), np.empty(len(binary), np.uint32)
+    ordered = np.empty(len(binary))
+    for row, rule in enumerate(binary):
+        parents[row], rights[row], ordered[row] = table[rule, 0], table[rule, 2], weights[rule]
+    # The symbols of each cell that can be a left child, cell after cell. Only what is written
+    # takes memory.
+    lefts, listed = np.empty((length + 1) * columns * symbols, dtype=np.uint32), 0
+    bounds = np.zeros((columns, length + 1, 2), dtype=np.int64)
+    # An unfinished symbol's total is exp(cell) * sums; its threshold is still to be added.
+    cell, sums, finished = np.empty(symbols), np.empty(symbols), np.empty(symbols, dtype=np.bool_)
+
+    def add(symbol: int, term: float) -> None:
+        if not total:
+            cell[symbol] = max(cell[symbol], term)
+        elif term > cell[symbol]:
+            gap = cell[symbol] - term
+            sums[symbol] = sums[symbol] * np.exp(gap) + 1 if gap > _NEGLIGIBLE else 1.0
+            cell[symbol] = term
+        elif term > cell[symbol] + _NEGLIGIBLE:
+            sums[symbol] += np.exp(term - cell[symbol])
+
+    def finish(symbol: int, start: int, end: int) -> None:
+        if not finished[symbol]:
+            finished[symbol] = True
+            if total:
+                cell[symbol] += np.log(sums[symbol])
+            if symbol < thresholds.shape[2]:
+                cell[symbol] += thresholds[start, end, symbol]
+
+    flat = cells.reshape(-1)  # Unsigned places in it spare the checks for negative indices.
+    for width in range(1, length + 1):
+        for start in range(min(columns, length - width + 1)):
+            for symbol in range(symbols):
+                cell[symbol] = words[start, symbol] if width == 1 else -np.inf
+                sums[symbol], finished[symbol] = 1.0, False
+            for split in range(1, width):
+                for entry in range(bounds[start, split, 0], bounds[start, split, 1]):
+                    left = np.int64(lefts[entry])
+                    weight = cells[split, start, left]
+                    right_cell = (width - split) * columns + min(start + split, columns - 1)
+                    # Rules whose right child is never wide come second, and need it one word long.
+                    offset, kinds = np.uint64(right_cell * symbols), 1 + (width - split == 1)
+                    for row in range(first[2 * left], first[2 * left + kinds]):
+                        at = np.uint64(row)
+                        add(parents[at], weight + flat[offset + rights[at]] + ordered[at])
+            for rule in unary:
+                child = table[rule, 1]
+                if cell[child] > -np.inf:
+                    finish(child, start, start + width)
+                    add(table[rule, 0], cell[child] + weights[rule])
+            bounds[start, width, 0] = listed
+            for symbol in range(symbols):
+                if cell[symbol] > -np.inf:
+                    finish(symbol, start, start + width)
+                    if first[2 * symbol] < first[2 * symbol + 2]:
+                        lefts[listed] = symbol
+                        listed += 1
+                cells[width, start, symbol] = cell[symbol]
+            bounds[start, width, 1] = listed
+
+
+@kernel
+def _outside(
+    cells: np.ndarray,
+    flows: np.ndarray,
+    thresholds: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    by_parent: np.ndarray,
+    first: np.ndarray,
+    unary: np.ndarray,
+    is_wide: np.ndarray,
+) -> None:
+    length = cells.shape[1]
+
+    for width in range(length, 0, -1):
+        for start in range(length - width + 1):
+            flow, totals = flows[width, start], cells[width, start].copy()
+            for symbol in range(thresholds.shape[2]):
+                totals[symbol] -= thresholds[start, start + width, symbol]
+            for rule in unary[::-1]:
+                parent, child = table[rule, 0], table[rule, 1]
+                if flow[parent] > 0:
+                    term = cells[width, start, child] + weights[rule]
+                    flow[child] += flow[parent] * np.exp(term - totals[parent])
+            for parent in range(len(flow)):
+                if flow[parent] == 0:
+                    continue
+                for rule in by_parent[first[parent] : first[parent + 1]]:
+                    left, right = table[rule, 1], table[rule, 2]
+                    if right == NONE:
+                        continue
+                    # A child that spans only one word leaves a single split.
+                    lowest = 1 if is_wide[right] else max(width - 1, 1)
+                    for split in range(lowest, width if is_wide[left] else min(width, 2)):
+                        term = cells[split, start, left]
+                        if term > -np.inf:
+                            term += cells[width - split, start + split, right]
+                        if term > -np.inf:
+                            share = flow[parent] * np.exp(term + weights[rule] - totals[parent])
+                            flows[split, start, left] += share
+                            flows[width - split, start + split, right] += share
+
+
+@kernel
+def expansions(
+    cells: np.ndarray,
+    words: np.ndarray,
+    table: np.ndarray,
+    weights: np.ndarray,
+    by_parent: np.ndarray,
+    first: np.ndarray,
+    symbol: int,
+    start: int,
+    end: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """A node's binders, best first: their log weights, and their rule, children and split."""
+    most = (first[symbol + 1] - first[symbol]) * (end - start) + 1
+    scores, binders, count = np.empty(most), np.empty((most, 4), dtype=np.int64), 0
+    if end - start == 1 and words[start, symbol] > -np.inf:
+        scores[0], binders[0], count = words[start, symbol], NONE, 1
+    for rule in by_parent[first[symbol] : first[symbol + 1]]:
+        left, right = table[rule, 1], table[rule, 2]
+        for split in range(end if right == NONE else start + 1, end + (right == NONE)):
+            score = cells[split - start, start, left] + weights[rule]
+            if right != NONE and score > -np.inf:
+                score += cells[end - split, split, right]
+            if score > -np.inf:
+                scores[count], binders[count, 0], binders[count, 3] = score, rule, split
+                binders[count, 1], binders[count, 2] = left, right
+                count += 1
+    order = np.argsort(-scores[:count], kind="mergesort")
+    return scores[order], binders[order]

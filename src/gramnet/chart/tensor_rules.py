@@ -1,0 +1,132 @@
+"""The rules as index tensors on a device, made once so that the chart's loops copy nothing."""
+
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.chart.rules import NONE, Rules, grouped
+
+# The kinds of pair. One whose left or right child spans only one word has just one split.
+ANY_SPLIT, FIRST_SPLIT, LAST_SPLIT = range(3)
+
+
+class Level(NamedTuple):
+    """Unary rules whose children are all finished by the levels before."""
+
+    rules: Tensor
+    parent: Tensor  # [rules]
+    child: Tensor  # [rules]
+    parents: Tensor  # without repeats
+    slots: Tensor  # [parents + rules]: the place in `parents` of each parent, then of each rule's
+
+
+class Menu(NamedTuple):
+    """Each symbol's binary rules, for choosing one of them."""
+
+    rules: Tensor  # by parent, and a spare one at the end
+    first: Tensor  # [symbols]
+    size: Tensor  # [symbols]
+    places: Tensor  # 0, 1, ... up to the largest size
+
+
+class Chains(NamedTuple):
+    """The options of the parents of unary rules: to stop, or to take one of those rules.
+
+    The first options are the stops, in the order of `parents`, and the rules follow them.
+    """
+
+    parents: Tensor  # and a spare one at the end, which stands for all other symbols
+    place: Tensor  # [symbols], in `parents`
+    rules: Tensor
+    children: Tensor  # [rules]
+    owner: Tensor  # [options]: the place of the parent that has it
+    rule: Tensor  # [options]: NONE for a stop
+    onward: Tensor  # [options]: the place that it leads to
+
+
+class TensorRules:
+    """Binary rules with the same two children share a *pair*, which is summed over splits once."""
+
+    def __init__(self, rules: Rules, device: torch.device) -> None:
+        self.symbols, self.start, self._device = rules.symbols, rules.start, device
+        self.table = self._indices(np.vstack([rules.table, [0, 0, 0]]))
+        binary = np.flatnonzero(~rules.is_unary)
+        parent, left, right = rules.table[binary].T
+        kind = np.select(
+            [~rules.is_wide[left], ~rules.is_wide[right]], [FIRST_SPLIT, LAST_SPLIT], ANY_SPLIT
+        )
+        shape = (3, rules.symbols, rules.symbols)
+        keys, pair = np.unique(
+            np.ravel_multi_index((kind, left, right), shape), return_inverse=True
+        )
+        kinds, lefts, rights = np.unravel_index(keys, shape)
+        self.kinds: list[int] = np.bincount(kinds, minlength=3).tolist()  # how many pairs of each
+        self.binary, self.parent, self.pair = map(self._indices, (binary, parent, pair))
+        self.left, self.right = self._indices(lefts), self._indices(rights)
+        pair_of_rule = np.zeros(len(rules.table) + 1, dtype=np.int64)
+        pair_of_rule[binary] = pair
+        self.pair_of_rule = self._indices(pair_of_rule)
+
+        # The same rules as a matrix from a grid of left and right children to the parents.
+        rows, row = np.unique(lefts, return_inverse=True)
+        columns, column = np.unique(rights, return_inverse=True)
+        heads, head = np.unique(parent, return_inverse=True)
+        self.rows, self.columns, self.heads = map(self._indices, (rows, columns, heads))
+        places = row * len(columns) + column
+        self.head, self.place_in_grid = map(self._indices, (head, places))
+        self.fills_grid = np.array_equal(places, np.arange(len(rows) * len(columns)))
+
+        unary = np.flatnonzero(rules.is_unary)
+        self.word_levels = self._levels(rules)
+        over_wide = rules.is_unary & rules.is_wide[rules.table[:, 1]]
+        wide = Rules(rules.symbols, rules.start, rules.table[over_wide])
+        self.wide_levels = self._levels(wide, np.flatnonzero(over_wide))
+        self.menu, self.chains = self._menu(rules, binary), self._chains(rules, unary)
+
+    def levels(self, width: int) -> list[Level]:
+        return self.word_levels if width == 1 else self.wide_levels
+
+    def _levels(self, rules: Rules, numbers: np.ndarray | None = None) -> list[Level]:
+        heights, levels = rules.heights[rules.table[rules.unary, 0]], []
+        for height in range(1, heights.max(initial=0) + 1):
+            chosen = rules.unary[heights == height]
+            parent, child, _ = rules.table[chosen].T
+            parents, slots = np.unique(parent, return_inverse=True)
+            slots = np.concatenate([np.arange(len(parents)), slots])
+            chosen = chosen if numbers is None else numbers[chosen]
+            levels.append(Level(*map(self._indices, (chosen, parent, child, parents, slots))))
+        return levels
+
+    def _menu(self, rules: Rules, chosen: np.ndarray) -> Menu:
+        ordered, first = grouped(chosen, rules.table[chosen, 0], rules.symbols)
+        size = np.diff(first)
+        places = np.arange(max(size.max(), 1))
+        parts = np.append(ordered, len(rules.table)), first[:-1], size, places
+        return Menu(*map(self._indices, parts))
+
+    def _chains(self, rules: Rules, unary: np.ndarray) -> Chains:
+        parent, child, _ = rules.table[unary].T
+        parents = np.append(np.unique(parent), 0)
+        place = np.full(rules.symbols, spare := len(parents) - 1)
+        place[parents[:-1]] = np.arange(spare)
+        owner = np.concatenate([np.arange(len(parents)), place[parent]])
+        rule = np.concatenate([np.full(len(parents), NONE), unary])
+        onward = np.concatenate([np.full(len(parents), spare), place[child]])
+        return Chains(*map(self._indices, (parents, place, unary, child, owner, rule, onward)))
+
+    def _indices(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.int64, device=self._device)
+
+
+_MADE: WeakKeyDictionary[Rules, dict[torch.device, TensorRules]] = WeakKeyDictionary()
+
+
+def tensor_rules(rules: Rules, device: torch.device) -> TensorRules:
+    made = _MADE.setdefault(rules, {})
+    if device not in made:
+        with torch.inference_mode(False):  # They may serve a gradient later.
+            made[device] = TensorRules(rules, device)
+    return made[device]

@@ -1,1 +1,0 @@
-"""Models that follow scikit-learn: fit, predict, extract, save."""

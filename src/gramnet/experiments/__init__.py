@@ -1,1 +1,0 @@
-"""What `gramnet train` runs under Hydra: a short file for each task, and what they share."""

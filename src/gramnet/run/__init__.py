@@ -1,0 +1,1 @@
+"""What every task shares: the estimator, the training loop, a run's folder and its report."""

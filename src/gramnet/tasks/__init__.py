@@ -1,0 +1,1 @@
+"""One folder for each task, with all that is particular to it."""

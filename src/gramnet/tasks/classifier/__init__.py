@@ -1,0 +1,1 @@
+"""Learning to judge sentences (Roa and Nino 2003)."""

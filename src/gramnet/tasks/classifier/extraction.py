@@ -1,0 +1,147 @@
+"""A classifier's automaton: reading it off, and only then holding it to the test set."""
+
+import math
+import time
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from gramnet.automata.dfa import Automaton
+from gramnet.extraction.arguments import encoded
+from gramnet.extraction.extract import extract
+from gramnet.extraction.models import Primed
+from gramnet.extraction.recogniser import hidden_states
+from gramnet.extraction.result import Extraction
+from gramnet.nn.network import Network
+from gramnet.tasks.classifier.corpus import Corpus
+from gramnet.tasks.classifier.data import ClassifierData
+from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded
+from gramnet.tasks.classifier.label_metrics import label_metrics
+from gramnet.tasks.classifier.report import ExtractionView
+from gramnet.tasks.classifier.tag_model import TagModel
+from gramnet.text.symbols import Encoding
+from gramnet.text.wording import usage_of, worded
+
+_SHOWN_STRINGS = 300
+_TRACED_LETTERS = 100_000  # of the sentences that the report holds, those of the test set first
+_PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so there is no end.
+
+
+@dataclass(frozen=True)
+class Extracted:
+    extraction: Extraction
+    encoder: DiscreteEncoder  # of the automaton's symbols
+    strings: list[Encoding]  # that it was extracted on
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Assessment:
+    view: ExtractionView
+    accepted: np.ndarray  # the automaton's verdict on each test sentence
+    metrics: dict[str, float]
+    notes: list[str]
+
+
+def extract_from(network: Network, data: ClassifierData) -> Extracted:
+    settings, started = data.settings, time.perf_counter()
+    options = settings.extract.keywords
+    model: Any
+    if isinstance(data.encoder, DiscreteEncoder):
+        model, encoder = data.encoder.recogniser(network), data.encoder
+        strings, validation = data.train.encodings, data.validation.encodings
+    else:
+        tags = TagModel.of(network, data.encoder, data)
+        model, encoder = Primed(tags, dict(tags.answers)), tags.encoder_of_tags
+        strings, validation = tags.train, tags.validation
+        options["seconds"] = options["seconds"] or _PRETRAINED_SECONDS
+    found = extract(
+        model,
+        encoder.alphabet,
+        strings,
+        validation=validation or None,
+        seed=settings.seed,
+        backend=settings.backend,
+        **options,
+    )
+    candidates = [replace(each, unknown=encoder.unknown) for each in found.candidates]
+    automaton = replace(found.automaton, unknown=encoder.unknown)
+    usage = usage_of([example.text for example in data.corpus.train], encoder)
+    extraction = replace(found, automaton=automaton, candidates=candidates, _usage=usage)
+    return Extracted(extraction, encoder, strings, time.perf_counter() - started)
+
+
+def assess(
+    extracted: Extracted, network: Network, data: ClassifierData, verdicts: np.ndarray
+) -> Assessment:
+    """`verdicts` are the network's, on the test sentences."""
+    extraction, encoder, corpus = extracted.extraction, extracted.encoder, data.corpus
+    automaton = extraction.automaton
+    test = data.test if encoder is data.encoder else Encoded.of(corpus.test, encoder)
+    accepted = test.by_sentence(np.array([*map(automaton.accepts, test.encodings)], bool))
+    metrics: dict[str, float] = {
+        "automaton/val_fidelity": extraction.fidelity,
+        "automaton/queries": extraction.queries,
+        "time/extract_s": extracted.seconds,
+    }
+    if not math.isnan(extraction.mutation_fidelity):  # Time ran out before any was asked.
+        metrics["automaton/mutation_fidelity"] = extraction.mutation_fidelity
+    if extraction.gas is not None:
+        metrics["gng/units"] = len(extraction.gas.vectors)
+        metrics["gng/quantization_error"] = extraction.quantization_error
+    if corpus.test:
+        scored = label_metrics(accepted, np.array([example.label for example in corpus.test]))
+        metrics["automaton/test_accuracy"] = scored["test/accuracy"]
+        metrics["automaton/test_mcc"] = scored["test/mcc"]
+        metrics["automaton/test_fidelity"] = float(np.mean(accepted == verdicts))
+    notes = [f"Extraction stopped: {extraction.stop_reason}."]
+    if extraction.disagreements:
+        shortest = _spelled(extraction.disagreements[0])
+        notes.append(
+            "The automaton is not an exact copy of the network: the shortest string of symbols "
+            f"that they are known to judge differently is {shortest}. Such strings are often "
+            "unlike the data; fidelity says how often the two agree on strings like it."
+        )
+    if corpus.target is not None and encoder.kind == "symbols":
+        witness = automaton.counterexample(corpus.target)
+        metrics["automaton/equivalent"] = int(witness is None)
+        notes.append(_equivalence_note(witness, corpus.target))
+    return Assessment(_view(extracted, network, corpus), accepted, metrics, notes)
+
+
+def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionView:
+    extraction, encoder, strings = extracted.extraction, extracted.encoder, extracted.strings
+    shown = strings[:: -(-len(strings) // _SHOWN_STRINGS)]
+    states, verdicts = np.zeros((0, 1)), np.zeros(0, bool)
+    if extraction.gas is not None:
+        recogniser = encoder.recogniser(network)
+        visited = hidden_states(recogniser, encoded(shown, encoder.alphabet))[:3000]
+        states, verdicts = visited.cpu().numpy(), recogniser.verdict(visited).cpu().numpy()
+    texts = dict.fromkeys(each.text for each in corpus.test + corpus.validation + corpus.train)
+    traced = compress(texts, np.cumsum([len(text) for text in texts]) <= _TRACED_LETTERS)
+    small = extraction._small
+    return ExtractionView(
+        extraction.describe(),
+        extraction.describe(len(small[0])) if small else None,
+        extraction._judged_on,
+        encoder,
+        [(text, worded(text, encoder)) for text in traced],
+        states,
+        verdicts,
+        extraction.gas,
+        extraction.tradeoff,
+        extraction.disagreements,
+    )
+
+
+def _equivalence_note(witness: tuple[str, ...] | None, target: Automaton) -> str:
+    if witness is None:
+        return "The automaton accepts exactly the target's language."
+    verdict = "accepts" if target.accepts(witness) else "rejects"
+    return f"The shortest counterexample, which only the target {verdict}: {_spelled(witness)}."
+
+
+def _spelled(string: tuple[str, ...]) -> str:
+    return repr(" ".join(string)) if string else "the empty string"

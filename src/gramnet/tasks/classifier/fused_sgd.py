@@ -1,0 +1,121 @@
+"""The paper's recipe on a CPU: forward, equations 4-5 and the update, one sentence at a time."""
+
+import numpy as np
+import torch
+
+from gramnet.kernels import kernel
+from gramnet.nn.cells import ElmanCell
+from gramnet.tasks.classifier.bptt import HIGH_TARGET, LOW_TARGET
+from gramnet.tasks.classifier.labelled import LabelledSequences
+
+
+def fused_epochs(
+    cell: ElmanCell,
+    readout: torch.nn.Linear,
+    sentences: LabelledSequences,
+    first_steps: np.ndarray,  # [sentences] where backpropagation stops
+    orders: np.ndarray,  # [epochs, sentences]
+    rates: list[float],  # [epochs]
+) -> np.ndarray:
+    """Update the parameters in place. Return each epoch's E_avg and accuracy, [epochs, 2]."""
+    with torch.no_grad():
+        # One row for each source of a hidden unit, so that the inner loops run along memory.
+        sources = (cell.input.weight.T, cell.recurrent.weight.T, cell.input.bias[None])
+        weights = torch.cat(sources).contiguous()
+        figures = _epochs(
+            weights.numpy(),
+            readout.weight.detach().numpy(),
+            readout.bias.detach().numpy(),
+            sentences.sequences.values.astype(weights.numpy().dtype, copy=False),
+            sentences.sequences.offsets,
+            sentences.labels,
+            first_steps,
+            orders,
+            torch.tensor(rates, dtype=weights.dtype).numpy(),
+        )
+        for source, rows in zip(sources, weights.split([len(s) for s in sources]), strict=True):
+            source.copy_(rows)
+    return figures
+
+
+@kernel
+def _epochs(
+    weights: np.ndarray,  # [features + units + 1, units]
+    readout: np.ndarray,  # [2, units]
+    readout_bias: np.ndarray,
+    inputs: np.ndarray,  # [steps, features]
+    offsets: np.ndarray,
+    labels: np.ndarray,
+    first_steps: np.ndarray,
+    orders: np.ndarray,
+    rates: np.ndarray,
+) -> np.ndarray:
+    real = weights.dtype.type
+    one = real(1)
+    features, units = np.uint64(inputs.shape[1]), np.uint64(weights.shape[1])
+    bias = features + units
+    longest = np.max(offsets[1:] - offsets[:-1])
+    states = np.zeros((longest + 1, weights.shape[1]), weights.dtype)  # Row 0 is the start state.
+    deltas = np.zeros_like(states)
+    outputs, output_deltas = np.zeros(2, weights.dtype), np.zeros(2, weights.dtype)
+    figures = np.zeros((len(orders), 2))
+    for epoch in range(len(orders)):
+        rate = rates[epoch]
+        for sentence in orders[epoch]:
+            begin, length = offsets[sentence], offsets[sentence + 1] - offsets[sentence]
+            for n in range(1, length + 1):
+                for j in range(units):
+                    states[n, j] = weights[bias, j]
+                for i in range(features):
+                    value = inputs[begin + n - 1, i]
+                    if value != 0:
+                        for j in range(units):
+                            states[n, j] += value * weights[i, j]
+                if n > 1:
+                    for i in range(units):
+                        value = states[n - 1, i]
+                        for j in range(units):
+                            states[n, j] += value * weights[features + i, j]
+                for j in range(units):
+                    states[n, j] = one / (one + np.exp(-states[n, j]))
+
+            for k in range(2):  # equations 1-3, and the first case of 4
+                potential = readout_bias[k]
+                for j in range(units):
+                    potential += readout[k, j] * states[length, j]
+                outputs[k] = one / (one + np.exp(-potential))
+                target = real(HIGH_TARGET if labels[sentence] == (k == 0) else LOW_TARGET)
+                error = target - outputs[k]
+                figures[epoch, 0] += 0.5 * error * error
+                output_deltas[k] = rate * error * outputs[k] * (one - outputs[k])  # η rides along
+            figures[epoch, 1] += (outputs[0] > outputs[1]) == labels[sentence]
+
+            first = first_steps[sentence] + 1
+            for j in range(units):  # equation 4, second case
+                pull = readout[0, j] * output_deltas[0] + readout[1, j] * output_deltas[1]
+                deltas[length, j] = pull * states[length, j] * (one - states[length, j])
+            for n in range(length - 1, first - 1, -1):  # equation 4, third case
+                for i in range(units):
+                    pull = real(0)
+                    for j in range(units):
+                        pull += weights[features + i, j] * deltas[n + 1, j]
+                    deltas[n, i] = pull * states[n, i] * (one - states[n, i])
+
+            for k in range(2):  # equation 5
+                readout_bias[k] += output_deltas[k]
+                for j in range(units):
+                    readout[k, j] += output_deltas[k] * states[length, j]
+            for n in range(first, length + 1):
+                for j in range(units):
+                    weights[bias, j] += deltas[n, j]
+                for i in range(features):
+                    value = inputs[begin + n - 1, i]
+                    if value != 0:
+                        for j in range(units):
+                            weights[i, j] += value * deltas[n, j]
+                if n > 1:
+                    for i in range(units):
+                        value = states[n - 1, i]
+                        for j in range(units):
+                            weights[features + i, j] += value * deltas[n, j]
+    return figures / orders.shape[1]

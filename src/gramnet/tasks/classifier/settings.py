@@ -1,0 +1,115 @@
+"""The config of the experiments that train a classifier."""
+
+from typing import Annotated, Literal, Self
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from gramnet.gas.gas import MAX_UNITS
+from gramnet.nn.network import Architecture
+from gramnet.run.dotted_keys import dotted
+from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
+from gramnet.run.training.recipe import ClassifierRecipe
+from gramnet.sections import NonNegative, Share, Text
+from gramnet.text.examples import MAX_SENTENCE_WORDS
+from gramnet.text.languages import LANGUAGES
+
+Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
+Count = Annotated[int, Field(ge=10, le=1_000_000)]
+Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
+_OF_SOME_ENCODINGS = {
+    **dict.fromkeys(("data.window", "data.sliding"), ("windows",)),
+    **dict.fromkeys(("data.model", "data.layer"), ("pretrained",)),
+    "model.embedding": ("symbols", "tags"),
+}
+
+
+class DataSettings(SentenceSettings):
+    encoding: Literal["windows", "tags", "symbols", "pretrained"]
+    item_column: Text | None = None
+    folds: int | None = Field(None, ge=2, le=1000)
+    fold: NonNegativeInt | None = None
+    validation_share: Share
+    target: Text | None
+    language: Text | None
+    strings: Count
+    max_length: Length
+    test_strings: Count
+    test_lengths: tuple[Length, Length] | None
+    window: PositiveInt = Field(2, le=MAX_SENTENCE_WORDS)
+    sliding: bool = False
+    model: Text | Literal[""] = ""
+    layer: NonNegativeInt | None = None
+    cache: Text | None = None
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.language not in (None, *LANGUAGES):
+            raise ValueError(f"language={self.language}: choose from {', '.join(LANGUAGES)}")
+        if self.language and (self.target or self.train):
+            raise ValueError(
+                "language excludes train and target; for those, use experiment=strings"
+            )
+        if self.test_lengths and self.test_lengths[0] > self.test_lengths[1]:
+            raise ValueError("test_lengths is [shortest,longest]")
+        if (self.folds is None) != (self.fold is None) or (self.fold or 0) >= (self.folds or 1):
+            raise ValueError(
+                "folds and fold go together, and fold counts from 0, as in: -m data.folds=5 "
+                '"data.fold=range(5)"'
+            )
+        if self.by_characters and self.encoding != "symbols":
+            raise ValueError("split=characters goes with experiment=strings")
+        if self.encoding == "pretrained" and not self.model:
+            raise ValueError("model is empty: give a name on the Hugging Face hub, or a folder")
+        return self
+
+
+class ExtractSettings(Extracting):
+    dfa: bool
+    initial_units: Units
+    max_units: Units | None
+    target_error: NonNegative
+    rounds: NonNegativeInt
+    nfa_data: Literal["train", "all"]
+
+
+class ClassifierSettings(TrainedSettings):
+    data: DataSettings
+    model: Architecture
+    training: ClassifierRecipe
+    extract: ExtractSettings
+
+    @property
+    def is_small(self) -> bool:
+        return self.model.units <= SMALL_UNITS and self.data.encoding != "pretrained"
+
+    @property
+    def without_effect(self) -> list[str]:
+        given = dotted(self.model_dump(include={"data", "model"}, exclude_defaults=True))
+        return super().without_effect + [
+            f"{key}={given[key]} has no effect: it goes with data.encoding={' or '.join(encodings)}"
+            for key, encodings in _OF_SOME_ENCODINGS.items()
+            if key in given and self.data.encoding not in encodings
+        ]
+
+    @property
+    def may_fuse(self) -> bool:
+        """Whether the compiled kernel could make this run's updates."""
+        is_allowed = self.backend == "auto" and self.device != "cuda"
+        is_plain = self.data.encoding == "windows" and not self.trainer.acts_on_single_updates
+        return is_allowed and is_plain and self.training.fits_the_kernel(self.model)
+
+    def torch_device(self) -> torch.device:
+        """Left to choose, take the fused kernel over a GPU: an update a sentence can't fill one."""
+        return torch.device("cpu") if self.may_fuse else super().torch_device()
+
+    @model_validator(mode="after")
+    def _has_symbols_to_predict(self) -> Self:
+        if self.data.encoding not in ("symbols", "tags") and (
+            self.training.hint_weight or self.training.teacher
+        ):
+            raise ValueError(
+                f"data.encoding={self.data.encoding} has no symbols to predict: set "
+                "training.hint_weight=0 and training.teacher=false"
+            )
+        return self

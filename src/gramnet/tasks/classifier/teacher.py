@@ -1,0 +1,42 @@
+"""A teacher for a network that can't find the pattern: an automaton learned by state merging.
+
+Gradient descent misses long-range and counting patterns that state merging finds at once, and the
+reverse. The teacher sees the training set alone; validation decides whether it is used.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gramnet.automata.blue_fringe import learn_automaton
+from gramnet.automata.walks import final_states, visited_states
+from gramnet.extraction.probes import mutations, transition_cover, typical
+from gramnet.tasks.classifier.label_metrics import balanced_accuracy
+from gramnet.tasks.classifier.labelled import LabelledSequences
+
+_LESSONS = 20_000  # of each kind
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """`lessons` are strings that the teacher labels, with its state as the hint at each step."""
+
+    lessons: LabelledSequences | None = None
+    states: int = 0
+    accuracy: float = -1.0  # balanced, on the validation set; negative without a teacher
+
+
+def teach(
+    train: LabelledSequences, validation: LabelledSequences, symbols: int, seed: int
+) -> Teaching:
+    teacher = learn_automaton(train.sequences, train.labels, symbols)
+    if teacher is None:
+        return Teaching()
+    verdicts = teacher.accepting[final_states(teacher.transitions, validation.sequences)]
+    rng, data = np.random.default_rng(seed), typical(train.sequences)
+    strings = data[rng.integers(len(data), size=_LESSONS)] + mutations(data, _LESSONS, rng)
+    strings += transition_cover(teacher, data, _LESSONS, rng)
+    visited = visited_states(teacher.transitions, strings)
+    hints = visited.suffixes(np.ones(len(visited), np.int64)).values.astype(np.int64)
+    lessons = LabelledSequences(strings, teacher.accepting[visited.lasts()], hints)
+    return Teaching(lessons, len(teacher), balanced_accuracy(verdicts, validation.labels))

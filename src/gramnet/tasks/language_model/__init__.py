@@ -1,0 +1,1 @@
+"""Learning to predict the next symbol of unlabelled strings."""

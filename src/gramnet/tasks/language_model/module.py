@@ -1,0 +1,113 @@
+"""Training a network to predict the next symbol."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gramnet.nn.batch import Batch
+from gramnet.nn.language_network import LanguageArchitecture, LanguageNetwork, perplexity
+from gramnet.run.training.averaging import move_average
+from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.round_module import Figures, RoundModule
+from gramnet.sections import Share
+from gramnet.sequences import Sequences
+
+_MOST_DROPOUT = 0.4
+_MOST_STEPS, _FEWEST_EPOCHS = 3_000_000, 5  # symbols read in all, where `epochs` is None
+_UNSEEN_COUNT = 0.01
+_WHOLE_SOFTMAX, _RIVALS = 1024, 400  # outcomes
+_AVERAGED_SHARE = 0.1  # of the updates so far
+
+
+class LanguageRecipe(Recipe):
+    dropout: Share | None
+
+
+class _Steps(NamedTuple):
+    read: Batch
+    wanted: Tensor  # [steps] indices into `outcomes`
+    outcomes: Tensor  # those that compete in the softmax
+    log_weights: Tensor  # [outcomes]: how many each stands for
+
+    def to(self, device: torch.device) -> "_Steps":
+        return _Steps(self.read.to(device), *(x.to(device, non_blocking=True) for x in self[1:]))
+
+
+class LanguageModule(RoundModule):
+    """Updates go to `learner`. `network` is its running mean, which has far less of their noise."""
+
+    def __init__(
+        self,
+        architecture: LanguageArchitecture,
+        recipe: LanguageRecipe,
+        symbols: int,
+        train: Sequences,
+        validation: Sequences,
+        seed: int = 0,
+    ):
+        super().__init__(recipe, seed, len(train))
+        with self.seeded():
+            self.learner = LanguageNetwork(architecture, symbols)
+        self._read, self._wanted = self.learner.framed(train)
+        self._validation = validation
+        # It starts out knowing how common each symbol is.
+        counts = np.bincount(self._wanted, minlength=symbols + 1) + _UNSEEN_COUNT
+        self.learner.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+        self.network = copy.deepcopy(self.learner).requires_grad_(False)
+
+        steps = len(self._wanted)
+        if recipe.epochs is None:
+            affordable = max(_FEWEST_EPOCHS, _MOST_STEPS // steps)
+            self.attempt_epochs = min(self.attempt_epochs, affordable)
+        # Dropout blurs what a small alphabet's data settle, and a large one's overfit without it.
+        scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
+        suited = round(_MOST_DROPOUT * scarcity, 1)
+        self._dropout = suited if recipe.dropout is None else recipe.dropout
+
+    def batch(self, chosen: np.ndarray) -> _Steps:
+        read = Batch.of(self._read, chosen)
+        wanted, size = self._wanted[read.places.numpy()], self.learner.boundary + 1
+        outcomes, log_weights = np.arange(size), np.zeros(size, np.float32)
+        if size > _WHOLE_SOFTMAX:
+            # The batch's own outcomes and a sample of the rest estimate the softmax's sum.
+            own, wanted = np.unique(wanted, return_inverse=True)
+            rest = np.delete(outcomes, own)
+            drawn = np.random.default_rng(chosen).permutation(rest)[:_RIVALS]
+            outcomes = np.concatenate([own, drawn])
+            log_weights = log_weights[: len(outcomes)]
+            log_weights[len(own) :] = np.log(max(1, len(rest) / _RIVALS))
+        return _Steps(read, *map(torch.from_numpy, (wanted, outcomes, log_weights)))
+
+    def loss(self, batch: _Steps) -> tuple[Tensor, Tensor]:
+        states = self.learner(batch.read, dropout=self._dropout)[1:]
+        readout = self.learner.readout
+        potentials = nn.functional.linear(
+            nn.functional.dropout(states[:, : readout.in_features], self._dropout),
+            readout.weight.index_select(0, batch.outcomes),
+            readout.bias.index_select(0, batch.outcomes) + batch.log_weights,
+        )
+        total = nn.functional.cross_entropy(potentials, batch.wanted, reduction="sum")
+        # Dividing by this batch's own steps would favour short strings.
+        usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
+        return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        super().on_train_batch_end(outputs, batch, batch_idx)
+        move_average(self.network, self.learner, 1 / (1 + _AVERAGED_SHARE * self.global_step))
+
+    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+        total, steps = outputs.sum(0)
+        return {"train/loss": total / steps}
+
+    def validate(self) -> Figures:
+        surprisals = self.network.surprisals(self._validation)
+        return {
+            "val/perplexity": perplexity(surprisals),
+            "val/loss": float(surprisals.values.mean()),
+        }
+
+    def merit(self, figures: Figures) -> list[float]:
+        return [-figures["val/loss"]]

@@ -1,0 +1,1 @@
+"""Experiments on the parser of a written grammar (Selman and Hirst 1985)."""

@@ -1,0 +1,124 @@
+"""`experiment=parse`: the parser over many sentences, so that its settings can be swept."""
+
+import statistics
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from gramnet.errors import InputError
+from gramnet.files import naming, read_text, write_text
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.reading import grammar_from_text, read_grammar
+from gramnet.grammar.rules import Grammar
+from gramnet.parser.boltzmann.network import TooLargeError
+from gramnet.parser.by_single_units import Networks
+from gramnet.parser.parser import Parser
+from gramnet.parser.request import MAX_WORDS, sentence_words
+from gramnet.parser.results import Parse
+from gramnet.parser.sampling.schedules import Annealing
+from gramnet.parser.sampling.settings import Method, Sampling, rough
+from gramnet.plurals import counted
+from gramnet.sections import Section, Text, checked
+from gramnet.tasks.parse.paper_weights import GRAMMAR_6
+from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
+from gramnet.tasks.parse.report import write_parse_report
+
+_SHOWN = 3  # sentences with a tree, and as many without, that the report draws
+_MOST_WATCHED = 50_000  # units
+
+
+class ParserSection(Section):
+    grammar: Text | None
+    sentences: Text | None
+    count: int = Field(ge=1, le=1_000_000)
+    length: int = Field(ge=1, le=MAX_WORDS)
+    prune: bool
+    marginals: bool
+    method: Method
+    sweeps: int = Field(ge=1)
+    tolerance: float = Field(gt=0, lt=1)
+
+
+class Settings(ParserRunSettings):
+    parser: ParserSection
+
+
+def run(config: dict[str, Any], folder: Path) -> float:
+    settings = checked(Settings, config)
+    section, seed = settings.parser, settings.seed
+    grammar = read_grammar(section.grammar) if section.grammar else grammar_from_text(GRAMMAR_6)
+    sentences = _sentences(section, grammar, seed)
+    sampling = Sampling(
+        section.method, section.sweeps, section.tolerance, settings.sampler_device()
+    )
+    parser = Parser(grammar, section.prune, sampling)
+    parses = list(parser.parse_all(sentences, marginals=section.marginals, seed=seed))
+    write_text(folder / "parses.jsonl", "".join(parse.to_json() + "\n" for parse in parses))
+    metrics = _metrics(parses)
+
+    shown = [parse for parse in parses if parse.tree][:_SHOWN]
+    if not section.marginals:  # The pictures must not cost more than the run.
+        sketcher = Parser(grammar, section.prune, rough(sampling))
+        sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
+        shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
+    failed = [parse for parse in parses if not parse.tree][:_SHOWN]
+    failures = [(parse, parser._diagnosis(parse)) for parse in failed]
+    annealing = _annealing(grammar, section, shown[0], seed) if shown else None
+    figures = write_parse_report(
+        folder, parses, shown, failures, annealing, metrics, settings.model_dump()
+    )
+    finish_parser_run(folder, settings, metrics, figures, annealing)
+    parsed = sum(parse.tree is not None for parse in parses)
+    print(f"{parsed:,} of {counted(len(parses), 'sentence')} parsed\n{folder / 'report.html'}")
+    return metrics["parse/parsed"]
+
+
+def _annealing(
+    grammar: Grammar, section: ParserSection, parse: Parse, seed: int
+) -> Annealing | None:
+    """The picture of the single-unit machine. A run of blocks has it only where it is small."""
+    assert parse.tree
+    if section.method == "blocks":
+        try:
+            problem = Networks(binary_form(grammar), section.prune).problem(parse.tree.words())
+        except TooLargeError:
+            return None
+        if problem is None or problem.machine.size > _MOST_WATCHED:
+            return None
+    return Parser(grammar, section.prune, Sampling()).anneal(parse.sentence, seed=seed)
+
+
+def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]:
+    if section.sentences is None:
+        drawer, rng = StringDrawer(grammar, section.length), np.random.default_rng(seed)
+        if section.length not in drawer.lengths:
+            raise InputError(
+                f"parser.length={section.length}: the grammar has no sentence of that length; "
+                "choose another, or give parser.sentences"
+            )
+        return [" ".join(drawer.draw(section.length, rng)) for _ in range(section.count)]
+    lines = [line.strip() for line in read_text(section.sentences).split("\n")]
+    for number, line in enumerate(lines, 1):
+        with naming(f"{section.sentences}, line {number}"):
+            sentence_words(line)
+    if not any(lines):
+        raise InputError(f"{section.sentences}: no sentences")
+    return [line for line in lines if line]
+
+
+def _metrics(parses: list[Parse]) -> dict[str, float]:
+    metrics = {
+        f"parse/{status}": statistics.fmean(parse.status == status for parse in parses)
+        for status in ("parsed", "not_found", "impossible")
+    }
+    metrics["parse/exact"] = statistics.fmean(parse.exact for parse in parses)
+    metrics["parse/sentences"] = len(parses)
+    if energies := [parse.energy for parse in parses if parse.energy is not None]:
+        metrics["parse/mean_energy"] = statistics.fmean(energies)
+    if errors := [marginal.error for parse in parses for marginal in parse.marginals or ()]:
+        metrics["parse/largest_error"] = max(errors)
+    metrics["time/parse_s"] = sum(parse.seconds for parse in parses)
+    return metrics

@@ -1,0 +1,58 @@
+"""`experiment=selman1985`: the annealing experiment of sections 3 and 4."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+
+from gramnet.files import write_text
+from gramnet.parser.results import Parse
+from gramnet.sections import Section, Text, checked
+from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
+from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
+from gramnet.tasks.parse.selman_report import write_selman_report
+
+
+class SelmanSection(Section):
+    sentence: Text
+    groups: list[list[str]] | None
+    temperatures: list[PositiveFloat] = Field(min_length=1)
+    sweeps: int = Field(ge=1)
+    inhibition: float
+    binder_threshold: float
+    zero_threshold: int | None
+
+
+class Settings(ParserRunSettings):
+    selman: SelmanSection
+
+
+def run(config: dict[str, Any], folder: Path) -> float:
+    settings = checked(Settings, config)
+    selman = settings.selman
+    words = selman.sentence.split()
+    weights = PaperWeights(selman.inhibition, selman.binder_threshold, selman.zero_threshold)
+    network = PaperNetwork(words, selman.groups, weights)
+    rng, device = np.random.default_rng(settings.seed), settings.sampler_device()
+    started = time.perf_counter()
+    annealing = network.anneal(selman.temperatures, selman.sweeps, rng, device)
+    seconds = time.perf_counter() - started
+    tree = network.tree(annealing.outputs[-1])
+    energy = float(annealing.energies[-1])
+    metrics = {
+        "parse/parsed": float(tree is not None),
+        "network/units": len(network.names),
+        "anneal/final_energy": energy,
+        "time/parse_s": seconds,
+    }
+    if annealing.freezing_point is not None:
+        metrics["anneal/freezing_point"] = annealing.freezing_point
+
+    parse = Parse(selman.sentence, "parsed" if tree else "not_found", tree, energy, seconds)
+    write_text(folder / "parses.jsonl", parse.to_json() + "\n")
+    figures = write_selman_report(folder, parse, network, annealing, metrics, settings.model_dump())
+    finish_parser_run(folder, settings, metrics, figures, annealing)
+    print(f"{tree or 'No parse: the units close to +1 form no tree.'}\n{folder / 'report.html'}")
+    return metrics["parse/parsed"]

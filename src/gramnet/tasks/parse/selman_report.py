@@ -1,0 +1,171 @@
+"""The report of `experiment=selman1985`: this run beside the paper's."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from gramnet.parser.results import Marginal, Parse
+from gramnet.parser.sampling.schedules import FROZEN, Annealing
+from gramnet.percentages import percent
+from gramnet.plurals import counted
+from gramnet.run.report.metrics import record_section
+from gramnet.run.report.page import Block, Headline, Section, Table, write_page
+from gramnet.run.report.tree_plots import FREEZING, annealing_plots, span_plot, tree_plot
+from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
+
+_LISTED, _NAMED = 200, 8  # units, in the table and in a sentence
+_SENTENCE_7 = "noun verb preposition determiner noun"
+_TEMPERATURES, _SWEEPS = [10000, 4.0, 2.0, 1.8, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6], 2000
+_STRONG = PaperWeights(-20.0, 19.0)  # Section 4 finds that these change nothing.
+_UNITS, _FREEZING, _STEP = 45, 1.0, 0.2
+_TORN = 0.5  # An average nearer 0 than this is "about 0".
+_TERMS = (
+    "The network has a unit for each constituent that the sentence might have, and binder units "
+    "that choose among the grammar's rules. A unit's output is +1 (on) or −1 (off). Units flip at "
+    "random, and less often as the temperature T falls; a sweep is one update for each unit."
+)
+_SECTION_4 = (
+    "The paper's section 4 has two more results. Run selman.inhibition=-20 "
+    "selman.binder_threshold=19 for the one, and selman.zero_threshold=14 for the other. That "
+    "run's table then compares its result with the paper's."
+)
+_ORIGINS = [
+    ("The grammar, the sentence, the temperatures and the 2,000 sweeps at each", "the paper"),
+    ("The rules for weights and thresholds (5a to 5f), and the energy", "the paper"),
+    ("Which units there are, and how binders link them", "reconstructed from the paper's text"),
+    ("Which three terminals each word's input group holds", "our choice; the text doesn't say"),
+    ("The units' numbers", "ours; they are not the paper's"),
+    ("The update rule, P(on) = 1 / (1 + exp(ΔE / T))", "ours; the paper doesn't write it out"),
+    ("The bounds for “close to +1” (0.5) and for “frozen” (0.9)", "ours; the paper gives none"),
+]
+
+
+def write_selman_report(
+    folder: Path,
+    parse: Parse,
+    network: PaperNetwork,
+    annealing: Annealing,
+    metrics: Mapping[str, float],
+    settings: Mapping[str, Any],
+) -> dict[str, Figure]:
+    freezing = annealing.freezing_point
+    headlines = [
+        Headline("Parse", "found" if parse.tree else "not found", parse.sentence),
+        Headline(
+            "Freezing point",
+            f"{freezing:g}" if freezing else "not reached",
+            "The paper's is about 1.",
+        ),
+        Headline("Units", str(len(network.names)), f"The paper has {_UNITS}."),
+    ]
+    note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
+    # The paper reads the averages just above the freezing point.
+    warm = max(int((annealing.temperatures > (freezing or 0)).sum()) - 1, 0)
+    results = _results(parse, network, annealing, warm, settings["selman"])
+    caption = "This is one seed. A freezing point matches if it is within a step of the schedule."
+    comparison: list[Block] = [
+        f"{_TERMS} {FREEZING}",
+        Table(("Result", "The paper", "This run", "Verdict"), results, caption),
+        _SECTION_4,
+        Table(("Part of the experiment", "Where it comes from"), _ORIGINS),
+    ]
+    rules = [line.split(" -> ") for line in GRAMMAR_6.strip().splitlines() if "'" not in line]
+    grammar = Table(("Category", "Expands to"), rules, "The paper's grammar (6).", wide=False)
+    sections = [
+        Section("Beside the paper", comparison),
+        Section("Annealing", _pictures(parse, network, annealing, warm)),
+        Section("Grammar and units", [grammar, _units(network, annealing, warm)]),
+        record_section(metrics, settings),
+    ]
+    return write_page(folder, "Selman and Hirst 1985", headlines, [note], sections)
+
+
+def _results(
+    parse: Parse, network: PaperNetwork, annealing: Annealing, warm: int, selman: Mapping[str, Any]
+) -> list[tuple[str, str, str, str]]:
+    weights = PaperWeights(selman["inhibition"], selman["binder_threshold"])
+    is_zeroed = selman["zero_threshold"] is not None
+    is_the_papers = (
+        parse.sentence.split() == _SENTENCE_7.split()
+        and (list(selman["temperatures"]), selman["sweeps"]) == (_TEMPERATURES, _SWEEPS)
+        and selman["groups"] is not None
+        and (weights == PaperWeights() or (weights == _STRONG and not is_zeroed))
+    )
+    freezing, size = annealing.freezing_point, len(network.names)
+    rows = [("Units", str(_UNITS), str(size), size == _UNITS)]
+    if is_zeroed:
+        torn = np.flatnonzero(abs(annealing.outputs[warm]) < _TORN)
+        ours = f"{_named(torn)} at T = {annealing.temperatures[warm]:g}"
+        rows += [
+            ("Units that average about 0", "three, just above freezing", ours, len(torn) == 3),
+            ("Freezes", "yes", "yes" if freezing else "no", freezing is not None),
+        ]
+    else:
+        found, is_near = parse.tree is not None, round(abs((freezing or 0) - _FREEZING), 6) <= _STEP
+        rows += [
+            ("The units close to +1", "the parse", "the parse" if found else "no parse", found),
+            ("Freezing point", "about 1", f"{freezing:g}" if freezing else "not reached", is_near),
+        ]
+    if freezing is not None and (colder := annealing.temperatures < freezing).any():
+        thawed = np.flatnonzero((abs(annealing.outputs[colder]) < FROZEN).any(axis=0))
+        ours = f"{_named(thawed)} thawed again" if len(thawed) else "it stays frozen"
+        rows.append(("Below the freezing point", "it stays in one state", ours, not len(thawed)))
+    verdicts = {True: "matches", False: "differs"}
+    if not is_the_papers:
+        verdicts = dict.fromkeys(verdicts, "not comparable: the paper didn't try these settings")
+    return [(result, theirs, ours, verdicts[matches]) for result, theirs, ours, matches in rows]
+
+
+def _named(units: np.ndarray) -> str:
+    if not 0 < len(units) <= _NAMED:
+        return counted(len(units), "unit")
+    return f"{'unit' if len(units) == 1 else 'units'} {', '.join(map(str, units))}"
+
+
+def _pictures(parse: Parse, network: PaperNetwork, annealing: Annealing, warm: int) -> list[Block]:
+    blocks = annealing_plots(annealing, " The input units are clamped, so they never move.")
+    if parse.tree:
+        blocks.append(tree_plot("tree", [parse.tree], "The parse: the units that end close to +1."))
+    names, nodes = network.network.grammar.names, network.network.nodes.tolist()
+    spans = [
+        Marginal(names[symbol], start, end, (1 + annealing.outputs[warm, node]) / 2, 0.0)
+        for node, (symbol, start, end) in enumerate(nodes)
+    ]
+    binders = network.network.binders.tolist()
+    unary = {(spans[up].label, spans[down].label) for up, down, other, _ in binders if other < 0}
+    caption = (
+        f"The share of the time that each unit was on at T = {annealing.temperatures[warm]:g}, "
+        "which is (1 + its average output) / 2."
+    )
+    return [*blocks, span_plot("spans", parse.sentence.split(), spans, unary, caption)]
+
+
+def _units(network: PaperNetwork, annealing: Annealing, warm: int) -> Table:
+    roles = dict.fromkeys(network.symmetrical, " (symmetrical)")
+    roles |= {node: " (clamped input)" for node, _, _ in network.network.inputs}
+    last = len(annealing.temperatures) - 1
+    stages = sorted({warm, min(warm + 1, last), last})
+    rows = [
+        (
+            unit,
+            name + roles.get(unit, ""),
+            f"{network.thresholds[unit]:g}",
+            percent((1 + annealing.outputs[warm, unit]) / 2),
+            *(f"{output:+.2f}" for output in annealing.outputs[stages, unit]),
+        )
+        for unit, name in enumerate(network.names[:_LISTED])
+    ]
+    at = [f"T={temperature:g}" for temperature in annealing.temperatures[stages]]
+    outputs = [f"Output at {name}" for name in at]
+    header = ("Unit", "Stands for", "Threshold", f"Time on at {at[0]}", *outputs)
+    caption = (
+        "NP[3:5] is an NP over words 3 and 4, counted from 0. Binders come in rival pairs, which "
+        "choose a rule. A symmetrical unit is linked only to binders, and rule 5e lowers its "
+        "threshold. A clamped unit is held on or off by the words. Outputs are averages over time."
+    )
+    if len(rows) < len(network.names):
+        caption += f" These are the first {len(rows)} units."
+    return Table(header, rows, caption, numeric=(0, *range(2, len(header))))

@@ -1,0 +1,147 @@
+"""Training a parser by the Boltzmann rule.
+
+A tree's log probability is its log weight less the log partition. The gradient of the first is
+the units' and rules' counts with the tree clamped on; that of the second is their mean counts with
+the machine running free, which the chart gives exactly.
+"""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.run.training.averaging import move_average
+from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.round_module import Figures, RoundModule
+from gramnet.sections import NonNegative, Share
+from gramnet.sequences import Sequences
+from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.encoder import EncodedWords, TreebankEncoder
+from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
+from gramnet.tasks.treebank.network import SpanArchitecture, WordBatch
+from gramnet.tasks.treebank.spelling import SLOTS
+
+_RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
+_AVERAGING = 6  # The average reaches back over about one in so many of the updates so far.
+_LENGTH_JITTER = 4  # words, so that batches differ between epochs
+_MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
+
+
+class TreebankRecipe(Recipe):
+    fewest_epochs = 4  # A large treebank's epoch takes minutes.
+
+    dropout: Share
+    word_dropout: Share
+    tag_weight: NonNegative
+
+
+class Examples(NamedTuple):
+    trees: Sequence[Bracketing]
+    words: EncodedWords
+
+
+class TreeBatch(NamedTuple):
+    words: WordBatch
+    tags: Tensor  # [words]
+    units: Tensor  # [units, (sentence, start, end, unit)]
+    rules: Tensor  # [rules, (parent, left, right)]
+
+    def to(self, device: torch.device) -> "TreeBatch":
+        gold = (part.to(device, non_blocking=True) for part in self[1:])
+        return TreeBatch(self.words.to(device), *gold)
+
+
+class TreebankModule(RoundModule):
+    """`learner` takes the updates. `network`, which is validated and kept, is its running average.
+
+    The grammar must have a derivation for each training tree.
+    """
+
+    recipe: TreebankRecipe
+
+    def __init__(
+        self,
+        architecture: SpanArchitecture,
+        recipe: TreebankRecipe,
+        encoder: TreebankEncoder,
+        train: Examples,
+        validation: Examples,
+        seed: int,
+    ):
+        super().__init__(recipe, seed, len(train.trees))
+        self._encoder, self._words, self._validation = encoder, train.words, validation
+        grammar = encoder.grammar
+        numbers = {tag: number for number, tag in enumerate(grammar.tags)}
+        self._tags = Sequences.of([[numbers[tag] for tag in tree.tags] for tree in train.trees])
+        derivations = filter(None, map(grammar.derivation, train.trees))
+        self._units, self._rules = (
+            Sequences.of_flat(np.concatenate(tables), [len(table) for table in tables])
+            for tables in zip(*derivations, strict=True)
+        )
+        counts = np.bincount(train.words.spellings.values.ravel(), minlength=len(encoder.spelling))
+        hidden = torch.tensor(recipe.word_dropout + _RARITY / (_RARITY + counts)).float()
+        self._hidden_share = torch.nn.Buffer(hidden, persistent=False)
+        with self.seeded(), torch.no_grad():
+            network = self.learner = encoder.new_network(architecture)
+            # Halved, since the thresholds will say much of what the counts do.
+            network.rule_weights.copy_(torch.tensor(grammar.rule_weights(self._rules.values)) / 2)
+            if (vectors := train.words.vectors.values).size:
+                some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
+                network.vector_mean.copy_(some.mean(0))
+                network.vector_deviation.copy_(some.std(0, correction=0).clamp(min=1e-4))
+        self.network = copy.deepcopy(network).requires_grad_(False)
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        share = _AVERAGING / (_AVERAGING + self.global_step)
+        move_average(self.network, self.learner, share)
+        super().on_train_batch_end(outputs, batch, batch_idx)
+
+    def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
+        """Sentences of like length, and about as many words in each batch."""
+        lengths, count = self._tags.lengths, self.recipe.batches(self.examples)
+        order = np.argsort(lengths + rng.uniform(0, _LENGTH_JITTER, len(lengths)))
+        cuts = np.searchsorted(lengths[order].cumsum(), np.arange(1, count) * lengths.sum() / count)
+        least = self.recipe.processes  # sentences in a batch
+        cuts = least * np.arange(1, count) + cuts * (len(order) - least * count) // len(order)
+        batches = np.split(order, cuts)
+        return [batches[number] for number in rng.permutation(count)]
+
+    def batch(self, chosen: np.ndarray) -> TreeBatch:
+        units = self._units[chosen]
+        return TreeBatch(
+            self._words.batch(chosen),
+            torch.tensor(self._tags[chosen].values).long(),
+            torch.tensor(np.c_[units.places()[0], units.values]),
+            torch.tensor(self._rules[chosen].values),
+        )
+
+    def loss(self, batch: TreeBatch) -> tuple[Tensor, Tensor]:
+        words, features = batch.words, batch.words.steps.inputs
+        if self.training:  # Rare features pass for unknown ones, so that those are learned too.
+            shares = self._hidden_share[features]
+            unknown = torch.arange(SLOTS, device=features.device)
+            features = torch.where(torch.rand_like(shares) < shares, unknown, features)
+            words = words._replace(steps=words.steps._replace(inputs=features))
+        scores = self.learner(words, self.recipe.dropout * self.training)
+        machine = self.learner.machine(scores.thresholds, words.spans)
+        trees = machine.log_partition.sum() - machine.log_weight(batch.units, batch.rules)
+        tags = torch.nn.functional.nll_loss(scores.tags, batch.tags, reduction="sum")
+        losses = torch.stack([trees, tags]) / len(batch.tags)
+        return losses[0] + self.recipe.tag_weight * losses[1], losses[None]
+
+    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+        return dict(zip(("train/tree_loss", "train/tag_loss"), outputs.mean(0), strict=True))
+
+    def validate(self) -> Figures:
+        trees, words = self._validation
+        if not trees:
+            return {}
+        parser = LearnedParser(self.network, self._encoder, Calibration())
+        found = {row: a.tree for row, a in parser.analyses([tree.words for tree in trees], words)}
+        return {"val/f1": bracket_counts([trees[row] for row in found], found.values()).f1}
+
+    def merit(self, figures: Figures) -> list[float]:
+        return [figures["val/f1"], -figures["train/tree_loss"]]

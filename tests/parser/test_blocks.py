@@ -1,0 +1,71 @@
+"""The block sampler's raw draws, against a list of all the trees."""
+
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from scipy.special import softmax
+from scipy.stats import chisquare
+
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.reading import grammar_from_text
+from gramnet.parser.boltzmann.written_layer import WrittenLayer
+from gramnet.parser.sampling.agreement import chains_agree, standard_errors
+from gramnet.parser.sampling.blocks import BlockSampler, CouplingModel
+from gramnet.parser.sampling.coupled_layer import CoupledLayer
+
+TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
+LENGTH, BETAS = 5, [1.0, 0.5, 0.0]
+BIASES, COUPLINGS = TRUTHS.random_preferences(LENGTH, 0.5, 12, 2, seed=3)
+SPANS = list(BIASES)  # all that can be on or off, so a draw's units name its tree
+COUPLINGS[SPANS[0], SPANS[0]] = -1.0
+
+
+def block_sampler(chains, device):
+    written = WrittenLayer(binary_form(grammar_from_text("S -> S S | 'a'")))
+    sentence = written.scored(["a"] * LENGTH).biased(BIASES.items())
+    generator = torch.Generator(device).manual_seed(0)
+    layer = CoupledLayer(sentence, SPANS, device, generator)
+    pairs = torch.tensor([list(map(SPANS.index, pair)) for pair in COUPLINGS], device=device)
+    strengths, betas = (
+        torch.tensor(values, dtype=torch.float64, device=device)
+        for values in (list(COUPLINGS.values()), BETAS)
+    )
+    model = CouplingModel(pairs, strengths, len(SPANS))
+    return BlockSampler(
+        model, layer.draw, betas, model.scattered(chains, generator), generator
+    ), layer
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_raw_draws_fit_the_enumeration_on_every_rung(device):
+    sampler, _ = block_sampler(5000, device)
+    for _ in range(24):
+        sampler.sweep()
+    trees = TRUTHS.bracketings(0, LENGTH)
+    units = np.array([[span in tree for span in SPANS] for tree in trees])
+    for beta, drawn in zip(BETAS, sampler.on.cpu().numpy(), strict=True):
+        scaled = {pair: beta * strength for pair, strength in COUPLINGS.items()}
+        counts = (drawn[:, None] == units).all(axis=2).sum(axis=0)
+        expected = len(drawn) * softmax(TRUTHS.reweighed(trees, BIASES, scaled))
+        assert chisquare(counts, expected).pvalue > 1e-3
+
+
+def test_the_host_never_waits_for_a_sweep(no_host_sync):
+    sampler, layer = block_sampler(4, "cpu")
+    sampler.sweep()
+    with no_host_sync():
+        on = sampler.sweep()
+        marginals = layer.marginals(sampler.biases[0])
+    assert on.sum(1).tolist() == [LENGTH - 2] * 4
+    assert marginals.sum((1, 2, 3)).tolist() == pytest.approx([2 * LENGTH - 1] * 4)
+
+
+def test_errors_and_agreement_come_from_the_spread_between_chains():
+    shares = np.random.default_rng(0).binomial(100, 0.3, size=(400, 1)) / 100
+    assert standard_errors(shares, 40_000) == pytest.approx((0.21 / 40_000) ** 0.5, rel=0.1)
+    assert chains_agree(shares) and chains_agree(np.ones((16, 1)))
+    assert not chains_agree(np.eye(16)[:, :1])

@@ -1,0 +1,224 @@
+"""A learned parser's maths, against a list of every tree over four words."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+import torch
+from scipy.stats import chisquare
+
+from gramnet.parser import by_blocks
+from gramnet.parser.request import Request
+from gramnet.parser.sampling.settings import Sampling
+from gramnet.run.recipes import recipe_values
+from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.calibrating import best_temperature, coupling_weights
+from gramnet.tasks.treebank.data import TreebankData
+from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
+from gramnet.tasks.treebank.likeness import KINDS, Likenesses, likenesses
+from gramnet.tasks.treebank.module import Examples, TreebankModule
+from gramnet.tasks.treebank.reading import read_treebank
+from gramnet.tasks.treebank.settings import TreebankSettings
+from gramnet.tasks.treebank.weighted_draws import WeightedDraws
+
+TREES = read_treebank(
+    [
+        "(S (NP (N a) (N b) (N c)) (VP (NP (N d))))",
+        "(S (NP (N a) (N b) (N a) (N b) (N c)) (NP (NP (V c))) (NP (V d)) (NP (N a)))",
+    ]
+).trees
+WORDS = TREES[0].words
+CHAINS = [("NP",), ("VP", "NP"), ("NP", "NP")]
+SPANS = [(start, end) for end in range(1, 5) for start in range(end)]  # in the machine's order
+TEMPERATURE = 1.3
+
+
+def every_tree():
+    inner = [(start, end) for start, end in SPANS if 1 < end - start < 4]
+    for spans in (chosen for count in range(3) for chosen in combinations(inner, count)):
+        if not any(a < c < b < d for (a, b), (c, d) in combinations(sorted(spans), 2)):
+            places = [*spans, *((start, start + 1) for start in range(4))]
+            for chains in product(*[CHAINS] * len(spans), *[[None, *CHAINS]] * 4):
+                phrases = {span: chain for span, chain in zip(places, chains, strict=True) if chain}
+                yield Bracketing(WORDS, (), phrases | {(0, 4): ("S",)})
+
+
+class Case:
+    """A network with random weights, and the counts of units and rules in every tree."""
+
+    def __init__(self):
+        values = recipe_values("treebank")
+        values["data"]["validation_share"] = 0
+        values["model"] |= {"units": 4, "layers": 1, "embedding": 4, "span_units": 8, "symbols": 5}
+        settings = TreebankSettings(**values)
+        encoder = TreebankData.of(settings, TREES, []).encoder
+        self.words = encoder.encode([tree.words for tree in TREES], torch.device("cpu"))
+        train, none = Examples(TREES, self.words), Examples((), self.words)
+        self.module = TreebankModule(settings.model, settings.training, encoder, train, none, 0)
+        self.network, self.grammar = self.module.eval().learner, encoder.grammar
+        generator = torch.Generator().manual_seed(0)
+        for weights in (self.network.rule_weights, *self.network.readout.parameters()):
+            weights.data.normal_(std=0.8, generator=generator)
+        self.parser = LearnedParser(self.network, encoder, Calibration(TEMPERATURE))
+        self.analysis = dict(self.parser.analyses([t.words for t in TREES], self.words))[0]
+
+        self.trees = list(every_tree())
+        self.phrases = [set(tree.phrases()) for tree in self.trees]
+        self.units = np.zeros((len(self.trees), len(SPANS), self.grammar.units))
+        self.rules = np.zeros((len(self.trees), *self.network.rule_weights.shape))
+        for number, tree in enumerate(self.trees):
+            units, rules = self.grammar.derivation(tree)
+            for start, end, unit in units.tolist():
+                self.units[number, SPANS.index((start, end)), unit] = 1
+            for rule in rules.tolist():
+                self.rules[(number, *rule)] += 1
+        self.log_weights = np.tensordot(self.units, self.analysis.thresholds.numpy())
+        self.log_weights += np.tensordot(self.rules, self.network.rule_weights.detach().numpy(), 3)
+
+    def holds(self, *spans):
+        return np.array([phrases.issuperset(spans) for phrases in self.phrases])
+
+    def chances(self, extra=0.0, temperature=TEMPERATURE):
+        weights = np.exp(self.log_weights / temperature + extra)
+        return weights / weights.sum()
+
+    def number_of(self, tree):
+        return [each.chains for each in self.trees].index(Bracketing.of(tree).chains)
+
+    def check_marginals(self, parse, chances, tolerance):
+        listed = {m[:3]: m.probability for m in parse.marginals}
+        for label, span in product(self.grammar.labels, SPANS):
+            truth = chances @ self.holds((label, *span))
+            assert listed.get((label, *span), 0) == pytest.approx(
+                truth, abs=tolerance + 0.001 * (truth < 0.001)
+            )
+
+
+@pytest.fixture(scope="module")
+def case():
+    case = Case()
+    assert case.grammar.parts == ("NP",) and case.grammar.units > case.grammar.symbols + 1
+    return case
+
+
+def test_the_gradient_is_clamped_minus_free_counts(case):
+    batch, seen = case.module.batch(np.array([0])), []
+    hook = case.network.register_forward_hook(lambda *call: seen.append(call[-1].thresholds))
+    loss, _ = case.module.loss(batch)
+    hook.remove()
+    gradients = torch.autograd.grad(-loss * len(WORDS), [seen[0], case.network.rule_weights])
+    gold, chances = case.number_of(TREES[0].tree()), case.chances(temperature=1)
+    for gradient, counts in zip(gradients, (case.units, case.rules), strict=True):
+        expected = counts[gold] - np.tensordot(chances, counts, 1)
+        assert np.abs(expected).max() > 0.5
+        np.testing.assert_allclose(gradient, expected, atol=1e-5)
+
+
+def test_a_training_step_never_waits_for_the_device(case, no_host_sync):
+    batch = case.module.batch(np.array([0, 1]))
+    with no_host_sync():
+        case.module.train().loss(batch)[0].backward()
+    case.module.eval()
+    assert all(weights.grad.any() for weights in case.network.parameters())
+
+
+def test_marginals_energy_and_the_tree_with_most_expected_brackets(case):
+    parse, _ = case.parser.parse_batch([WORDS, TREES[1].words], Request.of(marginals=True))
+    chances = case.chances()
+    case.check_marginals(parse, chances, 1e-5)
+    assert parse.exact and {m.error for m in parse.marginals} == {0}
+    assert parse.energy == pytest.approx(-np.log(chances[case.number_of(parse.tree)]), abs=1e-4)
+    held = (case.units @ case.grammar.brackets).reshape(len(chances), -1)
+    gains = held @ (chances @ held - 0.42)
+    assert gains[case.number_of(parse.tree)] == pytest.approx(gains.max())
+
+
+def test_raw_draws_follow_the_distribution(case):
+    draws = case.parser.machine(case.analysis).draw(6000, torch.Generator().manual_seed(0))
+    numbers = {tuple(units): n for n, units in enumerate(case.units.argmax(2).tolist())}
+    counts = np.bincount([numbers[tuple(d)] for d in draws.tolist()], minlength=len(numbers))
+    expected = 6000 * case.chances()
+    common = expected > 5
+    assert common.sum() > 50
+    pooled = [np.append(x[common], x[~common].sum()) for x in (counts, expected)]
+    assert chisquare(*pooled).pvalue > 0.001
+
+
+@pytest.mark.parametrize(("pairs", "tolerance"), [(0, 1e-5), (2, 1e-5), (7, 0.035)])
+def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance, monkeypatch):
+    if pairs == 7:
+        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)  # so that they are sampled
+    rng = np.random.default_rng(pairs)
+    spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
+    spans = [spans[number] for number in rng.permutation(len(spans))]
+    biases = {("VP", 1, 3): 2.5, ("NP", 0, 1): -1.5}
+    couplings = {(spans[2 * n], spans[2 * n + 1]): 2.0 * (-1) ** n for n in range(pairs)}
+    extra = sum(strength * case.holds(span) for span, strength in biases.items())
+    extra = extra + sum(strength * case.holds(*pair) for pair, strength in couplings.items())
+    request = Request.of(marginals=True, biases=biases, couplings=couplings)
+    (parse,) = case.parser.parse_batch([WORDS], request, Sampling(tolerance=0.01))
+    chances = case.chances(extra)
+    case.check_marginals(parse, chances, tolerance)
+    assert parse.exact == (pairs < 7)
+    best = case.number_of(parse.tree)
+    assert best == chances.argmax()
+    assert parse.energy == pytest.approx(-np.log(case.chances()[best]) - extra[best], abs=1e-4)
+
+
+def test_a_bias_can_name_a_tag(case):
+    other = ({"N", "V"} - {case.analysis.tree.tags[1]}).pop()
+    (parse,) = case.parser.parse_batch([WORDS], Request.of(biases={(other, 1, 2): 20}))
+    tags = case.analysis.tree.tags
+    assert Bracketing.of(parse.tree).tags == (tags[0], other, *tags[2:])
+
+
+def coupled(case):
+    """Two couplings, each of a kind of its own, and which trees have them on."""
+    pairs = [(("NP", 0, 1), ("NP", 2, 3)), (("NP", 1, 2), ("NP", 3, 4))]
+    numbered = [[(case.grammar.labels.index(x), *span) for x, *span in pair] for pair in pairs]
+    on = np.stack([case.holds(*pair) for pair in pairs], 1).astype(float)
+    return Likenesses(np.array(numbered), np.eye(2, dtype=np.float32)), on
+
+
+def test_weighed_draws_give_the_coupled_marginals_within_their_errors(case):
+    (couplings, on), weights = coupled(case), np.array([1.5, -1.0], np.float32)
+    draws = WeightedDraws(case.parser.machine(case.analysis), couplings, 0, draws=4000)
+    marginals, errors, converged = draws.estimate(torch.tensor(weights), case.analysis.brackets)
+    truth = np.tensordot(case.chances(on @ weights), case.units @ case.grammar.brackets, 1)
+    assert converged and errors.max() < 0.015
+    assert np.abs(case.analysis.brackets.numpy() - truth).max() > 0.1
+    assert (np.abs(marginals.numpy() - truth) < 4 * errors.numpy() + 1e-4).all()
+
+
+def test_the_boltzmann_rule_finds_the_couplings_that_made_the_trees(case):
+    (couplings, on), weights = coupled(case), np.array([1.2, -0.8])
+    gold = np.random.default_rng(0).choice(len(on), 1500, p=case.chances(on @ weights))
+    draws = WeightedDraws(case.parser.machine(case.analysis), couplings, 0, draws=3000).statistics
+    drawn = draws.view(15, 200, 2).repeat(100, 1, 1)
+    np.testing.assert_allclose(
+        coupling_weights(torch.tensor(on[gold]).float(), drawn), weights, atol=0.25
+    )
+
+
+def test_calibration_finds_the_temperature_that_made_the_trees(case):
+    drawn = np.random.default_rng(0).choice(len(case.trees), 600, p=case.chances(temperature=2))
+    words = case.parser.encode([WORDS] * len(drawn))
+    found = best_temperature(case.parser, [case.trees[number] for number in drawn], words)
+    assert found == pytest.approx(2, abs=0.25)
+
+
+def test_the_kinds_of_likeness():
+    words = ["old", "men", ",", "and", "old", "men", "saw", "big", "dogs"]
+    tags = ["J", "N", ",", "CC", "J", "N", "V", "J", "N"]
+    marginals = np.zeros((45, 2))
+    for label, start, end in [(0, 0, 2), (0, 4, 6), (1, 4, 9), (0, 7, 9)]:
+        marginals[end * (end - 1) // 2 + start, label] = 0.5
+    pairs, kinds = likenesses(words, tags, marginals)
+    found = {
+        (*first, *second): {kind for kind, on in zip(KINDS, row, strict=True) if on}
+        for (first, second), row in zip(pairs.tolist(), kinds, strict=True)
+    }
+    assert found == {
+        (0, 0, 2, 0, 4, 6): set(KINDS) - {"repeated tags"},
+        (0, 0, 2, 1, 4, 9): {"conjuncts", "conjuncts with one first tag"},
+    }

@@ -1,0 +1,253 @@
+"""Reading treebanks, and what is read off them."""
+
+from pathlib import Path
+
+import nltk
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gramnet.errors import InputError
+from gramnet.grammar.reading import grammar_from_text
+from gramnet.grammar.trees import Tree
+from gramnet.tasks.treebank import span_grammar
+from gramnet.tasks.treebank.bracketing import BracketCounts, Bracketing, bracket_counts, compare
+from gramnet.tasks.treebank.evaluation import pcfg_trees
+from gramnet.tasks.treebank.plain_pcfg import nltk_text, plain_pcfg
+from gramnet.tasks.treebank.reading import MAX_DEPTH, read_treebank
+from gramnet.tasks.treebank.span_grammar import SpanGrammar
+
+NEWSWIRE = Path(__file__).parents[2] / "inputs" / "newswire.mrg"
+RELEASED = """\
+*x*  A notice.  *x*
+
+( (S
+    (NP-SBJ-1 (PRP$ Her) (NN otter) )
+    (VP (VBD tried)
+      (S (NP-SBJ (-NONE- *-1) )
+        (VP=2 (TO to) (PRN (-LRB- -LRB-) (VB swim) (-RRB- -RRB-) ))))
+    (. .) ))
+((X (-NONE- *?*)))
+(NP (SYM \\) (NN café))
+"""
+CLEAN = [
+    "(S (NP (PRP$ Her) (NN otter)) (VP (VBD tried) (S (VP (TO to) "
+    "(PRN (-LRB- -LRB-) (VB swim) (-RRB- -RRB-))))) (. .))",
+    "(NP (SYM \\ ) (NN café))",
+]
+
+
+def texts(treebank):
+    return [str(tree.tree()) for tree in treebank.trees]
+
+
+def flat(text):
+    return read_treebank([text]).trees[0]
+
+
+def phrases_over(children):
+    branches = st.lists(children, min_size=1, max_size=4).map(tuple)
+    return st.builds(Tree, st.sampled_from(["S", "NP", "VP"]), branches)
+
+
+TAGGED = st.builds(Tree, st.sampled_from(["N", "V"]), st.just(("w",)))
+TREES = phrases_over(st.recursive(TAGGED, phrases_over, max_leaves=6))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.filterwarnings("ignore:.*read as UTF-16")
+def test_a_file_as_released(tmp_path, encoding):
+    (tmp_path / "a.mrg").write_text(RELEASED, encoding, newline="\r\n")
+    treebank = read_treebank(tmp_path / "a.mrg")
+    assert texts(treebank) == CLEAN
+    assert str(treebank) == "2 trees, 10 words; left out: 1 with only empty elements"
+    assert "1 with only empty elements, 1 of more than 7 words" in str(treebank.up_to(7))
+    assert len(treebank.up_to(8).trees) == 2
+
+
+def test_a_folder_is_read_in_order_and_names_what_it_passes_over(tmp_path):
+    (tmp_path / "00").mkdir()
+    files = {"b.mrg": CLEAN[1], "00/z": CLEAN[0], "README.md": "About (these)", ".DS_Store": "\0"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, "utf-8")
+    (tmp_path / "b.mrg~").write_text(CLEAN[0])
+    (tmp_path / "00" / "loop").symlink_to(tmp_path)
+    treebank = read_treebank(str(tmp_path))
+    assert texts(treebank) == CLEAN
+    assert "not read: README.md, b.mrg~" in str(treebank)
+
+
+def test_trees_from_python():
+    given_trees = [nltk.Tree.fromstring(f"( {CLEAN[0]} )"), nltk.ParentedTree.fromstring(CLEAN[1])]
+    assert texts(read_treebank(given_trees)) == CLEAN
+    assert texts(read_treebank(flat(text).tree() for text in CLEAN)) == CLEAN
+    assert texts(read_treebank(RELEASED)) == CLEAN
+    assert texts(read_treebank(["( (NP (N a)) (. .))", "(ROOT (S (N a)))"])) == [
+        "(TOP (NP (N a)) (. .))",
+        "(ROOT (S (N a)))",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("third_line", "message"),
+    [
+        ("( (S (N a) )", "unbalanced tree: it starts here"),
+        ("(S (N a)))", "unbalanced tree: a \\) too many"),
+        ("()", "empty tree"),
+        ("( (S (NP ) (N a)) )", "empty tree: \\(NP\\)"),
+        ("(S (NP the dog))", "'dog' in \\(NP ...\\) needs a tag"),
+        ("(S ((N a)))", "a bracket inside the tree has no label"),
+        ("1\t(S (N a))", "'1' stands outside"),
+    ],
+)
+def test_a_bad_tree_gets_its_file_and_line(tmp_path, third_line, message):
+    (tmp_path / "bad.mrg").write_text(f"(S (N a))\n\n{third_line}\n(S (N a))\n")
+    with pytest.raises(InputError, match=f"bad.mrg, line 3: {message}"):
+        read_treebank(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        *(None, 3, [], [3], [None], ["a b"], ["(S (N a)) (S (N b))"], "no such file", "", "a\0"),
+        nltk.Tree("S", [nltk.Tree("N", ["a"])]),
+        [nltk.Tree("S", [("a", "N")])],
+        [nltk.Tree("S", [nltk.Tree("N", ["a b"])])],
+        [nltk.Tree(1, ["a"])],
+        ["(S (N \ud83d))"],
+    ],
+)
+def test_what_is_no_treebank(source):
+    with pytest.raises(InputError):
+        read_treebank(source)
+
+
+def test_the_limits_on_depth_and_tags():
+    def nested(depth):
+        return "(S " * (depth - 1) + "(N a" + ")" * depth
+
+    assert str(flat(nested(MAX_DEPTH)).tree()) == nested(MAX_DEPTH)
+    for source in ([nested(MAX_DEPTH + 1)], [Tree("S", (flat(nested(MAX_DEPTH)).tree(),))]):
+        with pytest.raises(InputError, match=f"limit of {MAX_DEPTH} levels"):
+            read_treebank(source)
+    trees = read_treebank([f"(S (T{n} a))" for n in range(span_grammar.MAX_TAGS + 1)]).trees
+    assert len(SpanGrammar.read_off(trees[1:], 8).tags) == span_grammar.MAX_TAGS
+    with pytest.raises(InputError, match="the limit is 2,000"):
+        SpanGrammar.read_off(trees, 8)
+
+
+EDITS = st.tuples(
+    st.integers(0, len(RELEASED)),
+    st.integers(0, 12),
+    st.sampled_from([b"(", b")", b"()", b" ", b"\n", b"\\", b"-NONE-", b"=", b"\xff", b"\0", b""]),
+)
+
+
+@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@given(edits=st.lists(EDITS, min_size=1, max_size=3))
+@pytest.mark.filterwarnings("ignore")
+def test_a_mutated_file_gives_trees_or_a_refusal(tmp_path_factory, edits):
+    content = bytearray(RELEASED.encode())
+    for start, length, new in edits:
+        content[start : start + length] = new
+    (path := tmp_path_factory.getbasetemp() / "mutated.mrg").write_bytes(content)
+    try:
+        treebank = read_treebank(path)
+    except InputError as error:
+        assert "mutated.mrg" in str(error)
+    else:
+        assert read_treebank(texts(treebank)).trees == treebank.trees
+
+
+@settings(max_examples=60, derandomize=True, database=None, deadline=None)
+@given(trees=st.lists(TREES, min_size=1, max_size=3), symbols=st.integers(4, 12))
+def test_binarising_loses_nothing_and_keeps_to_the_grammar(trees, symbols):
+    flats = [Bracketing.of(tree) for tree in trees]
+    assert [tree.tree() for tree in flats] == trees
+    grammar = SpanGrammar.read_off(flats, symbols)
+    for tree in flats:
+        units, rules = grammar.derivation(tree)
+        assert (len(units), len(rules)) == (2 * len(tree.words) - 1, len(tree.words) - 1)
+        assert grammar.allowed_rules[tuple(rules.T)].all()
+        assert grammar.chains_of(units.tolist()) == tree.chains
+
+
+def test_rare_chains_past_the_limit_have_no_derivation():
+    trees = read_treebank([f"(S (X{n} (N a)) (N b))" for n in range(250)]).trees
+    grammar = SpanGrammar.read_off(trees, 8)
+    assert len(grammar.chains) <= span_grammar.MAX_CHAINS
+    assert [grammar.derivation(tree) is None for tree in (trees[0], trees[-1])] == [False, True]
+
+
+def test_brackets_are_counted_as_evalb_counts_them():
+    gold = flat("(TOP (S (NP (NP (N a))) (VP (V b) (PRT (R c)) (X (, ,))) (. .)))")
+    found = flat("(S (NP (N a)) (VP (V b) (ADVP (R c)) (N ,) (. .)) )")
+    assert compare(gold, found) == {
+        "S": (1, 1, 1),
+        "NP": (1, 2, 1),  # A repeated bracket counts twice.
+        "VP": (1, 1, 1),  # Punctuation is no part of a span.
+        "ADVP": (1, 1, 1),
+    }
+    total = bracket_counts([gold, gold], [found, None])
+    assert total == BracketCounts(4, 10, 4)
+    assert (total.precision, total.recall, total.f1) == (1, 0.4, pytest.approx(4 / 7))
+
+
+def test_the_plain_pcfg_is_nltks_own_and_loads_in_both():
+    awkward = """(S (`` ") (POS 's) ($ $) (# #) (, 5'") (COMMA |) ('' '') (ADVP|PRT (: ->)))"""
+    trees = read_treebank([*CLEAN, awkward] * 2).trees
+    grammar = plain_pcfg(trees)
+    rooted = [nltk.Tree("TOP", [nltk.Tree.fromstring(str(tree.tree()))]) for tree in trees]
+    peer = nltk.induce_pcfg(nltk.Nonterminal("TOP"), [p for t in rooted for p in t.productions()])
+    assert {(left, tuple(s.name for s in right)): p for left, right, p in grammar.rules} == {
+        (str(p.lhs()), tuple(str(s).replace("5'\"", "<unk>") for s in p.rhs())): p.prob()
+        for p in peer.productions()
+    }
+    text = nltk_text(grammar)
+    theirs, ours = nltk.PCFG.fromstring(text), grammar_from_text(text)
+    assert [p.prob() for p in theirs.productions()] == [rule.weight for rule in grammar.rules]
+    assert len({p.lhs() for p in theirs.productions()}) == len({r.left for r in grammar.rules})
+    assert (ours.start, ours.terminals) == ("TOP", grammar.terminals)
+    assert "# PRP_DOLLAR_SIGN is the label PRP$" in text
+
+
+def test_words_seen_once_make_room_for_unknown_ones():
+    grammar = plain_pcfg(read_treebank(["(ROOT (N a) (N a) (N b))"]).trees)
+    assert grammar.start == "ROOT"
+    words = {rule.right[0].name: rule.weight for rule in grammar.rules if rule.left == "N"}
+    assert words == {"a": 0.5, "b": 0.25, "<unk>": 0.25}
+
+
+def test_newswire_in_the_penn_treebanks_conventions():
+    treebank = read_treebank(NEWSWIRE)
+    assert str(treebank) == "31 trees, 202 words; left out: 1 with only empty elements"
+    assert {
+        "(S (S (NP (NNS Bonds)) (VP (VBD fell) (NP (CD 2) (NN %)))) (CC and) "
+        "(S (NP (NNS stocks)) (NP (CD 3) (NN %))) (. .))",
+        "(S (NP (NNS Traders)) (VP (VBD bid) (NP (NNS prices)) (ADVP|PRT (RB back))) (. .))",
+        "(X (SYM \\*) (: -) (NP (JJ Revised) (NNS figures)))",
+        "(NNP Ends)",
+        "(S (VP (VB Sell)))",
+        "(TOP (S (NP (NNS Profits)) (VP (VBD fell))) (. .))",
+    } <= set(texts(treebank))
+    phrased = [tree for tree in treebank.trees if tree.chains]
+    grammar = SpanGrammar.read_off(phrased, 24)
+    assert all(grammar.derivation(tree) is not None for tree in phrased)
+
+
+@pytest.mark.parametrize(
+    ("other", "start"), [("( (S (V b)) (. .))", "TOP"), ("(S (V b) (TOP wa))", "TOP_")]
+)
+def test_the_plain_pcfgs_own_root_is_no_bracket(other, start):
+    trees = read_treebank(["(S (NP (N a)) (V b))", other]).trees
+    grammar = plain_pcfg(trees)
+    assert grammar.start == start
+    assert bracket_counts(trees, pcfg_trees(grammar, [tree.words for tree in trees])) == (3, 3, 3)
+
+
+def test_a_released_treebank(public_data):
+    treebank = read_treebank(public_data / "treebank/dev/17244351.tree")
+    labels = {label for tree in treebank.trees for label, _, _ in tree.phrases()}
+    assert {"NP", "NML", "HEADING"} <= labels
+    assert all(label.isalpha() for label in labels)
+    assert all("-NONE-" not in tree.tags for tree in treebank.trees)

@@ -1,0 +1,50 @@
+"""How a learned parser reads words: tokenising, spelling and pretrained vectors."""
+
+import pytest
+
+from gramnet.tasks.treebank.spelling import SLOTS, Spelling
+from gramnet.tasks.treebank.tokeniser import Tokeniser
+
+SPLITTING = Tokeniser.of([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
+JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
+
+
+@pytest.mark.parametrize(
+    ("tokeniser", "text", "words"),
+    [
+        (JOINING, "Mr. Lee’s well-fed cat didn't.", "Mr. Lee 's well-fed cat did n't ."),
+        (JOINING, '"Pay $3,000 (now)," he said', "`` Pay $ 3,000 ( now ) , '' he said"),
+        (JOINING, "It fell - again.", "It fell - again ."),
+        (SPLITTING, "Well-fed, anti-social mice/rats?", "Well - fed , anti-social mice/rats ?"),
+        (JOINING, "Lee's dog , too", "Lee 's dog , too"),
+        (JOINING, "She said 'stay' and left…", "She said ` stay ' and left ..."),
+        (JOINING, "AT&T's debt, at Lee & Co, grew.", "AT&T 's debt , at Lee & Co , grew ."),
+        (JOINING, "It cost £4 (US$6) in the '90s.", "It cost £ 4 ( US$ 6 ) in the '90s ."),
+        (JOINING, "It rose -- then fell -- today.", "It rose -- then fell -- today ."),
+        (SPLITTING, "", ""),
+    ],
+)
+def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words):
+    assert tokeniser.words(text) == words.split()
+
+
+@pytest.mark.parametrize("text", ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-"])
+def test_tokenised_text_is_left_alone(text):
+    assert SPLITTING.words(text) == text.split()
+
+
+def test_straight_quotes_are_the_treebanks_own():
+    spelling = Spelling.of([["``", "a", "''"]] * 2)
+    straight, penn = (spelling.encode([[x, "a", y]]).values for x, y in ('""', ("``", "''")))
+    assert (straight == penn).all() and (penn[:, 0] >= SLOTS).all()
+
+
+def test_a_new_word_is_known_by_its_spelling():
+    spelling = Spelling.of([["walked", "talked", "walked", "-LRB-", "-LRB-"]])
+    encoded = spelling.encode([["walked", "balked"], ["(", "-LRB-", "猫"]])
+    known, new, bracket, escaped, foreign = encoded.values
+    assert encoded.lengths.tolist() == [2, 3]
+    assert known[0] >= SLOTS and new[0] == 0
+    assert (new[-4:] == known[-4:]).all() and (new[-4:] >= SLOTS).all()
+    assert (bracket == escaped).all() and bracket[0] >= SLOTS
+    assert foreign.tolist() == list(range(SLOTS))

@@ -1,0 +1,216 @@
+"""Files from other tools and corpora: read whole, or refused by their cause."""
+
+from pathlib import Path
+
+import pytest
+
+from gramnet.errors import InputError
+from gramnet.text import reading
+from gramnet.text.reading import read_labelled, read_unlabelled
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+INPUTS = Path(__file__).parents[1] / "inputs"
+KETTLE = [("The kettle whistles.", True), ("The kettle whistle.", False)]
+OTTERS = [("Two otters swim.", True), ("Two otters swims.", False)]
+PROSE = "The rain fell.\nWe waited, and waited.\nNobody came.\nIt grew dark.\n"
+
+
+@pytest.fixture
+def file(tmp_path):
+    def written(content, name="data.txt"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return written
+
+
+def rows(path, **columns):
+    return [(example.text, example.label) for example in read_labelled(path, **columns).examples]
+
+
+@pytest.mark.parametrize("name", ["pairs_good_sentence.csv", "pairs_wrong_header.csv"])
+def test_minimal_pairs_under_other_names(name):
+    assert rows(INPUTS / name) == KETTLE + OTTERS
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["good,bad", "Grammatical,Ungrammatical", "sent_correct,sent_wrong", "goodText,badText"],
+)
+def test_more_names_of_a_pair(file, header):
+    assert rows(file(f"{header}\nThe kettle whistles.,The kettle whistle.\n")) == KETTLE
+
+
+def test_keys_name_any_two_columns_as_a_pair(file):
+    path = file("n,kind,1.10,text\n7,grammatical,The kettle whistle.,The kettle whistles.\n")
+    assert rows(path, good_column="text", bad_column="1.10") == KETTLE
+    with pytest.raises(InputError, match=r"line 1: .*'kind'.*data.good_column and data.bad_column"):
+        rows(path)
+    with pytest.raises(InputError, match=r"no column 'x' \(data.bad_column\)"):
+        rows(path, good_column="text", bad_column="x")
+    with pytest.raises(InputError, match="no use for"):
+        rows(path, good_column="text", label_column="kind")
+    json = file('{"a": "The kettle whistles.", "b": "The kettle whistle."}')
+    assert rows(json, good_column="a", bad_column="b") == KETTLE
+
+
+def test_a_row_of_data_is_not_taken_for_a_header(file):
+    content = "dog,grammatical\ntext,grammatical\ncat,ungrammatical\n"
+    assert rows(file(content)) == [("dog", True), ("text", True), ("cat", False)]
+
+
+def test_flexfringes_and_staminas_strings(file):
+    expected = [("p q", True), ("q", False), ("", True)]
+    assert rows(INPUTS / "header_attribute.dat") == expected
+    assert rows(file("+ p q\n- q\n+\n")) == rows(file("3 2\n+ 2 p q\n- 1 q\n+ 0\n")) == expected
+    assert rows(file("+ 1 0 0\n- 0\n")) == [("1 0 0", True), ("0", False)]
+    with pytest.warns(UserWarning, match="line 2: FlexFringe's attributes"):
+        assert rows(file("3:s/t 2:s/x\n1:4 2 p:0.5 q:1/z\n0:2 1 q:3\n1:0 0\n")) == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ((INPUTS / "sections.txt").read_text(), "line 1: 'Ungrammatical:' heads a section"),
+        ("GOOD\nA b.\nBAD\nB a.\n", "line 1: 'GOOD' heads a section"),
+        ("# Acceptable\nA b.\n# Unacceptable (2)\nB a.\n*A a.\n", "line 3: .* heads a section"),
+        ("== Bad examples ==\n*B a.\nA a.\n", "line 1: .* heads a section"),
+        ("Falsche Sätze:\nB a.\n*A a.\n", "line 1: .* seems to head a section"),
+        ("A b.\n" * 200 + "*B a.\n", "line 201: only 1 of 201 lines are starred"),
+        ("A b.\tDET\n*B a.\tAGR\n", "line 1: a tab starts a second column"),
+        ("Yes, he did.\nNo, he didn't.\n", "no labels found"),
+        ("item,good,bad\nA b.,9,1\nB a.,2,8\n", "hold no sentences"),
+        ("good,good_text,bad\nA b.,C d.,B a.\n", "could each be the good sentence"),
+        ((INPUTS / "unlabelled_spice.txt").read_text(), "line 2: .*experiment=language_model"),
+        ("2 2\n1 0\n2 1 0\n", "experiment=language_model"),
+        ("2 2\n-1 1 a\n-1 0\n", "experiment=language_model"),
+        ("? 1 0\n? 1\n", "experiment=language_model"),
+        (PROSE, "experiment=language_model"),
+        ("1 1 a\n0 2 a b\n1 3 a a a\n", "the header is missing"),
+        ("+ a\n- b\n" * 5 + "? c\n", r"line 11: expected \+ or -"),
+        ('{"text": "a", "label": 1}\n{"text": "b\\ud83d", "label": 0}', r"line 2: .*\\ud83d"),
+        ('{"text": "a", "label": 1, "label": 0}', "'label' twice"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_labels_are_never_guessed(file, content, message):
+    with pytest.raises(InputError, match=message):
+        rows(file(content))
+
+
+def test_headings_that_agree_with_the_stars_are_skipped_aloud(file):
+    with pytest.warns(UserWarning, match="line 1: a comment or a heading"):
+        found = rows(file("Grammatical:\nThe kettle whistles.\nBad:\n*The kettle whistle.\n"))
+    assert found == KETTLE
+
+
+def test_a_description_says_how_a_file_was_read(file):
+    path = file("Survey\nid;Text;label\n1;é;1\n2;b;0\n3;c;0\n".encode("utf-16"))
+    assert read_labelled(path).description == (
+        f"Read {path} as a table separated by semicolons, with its header on line 2 (sentences in "
+        "'Text', labels in 'label'), in UTF-16: 1 grammatical and 2 ungrammatical."
+    )
+    assert "(sentences in column 2, labels in column 1)" in read_labelled(file("1\ta")).description
+
+
+def test_windows_1252_is_never_silent():
+    with pytest.warns(UserWarning, match=r"mixed.csv, line 4: not UTF-8.*Windows-1252"):
+        assert "in Windows-1252" in read_labelled(INPUTS / "mixed.csv").description
+
+
+def test_the_limit_on_lines(file, monkeypatch):
+    monkeypatch.setattr(reading, "MAX_LINES", 2)
+    assert len(rows(file("a,1\nb,0\n"))) == 2
+    with pytest.raises(InputError, match="limit of 2 lines"):
+        rows(file("a,1\nb,0\nc,1"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        PROSE,
+        "Yes, he did.\nNo, he didn't.\nYes, she did.\n",
+        "I said, no\nShe said, yes\n",
+        "It was, good, bad, and all between.\nRead the label, text, and all.\n",
+        '"Well," he said, "1,000 it is."\nGood\nThe end:\n',
+        "- a dash\n- another\n",
+        "* a bullet\n* another\nand text\n",
+        "* a b\na * b\nb a *\n",
+        "0 1\n0\n1 0 1\n0 0\n1 1 1 0\n",
+        "(1) A number stays.\n# So does this.\n",
+    ],
+)
+def test_plain_text_is_read_line_for_line(file, content):
+    found = read_unlabelled(file(content))
+    assert (found.sentences, found.pairs) == (content.splitlines(), [])
+    assert "plain text" in found.description
+
+
+def test_a_title_above_one_column_is_skipped_aloud(file):
+    with pytest.warns(UserWarning, match="line 1: 'Survey' is taken as a title"):
+        assert read_unlabelled(file("Survey\ntext\nA, b.\n", "a.csv")).sentences == ["A, b."]
+
+
+def test_a_stray_star_stays_text_aloud(file):
+    with pytest.warns(UserWarning, match=r"'\*Sigh.' is kept as text"):
+        assert read_unlabelled(file(f"{PROSE}*Sigh.\n")).sentences[-1] == "*Sigh."
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", (INPUTS / "unlabelled_spice.txt").read_text()),
+        ("a.txt", "3 2\n-1 3 0 1 1\n-1 2 1 0\n-1 0\n"),
+        ("a.txt", "4 2\n1 3 0 1 1\n0 1 1\n1 2 1 0\n1 0\n"),
+        ("a.txt", "+ 0 1 1\n- 1\n+ 1 0\n+\n"),
+        ("a.txt", "0 1 1\t1\n1\t0\n1 0\t1\n\t1\n"),
+        ("a.csv", 'string\n0 1 1\n"1\n0"\n""\n'),
+        ("a.csv", ",text,source\n0,0 1 1,x\n1,1 0,y\n2,,z\n"),
+        ("a.jsonl", '{"text": "0 1 1"}\n{"text": [1, 0]}\n{"text": ""}\n'),
+    ],
+)
+def test_strings_for_a_language_model(file, name, content):
+    assert read_unlabelled(file(content, name)).sentences == ["0 1 1", "1 0", ""]
+
+
+def test_a_labelled_file_gives_its_good_sentences_and_its_pairs(file):
+    found = read_unlabelled(INPUTS / "pairs_good_sentence.csv")
+    assert found.sentences == [KETTLE[0][0], OTTERS[0][0]]
+    assert found.pairs == [(KETTLE[0][0], KETTLE[1][0]), (OTTERS[0][0], OTTERS[1][0])]
+    assert found.description.endswith("2 sentences labelled grammatical, without 2 others.")
+    assert read_unlabelled(file("A b.\n*B a.\nC d.\n*D c.\n")).sentences == ["A b.", "C d."]
+    verdicts = file("sentence,verdict\nA b.,1\nB a.,0\n")
+    assert read_unlabelled(verdicts, label_column="verdict").sentences == ["A b."]
+    assert read_unlabelled(verdicts, sentence_column="sentence").sentences == ["A b.", "B a."]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.txt", (INPUTS / "sections.txt").read_text(), "heads a section"),
+        ("a.txt", PROSE * 8 + "*B a.\n" * 3, "line 33: 3 of 35 lines start with a star"),
+        ("a.txt", "sentence,verdict\nA b.,1\nB a.,0\n", "column 2 seems to hold labels"),
+        ("a.csv", 'text\n"A b.\nB a.\n', "line 2: a quote opens here"),
+        ("a.txt", "```\nA b.\n```\n", "Markdown's fence"),
+        ("a.txt", '{"text": "a\\u0000"}', "NUL"),
+        ("a.txt", "17\tA b.\n18\tB a.\n", "no sentence column"),
+        ("a.csv", "17,A b.\n18,B a.\n", "no sentence column"),
+        ("a.txt", "4 2\n3 0 1 1\n2 1 0\n0\n", "the header counts 4 strings; the file has 3"),
+        ("a.txt", "3 2\n3 0 1 1\n2 1\n0\n", "line 3: the length is given as '2', but it is 1"),
+        ("a.txt", "3 0 1 1\n2 1 0\n0\n", "the header is missing"),
+        ("a.txt", "2 2\n1 0\n1 0\n", "a label, or with a length"),
+        ("a.txt", "sentence,label\nB a.,0\n", "none is left"),
+        ("a.txt", '{"text": "a"}\n{"text": "b", "label": 0}', "line 2: some objects have a label"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_language_model_is_never_fed_a_guess(file, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read_unlabelled(file(content, name))
+
+
+def test_pautomacs_files_are_read_whole(public_data):
+    path = public_data / "pautomac" / "1.pautomac.test"
+    expected = [" ".join(line.split()[1:]) for line in path.read_text().splitlines()[1:]]
+    assert read_unlabelled(path).sentences == expected
