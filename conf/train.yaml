@@ -14,6 +14,7 @@ device: auto  # auto, cpu, cuda
 backend: auto  # auto: compiled kernels on a CPU; torch: tensor ops on any device
 from_run: null  # a finished run's folder: take its network, skip training
 resume: null  # an interrupted run's folder: go on from its last checkpoint
+report: true  # false leaves out report.html and its pictures
 trust: false  # let the run that those two name import the classes that it names
 
 hydra:

@@ -38,10 +38,7 @@ def haste():
     @contextmanager
     def skimping():
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("gramnet.run.report.pictures._svg", lambda *_: "<svg></svg>")
             patch.setattr("torch.utils.tensorboard.SummaryWriter.add_figure", lambda *_, **__: None)
-            patch.setattr("gramnet.extraction.from_states._ROUND_SYMBOLS", 10_000)
-            patch.setattr("gramnet.extraction.from_states._MERGING_SYMBOLS", 40_000)
             yield
 
     return skimping

@@ -31,7 +31,7 @@ def reused_settings(
         keys.add("extract")  # Extracting anew is what from_run is for.
     if values["data"].get("model"):
         keys.add("data.cache")  # Where we write is up to this command.
-    for key in keys | {"logger", "trust"}:
+    for key in keys | {"logger", "report", "trust"}:
         section, name = [*key.split("."), ""][:2]
         if name and name in config.get(section, ()):
             values.setdefault(section, {})[name] = config[section][name]

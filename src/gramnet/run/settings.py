@@ -64,6 +64,7 @@ class RunSettings(Section):
     backend: Literal["auto", "torch"] = "auto"
     from_run: Text | None
     resume: Text | None
+    report: bool = Field(True, exclude=True)  # write report.html, and TensorBoard's pictures
     trust: bool = Field(False, exclude=True)  # A stored run has no say in this.
 
     def torch_device(self) -> torch.device:

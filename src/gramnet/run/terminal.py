@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import Any, TextIO, cast
@@ -18,6 +18,25 @@ from gramnet.run.report.metrics import group_figures
 def print_notes(notes: list[str]) -> None:
     for note in notes:
         print(note, flush=True)
+
+
+def print_summary(
+    header: Sequence[str], rows: Iterable[Sequence[str]], folder: Path, *remarks: str | None
+) -> None:
+    """How a run ends: a short table, any remarks, and where the rest is.
+
+    The first cell of a row names its figure. A row or a column with no figures is left out.
+    """
+    filled = [row for row in rows if any(row[1:])]
+    kept = [at for at in range(len(header)) if at == 0 or any(row[at] for row in filled)]
+    table = Table(*(Column(Text(header[at]), justify="right" if at else "left") for at in kept))
+    for row in filled:
+        table.add_row(*(Text(row[at]) for at in kept))
+    Console(file=sys.stdout).print(table)
+    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
+    has_report = (folder / "report.html").exists()
+    place = f"Report: {shown / 'report.html'}" if has_report else f"Run folder: {shown}"
+    print(*filter(None, remarks), place, sep="\n", flush=True)
 
 
 def print_closing_table(

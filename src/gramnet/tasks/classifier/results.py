@@ -82,7 +82,7 @@ def write_results(
         settings.model_dump(mode="json"),
         view,
     )
-    figures = write_classifier_report(report, folder.path)
+    figures = write_classifier_report(report, folder.path) if settings.report else {}
     finish_run(board, settings, metrics, figures, record.last_epoch + 1)
     return notes
 
