@@ -1,5 +1,6 @@
 train: null  # a labelled file
 test: null  # a labelled file; without one, test_share of the training file is held out
+format: null  # for a file without a header that can be read in two ways: starred, stamina or labels
 sentence_column: null
 label_column: null
 good_column: null  # with bad_column: the two sentences of a minimal pair

@@ -10,6 +10,8 @@ data:
   min_count: 2  # a rarer symbol is read as <unk>
   train: null  # unlabelled sentences; by default, a small generated language
   test: null  # sentences or minimal pairs; without them, test_share of the training file is held out
+  format: null  # for a file without a header: lines, counts, starred, stamina or labels
+  count_column: null  # how often each sentence comes; by default count or frequency; or none
   sentence_column: null
   label_column: null
   good_column: null

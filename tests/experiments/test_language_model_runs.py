@@ -122,3 +122,13 @@ def test_a_loaded_run_is_saved_whole(run, tmp_path):
     )
     assert copy.recipe == "strings"
     assert copy.metrics_["test/perplexity"] == stored["test/perplexity"]
+
+
+def test_no_model_prefers_a_pairs_sentence_for_its_unknown_word(train, tmp_path):
+    corpus = [f"the rare{number} runs" for number in range(60)] + ["the dog runs"] * 8
+    (tmp_path / "corpus.txt").write_text("\n".join(corpus))
+    (tmp_path / "pair.csv").write_text("good,bad\nthe dog runs,the qqqq runs\n")
+    files = f"data.train={tmp_path / 'corpus.txt'}", f"data.test={tmp_path / 'pair.csv'}"
+    metrics = train(tmp_path / "run", *QUICK, *files)
+    for name in ("test/", "test/trigram_", "automaton/test_"):
+        assert metrics[f"{name}pair_accuracy"] == 1

@@ -12,7 +12,10 @@ from gramnet.run.training.trainer_options import TrainerOptions
 from gramnet.sections import Positive, Section, Text
 
 SMALL_UNITS = 128
-COLUMN_KEYS = {"sentence_column", "label_column", "good_column", "bad_column"}
+COLUMN_KEYS = {
+    "format",
+    *(f"{role}_column" for role in ("sentence", "label", "good", "bad", "count")),
+}
 
 
 class SentenceFiles(Section):
@@ -26,6 +29,8 @@ class SentenceFiles(Section):
     good_column: Text | None = None
     bad_column: Text | None = None
     group_column: Text | None = None
+    count_column: Text | None = None
+    format: Literal["lines", "starred", "stamina", "labels", "counts"] | None = None
 
     @property
     def columns(self) -> dict[str, str | None]:

@@ -1,17 +1,31 @@
-"""A labelled sentence, and holding some of them out."""
+"""Labelled sentences: what a label means, and how some sentences are held out."""
 
 import random
-from collections import defaultdict
+import re
+import unicodedata
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
+from gramnet.text.sentences import MAX_SENTENCE_WORDS as MAX_SENTENCE_WORDS
 
-MAX_SENTENCE_WORDS = 1000
 MAX_SYMBOLS = 10_000
+
+# The one vocabulary of labels, for files and for Python. Case doesn't matter, and a hyphen or an
+# underscore counts as a space. A spreadsheet may write 1 as 1.0, 1,00 or 1.0e+00.
+_DECIMALS = r"([.,]0+)?(e[+-]?0+)?"
+_GOOD_WORDS = "grammatical|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
+_GOOD = re.compile(rf"1{_DECIMALS}|true|yes|y|\+|pos(itive)?|{_GOOD_WORDS}")
+_BAD = re.compile(
+    rf"0{_DECIMALS}|false|no|n|-|\*|neg(ative)?|(un|in|non|not) ?({_GOOD_WORDS})"
+    r"|reject(ed)?|wrong|(ill|mal) ?formed|bad"
+)
+_KEPT_SHORT_SHARE, _KEPT_SHORT = 0.2, 3  # of a label's distinct drawn strings
 
 
 @dataclass(frozen=True)
@@ -22,6 +36,18 @@ class Example:
     label: bool
     group: str | None = None
     category: str | None = None  # such as a phenomenon, to break test figures down by
+
+
+def meaning_of(label: object) -> bool | None:
+    """True for a label that means grammatical, False for its opposite, and None for any other."""
+    return _meaning_of_word(str(label))
+
+
+@lru_cache(maxsize=1024)  # A file has many rows, and few labels.
+def _meaning_of_word(word: str) -> bool | None:
+    word = unicodedata.normalize("NFKC", word).strip().lower()
+    word = re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
+    return True if _GOOD.fullmatch(word) else False if _BAD.fullmatch(word) else None
 
 
 def split(
@@ -56,6 +82,24 @@ def split(
                 held.update(block)
                 wanted -= len(block)
     return _parted(examples, held)
+
+
+def split_drawn(drawn: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """Return (kept, held out) of strings drawn in random order. No string is on both sides.
+
+    Each label's shortest strings are always kept: they are few, and they define the language.
+    """
+    held: set[str] = set()
+    for label in (True, False):
+        copies = Counter(example.text for example in drawn if example.label == label)
+        by_length = sorted(copies, key=lambda text: len(text.split()))
+        short = set(by_length[: max(_KEPT_SHORT, int(_KEPT_SHORT_SHARE * len(copies)))])
+        wanted = share * copies.total()
+        for text, count in copies.items():
+            if wanted > 0 and text not in short:
+                held.add(text)
+                wanted -= count
+    return _parted(drawn, {index for index, example in enumerate(drawn) if example.text in held})
 
 
 def fold_of(

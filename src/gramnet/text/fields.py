@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 
 from gramnet.errors import InputError
-from gramnet.files import check_unicode
-from gramnet.text.examples import MAX_SENTENCE_WORDS, Example
+from gramnet.text.examples import Example
+from gramnet.text.sentences import tidied
 
 LABEL_HINT = "a label is 1 or 0, true or false, yes or no"
 LANGUAGE_MODEL_HINT = "experiment=language_model learns from strings without labels"
@@ -15,7 +15,6 @@ _LABELS = {
     **dict.fromkeys(("0", "false", "no", "n", "ungrammatical", "unacceptable"), False),
 }
 _ZERO_DECIMALS = re.compile(r"(?<=^[01])([.,]0+)?(e[+-]?0+)?$")
-_CURLY_APOSTROPHE = re.compile(r"(?<=\w)[‘’]|[‘’](?=\w)")
 
 Line = tuple[int, str]  # Its number, and its text.
 
@@ -59,20 +58,6 @@ def label_of(value: object, line: int) -> bool:
 
 def sentence_of(text: str, line: int) -> str:
     try:
-        return normalised(text)
+        return tidied(text)
     except InputError as error:
         raise RowError(line, str(error)) from error
-
-
-def normalised(text: str) -> str:
-    """Return the text with single spaces, composed accents and straight apostrophes."""
-    if "\0" in text:
-        raise InputError("the sentence holds a NUL character")
-    if not text.isascii():
-        check_unicode(text, "the sentence")
-        text = _CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", text))
-        text = text.replace("\ufeff", "").replace("\u200b", "")
-    words = text.split(maxsplit=MAX_SENTENCE_WORDS)
-    if len(words) > MAX_SENTENCE_WORDS:
-        raise InputError(f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS} words")
-    return " ".join(words)

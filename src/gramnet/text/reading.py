@@ -39,6 +39,8 @@ def read_labelled(
     label_column: str | None = None,
     good_column: str | None = None,
     bad_column: str | None = None,
+    count_column: str | None = None,
+    format: str | None = None,
     group_column: str | None = None,
     item_column: str | None = None,
 ) -> Labelled:
@@ -59,6 +61,8 @@ def read_unlabelled(
     label_column: str | None = None,
     good_column: str | None = None,
     bad_column: str | None = None,
+    count_column: str | None = None,
+    format: str | None = None,
     group_column: str | None = None,
 ) -> Unlabelled:
     """Read plain text, PAutomaC's and SPiCe's files, or a labelled file's good sentences."""

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Literal
 
@@ -14,12 +15,13 @@ from gramnet.nn.network import Network, score
 from gramnet.sequences import Sequences
 from gramnet.text.english.fine_tags import fine_tags
 from gramnet.text.english.tagging import tagged_words
-from gramnet.text.examples import MAX_SENTENCE_WORDS, MAX_SYMBOLS
+from gramnet.text.examples import MAX_SYMBOLS
+from gramnet.text.sentences import MAX_SENTENCE_WORDS, Listed, tidied
 
 Encoding = tuple[str, ...]
 TAG = re.compile(r"(N|NAME|V|ADJ|ADV|NUM)(\.[a-z0-9.]+)?")
 STOPS = ".?!"
-_STOPPED = re.compile(rf".*\w[{STOPS}]")
+STOPPED = re.compile(rf".*\w[{STOPS}]")
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,15 @@ class SymbolEncoder:
         return len(self.alphabet) + (self.unknown is None)  # The last row is always the zero one.
 
     def encodings(self, text: str) -> list[Encoding]:
-        return [fine_tags(text, self.tagger) if self._tags(text) else tuple(self.words(text))]
+        if self._tags(text):
+            return [fine_tags(text, self.tagger)]
+        known = self._spellings
+        return [tuple(known.get(w) or known.get(tidied(w), w) for w in self.words(text))]
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Text is tidied and lists are not, so a symbol is also known by its tidied spelling."""
+        return {tidied(s): s for s in self.alphabet} | {s: s for s in self.alphabet}
 
     def _tags(self, text: str) -> bool:
         """Text that is in the alphabet's symbols already, with a tag among them, is its own."""
@@ -55,10 +65,12 @@ class SymbolEncoder:
         """The word behind each symbol."""
         if self._tags(text):
             return [word.text for word in tagged_words(text, self.tagger)]
+        if isinstance(text, Listed):
+            return list(text.symbols)
         if self.split == "words":
             words = text.split()
             last = words[-1] if words and self.splits_stop else ""
-            is_stopped = _STOPPED.fullmatch(last) and last not in self.alphabet
+            is_stopped = STOPPED.fullmatch(last) and last not in self.alphabet
             return [*words[:-1], last[:-1], last[-1]] if is_stopped else words
         characters = list("".join(text.split()))
         if len(characters) > MAX_SENTENCE_WORDS:
@@ -102,7 +114,7 @@ class SymbolEncoder:
 
 def refuse_unspaced(texts: Sequence[str], origin: str, experiment: str = "strings") -> None:
     """Split at spaces, text that has next to none would give one new symbol a sentence."""
-    long = [text for text in set(texts) if len(text) > 1]
+    long = [text for text in set(texts) if len(text) > 1 and not isinstance(text, Listed)]
     unspaced = [text for text in long if " " not in text]
     counts = Counter(word for text in long for word in text.split())
     is_new = 2 * sum(counts[text] == 1 for text in unspaced) > len(unspaced)

@@ -40,8 +40,8 @@ def test_the_network_agrees_with_torchs_own_rnn(model):
 
 def test_rare_and_unseen_words_are_one_symbol(model):
     assert model.alphabet_.count("<unk>") == 1 and "zebra" not in model.alphabet_
-    found = model.log_probability(["zebra sleep", ["okapi", "sleep"], "<unk> sleep"])
-    assert np.isfinite(found[0]) and found == pytest.approx([found[0]] * 3)
+    found = model.log_probability(["zebra sleep", ["okapi", "sleep"]])
+    assert np.isfinite(found[0]) and found == pytest.approx([found[0]] * 2)
     assert [word for word, _ in model.surprisals(["okapi sleep"])[0]] == ["okapi", "sleep", None]
 
 
@@ -53,8 +53,8 @@ def test_a_fit_repeats_and_leaves_the_callers_state(model):
     assert torch.equal(before, torch.random.get_rng_state())
     again = pickle.loads(pickle.dumps(again))
     assert again.log_probability(["dog sleep"]) == model.log_probability(["dog sleep"])
-    wanted = again.automaton_.log_probability(["dog", "okapi"])
-    assert again.log_probability(["dog okapi"], using="automaton") == pytest.approx([wanted])
+    wanted = again.automaton_.log_probability(["dog", "<unk>"])
+    assert again.log_probability(["dog <unk>"], using="automaton") == pytest.approx([wanted])
 
 
 def test_a_large_alphabets_sampled_softmax_estimates_the_whole_one():
@@ -131,3 +131,30 @@ def test_the_trigram_is_nltks_kneser_ney_and_sums_to_one():
         found = with_unseen.surprisals(Sequences.of([*((*context, s) for s in range(6)), context]))
         chances = np.exp(-found.values[found.offsets[:-1] + len(context)])
         assert chances.sum() == pytest.approx(1) and chances.min() > 0
+
+
+def test_symbols_given_as_a_list_stay_as_they_are(model, tmp_path):
+    odd = ["p\u2019", "a\u0303", "y?"]  # an ejective, and an accent that is not composed
+    listed = LanguageModel(**QUICK).fit([odd, ["x", "y?"]] * 4)
+    assert set(listed.alphabet_) == {*odd, "x", "<unk>"}
+    listed.save(tmp_path / "run")
+    for each in (listed, LanguageModel.load(tmp_path / "run"), pickle.loads(pickle.dumps(listed))):
+        assert each._symbols(each._texts([odd, " ".join(odd)])) == [odd, odd]
+        assert each._data.unknown_share(each._data.texts.train) == 0
+    assert [word for word, _ in model.surprisals([["dog", "sleep?"]])[0]] == ["dog", "sleep?", None]
+    single = LanguageModel(min_count=1, **QUICK).fit([[word] for word in ("ab", "cd", "ef", "gh")])
+    assert len(single.alphabet_) == 4  # Not refused as text without spaces.
+
+
+def test_no_sentence_wins_by_an_unknown_word():
+    sentences = [f"the rare{number} runs" for number in range(60)] + ["the dog runs"] * 6
+    model = LanguageModel(**QUICK).fit(sentences)
+    model.extract(initial_units=2, max_units=2)
+    for using in ("network", "automaton"):
+        asked = ["the dog runs", "the qqqq runs", "the <unk> runs"]
+        known, one_unknown, any_unknown = model.log_probability(asked, using)
+        assert one_unknown < known < any_unknown
+        assert any_unknown - one_unknown == pytest.approx(np.log(1e7), abs=1e-4)
+        assert model.perplexity(asked[1:2], using) == pytest.approx(np.exp(-any_unknown / 4))
+    # A search over min_count must not be won by the model that knows the fewest words.
+    assert model.score(asked[1:2]) == pytest.approx(model.log_probability(asked[1:2])[0] / 4)

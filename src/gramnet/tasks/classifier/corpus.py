@@ -13,7 +13,7 @@ from gramnet.plurals import counted
 from gramnet.tasks.classifier.settings import DataSettings
 from gramnet.tasks.treebank import river
 from gramnet.text import elman, standin
-from gramnet.text.examples import Example, fold_of, split
+from gramnet.text.examples import Example, fold_of, split, split_drawn
 from gramnet.text.languages import built_in_language, read_target
 from gramnet.text.random_strings import draw_examples, source_of
 from gramnet.text.reading import read_labelled
@@ -105,11 +105,9 @@ def _drawn(
         f"{origin}, up to data.max_length={data.max_length}",
     )
     test = test or draw_examples(source, data.test_strings, range(shortest, longest + 1), rng)
-    # Validation strings are further draws. Keeping equal strings apart would take some of the few
-    # short ones, which define the language, away from training.
-    held_out = round(len(drawn) * data.validation_share)
+    train, validation = split_drawn(drawn, data.validation_share)
     automaton = target if isinstance(target, Automaton) else None
-    return Corpus(drawn[held_out:], drawn[:held_out], test, origin, automaton, [*source.alphabet])
+    return Corpus(train, validation, test, origin, automaton, [*source.alphabet])
 
 
 def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:

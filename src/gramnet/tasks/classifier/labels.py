@@ -1,6 +1,6 @@
 """A caller's labels and groups, and which of the two labels means "grammatical"."""
 
-import warnings
+import re
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.text.fields import as_label
+from gramnet.text.examples import meaning_of
 
 Label = bool | int | float | str
 _EMPTY_CELLS = ("nan", "<NA>", "NaT")
@@ -40,27 +40,48 @@ def _check_count(found: list[Any], noun: str, sentences: int) -> None:
 
 
 def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
-    """As in files where the labels say which is which; else, as in scikit-learn, by their order."""
+    """Return the two labels, with the one that means grammatical last.
+
+    One known word settles both, and of two numbers the larger is good. Other labels, such as
+    "spam" and "ham", mean neither: the first sentence's comes last, and `has_meaning` is false.
+    """
     distinct = list(dict.fromkeys(labels))
     if len(distinct) != 2 or isinstance(distinct[0], str) != isinstance(distinct[1], str):
         shown = ", ".join(map(repr, distinct[:5])) + ", ..." * (len(distinct) > 5)
         raise InputError(f"training needs exactly two labels, of one type; these are: {shown}")
-    low, high = sorted(distinct)
-    meanings = as_label(low), as_label(high)
-    if meanings[0] is not None and meanings[0] == meanings[1]:
+    first, second = distinct
+    if meaning_of(first) is not None and meaning_of(first) == meaning_of(second):
         raise InputError(
-            f"the labels {low!r} and {high!r} mean the same; training needs both kinds"
+            f"the labels {first!r} and {second!r} mean the same; training needs both kinds"
         )
-    if None not in meanings:
-        return (high, low) if meanings[0] else (low, high)
-    if isinstance(low, str) and (low, high) != ("bad", "good"):
-        warnings.warn(f"{high!r} is taken as the grammatical label", stacklevel=3)
-    return low, high
+    if _is_number(first) and _is_number(second):
+        is_first_good = float(first) > float(second)
+    else:
+        is_first_good = meaning_of(first) is not False and meaning_of(second) is not True
+    return (second, first) if is_first_good else (first, second)
+
+
+def has_meaning(names: tuple[Label, Label]) -> bool:
+    """Whether one of the two labels means grammatical, and the other ungrammatical."""
+    return all(map(_is_number, names)) or any(meaning_of(name) is not None for name in names)
+
+
+def refuse_without_meaning(names: tuple[Label, Label]) -> None:
+    """For an answer that depends on which label is good, as what an automaton accepts does."""
+    if not has_meaning(names):
+        raise InputError(
+            f"the labels {names[0]!r} and {names[1]!r} don't say which sentences an automaton "
+            f"should accept: fit on True and False, as in labels == {names[1]!r}"
+        )
+
+
+def _is_number(label: Label) -> bool:
+    return not isinstance(label, str) or bool(re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", label))
 
 
 def truth(labels: list[Label], names: tuple[Label, Label]) -> list[bool]:
     """Whether each label is the grammatical one."""
-    meanings = [label == names[1] if label in names else as_label(label) for label in labels]
+    meanings = [label == names[1] if label in names else meaning_of(label) for label in labels]
     if None in meanings:
         wrong = labels[meanings.index(None)]
         raise InputError(f"the label {wrong!r:.60} is neither {names[0]!r} nor {names[1]!r}")

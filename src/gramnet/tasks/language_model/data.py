@@ -15,7 +15,8 @@ from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.tasks.language_model.texts import Texts
 from gramnet.tasks.language_model.vocabulary import UNKNOWN, with_vocabulary
 from gramnet.text.english.tagging import TAGGER
-from gramnet.text.symbols import STOPS, Encoding, SymbolEncoder, refuse_unspaced
+from gramnet.text.sentences import Listed
+from gramnet.text.symbols import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class LanguageData:
         if data.encoding == "symbols" and not data.by_characters:
             # A word that has its stop inside a sentence, as "etc." does, keeps it at the end.
             inner = {w for text in texts.train for w in text.split()[:-1] if w[-1] in STOPS}
-            reader = replace(reader, alphabet=tuple(inner), splits_stop=True)
+            # A run stores lists as text, so where that would cut a symbol, no stop is split off.
+            ends = (text.split()[-1] for text in texts.train if text and isinstance(text, Listed))
+            splits_stop = not any(map(STOPPED.fullmatch, ends))
+            reader = replace(reader, alphabet=tuple(inner), splits_stop=splits_stop)
         found = {text: reader.encodings(text)[0] for text in set(texts.train)}
         encoder = with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
         if len(encoder.alphabet) == 1:

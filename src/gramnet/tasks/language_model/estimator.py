@@ -30,7 +30,8 @@ from gramnet.tasks.language_model.module import LanguageModule
 from gramnet.tasks.language_model.results import write_results
 from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.tasks.language_model.texts import Texts, held_out
-from gramnet.text.given_text import given_texts
+from gramnet.tasks.language_model.vocabulary import word_surprisals
+from gramnet.text.sentences import given_texts
 
 Using = Literal["network", "automaton"]
 
@@ -63,26 +64,30 @@ class LanguageModel(TextEstimator):
         return self._fit(LanguageData.of(settings, Texts("the sentences", *parts, test=[])))
 
     def log_probability(self, sentences: Any, using: Using = "network") -> np.ndarray:
-        """For each sentence, the natural log of the probability of its symbols and its end."""
-        return log_probabilities(self._surprisals(self._texts(sentences), using))
+        """For each sentence, the natural log of the probability of its words and its end.
+
+        An unknown word gets a ten-millionth of the probability of `<unk>`, which stands for all.
+        """
+        return log_probabilities(self._word_surprisals(self._texts(sentences), using))
 
     def surprisals(
         self, sentences: Any, using: Using = "network"
     ) -> list[list[tuple[str | None, float]]]:
         """For each sentence, each word with minus its natural log probability. None is the end."""
         texts, encoder = self._texts(sentences), self._fitted_data.encoder
-        values = iter(self._surprisals(texts, using).values.tolist())
+        values = iter(self._word_surprisals(texts, using).values.tolist())
         return [[(word, next(values)) for word in (*encoder.words(t), None)] for t in texts]
 
     def perplexity(self, sentences: Any, using: Using = "network") -> float:
-        """For each symbol, the end included."""
-        if not (texts := self._texts(sentences)):
-            raise InputError("there are no sentences to score")
-        return perplexity(self._surprisals(texts, using))
+        """For each symbol, the end included. All unknown words are the one symbol `<unk>`."""
+        return perplexity(self._surprisals(self._some_texts(sentences), using))
 
     def score(self, sentences: Any, y: None = None) -> float:
-        """The mean log probability of a symbol: higher is better, as scikit-learn expects."""
-        return -float(np.log(self.perplexity(sentences)))
+        """The mean log probability of a word or an end: higher is better, as scikit-learn expects.
+
+        Unlike perplexity, it can be compared between models that know different words.
+        """
+        return -float(self._word_surprisals(self._some_texts(sentences), "network").values.mean())
 
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
@@ -124,6 +129,15 @@ class LanguageModel(TextEstimator):
     def _symbols(self, texts: list[str]) -> list[list[str]]:
         """What the model reads for each word."""
         return [[self.alphabet_[n] for n in string] for string in self._strings(texts).tuples()]
+
+    def _some_texts(self, sentences: Any) -> list[str]:
+        if not (texts := self._texts(sentences)):
+            raise InputError("there are no sentences to score")
+        return texts
+
+    def _word_surprisals(self, texts: list[str], using: Using) -> Sequences:
+        encodings = [self._fitted_data.encoder.encodings(text)[0] for text in texts]
+        return word_surprisals(self._surprisals(texts, using), encodings, self.alphabet_)
 
     def _surprisals(self, texts: list[str], using: Using) -> Sequences:
         data = self._fitted_data

@@ -14,6 +14,7 @@ from gramnet.run.uncertainty import beside_chance, group_metrics, interval_metri
 from gramnet.tasks.language_model.data import LanguageData
 from gramnet.tasks.language_model.report import LanguageReport, write_language_report
 from gramnet.tasks.language_model.trigram import Trigram
+from gramnet.tasks.language_model.vocabulary import word_surprisals
 
 _EXAMPLES = 8
 _TIE = 1e-4  # nats; less is rounding
@@ -55,16 +56,18 @@ def write_results(
     columns: dict[str, list[str]] = {}
     of_bad = {"bad_sentence": [as_cell(bad) for _, bad in texts.pairs]} if texts.pairs else {}
     validation, test = data.strings(texts.validation), data.strings(texts.test)
-    good, bad = (data.strings([pair[side] for pair in texts.pairs]) for side in (0, 1))
+    bad_texts, alphabet = [bad for _, bad in texts.pairs], data.encoder.alphabet
     for name, model in models.items():
         key, column = _KEYS[name].format, "log_probability" if name == "network" else name
         metrics[key("val", "perplexity")] = perplexity(model(validation))
-        logs = log_probabilities(found := model(test))
+        found = model(test)
+        logs = log_probabilities(word_surprisals(found, data.encodings(texts.test), alphabet))
         columns[column] = [f"{x:.6f}" for x in logs]
         if texts.test:
             metrics[key("test", "perplexity")] = perplexity(found)
         if texts.pairs:
-            bad_logs = log_probabilities(model(bad))
+            bad = model(data.strings(bad_texts))
+            bad_logs = log_probabilities(word_surprisals(bad, data.encodings(bad_texts), alphabet))
             of_bad[f"bad_{column}"] = [f"{x:.6f}" for x in bad_logs]
             leads = logs - bad_logs  # The test sentences are the pairs' good ones.
             metrics[key("test", "pair_accuracy")] = float(np.mean(leads > _TIE))
@@ -75,11 +78,15 @@ def write_results(
                 if texts.categories:
                     metrics |= group_metrics(_PAIRS, texts.categories, leads > _TIE)
     if texts.pairs:
-        unknown = [[s.count(symbols - 1) for s in side.tuples()] for side in (good, bad)]
-        if uneven := float(np.mean(np.not_equal(unknown[0], unknown[1]))):
+        # Such a pair tests the vocabulary, and says little about the grammar.
+        unknown = [
+            [string.count(symbols - 1) for string in side.tuples()]
+            for side in (test, data.strings(bad_texts))
+        ]
+        if uneven := float(np.mean(np.not_equal(*unknown))):
             notes.append(
-                f"In {uneven:.1%} of the pairs one sentence has more unknown words than the other. "
-                "Together those are a likely symbol, which may decide the pair."
+                f"In {uneven:.1%} of the pairs one sentence has more unknown words than the other, "
+                "which counts against it."
             )
     if ties := metrics.get("test/pair_ties"):
         notes.append(
