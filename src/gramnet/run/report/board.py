@@ -1,0 +1,53 @@
+"""Sending a report's pictures to TensorBoard, which shows PNG but not SVG."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import matplotlib
+import resvg_py
+from matplotlib.font_manager import findSystemFonts
+from matplotlib.ft2font import FT2Font
+from tensorboard.compat.proto.summary_pb2 import Summary
+from torch.utils.tensorboard import SummaryWriter
+
+_DPI = 96
+_MOST_PIXELS = 1_500_000  # A larger picture is drawn at a lower resolution, to save time.
+# These come with matplotlib, so every machine has them.
+_OWN_FONTS = [*map(str, sorted(Path(matplotlib.get_data_path()).glob("fonts/ttf/DejaVuSans*.ttf")))]
+
+
+def log_pictures(writer: SummaryWriter, folder: Path, step: int = 0) -> None:
+    """Log each `figures/NAME.svg` of the run's folder as the image NAME.
+
+    Its text is drawn with this machine's fonts. If they lack one of its characters, a note in the
+    Text tab says so, in place of a picture full of empty boxes.
+    """
+    for path in sorted(folder.glob("figures/*.svg")):
+        svg = path.read_text(encoding="utf-8")
+        if missing := _without_a_font("".join(re.findall(r"<text\b[^>]*>([^<]*)", svg))):
+            note = (
+                f"The machine that ran this has no font for {min(missing)}, so the picture is not "
+                f"shown here. Open `figures/{path.name}` or `report.html`."
+            )
+            writer.add_text(path.stem, note, step)
+            continue
+        width, height = map(float, re.findall(r'(?:width|height)="([\d.]+)pt"', svg)[:2])
+        dpi = min(_DPI, 72 * (_MOST_PIXELS / width / height) ** 0.5)
+        png = resvg_py.svg_to_bytes(svg, background="white", dpi=dpi, font_files=_OWN_FONTS)
+        image = Summary.Image(
+            width=round(width * dpi / 72), height=round(height * dpi / 72), encoded_image_string=png
+        )
+        summary = Summary(value=[Summary.Value(tag=path.stem, image=image)])
+        writer._get_file_writer().add_summary(summary, step)
+
+
+def _without_a_font(text: str) -> set[str]:
+    """The visible characters that no installed font has."""
+    missing = {letter for letter in text if not letter.isascii() and letter.isprintable()}
+    for find_fonts in (_OWN_FONTS.copy, findSystemFonts):  # The second is slow, and seldom needed.
+        for path in find_fonts() if missing else ():
+            with suppress(RuntimeError, OSError):  # a damaged font
+                font = FT2Font(path)
+                missing = {letter for letter in missing if not font.get_char_index(ord(letter))}
+    return missing
