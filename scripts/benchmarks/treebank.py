@@ -6,10 +6,9 @@ from pathlib import Path
 import nltk
 
 from gramnet import TreebankParser
-from gramnet.tasks.treebank.evaluation import SHORT
+from gramnet.tasks.treebank.bracketing import SHORT
 from gramnet.tasks.treebank.plain_pcfg import UNKNOWN_WORD, nltk_text, plain_pcfg
-from gramnet.tasks.treebank.reading import read_treebank
-from gramnet.tasks.treebank.river import SAMPLE
+from gramnet.tasks.treebank.reading import SAMPLE, read_treebank
 
 from .measure import Comparison, Growth, measure_growth, median_seconds
 

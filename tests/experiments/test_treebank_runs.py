@@ -16,12 +16,10 @@ from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, lo
 from gramnet.cli import main
 from gramnet.parser.results import Marginal
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.bracketing import Bracketing, Reliability
 from gramnet.tasks.treebank.data import TreebankData
-from gramnet.tasks.treebank.evaluation import Reliability
 from gramnet.tasks.treebank.learned_parser import MAX_CHARACTERS, MAX_WORDS
-from gramnet.tasks.treebank.reading import read_treebank
-from gramnet.tasks.treebank.river import CAVEAT, SAMPLE
+from gramnet.tasks.treebank.reading import SAMPLE, SAMPLE_CAVEAT, read_treebank
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
 QUICK = {"epochs": 18, "learning_rate": 0.02}
@@ -164,7 +162,7 @@ def test_refusals(refusal, run, tmp_path):
 
 
 def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, capsys):
-    assert CAVEAT not in model.notes_
+    assert SAMPLE_CAVEAT not in model.notes_
     toy, settings = RunFolder(shutil.copytree(run, tmp_path / "toy")), model._data.settings
     data = settings.data.model_copy(update={"train": None})
     TreebankData.of_files(settings.model_copy(update={"data": data})).store(toy)
@@ -175,7 +173,7 @@ def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, caps
     ):
         capsys.readouterr()
         assert main(["parse", str(folder), "Rain", "Snow", *flags]) == 0
-        assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
+        assert tuple(text.count(SAMPLE_CAVEAT) for text in capsys.readouterr()) == counts
     for first in (TreebankParser.parse, TreebankParser.predict):
         parser = load_run(toy.path)
         with pytest.warns(UserWarning, match="built-in sample") as caught:
@@ -184,12 +182,32 @@ def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, caps
         assert len(caught) == 1
 
 
-def test_a_score_leaves_out_trees_that_are_too_long(model):
-    long = f"(S {'(NN otter) ' * (MAX_WORDS + 1)})"
-    with pytest.warns(UserWarning, match="leaves out 1 tree of more than 300 words"):
-        assert model.score([long, *TREES[:2]]) == model.score(TREES[:2])
-    with pytest.raises(InputError, match="no trees of at most 300"):
-        model.score([long])
+def test_a_tree_that_is_too_long_has_its_brackets_missed(model):
+    long, own = f"(S {'(NN otter) ' * (MAX_WORDS + 1)})", model.predict([SENTENCE])[0]
+    brackets = len(Bracketing.of(own).phrases())
+    assert model.score([long, own]) == pytest.approx(2 * brackets / (2 * brackets + 1))
+    assert model.score([long]) == 0
+
+
+def test_a_run_keeps_odd_trees_whole(train, tmp_path):
+    """Hundreds of rare chains, a no-break space, a root, and a test tree that is too long."""
+    rare = [
+        f"(ROOT (S (A{n % 20} (B{n // 20} (CD 3\xa01/4))) (NNP U.S.) (. .)))" for n in range(260)
+    ]
+    (tmp_path / "train.mrg").write_text("\n".join(rare), "utf-8")
+    (tmp_path / "test.mrg").write_text(f"{rare[0]}(S {'(NN a) ' * (MAX_WORDS + 1)})", "utf-8")
+    files = (f"data.{name}={tmp_path / name}.mrg" for name in ("train", "test"))
+    quick = "training.epochs=1", "data.validation_share=0", "report=false"
+    metrics = train(tmp_path / "run", *OVERRIDES, *quick, *files)
+    assert (metrics["data/train_trees"], metrics["data/test_trees"]) == (260, 2)
+    for name in ("gold", "evalb"):
+        first, _ = (tmp_path / f"run/predictions.{name}.mrg").read_text("utf-8").splitlines()
+        assert first.startswith("(TOP (S ") and "(CD 3\xa01/4)" in first
+    model, words = load_run(tmp_path / "run"), ("3\xa01/4", "U.S.", ".")
+    assert model.score(tmp_path / "test.mrg") == metrics["test/f1"] > 0
+    assert model._data.train[0].words == model.predict([words])[0].words() == words
+    with pytest.raises(InputError, match=r"sentence 2: .* not cut into words"):
+        model.predict(["Rain", "猫が見た。"])
 
 
 def test_the_calibration_error():

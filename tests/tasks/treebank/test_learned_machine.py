@@ -12,14 +12,18 @@ from gramnet.parser.request import Request
 from gramnet.parser.sampling.settings import Sampling
 from gramnet.run.recipes import recipe_values
 from gramnet.tasks.treebank.bracketing import Bracketing
-from gramnet.tasks.treebank.calibrating import best_temperature, coupling_weights
+from gramnet.tasks.treebank.couplings import (
+    KINDS,
+    Likenesses,
+    WeightedDraws,
+    coupling_weights,
+    likenesses,
+)
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
-from gramnet.tasks.treebank.likeness import KINDS, Likenesses, likenesses
 from gramnet.tasks.treebank.module import Examples, TreebankModule
 from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.settings import TreebankSettings
-from gramnet.tasks.treebank.weighted_draws import WeightedDraws
 
 TREES = read_treebank(
     [
@@ -72,7 +76,7 @@ class Case:
                 self.units[number, SPANS.index((start, end)), unit] = 1
             for rule in rules.tolist():
                 self.rules[(number, *rule)] += 1
-        self.log_weights = np.tensordot(self.units, self.analysis.thresholds.numpy())
+        self.log_weights = np.tensordot(self.units, self.analysis.thresholds)
         self.log_weights += np.tensordot(self.rules, self.network.rule_weights.detach().numpy(), 3)
 
     def holds(self, *spans):
@@ -133,6 +137,27 @@ def test_marginals_energy_and_the_tree_with_most_expected_brackets(case):
     assert gains[case.number_of(parse.tree)] == pytest.approx(gains.max())
 
 
+def test_readings_are_the_likeliest_trees_and_change_nothing_else(case):
+    plain, listed = (
+        case.parser.parse_batch([WORDS], Request.of(marginals=True, readings=readings))[0]
+        for readings in (False, True)
+    )
+    assert listed.tree == plain.tree != listed.readings[0].tree
+    assert (listed.energy, listed.marginals, listed.exact) == (plain.energy, plain.marginals, True)
+    likeliest = np.argsort(-case.chances())[: len(listed.readings)]
+    assert [case.number_of(tree) for tree, _ in listed.readings] == likeliest.tolist()
+    shares = [share for _, share in listed.readings]
+    np.testing.assert_allclose(shares, case.chances()[likeliest], atol=1e-5)
+
+
+def test_autocast_changes_nothing(case):
+    request = Request.of(marginals=True)
+    (expected,) = case.parser.parse_batch([WORDS], request)
+    with torch.autocast("cpu", torch.bfloat16):
+        (found,) = case.parser.parse_batch([WORDS], request)
+    assert (found.tree, found.marginals) == (expected.tree, expected.marginals)
+
+
 def test_raw_draws_follow_the_distribution(case):
     draws = case.parser.machine(case.analysis).draw(6000, torch.Generator().manual_seed(0))
     numbers = {tuple(units): n for n, units in enumerate(case.units.argmax(2).tolist())}
@@ -175,18 +200,18 @@ def test_a_bias_can_name_a_tag(case):
 def coupled(case):
     """Two couplings, each of a kind of its own, and which trees have them on."""
     pairs = [(("NP", 0, 1), ("NP", 2, 3)), (("NP", 1, 2), ("NP", 3, 4))]
-    numbered = [[(case.grammar.labels.index(x), *span) for x, *span in pair] for pair in pairs]
     on = np.stack([case.holds(*pair) for pair in pairs], 1).astype(float)
-    return Likenesses(np.array(numbered), np.eye(2, dtype=np.float32)), on
+    return Likenesses(pairs, np.eye(2, dtype=np.float32)), on
 
 
 def test_weighed_draws_give_the_coupled_marginals_within_their_errors(case):
     (couplings, on), weights = coupled(case), np.array([1.5, -1.0], np.float32)
     draws = WeightedDraws(case.parser.machine(case.analysis), couplings, 0, draws=4000)
-    marginals, errors, converged = draws.estimate(torch.tensor(weights), case.analysis.brackets)
+    uncoupled = case.analysis.brackets
+    marginals, errors, converged = draws.estimate(torch.tensor(weights), torch.tensor(uncoupled))
     truth = np.tensordot(case.chances(on @ weights), case.units @ case.grammar.brackets, 1)
     assert converged and errors.max() < 0.015
-    assert np.abs(case.analysis.brackets.numpy() - truth).max() > 0.1
+    assert np.abs(uncoupled - truth).max() > 0.1
     assert (np.abs(marginals.numpy() - truth) < 4 * errors.numpy() + 1e-4).all()
 
 
@@ -203,8 +228,8 @@ def test_the_boltzmann_rule_finds_the_couplings_that_made_the_trees(case):
 def test_calibration_finds_the_temperature_that_made_the_trees(case):
     drawn = np.random.default_rng(0).choice(len(case.trees), 600, p=case.chances(temperature=2))
     words = case.parser.encode([WORDS] * len(drawn))
-    found = best_temperature(case.parser, [case.trees[number] for number in drawn], words)
-    assert found == pytest.approx(2, abs=0.25)
+    found = case.parser.calibrated([case.trees[number] for number in drawn], words, False, 0)
+    assert found.calibration.temperature == pytest.approx(2, abs=0.25)
 
 
 def test_the_kinds_of_likeness():
@@ -213,12 +238,12 @@ def test_the_kinds_of_likeness():
     marginals = np.zeros((45, 2))
     for label, start, end in [(0, 0, 2), (0, 4, 6), (1, 4, 9), (0, 7, 9)]:
         marginals[end * (end - 1) // 2 + start, label] = 0.5
-    pairs, kinds = likenesses(words, tags, marginals)
+    pairs, kinds = likenesses(words, tags, ["NP", "S"], marginals)
     found = {
         (*first, *second): {kind for kind, on in zip(KINDS, row, strict=True) if on}
-        for (first, second), row in zip(pairs.tolist(), kinds, strict=True)
+        for (first, second), row in zip(pairs, kinds, strict=True)
     }
     assert found == {
-        (0, 0, 2, 0, 4, 6): set(KINDS) - {"repeated tags"},
-        (0, 0, 2, 1, 4, 9): {"conjuncts", "conjuncts with one first tag"},
+        ("NP", 0, 2, "NP", 4, 6): set(KINDS) - {"repeated tags"},
+        ("NP", 0, 2, "S", 4, 9): {"conjuncts", "conjuncts with one first tag"},
     }

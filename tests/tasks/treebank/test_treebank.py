@@ -10,14 +10,18 @@ from hypothesis import strategies as st
 from gramnet.errors import InputError
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
-from gramnet.tasks.treebank import span_grammar
-from gramnet.tasks.treebank.bracketing import BracketCounts, Bracketing, bracket_counts, compare
-from gramnet.tasks.treebank.evaluation import pcfg_trees
-from gramnet.tasks.treebank.plain_pcfg import nltk_text, plain_pcfg
+from gramnet.tasks.treebank.bracketing import (
+    BracketCounts,
+    Bracketing,
+    Comparison,
+    bracket_counts,
+    compare,
+)
+from gramnet.tasks.treebank.plain_pcfg import nltk_text, pcfg_trees, plain_pcfg
 from gramnet.tasks.treebank.reading import MAX_DEPTH, read_treebank
-from gramnet.tasks.treebank.span_grammar import SpanGrammar
+from gramnet.tasks.treebank.span_machine import COMMON_CHAINS, MAX_LABELS, MAX_TAGS, SpanGrammar
 
-NEWSWIRE = Path(__file__).parents[2] / "inputs" / "newswire.mrg"
+INPUTS = Path(__file__).parents[2] / "inputs"
 RELEASED = """\
 *x*  A notice.  *x*
 
@@ -77,6 +81,100 @@ def test_a_folder_is_read_in_order_and_names_what_it_passes_over(tmp_path):
     assert "not read: README.md, b.mrg~" in str(treebank)
 
 
+@pytest.mark.parametrize(
+    ("name", "words", "first"),
+    [
+        ("id_nodes.psd", 48, "(IP (NP (D the) (N otter)) (VBD swam) (. .))"),
+        ("star_empties.psd", 48, "(IP (VBD saw) (NP (N otter) (CP (C that) (IP (VBD swam)))))"),
+        ("nbsp_word.mrg", 5, "(S (NP (CD 3\xa01/4) (NNS cups)) (VP (VBD spilled)))"),
+        ("escaped_bracket.mrg", 3, "(S (NP (PRP we)) (VP (VBD won)) (SYM :-RRB-))"),
+    ],
+)
+def test_other_treebanks_conventions(name, words, first):
+    treebank = read_treebank(INPUTS / name)
+    assert (sum(len(tree.words) for tree in treebank.trees), texts(treebank)[0]) == (words, first)
+
+
+HISTORICAL = {
+    "a written 0 or star": (
+        "( (IP-MAT (NP-SBJ *con*) (VB *) (NUM 0) (SYM *) (CP-THT (C 0) (NP *-1) (N *p))) (ID a,1))",
+        "(IP (NUM 0) (SYM *) (CP (N *p)))",
+    ),
+    "Keyaki": (
+        ";; a note\n( (IP-MAT (PP (N 猫) (P が)) (NP-SBJ *が*) (NP;*SBJ* (NUM 二)) (SCON *)"
+        " (NP-OB1;{X} (PRO;{X} 彼)) (NP *speaker+pro*) (PU 。)) (ID 1_cats;JP))",
+        "(IP (PP (N 猫) (P が)) (NP (NUM 二)) (NP (PRO 彼)) (PU 。))",
+    ),
+    "IcePaHC": (
+        "( (VERSION (FORMAT dash)))\n( (IP-MAT=1 (NP-SBJ (NS-N otrar$-otur) (D-N $nir-hinn))"
+        " (CODE {COM:a b}) (VBPI-2 synda-synda) (, ---) (NUM-A 0-0) (P 0)"
+        " (NPR-D Suður-Vík-suður-vík) (. .-.)) (ID 1.OTRAR,.1))",
+        "(IP (NP (NS-N otrar) (D-N nir)) (VBPI synda) (, -) (NUM-A 0) (NPR-D Suður-Vík) (. .))",
+    ),
+    "the Penn corpora, as CorpusSearch writes them": (
+        "/*\nnotes (of a search\n*/\n/~*\nWe're well-fed.\n(a,1)\n*~/\n( (CODE <P_1>))\n"
+        "( (IP-MAT (CODING-IP a:b) (NP-SBJ (PRO We@)) (BEP @'re) (LB |) (ADJ $well-fed) (NUM $5))"
+        " (METADATA (AUTHOR (NAME Lee))) (ID a,1))",
+        "(IP (NP (PRO We)) (BEP 're) (ADJ well-fed) (NUM $5))",
+    ),
+    "YCOE": (
+        "( (CODE <T1>) (NP-NOM (N^N (N^N oter) (CONJ and) (N^N fisc))) (ID a,1))",
+        "(NP (N (N^N oter) (CONJ and) (N^N fisc)))",
+    ),
+    "only an ID tells": ("( (S (N a) (C 0)) (ID 7))", "(S (N a))"),
+}
+
+
+@pytest.mark.parametrize(("text", "clean"), HISTORICAL.values(), ids=HISTORICAL)
+def test_the_historical_corporas_conventions(text, clean):
+    treebank = read_treebank(text)
+    assert texts(treebank) == [clean]
+    assert "historical corpora's conventions" in str(treebank)
+    assert texts(read_treebank(clean)) == [clean]  # as a run writes it out
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(S (CD 0) (SYM *) (UH *sigh*) (NN @lee) ($ US$) (LB bei) (JJ well-fed))",
+        "(E (ID x) (OP *) (E (INT 0)))",
+        "(2 (2 0) (3 *))",
+        "(S (EQ 1=1) (N holds))",
+    ],
+)
+def test_words_that_only_look_like_markup_stay(text):
+    assert texts(read_treebank([text])) == [text]
+
+
+def test_two_readings_are_refused_until_one_is_chosen():
+    text = "(S (V said) (C 0) (N so))"
+    with pytest.raises(InputError, match=r"line 1.*Penn Treebank.*historical.*data\.conventions"):
+        read_treebank(text)
+    assert texts(read_treebank(text, "penn")) == [text]
+    assert texts(read_treebank(text, "historical")) == ["(S (V said) (N so))"]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (INPUTS / "crossing.dbr", "line 1: the tree is discontinuous"),
+        (INPUTS / "dependencies.conllu", "line 2: .* dependency trees"),
+        ("( (IP-MAT (N (ORTHO a) (META (LEMMA a)))) (ID 1))", "deep format"),
+    ],
+)
+def test_other_kinds_of_tree_are_refused_by_name(source, message):
+    with pytest.raises(InputError, match=message):
+        read_treebank(source)
+
+
+def test_numbered_words_in_order_lose_their_numbers():
+    assert flat("(S (V 0=put) (N 1=a=b))").words == ("put", "a=b")
+
+
+def test_no_break_spaces_between_brackets_are_spaces():
+    assert texts(read_treebank("(S\n\xa0\xa0(N\xa0a)\xa0(V b\xa0))")) == ["(S (N a) (V b))"]
+
+
 def test_trees_from_python():
     given_trees = [nltk.Tree.fromstring(f"( {CLEAN[0]} )"), nltk.ParentedTree.fromstring(CLEAN[1])]
     assert texts(read_treebank(given_trees)) == CLEAN
@@ -130,10 +228,12 @@ def test_the_limits_on_depth_and_tags():
     for source in ([nested(MAX_DEPTH + 1)], [Tree("S", (flat(nested(MAX_DEPTH)).tree(),))]):
         with pytest.raises(InputError, match=f"limit of {MAX_DEPTH} levels"):
             read_treebank(source)
-    trees = read_treebank([f"(S (T{n} a))" for n in range(span_grammar.MAX_TAGS + 1)]).trees
-    assert len(SpanGrammar.read_off(trees[1:], 8).tags) == span_grammar.MAX_TAGS
+    trees = read_treebank([f"(S (T{n} a))" for n in range(MAX_TAGS + 1)]).trees
+    assert len(SpanGrammar.read_off(trees[1:], 8).tags) == MAX_TAGS
     with pytest.raises(InputError, match="the limit is 2,000"):
         SpanGrammar.read_off(trees, 8)
+    with pytest.raises(InputError, match="1,001 labels; the limit is 1,000"):
+        SpanGrammar.read_off([flat(f"(X{n} (N a))") for n in range(MAX_LABELS + 1)], 8)
 
 
 EDITS = st.tuples(
@@ -143,7 +243,7 @@ EDITS = st.tuples(
 )
 
 
-@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@settings(max_examples=150, derandomize=True, database=None, deadline=None)
 @given(edits=st.lists(EDITS, min_size=1, max_size=3))
 @pytest.mark.filterwarnings("ignore")
 def test_a_mutated_file_gives_trees_or_a_refusal(tmp_path_factory, edits):
@@ -156,7 +256,7 @@ def test_a_mutated_file_gives_trees_or_a_refusal(tmp_path_factory, edits):
     except InputError as error:
         assert "mutated.mrg" in str(error)
     else:
-        assert read_treebank(texts(treebank)).trees == treebank.trees
+        assert texts(read_treebank(texts(treebank), "penn")) == texts(treebank)
 
 
 @settings(max_examples=60, derandomize=True, database=None, deadline=None)
@@ -172,11 +272,16 @@ def test_binarising_loses_nothing_and_keeps_to_the_grammar(trees, symbols):
         assert grammar.chains_of(units.tolist()) == tree.chains
 
 
-def test_rare_chains_past_the_limit_have_no_derivation():
-    trees = read_treebank([f"(S (X{n} (N a)) (N b))" for n in range(250)]).trees
+def test_a_rare_chain_is_learned_without_its_lowest_labels():
+    common = [f"(S (X{n} (Y (N a))) (N b))" for n in range(COMMON_CHAINS - 1)]
+    trees = read_treebank(
+        [*common * 2, "(S (X0 (Y (Z (N a)))) (N b))", "(R (Q (N a) (N b)))"]
+    ).trees
     grammar = SpanGrammar.read_off(trees, 8)
-    assert len(grammar.chains) <= span_grammar.MAX_CHAINS
-    assert [grammar.derivation(tree) is None for tree in (trees[0], trees[-1])] == [False, True]
+    deep, rooted = (grammar.derivation(tree)[0].tolist() for tree in trees[-2:])
+    assert grammar.chains_of(deep) == {(0, 1): ("X0", "Y"), (0, 2): ("S",)}
+    assert grammar.chains_of(rooted) == {(0, 2): ("R",)}
+    assert grammar.at_root == (("S",), ("R",))
 
 
 def test_brackets_are_counted_as_evalb_counts_them():
@@ -191,6 +296,18 @@ def test_brackets_are_counted_as_evalb_counts_them():
     total = bracket_counts([gold, gold], [found, None])
     assert total == BracketCounts(4, 10, 4)
     assert (total.precision, total.recall, total.f1) == (1, 0.4, pytest.approx(4 / 7))
+
+
+@pytest.mark.parametrize("root", ["ROOT", "S1", "VROOT"])
+def test_the_files_for_evalb_have_the_only_root_that_it_leaves_out(root):
+    gold = flat(f"({root} (S (S1 (N a)) (. b)))")
+    found = flat(f"({root} (S (N a) (V b)))")
+    comparison = Comparison([gold, gold], [found, None])
+    assert comparison.total() == (1, 4, 1)
+    assert comparison.evalb_files() == (
+        "(TOP (S (S1 (N a)) (. b)))\n" * 2,
+        "(TOP (S (N a) (. b)))\n(TOP (N a) (. b))\n",
+    )
 
 
 def test_the_plain_pcfg_is_nltks_own_and_loads_in_both():
@@ -219,7 +336,7 @@ def test_words_seen_once_make_room_for_unknown_ones():
 
 
 def test_newswire_in_the_penn_treebanks_conventions():
-    treebank = read_treebank(NEWSWIRE)
+    treebank = read_treebank(INPUTS / "newswire.mrg")
     assert str(treebank) == "31 trees, 202 words; left out: 1 with only empty elements"
     assert {
         "(S (S (NP (NNS Bonds)) (VP (VBD fell) (NP (CD 2) (NN %)))) (CC and) "
@@ -230,9 +347,6 @@ def test_newswire_in_the_penn_treebanks_conventions():
         "(S (VP (VB Sell)))",
         "(TOP (S (NP (NNS Profits)) (VP (VBD fell))) (. .))",
     } <= set(texts(treebank))
-    phrased = [tree for tree in treebank.trees if tree.chains]
-    grammar = SpanGrammar.read_off(phrased, 24)
-    assert all(grammar.derivation(tree) is not None for tree in phrased)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,9 @@
-"""How a learned parser reads words: tokenising, spelling and pretrained vectors."""
+"""How a learned parser reads words: tokenising and spelling."""
 
 import pytest
 
-from gramnet.tasks.treebank.spelling import SLOTS, Spelling
-from gramnet.tasks.treebank.tokeniser import Tokeniser
+from gramnet.errors import InputError
+from gramnet.tasks.treebank.words import SLOTS, Spelling, Tokeniser
 
 SPLITTING = Tokeniser.of([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
 JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
@@ -31,6 +31,26 @@ def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words
 @pytest.mark.parametrize("text", ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-"])
 def test_tokenised_text_is_left_alone(text):
     assert SPLITTING.words(text) == text.split()
+
+
+def test_a_final_abbreviation_keeps_its_stop_as_in_the_treebank():
+    twice = Tokeniser.of([["Lee", "Inc.", "."], ["no", "no", "no.", "5"]])
+    once = Tokeniser.of([["Lee", "Inc."]])
+    assert twice.words("otters left the U.S.") == ["otters", "left", "the", "U.S.", "."]
+    assert twice.words('"Buy Acme Inc."') == ["``", "Buy", "Acme", "Inc.", ".", "''"]
+    assert twice.words("Say no.") == ["Say", "no", "."]
+    assert once.words("Buy Acme Inc.") == ["Buy", "Acme", "Inc."]
+
+
+@pytest.mark.parametrize("text", ["猫が見た。", "猫が見た", "TV を見た。", "แมวกินปลา"])
+def test_unspaced_text_is_refused_with_advice(text):
+    with pytest.raises(InputError, match="Put spaces between them"):
+        JOINING.words(text)
+
+
+@pytest.mark.parametrize("text", ["猫 が 見 た 。", "猫", "They saw 東京、大阪 today", "고양이"])
+def test_spaced_text_in_any_script_is_taken(text):
+    assert JOINING.words(text) == text.split()
 
 
 def test_straight_quotes_are_the_treebanks_own():

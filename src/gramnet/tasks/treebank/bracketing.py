@@ -1,20 +1,31 @@
-"""A treebank's tree laid flat, and labelled brackets counted as evalb counts them."""
+"""A treebank's tree laid flat, and how a parser's trees and probabilities are judged against it.
 
-from collections import Counter
-from collections.abc import Iterable
+Brackets are counted as the standard scorer, evalb, counts them with its COLLINS.prm.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
+
 from gramnet.grammar.trees import Span, Tree
+from gramnet.parser.results import Marginal
 
 # The labels that stand over one span, from the top down: ("S", "VP") in (S (VP to go)).
 Chain = tuple[str, ...]
 
-# evalb's COLLINS.prm, with the other usual names of the root.
 TOP = "TOP"
-ROOT_LABELS = frozenset({TOP, "ROOT", "VROOT", "S1"})
-PUNCTUATION_TAGS = frozenset({",", ":", "``", "''", "."})
+ROOT_LABELS = frozenset({TOP, "ROOT", "VROOT", "S1"})  # the usual names of a root that is no phrase
+SHORT = 40  # words: evalb's second summary
+LEAST_CALIBRATED = 0.05  # The countless less likely brackets would drown the others.
+
+_UNSCORED = frozenset({TOP, ",", ":", "``", "''", "."})  # labels, and the tags of unscored words
 _SCORED_AS = {"PRT": "ADVP"}
+_BINS = 10
 
 
 class Bracketing(NamedTuple):
@@ -26,6 +37,7 @@ class Bracketing(NamedTuple):
 
     @classmethod
     def of(cls, tree: Tree) -> "Bracketing":
+        """The inverse of `tree`."""
         tags: list[str] = []
         chains: dict[tuple[int, int], Chain] = {}
         for label, start, end in tree.spans():
@@ -36,6 +48,7 @@ class Bracketing(NamedTuple):
         return cls(tree.words(), tuple(tags), chains)
 
     def tree(self) -> Tree:
+        """The same tree, nested."""
         # The finished subtrees that have no parent yet, each with its end, by their start.
         tops = {
             start: (Tree(tag, (word,)), start + 1)
@@ -53,10 +66,21 @@ class Bracketing(NamedTuple):
         return root
 
     def phrases(self) -> list[Span]:
+        """Each as (label, start, end)."""
         return [(label, *span) for span, chain in self.chains.items() for label in chain]
+
+    def for_evalb(self) -> "Bracketing":
+        """With a root such as ROOT renamed TOP, the only one that evalb leaves out."""
+        whole = 0, len(self.words)
+        root, *below = self.chains.get(whole, ("",))
+        if root not in ROOT_LABELS:
+            return self
+        return self._replace(chains=self.chains | {whole: (TOP, *below)})
 
 
 class BracketCounts(NamedTuple):
+    """How many brackets are in both trees, in the gold one, and in the parser's."""
+
     matched: int = 0
     gold: int = 0
     found: int = 0
@@ -84,12 +108,12 @@ def compare(gold: Bracketing, found: Bracketing | None) -> dict[str, BracketCoun
     The gold tags say which words are punctuation, in both trees, so that a wrong tag never drops
     the sentence from the score as it does in evalb.
     """
-    places = [0, *accumulate(tag not in PUNCTUATION_TAGS for tag in gold.tags)]
+    places = [0, *accumulate(tag not in _UNSCORED for tag in gold.tags)]
     wanted, given = (
         Counter(
             (_SCORED_AS.get(label, label), places[start], places[end])
-            for label, start, end in (tree.phrases() if tree else ())
-            if places[start] < places[end] and label not in ROOT_LABELS
+            for label, start, end in (tree.for_evalb().phrases() if tree else ())
+            if places[start] < places[end] and label not in _UNSCORED
         )
         for tree in (gold, found)
     )
@@ -102,5 +126,96 @@ def compare(gold: Bracketing, found: Bracketing | None) -> dict[str, BracketCoun
 
 
 def bracket_counts(gold: Iterable[Bracketing], found: Iterable[Bracketing | None]) -> BracketCounts:
-    pairs = zip(gold, found, strict=True)
-    return BracketCounts.total(counts for pair in pairs for counts in compare(*pair).values())
+    """Summed over the sentences."""
+    return Comparison(list(gold), list(found)).total()
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A parser's trees beside the gold ones. None is a sentence that got no tree."""
+
+    gold: Sequence[Bracketing]
+    found: Sequence[Bracketing | None]
+
+    @cached_property
+    def by_sentence(self) -> list[BracketCounts]:
+        return [BracketCounts.total(labels.values()) for labels in self._counts]
+
+    @cached_property
+    def by_label(self) -> dict[str, BracketCounts]:
+        rows = defaultdict(list)
+        for labels in self._counts:
+            for label, counts in labels.items():
+                rows[label].append(counts)
+        return {label: BracketCounts.total(counts) for label, counts in rows.items()}
+
+    def total(self, shortest: int = 1, longest: float = np.inf) -> BracketCounts:
+        """Over the sentences of so many words."""
+        pairs = zip(self.gold, self.by_sentence, strict=True)
+        return BracketCounts.total(c for tree, c in pairs if shortest <= len(tree.words) <= longest)
+
+    @property
+    def tag_accuracy(self) -> float:
+        pairs = ((g.tags, f.tags) for g, f in zip(self.gold, self.found, strict=True) if f)
+        right = sum(a == b for pair in pairs for a, b in zip(*pair, strict=True))
+        return right / sum(len(tree.words) for tree in self.gold)
+
+    def evalb_files(self) -> tuple[str, str]:
+        """The gold trees and the parser's, one a line, from which evalb gets the same counts.
+
+        Both have the gold tags. A sentence without a tree is written without brackets, since evalb
+        would skip an empty line.
+        """
+        found = (
+            gold._replace(chains=own.chains if own else {(0, len(gold.words)): (TOP,)})
+            for gold, own in zip(self.gold, self.found, strict=True)
+        )
+        first, second = (
+            "".join(f"{tree.for_evalb().tree()}\n" for tree in side) for side in (self.gold, found)
+        )
+        return first, second
+
+    @cached_property
+    def _counts(self) -> list[dict[str, BracketCounts]]:
+        return [compare(*pair) for pair in zip(self.gold, self.found, strict=True)]
+
+
+class Reliability(NamedTuple):
+    """Constituents with a probability above 0.05, in the bins of width 0.1 that have any."""
+
+    counts: np.ndarray
+    stated: np.ndarray  # their mean probability
+    right: np.ndarray  # the share that are in the gold tree
+
+    @classmethod
+    def of(
+        cls, gold: Iterable[Bracketing], marginals: Iterable[Sequence[Marginal]]
+    ) -> "Reliability":
+        rows = []
+        for tree, listed in zip(gold, marginals, strict=True):
+            phrases = set(tree.phrases())
+            rows += [
+                (m.probability, m[:3] in phrases)
+                for m in listed
+                if m.probability > LEAST_CALIBRATED and m.label not in ROOT_LABELS
+            ]
+        return cls.binned(*np.array(rows, float).reshape(-1, 2).T)
+
+    @classmethod
+    def binned(cls, chances: np.ndarray, hits: np.ndarray) -> "Reliability":
+        tenths = (chances * _BINS).astype(int).clip(max=_BINS - 1)
+        _, bins, counts = np.unique(tenths, return_inverse=True, return_counts=True)
+        return cls(counts, *(np.bincount(bins, values) / counts for values in (chances, hits)))
+
+    @property
+    def error(self) -> float:
+        """The expected calibration error."""
+        return float(self.counts @ np.abs(self.stated - self.right) / max(self.counts.sum(), 1))
+
+
+class Tested(NamedTuple):
+    """All that a run finds out on its test trees."""
+
+    learned: Comparison
+    pcfg: Comparison
+    reliability: Reliability

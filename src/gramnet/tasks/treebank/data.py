@@ -6,17 +6,20 @@ from dataclasses import asdict, dataclass, replace
 
 from gramnet.errors import InputError
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.corpus import caveat_of
-from gramnet.tasks.treebank import river
-from gramnet.tasks.treebank.encoder import TreebankEncoder
 from gramnet.tasks.treebank.files import Trees, store_trees, stored_trees, tree_rows
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
-from gramnet.tasks.treebank.reading import Treebank, read_treebank
+from gramnet.tasks.treebank.network import TreebankEncoder
+from gramnet.tasks.treebank.reading import (
+    SAMPLE,
+    SAMPLE_CAVEAT,
+    SAMPLE_NAME,
+    Treebank,
+    read_treebank,
+)
 from gramnet.tasks.treebank.settings import TreebankSettings
-from gramnet.tasks.treebank.span_grammar import SpanGrammar
-from gramnet.tasks.treebank.spelling import Spelling
-from gramnet.tasks.treebank.tokeniser import Tokeniser
+from gramnet.tasks.treebank.span_machine import SpanGrammar
 from gramnet.tasks.treebank.word_vectors import WordVectors
+from gramnet.tasks.treebank.words import Spelling, Tokeniser
 
 MAX_VALIDATION = 1000  # trees
 
@@ -35,9 +38,11 @@ class TreebankData:
     @classmethod
     def of_files(cls, settings: TreebankSettings) -> "TreebankData":
         data = settings.data
-        treebank, name = read_treebank(data.train or river.SAMPLE), data.train or river.NAME
+        name = data.train or SAMPLE_NAME
+        treebank = read_treebank(data.train or SAMPLE, data.conventions)
         if data.test is not None:
-            rest, test, test_name = treebank.trees, read_treebank(data.test), data.test
+            rest, test_name = treebank.trees, data.test
+            test = read_treebank(data.test, data.conventions)
         else:
             rest, last = _split(treebank.trees, data.test_share, len(treebank.trees))
             test, test_name = Treebank(last, {}), f"the end of {name}"
@@ -56,11 +61,9 @@ class TreebankData:
                 "train on, once those for validation and testing are held out"
             )
         grammar = SpanGrammar.read_off(short.trees, settings.model.symbols)
-        train = tuple(tree for tree in short.trees if grammar.derivation(tree) is not None)
+        train = tuple(tree for tree in short.trees if tree.chains)
         left_out = Counter(short.left_out)
-        left_out += {"with no phrase, or a rare chain of labels": len(short.trees) - len(train)}
-        if not train:
-            raise InputError("every tree has a chain of labels that is too rare to learn")
+        left_out += {"of one word and no phrase": len(short.trees) - len(train)}
         sentences = [tree.words for tree in train]
         vectors = None if data.model is None else WordVectors.of(data.model, data.layer)
         encoder = TreebankEncoder(grammar, Tokeniser.of(sentences), Spelling.of(sentences), vectors)
@@ -72,22 +75,32 @@ class TreebankData:
         return cls(settings, encoder, train, validation.trees, (), tuple(notes))
 
     def tested_on(self, test: Treebank, name: str) -> "TreebankData":
-        test = test.up_to(MAX_WORDS)
-        if not test.trees:
-            raise InputError(f"{name}: no trees of at most {MAX_WORDS} words to test on")
         note = f"Testing on {name}: {test}."
+        if too_long := sum(len(tree.words) > MAX_WORDS for tree in test.trees):
+            note += (
+                f" Sentences past the limit of {MAX_WORDS} words, whose brackets all count as "
+                f"missed: {too_long:,}."
+            )
         known = {tree.words for tree in (*self.train, *self.validation)}
         if seen := sum(tree.words in known for tree in test.trees):
             note += f" Sentences that are in the training data too: {seen:,}."
         return replace(self, test=test.trees, test_note=note)
 
     @property
+    def caveat(self) -> str | None:
+        """What to know before believing anything that was learned from these trees."""
+        return SAMPLE_CAVEAT if self.origin == SAMPLE_NAME else None
+
+    @property
     def notes(self) -> list[str]:
-        return [*self.training_notes, *filter(None, [self.test_note, caveat_of(self.origin)])]
+        return [*self.training_notes, *filter(None, [self.test_note, self.caveat])]
 
     @property
     def identity(self) -> object:
-        return asdict(self.encoder), tree_rows(self.train), tree_rows(self.validation)
+        encoder = asdict(self.encoder)
+        # Stored checkpoints have a digest of this, so it holds only the fields that they all know.
+        encoder["tokeniser"] = {key: encoder["tokeniser"][key] for key in ("separate", "prefixes")}
+        return encoder, tree_rows(self.train), tree_rows(self.validation)
 
     def store(self, folder: RunFolder) -> None:
         store_trees(folder, self.settings, self.encoder, vars(self))

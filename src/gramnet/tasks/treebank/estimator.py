@@ -19,16 +19,13 @@ from gramnet.parser.boltzmann.preferences import Biases, Couplings
 from gramnet.parser.request import Request, Sentence
 from gramnet.parser.results import Parse
 from gramnet.parser.sampling.settings import Sampling
-from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
 from gramnet.run.estimator import Estimator
 from gramnet.run.folder import RunFolder
 from gramnet.run.training.checkpoint_files import Checkpoint, restored
-from gramnet.tasks.classifier.corpus import caveat_of
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
-from gramnet.tasks.treebank.calibrating import calibrated
 from gramnet.tasks.treebank.data import TreebankData
-from gramnet.tasks.treebank.learned_parser import MAX_WORDS, Calibration, LearnedParser
+from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
 from gramnet.tasks.treebank.module import Examples, TreebankModule
 from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.results import write_results
@@ -60,7 +57,8 @@ class TreebankParser(Estimator):
         """
         if y is not None:
             raise InputError("fit takes the trees alone, since they hold their sentences")
-        settings, treebank = self._settings(), read_treebank(trees)
+        settings = self._settings()
+        treebank = read_treebank(trees, settings.data.conventions)
         return self._fit(TreebankData.of(settings, treebank.trees, [f"Read {treebank}."]))
 
     def predict(self, sentences: Any) -> list[Tree]:
@@ -75,18 +73,14 @@ class TreebankParser(Estimator):
     def score(self, trees: Any, y: None = None) -> float:
         """Labelled F1 from the trees' words alone, as evalb counts it, from 0 to 1.
 
-        Trees that are too long to parse are left out, with a warning.
+        Every tree counts. One that is too long to parse has all its brackets missed.
         """
-        given = read_treebank(trees)
-        if not (gold := given.up_to(MAX_WORDS).trees):
-            raise InputError(f"there are no trees of at most {MAX_WORDS} words to score")
-        if too_long := len(given.trees) - len(gold):
-            warnings.warn(
-                f"the score leaves out {counted(too_long, 'tree')} of more than {MAX_WORDS} words",
-                stacklevel=2,
-            )
-        found = self.predict([tree.words for tree in gold])
-        return bracket_counts(gold, map(Bracketing.of, found)).f1
+        settings = self._fitted_data.settings
+        gold = read_treebank(trees, settings.data.conventions).trees
+        self._warn_of_toy_data()
+        with self._threads(settings):
+            parses = self._parser.parse_batch([tree.words for tree in gold], Request.of())
+        return bracket_counts(gold, (p.tree and Bracketing.of(p.tree) for p in parses)).f1
 
     def parse(
         self,
@@ -101,8 +95,9 @@ class TreebankParser(Estimator):
     ) -> Parse:
         """The tree with the most brackets expected to be right.
 
-        With `readings`, `biases` or `couplings`, it is the likeliest tree, as a written grammar's
-        parser gives. Spans count the words of the result's tree.
+        With `biases` or `couplings`, it is the likeliest tree, as a written grammar's parser gives.
+        `marginals` and `readings` add to the result, and never change its tree. Spans count the
+        words of that tree.
         """
         if not isinstance(sampling, Sampling | None) or (sampling and sampling.method != "blocks"):
             raise InputError(f"sampling is a Sampling whose method is blocks, not {sampling!r:.60}")
@@ -181,14 +176,15 @@ class TreebankParser(Estimator):
         network = restored(lambda: data.encoder.new_network(data.settings.model), best)
         self.network_ = network.to(data.settings.torch_device())
         self._learned = LearnedParser(self.network_, data.encoder, Calibration())
-        self._caveat = caveat_of(data.origin)
+        self._caveat = data.caveat
 
     def _calibrate(self) -> Self:
         data = self._fitted_data
         settings, held_out = data.settings, self._examples(data, data.validation)
         with self._threads(settings):
-            found = calibrated(self._learned, *held_out, settings.model.couplings, settings.seed)
-        self._learned = replace(self._learned, calibration=found)
+            self._learned = self._learned.calibrated(
+                *held_out, settings.model.couplings, settings.seed
+            )
         return self
 
     def _fit(self, data: Any) -> Self:

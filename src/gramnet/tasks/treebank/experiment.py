@@ -32,4 +32,6 @@ def _data(job: Job) -> TreebankData:
     if job.earlier is None:
         return TreebankData.of_files(job.settings)
     data, test = TreebankData.stored(job.earlier, job.settings), job.settings.data.test
-    return data.tested_on(read_treebank(test), test) if job.has_new_test_set else data
+    if not job.has_new_test_set:
+        return data
+    return data.tested_on(read_treebank(test, job.settings.data.conventions), test)

@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.treebank.bracketing import Bracketing
-from gramnet.tasks.treebank.encoder import TreebankEncoder
+from gramnet.tasks.treebank.network import TreebankEncoder
 from gramnet.tasks.treebank.settings import TreebankSettings
 
 _SPLITS = ("train", "validation", "test")
@@ -43,4 +43,4 @@ def tree_rows(trees: Trees) -> list[Any]:
 def _tree(row: list[Any]) -> Bracketing:
     words, tags, phrases = row
     chains = {(start, end): tuple(chain) for start, end, *chain in phrases}
-    return Bracketing(tuple(words.split()), tuple(tags.split()), chains)
+    return Bracketing(tuple(words.split(" ")), tuple(tags.split(" ")), chains)

@@ -1,38 +1,60 @@
-"""A parser learned from a treebank: from words, through the network and the machine, to results."""
+"""A parser learned from a treebank: from words, through the network and the machine, to results.
+
+A plain parse is the tree with the most brackets expected to be right. Preferences and readings are
+left to the written grammars' parser, for which `_SpanLayer` writes the machine out.
+"""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from scipy.optimize import minimize_scalar
 
+from gramnet.chart.rules import NONE, Derivation, Rules
 from gramnet.errors import InputError
-from gramnet.grammar.trees import Span
-from gramnet.parser.boltzmann.preferences import check_preferences, strength_held
+from gramnet.files import naming
+from gramnet.grammar.trees import Tree
+from gramnet.parser.boltzmann.layer import Layer, Marks, ScoredSentence
+from gramnet.parser.boltzmann.preferences import check_preferences
 from gramnet.parser.by_blocks import parse_by_blocks
 from gramnet.parser.request import Request
 from gramnet.parser.results import Marginal, Parse, in_order
 from gramnet.parser.sampling.settings import Sampling
-from gramnet.tasks.treebank.bracketing import Bracketing
-from gramnet.tasks.treebank.encoder import EncodedWords, TreebankEncoder
-from gramnet.tasks.treebank.likeness import KINDS, Likenesses, likenesses
-from gramnet.tasks.treebank.network import Scores, SpanNetwork
-from gramnet.tasks.treebank.span_layer import SpanLayer
-from gramnet.tasks.treebank.span_machine import SpanMachine, Spans
-from gramnet.tasks.treebank.weighted_draws import WeightedDraws
+from gramnet.progress import ProgressBar
+from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
+from gramnet.tasks.treebank.couplings import (
+    KINDS,
+    Likenesses,
+    WeightedDraws,
+    coupling_weights,
+    likenesses,
+)
+from gramnet.tasks.treebank.network import EncodedWords, Scores, SpanNetwork, TreebankEncoder
+from gramnet.tasks.treebank.span_machine import (
+    FORBIDDEN,
+    WORD,
+    SpanGrammar,
+    SpanMachine,
+    Spans,
+    span_number,
+)
 from gramnet.text.given_text import given_text
 
 MAX_WORDS = 300
 MAX_CHARACTERS = 10_000
 LEAST_LISTED = 0.001  # of a marginal
 
+_TEMPERATURES = (0.8, 2.5)  # the range that calibration searches
 _FEW_DRAWS = "not converged: the learned couplings put nearly all the weight on a few draws"
 _EMPTY = Parse("", "impossible", reason="the sentence has no words", exact=True)
+_TOO_LONG = Parse("", "not_found", reason=f"the sentence has more than {MAX_WORDS} words")
+_NO_BREAK, _STAND_IN = "\N{NO-BREAK SPACE}", "\ufdd3"
 
 
 @dataclass(frozen=True)
@@ -46,73 +68,51 @@ class Calibration:
         if not self.temperature > 0 or (self.couplings and set(self.couplings) != set(KINDS)):
             raise ValueError("expected a positive temperature, and every kind of coupling or none")
 
-
-class Scored(NamedTuple):
-    """A batch of sentences after the network."""
-
-    rows: list[int]
-    spans: Spans
-    scores: Scores
+    @property
+    def weights(self) -> np.ndarray:
+        """[KINDS] those of `couplings`."""
+        return np.array([self.couplings[kind] for kind in KINDS], np.float32)
 
 
 class Analysis(NamedTuple):
-    """One sentence under the machine without couplings."""
+    """One sentence under the machine without couplings. The arrays are on the host."""
 
-    tags: Tensor  # [words, tags] log probabilities
-    thresholds: Tensor  # [spans, units]
-    brackets: Tensor  # [spans, brackets] probabilities
+    tags: np.ndarray  # [words, tags] log probabilities
+    thresholds: np.ndarray  # [spans, units] the network's, before the temperature
+    brackets: np.ndarray  # [spans, brackets] probabilities
     log_partition: float
     tree: Bracketing
 
 
 @dataclass(frozen=True, eq=False)
 class LearnedParser:
+    """A trained network with what it needs to parse. `TreebankParser` is its public face."""
+
     network: SpanNetwork
     encoder: TreebankEncoder
     calibration: Calibration
 
     def words(self, sentence: Any, place: str) -> list[str]:
         """Text is tokenised, unless it has been. A list of words stays as it is."""
+        is_text = isinstance(sentence, str)
+        if isinstance(sentence, Iterable) and not isinstance(sentence, str | bytes | Mapping | Set):
+            # A treebank's word may hold a no-break space, at which `given_text` would cut it.
+            sentence = [
+                w.replace(_NO_BREAK, _STAND_IN) if isinstance(w, str) else w for w in sentence
+            ]
         text = given_text(sentence, place)
-        if len(text) > MAX_CHARACTERS:
-            raise InputError(f"{place}: more than the limit of {MAX_CHARACTERS:,} characters")
-        words = self.encoder.tokeniser.words(text) if isinstance(sentence, str) else text.split()
-        if len(words) > MAX_WORDS:
-            raise InputError(f"{place}: {len(words):,} words, more than the limit of {MAX_WORDS}")
-        return words
+        with naming(place):
+            if len(text) > MAX_CHARACTERS:
+                raise InputError(f"more than the limit of {MAX_CHARACTERS:,} characters")
+            words = self.encoder.tokeniser.words(text) if is_text else text.split()
+            if len(words) > MAX_WORDS:
+                raise InputError(f"{len(words):,} words, more than the limit of {MAX_WORDS}")
+        return [word.replace(_STAND_IN, _NO_BREAK) for word in words]
 
     def encode(self, sentences: Sequence[Sequence[str]], cache: str | None = None) -> EncodedWords:
+        """The network's input. `cache` is a folder that keeps a language model's vectors."""
         return self.encoder.encode(sentences, self._device, cache)
 
-    @torch.no_grad()
-    def scored(self, encoded: EncodedWords) -> Iterator[Scored]:
-        for chosen in encoded.by_length():
-            batch = encoded.batch(chosen).to(self._device)
-            yield Scored(chosen.tolist(), batch.spans, self.network(batch))
-
-    @torch.no_grad()
-    def analyses(
-        self, sentences: Sequence[Sequence[str]], encoded: EncodedWords
-    ) -> Iterator[tuple[int, Analysis]]:
-        """Each after its sentence's number, in any order."""
-        grammar = self.encoder.grammar
-        for rows, spans, scores in self.scored(encoded):
-            machine = self.network.machine(scores.thresholds, spans, self.calibration.temperature)
-            brackets = machine.brackets()
-            for row, tags, thresholds, own, log_partition, chains in zip(
-                rows,
-                scores.tags.split(spans.lengths.tolist()),
-                spans.by_sentence(scores.thresholds),
-                spans.by_sentence(brackets),
-                machine.log_partition.tolist(),
-                machine.best_chains(brackets),
-                strict=True,
-            ):
-                names = tuple(grammar.tags[tag] for tag in tags.argmax(1).tolist())
-                tree = Bracketing(tuple(sentences[row]), names, chains)
-                yield row, Analysis(tags, thresholds, own, log_partition, tree)
-
-    @torch.no_grad()
     def parse_batch(
         self,
         sentences: Sequence[Sequence[str]],
@@ -120,114 +120,275 @@ class LearnedParser:
         sampling: Sampling | None = None,
         cache: str | None = None,
     ) -> list[Parse]:
-        """In order. Each result's `sentence` is its words."""
-        started = time.perf_counter()
+        """A result for each list of words, in order. One that is empty or too long has no tree."""
+        started, grammar = time.perf_counter(), self.encoder.grammar
+        labels = {*grammar.labels, *grammar.tags}
         for words in sentences:
-            check_preferences(self._labels, len(words), request.biases, request.couplings)
-        is_steered = request.readings or any(
-            [*request.biases.values(), *request.couplings.values()]
-        )
-        rows = [row for row, words in enumerate(sentences) if words]
-        spoken = [sentences[row] for row in rows]
-        parses = [replace(_EMPTY, marginals=() if request.marginals else None)] * len(sentences)
-        for at, analysis in self.analyses(spoken, self.encode(spoken, cache)):
-            if is_steered:
-                parses[rows[at]] = self._steered(analysis, request, sampling or Sampling())
-            else:
-                parses[rows[at]] = self._plain(analysis, request)
+            check_preferences(labels, len(words), request.biases, request.couplings)
+        marginals = () if request.marginals else None
+        parses = [replace(_TOO_LONG if s else _EMPTY, marginals=marginals) for s in sentences]
+        rows = [row for row, words in enumerate(sentences) if 0 < len(words) <= MAX_WORDS]
+        chosen = [sentences[row] for row in rows]
+        with self._inference():
+            rule_weights = self.network.rule_weights.detach().cpu().numpy()
+            for at, analysis in self.analyses(chosen, self.encode(chosen, cache)):
+                parses[rows[at]] = self._parse(analysis, rule_weights, request, sampling)
         seconds = (time.perf_counter() - started) / max(len(sentences), 1)
         return [
             replace(parse, sentence=" ".join(words), seconds=seconds)
             for words, parse in zip(sentences, parses, strict=True)
         ]
 
+    @torch.no_grad()
+    def analyses(
+        self, sentences: Sequence[Sequence[str]], encoded: EncodedWords
+    ) -> Iterator[tuple[int, Analysis]]:
+        """Each sentence's number and analysis, in any order."""
+        names = self.encoder.grammar.tags
+        for rows, spans, scores in self._scored(encoded):
+            machine = self.network.machine(scores.thresholds, spans, self.calibration.temperature)
+            brackets, lengths = machine.brackets(), encoded.spellings.lengths[rows]
+            word_cuts, span_cuts = lengths.cumsum()[:-1], span_number(0, lengths + 1).cumsum()[:-1]
+            for row, tags, thresholds, own, log_partition, chains in zip(
+                rows.tolist(),
+                np.split(scores.tags.cpu().numpy(), word_cuts),
+                np.split(scores.thresholds.cpu().numpy(), span_cuts),
+                np.split(brackets.cpu().numpy(), span_cuts),
+                machine.log_partition.tolist(),
+                machine.best_chains(brackets),
+                strict=True,
+            ):
+                best_tags = tuple(names[tag] for tag in tags.argmax(1).tolist())
+                tree = Bracketing(tuple(sentences[row]), best_tags, chains)
+                yield row, Analysis(tags, thresholds, own, log_partition, tree)
+
+    def calibrated(
+        self, trees: Sequence[Bracketing], words: EncodedWords, couplings: bool, seed: int
+    ) -> "LearnedParser":
+        """With the temperature, and if asked the couplings, that suit these held-out trees.
+
+        The network is too sure of its training trees for those to teach anything more.
+        """
+        if not trees:
+            return self
+        with self._inference():
+            temperature = self._best_temperature(trees, words)
+            tempered = replace(self, calibration=Calibration(temperature))
+            weights = tempered._best_couplings(trees, words, seed) if couplings else {}
+        return replace(self, calibration=Calibration(temperature, weights))
+
     def machine(self, analysis: Analysis) -> SpanMachine:
+        """The machine of one sentence, without couplings."""
         spans = Spans.of(np.array([len(analysis.tags)])).to(self._device)
-        return self.network.machine(analysis.thresholds, spans, self.calibration.temperature)
+        thresholds = torch.as_tensor(analysis.thresholds, device=self._device)
+        return self.network.machine(thresholds, spans, self.calibration.temperature)
 
-    def likenesses(self, analysis: Analysis) -> Likenesses:
-        marginals = analysis.brackets[:, : len(self.encoder.grammar.labels)].cpu().numpy()
-        return likenesses(analysis.tree.words, analysis.tree.tags, marginals)
+    def _parse(
+        self,
+        analysis: Analysis,
+        rule_weights: np.ndarray,
+        request: Request,
+        sampling: Sampling | None,
+    ) -> Parse:
+        if any([*request.biases.values(), *request.couplings.values()]):
+            return self._likeliest(analysis, rule_weights, request, sampling)
+        parse = self._plain(analysis, rule_weights, request)
+        if not request.readings:
+            return parse
+        listed = self._likeliest(
+            analysis, rule_weights, request._replace(marginals=False), sampling
+        )
+        if listed.exact or parse.converged is False:
+            return replace(parse, readings=listed.readings)
+        # The learned couplings were too many to sum over, so the readings' shares are estimates.
+        doubts = {"converged": listed.converged, "reason": listed.reason}
+        return replace(parse, readings=listed.readings, exact=False, **doubts)
 
-    def _plain(self, analysis: Analysis, request: Request) -> Parse:
+    def _plain(self, analysis: Analysis, rule_weights: np.ndarray, request: Request) -> Parse:
         """The tree with the most brackets expected to be right."""
         tree, brackets, errors = analysis.tree, analysis.brackets, None
-        machine, parse, held = self.machine(analysis), Parse("", "parsed", exact=True), 0.0
-        if couplings := self._learned_couplings(analysis):
-            draws = WeightedDraws(machine, self.likenesses(analysis), request.seed)
-            brackets, errors, converged = draws.estimate(
-                brackets.new_tensor(self._weights), brackets
+        parse, held = Parse("", "parsed", exact=True), 0.0
+        if self.calibration.couplings and (alike := self._likenesses(analysis)).pairs:
+            machine, weights = self.machine(analysis), self.calibration.weights
+            estimate, error, converged = WeightedDraws(machine, alike, request.seed).estimate(
+                *(torch.as_tensor(x, device=self._device) for x in (weights, brackets))
             )
-            tree = tree._replace(chains=machine.best_chains(brackets)[0])
-            held = strength_held(set(tree.phrases()), {}, couplings)
+            tree = tree._replace(chains=machine.best_chains(estimate)[0])
+            brackets, errors = estimate.cpu().numpy(), error.cpu().numpy()
+            held = float(alike.held_by(tree) @ weights)
             reason = None if converged else _FEW_DRAWS
             parse = Parse("", "parsed", reason=reason, exact=False, converged=converged)
-        derivation = machine.grammar.derivation(tree)
-        assert derivation is not None
-        units, rules = np.pad(derivation[0], ((0, 0), (1, 0))), derivation[1]
-        weight = machine.log_weight(*(torch.tensor(x, device=self._device) for x in (units, rules)))
-        energy = max(analysis.log_partition - weight.item(), 0.0) - held
-        marginals = self._listed(machine.spans, brackets, errors) if request.marginals else None
+        units, rules = self.encoder.grammar.derivation(tree)
+        start, end, unit = units.T
+        weight = analysis.thresholds[span_number(start, end), unit].sum()
+        weight = float(weight + rule_weights[tuple(rules.T)].sum()) / self.calibration.temperature
+        energy = max(analysis.log_partition - weight, 0.0) - held
+        marginals = self._listed(len(tree.words), brackets, errors) if request.marginals else None
         return replace(parse, tree=tree.tree(), energy=energy, marginals=marginals)
 
-    def _steered(self, analysis: Analysis, request: Request, sampling: Sampling) -> Parse:
-        """The likeliest tree, by a written grammar's own means."""
+    def _listed(
+        self, length: int, brackets: np.ndarray, errors: np.ndarray | None
+    ) -> tuple[Marginal, ...]:
+        labels, (last, start) = self.encoder.grammar.labels, np.tril_indices(length)
+        span, label = np.nonzero(brackets[:, : len(labels)] >= LEAST_LISTED)
+        chances = brackets[span, label].astype(float).round(6)
+        stated = np.zeros_like(chances) if errors is None else errors[span, label]
+        columns = (x.tolist() for x in (start[span], last[span] + 1, chances, stated))
+        return in_order(map(Marginal, (labels[number] for number in label.tolist()), *columns))
+
+    def _likeliest(
+        self,
+        analysis: Analysis,
+        rule_weights: np.ndarray,
+        request: Request,
+        sampling: Sampling | None,
+    ) -> Parse:
+        """The likeliest trees under the preferences, as a written grammar's parser finds them."""
         grammar, words = self.encoder.grammar, list(analysis.tree.words)
         # A word keeps its likeliest tag, unless a preference names a tag of that word.
-        given = analysis.tags.cpu().double().numpy()
-        tags = np.where(np.arange(len(grammar.tags)) == given.argmax(1)[:, None], 0.0, -np.inf)
+        is_best = np.arange(len(grammar.tags)) == analysis.tags.argmax(1)[:, None]
+        tags = np.where(is_best, 0.0, -np.inf)
         for label, start, end in chain(request.biases, *request.couplings):
             if label in grammar.tags and end == start + 1:
-                tags[start] = given[start]
-        couplings = self._learned_couplings(analysis)
-        for pair, strength in request.couplings.items():
-            couplings[pair] = couplings.get(pair, 0.0) + strength
+                tags[start] = analysis.tags[start]
+        couplings = dict(request.couplings)
+        if self.calibration.couplings:
+            pairs, kinds = self._likenesses(analysis)
+            for pair, strength in zip(pairs, kinds @ self.calibration.weights, strict=True):
+                couplings[pair] = couplings.get(pair, 0.0) + float(strength)
+        layer = _SpanLayer(grammar, rule_weights / self.calibration.temperature)
         (parse,) = parse_by_blocks(
-            [self._layer.scored(self.machine(analysis), tags)],
-            [partial(self._layer.tree, words)],
+            [layer.scored(self.machine(analysis), analysis.log_partition, tags)],
+            [partial(layer.tree, words)],
             request._replace(couplings=couplings),
-            sampling,
+            sampling or Sampling(),
         )
-        assert parse is not None
+        assert parse is not None  # The grammar has a tree for every sentence.
         if parse.marginals is None:
             return parse
         listed = (m for m in parse.marginals if m.probability >= LEAST_LISTED)
         return replace(parse, marginals=tuple(m for m in listed if m.label in grammar.labels))
 
-    def _learned_couplings(self, analysis: Analysis) -> dict[tuple[Span, Span], float]:
-        if not self.calibration.couplings:
-            return {}
-        labels, (pairs, kinds) = self.encoder.grammar.labels, self.likenesses(analysis)
-        return {
-            ((labels[a], *one), (labels[b], *other)): float(strength)
-            for ((a, *one), (b, *other)), strength in zip(
-                pairs.tolist(), kinds @ self._weights, strict=True
-            )
-        }
+    def _best_temperature(self, trees: Sequence[Bracketing], words: EncodedWords) -> float:
+        """The one with the least calibration error plus squared error (Brier's score).
 
-    def _listed(
-        self, spans: Spans, brackets: Tensor, errors: Tensor | None
-    ) -> tuple[Marginal, ...]:
-        labels = self.encoder.grammar.labels
-        span, label = (brackets[:, : len(labels)] >= LEAST_LISTED).nonzero().T
-        chances = brackets[span, label].double().round(decimals=6)
-        stated = torch.zeros_like(chances) if errors is None else errors[span, label]
-        columns = (x.tolist() for x in (spans.start[span], spans.end[span], chances, stated))
-        return in_order(map(Marginal, (labels[number] for number in label.tolist()), *columns))
+        The first alone can favour a machine so hot that it is calibrated, and sure of nothing.
+        """
+        labels = {label: number for number, label in enumerate(self.encoder.grammar.labels)}
+        counted = [number for label, number in labels.items() if label not in ROOT_LABELS]
+        batches = []
+        for rows, spans, scores in self._scored(words):
+            gold = np.zeros((len(spans.row), len(labels)), np.float32)
+            for first, row in zip(spans.first.tolist(), rows, strict=True):
+                for label, start, end in trees[row].phrases():
+                    if label in labels:
+                        gold[first + span_number(start, end), labels[label]] = 1
+            batches.append((scores.thresholds, spans, gold[:, counted]))
+        brackets = max(sum(gold.sum() for _, _, gold in batches), 1)
 
-    @cached_property
-    def _layer(self) -> SpanLayer:
-        weights = self.network.rule_weights.detach().cpu().numpy() / self.calibration.temperature
-        return SpanLayer(self.encoder.grammar, weights)
+        def error(temperature: float) -> float:
+            rows, squares = [], 0.0
+            for thresholds, spans, gold in batches:
+                machine = self.network.machine(thresholds, spans, temperature)
+                chances = machine.brackets()[:, counted].cpu().numpy()
+                rows.append(np.stack([chances, gold], -1)[chances > LEAST_CALIBRATED])
+                squares += np.square(chances - gold).sum()
+            return Reliability.binned(*np.concatenate(rows).T).error + float(squares / brackets)
 
-    @cached_property
-    def _labels(self) -> frozenset[str]:
-        return frozenset([*self.encoder.grammar.labels, *self.encoder.grammar.tags])
+        found = minimize_scalar(
+            error, bounds=_TEMPERATURES, method="bounded", options={"xatol": 0.03}
+        )
+        return round(float(found.x), 3)
 
-    @property
-    def _weights(self) -> np.ndarray:
-        return np.array([self.calibration.couplings[kind] for kind in KINDS])
+    def _best_couplings(
+        self, trees: Sequence[Bracketing], words: EncodedWords, seed: int
+    ) -> dict[str, float]:
+        clamped, drawn = [], []  # how many pairs of each kind are on in a gold tree, and in draws
+        with ProgressBar("couplings", len(trees), unit="sentence", leave=False) as bar:
+            for row, analysis in self.analyses([tree.words for tree in trees], words):
+                if (alike := self._likenesses(analysis)).pairs:
+                    clamped.append(torch.tensor(alike.held_by(trees[row])))
+                    drawn.append(
+                        WeightedDraws(self.machine(analysis), alike, seed + row).statistics
+                    )
+                bar.update()
+        if not clamped:
+            return dict.fromkeys(KINDS, 0.0)
+        weights = coupling_weights(torch.stack(clamped), torch.stack(drawn).cpu())
+        return dict(zip(KINDS, weights.tolist(), strict=True))
+
+    def _likenesses(self, analysis: Analysis) -> Likenesses:
+        words, tags, _ = analysis.tree
+        return likenesses(words, tags, self.encoder.grammar.labels, analysis.brackets)
+
+    def _scored(self, encoded: EncodedWords) -> Iterator[tuple[np.ndarray, Spans, Scores]]:
+        """Batch by batch: the sentences' numbers, their spans, and the network's scores."""
+        for rows in encoded.by_length():
+            batch = encoded.batch(rows).to(self._device)
+            yield rows, batch.spans, self.network(batch)
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        """The chart's sums need full precision, whatever the caller has set."""
+        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
+            yield
 
     @property
     def _device(self) -> torch.device:
         return self.network.rule_weights.device
+
+
+class _SpanLayer:
+    """The machine written out as a written grammar's layer, so that it is steered as one is.
+
+    Every unit and every tag is a symbol here. Four more symbols join them by unary rules: above
+    and below the rare units, above the tags, and the start.
+    """
+
+    def __init__(self, grammar: SpanGrammar, rule_weights: np.ndarray) -> None:
+        self._grammar, units, shared = grammar, grammar.units, grammar.symbols - 1
+        tags = range(units, units + len(grammar.tags))
+        above_rare, below_rare, tagged, start = range(tags.stop, tags.stop + 4)
+        binary = np.argwhere(grammar.allowed_rules)
+        unary = [
+            *((above_rare, unit) for unit in range(shared, units)),
+            *((unit, below_rare) for unit in range(shared, units)),
+            *((unit, tagged) for unit in (WORD, *range(grammar.first_chain, shared), below_rare)),
+            *((tagged, tag) for tag in tags),
+            *((start, unit) for unit in np.flatnonzero(grammar.allowed_units[1, 0])),
+        ]
+        table = np.vstack(
+            [
+                np.where(binary == shared, [below_rare, above_rare, above_rare], binary),
+                np.pad(np.array(unary), ((0, 0), (0, 1)), constant_values=NONE),
+            ]
+        )
+        weights = np.pad(rule_weights[grammar.allowed_rules].astype(float), (0, len(unary)))
+        labels = list(dict.fromkeys([*grammar.labels, *grammar.tags]))
+        held = np.argwhere(grammar.brackets[:, : len(grammar.labels)])
+        marks = np.vstack([held, np.c_[tags, [labels.index(tag) for tag in grammar.tags]]])
+        (symbol, label), chances = marks.T, np.ones(len(marks))
+        rules = Rules(start + 1, start, table)
+        self.layer = Layer(
+            rules, weights, weights, labels, Marks(symbol, label, chances), dense=True
+        )
+
+    def scored(
+        self, machine: SpanMachine, log_partition: float, tags: np.ndarray
+    ) -> ScoredSentence:
+        """A tree's weight is its probability. `tags` [words, tags] are log probabilities."""
+        spans, units = machine.spans, self._grammar.units
+        given = machine.thresholds.cpu().double().numpy()
+        thresholds = np.zeros((len(tags), len(tags) + 1, self.layer.scored))
+        places = spans.start.cpu().numpy(), spans.end.cpu().numpy(), slice(units)
+        thresholds[places] = np.where(given < FORBIDDEN / 2, -np.inf, given)
+        thresholds[0, -1, :units] -= log_partition
+        words = np.full((len(tags), self.layer.rules.symbols), -np.inf)
+        words[:, units : self.layer.scored] = tags
+        return ScoredSentence(self.layer, words, thresholds)
+
+    def tree(self, words: list[str], derivation: Derivation) -> Tree:
+        grammar = self._grammar
+        tags = (grammar.tags[n.symbol - grammar.units] for n in derivation if n.rule == NONE)
+        units = ((n.start, n.end, n.symbol) for n in derivation if n.symbol < grammar.units)
+        return Bracketing(tuple(words), tuple(tags), grammar.chains_of(units)).tree()

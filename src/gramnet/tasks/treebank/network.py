@@ -1,5 +1,7 @@
 """The network that sets a learned parser's thresholds: Elman cells, run both ways over words."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +15,13 @@ from gramnet.nn.network import Architecture
 from gramnet.nn.recurrence import drive_of, unroll
 from gramnet.sections import Width
 from gramnet.sequences import Sequences
-from gramnet.tasks.treebank.span_grammar import SpanGrammar
-from gramnet.tasks.treebank.span_machine import SpanMachine, Spans
+from gramnet.tasks.treebank.span_machine import SpanGrammar, SpanMachine, Spans
+from gramnet.tasks.treebank.word_vectors import WordVectors
+from gramnet.tasks.treebank.words import Spelling, Tokeniser
 
 _WIDTHS = 32  # Wider spans share one vector.
-_RARE_THRESHOLD = -4.0  # at first
+_RARE_THRESHOLD = -4.0  # of the units that share a symbol, before training
+_CELLS_AT_ONCE = 24_000  # sentences times the longest's length squared: what bounds the memory
 
 
 class SpanArchitecture(Architecture):
@@ -38,26 +42,71 @@ class WordBatch(NamedTuple):
     vectors: Tensor  # [steps, width] a language model's; of width 0 without one
     spans: Spans
 
-    @classmethod
-    def of(cls, spellings: Sequences, vectors: Sequences, chosen: np.ndarray) -> "WordBatch":
-        steps = Batch.of(spellings, chosen)
-        firsts = (steps.lengths.cumsum(0) - steps.lengths)[steps.owner]
-        opposite = firsts + steps.lengths[steps.owner] - 1 - steps.time
-        mirror = steps.by_sequence(torch.arange(len(firsts)))[opposite]
-        given = torch.from_numpy(vectors.values[steps.places.numpy()]).float()
-        return cls(steps, mirror, given, Spans.of(spellings.lengths[chosen]))
-
     def to(self, device: torch.device) -> "WordBatch":
         mirror, vectors = (part.to(device, non_blocking=True) for part in self[1:3])
         return WordBatch(self.steps.to(device), mirror, vectors, self.spans.to(device))
 
 
+class EncodedWords(NamedTuple):
+    """The network's input for many sentences, from which batches are cut."""
+
+    spellings: Sequences
+    vectors: Sequences
+
+    def batch(self, chosen: np.ndarray) -> WordBatch:
+        """Of the sentences with these numbers."""
+        steps = Batch.of(self.spellings, chosen)
+        firsts = (steps.lengths.cumsum(0) - steps.lengths)[steps.owner]
+        opposite = firsts + steps.lengths[steps.owner] - 1 - steps.time
+        mirror = steps.by_sequence(torch.arange(len(firsts)))[opposite]
+        vectors = torch.from_numpy(self.vectors.values[steps.places.numpy()]).float()
+        return WordBatch(steps, mirror, vectors, Spans.of(self.spellings.lengths[chosen]))
+
+    def by_length(self) -> Iterator[np.ndarray]:
+        """The sentences' numbers, in batches of like length."""
+        lengths = self.spellings.lengths
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            size = max(1, _CELLS_AT_ONCE // (lengths[order[0]] + 4) ** 2)
+            yield order[:size]
+            order = order[size:]
+
+
+@dataclass(frozen=True)
+class TreebankEncoder:
+    """All that a parser reads off its treebank before training. A run stores these fields."""
+
+    grammar: SpanGrammar
+    tokeniser: Tokeniser
+    spelling: Spelling
+    vectors: WordVectors | None
+
+    def encode(
+        self, sentences: Sequence[Sequence[str]], device: torch.device, cache: str | None = None
+    ) -> EncodedWords:
+        """A language model, if there is one, runs on `device` and keeps its vectors in `cache`."""
+        spellings = self.spelling.encode(sentences)
+        if self.vectors is None or not sentences:
+            none = np.empty((len(spellings.values), 0), np.float16)
+            return EncodedWords(spellings, Sequences(none, spellings.offsets))
+        return EncodedWords(spellings, self.vectors.encode(sentences, device, cache))
+
+    def new_network(self, architecture: SpanArchitecture) -> "SpanNetwork":
+        """An untrained network for this grammar and these words."""
+        width = 0 if self.vectors is None else self.vectors.width
+        return SpanNetwork(architecture, self.grammar, len(self.spelling), width)
+
+
 class Scores(NamedTuple):
+    """What the network makes of a batch."""
+
     tags: Tensor  # [words, tags] log probabilities, one sentence after another
     thresholds: Tensor  # [spans, units]
 
 
 class SpanNetwork(nn.Module):
+    """Scores each word's tags from its state, and each span's units from those at its ends."""
+
     def __init__(
         self, architecture: SpanArchitecture, grammar: SpanGrammar, features: int, vector_width: int
     ):
@@ -107,8 +156,8 @@ class SpanNetwork(nn.Module):
         return Scores(tags, self.readout(hidden))
 
     def machine(self, thresholds: Tensor, spans: Spans, temperature: float = 1.0) -> SpanMachine:
-        if temperature != 1:
-            thresholds = thresholds / temperature
+        """The Boltzmann machine with these thresholds, and the network's own rule weights."""
+        thresholds = thresholds if temperature == 1 else thresholds / temperature
         return SpanMachine(self.grammar, self.rule_weights / temperature, thresholds, spans)
 
 

@@ -1,4 +1,4 @@
-"""A treebank's plain PCFG: each rule as it stands in the trees, by its relative frequency."""
+"""The baseline: a treebank's plain PCFG, with each rule as likely as it is frequent."""
 
 import re
 import unicodedata
@@ -9,9 +9,12 @@ import numpy as np
 
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
+from gramnet.parser.parser import Parser
+from gramnet.parser.sampling.settings import Sampling
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing
 
 UNKNOWN_WORD = "<unk>"
+PCFG_WORDS = 100  # The chart of a large PCFG is slow beyond this.
 
 
 def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
@@ -25,7 +28,8 @@ def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
     while pending:
         label, children = pending.pop()
         if isinstance(word := children[0], str):
-            is_quotable = not ("'" in word and '"' in word)  # NLTK's format has no escapes.
+            # NLTK's format has no escapes, and any space parts two words.
+            is_quotable = not ("'" in word and '"' in word) and word.split() == [word]
             spellings = [word] * is_quotable + [UNKNOWN_WORD] * (frequency[word] == 1)
             counts.update((label, (Symbol(text, True),)) for text in spellings or [UNKNOWN_WORD])
         else:
@@ -46,6 +50,19 @@ def _start(roots: Sequence[Tree]) -> str:
     if first in ROOT_LABELS and all(root.label == first for root in roots):
         return first
     return _unused(TOP, {label for root in roots for label, _, _ in root.spans()[:-1]})
+
+
+def pcfg_trees(grammar: Grammar, sentences: Sequence[Sequence[str]]) -> list[Bracketing | None]:
+    """The plain PCFG's likeliest trees, from words alone."""
+    known = set(grammar.terminals)
+    rows = [row for row, words in enumerate(sentences) if len(words) <= PCFG_WORDS]
+    spelled = [[word if word in known else UNKNOWN_WORD for word in sentences[row]] for row in rows]
+    trees: list[Bracketing | None] = [None] * len(sentences)
+    for row, parse in zip(rows, Parser(grammar, False, Sampling()).parse_all(spelled), strict=True):
+        if parse.tree:  # Whatever the start symbol is called, it is no bracket to be scored.
+            flat = Bracketing.of(parse.tree._replace(label=TOP))
+            trees[row] = flat._replace(words=tuple(sentences[row]))
+    return trees
 
 
 def nltk_text(grammar: Grammar) -> str:

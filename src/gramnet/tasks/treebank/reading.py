@@ -1,13 +1,20 @@
-"""Reading treebanks: Penn brackets in a file or a folder, or NLTK's trees."""
+"""Reading treebanks: Penn brackets in a file or a folder, or NLTK's trees.
+
+Two sets of conventions share the brackets. The Penn Treebank tags all that is no word `-NONE-`.
+The Penn historical corpora, and those modelled on them (YCOE, IcePaHC, Keyaki), write notes and
+empty elements as if they were words, and mark up the words themselves.
+"""
 
 import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import nltk
 
@@ -15,17 +22,41 @@ from gramnet.errors import InputError
 from gramnet.files import as_path, check_unicode, naming, read_text
 from gramnet.grammar.trees import Tree
 from gramnet.plurals import counted
-from gramnet.tasks.treebank.bracketing import TOP, Bracketing, Chain
+from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chain
 
+SAMPLE = str(files("gramnet.text") / "corpus" / "river.mrg")
+SAMPLE_NAME = "the built-in sample"
+SAMPLE_CAVEAT = (
+    "This parser learned from the built-in sample, a few dozen model-labelled trees. Its figures "
+    "and parses say nothing about English: give data.train to learn from a real treebank."
+)
 MAX_DEPTH = 400  # brackets inside one another
 
-_EMPTY_ELEMENT = "-NONE-"
-_ONLY_EMPTY = "with only empty elements"
+Conventions = Literal["auto", "penn", "historical"]
+Placed = list[tuple[str, Tree]]  # each tree after the place that an error would name
+
 _NOT_TREES = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|.*(~|\.bak)$")
-_COMMENT = re.compile(r"\s*(\*x\*|#|%|;|//)")  # *x* frames the Penn Treebank's copyright notice
 _TREE_TEXT = re.compile(r"\n|^\s*\(.*\)\s*$")  # and not a path
-_PIECE = re.compile(r"[()]|[^\s()]+")
+# Blocks as CorpusSearch writes them, then lines. *x* frames the Penn Treebank's copyright notice.
+_BETWEEN_TREES = re.compile(
+    r"(?:[\s\ufeff]+|/~\*(?s:.*?)\*~/|/\*(?s:.*?)\*/|(?:\*x\*|#|%|;|//).*)*"
+)
+_CONLL_ROW = re.compile(r"\d[\d.-]*(\t[^\t\n]*){6}")
+_NUMBERED_WORD = re.compile(r"(\d+)=(.+)")  # as disco-dop writes discontinuous trees
+_EMPTY_TAG = "-NONE-"
 _FUNCTION_TAGS = re.compile(r"(?<=[^-=])[-=].+")  # NP-SBJ-1 and NP=2, but not -LRB-
+
+# The historical corpora's conventions.
+_CLAUSE = re.compile(r"IP-(MAT|SUB)\b")
+_TRACE = re.compile(r"\*(T|ICH|pro|PRO|con|exp|arb|speaker|hearer)\*(-\d+)?")
+_NOTE = re.compile(r"ID|CODE|COMMENT|LB|METADATA|VERSION|CODING(-.*)?")
+_NO_WORD = re.compile(r"0|@|\*([^*]+\*)?(-\d+)?")  # @ is the silent half of a split word
+_SIGN_TAG = re.compile(r"(SYM|PU|PUNC|NFP|LS|FW)\b|\W")  # under which * and 0 are written out
+_NUMBER_TAG = re.compile(r"NUM|CD\b|CARD")
+_EMPTY_PHRASE = re.compile(r"W?NP|C|\w+[-=].+")  # labels under which a * or a 0 is suspect
+_LABEL_EXTENSION = re.compile(r"(?<=\w)[;^].*")  # Keyaki's NP;*SBJ* and YCOE's case, N^D
+_TAG_EXTENSION = re.compile(r"(?<=\w)([-=]\d+)*(;.*)?$")  # a case stays: N-D, N^D
+_SPLIT_MARK = re.compile(r"^[$@](?=\D)|(?<=\D)[$@]$")  # tungur$ $nar, We@ @'re, and emended $the
 
 
 @dataclass(frozen=True)
@@ -34,51 +65,65 @@ class Treebank:
 
     trees: tuple[Bracketing, ...]
     left_out: dict[str, int]  # how many trees, by the reason
-    unread: tuple[str, ...] = ()  # a folder's README and the like
+    remarks: tuple[str, ...] = ()  # on how it was read
 
     def up_to(self, words: int) -> "Treebank":
+        """Without the trees of more words than these."""
         kept = tuple(tree for tree in self.trees if len(tree.words) <= words)
         longer = Counter({f"of more than {counted(words, 'word')}": len(self.trees) - len(kept)})
-        return Treebank(kept, dict(Counter(self.left_out) + longer), self.unread)
+        return Treebank(kept, dict(Counter(self.left_out) + longer), self.remarks)
 
     def __str__(self) -> str:
         words = sum(len(tree.words) for tree in self.trees)
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
-        unread = f"; not read: {', '.join(self.unread)}" if self.unread else ""
         sizes = f"{counted(len(self.trees), 'tree')}, {counted(words, 'word')}"
-        return f"{sizes}; left out: {reasons or 'none'}{unread}"
+        return "; ".join([sizes, f"left out: {reasons or 'none'}", *self.remarks])
 
 
-def read_treebank(source: Any) -> Treebank:
-    """From the path of a file or a folder, or from trees: NLTK's, ours, or bracketed text."""
-    if isinstance(source, str) and not source:
-        raise InputError("the treebank's path is empty")
-    unread: tuple[str, ...] = ()
+def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
+    """Read a file or a folder, bracketed text, or a list of trees: NLTK's, ours or bracketed.
+
+    With `conventions="auto"`, each file is read by the conventions that it shows.
+    """
+    remarks: list[str] = []
+    documents: Iterable[Placed]
     if isinstance(source, str) and _TREE_TEXT.search(source):
-        name, placed = "the text", _trees_in(source, "the text")
+        name, documents = "the text", [_trees_in(source, "the text")]
     elif isinstance(source, str | os.PathLike):
-        name = str(source)
-        files, unread = _files(as_path(source))
-        placed = (tree for file in files for tree in _trees_in(read_text(file), str(file)))
+        if not (name := str(source)):
+            raise InputError("the treebank's path is empty")
+        paths, unread = _files(as_path(source))
+        remarks += [f"not read: {', '.join(unread)}"] if unread else []
+        documents = (_trees_in(read_text(path), str(path)) for path in paths)
     elif isinstance(source, Iterable) and not isinstance(source, nltk.Tree | Tree | bytes):
-        name, placed = "the list", _listed(source)
+        name, documents = "the list", [_listed(source)]
     else:
         raise InputError(f"a treebank is a path or a list of trees, not {type(source).__name__}")
-    trees, empty = [], 0
-    for place, tree in placed:
-        with naming(place):
-            flat = _normalised(tree)
-        trees += [flat] if flat.words else []
-        empty += not flat.words
-    if not trees:
+
+    trees: list[Bracketing] = []
+    for placed in documents:
+        is_historical = conventions == "historical" or (
+            conventions == "auto" and _looks_historical(placed)
+        )
+        flat = []
+        for place, tree in placed:
+            with naming(place):
+                flat.append(_flattened(tree, is_historical))
+        if is_historical:
+            flat, has_lemmas = _without_markup(flat)
+            remarks.append("read by the Penn historical corpora's conventions")
+            remarks += ["each word's lemma was cut off"] if has_lemmas else []
+        trees += flat
+    if not (worded := tuple(tree for tree in trees if tree.words)):
         raise InputError(f"{name}: no trees with words; one looks like (S (NP (NN rain)) ...)")
-    return Treebank(tuple(trees), {_ONLY_EMPTY: empty} if empty else {}, unread)
+    left_out = +Counter({"with only empty elements": len(trees) - len(worded)})
+    return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)))
 
 
-def _files(path: Path) -> tuple[list[Path], tuple[str, ...]]:
-    """The files to read, in the order of their names, and the names of those passed over."""
+def _files(path: Path) -> tuple[list[Path], list[str]]:
+    """The files to read, in the order of their paths, and the names of those passed over."""
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
-        return [path], ()
+        return [path], []
     found, visited = [], set()
     for folder, folders, names in os.walk(path, followlinks=True):
         if (real := Path(folder).resolve()) in visited:  # Links may lead to a folder again.
@@ -87,100 +132,206 @@ def _files(path: Path) -> tuple[list[Path], tuple[str, ...]]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         found += [Path(folder, name) for name in names if not name.startswith(".")]
     unread = {file for file in found if _NOT_TREES.match(file.name)}
-    return sorted(set(found) - unread), tuple(sorted(file.name for file in unread))
+    return sorted(set(found) - unread), sorted(file.name for file in unread)
 
 
-def _listed(trees: Iterable[Any]) -> Iterator[tuple[str, Any]]:
+def _listed(trees: Iterable[Any]) -> Placed:
+    placed = []
     for number, tree in enumerate(trees, 1):
         place = f"tree {number}"
-        if isinstance(tree, nltk.Tree | Tree):
-            yield place, tree
-        elif not isinstance(tree, str):
-            raise InputError(f"{place}: an nltk.Tree or bracketed text, not {type(tree).__name__}")
-        elif len(found := list(_trees_in(tree, place))) == 1:
-            yield from found
+        if isinstance(tree, str):
+            if len(found := _trees_in(tree, place)) != 1:
+                raise InputError(f"{place}: the text holds {len(found)} trees, not one")
+            placed += found
         else:
-            raise InputError(f"{place}: the text holds {len(found)} trees, not one")
+            with naming(place):
+                placed.append((place, _converted(tree)))
+    return placed
 
 
-def _trees_in(text: str, source: str) -> Iterator[tuple[str, nltk.Tree]]:
-    """Each tree after the place where it starts.
-
-    NLTK's corpus reader names no line, and turns an unbalanced tree into a flat one. So the trees
-    are cut apart here, and NLTK reads each.
-    """
-    pieces: list[str] = []
-    depth, place = 0, ""
-    for number, line in enumerate(text.split("\n"), 1):
-        line = line.lstrip("\ufeff")  # Joined files keep their byte-order marks.
-        if not depth and _COMMENT.match(line):
-            continue
-        for piece in _PIECE.findall(line):
-            if not depth:
-                if piece == ")":
-                    raise InputError(f"{source}, line {number}: unbalanced tree: a ) too many")
-                place = f"{source}, line {number}"
-                if piece != "(":
-                    raise InputError(f"{place}: {piece[:40]!r} stands outside a tree's brackets")
-            pieces.append(piece)
-            depth += (piece == "(") - (piece == ")")
-            if depth > MAX_DEPTH:
-                raise InputError(f"{place}: unbalanced, or past the limit of {MAX_DEPTH} levels")
-            if not depth:
-                yield place, nltk.Tree.fromstring(" ".join(pieces))
-                pieces = []
-    if depth:
-        raise InputError(f"{place}: unbalanced tree: it starts here and lacks a )")
-
-
-def _normalised(tree: Any) -> Bracketing:
-    words: list[str] = []
-    tags: list[str] = []
-    chains: dict[tuple[int, int], Chain] = {}
-    pending = [(tree, 1)]  # a node and its depth, or a label and where its phrase began
-    while pending:
-        node, number = pending.pop()
-        if isinstance(node, str):
-            if number < len(words):
-                chains[number, len(words)] = (node, *chains.get((number, len(words)), ()))
-            continue
-        label, children = _parts(node)
-        if number > MAX_DEPTH:
-            raise InputError(f"the tree is past the limit of {MAX_DEPTH} levels")
-        if isinstance(children[0], str):
-            if label != _EMPTY_ELEMENT:
-                words.append(_checked(children[0], "word"))
-                tags.append(_checked(label, "tag"))
-            continue
-        if label:
-            pending.append((_FUNCTION_TAGS.sub("", _checked(label, "label")), len(words)))
-        elif number > 1:
-            raise InputError("a bracket inside the tree has no label; is a ) missing before it?")
-        elif len(children) > 1:
-            pending.append((TOP, 0))
-        pending += [(child, number + 1) for child in reversed(children)]
-    return Bracketing(tuple(words), tuple(tags), chains)
-
-
-def _parts(node: Any) -> tuple[str, list[Any]]:
-    """A node's label, and either its one word or its subtrees."""
+def _converted(node: Any, depth: int = 1) -> Tree:
+    """NLTK's tree or ours, as ours, with only text in it."""
     if not isinstance(node, nltk.Tree | Tree):
-        raise InputError(f"{node!r:.40} is neither a word nor a tree")
+        raise InputError(f"expected an nltk.Tree or bracketed text, not {node!r:.40}")
+    if depth > MAX_DEPTH:
+        raise InputError(f"the tree is past the limit of {MAX_DEPTH} levels")
     label, children = node if isinstance(node, Tree) else (node.label(), node)
     if not isinstance(label, str):
         raise InputError(f"the label {label!r:.40} is not text")
-    if not children:
-        raise InputError(f"empty tree: ({label:.40}) holds nothing")
-    if len(children) > 1 and (bare := [child for child in children if isinstance(child, str)]):
-        raise InputError(
-            f"{bare[-1]!r:.40} in ({label:.40} ...) needs a tag of its own: (TAG word)"
+    converted: list[Tree | str] = []
+    for child in children:  # A comprehension would double the depth of the recursion.
+        converted.append(child if isinstance(child, str) else _converted(child, depth + 1))
+    return Tree(label, tuple(converted))
+
+
+def _trees_in(text: str, source: str) -> Placed:
+    r"""`\)` is a bracket in a word to NLTK, and a word's end to others. Only one way balances."""
+    escaping, literal = r"(?:\\[()]|[^\s()])", r"[^\s()]"
+    if "\\(" in text or "\\)" in text:
+        with suppress(InputError):
+            return list(_bracketed(text, source, escaping))
+    return list(_bracketed(text, source, literal))
+
+
+def _bracketed(text: str, source: str, letter: str) -> Iterator[tuple[str, Tree]]:
+    """NLTK's reader names no line, flattens an unbalanced tree, and cuts at a no-break space."""
+    pieces = re.compile(rf"\(\s*({letter}*)|\)|({letter}+(?:[^\S\0-\x7f]+{letter}+)*)")
+    end, line, counted_to = 0, 1, 0
+    while (start := _BETWEEN_TREES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+        line, counted_to = line + text.count("\n", counted_to, start), start
+        place = f"{source}, line {line}"
+        if text[start] != "(":
+            raise InputError(f"{place}: {_why_no_tree(text[start : start + 1000])}")
+        unclosed: list[tuple[str, list[Tree | str]]] = []
+        for piece in pieces.finditer(text, start):
+            label, word = piece.groups()
+            if word:
+                unclosed[-1][1].append(word)
+            elif label is not None:
+                unclosed.append((label, []))
+                if len(unclosed) > MAX_DEPTH:
+                    raise InputError(
+                        f"{place}: unbalanced, or past the limit of {MAX_DEPTH} levels"
+                    )
+            else:
+                label, children = unclosed.pop()
+                tree = Tree(label, tuple(children))
+                if not unclosed:
+                    break
+                unclosed[-1][1].append(tree)
+        else:
+            raise InputError(f"{place}: unbalanced tree: it starts here and lacks a )")
+        yield place, tree
+        end = piece.end()
+
+
+def _why_no_tree(text: str) -> str:
+    if text.startswith(")"):
+        return "unbalanced tree: a ) too many"
+    if _CONLL_ROW.match(text):
+        return (
+            "this is CoNLL's format, which holds dependency trees; the parser learns from "
+            "constituency trees, in brackets such as (S (NP (NN rain)) (VP (VBD fell)))"
         )
-    return label, list(children)
+    return f"{text.split()[0][:40]!r} stands outside a tree's brackets"
+
+
+def _looks_historical(placed: Placed) -> bool:
+    """By an ID beside a tree, a label such as IP-MAT, or a trace that isn't tagged as empty."""
+    doubt, tags_empties = "", False
+    for place, tree in placed:
+        if tree.label in ("", *ROOT_LABELS) and len(tree.children) > 1:
+            labels = [child.label for child in tree.children if isinstance(child, Tree)]
+            if labels.count("ID") == 1 and "ID" in (labels[0], labels[-1]):
+                return True
+        pending: list[Any] = [tree]
+        while pending:
+            label, children = pending.pop()
+            if len(children) != 1 or not isinstance(word := children[0], str):
+                if _CLAUSE.match(label):
+                    return True
+                pending += (child for child in children if not isinstance(child, str))
+            elif label == _EMPTY_TAG:
+                tags_empties = True
+            elif _TRACE.fullmatch(word):
+                return True
+            elif label == "CODE" or (_is_silent(label, word) and _EMPTY_PHRASE.fullmatch(label)):
+                doubt = doubt or f"{place}: in ({label:.40} {word:.40}), {word!r:.40}"
+    if doubt and not tags_empties:
+        raise InputError(
+            f"{doubt} is a word by the Penn Treebank's conventions, and no word by those of the "
+            "Penn historical corpora: set data.conventions to penn or historical"
+        )
+    return False
+
+
+def _is_silent(tag: str, word: str) -> bool:
+    """Whether this is an empty element of the historical corpora, and no written 0 or *."""
+    if not _NO_WORD.fullmatch(word):
+        return False
+    return not (_SIGN_TAG.match(tag) or (word == "0" and _NUMBER_TAG.match(tag)))
+
+
+def _flattened(tree: Tree, is_historical: bool) -> Bracketing:
+    words: list[str] = []
+    tags: list[str] = []
+    chains: dict[tuple[int, int], Chain] = {}
+
+    def add(label: str, children: Sequence[Any]) -> None:
+        if is_historical and _NOTE.fullmatch(label):
+            return
+        if not children:
+            raise InputError(f"empty tree: ({label:.40}) holds nothing")
+        if len(children) == 1 and isinstance(word := children[0], str):
+            if is_historical and label == "ORTHO":
+                raise InputError("words are in ORTHO nodes (the deep format): write (TAG word)")
+            if label != _EMPTY_TAG and not (is_historical and _is_silent(label, word)):
+                words.append(_checked(word, "word").replace("\\(", "(").replace("\\)", ")"))
+                tags.append(_checked(label, "tag"))
+            return
+        start = len(words)
+        if bare := [child for child in children if isinstance(child, str)]:
+            raise InputError(
+                f"{bare[-1]!r:.40} in ({label:.40} ...) needs a tag of its own: (TAG word)"
+            )
+        for child in children:
+            if child.children and not child.label:
+                raise InputError(
+                    "a bracket inside the tree has no label; is a ) missing before it?"
+                )
+            add(*child)
+        if label and start < len(words):
+            label = _FUNCTION_TAGS.sub("", _checked(label, "label"))
+            label = _LABEL_EXTENSION.sub("", label) if is_historical else label
+            chains[start, len(words)] = (label, *chains.get((start, len(words)), ()))
+
+    add(*tree)
+    if len(words) > 1:  # An outer bracket without a label may hold several subtrees.
+        chains.setdefault((0, len(words)), (TOP,))
+    return Bracketing(_unnumbered(words), tuple(tags), chains)
 
 
 def _checked(text: str, kind: str) -> str:
-    if text.split() != [text]:
-        raise InputError(f"the {kind} {text!r:.40} is empty or holds a space")
-    if not text.isascii():
+    if not text or " " in text or not text.isprintable():
+        if not re.fullmatch(r"\S+([^\S\0-\x7f]+\S+)*", text):
+            raise InputError(f"the {kind} {text!r:.40} is empty or holds a space")
         check_unicode(text, f"a {kind}")
+        text = re.sub(r"\s+", "\N{NO-BREAK SPACE}", text)
     return unicodedata.normalize("NFC", text)
+
+
+def _unnumbered(words: list[str]) -> tuple[str, ...]:
+    """`0=put 1=it` are the words `put it`. Numbers out of order mean that branches cross."""
+    numbered = [found for word in words if (found := _NUMBERED_WORD.fullmatch(word))]
+    places = [int(found[1][:9]) for found in numbered]
+    if len(numbered) < len(words) or (len(places) == 1 and places[0]):
+        return tuple(words)
+    if places != sorted(places):
+        raise InputError(
+            f"the tree is discontinuous ({' '.join(words):.60}), and the parser's phrases have "
+            "no gaps: convert the treebank to continuous trees"
+        )
+    return tuple(found[2] for found in numbered)
+
+
+def _without_markup(trees: list[Bracketing]) -> tuple[list[Bracketing], bool]:
+    """One historical file's words as the text had them, and whether it gave them lemmas.
+
+    IcePaHC writes `menn-maður`, a word and its lemma. No text has a hyphen in most of its words.
+    """
+    words = [word for tree in trees for word in tree.words]
+    has_lemmas = 2 * sum("-" in word[1:-1] for word in words) > len(words)
+
+    def written(word: str) -> str:
+        if has_lemmas:  # A word's own hyphens are as a rule in its lemma too.
+            pieces = word.split("-")
+            word = "-".join(pieces[: (len(pieces) + 1) // 2]) or word
+        return _SPLIT_MARK.sub("", word).replace("<dash/>", "-") or word
+
+    plain = [
+        Bracketing(
+            tuple(map(written, words)), tuple(_TAG_EXTENSION.sub("", tag) for tag in tags), chains
+        )
+        for words, tags, chains in trees
+    ]
+    return plain, has_lemmas

@@ -11,18 +11,10 @@ from gramnet.run.folder import RunFolder
 from gramnet.run.predictions import write_table
 from gramnet.run.training.supervisor import Record
 from gramnet.run.uncertainty import interval_metrics
-from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.bracketing import SHORT, Bracketing, Comparison, Reliability, Tested
 from gramnet.tasks.treebank.data import TreebankData
-from gramnet.tasks.treebank.evaluation import (
-    PCFG_WORDS,
-    SHORT,
-    Comparison,
-    Reliability,
-    Tested,
-    pcfg_trees,
-)
 from gramnet.tasks.treebank.learned_parser import LearnedParser
-from gramnet.tasks.treebank.plain_pcfg import nltk_text, plain_pcfg
+from gramnet.tasks.treebank.plain_pcfg import PCFG_WORDS, nltk_text, pcfg_trees, plain_pcfg
 from gramnet.tasks.treebank.report import write_treebank_report
 
 
@@ -64,15 +56,17 @@ def write_results(
     else:
         notes.append("There is no test set: gramnet train from_run=RUN data.test=TREES adds one.")
 
-    figures = write_treebank_report(
-        folder.path,
-        tested,
-        parser.calibration.couplings,
-        record.curves,
-        data.notes + notes,
-        metrics,
-        settings.model_dump(mode="json"),
-    )
+    figures = {}
+    if settings.report:
+        figures = write_treebank_report(
+            folder.path,
+            tested,
+            parser.calibration.couplings,
+            record.curves,
+            data.notes + notes,
+            metrics,
+            settings.model_dump(mode="json"),
+        )
     finish_run(board, settings, metrics, figures, record.last_epoch + 1)
     return notes
 
@@ -97,12 +91,10 @@ def _test_metrics(tested: Tested) -> dict[str, float]:
 
 
 def _write_predictions(folder: Path, learned: Comparison) -> None:
-    """A table, and the trees for evalb: with gold tags, so that it skips no sentence."""
-    gold, found = ([str(t.tree()) for t in trees if t] for trees in (learned.gold, learned.found))
-    pairs = zip(learned.gold, learned.found, strict=True)
-    retagged = (f"{own._replace(tags=tree.tags).tree()}\n" for tree, own in pairs if own)
-    write_text(folder / "predictions.evalb.mrg", "".join(retagged))
-    write_text(folder / "predictions.gold.mrg", "\n".join(gold) + "\n")
+    """A table, and the trees for evalb."""
+    for name, text in zip(("gold", "evalb"), learned.evalb_files(), strict=True):
+        write_text(folder / f"predictions.{name}.mrg", text)
+    gold, found = ([str(t.tree()) if t else "" for t in s] for s in (learned.gold, learned.found))
     matched, in_gold, in_found = zip(*learned.by_sentence, strict=True)
     columns = {
         "matched": matched,

@@ -9,6 +9,7 @@ from gramnet.sections import Section, Share, Text
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
 from gramnet.tasks.treebank.module import TreebankRecipe
 from gramnet.tasks.treebank.network import SpanArchitecture
+from gramnet.tasks.treebank.reading import Conventions
 
 
 class TreebankDataSettings(Section):
@@ -17,6 +18,7 @@ class TreebankDataSettings(Section):
     test_share: float = Field(gt=0, lt=1)
     validation_share: Share
     max_words: int = Field(ge=1, le=MAX_WORDS)
+    conventions: Conventions = "auto"
     model: Text | None
     layer: NonNegativeInt | None
     cache: Text | None
