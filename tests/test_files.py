@@ -1,8 +1,12 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from gramnet import InputError, files
+
+INPUTS = Path(__file__).with_name("inputs")
 
 
 @given(st.text(st.characters(exclude_categories=["C"]), max_size=20))
@@ -14,14 +18,17 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path_factory, text):
     assert files.read_text(path) == text
 
 
-@pytest.mark.parametrize(
-    ("encoding", "named"),
-    [("utf-8", None), ("utf-8-sig", None), ("utf-16", "UTF-16"), ("cp1252", "Windows-1252")],
-)
-def test_encodings_and_line_ends(tmp_path, recwarn, encoding, named):
-    (tmp_path / "f").write_bytes("Zoë’s café\r\nisn’t here\r\n".encode(encoding))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_encodings_and_line_ends(tmp_path, encoding):
+    (tmp_path / "f").write_bytes("Zoë’s café\r\nisn’t here\r".encode(encoding))
     assert files.read_text(tmp_path / "f") == "Zoë’s café\nisn’t here\n"
-    assert [f"read as {named}" in str(w.message) for w in recwarn] == [True] * bool(named)
+
+
+def test_an_accent_far_into_a_file_is_seen(tmp_path):
+    text = "The otter swims.\n" * 20_000 + "The café is open.\n"
+    (tmp_path / "f").write_bytes(text.encode("cp1252"))
+    assert files.decode_file(tmp_path / "f") == (text, "Windows-1252")
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
@@ -39,12 +46,21 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
-def test_the_first_line_that_is_not_utf_8_is_named(tmp_path):
-    (tmp_path / "f").write_bytes("é\r\n\r".encode() + b"\xe9\n\xe9")
-    with pytest.warns(UserWarning, match="f, line 3: not UTF-8"):
-        files.read_text(tmp_path / "f")
-    (tmp_path / "f").write_bytes("”\n".encode() + b"\xe9")  # Windows-1252 has no byte 0x9D.
-    with pytest.raises(InputError, match="f, line 2: not a text file"):
+@pytest.mark.parametrize(
+    "content",
+    [
+        (INPUTS / "russian_1251.csv").read_bytes(),
+        (INPUTS / "mixed.csv").read_bytes(),
+        "Vydra plave v řece a čeká.\nŘeka teče.".encode("cp1250"),
+        "Η βίδρα κολυμπά στο ποτάμι".encode("cp1253"),
+        "水獭在河里游泳".encode("gb18030"),
+        b"PK\3\4\0\0\1",
+    ],
+    ids=["Russian", "mixed", "Czech", "Greek", "Chinese", "binary"],
+)
+def test_other_encodings_are_refused_and_not_garbled(tmp_path, content):
+    (tmp_path / "f").write_bytes(content)
+    with pytest.raises(InputError, match="save it as UTF-8"):
         files.read_text(tmp_path / "f")
 
 

@@ -1,19 +1,31 @@
 """Reading users' text files, and writing results so that a crash never leaves half of one."""
 
 import os
+import re
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+import chardet
 
 from gramnet.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
-_ENCODINGS = {"utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252"}
+# The encodings that are read, by Python's names and by people's.
+_READ = {
+    **dict.fromkeys(("ascii", "utf-8", "utf-8-sig"), "UTF-8"),
+    **dict.fromkeys(("utf-16", "utf-16-le", "utf-16-be"), "UTF-16"),
+    "cp1252": "Windows-1252",
+}
+# Other scripts' usual encodings are told apart only to be refused: left off the list, they would
+# pass for Windows-1252, and a short file says too little to be sure which of them it is in.
+_REFUSED = (
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "cp949", "cp950", "gb18030"),
+)
+_GARBLED = re.compile("Ã[\xa0-\xbf]|â€")  # UTF-8's accents and quotes, read as Windows-1252
 
 
 class Decoded(NamedTuple):
@@ -22,32 +34,32 @@ class Decoded(NamedTuple):
 
 
 def read_text(path: str | Path) -> str:
-    """A file's text, with a warning if it is not UTF-8. The path `-` is standard input."""
-    text, encoding = decode_file(path)
-    if encoding == "UTF-16":
-        warnings.warn(f"{path}: read as UTF-16", stacklevel=2)
-    return text
+    """A file's text. The path `-` is standard input."""
+    return decode_file(path).text
 
 
 def decode_file(path: str | Path) -> Decoded:
-    """For readers that report the encoding themselves. Windows-1252, a guess, always warns."""
+    """A file's text, and the name of its encoding: UTF-8, UTF-16 or Windows-1252."""
     content = _read_bytes(path)
-    # The raised threshold lets files of bare symbols pass, which look like noise to the library.
-    matches = charset_normalizer.from_bytes(content, cp_isolation=[*_ENCODINGS], threshold=100.0)
-    # It ranks by how much a reading looks like prose, which lone symbols such as ∃ don't.
-    readings = {name: match for match in matches for name in match.could_be_from_charset}
-    name = next((name for name in _ENCODINGS if name in readings), None)
-    if name is None or "\0" in str(readings[name]):
-        place = _first_line_not_utf_8(path, content)
-        raise InputError(f"{place}: not a text file in UTF-8, UTF-16 or Windows-1252")
-    if name == "cp1252":
-        warnings.warn(
-            f"{_first_line_not_utf_8(path, content)}: not UTF-8, so the whole file is read as "
-            "Windows-1252. If it is in another encoding, or in two, its accents are garbled: "
-            "save it as UTF-8",
-            stacklevel=3,
-        )
-    return Decoded(str(readings[name]).replace("\r\n", "\n").replace("\r", "\n"), _ENCODINGS[name])
+    encoding = chardet.detect(
+        content,
+        include_encodings=[*_READ, *_REFUSED],
+        max_bytes=MAX_FILE_BYTES,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    refusal = InputError(
+        f"{path}: not recognised as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"
+    )
+    if encoding not in _READ:
+        raise refusal
+    try:
+        text = content.decode(encoding)
+    except UnicodeDecodeError as error:  # It ends in the middle of a character.
+        raise refusal from error
+    if "\0" in text or (encoding == "cp1252" and _GARBLED.search(text)):
+        raise refusal
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), _READ[encoding])
 
 
 def _read_bytes(path: str | Path) -> bytes:
@@ -65,16 +77,8 @@ def _read_bytes(path: str | Path) -> bytes:
     return content
 
 
-def _first_line_not_utf_8(path: str | Path, content: bytes) -> str:
-    try:
-        content.decode()
-    except UnicodeDecodeError as error:
-        lf, cr, both = (content.count(end, 0, error.start) for end in (b"\n", b"\r", b"\r\n"))
-        return str(path) if b"\0" in content else f"{path}, line {1 + lf + cr - both}"
-    return str(path)
-
-
 def as_path(path: object) -> Path:
+    """A caller's path, or an InputError for anything else."""
     if not isinstance(path, str | os.PathLike) or "\0" in str(path):
         raise InputError(f"expected a file's path, not {path!r:.60}")
     return Path(path)
@@ -111,5 +115,6 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")

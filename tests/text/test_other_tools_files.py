@@ -1,5 +1,6 @@
 """Files from other tools and corpora: read whole, or refused by their cause."""
 
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -65,8 +66,7 @@ def test_flexfringes_and_staminas_strings(file):
     assert rows(INPUTS / "header_attribute.dat") == expected
     assert rows(file("+ p q\n- q\n+\n")) == rows(file("3 2\n+ 2 p q\n- 1 q\n+ 0\n")) == expected
     assert rows(file("+ 1 0 0\n- 0\n")) == [("1 0 0", True), ("0", False)]
-    with pytest.warns(UserWarning, match="line 2: FlexFringe's attributes"):
-        assert rows(file("3:s/t 2:s/x\n1:4 2 p:0.5 q:1/z\n0:2 1 q:3\n1:0 0\n")) == expected
+    assert rows(file("3:s/t 2:s/x\n1:4 2 p:0.5 q:1/z\n0:2 1 q:3\n1:0 0\n")) == expected
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_flexfringes_and_staminas_strings(file):
         ("GOOD\nA b.\nBAD\nB a.\n", "line 1: 'GOOD' heads a section"),
         ("# Acceptable\nA b.\n# Unacceptable (2)\nB a.\n*A a.\n", "line 3: .* heads a section"),
         ("== Bad examples ==\n*B a.\nA a.\n", "line 1: .* heads a section"),
-        ("Falsche Sätze:\nB a.\n*A a.\n", "line 1: .* seems to head a section"),
+        ("Falsche Sätze:\nB a.\n*A a.\n", "line 1: .* may be a heading"),
         ("A b.\n" * 200 + "*B a.\n", "line 201: only 1 of 201 lines are starred"),
         ("A b.\tDET\n*B a.\tAGR\n", "line 1: a tab starts a second column"),
         ("Yes, he did.\nNo, he didn't.\n", "no labels found"),
@@ -88,7 +88,8 @@ def test_flexfringes_and_staminas_strings(file):
         ("? 1 0\n? 1\n", "experiment=language_model"),
         (PROSE, "experiment=language_model"),
         ("1 1 a\n0 2 a b\n1 3 a a a\n", "the header is missing"),
-        ("+ a\n- b\n" * 5 + "? c\n", r"line 11: expected \+ or -"),
+        ("+ a\n- b\n" * 5 + "? c\n", r"line 11: label '\?'"),
+        ((INPUTS / "unnumbered.txt").read_text(), "line 3: 'the heron waits' .*=starred"),
         ('{"text": "a", "label": 1}\n{"text": "b\\ud83d", "label": 0}', r"line 2: .*\\ud83d"),
         ('{"text": "a", "label": 1, "label": 0}', "'label' twice"),
     ],
@@ -99,9 +100,8 @@ def test_labels_are_never_guessed(file, content, message):
         rows(file(content))
 
 
-def test_headings_that_agree_with_the_stars_are_skipped_aloud(file):
-    with pytest.warns(UserWarning, match="line 1: a comment or a heading"):
-        found = rows(file("Grammatical:\nThe kettle whistles.\nBad:\n*The kettle whistle.\n"))
+def test_headings_that_agree_with_the_stars_are_skipped(file):
+    found = rows(file("Grammatical:\nThe kettle whistles.\nBad:\n*The kettle whistle.\n"))
     assert found == KETTLE
 
 
@@ -112,11 +112,6 @@ def test_a_description_says_how_a_file_was_read(file):
         "'Text', labels in 'label'), in UTF-16: 1 grammatical and 2 ungrammatical."
     )
     assert "(sentences in column 2, labels in column 1)" in read_labelled(file("1\ta")).description
-
-
-def test_windows_1252_is_never_silent():
-    with pytest.warns(UserWarning, match=r"mixed.csv, line 4: not UTF-8.*Windows-1252"):
-        assert "in Windows-1252" in read_labelled(INPUTS / "mixed.csv").description
 
 
 def test_the_limit_on_lines(file, monkeypatch):
@@ -138,6 +133,7 @@ def test_the_limit_on_lines(file, monkeypatch):
         "* a bullet\n* another\nand text\n",
         "* a b\na * b\nb a *\n",
         "0 1\n0\n1 0 1\n0 0\n1 1 1 0\n",
+        "yes\nno\ngood\nbad\nok\ntext\n",
         "(1) A number stays.\n# So does this.\n",
     ],
 )
@@ -147,14 +143,72 @@ def test_plain_text_is_read_line_for_line(file, content):
     assert "plain text" in found.description
 
 
-def test_a_title_above_one_column_is_skipped_aloud(file):
-    with pytest.warns(UserWarning, match="line 1: 'Survey' is taken as a title"):
-        assert read_unlabelled(file("Survey\ntext\nA, b.\n", "a.csv")).sentences == ["A, b."]
+def test_a_title_above_one_column_is_skipped(file):
+    assert read_unlabelled(file("Survey\ntext\nA, b.\n", "a.csv")).sentences == ["A, b."]
+    assert len(read_unlabelled(file("dog\ntext\ncat\n", "a.csv")).sentences) == 3
 
 
-def test_a_stray_star_stays_text_aloud(file):
-    with pytest.warns(UserWarning, match=r"'\*Sigh.' is kept as text"):
-        assert read_unlabelled(file(f"{PROSE}*Sigh.\n")).sentences[-1] == "*Sigh."
+def test_a_stray_star_stays_text(file):
+    assert read_unlabelled(file(f"{PROSE * 30}*Sigh.\n")).sentences[-1] == "*Sigh."
+
+
+def test_whole_lines_stand_under_a_lone_header():
+    found = read_unlabelled(INPUTS / "tabs_under_header.txt").sentences
+    assert found == ["AAA: more soup .", "BBB: here it is .", "AAA: all gone ."]
+
+
+def test_the_format_key_chooses_between_two_readings():
+    path = INPUTS / "prefix_notation.txt"
+    with pytest.raises(InputError, match=r"data\.format=stamina .* or data\.format=lines"):
+        read_unlabelled(path)
+    assert read_unlabelled(path, format="lines").sentences == path.read_text().splitlines()
+    assert read_unlabelled(path, format="stamina").sentences == ["1 1", "1 2", "2 1", "2 2"]
+    found = rows(INPUTS / "unnumbered.txt", format="starred")
+    assert len(found) == 5 and found[2] == ("the heron waits", True)
+    # A header outranks it, so that the training file's format leaves the test file alone.
+    assert len(read_unlabelled(INPUTS / "pairs_good_sentence.csv", format="lines").pairs) == 2
+
+
+COUNTS = {"p a": 90, "t a": 5, "p i k": 3, "k a t": 2}
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "keys"),
+    [
+        ("", "{0},{1}", {}),
+        ("Word;Frequency\n", "{0};{1}.0", {}),
+        ("rank\tform\tper_million\n", "1\t{0}\t{1}", {"count_column": "per million"}),
+        ("", '{{"text": "{0}", "count": {1}}}', {}),
+        ("", "{0} {1}", {"format": "counts"}),
+        ("", "{1:7} {0}", {"format": "counts"}),
+        ("", "{1}\t{0}", {"format": "counts"}),
+    ],
+)
+def test_a_sentence_comes_as_often_as_its_count(file, header, row, keys):
+    path = file(header + "\n".join(row.format(*each) for each in COUNTS.items()))
+    assert Counter(read_unlabelled(path, **keys).sentences) == COUNTS
+
+
+def test_word_lists_with_counts():
+    for name in ("counts.tsv", "counts_named.csv"):
+        assert Counter(read_unlabelled(INPUTS / name).sentences) == COUNTS
+    once = read_unlabelled(INPUTS / "counts_named.csv", count_column="none")
+    assert once.sentences == list(COUNTS)
+
+
+def test_counts_in_the_millions_keep_their_shares(file):
+    counts = {f"w{rank}": 10**9 // rank**2 + 1 for rank in range(1, 3001)} | {"text": 7}
+    found = read_unlabelled(file("".join(f"{word}\t{n}\n" for word, n in counts.items())))
+    copies, scale = Counter(found.sentences), 100_000 / sum(counts.values())
+    assert all(abs(copies[word] - scale * count) <= 1 for word, count in counts.items())
+    rare = [word for word, count in counts.items() if scale * count < 0.5]
+    assert sum(copies[w] for w in rare) == pytest.approx(scale * sum(map(counts.get, rare)), abs=1)
+    assert "scaled to 100,000" in found.description
+
+
+def test_symbols_in_a_json_list_stay_as_they_are(file):
+    (sentence,) = read_unlabelled(file('{"text": ["p\u2019", "y?"]}')).sentences
+    assert sentence.symbols == ("p\u2019", "y?")
 
 
 @pytest.mark.parametrize(
@@ -163,7 +217,7 @@ def test_a_stray_star_stays_text_aloud(file):
         ("a.txt", (INPUTS / "unlabelled_spice.txt").read_text()),
         ("a.txt", "3 2\n-1 3 0 1 1\n-1 2 1 0\n-1 0\n"),
         ("a.txt", "4 2\n1 3 0 1 1\n0 1 1\n1 2 1 0\n1 0\n"),
-        ("a.txt", "+ 0 1 1\n- 1\n+ 1 0\n+\n"),
+        ("a.txt", "? 0 1 1\n? 1 0\n?\n"),
         ("a.txt", "0 1 1\t1\n1\t0\n1 0\t1\n\t1\n"),
         ("a.csv", 'string\n0 1 1\n"1\n0"\n""\n'),
         ("a.csv", ",text,source\n0,0 1 1,x\n1,1 0,y\n2,,z\n"),
@@ -189,7 +243,15 @@ def test_a_labelled_file_gives_its_good_sentences_and_its_pairs(file):
     ("name", "content", "message"),
     [
         ("a.txt", (INPUTS / "sections.txt").read_text(), "heads a section"),
-        ("a.txt", PROSE * 8 + "*B a.\n" * 3, "line 33: 3 of 35 lines start with a star"),
+        ("a.txt", PROSE * 8 + "*B a.\n" * 3, "line 33: .*format=starred .*format=lines"),
+        ("a.txt", "you 2878\nthe 2276\n", "format=counts .*format=lines"),
+        ("a.txt", "     90 p a\n      5 t a\n", "format=counts .*format=lines"),
+        ("a.txt", "A b.\t2\nB a.\t0\n", "counts, or ratings"),
+        ("a.csv", "text,word_count\nA b.,2\n", "'word_count' may say how often"),
+        ("a.csv", 'word,count\na,"1,200"\n', "line 2: count '1,200'"),
+        ("a.csv", "word;count\na;1.200\nb;90\n", "line 2: count 1.200: is the dot"),
+        ("a.csv", "word,count\na,3\nb,\n", "line 3: count ''"),
+        ("a.csv", "word,count\na,0\n", "sum to 0"),
         ("a.txt", "sentence,verdict\nA b.,1\nB a.,0\n", "column 2 seems to hold labels"),
         ("a.csv", 'text\n"A b.\nB a.\n', "line 2: a quote opens here"),
         ("a.txt", "```\nA b.\n```\n", "Markdown's fence"),

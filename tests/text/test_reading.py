@@ -9,8 +9,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gramnet.errors import InputError
-from gramnet.text.examples import MAX_SENTENCE_WORDS, Example
+from gramnet.text.examples import Example
 from gramnet.text.reading import read_labelled
+from gramnet.text.sentences import MAX_SENTENCE_WORDS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -76,6 +77,9 @@ FORMS = {
     "decimal commas": relabelled("1,00", "0,00"),
     "exponents": relabelled("1.0e+00", "0E+00"),
     "true and false": relabelled("TRUE", "False"),
+    "correct and incorrect": relabelled("Correct", "incorrect"),
+    "accept and reject": relabelled("accept", "REJECT"),
+    "OK and a star": relabelled("OK", "*"),
     "yes and no": relabelled("Yes", " no"),
     "curly apostrophes": table().replace("'", "’"),
     "decomposed accents": table().replace("é", "e\u0301"),
@@ -151,11 +155,16 @@ def test_yes_before_a_comma_is_no_label_in_a_list(read):
         ('sentence,label\n"A b.,1\nB a.",0\n', "line 2: a quote opens here"),
         ("sentence,verdict\nA b.,1\nB a.,0\n", "line 1: no label column .*data.label_column"),
         ("utterance,ok\nA b.,1\nB a.,0\n", "line 1: .*data.sentence_column"),
+        ("utterance,verdict\nA b.,1\nB a.,0\n", "line 1: .*data.sentence_column"),
         ("text,sentence,label\na,b,1\n", "line 1: 'text' and 'sentence' could each be"),
         ("utterance,grammatical\nA b.,1\nB a.,0\n", "line 1: no sentence column"),
         ("sentence,label\n,1\n,0\n", "every sentence is empty"),
         ("*B a.\nA a. *\n", "line 2: a star that is not at the line's start"),
         ('*B a.\n"*Well, a a."\n', "line 2: a star that is not at the line's start"),
+        ("My data\n" + table(header=None), "line 1: no label"),
+        ("A b.,1\n" + table(), "line 1: a row with a label stands above"),
+        (table([("He ran.", 1), ("", 1), ("Ran he.", 0)]), "line 3: a label, but no sentence"),
+        (table([("*A b", 0), ("*B b", 0), ("*C b", 1)]), "'\\*C b' is labelled good"),
         ("0,1\n1,0\n", "line 1: either column"),
         ("A b.\nB a.\n", "line 1: no labels found"),
         ("A b.\n*B a.\n?A a.\n", "line 3: '\\?' is neither good nor bad"),
@@ -180,18 +189,11 @@ def test_a_missing_file_is_named(tmp_path):
         read_examples(tmp_path / "absent.csv")
 
 
-@pytest.mark.parametrize(
-    ("content", "message", "count"),
-    [
-        ("My data\n" + table(header=None), "line 1: 'My data' is taken as a title", 4),
-        ("A b.,1\n" + table(), "line 1: 'A b.,1' is taken as a title", 4),
-        ("A b.\n# Islands\n*B a.\n", "line 2: a comment", 2),
-        (table([("He ran.", 1), ("", 1), ("Ran he.", 0)]), "example 2 has a label but no", 3),
-    ],
-)
-def test_a_doubtful_line_is_reported(read, content, message, count):
-    with pytest.warns(UserWarning, match=message):
-        assert len(read(content)) == count
+def test_comments_are_skipped_and_counted(tmp_path):
+    (tmp_path / "t.txt").write_text("# Islands\n(1) a. He left.\n b. *He leave.\n(2) We left.\n")
+    found = read_labelled(tmp_path / "t.txt")
+    assert [example.label for example in found.examples] == [True, False, True]
+    assert "comments and headings: 1" in found.description
 
 
 words = st.text("ab01,;\"'*#|\\{", min_size=1, max_size=4)
@@ -228,15 +230,12 @@ def test_public_files_are_read_whole(public_data):
 
 def test_a_star_in_a_table_does_not_give_the_label_away(tmp_path):
     (tmp_path / "t.csv").write_text("sentence,label\nShe goes,1\n*She go,0\n* a,1\n")
-    with pytest.warns(UserWarning, match="star is removed"):
-        found = read_examples(tmp_path / "t.csv")
+    found = read_examples(tmp_path / "t.csv")
     assert [example.text for example in found] == ["She goes", "She go", "* a"]
     (tmp_path / "t.csv").write_text("sentence,label\nx *p,1\n*p x,0\n")
     assert [example.text for example in read_examples(tmp_path / "t.csv")] == ["x *p", "*p x"]
 
 
-def test_headings_in_a_numbered_list_are_skipped_aloud(tmp_path):
-    (tmp_path / "t.txt").write_text("Islands\n(1) a. He left.\n b. *He leave.\n(2) We left.\n")
-    with pytest.warns(UserWarning, match="line 1: a comment or a heading"):
-        found = read_examples(tmp_path / "t.txt")
-    assert [example.label for example in found] == [True, False, True]
+def test_groups_that_differ_only_in_case_are_one(read):
+    found = read("sentence,label,kind\na,1,Case\nb,0,case\nc,0,", group_column="kind")
+    assert [example.category for example in found] == ["Case", "Case", "(empty)"]

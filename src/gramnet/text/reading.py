@@ -1,190 +1,260 @@
-"""Files to sentences. The format is told from the content; docs/data.md lists them."""
+"""From a user's file to sentences. docs/data.md lists the formats.
 
+`tables.py` and `lines.py` turn each format into rows. Here the rows' cells become sentences,
+labels and counts, in the same way for every format.
+"""
+
+import math
 import re
-import warnings
 from dataclasses import dataclass, replace
+from itertools import chain, repeat
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.files import decode_file
 from gramnet.plurals import counted
-from gramnet.text import competitions, json_lines, lists, table_detection, tables
-from gramnet.text.columns import Columns
-from gramnet.text.examples import Example
-from gramnet.text.fields import LANGUAGE_MODEL_HINT, Found, Line, RowError, quoted
+from gramnet.text import tables
+from gramnet.text.examples import Example, meaning_of
+from gramnet.text.lines import PROSE, read_competition, read_lines, read_plain, read_starred
+from gramnet.text.sentences import listed, tidied
+from gramnet.text.tables import LANGUAGE_MODEL_HINT, Columns, Line, LineError, Row, Rows, quoted
 
 MAX_LINES = 5_000_000
 MAX_GROUPS = 200
+# Counts that sum to more than both of these are scaled down. Training would read no more.
+_MOST_COPIES, _MOST_COPIES_A_ROW = 100_000, 5
+_JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 _STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 
 
 @dataclass(frozen=True)
 class Labelled:
     examples: list[Example]
-    description: str  # One sentence on how the file was read, for a run to print.
+    description: str  # one sentence on how the file was read, for a run to print
 
 
 @dataclass(frozen=True)
 class Unlabelled:
-    sentences: list[str]  # With single spaces between symbols; "" is the empty string.
+    sentences: list[str]  # with single spaces between symbols; "" is the empty string
     pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
     description: str
     categories: list[str]  # each sentence's, if a group column was named
 
 
-def read_labelled(
-    path: str | Path,
-    *,
-    sentence_column: str | None = None,
-    label_column: str | None = None,
-    good_column: str | None = None,
-    bad_column: str | None = None,
-    count_column: str | None = None,
-    format: str | None = None,
-    group_column: str | None = None,
-    item_column: str | None = None,
-) -> Labelled:
-    """Read a table, JSON Lines, a competition's file or a list in which `*` marks bad sentences."""
-    named = (sentence_column, label_column, good_column, bad_column)
-    found = _read(path, Columns(*named, group=group_column, item=item_column))
-    if item_column is not None and found.examples[0].group is None:
-        raise InputError(f"{path}: data.item_column={item_column}, but it has no header")
-    good = sum(example.label for example in found.examples)
-    counts = f"{good:,} grammatical and {len(found.examples) - good:,} ungrammatical"
-    return Labelled(found.examples, f"Read {path} as {found.form}: {counts}.")
+def read_labelled(path: str | Path, *, format: str | None = None, **keys: str | None) -> Labelled:
+    """Read sentences with labels.
+
+    `format` and the `keys`, such as `label_column="ok"`, are those of the config's `data` section.
+    """
+    examples, _, form = _read(path, format, keys, needs_labels=True)
+    good = sum(example.label for example in examples)
+    counts = f"{good:,} grammatical and {len(examples) - good:,} ungrammatical"
+    return Labelled(examples, f"Read {path} as {form}: {counts}.")
 
 
 def read_unlabelled(
-    path: str | Path,
-    *,
-    sentence_column: str | None = None,
-    label_column: str | None = None,
-    good_column: str | None = None,
-    bad_column: str | None = None,
-    count_column: str | None = None,
-    format: str | None = None,
-    group_column: str | None = None,
+    path: str | Path, *, format: str | None = None, **keys: str | None
 ) -> Unlabelled:
-    """Read plain text, PAutomaC's and SPiCe's files, or a labelled file's good sentences."""
-    named = (sentence_column, label_column, good_column, bad_column)
-    found = _read(path, Columns(*named, needs_labels=False, group=group_column))
-    sentences = [example.text for example in found.examples if example.label]
-    if not sentences:
+    """Read sentences for a language model: of a labelled file, the good ones.
+
+    A sentence with a count comes that often. The arguments are those of `read_labelled`.
+    """
+    examples, counts, form = _read(path, format, keys, needs_labels=False)
+    good = [example for example in examples if example.label]
+    if not good:
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
-    paired = [example.text for example in found.examples if example.group is not None]
-    counts = counted(len(sentences), "sentence")
-    if found.labelled:
-        others = counted(len(found.examples) - len(sentences), "other")
-        counts += f" labelled grammatical, without {others}"
-    pairs = list(zip(paired[::2], paired[1::2], strict=True))
-    categories = [each.category for each in found.examples if each.label and each.category]
-    return Unlabelled(sentences, pairs, f"Read {path} as {found.form}: {counts}.", categories)
+    tally = counted(len(good), "sentence")
+    if len(good) < len(examples):
+        tally += f" labelled grammatical, without {counted(len(examples) - len(good), 'other')}"
+    if counts:
+        good = list(chain.from_iterable(map(repeat, good, _copies(counts, path))))
+        tally += f", whose counts sum to {sum(counts):,.10g}"
+        if len(good) != sum(counts):
+            tally += f", and are scaled to {len(good):,}"
+    paired = [example.text for example in examples if example.group is not None]
+    return Unlabelled(
+        [example.text for example in good],
+        list(zip(paired[::2], paired[1::2], strict=True)),
+        f"Read {path} as {form}: {tally}.",
+        [example.category for example in good if example.category],
+    )
 
 
-def _read(path: str | Path, columns: Columns) -> Found:
+def _copies(counts: list[float], path: str | Path) -> list[int]:
+    """How often to take each sentence: its count or, where that can't be, its share of a limit."""
+    total, most = sum(counts), max(_MOST_COPIES, _MOST_COPIES_A_ROW * len(counts))
+    if not 0 < total < math.inf:
+        raise InputError(f"{path}: the counts sum to {total:g}")
+    size = total if total <= most and all(count.is_integer() for count in counts) else most
+    # Rounding the running sum keeps the share of the many rare sentences, which each round to 0.
+    return np.diff(np.rint(np.cumsum(counts) / total * size), prepend=0).astype(int).tolist()
+
+
+def _read(
+    path: str | Path, format: str | None, keys: dict[str, str | None], needs_labels: bool
+) -> tuple[list[Example], list[float], str]:
+    """The examples, any counts, and the format in words. Without labels, each example is good."""
+    given = {key.removesuffix("_column"): name for key, name in keys.items() if name is not None}
+    columns = Columns(given, needs_labels)
     text, encoding = decode_file(path)
     if text.count("\n", 0, -1) >= MAX_LINES:
         raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
-    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     try:
-        found = _read_any_format(text, lines, columns, str(path)) if lines else Found([], "")
-    except RowError as error:
+        rows, form = _rows(text, str(path).lower(), format, columns)
+        if not rows:
+            raise InputError(f"{path}: the file is empty: it has no sentences")
+        _check_roles(rows, columns)
+        examples, counts = _examples(rows), _counts(rows)
+    except LineError as error:
         raise InputError(f"{path}, {error}") from error
-    texts = [example.text for example in found.examples]
-    if not texts:
-        raise InputError(f"{path}: the file is empty: it has no sentences")
-    if not any(texts):
+    if not any(example.text for example in examples):
         raise InputError(f"{path}: every sentence is empty")
-    if "" in texts and 2 * sum(bool(lists.PROSE.search(text)) for text in texts) >= len(texts):
-        warnings.warn(
-            f"{path}: example {texts.index('') + 1} has {'a label but ' * found.labelled}no "
-            f"sentence, and is read as the empty string ({texts.count('')} in all)",
-            stacklevel=3,
-        )
-    if not found.labelled and (starred := list(filter(_STAR.match, texts))):
-        warnings.warn(
-            f"{path}: the star in {quoted(starred[0])} is kept as text, and not read as a label "
-            f"({len(starred):,} in all)",
-            stacklevel=3,
-        )
-    if columns.group is not None:
-        _check_groups({example.category for example in found.examples}, columns.group, path)
-    examples = _without_stars(found.examples, path) if found.labelled else found.examples
-    form = found.form if encoding == "UTF-8" else f"{found.form}, in {encoding}"
-    return Found(examples, form, found.labelled)
-
-
-def _check_groups(groups: set[str | None], column: str, path: str | Path) -> None:
-    if None in groups:
-        raise InputError(f"{path}: data.group_column={column}, but it has no header")
-    if len(groups) > MAX_GROUPS:
+    if (groups := len({example.category for example in examples})) > MAX_GROUPS:
         raise InputError(
-            f"{path}: the column {column} has {len(groups):,} groups; the limit is {MAX_GROUPS}"
+            f"{path}: the column {given['group']} has {groups:,} groups; the limit is {MAX_GROUPS}"
         )
-    spellings: dict[str, str] = {}
-    for name in sorted(filter(None, groups)):
-        if (first := spellings.setdefault(name.casefold(), name)) != name:
-            warnings.warn(
-                f"{path}: {quoted(first)} and {quoted(name)} are two groups", stacklevel=4
-            )
+    if stars := _judging_stars(examples, path):
+        examples = [replace(each, text=_STAR.sub("", each.text)) for each in examples]
+        form += f", without the stars before {counted(stars, 'bad sentence')}"
+    return examples, counts, form if encoding == "UTF-8" else f"{form}, in {encoding}"
 
 
-def _read_any_format(text: str, lines: list[Line], columns: Columns, name: str) -> Found:
-    if lines[0][1].startswith("```") and lines[-1][1].strip() == "```":
-        raise RowError(lines[0][0], "``` is Markdown's fence: remove this line and the last")
-    if json_lines.is_json(text, name):
-        return json_lines.read_json(text, columns)
-    if found := competitions.read_counted(lines, name, columns.needs_labels):
+def _rows(text: str, name: str, format: str | None, columns: Columns) -> Rows:
+    """JSON and a header say what a file is. Only a file with neither is left to `format`."""
+    if name.endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(text):
+        return tables.read_json(text, columns)
+    lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+    if not lines:
+        return Rows([], "")
+    if found := read_competition(lines, format, name) or tables.read_with_header(lines, columns):
         return found
-    if table := table_detection.find_table(lines, columns, name):
-        return tables.read_table(text, table)
-    if error := table_detection.no_table_error(lines, columns):
-        raise error
-    return _read_lines(lines, columns, name)
-
-
-def _read_lines(lines: list[Line], columns: Columns, name: str) -> Found:
-    """A file that is no table, or a table of one column."""
-    number, line = lines[0]
-    row = table_detection.unnamed_columns(lines, name)
-    header, cells = (None, lines) if row else tables.one_column(lines, columns, name)
-    if header and columns == Columns(columns.sentence, needs_labels=False):
-        form = f"one column, under the header {quoted(header)}"
-        return Found(lists.as_they_are(cells), form, labelled=False)
+    is_csv = name.endswith((".csv", ".tsv"))
+    if found := _one_column(lines, columns, is_csv):
+        return found
+    if format is None:
+        tables.refuse_incomplete_header(lines, columns)
     if columns.chosen:
-        raise columns.missing(re.split("[\t;,]", line), number)
-    if found := competitions.read_signed(lines, columns.needs_labels):
-        return found
-    competitions.refuse_lengths_without_header(lines)
-    # A list may have tabs after its examples' numbers.
-    if row and (not columns.needs_labels or "\t" not in line):
-        lists.refuse_sections(lines)
-        raise columns.missing(row, number)
-    if not columns.needs_labels:
-        return lists.read_plain_text(cells, name)
-    if found := lists.read_starred_list(cells, name):
-        return found
-    if row or header:
-        raise columns.missing(row or [str(header)], number)
-    raise lists.no_labels_error(number, line, LANGUAGE_MODEL_HINT)
+        raise columns.missing(re.split("[\t;,]", lines[0][1]), lines[0][0])
+    return read_lines(lines, format, columns.needs_labels, is_csv)
 
 
-def _without_stars(examples: list[Example], path: str | Path) -> list[Example]:
-    """A star that repeats a table's label would give the answer away."""
-    starred = [example for example in examples if _STAR.match(example.text)]
-    inner = (
-        {word for example in examples for word in example.text.split()[1:]} if starred else set()
-    )
-    if any(example.text.split()[0] in inner for example in starred):
-        return examples  # Here the star is part of a symbol.
-    if good := [example.text for example in starred if example.label]:
-        warnings.warn(
-            f"{path}: {quoted(good[0])} is starred but labelled good, so stars are kept as text",
-            stacklevel=3,
-        )
-    elif starred:
-        warnings.warn(
-            f"{path}: the star is removed from bad sentences ({len(starred)} in all)", stacklevel=3
-        )
-        return [replace(example, text=_STAR.sub("", example.text)) for example in examples]
+def _one_column(lines: list[Line], columns: Columns, is_csv: bool) -> Rows | None:
+    """The lines under a lone header, such as `sentence`, are whole sentences, tabs and all."""
+    top = lines[: tables.TOP_LINES]
+    # A spreadsheet may have a title above it. But in a list of words, "text" is one more word.
+    has_title = is_csv and 2 * sum(" " in line.strip() for _, line in top) >= len(top) - 2
+    for place, (number, header) in enumerate(top if has_title else top[:1]):
+        if "sentence" in columns.places([header]) and "*" not in header:
+            body = lines[place + 1 :]
+            body = list(tables.unquoted(body)) if is_csv else body
+            if columns.roles([header]):
+                where = f"the header {quoted(header)} on line {number}"
+                return read_plain(body, f"one column, under {where}")
+            found = read_starred(body) if any("*" in line for _, line in body) else None
+            if columns.chosen or not found:
+                raise columns.missing([header], number)
+            return found
+    return None
+
+
+def _check_roles(rows: list[Row], columns: Columns) -> None:
+    """Every row must have what the task and the user's keys ask for."""
+    first, roles = rows[0]
+    for role in sorted(columns.given.keys() & {"group", "item"} - roles.keys()):
+        raise LineError(first, f"data.{role}_column={columns.given[role]}, but it has no header")
+    has_labels = "label" in roles or "good" in roles
+    if columns.needs_labels and not has_labels:
+        raise LineError(first, f"the strings have no labels: {LANGUAGE_MODEL_HINT}")
+    if has_labels and "count" in roles:
+        raise LineError(first, "data.count_column is for sentences without labels")
+    for line, cells in rows:
+        if ("label" in cells or "good" in cells) != has_labels:
+            raise LineError(line, "some objects have a label and some have none")
+
+
+def _examples(rows: list[Row]) -> list[Example]:
+    examples: list[Example] = []
+    groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
+    empty = None  # the first line with a label and no sentence
+    for line, cells in rows:
+        try:
+            found = _examples_of(cells, groups)
+        except InputError as error:
+            raise LineError(line, str(error)) from error
+        empty = empty or (line if "label" in cells and not found[0].text else None)
+        examples += found
+    # The empty string belongs to formal languages. Among sentences, it is a cell left blank.
+    if empty and 2 * sum(bool(PROSE.search(each.text)) for each in examples) >= len(examples):
+        raise LineError(empty, "a label, but no sentence")
     return examples
+
+
+def _examples_of(cells: dict[str, Any], groups: dict[str, str]) -> list[Example]:
+    """One row's example, or its minimal pair."""
+    category = item = None
+    if "group" in cells:
+        name = _name(cells["group"]) or "(empty)"
+        category = groups.setdefault(name.casefold(), name)
+    if "item" in cells and not (item := _name(cells["item"]).casefold()):
+        raise InputError("no item: with data.item_column, every row needs one")
+    if "good" in cells:
+        good, bad = _sentence(cells["good"] or ""), _sentence(cells["bad"] or "")
+        if not (good and bad):
+            raise InputError("a pair needs both of its sentences")
+        pair = item or good
+        return [Example(good, True, pair, category), Example(bad, False, pair, category)]
+    sentence, written = _sentence(cells["sentence"]), cells.get("label", True)
+    if (label := meaning_of(written)) is None:
+        found = f"label {quoted(written)}" if _name(written) else "no label"
+        raise InputError(f"{found}: a label is 1 or 0, true or false, yes or no, good or bad")
+    return [Example(sentence, label, item, category)]
+
+
+def _sentence(cell: object) -> str:
+    if isinstance(cell, list):
+        return listed(cell)
+    if cell is None:
+        raise InputError("no sentence")
+    if not isinstance(cell, str):
+        raise InputError(f"the sentence must be text in quotes, not {quoted(cell)}")
+    return tidied(cell)
+
+
+def _name(cell: object) -> str:
+    return tidied("" if cell is None else str(cell))
+
+
+def _counts(rows: list[Row]) -> list[float]:
+    if not any("count" in cells for _, cells in rows):
+        return []
+    written = [(line, str(cells.get("count")).strip()) for line, cells in rows]
+    for line, count in written:
+        if not re.fullmatch(r"[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?", count):
+            cause = "write a count as a plain number, such as 1200 or 0.5"
+            raise LineError(line, f"count {quoted(count)}: {cause}")
+    dotted = [(line, count) for line, count in written if "." in count]
+    if 0 < len(dotted) < len(written) and all(_THOUSANDS.fullmatch(count) for _, count in dotted):
+        line, count = dotted[0]
+        raise LineError(line, f"count {count}: is the dot a decimal point? If not, remove it")
+    return [float(count) for _, count in written]
+
+
+def _judging_stars(examples: list[Example], path: str | Path) -> int:
+    """How many sentences have a star that repeats their label, and so would give it away."""
+    starred = [example for example in examples if _STAR.match(example.text)]
+    good = [example.text for example in starred if example.label]
+    if 2 * len(good) >= len(starred):
+        return 0
+    inner = {word for example in examples for word in example.text.split()[1:]}
+    if any(example.text.split()[0] in inner for example in starred):
+        return 0  # Here the star is part of a symbol.
+    if good:
+        raise InputError(
+            f"{path}: {quoted(good[0])} is labelled good, but has a star as the bad sentences do: "
+            "correct its label, or remove the star"
+        )
+    return len(starred)

@@ -1,121 +1,379 @@
-"""Reading the rows of CSV and TSV, once their layout is known."""
+"""Files with columns: CSV, TSV and JSON. Their rows become `Row`s, whose cells have roles.
+
+The roles are those of the `data.*_column` keys: sentence, label, good, bad, count, group and item.
+"""
 
 import csv
 import io
+import json
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from gramnet.text.columns import Columns
-from gramnet.text.fields import Found, Line, RowError, as_label, quoted
-from gramnet.text.table_detection import SEPARATORS, Table, find_lone_header, is_named_a_table
+from gramnet.errors import InputError
+from gramnet.text.examples import meaning_of
 
-_OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
+Line = tuple[int, str]  # its number, and its text
+Row = tuple[int, dict[str, Any]]  # its first line's number, and a cell for each role
+Cells = tuple[int, list[Any]]  # its first line's number, and all its cells
+Layout = dict[str, int]  # each role's column
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
+TOP_LINES = 50  # A file's form is told from this many lines that aren't blank.
+NUMBER = re.compile(r"[0-9][0-9.,]*(?:[eE][-+]?[0-9]+)?")
+LANGUAGE_MODEL_HINT = "experiment=language_model learns from strings without labels"
+_PAIR_HINT = "for minimal pairs, set data.good_column and data.bad_column"
+
+_NOUN = "(?:sentences?|sent|sen|text|string|example)"
+_GOOD = "(?:good|grammatical|gram|acceptable|correct|well_?formed)"
+_BAD = "(?:bad|ungrammatical|ungram|unacceptable|incorrect|wrong|ill_?formed)"
+# For each role, the usual names of its column. A later pattern counts only if no earlier one fits.
+_USUAL_NAMES = {
+    "sentence": ["sentences?|text|string"],
+    "label": ["labels?|acceptable|acceptability|grammatical|grammaticality"],
+    "good": ["sentence_good", f"{_NOUN}_?{_GOOD}|{_GOOD}(?:_?{_NOUN})?"],
+    "bad": ["sentence_bad", f"{_NOUN}_?{_BAD}|{_BAD}(?:_?{_NOUN})?"],
+    "count": ["counts?|freq|frequency|freq_?count|occurrences"],
+}
+_WORD_COLUMN = "words?|form|word_?form"  # the sentence column of a frequency list
+_MAY_BE_COUNTS = re.compile(r"count(?!r|y)|freq|weight|^n$")
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"\t]|"")*+"(?![^\t\n])')
+_OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
 
 
-def read_table(text: str, table: Table) -> Found:
-    examples = []
-    source = text.split("\n")
-    for number, cells in _rows(source, table):
-        if table.header is not None and cells == table.header:
-            continue
-        if len(cells) != table.width:
-            cells = _fitted(cells, source[number - 1], table, number)
-        examples += table.layout.examples(cells, number)
-    table.layout.check(examples, table.first_line)
-    return Found(examples, _form(table), table.layout.other is not None)
+class LineError(Exception):
+    """A fault in one line. The reader adds the file's name."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
 
 
-def one_column(lines: list[Line], columns: Columns, name: str) -> tuple[str | None, list[Line]]:
-    """The header, if there is one, and the cells of a file that has one sentence a row."""
-    is_table, place = is_named_a_table(name), find_lone_header(lines, columns, name)
-    rows = lines if place is None else lines[place + 1 :]
-    return None if place is None else lines[place][1], list(_unquoted(rows)) if is_table else rows
+class Rows(NamedTuple):
+    """What any format's reader finds."""
+
+    rows: list[Row]
+    form: str  # completes "Read FILE as ..."
 
 
-def _unquoted(lines: list[Line]) -> Iterator[Line]:
-    """Undo a spreadsheet's quotes. Any other quote or comma is part of its sentence."""
+def quoted(value: object) -> str:
+    """A value for a message, cut short."""
+    shown = repr(value)
+    return shown if len(shown) <= 80 else f"{shown[:77]}..."
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Finds the roles' columns in a header, by the names that the user gave or by usual ones."""
+
+    given: dict[str, str]  # by role
+    needs_labels: bool
+
+    def __post_init__(self) -> None:
+        names = {role: _plain(name) for role, name in self.given.items()}
+        for one, other in (("sentence", "label"), ("good", "bad")):
+            if one in names and names[one] == names.get(other):
+                raise InputError(f"data.{one}_column and data.{other}_column name the same column")
+        if self._names_a_pair and names.keys() & {"sentence", "label"}:
+            raise InputError(
+                "data.good_column and data.bad_column name a minimal pair, which has no use for "
+                "data.sentence_column or data.label_column"
+            )
+
+    @property
+    def chosen(self) -> bool:
+        """Whether the user named a column of sentences or of labels."""
+        return bool(self.given.keys() & {"sentence", "label", "good", "bad"})
+
+    @property
+    def _names_a_pair(self) -> bool:
+        return bool(self.given.keys() & {"good", "bad"})
+
+    def places(self, names: Sequence[str]) -> dict[str, list[int]]:
+        """For each role that any of these names could have, the columns."""
+        plain = [_plain(name) for name in names]
+        given = {role: _plain(name) for role, name in self.given.items()}
+        taken = {name for role, name in given.items() if role in _USUAL_NAMES}
+        free = [(at, name) for at, name in enumerate(plain) if name not in taken]
+
+        def usual(*patterns: str) -> list[int]:
+            fits = ([at for at, name in free if re.fullmatch(each, name)] for each in patterns)
+            return next(filter(None, fits), [])
+
+        found = {role: usual(*patterns) for role, patterns in _USUAL_NAMES.items()}
+        for role, wanted in given.items():
+            found[role] = [at for at, name in enumerate(plain) if name == wanted]
+        if "sentence" not in given and (found["count"] or "count" in given):
+            found["sentence"] = found["sentence"] or usual(_WORD_COLUMN)
+        return {role: columns for role, columns in found.items() if columns}
+
+    def roles(self, names: Sequence[str]) -> list[str]:
+        """The roles in which these columns make a table. Empty if they lack one that is needed."""
+        found = self.places(names).keys()
+        if {"sentence", "label"} <= found and not self._names_a_pair:
+            return ["sentence", "label"]
+        if {"good", "bad"} <= found and (self._names_a_pair or not self.chosen):
+            return ["good", "bad"]
+        if "sentence" not in found or self.needs_labels or {"label", "good", "bad"} & {*self.given}:
+            return []
+        return ["sentence", "count"] if "count" in found else ["sentence"]
+
+    def layout(self, names: Sequence[str], line: int, body: Sequence[Cells]) -> Layout:
+        """Each role's column in the rows under these names. A table with doubts is refused."""
+        if not (roles := self.roles(names)):
+            raise self.missing(names, line)
+        found = self.places(names)
+        for role in roles:
+            if len(found[role]) > 1:
+                what = f"{role} sentence" if role in ("good", "bad") else role
+                raise LineError(
+                    line,
+                    f"{' and '.join(quoted(names[at]) for at in found[role])} could each be the "
+                    f"{what}: rename one, or choose with data.{role}_column",
+                )
+        for role in sorted(self.given.keys() & {"count", "group", "item"}):
+            if len(found.get(role, ())) == 1:
+                roles.append(role)
+            elif (role, self.given[role].lower()) != ("count", "none"):
+                among = ", ".join(map(quoted, names[:12]))
+                raise LineError(
+                    line, f"data.{role}_column={self.given[role]} must be exactly one of {among}"
+                )
+        layout = {role: found[role][0] for role in roles}
+        self._refuse_other_readings(layout, names, line, body)
+        return layout
+
+    def _refuse_other_readings(
+        self, layout: Layout, names: Sequence[str], line: int, body: Sequence[Cells]
+    ) -> None:
+        """Refuse a table whose cells suggest other roles than its header does."""
+
+        def cells(column: int) -> Iterator[str]:
+            return (str(row[column]).strip() for _, row in body)
+
+        def are_labels(column: int) -> bool:
+            return all(meaning_of(cell) is not None for cell in cells(column))
+
+        # Columns called just "good" and "bad" may hold votes on a sentence in another column.
+        if "good" in layout and body and not self.chosen:
+            sides = layout["good"], layout["bad"]
+            is_bare = re.fullmatch(_GOOD, _plain(names[sides[0]]))
+            votes = (re.fullmatch(r"[\d.,%]+", cell) for at in sides for cell in cells(at))
+            if is_bare and (all(votes) or all(map(are_labels, sides))):
+                raise LineError(line, f"the good and bad columns hold no sentences; {_PAIR_HINT}")
+        for at, name in enumerate(names):
+            if layout.keys() & {"label", "good"} or at in layout.values():
+                continue
+            if not self.chosen and are_labels(at) and False in map(meaning_of, cells(at)):
+                raise LineError(
+                    line,
+                    f"column {at + 1} seems to hold labels: name it with data.label_column, or "
+                    "set data.sentence_column to take every sentence",
+                )
+            is_open = "count" not in layout and "count" not in self.given
+            if is_open and _MAY_BE_COUNTS.search(_plain(name)):
+                raise LineError(
+                    line,
+                    f"{quoted(name)} may say how often each sentence comes: if so, name it with "
+                    "data.count_column; if not, set data.count_column=none",
+                )
+
+    def missing(self, names: Sequence[str], line: int) -> LineError:
+        """The error for a header that lacks a column."""
+        found = self.places(names)
+        if self._names_a_pair:
+            role = "bad" if "good" in found else "good"
+        else:
+            role = "label" if "sentence" in found else "sentence"
+        among = f"among {', '.join(map(quoted, names[:12]))}"
+        if role in self.given:
+            name = quoted(self.given[role])
+            return LineError(line, f"no column {name} (data.{role}_column) {among}")
+        hints = [f"call it {role!r}, or set data.{role}_column"]
+        hints += [_PAIR_HINT] * (not self.chosen)
+        hints += [LANGUAGE_MODEL_HINT] * (role == "label" and self.needs_labels)
+        return LineError(line, f"no {role} column {among}: {'; '.join(hints)}")
+
+
+def _plain(name: str) -> str:
+    """A column's name without case or decoration: "# My Text:" gives "my_text"."""
+    composed = unicodedata.normalize("NFC", name)
+    return re.sub(r"[\s_-]+", "_", composed.strip(' \t\xa0\ufeff"#*?:').casefold())
+
+
+def _described(layout: Layout, names: Sequence[str]) -> str:
+    nouns = {"good": "good sentences", "bad": "bad ones"}
+    return ", ".join(f"{nouns.get(role, f'{role}s')} in {names[at]}" for role, at in layout.items())
+
+
+def _by_role(cells: Cells, layout: Layout) -> Row:
+    return cells[0], {role: cells[1][at] for role, at in layout.items()}
+
+
+def read_json(text: str, columns: Columns) -> Rows:
+    """JSON Lines, or one array of the same objects. An object's keys are its header."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    between = re.compile(r"[\s,\ufeff]*")
+    array = re.fullmatch(r"\s*\[(.*)\]\s*", text, re.DOTALL)
+    position, end = array.span(1) if array else (0, len(text))
+    records: list[tuple[tuple[str, ...], Cells]] = []
+    bodies: dict[tuple[str, ...], list[Cells]] = defaultdict(list)
+    line, start = 1, 0
+    while (gap := between.match(text, position)) and gap.end() < end:
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        try:
+            record, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise LineError(line, f"not valid JSON: {getattr(error, 'msg', error)}") from error
+        if not isinstance(record, dict):
+            raise LineError(line, 'expected an object such as {"sentence": "...", "label": 1}')
+        keys, cells = tuple(record), (line, list(record.values()))
+        records.append((keys, cells))
+        bodies[keys].append(cells)
+    layouts = {keys: columns.layout(keys, body[0][0], body) for keys, body in bodies.items()}
+    forms = {_described(layout, [*map(quoted, keys)]): None for keys, layout in layouts.items()}
+    return Rows(
+        [_by_role(cells, layouts[keys]) for keys, cells in records],
+        f"{'a JSON array' if array else 'JSON Lines'} ({'; or '.join(forms)})",
+    )
+
+
+def _without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
+    record = dict(members)
+    if len(record) < len(members):
+        name = Counter(name for name, _ in members).most_common(1)[0][0]
+        raise ValueError(f"an object holds {quoted(name)} twice")
+    return record
+
+
+def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
+    """A table of several columns, under a header and any title. None if no line is a header."""
+    for place, (number, line) in enumerate(lines[:TOP_LINES]):
+        for separator in SEPARATORS:
+            names = cells_of(line, separator)
+            if len(names) < 2 or not (roles := columns.roles(names)):
+                continue
+            # "text,grammatical" may be a row of data, and ", text," a piece of prose.
+            is_certain = len(roles) == 2 and all(meaning_of(name) is None for name in names)
+            wide = [each for each in lines[:place] if _is_row(each[1], separator, len(names))]
+            has_number = not columns.chosen and any(map(NUMBER.fullmatch, names))
+            if not is_certain and (wide or has_number or _is_prose(line)):
+                continue
+            for above, title in wide:
+                if any(meaning_of(cell) is not None for cell in cells_of(title, separator)):
+                    raise LineError(
+                        above, f"a row with a label stands above line {number}'s header"
+                    )
+            rows = _rows(lines[place + 1 :], separator, len(names), "good" not in roles)
+            body = [row for row in rows if row[1] != names]  # Joined files repeat their header.
+            layout = columns.layout(names, number, body)
+            where = f", with its header on line {number}" if number > 1 else ""
+            described = _described(layout, [quoted(name.strip()) for name in names])
+            form = f"a table separated by {SEPARATORS[separator]}{where} ({described})"
+            return Rows([_by_role(row, layout) for row in body], form)
+    return None
+
+
+def refuse_incomplete_header(lines: list[Line], columns: Columns) -> None:
+    """Say what a header lacks, if the first row of several cells has a column's usual name."""
+    for separator in SEPARATORS:
+        rows = (each for each in lines[:TOP_LINES] if _is_row(each[1], separator))
+        number, line = next(rows, (0, ""))
+        names = cells_of(line, separator)
+        words = [name for name in names if meaning_of(name) is None]
+        is_named = columns.places(words) or Columns({}, True).places(words)
+        is_counted_word = len(names) == 2 and NUMBER.fullmatch(names[1])  # as in "text,55"
+        if is_named and not (_is_prose(line) or is_counted_word):
+            raise columns.missing(names, number)
+
+
+def read_without_header(lines: list[Line], separator: str, layout: Layout) -> Rows:
+    """A table whose layout was told from its cells."""
+    width = max(layout.values()) + 1
+    described = _described(layout, [f"column {at + 1}" for at in range(width)])
+    return Rows(
+        [_by_role(row, layout) for row in _rows(lines, separator, width)],
+        f"a table separated by {SEPARATORS[separator]}, without a header ({described})",
+    )
+
+
+def unquoted(lines: list[Line]) -> Iterator[Line]:
+    """Undo a spreadsheet's quotes in one column. Other quotes and commas belong to the sentence."""
     rest = iter(lines)
     for number, line in rest:
-        parts = [line.strip()]
-        if _OPEN_CELL.fullmatch(parts[0]):
-            for _, following in rest:
-                parts.append(following.strip())
-                if not _OPEN_CELL.fullmatch(f'"{following}'):
-                    break
-        cell = " ".join(parts)
-        if is_quoted := cell.endswith('"') and _OPEN_CELL.fullmatch(cell[:-1]):
+        cell = line.strip()
+        while _OPEN_CELL.fullmatch(cell):
+            following = next(rest, None)
+            if following is None or len(cell) > csv.field_size_limit():
+                raise LineError(number, "a quote opens here, and no row ends by closing it")
+            cell += f" {following[1].strip()}"
+        if cell.endswith('"') and _OPEN_CELL.fullmatch(cell[:-1]):
             cell = cell[1:-1].replace('""', '"')
-        if not is_quoted and _OPEN_CELL.fullmatch(parts[0]):
-            raise RowError(number, "a quote opens here, and no row ends by closing it")
+        elif cell != line.strip():
+            raise LineError(number, "a quote opens here, and no row ends by closing it")
         yield number, cell
 
 
-def _form(table: Table) -> str:
-    form = f"a table separated by {SEPARATORS[table.separator]}"
-    if table.header is None:
-        names = [f"column {number}" for number in range(1, table.width + 1)]
-        return f"{form}, without a header ({table.layout.described(names)})"
-    place = f", with its header on line {table.first_line - 1}" if table.first_line > 2 else ""
-    return f"{form}{place} ({table.layout.described([quoted(x.strip()) for x in table.header])})"
+def cells_of(line: str, separator: str) -> list[str]:
+    """Split one line leniently, to see what kind of line it is."""
+    if separator == "\t":
+        return [cell.strip('"') for cell in line.split("\t")]
+    line = line[: csv.field_size_limit() - 1]
+    return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
 
 
-def _rows(source: list[str], table: Table) -> Iterator[tuple[int, list[str]]]:
-    """Yield each non-blank row with the number of its first line."""
-    body = "\n".join(source[table.first_line - 1 :])
-    # Spreadsheets quote cells in TSV too; one quote that they would not write makes all literal.
-    literal = table.separator == "\t" and '"' in _QUOTED_TAB_CELL.sub("", body)
+def _is_row(line: str, separator: str, width: int | None = None) -> bool:
+    """Whether the line fills several cells, which a title doesn't."""
+    cells = cells_of(line, separator)
+    return sum(map(bool, cells)) > 1 and width in (None, len(cells)) and f"{separator} " not in line
+
+
+def _is_prose(line: str) -> bool:
+    """Whether the line's commas or semicolons are those of running text."""
+    pieces = re.split("[,;] ", line.strip())
+    is_long = any(piece.count(" ") > 2 for piece in pieces)
+    return len(pieces) > 1 and "\t" not in line and (is_long or pieces[-1].endswith((*".,;!",)))
+
+
+def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) -> Iterator[Cells]:
+    """Each row that isn't blank, with `width` cells. `one_text`: a row has just one sentence."""
+    body = "\n".join(line for _, line in lines)
+    # Spreadsheets quote cells in TSV too. One quote that they would not write makes all literal.
+    is_literal = separator == "\t" and '"' in _QUOTED_TAB_CELL.sub("", body)
+    quoting = csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        io.StringIO(body),
-        delimiter=table.separator,
-        quoting=csv.QUOTE_NONE if literal else csv.QUOTE_MINIMAL,
-        skipinitialspace=True,
-        strict=True,
+        io.StringIO(body), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
     )
-    number = table.first_line
+    start = 0  # the next row's place in `lines`
     try:
         for cells in reader:
-            following = table.first_line + reader.line_num
-            if following > number + 1:
-                _refuse_swallowed_rows(cells, table, number)
-            if "".join(cells).strip():
-                yield number, cells
-            number = following
+            (number, line), start = lines[start], reader.line_num
+            if lines[start - 1][0] > number and any(_holds_a_row(c, separator) for c in cells):
+                raise LineError(number, "a quote opens here and closes in a later row")
+            if not "".join(cells).strip():
+                continue
+            if len(cells) > width and "".join(cells[width:]).strip():
+                # A comma typed inside a sentence has a space after it; one between cells has none.
+                typed = re.split(rf"{re.escape(separator)}(?! )", line)
+                if separator not in ",;" or len(typed) != width or not one_text:
+                    raise LineError(
+                        number,
+                        f"{len(cells)} cells where {width} are expected: put a sentence that "
+                        f"holds {separator!r} in quotes",
+                    )
+                cells = typed
+            yield number, [*cells, *[None] * width][:width]
     except csv.Error as error:
-        raise RowError(
-            number,
-            f"a quote is misplaced or a cell is too long ({error}): "
-            'put the whole sentence in quotes, and write "" for each quote inside it',
+        raise LineError(
+            lines[start][0],
+            f"a quote is misplaced or a cell is too long ({error}): put the whole sentence in "
+            'quotes, and write "" for each quote inside it',
         ) from error
 
 
-def _refuse_swallowed_rows(cells: list[str], table: Table, number: int) -> None:
+def _holds_a_row(cell: str, separator: str) -> bool:
     """Two stray quotes turn the rows between them into one cell, labels and all."""
-    for cell in cells:
-        if "\n" in cell and any(
-            table.separator in line
-            and any(as_label(piece) is not None for piece in line.split(table.separator))
-            for line in cell.split("\n")
-        ):
-            raise RowError(number, "a quote opens here and closes in a later row")
-
-
-def _fitted(cells: list[str], line: str, table: Table, number: int) -> list[str]:
-    """Bring a row to the table's width, where that is beyond doubt."""
-    layout = table.layout
-    surplus = len(cells) - table.width
-    if surplus < 0:
-        if len(cells) <= layout.sentence:
-            raise RowError(number, f"no sentence: the row has {len(cells)} of {table.width} cells")
-        return cells + [""] * -surplus
-    if not "".join(cells[table.width :]).strip():
-        return cells[: table.width]
-    # A comma typed inside a sentence has a space after it; one between cells has none.
-    pieces = re.split(rf"{re.escape(table.separator)}(?! )", line)
-    if table.separator in ",;" and len(pieces) == table.width and not layout.paired:
-        return pieces
-    raise RowError(
-        number,
-        f"{len(cells)} cells where {table.width} are expected: "
-        f"put a sentence that holds {table.separator!r} in quotes",
-    )
+    pieces = re.split(rf"[\n{separator}]", cell) if "\n" in cell and separator in cell else []
+    return any(meaning_of(piece) is not None for piece in pieces)
