@@ -42,7 +42,10 @@ def described(part: Any) -> Any:
     if isinstance(part, np.generic):
         return part.item()
     if hasattr(part, "__qualname__"):
-        return {TARGET: f"{part.__module__}.{part.__qualname__}", "_partial_": True}
+        # A function of torch's, such as torch.tanh, is found under its short name alone.
+        is_short = getattr(sys.modules.get(part.__module__), part.__name__, None) is part
+        name = part.__name__ if is_short else part.__qualname__
+        return {TARGET: f"{part.__module__}.{name}", "_partial_": True}
     try:
         return _PLAIN_VALUE.validate_python(list(part) if isinstance(part, tuple) else part)
     except ValidationError:

@@ -156,7 +156,11 @@ def test_unspaced_strings_are_stopped_and_then_read_by_character(train, refusal,
 
 
 def test_the_torch_backend_calls_no_kernel_of_training_or_the_gas(train, tmp_path, monkeypatch):
-    for name in ("training.fused_sgd._epochs", "gas.kernels.grow", "gas.kernels.two_nearest"):
+    for name in (
+        "tasks.classifier.equations._epochs",
+        "gas.kernels.grow",
+        "gas.kernels.two_nearest",
+    ):
         monkeypatch.setattr(f"gramnet.{name}", None)
     keys = ["training.epochs=1", "extract.max_units=8", "extract.rounds=1"]
     assert train(tmp_path, "backend=torch", *keys)["gng/units"] == 8

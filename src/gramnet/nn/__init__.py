@@ -1,1 +1,1 @@
-"""The Elman cell, and the networks that are built on it."""
+"""Recurrent cells, the networks that are built on them, and frozen pretrained models."""

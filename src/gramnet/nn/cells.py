@@ -1,14 +1,17 @@
-"""The Elman cell, and gated cells in the same shape for comparison.
+"""The Elman cell, gated cells for comparison, and the rules that a user's cell must keep.
 
 A cell is a module made by `Cell(input_size, units)`, whose `forward(inputs, state)` gives the next
-state. Ours split that in two: `drive` is the input's share of each potential, where training adds
-its noise, and `advance` does the rest.
+state. Ours split that in two. `drive` gives the input's share of each unit's *potential*, its sum
+before the activation; training adds its noise there. `advance` does the rest. A user's cell may do
+the same.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+
+from gramnet.errors import InputError
 
 
 class ElmanCell(nn.Module):
@@ -32,6 +35,8 @@ class ElmanCell(nn.Module):
 
 
 class GRUCell(nn.GRUCell):
+    """torch's cell, with its step in two parts."""
+
     def drive(self, inputs: Tensor) -> Tensor:
         return nn.functional.linear(inputs, self.weight_ih, self.bias_ih)
 
@@ -67,3 +72,42 @@ class LSTMCell(nn.Module):
 
 
 CELLS = {"elman": ElmanCell, "gru": GRUCell, "lstm": LSTMCell}
+
+
+def has_drive(cell: Any) -> bool:
+    """Whether the cell makes its step in the two parts."""
+    return hasattr(cell, "drive") and hasattr(cell, "advance")
+
+
+@torch.no_grad()
+def check_users_cell(cell: Any, twin: Any, input_size: int) -> None:
+    """Try one step, to name a mistake before any training. `twin` is made in the same way."""
+    inputs, state = torch.rand(2, input_size), torch.rand(2, cell.state_size)
+    rule = (
+        f"model.cell: forward(inputs, state) must take [batch, {input_size}] and "
+        f"[batch, {cell.state_size}], and give one tensor of the state's shape"
+    )
+    try:
+        after = cell.eval()(inputs, state)
+        in_two_parts = cell.advance(cell.drive(inputs), state) if has_drive(cell) else after
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(f"{rule}; it fails with: {error}") from error
+    finally:
+        cell.train()
+    if not isinstance(after, Tensor) or after.shape != state.shape:
+        raise InputError(f"{rule}; it gives {getattr(after, 'shape', type(after).__name__)}")
+    if not _agree(after, in_two_parts):
+        raise InputError(
+            "model.cell: forward(inputs, state) differs from advance(drive(inputs), state)"
+        )
+    twin.load_state_dict(cell.state_dict())
+    if not _agree(after, twin.eval()(inputs, state)):
+        raise InputError(
+            "model.cell: two such cells with one state_dict give different states, so the trained "
+            "one could not be kept: make each random tensor a parameter or a persistent buffer, "
+            "and draw nothing at random outside training mode"
+        )
+
+
+def _agree(one: Tensor, other: Tensor) -> bool:
+    return one.shape == other.shape and torch.allclose(one, other, atol=1e-5)

@@ -1,5 +1,9 @@
-"""A recurrent cell between an input layer and a layer of output units."""
+"""Networks: a recurrent cell between an input layer and a layer of output units.
 
+`Network` judges a whole sequence, and `LanguageNetwork` predicts each next symbol.
+"""
+
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -8,15 +12,18 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
-from gramnet.nn.batch import Batch
-from gramnet.nn.cell_checks import check_users_cell
-from gramnet.nn.cells import CELLS, ElmanCell, GRUCell, LSTMCell
-from gramnet.nn.recurrence import drive_of, unroll
+from gramnet.nn.cells import CELLS, ElmanCell, GRUCell, LSTMCell, check_users_cell
+from gramnet.nn.recurrence import Batch, drive_of, full_precision, unroll
 from gramnet.parts import Part, made, maker_of, one_of
 from gramnet.sections import Positive, Section, Width
 from gramnet.sequences import Sequences
 
-_OURS_FOR_TORCHS: dict[Any, Any] = {nn.GRUCell: GRUCell, nn.LSTMCell: LSTMCell}
+# Where a user names one of torch's cells, ours is the same cell with its step in two parts.
+_OUR_VERSION: dict[Any, Any] = {nn.GRUCell: GRUCell, nn.LSTMCell: LSTMCell}
+_POTENTIALS_AT_ONCE = 2**22
+_STRINGS_AT_ONCE = 512
+_MOST_UNTIED_SYMBOLS = 256
+_UNTIED_WIDTH = 32  # of a symbol's vector
 
 
 class Architecture(Section):
@@ -33,7 +40,7 @@ class Architecture(Section):
         maker = maker_of(self.cell, CELLS)
         if not getattr(maker, "keywords", None):
             maker = getattr(maker, "func", maker)
-            maker = _OURS_FOR_TORCHS.get(maker, maker)
+            maker = _OUR_VERSION.get(maker, maker)
         options = {"activation": self.activation} if maker is ElmanCell else {}
         make = partial(made, maker, "model.cell", input_size, self.units, **options)
         cell = make()
@@ -42,7 +49,7 @@ class Architecture(Section):
         if not hasattr(cell, "state_size"):
             cell.state_size = self.units  # type: ignore[assignment]
         if not isinstance(self.cell, str):
-            with torch.random.fork_rng(devices=[]):
+            with torch.random.fork_rng(devices=[]), full_precision():
                 check_users_cell(cell, make(), input_size)
         return cell
 
@@ -66,6 +73,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def initialise(self) -> None:
+        """Draw new weights."""
         is_ours = self._has_our_cell
         for layer in self.modules() if is_ours else (self.embedding, self.readout):
             if isinstance(layer, nn.Linear | nn.Embedding | nn.RNNCellBase):
@@ -91,14 +99,20 @@ class Network(nn.Module):
         return type(self.cell) in CELLS.values()
 
     def start(self) -> Tensor:
+        """The state before the first input."""
         return self.readout.weight.new_zeros(self.cell.state_size)
 
+    @full_precision()
     def step(self, states: Tensor, inputs: Tensor) -> Tensor:
+        """Each state after one more input, [batch, state size]."""
         return self.cell(self.embedding(inputs), states)
 
+    @full_precision()
     def potentials(self, states: Tensor) -> Tensor:
+        """The output units' sums, before any activation, [batch, outputs]."""
         return self.readout(states[:, : self.architecture.units])
 
+    @full_precision()
     def forward(
         self,
         batch: Batch,
@@ -124,14 +138,75 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def final_potentials(self, sequences: Sequences) -> Tensor:
-        """[sequences, outputs], on the host."""
+        """The potentials after each sequence's last step, [sequences, outputs], on the host."""
         batches = (batch.to(self.readout.weight.device) for batch in Batch.in_order(sequences))
         return torch.cat([self.potentials(self(batch)[batch.last]) for batch in batches]).cpu()
 
     def scores(self, sequences: Sequences) -> np.ndarray:
+        """Each sequence's `score`."""
         return score(self.final_potentials(sequences)).numpy()
 
 
 def score(potentials: Tensor) -> Tensor:
     """From 0 to 1, and over 0.5 where the "grammatical" unit is the more active."""
     return potentials.softmax(dim=1)[:, 0]
+
+
+class LanguageArchitecture(Architecture):
+    """A language model's `model` section."""
+
+    embedding: Width | None  # type: ignore[assignment]  # None suits the alphabet.
+
+
+class LanguageNetwork(Network):
+    """The index after the last symbol's is the boundary: read first, and predicted last."""
+
+    def __init__(self, architecture: LanguageArchitecture, symbols: int):
+        # A rare word learns far sooner if one vector serves to read and to predict it.
+        is_tied = architecture.embedding is None and symbols > _MOST_UNTIED_SYMBOLS
+        width = architecture.units if is_tied else architecture.embedding or _UNTIED_WIDTH
+        sized = architecture.model_copy(update={"embedding": width})
+        super().__init__(sized, symbols + 1, symbolic=True, outputs=symbols + 1)
+        self.boundary = symbols
+        if is_tied:
+            assert isinstance(self.embedding, nn.Embedding)
+            self.embedding.weight = self.readout.weight
+            if isinstance(self.cell, ElmanCell) and architecture.init_range is None:
+                # These vectors are short, and the latest word tells most about the next.
+                self.cell.input.weight.data.mul_(2)
+                self.cell.recurrent.weight.data.diagonal().sub_(0.5)
+
+    def framed(self, strings: Sequences) -> tuple[Sequences, np.ndarray]:
+        """What is read, and for each of its values what should then be predicted."""
+        read = np.insert(strings.values, strings.offsets[:-1], self.boundary)
+        wanted = np.insert(strings.values, strings.offsets[1:], self.boundary)
+        return Sequences.of_flat(read, strings.lengths + 1), wanted.astype(np.int64)
+
+    @torch.no_grad()
+    def surprisals(self, strings: Sequences) -> Sequences:
+        """Minus the natural log probability of each symbol, and then of the end."""
+        read, wanted = self.framed(strings)
+        found = np.empty(len(wanted))
+        for places, states in self._states(read):
+            targets = torch.from_numpy(wanted[places]).to(states.device)
+            losses = nn.functional.cross_entropy(self.potentials(states), targets, reduction="none")
+            found[places] = losses.cpu().numpy()
+        return Sequences(found, read.offsets)
+
+    def _states(self, read: Sequences) -> Iterator[tuple[np.ndarray, Tensor]]:
+        """Places in `read.values` and the states there, in pieces that bound the memory."""
+        rows = max(1, _POTENTIALS_AT_ONCE // (self.boundary + 1))
+        for batch in Batch.in_order(read, _STRINGS_AT_ONCE):
+            states = self(batch.to(self.readout.weight.device))[1:]
+            for places, some in zip(batch.places.split(rows), states.split(rows), strict=True):
+                yield places.numpy(), some
+
+
+def log_probabilities(surprisals: Sequences) -> np.ndarray:
+    """For each string, its end included."""
+    return -np.add.reduceat(surprisals.values, surprisals.offsets[:-1])
+
+
+def perplexity(surprisals: Sequences) -> float:
+    """For each symbol, the end included."""
+    return float(np.exp(surprisals.values.mean()))

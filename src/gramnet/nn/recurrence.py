@@ -1,16 +1,75 @@
-"""Running a cell over a batch, and backpropagation through time."""
+"""Running a cell over a batch of sequences, and backpropagation through time."""
 
-from typing import Any
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.nn.batch import Batch
-from gramnet.nn.cells import ElmanCell
+from gramnet.nn.cells import ElmanCell, has_drive
+from gramnet.sequences import Sequences
 
 
-def has_drive(cell: Any) -> bool:
-    return hasattr(cell, "drive") and hasattr(cell, "advance")
+@contextmanager
+def full_precision() -> Iterator[None]:
+    """Switch a caller's `torch.autocast` off, as a block or a decorator.
+
+    Rounding errors grow along a sequence, so half precision would change the answers.
+    """
+    with ExitStack() as stack:
+        for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+            stack.enter_context(torch.autocast(device, enabled=False))
+        yield
+
+
+class Batch(NamedTuple):
+    """Sequences of different lengths, by time step and without padding.
+
+    The longest come first, so that step t works on the first `sizes[t]` sequences.
+    A network gives a state for each row of `inputs`, after the start state in row 0.
+    """
+
+    sizes: list[int]  # [longest]
+    inputs: Tensor  # [steps] symbols or [steps, features] vectors
+    places: Tensor  # [steps] each step's index in the sequences' `values`
+    owner: Tensor  # [steps] the sequence of the batch that each step belongs to
+    time: Tensor  # [steps] its position there
+    previous: Tensor  # [steps] the row of the state before it
+    lengths: Tensor  # [sequences]
+    last: Tensor  # [sequences] the row of the final state
+
+    @classmethod
+    def of(cls, sequences: Sequences, chosen: np.ndarray | None = None) -> "Batch":
+        """The `chosen` sequences, or all of them."""
+        chosen = np.arange(len(sequences)) if chosen is None else chosen
+        lengths = sequences.lengths[chosen]
+        order = np.argsort(-lengths, kind="stable")
+        running = np.arange(lengths.max())[:, None] < lengths[order]  # [longest, sequences]
+        time, rank = (np.ascontiguousarray(index) for index in np.nonzero(running))
+        rows = np.zeros((len(running) + 1, len(chosen)), dtype=np.int64)  # after t steps
+        owner = order[rank]
+        rows[time + 1, owner] = np.arange(1, len(time) + 1)
+        last = rows[lengths, np.arange(len(chosen))]
+        places = sequences.offsets[chosen][owner] + time
+        inputs = sequences.values.take(places, axis=0)
+        inputs = inputs.astype(np.int64) if inputs.dtype.kind == "i" else inputs
+        parts = (inputs, places, owner, time, rows[time, owner], lengths, last)
+        return cls(running.sum(1).tolist(), *map(torch.from_numpy, parts))
+
+    @classmethod
+    def in_order(cls, sequences: Sequences, size: int = 1024) -> Iterator["Batch"]:
+        """All the sequences, `size` at a time."""
+        for begin in range(0, len(sequences), size):
+            yield cls.of(sequences, np.arange(begin, min(begin + size, len(sequences))))
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(self.sizes, *(part.to(device, non_blocking=True) for part in self[1:]))
+
+    def by_sequence(self, values: Tensor) -> Tensor:
+        """A value for each step, reordered to one sequence after another."""
+        return values[torch.argsort(self.owner, stable=True)]
 
 
 def drive_of(cell: Any, inputs: Tensor) -> Tensor:
@@ -72,9 +131,9 @@ class _ElmanLoop(torch.autograd.Function):
         slopes = outputs * (1 - outputs) if ctx.logistic else 1 - outputs * outputs
         deltas = gradient[1:].clone()
         stops = [None] * len(sizes) if cuts is None else cuts.split(sizes)
-        after = None
+        after = None  # the deltas of the next time step
         steps = zip(deltas.split(sizes), slopes.split(sizes), stops, strict=True)
-        for delta, slope, stop in reversed(list(steps)):  # equation 4
+        for delta, slope, stop in reversed(list(steps)):  # the paper's equation 4
             if after is not None:
                 delta[: after.shape[0]].addmm_(after, weight)
             delta.mul_(slope)

@@ -9,8 +9,8 @@ from lightning import Callback
 from torch import nn
 
 from gramnet import Classifier
-from gramnet.run.training.fitting import fit_module
-from gramnet.run.training.trainer_options import TrainerOptions
+from gramnet.run.training.loop import fit_module
+from gramnet.run.training.recipe import TrainerOptions
 from gramnet.sequences import Sequences
 from gramnet.tasks.classifier.labelled import NO_HINT, LabelledSequences
 from gramnet.tasks.classifier.module import ClassifierModule

@@ -9,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet import Classifier
-from gramnet.run.training.optimisers import SearchThenConverge
+from gramnet.run.training.recipe import SearchThenConverge
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.bptt import first_trained_step
-from gramnet.tasks.classifier.fused_sgd import fused_epochs
+from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs
 from gramnet.tasks.classifier.labelled import LabelledSequences
 from gramnet.tasks.classifier.module import ClassifierModule
 
@@ -102,7 +101,7 @@ def test_kernel_and_autograd_follow_the_equations(seed, lengths, truncation):
     sizes = torch.tensor(lengths)
     first = first_trained_step(sizes, *truncation) if truncation else 0 * sizes
     network = fused.network
-    figures = fused_epochs(network.cell, network.readout, sequences, first.numpy(), orders, rates)
+    figures = kernel_epochs(network.cell, network.readout, sequences, first.numpy(), orders, rates)
     for found in (module, fused):
         for actual, wanted in zip(arrays(found), expected, strict=True):
             np.testing.assert_allclose(actual, wanted, rtol=0, atol=1e-12)
@@ -138,7 +137,7 @@ def test_the_empty_string_trains_only_the_output_bias():
     module.loss(sequences.batch(np.array([0])))[0].backward()
     torch.optim.SGD(module.parameters(), 0.2).step()
     first, orders = np.zeros(1, int), np.zeros((1, 1), int)
-    fused_epochs(fused.network.cell, fused.network.readout, sequences, first, orders, [0.2])
+    kernel_epochs(fused.network.cell, fused.network.readout, sequences, first, orders, [0.2])
     moved = [not np.array_equal(*pair) for pair in zip(before, arrays(fused), strict=True)]
     assert moved == [False, False, False, False, True]
     np.testing.assert_allclose(arrays(fused)[-1], arrays(module)[-1], atol=1e-14)

@@ -1,36 +1,34 @@
 """Training a network to judge sentences."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gramnet.nn.network import Architecture, Network, score
+from gramnet.run.training.module import Figures, TrainingModule
 from gramnet.run.training.recipe import ClassifierRecipe
-from gramnet.run.training.round_module import Figures, RoundModule
-from gramnet.tasks.classifier.bptt import first_trained_step, squared_error
-from gramnet.tasks.classifier.fused_sgd import fused_epochs
-from gramnet.tasks.classifier.label_metrics import balanced_accuracy
-from gramnet.tasks.classifier.labelled import NO_HINT, LabelledBatch, LabelledSequences
+from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs, squared_error
+from gramnet.tasks.classifier.labelled import (
+    NO_HINT,
+    LabelledBatch,
+    LabelledSequences,
+    balanced_accuracy,
+)
 from gramnet.tasks.classifier.teacher import Teaching, teach
 
 _MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.
 _STALLED_BELOW = 0.999  # training accuracy
-UNWATCHED_UPDATES = 40_000  # a call of the kernel, where nothing happens between rounds
+_KERNEL_UPDATES = 40_000  # in one call, where nothing needs to happen between rounds
 
 
-class _Epochs(NamedTuple):
-    """A step for the fused kernel: whole epochs, each in its own order."""
+class ClassifierModule(TrainingModule):
+    """With `fused`, the paper's compiled kernel makes the updates that autograd would.
 
-    orders: np.ndarray  # [epochs, sequences]
-
-
-class ClassifierModule(RoundModule):
-    """With `fused`, the compiled kernel makes the updates that autograd would.
-
-    Unless a callback is `watching` or there is validation data, it takes many rounds at a time.
+    Its epoch takes less time than Lightning's bookkeeping for one. So unless a user's callback is
+    watching, which needs an epoch to be an epoch, it makes many in one of Lightning's.
     """
 
     recipe: ClassifierRecipe
@@ -45,7 +43,7 @@ class ClassifierModule(RoundModule):
         *,
         seed: int = 0,
         fused: bool = False,
-        watching: bool = False,
+        watching: bool = False,  # unused: `fit_module` sets `is_watched`
     ):
         super().__init__(recipe, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
@@ -61,8 +59,9 @@ class ClassifierModule(RoundModule):
             self.state_readout = nn.Linear(size, states) if states else None
         share = float(train.labels.mean()) if recipe.balance else 0.5
         self._label_weights = (0.5 / share, 0.5 / (1 - share))  # grammatical, ungrammatical
-        self._fused, self._unwatched = fused, validation is None and not watching
-        self._kernel_figures: dict[int, Figures] = {}
+        self.attempts, self._fused = recipe.attempts, fused
+        if fused:
+            self.epoch_steps = 1
 
     @property
     def _pool(self) -> LabelledSequences:
@@ -71,7 +70,7 @@ class ClassifierModule(RoundModule):
 
     def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
         order = rng.permutation(len(self._pool))[: self.examples]
-        return np.array_split(order, self.recipe.batches(self.examples))
+        return np.array_split(order, self.epoch_steps)
 
     def batch(self, chosen: np.ndarray) -> LabelledBatch:
         return self._pool.batch(chosen)
@@ -88,6 +87,7 @@ class ClassifierModule(RoundModule):
         if recipe.balance:
             losses = losses * torch.where(labels, *self._label_weights)
         loss = losses.mean()
+        # The hints are each next symbol or, in a taught attempt, the teacher's states.
         readout, weight = self.hint_readout, recipe.hint_weight
         if self.progress.taught:
             readout, weight = self.state_readout, 1.0
@@ -97,6 +97,8 @@ class ClassifierModule(RoundModule):
         return loss, torch.cat([potentials.detach(), labels[:, None]], dim=1)
 
     def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+        if self._fused:  # a row for each epoch
+            return dict(zip(("train/error", "train/accuracy"), outputs.mean(0), strict=True))
         potentials, labels = outputs[:, :2], outputs[:, 2].bool()
         return {
             "train/error": squared_error(potentials, labels).mean(),
@@ -112,19 +114,19 @@ class ClassifierModule(RoundModule):
         accuracy = balanced_accuracy(score(potentials).numpy() > 0.5, labels)
         return {"val/balanced_accuracy": accuracy, "val/loss": loss.item()}
 
-    def merit(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Figures) -> list[float]:
         return [figures["val/balanced_accuracy"], figures["train/accuracy"], -figures["val/loss"]]
 
     def is_perfect(self, figures: Figures) -> bool:
         return figures["val/balanced_accuracy"] == figures["train/accuracy"] == 1
 
-    def tries_again(self, figures: Figures, best_merit: list[float]) -> bool:
+    def tries_again(self, figures: Figures, best_rank: list[float]) -> bool:
         progress = self.progress
         # The teacher fits the training set, so it also wins a tie with a network that doesn't.
-        teacher_is_ahead = [self._teaching.accuracy, 1.0] > best_merit[:2]
+        teacher_is_ahead = [self._teaching.accuracy, 1.0] > best_rank[:2]
         unfitted = figures["train/accuracy"] < _STALLED_BELOW
-        stalled = unfitted and best_merit[0] < 1 and not progress.taught
-        if progress.attempt + 1 >= self.recipe.attempts or not (stalled or teacher_is_ahead):
+        stalled = unfitted and best_rank[0] < 1 and not progress.taught
+        if not (stalled or teacher_is_ahead):
             return False
         self.restart()
         progress.taught = teacher_is_ahead
@@ -134,53 +136,48 @@ class ClassifierModule(RoundModule):
                 self.hint_readout.reset_parameters()
         return True
 
-    def steps_a_round(self) -> int:
-        return 1 if self._fused else super().steps_a_round()
-
-    def round_steps(self) -> Iterator[Any]:
+    def steps(self) -> Iterator[Any]:
+        """The kernel's one step is the order of the sentences, [epochs, sentences]."""
         if not self._fused:
-            yield from super().round_steps()
+            yield from super().steps()
             return
-        epochs = self.recipe.round_epochs(self.examples)
-        if self._unwatched:
-            epochs *= max(1, UNWATCHED_UPDATES // (epochs * self.examples))
+        epochs = 1 if self.is_watched else self.round_epochs
+        if not self.is_watched and self._validation is None:
+            epochs *= max(1, _KERNEL_UPDATES // (epochs * self.examples))
         shufflers = map(self.shuffler, self.epochs_ahead(epochs))
-        yield _Epochs(np.stack([rng.permutation(self.examples) for rng in shufflers]))
+        yield np.stack([rng.permutation(self.examples) for rng in shufflers])
 
-    def training_step(self, step: Any) -> Tensor | None:
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if not self._fused:
-            return super().training_step(step)
-        first_epoch, rates = self.progress.epoch, [self.end_epoch() for _ in step.orders]
+            return super().training_step(batch, batch_idx)
+        epochs, schedule = [self.begin_epoch()], self.trainer.lr_scheduler_configs[0].scheduler
+        for _ in batch[1:]:  # Lightning ends the last epoch; those before it end here.
+            self.progress.epoch += 1
+            schedule.step()
+            epochs.append(self.begin_epoch())
         lengths = torch.from_numpy(self._train.sequences.lengths)
         first_steps = self._first_steps(lengths)
-        figures = fused_epochs(
+        figures = kernel_epochs(
             self.network.cell,
             self.network.readout,
             self._train,
             (torch.zeros_like(lengths) if first_steps is None else first_steps).numpy(),
-            step.orders,
-            rates,
+            batch,
+            [epoch.rate for epoch in epochs],
         )
-        size = self.recipe.round_epochs(self.examples)
-        for start in range(0, len(rates), size):
-            end = min(start + size, len(rates))
-            error, accuracy = figures[start:end].mean(axis=0).tolist()
-            point = {"train/error": error, "train/accuracy": accuracy, "lr": rates[end - 1]}
-            self._kernel_figures[first_epoch + end] = point
+        for epoch, row in zip(epochs, torch.from_numpy(figures).split(1), strict=True):
+            epoch.outputs.append(row)
         return None
-
-    def round_figures(self) -> dict[int, Figures]:
-        figures, self._kernel_figures = self._kernel_figures, {}
-        return figures or super().round_figures()
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         states = checkpoint["callbacks"]
-        if self._fused and "digest" not in states:  # of format 1
+        if self._fused and "digest" not in states:  # Format 1 counted longer rounds.
             rounds = self.recipe.rounds_in_one_of_format_1(self.examples)
             states["supervisor"]["idle_rounds"] *= rounds
 
     def _first_steps(self, lengths: Tensor) -> Tensor | None:
+        """Where backpropagation stops in each sentence. None lets it reach every start."""
         if self.recipe.bptt == "epochwise":
             return None
         return first_trained_step(lengths, self.recipe.h, self.recipe.h_prime)

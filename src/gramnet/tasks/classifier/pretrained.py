@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from gramnet.errors import InputError
-from gramnet.nn.disk_cache import cached_file
-from gramnet.nn.frozen_model import load_frozen_model
-from gramnet.progress import ProgressBar
+from gramnet.nn.pretrained import load_frozen_model
 from gramnet.sequences import Sequences
 from gramnet.text.english.tagging import TAGGER
 from gramnet.text.symbols import Encoding
 
-_SENTENCES_AT_ONCE = 64
-_CACHE_VERSION = 2
+_USUAL_HEIGHT = 5 / 6  # of the layer: 10 of 12
 
 
 @dataclass(frozen=True)
@@ -53,48 +50,28 @@ class PretrainedEncoder:
         return Sequences.of_flat(inputs.numpy(), lengths)
 
     def _cached(self, encodings: Sequence[Encoding]) -> tuple[Tensor, list[int]]:
-        fingerprint = load_frozen_model(self.model, self.fingerprint).fingerprint
-        source = (self.model, fingerprint, self.layer, tuple(text for (text,) in encodings))
-        if self.cache is None:
-            return _vectors(*source, self.device)
-        path = cached_file(
-            self.cache,
-            "{}.pt",
-            [_CACHE_VERSION, *source[1:]],
-            lambda file: torch.save(_vectors(*source, self.device), file),
-        )
-        return torch.load(path, weights_only=True)
+        frozen = load_frozen_model(self.model, self.fingerprint)
+        layer, texts = frozen.layer(self.layer, _USUAL_HEIGHT), tuple(t for (t,) in encodings)
+        compute = partial(_vectors, self.model, frozen.fingerprint, layer, texts, self.device)
+        return frozen.cached(self.cache, ["tokens", layer, texts], compute)
 
 
 @lru_cache(maxsize=2)  # A fit reads its training and validation sentences more than once.
-@torch.no_grad()
 def _vectors(
-    name: str, fingerprint: str, layer: int | None, texts: tuple[str, ...], device: str
+    name: str, fingerprint: str, layer: int, texts: tuple[str, ...], device: str
 ) -> tuple[Tensor, list[int]]:
     """[tokens, width] in half precision, sentence after sentence, and each one's length."""
     frozen = load_frozen_model(name, fingerprint)
-    tokenizer, model, layer = frozen.tokenizer, frozen.model.to(device), frozen.layer(layer)
-    tokens = tokenizer(list(texts), verbose=False)["input_ids"]
-    order = sorted(range(len(texts)), key=lambda index: len(tokens[index]))
-    if len(tokens[order[-1]]) > frozen.limit:
-        raise InputError(
-            f"the sentence that starts {texts[order[-1]][:40]!r} is past {name}'s limit "
-            f"of {frozen.limit} tokens"
-        )
-    vectors = [torch.empty(0, model.config.hidden_size, dtype=torch.bfloat16)] * len(texts)
-    order = [index for index in order if tokens[index]]
-    with ProgressBar("token vectors", len(order), unit="sentence", leave=False) as bar:
-        for start in range(0, len(order), _SENTENCES_AT_ONCE):
-            chosen = order[start : start + _SENTENCES_AT_ONCE]
-            rows = [torch.tensor(tokens[index]) for index in chosen]
-            padded = torch.nn.utils.rnn.pad_sequence(rows, True, tokenizer.pad_token_id or 0)
-            mask = torch.arange(padded.shape[1]) < torch.tensor([[len(row)] for row in rows])
-            output = model(
-                input_ids=padded.to(device),
-                attention_mask=mask.long().to(device),
-                output_hidden_states=True,
+    rows = frozen.tokenizer(list(texts), verbose=False)["input_ids"]
+    for text, row in zip(texts, rows, strict=True):
+        if len(row) > frozen.limit:
+            raise InputError(
+                f"the sentence that starts {text[:40]!r} is past {name}'s limit "
+                f"of {frozen.limit} tokens"
             )
-            for index, states in zip(chosen, output.hidden_states[layer].cpu(), strict=True):
-                vectors[index] = states[: len(tokens[index])].bfloat16()
-            bar.update(len(chosen))
-    return torch.cat(vectors), [len(row) for row in tokens]
+    lengths = [len(row) for row in rows]
+    vectors = torch.empty(sum(lengths), frozen.width, dtype=torch.bfloat16)
+    by_sentence = vectors.split(lengths)
+    for index, found in frozen.token_vectors(rows, layer, device):
+        by_sentence[index].copy_(found)
+    return vectors, lengths

@@ -1,25 +1,23 @@
 """Training a network to predict the next symbol."""
 
-import copy
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gramnet.nn.batch import Batch
-from gramnet.nn.language_network import LanguageArchitecture, LanguageNetwork, perplexity
-from gramnet.run.training.averaging import move_average
+from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
+from gramnet.nn.recurrence import Batch
+from gramnet.run.training.module import AveragingModule, Figures
 from gramnet.run.training.recipe import Recipe
-from gramnet.run.training.round_module import Figures, RoundModule
 from gramnet.sections import Share
 from gramnet.sequences import Sequences
 
 _MOST_DROPOUT = 0.4
 _MOST_STEPS, _FEWEST_EPOCHS = 3_000_000, 5  # symbols read in all, where `epochs` is None
-_UNSEEN_COUNT = 0.01
-_WHOLE_SOFTMAX, _RIVALS = 1024, 400  # outcomes
-_AVERAGED_SHARE = 0.1  # of the updates so far
+_UNSEEN_COUNT = 0.01  # added to each symbol's count, so that its log is finite
+_MOST_OUTCOMES = 1024  # Past that, the softmax is sampled,
+_SAMPLED_OUTCOMES = 400  # with this many outcomes beside the batch's own.
 
 
 class LanguageRecipe(Recipe):
@@ -32,12 +30,9 @@ class _Steps(NamedTuple):
     outcomes: Tensor  # those that compete in the softmax
     log_weights: Tensor  # [outcomes]: how many each stands for
 
-    def to(self, device: torch.device) -> "_Steps":
-        return _Steps(self.read.to(device), *(x.to(device, non_blocking=True) for x in self[1:]))
 
-
-class LanguageModule(RoundModule):
-    """Updates go to `learner`. `network` is its running mean, which has far less of their noise."""
+class LanguageModule(AveragingModule):
+    averaging = 10
 
     def __init__(
         self,
@@ -50,19 +45,19 @@ class LanguageModule(RoundModule):
     ):
         super().__init__(recipe, seed, len(train))
         with self.seeded():
-            self.learner = LanguageNetwork(architecture, symbols)
-        self._read, self._wanted = self.learner.framed(train)
+            learner = LanguageNetwork(architecture, symbols)
+        self._read, self._wanted = learner.framed(train)
         self._validation = validation
         # It starts out knowing how common each symbol is.
         counts = np.bincount(self._wanted, minlength=symbols + 1) + _UNSEEN_COUNT
-        self.learner.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
-        self.network = copy.deepcopy(self.learner).requires_grad_(False)
+        learner.readout.bias.data.copy_(torch.from_numpy(np.log(counts / counts.sum())))
+        self.start_average(learner)
 
         steps = len(self._wanted)
         if recipe.epochs is None:
             affordable = max(_FEWEST_EPOCHS, _MOST_STEPS // steps)
             self.attempt_epochs = min(self.attempt_epochs, affordable)
-        # Dropout blurs what a small alphabet's data settle, and a large one's overfit without it.
+        # Dropout helps where pairs of symbols far outnumber the data, and hurts where they don't.
         scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
         suited = round(_MOST_DROPOUT * scarcity, 1)
         self._dropout = suited if recipe.dropout is None else recipe.dropout
@@ -71,14 +66,14 @@ class LanguageModule(RoundModule):
         read = Batch.of(self._read, chosen)
         wanted, size = self._wanted[read.places.numpy()], self.learner.boundary + 1
         outcomes, log_weights = np.arange(size), np.zeros(size, np.float32)
-        if size > _WHOLE_SOFTMAX:
+        if size > _MOST_OUTCOMES:
             # The batch's own outcomes and a sample of the rest estimate the softmax's sum.
             own, wanted = np.unique(wanted, return_inverse=True)
             rest = np.delete(outcomes, own)
-            drawn = np.random.default_rng(chosen).permutation(rest)[:_RIVALS]
+            drawn = np.random.default_rng(chosen).permutation(rest)[:_SAMPLED_OUTCOMES]
             outcomes = np.concatenate([own, drawn])
             log_weights = log_weights[: len(outcomes)]
-            log_weights[len(own) :] = np.log(max(1, len(rest) / _RIVALS))
+            log_weights[len(own) :] = np.log(max(1, len(rest) / _SAMPLED_OUTCOMES))
         return _Steps(read, *map(torch.from_numpy, (wanted, outcomes, log_weights)))
 
     def loss(self, batch: _Steps) -> tuple[Tensor, Tensor]:
@@ -94,10 +89,6 @@ class LanguageModule(RoundModule):
         usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
         return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
 
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        super().on_train_batch_end(outputs, batch, batch_idx)
-        move_average(self.network, self.learner, 1 / (1 + _AVERAGED_SHARE * self.global_step))
-
     def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
         total, steps = outputs.sum(0)
         return {"train/loss": total / steps}
@@ -109,5 +100,5 @@ class LanguageModule(RoundModule):
             "val/loss": float(surprisals.values.mean()),
         }
 
-    def merit(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Figures) -> list[float]:
         return [-figures["val/loss"]]

@@ -5,17 +5,15 @@ the units' and rules' counts with the tree clamped on; that of the second is the
 the machine running free, which the chart gives exactly.
 """
 
-import copy
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.run.training.averaging import move_average
+from gramnet.run.training.module import AveragingModule, Figures
 from gramnet.run.training.recipe import Recipe
-from gramnet.run.training.round_module import Figures, RoundModule
 from gramnet.sections import NonNegative, Share
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
@@ -25,7 +23,6 @@ from gramnet.tasks.treebank.network import SpanArchitecture, WordBatch
 from gramnet.tasks.treebank.spelling import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
-_AVERAGING = 6  # The average reaches back over about one in so many of the updates so far.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
 
@@ -49,18 +46,12 @@ class TreeBatch(NamedTuple):
     units: Tensor  # [units, (sentence, start, end, unit)]
     rules: Tensor  # [rules, (parent, left, right)]
 
-    def to(self, device: torch.device) -> "TreeBatch":
-        gold = (part.to(device, non_blocking=True) for part in self[1:])
-        return TreeBatch(self.words.to(device), *gold)
 
-
-class TreebankModule(RoundModule):
-    """`learner` takes the updates. `network`, which is validated and kept, is its running average.
-
-    The grammar must have a derivation for each training tree.
-    """
+class TreebankModule(AveragingModule):
+    """The grammar must have a derivation for each training tree."""
 
     recipe: TreebankRecipe
+    averaging = 6
 
     def __init__(
         self,
@@ -85,23 +76,18 @@ class TreebankModule(RoundModule):
         hidden = torch.tensor(recipe.word_dropout + _RARITY / (_RARITY + counts)).float()
         self._hidden_share = torch.nn.Buffer(hidden, persistent=False)
         with self.seeded(), torch.no_grad():
-            network = self.learner = encoder.new_network(architecture)
+            network = encoder.new_network(architecture)
             # Halved, since the thresholds will say much of what the counts do.
             network.rule_weights.copy_(torch.tensor(grammar.rule_weights(self._rules.values)) / 2)
             if (vectors := train.words.vectors.values).size:
                 some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
                 network.vector_mean.copy_(some.mean(0))
                 network.vector_deviation.copy_(some.std(0, correction=0).clamp(min=1e-4))
-        self.network = copy.deepcopy(network).requires_grad_(False)
-
-    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        share = _AVERAGING / (_AVERAGING + self.global_step)
-        move_average(self.network, self.learner, share)
-        super().on_train_batch_end(outputs, batch, batch_idx)
+        self.start_average(network)
 
     def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Sentences of like length, and about as many words in each batch."""
-        lengths, count = self._tags.lengths, self.recipe.batches(self.examples)
+        lengths, count = self._tags.lengths, self.epoch_steps
         order = np.argsort(lengths + rng.uniform(0, _LENGTH_JITTER, len(lengths)))
         cuts = np.searchsorted(lengths[order].cumsum(), np.arange(1, count) * lengths.sum() / count)
         least = self.recipe.processes  # sentences in a batch
@@ -143,5 +129,8 @@ class TreebankModule(RoundModule):
         found = {row: a.tree for row, a in parser.analyses([tree.words for tree in trees], words)}
         return {"val/f1": bracket_counts([trees[row] for row in found], found.values()).f1}
 
-    def merit(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Figures) -> list[float]:
         return [figures["val/f1"], -figures["train/tree_loss"]]
+
+    def main_loss(self, figures: Figures) -> float:
+        return 1 - figures["val/f1"] if "val/f1" in figures else figures["train/tree_loss"]

@@ -1,15 +1,38 @@
-"""The paper's recipe on a CPU: forward, equations 4-5 and the update, one sentence at a time."""
+"""Roa and Nino's learning rule: its error, how far back that travels, and a compiled CPU kernel.
+
+The kernel makes the updates that autograd would, one sentence at a time: the forward pass, then
+the paper's equations 4 and 5.
+"""
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gramnet.kernels import kernel
 from gramnet.nn.cells import ElmanCell
-from gramnet.tasks.classifier.bptt import HIGH_TARGET, LOW_TARGET
 from gramnet.tasks.classifier.labelled import LabelledSequences
 
+HIGH_TARGET, LOW_TARGET = 0.9, 0.1
 
-def fused_epochs(
+
+def squared_error(potentials: Tensor, labels: Tensor) -> Tensor:
+    """Equations 1-3 for each sentence. Only its last step has a target."""
+    wanted = torch.stack([labels, ~labels], dim=1).to(potentials.dtype)
+    targets = LOW_TARGET + (HIGH_TARGET - LOW_TARGET) * wanted
+    return 0.5 * (targets - potentials.sigmoid()).square().sum(dim=1)
+
+
+def first_trained_step(lengths: Tensor, h: int, h_prime: int) -> Tensor:
+    """The earliest step, from 0, that BPTT(h, h') reaches (Williams and Peng 1990).
+
+    It runs after every h' steps and at the end, and looks h - h' steps behind the newest chunk.
+    The only error is at the last step, so only the last run changes anything.
+    """
+    last_chunk = (lengths - 1) // h_prime * h_prime
+    return (last_chunk - (h - h_prime)).clamp(min=0)
+
+
+def kernel_epochs(
     cell: ElmanCell,
     readout: torch.nn.Linear,
     sentences: LabelledSequences,
@@ -87,7 +110,7 @@ def _epochs(
                 target = real(HIGH_TARGET if labels[sentence] == (k == 0) else LOW_TARGET)
                 error = target - outputs[k]
                 figures[epoch, 0] += 0.5 * error * error
-                output_deltas[k] = rate * error * outputs[k] * (one - outputs[k])  # η rides along
+                output_deltas[k] = rate * error * outputs[k] * (one - outputs[k])  # times η
             figures[epoch, 1] += (outputs[0] > outputs[1]) == labels[sentence]
 
             first = first_steps[sentence] + 1

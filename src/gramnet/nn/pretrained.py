@@ -1,0 +1,171 @@
+"""A Hugging Face model whose weights stay as they are: loading it, and getting its vectors."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from gramnet.errors import InputError
+from gramnet.files import replacing
+from gramnet.nn.recurrence import full_precision
+from gramnet.progress import ProgressBar
+
+_POOLER = "pooler."  # Many checkpoints lack it, and no hidden state passes through it.
+_TOKENS_AT_ONCE = 2048
+_CACHE_VERSION = 3
+
+Vectors = TypeVar("Vectors")
+
+
+class FrozenModel(NamedTuple):
+    name: str
+    tokenizer: Any
+    model: Any  # the part that reads text
+    depth: int  # layers above the embeddings
+    width: int  # of a vector
+    limit: int  # tokens in a sentence
+    fingerprint: str  # of the weights and the vocabulary
+
+    def layer(self, asked: int | None, usual_height: float) -> int:
+        """The layer asked for, or the one at this share of the depth. 0 is the embeddings."""
+        if asked is not None and asked > self.depth:
+            raise InputError(f"data.layer={asked}: {self.name} has layers 0 to {self.depth}")
+        return round(self.depth * usual_height) if asked is None else asked
+
+    def token_vectors(
+        self, rows: Sequence[Sequence[int]], layer: int, device: Any, halved: bool = False
+    ) -> Iterator[tuple[int, Tensor]]:
+        """The index of each row of tokens that isn't empty, and its vectors, [tokens, width].
+
+        With `halved`, a CPU computes in bfloat16.
+        """
+        order = sorted((n for n, row in enumerate(rows) if row), key=lambda n: -len(rows[n]))
+        model, padding, done = self.model.to(device), self.tokenizer.pad_token_id or 0, 0
+        with ProgressBar("pretrained vectors", len(order), unit="sentence", leave=False) as bar:
+            while done < len(order):
+                chosen = order[done : done + max(1, _TOKENS_AT_ONCE // len(rows[order[done]]))]
+                tokens = [torch.tensor(rows[n]) for n in chosen]
+                ids = pad_sequence(tokens, True, padding).to(device)
+                mask = pad_sequence(list(map(torch.ones_like, tokens)), True).to(device)
+                with full_precision(), torch.autocast("cpu", torch.bfloat16, enabled=halved):
+                    states = _hidden_states(model, ids, mask)[layer].float().cpu()
+                for n, vectors in zip(chosen, states, strict=True):
+                    yield n, vectors[: len(rows[n])]
+                done += len(chosen)
+                bar.update(len(chosen))
+
+    def cached(self, folder: str | None, key: object, compute: Callable[[], Vectors]) -> Vectors:
+        """What `compute` gives, kept in the folder between runs. `key` is all that it reads."""
+        if folder is None:
+            return compute()
+        digest = hashlib.sha256(json.dumps([_CACHE_VERSION, self.fingerprint, key]).encode())
+        path = Path(folder, f"{digest.hexdigest()[:32]}.pt")
+        if not path.exists():
+            with replacing(path) as scratch:
+                torch.save(compute(), scratch)
+        return torch.load(path, weights_only=True)
+
+
+def full_name(name: str) -> str:
+    """A folder's absolute path, so that a run finds it from anywhere; or the name on the hub."""
+    return str(Path(name).resolve()) if Path(name).is_dir() else name
+
+
+def load_frozen_model(name: str, fingerprint: str | None = None) -> FrozenModel:
+    """With the `fingerprint` that a run stored, refuse a model that has changed since."""
+    files = Path(name).iterdir() if Path(name).is_dir() else ()
+    frozen = _load(name, max((file.stat().st_mtime_ns for file in files), default=0))
+    if fingerprint not in (None, frozen.fingerprint):
+        raise InputError(
+            f"the model {name} has changed since this network was trained on it: its fingerprint "
+            f"was {fingerprint}, and is {frozen.fingerprint}; put the old one back, or train again"
+        )
+    return frozen
+
+
+@lru_cache(maxsize=1)
+def _load(name: str, modified: int) -> FrozenModel:
+    try:
+        import transformers
+    except ImportError as error:
+        raise InputError('this needs the pretrained extra: pip install ".[pretrained]"') from error
+    try:
+        with _quiet(transformers.logging), torch.random.fork_rng(devices=[]):
+            whole, loading = transformers.AutoModel.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
+            tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+            model = _text_part(whole).eval()
+            # Configs name their sizes in many ways, so a trial tells them.
+            trial = torch.ones(1, 2, dtype=torch.long)
+            states = _hidden_states(model, trial, trial)
+            depth, width = len(states) - 1, states[0].shape[-1]
+            embedded = len(model.get_input_embeddings().weight)
+    except Exception as error:  # Each format's library has errors of its own.
+        cause = str(error).strip().partition("\n")[0]
+        raise InputError(f"data.model={name}: it can't be loaded to read text: {cause}") from error
+    used = {id(weights) for key, weights in model.named_parameters() if not key.startswith(_POOLER)}
+    stored = whole.state_dict(keep_vars=True)
+    if missing := sorted(key for key in loading["missing_keys"] if id(stored.get(key)) in used):
+        raise InputError(
+            f"data.model={name}: its checkpoint lacks {len(missing)} of the model's weights, such "
+            f"as {missing[0]}, so they would be random"
+        )
+    vocabulary = tokenizer.get_vocab()
+    words = vocabulary.keys() - set(tokenizer.all_special_tokens)
+    if len(words) < 2:
+        raise InputError(f"data.model={name}: it has no vocabulary; save its tokeniser there too")
+    if max(vocabulary[word] for word in words) >= embedded:
+        raise InputError(f"data.model={name}: its tokeniser has more tokens than the model")
+    limit = min(tokenizer.model_max_length, _positions(model))
+    return FrozenModel(name, tokenizer, model, depth, width, limit, _fingerprint(model, vocabulary))
+
+
+def _text_part(model: Any) -> Any:
+    """The encoder of a model such as T5, or the text tower of one such as CLIP or Gemma 3."""
+    if hasattr(model, "encoder") and hasattr(model, "decoder"):
+        model = model.encoder
+    config = model.config.get_text_config()
+    return next(part for part in model.modules() if getattr(part, "config", None) is config)
+
+
+@torch.no_grad()
+def _hidden_states(model: Any, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
+    return model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+
+
+def _positions(model: Any) -> int:
+    """Tokenisers often don't know. RoBERTa and its kin count positions from past the padding."""
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    positions = getattr(model.config, "max_position_embeddings", -1)
+    return 10**9 if positions < 0 else positions - (0 if padding is None else padding + 1)
+
+
+def _fingerprint(model: Any, vocabulary: dict[str, int]) -> str:
+    digest = hashlib.sha256(json.dumps(vocabulary, sort_keys=True).encode())
+    for name, weights in sorted(model.named_parameters(), key=lambda pair: pair[0]):
+        if not name.startswith(_POOLER):
+            digest.update(weights.detach().float().contiguous().numpy())
+    return digest.hexdigest()[:16]
+
+
+@contextmanager
+def _quiet(logging: Any) -> Iterator[None]:
+    """Its loading report lists every unused head. What matters in it is checked here."""
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
