@@ -17,10 +17,14 @@ from gramnet.run.training.recipe import Recipe
 from gramnet.sections import NonNegative, Share
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
-from gramnet.tasks.treebank.encoder import EncodedWords, TreebankEncoder
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
-from gramnet.tasks.treebank.network import SpanArchitecture, WordBatch
-from gramnet.tasks.treebank.spelling import SLOTS
+from gramnet.tasks.treebank.network import (
+    EncodedWords,
+    SpanArchitecture,
+    TreebankEncoder,
+    WordBatch,
+)
+from gramnet.tasks.treebank.words import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
@@ -48,8 +52,6 @@ class TreeBatch(NamedTuple):
 
 
 class TreebankModule(AveragingModule):
-    """The grammar must have a derivation for each training tree."""
-
     recipe: TreebankRecipe
     averaging = 6
 
@@ -67,7 +69,7 @@ class TreebankModule(AveragingModule):
         grammar = encoder.grammar
         numbers = {tag: number for number, tag in enumerate(grammar.tags)}
         self._tags = Sequences.of([[numbers[tag] for tag in tree.tags] for tree in train.trees])
-        derivations = filter(None, map(grammar.derivation, train.trees))
+        derivations = map(grammar.derivation, train.trees)
         self._units, self._rules = (
             Sequences.of_flat(np.concatenate(tables), [len(table) for table in tables])
             for tables in zip(*derivations, strict=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 from gramnet.errors import InputError
 from gramnet.nn.pretrained import FrozenModel, full_name, load_frozen_model
 from gramnet.sequences import Sequences
-from gramnet.tasks.treebank.spelling import plain_words
+from gramnet.tasks.treebank.words import plain_words
 
 _USUAL_HEIGHT = 2 / 3  # of the layer: syntax shows best in the middle ones
 _LONGEST_WINDOW = 1024  # tokens, for a model that states no limit
