@@ -27,4 +27,4 @@ hydra:
     subdir: ${hydra.job.num}_${stored:name,${resume},${from_run},${hydra.runtime.choices.experiment}}_seed${stored:seed,${resume},null,${seed}}
   callbacks:
     folder_guard:
-      _target_: gramnet.cli.launch.FolderGuard
+      _target_: gramnet.cli.train.FolderGuard

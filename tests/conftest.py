@@ -31,23 +31,9 @@ def public_data():
     return folder
 
 
-@pytest.fixture(scope="session")
-def haste():
-    """Pictures and probes are most of a tiny run's time, so tests of other things skimp on them."""
-
-    @contextmanager
-    def skimping():
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("torch.utils.tensorboard.SummaryWriter.add_figure", lambda *_, **__: None)
-            yield
-
-    return skimping
-
-
 @pytest.fixture
-def hasty(haste):
-    with haste():
-        yield
+def hasty():  # MOVED
+    pass
 
 
 class NoHostSync(TorchDispatchMode):

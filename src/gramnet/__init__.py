@@ -26,11 +26,11 @@ if TYPE_CHECKING:
     from gramnet.parser.results import Parse as Parse
     from gramnet.parser.sampling.settings import Sampling as Sampling
     from gramnet.run.training.checkpoints import Checkpoints as Checkpoints
+    from gramnet.tasks import load_run as load_run
     from gramnet.tasks.classifier.estimator import Classifier as Classifier
     from gramnet.tasks.classifier.run import Judgement as Judgement
     from gramnet.tasks.classifier.run import Run as Run
     from gramnet.tasks.language_model.estimator import LanguageModel as LanguageModel
-    from gramnet.tasks.loading import load_run as load_run
     from gramnet.tasks.treebank.estimator import TreebankParser as TreebankParser
 
 _HOMES = {
@@ -55,7 +55,7 @@ _HOMES = {
     "compile_grammar": "gramnet.parser.parser",
     "extract": "gramnet.extraction.extract",
     "extract_probabilistic": "gramnet.extraction.probabilistic",
-    "load_run": "gramnet.tasks.loading",
+    "load_run": "gramnet.tasks",
 }
 __all__ = list(_HOMES)
 

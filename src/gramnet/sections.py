@@ -1,5 +1,6 @@
-"""Checked settings: the kinds of value that they share, and the wording of their faults."""
+"""Checked settings: their kinds of value, the wording of their faults, and their dotted keys."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -46,3 +47,21 @@ def checked(kind: type[Checked], values: dict[str, Any]) -> Checked:
         if isinstance(first["input"], dict):
             raise InputError(f"{key}: {cause}" if key else cause) from error
         raise InputError(f"{key}={first['input']}: {cause}") from error
+
+
+def dotted(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings under the keys that override them, such as `model.units`."""
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, Mapping):
+            flat.update({f"{key}.{inner}": found for inner, found in dotted(value).items()})
+        else:
+            flat[key] = value
+    return flat
+
+
+def spelled(value: object) -> str:
+    """A setting's value, as on the command line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)

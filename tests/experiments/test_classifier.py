@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 from itertools import product
 
@@ -51,6 +52,14 @@ def test_the_papers_recipe_fits_the_stand_in(window2):
         assert torch.load(folder / "checkpoints" / f"{name}.ckpt", weights_only=True)["state_dict"]
 
 
+def test_the_first_run_prints_a_short_table_beside_the_papers_figures(window2, capsys):
+    assert main(["train", f"resume={window2[0]}"]) == 0
+    *table, caveat, report = capsys.readouterr().out.splitlines()
+    ours = f"{window2[1]['test/accuracy']:.1%}"
+    assert re.search(rf"test accuracy\W+{ours}\W+63.7%\W+71.1%", "\n".join(table))
+    assert len(table) <= 15 and "stand-in" in caveat and report.endswith("report.html")
+
+
 def test_metrics_predictions_and_classify_agree(window2):
     folder, metrics = window2
     rows, run = predictions(folder), gramnet.load_run(folder)
@@ -82,7 +91,7 @@ def test_classify_for_people_and_as_json(window2, capsys):
     good, bad = "I am eager to be here", "I am eager John to be here"
     assert main(["classify", str(window2[0]), good, "--json", bad, ""]) == 0
     answers = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    keys = ["sentence", "grammatical", "score", "unfamiliar"]
+    keys = ["sentence", "label", "grammatical", "score", "unfamiliar"]
     assert [list(answer) for answer in answers] == [[*keys]] * 2 + [[*keys, "doubts"]]
     assert [answer["grammatical"] for answer in answers[:2]] == [True, False]
     assert main(["classify", str(window2[0]), good, "--with", "automaton"]) == 0
@@ -119,7 +128,7 @@ def test_tomita_gives_the_minimal_automaton_and_the_word_that_dooms(train, tmp_p
     torch.testing.assert_close(best["state_dict"], last["callbacks"]["supervisor"]["best_weights"])
     with pytest.raises(gramnet.InputError, match="split"):
         gramnet.load_run(tmp_path).automaton.accepts("1 0")
-    assert "exactly the target's language" in capsys.readouterr().out
+    assert re.search(r"exactly the target .* yes", capsys.readouterr().out)
     with pytest.warns(UserWarning, match="never showed"):
         late, foreign, empty = gramnet.load_run(tmp_path).classify(
             ["1 0 0 0 1", "1 x", ""], "automaton"
@@ -173,7 +182,7 @@ def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, t
     assert metrics["train/error"] == window2[1]["train/error"]
     assert (metrics["data/test_overlap"], len(predictions(tmp_path / "run"))) == (1, 2)
     printed = capsys.readouterr().out
-    assert "in both train and test" in printed and "has seen the test set" in printed
+    assert "in both train and test" in printed and "test set seen" in printed
 
 
 @pytest.mark.parametrize(

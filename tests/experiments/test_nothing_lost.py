@@ -1,6 +1,7 @@
 """Interruptions, shared folders, damage, and the folders of earlier releases."""
 
 import csv
+import io
 import json
 import shutil
 import signal
@@ -17,7 +18,6 @@ from gramnet.cli import main
 from gramnet.run.folder import RunFolder
 from gramnet.run.training.checkpoint_files import read_checkpoint, write_checkpoint
 from gramnet.run.training.supervisor import Supervisor
-from gramnet.tasks.classifier.files import stored_settings
 
 pytestmark = pytest.mark.usefixtures("hasty")
 
@@ -182,7 +182,9 @@ def test_format_1s_patience_on_the_kernel_keeps_its_length(train, tmp_path):
     run = json.loads((folder / "run.json").read_text())
     run["settings"]["data"]["validation_share"] = 0.1
     (folder / "run.json").write_text(json.dumps(run))
-    assert stored_settings(RunFolder(folder)).training.patience == 15 * 80  # epochs a round then
+    assert (
+        gramnet.Classifier._stored_settings(RunFolder(folder)).training.patience == 15 * 80
+    )  # epochs a round then
 
     last = read_checkpoint(folder / "checkpoints" / "last.ckpt")
     last["callbacks"]["supervisor"] |= {"idle_rounds": 15, "attempt_merit": [2.0]}
@@ -198,7 +200,7 @@ def test_a_stored_run_has_no_say_in_where_vectors_are_cached(stored):
     run = json.loads((stored / "run.json").read_text())
     run["settings"]["data"]["cache"] = "theirs"
     (stored / "run.json").write_text(json.dumps(run))
-    assert stored_settings(RunFolder(stored)).data.cache is None
+    assert gramnet.Classifier._stored_settings(RunFolder(stored)).data.cache is None
 
 
 def test_a_stored_language_model_gives_the_answers_that_it_gave():
@@ -209,3 +211,50 @@ def test_a_stored_language_model_gives_the_answers_that_it_gave():
     for using, column in (("network", "log_probability"), ("automaton", "automaton")):
         found = model.log_probability([row["sentence"] for row in rows], using=using)
         assert found == pytest.approx([float(row[column]) for row in rows], abs=1e-3)
+
+
+QUICK = ("training.epochs=1", "extract.enabled=false", "report=false")
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        (".hydra/config.yaml", "hydra.run.dir={}"),
+        ("logs/hydra.yaml", "hydra.run.dir={} hydra.output_subdir=logs"),
+        ("multirun.yaml", "-m hydra.sweep.dir={}"),
+        ("0/.hydra/config.yaml", "-m hydra.sweep.dir={} hydra.sweep.subdir=0"),
+    ],
+)
+def test_another_hydra_programs_record_is_never_overwritten(tmp_path, capsys, name, arguments):
+    (theirs := tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+    theirs.write_text("theirs: 1\n")
+    assert main(["train", *arguments.format(tmp_path).split(), *QUICK]) == 2
+    assert f"would overwrite {theirs}" in capsys.readouterr().err
+    assert contents(tmp_path) == {theirs: b"theirs: 1\n"}
+
+
+def test_a_failed_sweep_can_be_run_again_and_counts_only_its_own_failures(tmp_path, recwarn):
+    theirs = [tmp_path / "error.txt", tmp_path / "notes" / "error.txt"]
+    (tmp_path / "notes").mkdir()
+    for path in theirs:
+        path.write_text("not gramnet's")
+    sweep = ["train", "-m", f"hydra.sweep.dir={tmp_path}", *QUICK]
+    assert main([*sweep, "data.test=gone.csv"]) == 2
+    assert main(sweep) == main(["gather", str(tmp_path)]) == 0
+    assert sorted(tmp_path.rglob("error.txt")) == theirs
+    assert not any("left out" in str(each.message) for each in recwarn)
+
+
+@pytest.mark.parametrize("target", ["stored", "copy"])
+def test_resume_deletes_what_a_killed_run_half_wrote(stored, train, target):
+    (stored / "metrics.json").unlink()
+    for name in ("checkpoints/.123.last.ckpt", ".123.report.html", ".123.mine.txt"):
+        (stored / name).write_text("half")
+    train(folder := stored.with_name(target), f"resume={stored}")
+    assert [path.name for path in folder.rglob(".123.*")] == [".123.mine.txt"] * (folder == stored)
+
+
+def test_score_prints_to_a_terminal_that_lacks_the_words_letters(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "ascii"))
+    assert main(["score", str(ROOT / "tests/stored_runs/format_2_language_model"), "café"]) == 0
+    assert rb"caf\xe9" in printed.getvalue()

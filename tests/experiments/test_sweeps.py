@@ -16,7 +16,7 @@ from gramnet.cli import main
 
 pytestmark = pytest.mark.usefixtures("hasty")
 
-QUICK = ["training.epochs=10", "extract.enabled=false"]
+QUICK = ["training.epochs=10", "extract.enabled=false", "report=false"]
 
 
 def metrics_under(folder):
@@ -24,11 +24,10 @@ def metrics_under(folder):
 
 
 @pytest.fixture(scope="module")
-def sweep(tmp_path_factory, haste):
+def sweep(tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweep")
     arguments = ["-m", "experiment=window1,window2", "seed=0,1", f"hydra.sweep.dir={folder}"]
-    with haste():
-        assert main(["train", *arguments, *QUICK]) == 0
+    assert main(["train", *arguments, *QUICK]) == 0
     return folder
 
 
@@ -77,11 +76,17 @@ def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_
 
 def test_joblib_runs_one_process_or_two_as_a_plain_run_does(train, timeless, tmp_path, capfd):
     pytest.importorskip("hydra_plugins.hydra_joblib_launcher")  # Its workers start DDP's.
-    overrides = ["device=cpu", "training.batch_size=10", "training.epochs=3", "extract.dfa=false"]
+    overrides = [
+        "device=cpu",
+        "training.batch_size=10",
+        "training.epochs=3",
+        "extract.dfa=false",
+        "report=false",
+    ]
     arguments = ["launcher=joblib", "training.processes=1,2", f"hydra.sweep.dir={tmp_path}"]
     assert main(["train", *arguments, *overrides]) == 0
     printed = capfd.readouterr().out
-    assert printed.count("Data: ") == printed.count("Run folder") == 2
+    assert printed.count("Run folder") == 2
     one, two = (gramnet.load_run(path) for path in sorted(tmp_path.glob("?_*")))
     assert timeless(one.metrics) == timeless(train(tmp_path / "plain", *overrides))
     torch.testing.assert_close(

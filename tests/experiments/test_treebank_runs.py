@@ -165,7 +165,7 @@ def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, caps
     assert SAMPLE_CAVEAT not in model.notes_
     toy, settings = RunFolder(shutil.copytree(run, tmp_path / "toy")), model._data.settings
     data = settings.data.model_copy(update={"train": None})
-    TreebankData.of_files(settings.model_copy(update={"data": data})).store(toy)
+    TreebankData.read(settings.model_copy(update={"data": data})).store(toy)
     for folder, flags, counts in (
         (run, [], (0, 0)),
         (toy.path, [], (1, 0)),

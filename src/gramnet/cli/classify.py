@@ -4,9 +4,12 @@ import argparse
 import json
 from typing import TYPE_CHECKING
 
-from gramnet.cli.caveats import telling
-from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
-from gramnet.cli.trusting import add_trust_argument
+from gramnet.cli.arguments import (
+    add_sentence_arguments,
+    add_trust_argument,
+    given_sentences,
+    printing_caveat,
+)
 
 if TYPE_CHECKING:
     from gramnet.tasks.classifier.run import Judgement
@@ -22,13 +25,13 @@ def run(argv: list[str]) -> None:
     sentences = given_sentences(arguments)
 
     from gramnet.tasks.classifier.run import Run  # Slow: it brings torch.
-    from gramnet.text.given_text import given_text
+    from gramnet.text.sentences import given_text
 
     for place, text in sentences:
         given_text(text, place)  # Refuses it under its file and line.
     texts = [text for _, text in sentences]
-    opened = Run(arguments.run, trust=arguments.trust)
-    with telling(opened.caveat, arguments.json):
+    opened = Run._opened(arguments.run, arguments.trust)
+    with printing_caveat(opened.caveat, arguments.json):
         judgements = opened.classify(texts, arguments.using)
     for judgement in judgements:
         print(_as_json(judgement) if arguments.json else _for_people(judgement))
@@ -46,7 +49,8 @@ def _for_people(judgement: "Judgement") -> str:
 
 
 def _verdict(judgement: "Judgement") -> str:
-    verdict = "grammatical" if judgement.grammatical else "ungrammatical"
+    names = {True: "grammatical", False: "ungrammatical", None: str(judgement.label)}
+    verdict = names[judgement.grammatical]
     sentence = judgement.sentence or "(the empty string)"
     if judgement.path is None or judgement.symbols is None:
         return f"{verdict:13}  {judgement.score:.3f}  {sentence}"
@@ -59,6 +63,6 @@ def _verdict(judgement: "Judgement") -> str:
         )
     elif judgement.doomed_after == 0:
         lines.append("  this automaton accepts nothing")
-    elif not judgement.grammatical:
+    elif not judgement.score:
         lines.append("  it ends in a state that rejects, but is no dead end")
     return "\n".join(lines)

@@ -3,9 +3,12 @@
 import argparse
 import json
 
-from gramnet.cli.caveats import telling
-from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
-from gramnet.cli.trusting import add_trust_argument
+from gramnet.cli.arguments import (
+    add_sentence_arguments,
+    add_trust_argument,
+    given_sentences,
+    printing_caveat,
+)
 
 
 def run(argv: list[str]) -> None:
@@ -22,11 +25,11 @@ def run(argv: list[str]) -> None:
     sentences = given_sentences(arguments)
 
     from gramnet.tasks.language_model.estimator import LanguageModel  # Slow: it brings torch.
-    from gramnet.text.given_text import given_text
+    from gramnet.text.sentences import given_text
 
     texts = [given_text(text, place) for place, text in sentences]
     model = LanguageModel.load(arguments.run, trust=arguments.trust)
-    with telling(model._caveat, arguments.json):
+    with printing_caveat(model.caveat, arguments.json):
         scored = model.surprisals(texts, arguments.using)
     for (_, sentence), text, steps, symbols in zip(
         sentences, texts, scored, model._symbols(texts), strict=True

@@ -1,33 +1,3 @@
-"""What `classify`, `score` and `parse` share: where sentences come from, and `--json`."""
-
-import argparse
-import re
-
-from gramnet.errors import InputError
-from gramnet.files import read_text
-
-_UNDECODED = re.compile("[\ud800-\udfff]")  # What Python makes of an argument's stray bytes.
-
-
-def add_sentence_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sentences", nargs="*", metavar="SENTENCE", help='"" is the empty string')
-    parser.add_argument("--input", metavar="FILE", help="one sentence a line; - is standard input")
-    parser.add_argument("--json", action="store_true", help="print one JSON object a sentence")
-
-
-def given_sentences(arguments: argparse.Namespace) -> list[tuple[str, str]]:
-    """Return (place, sentence) pairs: the place starts a message about that sentence."""
-    if not arguments.sentences and arguments.input is None:
-        raise InputError("no sentences: give them as arguments, or with --input FILE")
-    found = [(f"sentence {number}", text) for number, text in enumerate(arguments.sentences, 1)]
-    for place, text in found:
-        if _UNDECODED.search(text):
-            raise InputError(f"{place}: {text!a} is not text in the terminal's encoding")
-    if arguments.input is not None:
-        lines = enumerate(read_text(arguments.input).split("\n"), 1)
-        found += [
-            (f"{arguments.input}, line {number}", line.strip())
-            for number, line in lines
-            if line.strip()
-        ]
-    return found
+# MOVED
+from gramnet.cli.arguments import add_sentence_arguments as add_sentence_arguments
+from gramnet.cli.arguments import given_sentences as given_sentences

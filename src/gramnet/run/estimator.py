@@ -1,38 +1,51 @@
-"""What the estimators share: training, saving and loading, and all that an experiment asks of them.
+"""What the estimators share: their settings, training, saving and loading.
 
-The functions at the end are the experiments' way in. They aren't methods, as those would be public.
+Lightning and the report are imported where they are used, so that opening a run is quick.
 """
 
+import difflib
+import inspect
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 
+import numpy as np
 import torch
-from lightning import Callback
-from lightning.pytorch.loggers import Logger, TensorBoardLogger
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from gramnet.errors import InputError
 from gramnet.files import as_path
-from gramnet.parts import is_findable, targets
-from gramnet.run.configurable import Configurable
-from gramnet.run.folder import RunFolder
-from gramnet.run.input_digests import digest_of, store_digests
-from gramnet.run.overwriting import obstacle
+from gramnet.parts import targets
+from gramnet.run.folder import RunFolder, digest_of
+from gramnet.run.recipes import recipe_values
 from gramnet.run.settings import TrainedSettings
-from gramnet.run.tensorboard import writing_board
-from gramnet.run.training.checkpoint_files import Checkpoint, write_checkpoint
-from gramnet.run.training.checkpoints import Checkpoints, best_of
-from gramnet.run.training.fitting import fit_module
-from gramnet.run.training.round_module import RoundModule
-from gramnet.run.training.supervisor import Record
+from gramnet.run.training.checkpoint_files import (
+    Checkpoint,
+    read_checkpoint,
+    restored,
+    write_checkpoint,
+)
 from gramnet.sections import checked
 
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import TensorBoardLogger
 
-class PreparedData(Protocol):
-    """Data that is split and encoded, with the settings that it was prepared under."""
+    from gramnet.run.results import Results
+    from gramnet.run.terminal import Summary
+
+Constructor = TypeVar("Constructor", bound=Callable[..., None])
+_SECTIONS = ("data", "model", "training")
+_OBSERVERS = ("callbacks", "logger")  # objects, which no config holds
+_COMMANDS = {"classifier": "classify", "language_model": "score", "treebank": "parse"}
+
+
+class Data(Protocol):
+    """A task's data, split and encoded, with its settings. It is a frozen dataclass."""
 
     @property
     def settings(self) -> Any: ...
@@ -42,18 +55,231 @@ class PreparedData(Protocol):
         """What was read, and what was left out."""
 
     @property
+    def caveat(self) -> str | None:
+        """Said with every answer, if this is the built-in toy data."""
+
+    @property
     def identity(self) -> object:
         """What training sees, as plain values whose `repr` is the same in every process."""
+
+    @property
+    def content(self) -> object:
+        """The same, but whatever way the seed split it."""
+
+    @classmethod
+    def read(cls, settings: Any) -> Self:
+        """From the files that the settings name, or else the built-in data."""
+
+    @classmethod
+    def stored(cls, folder: RunFolder, settings: Any) -> Self:
+        """What `store` wrote, under these settings."""
 
     def store(self, folder: RunFolder) -> None:
         """Call `folder.begin`."""
 
+    def with_test_file(self) -> Self:
+        """With the test set that `settings.data.test` names."""
 
-class Estimator(Configurable):
-    """A subclass's `fit` prepares its data for `_fit`. It also writes the four hooks below."""
 
+def keeps_given_settings(constructor: Constructor) -> Constructor:
+    """For a constructor whose signature lists the settings, with the default recipe's values.
+
+    Only what the caller gives is kept, so every other setting follows the chosen recipe.
+    """
+    signature = inspect.signature(constructor)
+
+    @wraps(constructor)
+    def construct(self: "Estimator", *arguments: Any, **keywords: Any) -> None:
+        self.set_params(**keywords)  # It names any that is no setting.
+        bound = signature.bind(self, *arguments, **keywords)
+        bound.apply_defaults()
+        self.set_params(recipe=bound.arguments["recipe"], seed=bound.arguments["seed"])
+
+    return cast(Constructor, construct)
+
+
+class Estimator(BaseEstimator):
+    """A subclass lists its settings in its constructor, and its `fit` hands `Data` to `_fit`.
+
+    It also fills in the four class attributes, and writes the hooks that raise here.
+    """
+
+    _task: ClassVar[str]
+    _recipes: ClassVar[Mapping[str, str]]  # each recipe's file in `conf/experiment/`
+    _settings_class: ClassVar[type[TrainedSettings]]
+    _data_class: ClassVar[type[Data]]
+
+    recipe: str
     metrics_: dict[str, float]  # of the folder last saved or loaded
-    _data: Any  # a PreparedData, once it is fitted
+    _data: Any  # set by fitting or loading
+
+    def _new_network(self, settings: Any) -> Any:
+        """An untrained network for this data."""
+        raise NotImplementedError
+
+    def _module(self, data: Any, callbacks: list[Any]) -> Any:
+        """The LightningModule that trains such a network."""
+        raise NotImplementedError
+
+    def _results(self, folder: RunFolder) -> "Results":
+        """Test the network, and write the task's own files."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _summary(settings: Any, metrics: Mapping[str, float]) -> "Summary":
+        """The table with which a run ends."""
+        raise NotImplementedError
+
+    def _start_afresh(self, folder: RunFolder | None) -> None:
+        """Forget what was derived from an earlier network. A finished `folder` has its own."""
+
+    def _extract_as_configured(self) -> bool:
+        """An experiment's step after training. Return whether Ctrl-C cut it short."""
+        return False
+
+    # Settings
+
+    def set_params(self, **params: Any) -> Self:
+        """Change settings, as in `set_params(units=32)`, and return the estimator."""
+        known = self._get_param_names()
+        for name in params.keys() - known:
+            close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
+            hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
+            raise InputError(f"{type(self).__name__} has no setting {name}: {hint}")
+        vars(self).update(params)
+        return self
+
+    def _setting_of_recipe(self, name: str) -> Any:
+        if name.startswith("_") or name == "recipe" or name not in self._get_param_names():
+            return object.__getattribute__(self, name)  # It raises the right error.
+        if name in _OBSERVERS:
+            return None
+        settings = checked(self._settings_class, self._recipe_values())
+        return self._keywords_of(settings)[name]
+
+    if not TYPE_CHECKING:  # A type checker would then let every misspelt name pass.
+        __getattr__ = _setting_of_recipe
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self._get_param_names() if name in vars(self)}
+
+    def __sklearn_clone__(self) -> Self:
+        """A setting that wasn't given stays so, and follows the recipe in a search over recipes."""
+        return type(self)(**{name: clone(v, safe=False) for name, v in self._given.items()})
+
+    def __repr__(self, N_CHAR_MAX: int = 700) -> str:
+        given = ", ".join(f"{name}={value!r}" for name, value in self._given.items())
+        return f"{type(self).__name__}({given})"
+
+    def _recipe_values(self) -> dict[str, Any]:
+        if not isinstance(self.recipe, str) or self.recipe not in self._recipes:
+            raise InputError(f"recipe={self.recipe!r}: choose from {', '.join(self._recipes)}")
+        values = recipe_values(self._recipes[self.recipe])
+        # In Python the data is what `fit` is given, and nothing is written unasked.
+        values["data"] |= dict.fromkeys(values["data"].keys() & {"language", "cache"})
+        return values
+
+    def _settings(self) -> Any:
+        """The recipe's settings with this estimator's own, checked."""
+        values = self._recipe_values()
+        for name, given in self._given.items():
+            if name not in ("recipe", *_OBSERVERS):
+                section = self._section_of(name)
+                value = given.item() if isinstance(given, np.generic) else given
+                if name != "trainer" or value is not None:
+                    (values[section] if section else values)[name] = value
+        return checked(self._settings_class, values)
+
+    @classmethod
+    def _section_of(cls, name: str) -> str | None:
+        fields: Any = cls._settings_class.model_fields
+        return next((s for s in _SECTIONS if name in fields[s].annotation.model_fields), None)
+
+    @classmethod
+    def _keywords_of(cls, settings: TrainedSettings) -> dict[str, Any]:
+        """The constructor's keywords that say what these settings do."""
+        values = settings.model_dump() | {"trainer": settings.trainer.arguments or None}
+        names = set(cls._get_param_names()) - {"recipe", *_OBSERVERS}
+        sections = {name: cls._section_of(name) for name in names}
+        return {name: (values[at] if at else values)[name] for name, at in sections.items()}
+
+    @classmethod
+    def _of_settings(cls, settings: Any, **observers: Any) -> Self:
+        recipes = [recipe for recipe, name in cls._recipes.items() if name == settings.name]
+        return cls(*recipes, **cls._keywords_of(settings), **observers)
+
+    def _observers(self, name: str) -> list[Any]:
+        """The `callbacks` or the `logger`: one object, or a list or mapping of them."""
+        from lightning.pytorch import Callback
+        from lightning.pytorch.loggers import Logger
+
+        given, kind = vars(self).get(name) or [], Callback if name == "callbacks" else Logger
+        given = list(given.values()) if isinstance(given, Mapping) else given
+        found = list(given) if isinstance(given, list | tuple) else [given]
+        if wrong := [each for each in found if not isinstance(each, kind)]:
+            raise InputError(f"{name}: {wrong[0]!r:.60} is not a Lightning {kind.__name__} object")
+        return found
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        return tags
+
+    # Training
+
+    def _fit(self, data: Data) -> Self:
+        from gramnet.run.training.checkpoints import best_of
+        from gramnet.run.training.fitting import fit_module
+
+        settings = data.settings
+        for message in settings.without_effect:
+            warnings.warn(message, stacklevel=3)
+        callbacks, loggers = map(self._observers, _OBSERVERS)
+        # Without defaults, so that a later release's new keys leave the digest as it is.
+        sections = {"seed", "model", "training", "trainer"}
+        made_by = settings.model_dump(mode="json", include=sections, exclude_defaults=True)
+        digest = digest_of((made_by, data.identity))
+        with threads_for(settings):
+            module, device = self._module(data, callbacks), settings.torch_device()
+            last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
+        return self._adopt(data, best_of(last), last)
+
+    def _adopt(
+        self,
+        data: Data,
+        best: Checkpoint,
+        last: Checkpoint,
+        folder: RunFolder | None = None,
+        trust: bool = True,
+    ) -> Self:
+        """Become fitted: by training, or from a `folder`."""
+        vars(self).pop("network_", None)
+        self._data, self._best, self._last = data, best, last
+        self._untrusted = None if trust else folder
+        self._has_told_caveat = False
+        finished = folder if folder and folder.is_finished else None
+        self.metrics_ = finished.metrics() if finished else {}
+        with threads_for(data.settings):
+            self._start_afresh(finished)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_data" in vars(self)
+
+    @property
+    def _fitted_data(self) -> Any:
+        check_is_fitted(self)
+        return self._data
+
+    @cached_property
+    def network_(self) -> Any:
+        """The torch module. If you change its weights, answers and `save` use the new ones."""
+        settings = self._fitted_data.settings
+        if self._untrusted:
+            self._untrusted.refuse_imports(settings.model_dump(mode="json")["model"])
+        network = restored(lambda: self._new_network(settings), self._best)
+        return network.to(settings.torch_device())
 
     @property
     def settings_(self) -> dict[str, Any]:
@@ -70,153 +296,175 @@ class Estimator(Configurable):
         """What was read, and what was held out or left out."""
         return self._fitted_data.notes
 
-    def save(self, folder: str | Path) -> None:
-        """Write a run's folder, which `load` and the subcommands open. Nothing is overwritten."""
-        data, run = self._fitted_data, RunFolder(as_path(folder))
-        if in_the_way := obstacle(run.path):
-            raise InputError(f"{in_the_way}: choose another folder")
-        names = targets(data.settings.model_dump(mode="json")["model"])
-        if lost := [name for name in names if not is_findable(name)]:
-            warnings.warn(
-                f"no import can find {lost[0]}, so this run's network will not open: give "
-                "the cell as a class at the top of a module, with plain values as its settings",
-                stacklevel=2,
-            )
-        data.store(run)
-        store_digests(run.path, {"sentences": digest_of(self._given(data))})
-        write_checkpoint(self._last, run.checkpoints / "last.ckpt")
-        write_checkpoint(best_of(self._last), run.checkpoints / "best.ckpt")
-        with writing_board(run.path) as board:
-            for name, points in self.curves_.items():
-                for epoch, value in points:
-                    board.log_metrics({name: value}, epoch)
-            self._finish(run, board)
-
-    @classmethod
-    def load(cls, folder: str | Path, *, trust: bool = False) -> Self:
-        """The fitted estimator of a run's folder. `trust` lets it import what the run names."""
-        run = RunFolder(as_path(folder))
-        settings = cls._stored_settings(run).model_copy(update={"device": "cpu"})
-        if not trust:
-            run.refuse_imports(settings.model_dump(mode="json")["model"])
-        model = cls._with_settings(settings)._restore(cls._stored_data(run, settings), run)
-        for name, part in model.get_params().items():
-            if not trust and (names := list(targets(part))):  # Fitting again would import it.
-                model.set_params(**{name: f"<untrusted {names[0]}>"})
-        if run.is_finished:
-            model._take_results(run)
-        return model
-
-    def _module(self, data: Any, callbacks: list[Callback]) -> RoundModule:
-        """The LightningModule to train on this data."""
-        raise NotImplementedError
-
-    def _adopt(self, data: Any, best: Checkpoint) -> None:
-        """Set the fitted attributes, from the weights that validation chose."""
-        raise NotImplementedError
-
-    def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        """Test, report and `finish_run`. Return the notes for the terminal."""
-        raise NotImplementedError
-
-    @classmethod
-    def _stored_data(cls, folder: RunFolder, settings: Any) -> Any:
-        """What the data's `store` wrote, under these settings."""
-        raise NotImplementedError
-
-    def _given(self, data: Any) -> object:
-        """What `fit` was given, as plain values that don't depend on the seed's split."""
-        return data.identity
-
-    @classmethod
-    def _stored_settings(cls, folder: RunFolder) -> Any:
-        return folder.settings(cls._settings_class, cls._task)
-
-    def _take_results(self, folder: RunFolder) -> None:
-        """Those of a finished run."""
-        self.metrics_ = folder.metrics()
-
-    def _fit(self, data: PreparedData) -> Self:
-        settings = data.settings
-        for message in settings.without_effect:
-            warnings.warn(message, stacklevel=3)
-        callbacks, loggers = self._observers("callbacks"), self._observers("logger")
-        # Without defaults, so that a later release's new keys leave the digest as it is.
-        sections = {"seed", "model", "training", "trainer"}
-        made_by = settings.model_dump(mode="json", include=sections, exclude_defaults=True)
-        digest = digest_of((made_by, data.identity))
-        with self._threads(settings):
-            module, device = self._module(data, callbacks), settings.torch_device()
-            last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
-            self._adopt(data, best_of(last))
-        self._data, self._last, self.metrics_ = data, last, {}
-        return self
-
-    def _restore(self, data: PreparedData, folder: RunFolder) -> Self:
-        """In place of fitting, take a run's network."""
-        best = folder.best_checkpoint()
-        self._adopt(data, best)
-        self._data, self._last, self.metrics_ = data, best, {}
-        return self
-
-    def _finish(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        with self._threads(self._data.settings):
-            notes = self._write_results(folder, board)
-        self.metrics_ = folder.metrics()
-        return notes
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_data" in vars(self)
+    @property
+    def caveat(self) -> str | None:
+        """None, unless it learned from built-in toy data. Its first answer gives this warning."""
+        return self._fitted_data.caveat
 
     @property
-    def _fitted_data(self) -> Any:
-        check_is_fitted(self)
-        return self._data
+    def _record(self) -> Any:
+        from gramnet.run.training.supervisor import Record
 
-    @property
-    def _record(self) -> Record:
         check_is_fitted(self)
         return Record.of(self._last)
 
-    @staticmethod
     @contextmanager
-    def _threads(settings: TrainedSettings) -> Iterator[None]:
-        before = torch.get_num_threads()
-        if settings.is_small:
-            torch.set_num_threads(1)
-        try:
+    def _answering(self) -> Iterator[None]:
+        """Around any use of the fitted network."""
+        if self.caveat and not self._has_told_caveat:
+            self._has_told_caveat = True
+            warnings.warn(self.caveat, stacklevel=5)
+        with threads_for(self._data.settings):
             yield
-        finally:
-            torch.set_num_threads(before)
+
+    def _changed_weights(self) -> dict[str, torch.Tensor]:
+        """Those that the user changed in `network_`, under their names in a checkpoint."""
+        now = {f"network.{name}": each.cpu() for name, each in self.network_.state_dict().items()}
+        kept = self._best["state_dict"]
+        return {k: v.clone() for k, v in now.items() if k not in kept or not v.equal(kept[k])}
+
+    def _take_changed_weights(self) -> None:
+        if changed := self._changed_weights():
+            self._best = self._best | {"state_dict": self._best["state_dict"] | changed}
+            with threads_for(self._data.settings):
+                self._start_afresh(None)
+
+    def _data_to_extract_on(self, **keywords: Any) -> Any:
+        """The data, under settings that record this extraction: the recipe's, with the keywords."""
+        data = self._fitted_data
+        self._take_changed_weights()
+        latest = data.settings.extract
+        if unknown := keywords.keys() - latest.keywords:
+            raise InputError(f"extract has no option {min(unknown)}")
+        kind = type(latest)
+        defaults = checked(kind, self._recipe_values()["extract"]).keywords
+        extract = checked(kind, latest.model_dump() | defaults | keywords | {"enabled": True})
+        return replace(data, settings=data.settings.model_copy(update={"extract": extract}))
+
+    # Saving and loading
+
+    def save(self, folder: str | Path, *, report: bool = True) -> None:
+        """Write a run's folder, which `load`, `gramnet.load_run` and the subcommands open.
+
+        Nothing is overwritten, and a save that fails leaves nothing in the way of the next.
+
+        Args:
+            folder: Where to write. It may exist, if it holds no run.
+            report: Whether to write `report.html` and its pictures, which take most of the time.
+
+        Example:
+            model.save("outputs/mine")
+        """
+        from gramnet.run.results import writing_board
+
+        data = self._fitted_data
+        if self._changed_weights() and vars(self).get("automaton_") is not None:
+            raise InputError(
+                "network_ has changed since automaton_ was read off it: call extract() again, or "
+                "set automaton_ to None"
+            )
+        self._take_changed_weights()
+        self._refuse_what_cannot_open()
+        with RunFolder(as_path(folder)).all_or_nothing() as run:
+            data.store(run)
+            run.store_input_digests({"sentences": digest_of(data.content)})
+            write_checkpoint(self._last, run.checkpoints / "last.ckpt")
+            write_checkpoint(self._best, run.checkpoints / "best.ckpt")
+            with writing_board(run.path) as board:
+                for name, points in self.curves_.items():
+                    for epoch, value in points:
+                        board.log_metrics({name: value}, epoch)
+                self._finish(run, board, report)
+
+    def _refuse_what_cannot_open(self) -> None:
+        """Make the network as `load` will: from its settings as text, and its weights."""
+        settings = self._data.settings
+        try:
+            stored = checked(type(settings), settings.model_dump(mode="json"))
+            restored(lambda: self._new_network(stored), self._best)
+        except InputError as error:
+            raise InputError(
+                f"nothing was saved, since the run could never be opened ({error}). Give the cell "
+                "as a class at the top of a module, and as its settings only plain values, classes "
+                "and functions that have a name. To keep the weights alone, use "
+                "torch.save(model.network_.state_dict(), FILE)"
+            ) from error
+
+    def _finish(self, folder: RunFolder, board: "TensorBoardLogger", report: bool) -> None:
+        """Test, report, and write `metrics.json`."""
+        from gramnet.run.results import finish_run
+
+        data, record = self._data, self._record
+        with threads_for(data.settings), torch.no_grad():
+            results = self._results(folder)
+            results.metrics["time/train_s"] = 0.0 if data.settings.from_run else record.seconds
+            for step, figures in results.curves:
+                board.log_metrics(figures, step)
+            if report:
+                results.report(data.notes + results.notes)
+        finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
+        self.metrics_ = folder.metrics()
+
+    @classmethod
+    def load(cls, folder: str | Path, *, trust: bool = False) -> Self:
+        """Open a run's folder, which may have moved, and whose data files may be gone.
+
+        Args:
+            folder: What `save` or `gramnet train` wrote.
+            trust: Let the run import a cell of its author's own, which runs their code.
+
+        Returns:
+            The fitted estimator, on the CPU.
+
+        Example:
+            model = gramnet.Classifier.load("outputs/mine")
+        """
+        model = cls._opened(folder, trust)
+        model.network_.eval()  # It is made now, so that a fault shows here.
+        return model
+
+    @classmethod
+    def _opened(cls, folder: str | Path, trust: bool) -> Self:
+        run = RunFolder(as_path(folder))
+        settings = cls._stored_settings(run).model_copy(update={"device": "cpu"})
+        model = cls._of_settings(settings)
+        for name, part in model._given.items():
+            if not trust and (names := list(targets(part))):  # Fitting again would import it.
+                model.set_params(**{name: f"<untrusted {names[0]}>"})
+        return model._restore(cls._data_class.stored(run, settings), run, trust)
+
+    def _restore(self, data: Data, folder: RunFolder, trust: bool = True) -> Self:
+        """In place of fitting, take a run's network."""
+        best = best_checkpoint(folder)
+        return self._adopt(data, best, best, folder, trust)
+
+    @classmethod
+    def _stored_settings(cls, folder: RunFolder) -> Any:
+        """Reading them imports nothing. A stored run has no say in trust, or in where we cache."""
+        if (task := folder.task()) != cls._task:
+            command = f"gramnet {_COMMANDS[task]}, or " if task in _COMMANDS else ""
+            raise InputError(
+                f"{folder.path}: this is a {task} run, not a {cls._task} run: use it with {command}"
+                "gramnet.load_run in Python"
+            )
+        with folder.reading_run() as run:
+            values = run["settings"]
+            values["data"] |= dict.fromkeys(values["data"].keys() & {"cache"})
+            return cls._settings_class.model_validate(values | {"trust": False})
 
 
-Model = TypeVar("Model", bound=Estimator)
-
-
-def checked_settings(kind: type[Estimator], config: dict[str, Any]) -> Any:
-    return checked(kind._settings_class, config)
-
-
-def stored_settings(kind: type[Estimator], folder: RunFolder) -> Any:
-    return kind._stored_settings(folder)
+def best_checkpoint(folder: RunFolder) -> Checkpoint:
+    if not folder.is_trained:
+        raise InputError(f"{folder.path}: its training is unfinished: run resume={folder.path}")
+    return read_checkpoint(folder.checkpoints / "best.ckpt")
 
 
 @contextmanager
-def fitted_in(
-    folder: RunFolder,
-    kind: type[Model],
-    data: PreparedData,
-    callbacks: list[Callback],
-    loggers: list[Logger],
-    tell: Callable[[list[str]], None],
-) -> Iterator[Model]:
-    """Fit, or take the folder's network. After the block, finish the run and `tell` its notes."""
-    data.store(folder)
-    with writing_board(folder.path) as board:
-        model = kind._with_settings(
-            data.settings,
-            callbacks=[Checkpoints(folder.checkpoints), *callbacks],
-            logger=[board, *loggers],
-        )
-        yield model._restore(data, folder) if folder.is_trained else model._fit(data)
-        tell(model._finish(folder, board))
+def threads_for(settings: TrainedSettings) -> Iterator[None]:
+    before = torch.get_num_threads()
+    if settings.is_small:
+        torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

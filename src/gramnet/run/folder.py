@@ -1,30 +1,38 @@
-"""The stored format of a run that trains a network: `run.json`, `data.json` and checkpoints."""
+"""A run's folder: its stored format, and the rules that keep it from overwriting anything.
 
+This file imports nothing heavy, so that `gramnet gather` starts at once.
+"""
+
+import hashlib
 import json
+import re
 import shutil
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
-from gramnet.files import write_text
+from gramnet.files import MAX_FILE_BYTES, write_text
 from gramnet.parts import targets
-from gramnet.run.settings import TrainedSettings
-from gramnet.run.training.checkpoint_files import Checkpoint, read_checkpoint
 
 FORMAT = "gramnet-run"
 # Of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
 VERSION = 2
-_COMMANDS = {"classifier": "classify", "language_model": "score", "treebank": "parse"}
-
-Settings = TypeVar("Settings", bound=TrainedSettings)
+FAILURE_FILE = "error.txt"  # why a sweep's job failed
+# `run.json` marks a run that has begun, and `metrics.json` one that has finished.
+_MARKS = ("run.json", "metrics.json")
+_OTHER_FILES = (
+    *("checkpoints", "figures", "automaton.*", "nfa.*", "data.json", "target.json", "grammar.pcfg"),
+    *("report.html", "predictions.*", "parses.jsonl", "hparams.yaml"),
+    *("inputs.json", "calibration.json", "familiarity.json"),
+)
+_SCRATCH = re.compile(r"\.\d+\.(.+)")  # `files.replacing` writes here first
 
 
 @dataclass(frozen=True)
@@ -40,86 +48,72 @@ class RunFolder:
         return self.path / "automaton.json"
 
     @property
-    def is_finished(self) -> bool:
-        return (self.path / "metrics.json").exists()
+    def holds_a_run(self) -> bool:
+        return any((self.path / name).exists() for name in _MARKS)
 
     @property
     def is_trained(self) -> bool:
         return self.is_finished or (self.checkpoints / "best.ckpt").exists()
 
-    def copy_checkpoints_from(self, other: "RunFolder") -> None:
-        if other.checkpoints.is_dir() and other.path.resolve() != self.path.resolve():
-            shutil.copytree(other.checkpoints, self.checkpoints)
+    @property
+    def is_finished(self) -> bool:
+        return (self.path / "metrics.json").exists()
 
-    def begin(self, settings: TrainedSettings, encoder: Any, data: Any) -> None:
-        """Store all that it takes to finish the run. `run.json` comes last, and marks it."""
+    @property
+    def was_launched(self) -> bool:
+        """Whether `gramnet train` started a job here, even one that failed at once."""
+        return is_our_hydra_record(self.path / ".hydra" / "hydra.yaml")
+
+    def obstacle(self) -> str | None:
+        """Why a new run can't have this folder."""
+        if self.holds_a_run:
+            return f"{self.path} already holds a run"
+        if self.path.exists() and not self.path.is_dir():
+            return f"{self.path} is a file, not a folder"
+        found = next((path for name in _OTHER_FILES for path in self.path.glob(name)), None)
+        return f"the run would overwrite {found}" if found else None
+
+    @contextmanager
+    def all_or_nothing(self) -> Iterator["RunFolder"]:
+        """Yield a scratch folder. Its files move here if the block succeeds, the marks last."""
+        if obstacle := self.obstacle():
+            raise InputError(f"{obstacle}: choose another folder")
+        self.path.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".saving-", dir=self.path) as scratch:
+            yield RunFolder(Path(scratch))
+            names = {path.name for path in Path(scratch).iterdir()}
+            for name in [*names.difference(_MARKS), *_MARKS]:
+                Path(scratch, name).rename(self.path / name)
+
+    def begin(self, settings: Mapping[str, Any], encoder: Any, data: Any) -> None:
+        """Store all that it takes to finish the run. All three are plain values."""
         write_text(self.path / "data.json", json.dumps(data))
         run = {
             "format": FORMAT,
             "version": VERSION,
             "written_by": f"gramnet {version('gramnet')}",
-            "settings": settings.model_dump(mode="json"),
+            "settings": settings,
             "encoder": encoder,
         }
         write_text(self.path / "run.json", json.dumps(run, indent=1))
 
-    def store_automaton(self, automaton: Automaton | ProbabilisticAutomaton) -> None:
+    def store_automaton(self, automaton: Any) -> None:
         for suffix in (".json", ".dot", ".att"):
             automaton.save(self.automaton.with_suffix(suffix))
 
-    def take_back(self) -> None:
-        """Undo `begin`."""
+    def undo_begin(self) -> None:
         for name in ("run.json", "data.json", "target.json", "hparams.yaml"):
             (self.path / name).unlink(missing_ok=True)
 
-    @contextmanager
-    def description(self) -> Iterator[dict[str, Any]]:
-        """`run.json`. What goes wrong in the block is put down to its damage."""
-        if not (self.path / "run.json").exists():
-            raise InputError(f"{self.path}: not a trained run's folder: it has no run.json")
-        with self.reading("run.json") as run:
-            if run["version"] > VERSION:
-                raise InputError(
-                    f"{self.path / 'run.json'}: has format version {run['version']}, from a newer "
-                    f"gramnet; this one reads up to {VERSION}: upgrade it"
-                )
-            yield run
-
-    def task(self) -> str:
-        with self.description() as run:
-            return str(run["settings"]["task"])
-
-    def settings(self, kind: type[Settings], task: str) -> Settings:
-        """Reading them imports nothing. A stored run has no say in trust, or in where we cache."""
-        if (own := self.task()) != task:
-            command = f"gramnet {_COMMANDS[own]}, or " if own in _COMMANDS else ""
-            raise InputError(
-                f"{self.path}: this is a {own} run, not a {task} run: use it with {command}"
-                "gramnet.load_run in Python"
-            )
-        with self.description() as run:
-            values = run["settings"]
-            if "cache" in values["data"]:
-                values["data"]["cache"] = None
-            return kind.model_validate(values | {"trust": False})
-
-    def refuse_imports(self, settings: object) -> None:
-        """Call this, unless the user trusts the run, on the settings that will be instantiated."""
-        if names := list(dict.fromkeys(targets(settings))):
-            raise InputError(
-                f"{self.path}: the run names {', '.join(names)}, and importing that runs code. If "
-                "you trust it, say so: trust=true to gramnet train, --trust to the other commands, "
-                "or trust=True in Python"
-            )
-
-    def metrics(self) -> dict[str, float]:
-        with self.reading("metrics.json") as metrics:
-            return TypeAdapter(dict[str, int | float]).validate_python(metrics)
-
-    def best_checkpoint(self) -> Checkpoint:
-        if not self.is_trained:
-            raise InputError(f"{self.path}: its training is unfinished: run resume={self.path}")
-        return read_checkpoint(self.checkpoints / "best.ckpt")
+    def take_checkpoints_of(self, earlier: "RunFolder") -> None:
+        """Copy them here, unless they are here, and delete what a killed run half wrote."""
+        if earlier.checkpoints.is_dir() and earlier.path.resolve() != self.path.resolve():
+            shutil.copytree(earlier.checkpoints, self.checkpoints)
+        ours = (*_MARKS, *_OTHER_FILES, "checkpoints/*.ckpt", "figures/*.svg")
+        for path in [*self.path.glob(".*"), *self.path.glob("*/.*")]:
+            scratch = _SCRATCH.fullmatch(path.name)
+            if scratch and any(map(path.with_name(scratch[1]).match, ours)):
+                path.unlink()
 
     @contextmanager
     def reading(self, name: str) -> Iterator[Any]:
@@ -134,3 +128,67 @@ class RunFolder:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             cause = str(error).partition("\n")[0]
             raise InputError(f"{path}: damaged: {cause}") from error
+
+    @contextmanager
+    def reading_run(self) -> Iterator[dict[str, Any]]:
+        """The same for `run.json`, whose version is checked."""
+        if not (self.path / "run.json").exists():
+            raise InputError(f"{self.path}: not a trained run's folder: it has no run.json")
+        with self.reading("run.json") as run:
+            if run["version"] > VERSION:
+                raise InputError(
+                    f"{self.path / 'run.json'}: has format version {run['version']}, from a newer "
+                    f"gramnet; this one reads up to {VERSION}: upgrade it"
+                )
+            yield run
+
+    def task(self) -> str:
+        with self.reading_run() as run:
+            return str(run["settings"]["task"])
+
+    def metrics(self) -> dict[str, float]:
+        with self.reading("metrics.json") as metrics:
+            return TypeAdapter(dict[str, int | float]).validate_python(metrics)
+
+    def refuse_imports(self, settings: object) -> None:
+        """Call this, unless the user trusts the run, on the settings that will be instantiated."""
+        if names := list(dict.fromkeys(targets(settings))):
+            raise InputError(
+                f"{self.path}: the run names {', '.join(names)}, and importing that runs code. If "
+                "you trust it, say so: trust=true to gramnet train, --trust to the other commands, "
+                "or trust=True in Python"
+            )
+
+    def input_digests(self) -> dict[str, str]:
+        """A digest of each input, since one file's name can stand for other data later."""
+        if not (self.path / "inputs.json").exists():
+            return {}
+        with self.reading("inputs.json") as digests:
+            return dict(digests)
+
+    def store_input_digests(self, digests: Mapping[str, str]) -> None:
+        if digests:
+            text = json.dumps(digests, indent=1, sort_keys=True)
+            write_text(self.path / "inputs.json", text + "\n")
+
+
+def is_our_hydra_record(path: Path) -> bool:
+    """Whether gramnet wrote this `hydra.yaml` or `multirun.yaml`, and not another program."""
+    return path.is_file() and bool(re.search(rb"_target_: gramnet\.\S*Guard", path.read_bytes()))
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def digest_of_files(path: Path) -> str | None:
+    """Of a file, or of a folder's files. None for a pipe, or for what the reader will refuse."""
+    digests = []
+    try:
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
+                with file.open("rb") as content:
+                    digests.append(hashlib.file_digest(content, "sha256").hexdigest())
+    except OSError:
+        return None
+    return digest_of(digests) if digests else None

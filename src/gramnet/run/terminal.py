@@ -1,23 +1,50 @@
-"""What a run tells the terminal."""
+"""What a run tells the terminal. All else that it has to say is in its report."""
 
 import os
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, NamedTuple, TextIO, cast
 
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
 from gramnet.percentages import percent
-from gramnet.run.report.metrics import group_figures
+from gramnet.plurals import counted
 
 
-def print_notes(notes: list[str]) -> None:
-    for note in notes:
-        print(note, flush=True)
+class Summary(NamedTuple):
+    """The arguments of `print_summary`, and the figure that a search maximises."""
+
+    header: Sequence[str]
+    rows: list[Sequence[str]]
+    remarks: list[str]
+    objective: float
+
+
+def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str:
+    return (
+        f"Data: {origin}; {counted(len(train), 'sentence')} to train, {len(validation):,} to "
+        f"validate and {len(test):,} to test."
+    )
+
+
+def cells(metrics: Mapping[str, float], *keys: str, style: str | None = None) -> list[str]:
+    """Each metric in a format `style`, by default as a percentage. Empty if the run lacks it."""
+    shown = percent if style is None else lambda value: format(value, style)
+    return [shown(metrics[key]) if key in metrics else "" for key in keys]
+
+
+def detail_rows(metrics: Mapping[str, float], key: str) -> list[Sequence[str]]:
+    """The rows that go under a share's own: its interval, and its value in each group."""
+    interval = " to ".join(filter(None, cells(metrics, f"{key}_low", f"{key}_high")))
+    groups = (name.removeprefix(f"{key}_by/") for name in metrics if name.startswith(f"{key}_by/"))
+    return [("  95% interval", interval)] + [
+        (f"  {name} ({metrics[f'test/count_by/{name}']:,.0f})", *cells(metrics, f"{key}_by/{name}"))
+        for name in groups
+    ]
 
 
 def print_summary(
@@ -27,7 +54,7 @@ def print_summary(
 
     The first cell of a row names its figure. A row or a column with no figures is left out.
     """
-    filled = [row for row in rows if any(row[1:])]
+    filled = [[*row, *[""] * (len(header) - len(row))] for row in rows if any(row[1:])]
     kept = [at for at in range(len(header)) if at == 0 or any(row[at] for row in filled)]
     table = Table(*(Column(Text(header[at]), justify="right" if at else "left") for at in kept))
     for row in filled:
@@ -37,31 +64,6 @@ def print_summary(
     has_report = (folder / "report.html").exists()
     place = f"Report: {shown / 'report.html'}" if has_report else f"Run folder: {shown}"
     print(*filter(None, remarks), place, sep="\n", flush=True)
-
-
-def print_closing_table(
-    name: str, rows: Mapping[str, tuple[str, str]], metrics: dict[str, float], folder: Path
-) -> None:
-    """`rows` gives a label and a format for each metric to show, if the run has it.
-
-    `{share}` in a format is a percentage. A metric's interval and its groups follow it.
-    """
-    table = Table(Column(Text(name)), Column(justify="right"))
-    for key, (label, style) in rows.items():
-        if key in metrics:
-            table.add_row(Text(label), _shown(metrics[key], style))
-        if f"{key}_low" in metrics:
-            ends = (_shown(metrics[f"{key}_{end}"], style) for end in ("low", "high"))
-            table.add_row("  95% interval", " to ".join(ends))
-        for group, size, value in group_figures(metrics, key):
-            table.add_row(Text(f"  {group} ({size:,})"), _shown(value, style))
-    Console(file=sys.stdout).print(table)
-    shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
-    print(f"Run folder: {shown}\nReport:     {shown / 'report.html'}", flush=True)
-
-
-def _shown(value: float, style: str) -> str:
-    return style.format(value, share=percent(value))
 
 
 class _Outlasting:

@@ -11,7 +11,6 @@ import threading
 from functools import partial
 from itertools import product
 
-import hydra
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,7 +18,6 @@ import torch
 from lightning import Callback
 from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
-from omegaconf import OmegaConf
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_score
@@ -27,8 +25,6 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 import gramnet
 from gramnet import Checkpoints, Classifier, InputError
 from gramnet.cli import main
-from gramnet.run.config_folder import config_folder
-from gramnet.run.recipes import recipe_names, recipe_values
 from gramnet.text.standin import standin
 
 pytestmark = pytest.mark.usefixtures("hasty")
@@ -47,13 +43,6 @@ def weights(model):
 def fitted():
     labels = np.where(LABELS, "acceptable", "unacceptable")
     return Classifier("tomita", epochs=100, learning_rate=0.02).fit(STRINGS, labels)
-
-
-@pytest.mark.parametrize("recipe", recipe_names("classifier"))
-def test_a_recipe_is_what_hydra_composes(recipe):
-    with hydra.initialize_config_dir(str(config_folder()), version_base="1.3"):
-        composed = hydra.compose("train", [f"experiment={recipe}", f"name={recipe}"])
-    assert recipe_values(recipe) == OmegaConf.to_container(composed)
 
 
 def test_it_answers_in_the_callers_labels(fitted):
@@ -93,14 +82,19 @@ def test_a_saved_estimator_is_a_run(fitted, tmp_path, capsys):
     assert (loaded.predict(STRINGS) == fitted.predict(STRINGS)).all()
     assert loaded.automaton_ == model.automaton_ == found.automaton and fitted.automaton_ is None
     assert loaded.metrics_ == model.metrics_ == gramnet.load_run(run).metrics
-    loaded.save(tmp_path / "twice")
+    loaded.save(tmp_path / "twice", report=False)
     assert gramnet.load_run(tmp_path / "twice").automaton == found.automaton
     assert clone(loaded).get_params()["learning_rate"] == 0.02
     assert main(["classify", str(run), "a b b", "--with", "automaton", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["grammatical"] is False
 
     (tmp_path / "new.csv").write_text("sentence,label\na b a b a b a b a,1\na a a a a a a b b,0\n")
-    again = [f"from_run={run}", f"data.test={tmp_path / 'new.csv'}", "extract.max_units=20"]
+    again = [
+        f"from_run={run}",
+        f"data.test={tmp_path / 'new.csv'}",
+        "extract.max_units=20",
+        "report=false",
+    ]
     assert main(["train", *again, f"hydra.run.dir={tmp_path / 'again'}"]) == 0
     assert gramnet.load_run(tmp_path / "again").metrics["automaton/test_accuracy"] == 1
     assert main(["gather", str(run)]) == 0
@@ -110,7 +104,13 @@ def test_a_saved_estimator_is_a_run(fitted, tmp_path, capsys):
 def test_it_trains_the_network_that_the_command_does(recipe, tmp_path):
     pd.DataFrame({"text": ENGLISH[0], "label": ENGLISH[1]}).to_csv(path := tmp_path / "a.csv")
     keys = [f"data.train={path}", f"data.test={path}", "training.epochs=4", "extract.enabled=false"]
-    keys += [f"experiment={recipe}", "seed=3", "device=cpu", f"hydra.run.dir={tmp_path / 'run'}"]
+    keys += [
+        f"experiment={recipe}",
+        "seed=3",
+        "report=false",
+        "device=cpu",
+        f"hydra.run.dir={tmp_path / 'run'}",
+    ]
     assert main(["train", *keys]) == 0
     table = pd.read_csv(path)
     model = Classifier(recipe, seed=3, epochs=4, device="cpu").fit(table.text, table.label)
@@ -124,12 +124,15 @@ def test_a_setting_without_effect_is_named():
         model.fit(STRINGS, LABELS)
     named = [str(warning.message).partition(" has no effect")[0] for warning in said]
     assert named == ["model.activation=logistic", "data.window=3", "data.layer=1"]
-    assert not any(Classifier(r)._settings().without_effect for r in recipe_names("classifier"))
+    assert not any(Classifier(r)._settings().without_effect for r in Classifier._recipes)
 
 
 def test_scikit_learn_drives_it():
     model, folds = Classifier(**QUICK), StratifiedKFold(2, shuffle=True, random_state=0)
-    assert is_classifier(model) and clone(model).get_params() == QUICK | {"seed": 0}
+    assert clone(model).fit(STRINGS, y=LABELS).score(STRINGS, y=LABELS) > 0.5
+    assert (
+        is_classifier(model) and clone(model).get_params().items() >= (QUICK | {"seed": 0}).items()
+    )
     assert (cross_val_score(model, STRINGS, LABELS, cv=folds, scoring="roc_auc") > 0).all()
     grid = {"learning_rate": np.array([1e-9, 0.05]), "epochs": np.array([30])}
     search = GridSearchCV(model, grid, cv=folds, error_score="raise").fit(np.array(STRINGS), LABELS)
@@ -251,7 +254,7 @@ def test_a_cell_an_optimiser_and_a_schedule_of_ones_own(tmp_path):
         model = Classifier(**QUICK | parts, attempts=2).fit(STRINGS, LABELS)
     assert model.network_.cell.leak == 0.9
     assert model.curves_["lr"] == [(3, 0.005 / 4), (6, 0.005 / 4)]  # Each attempt starts afresh.
-    model.save(tmp_path)
+    model.save(tmp_path, report=False)
     with pytest.raises(InputError, match=r"Leaky.*trust"):
         Classifier.load(tmp_path)
 
@@ -265,11 +268,10 @@ class TwoMinded(Leaky):
     drive, advance = staticmethod(torch.sin), Leaky.forward
 
 
-def test_saving_and_loading_say_what_cannot_come_back(tmp_path):
-    model = Classifier(**QUICK, noise=0, cell=lambda inputs, units: Leaky(inputs, units))
-    with pytest.warns(UserWarning, match="no import can find"):
-        model.fit(STRINGS, LABELS).save(tmp_path / "nameless")
-    Classifier(**QUICK, optimizer=torch.optim.Adam).fit(STRINGS, LABELS).save(tmp_path / "adam")
+def test_a_loaded_estimator_does_not_import_its_optimiser_unless_trusted(tmp_path):
+    Classifier(**QUICK, optimizer=torch.optim.Adam).fit(STRINGS, LABELS).save(
+        tmp_path / "adam", report=False
+    )
     with pytest.raises(InputError, match=r"untrusted torch\.optim"):
         clone(Classifier.load(tmp_path / "adam")).fit(STRINGS, LABELS)
 
@@ -322,3 +324,13 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
 def test_a_mistake_is_named(settings, sentences, labels, cause):
     with pytest.raises(InputError, match=cause):
         Classifier(**QUICK | settings).fit(sentences, labels)
+
+
+def test_labels_that_mean_neither_good_nor_bad_are_never_called_grammatical(tmp_path, capsys):
+    model = Classifier(**QUICK).fit(STRINGS, np.where(LABELS, "ham", "spam"))
+    with pytest.raises(InputError, match="which sentences an automaton should accept"):
+        model.extract()
+    model.save(tmp_path, report=False)
+    assert main(["classify", str(tmp_path), "a b", "--json"]) == 0
+    answer = json.loads(capsys.readouterr().out)
+    assert (answer["label"], answer["grammatical"]) == (model.predict(["a b"])[0], None)

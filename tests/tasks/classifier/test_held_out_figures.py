@@ -14,14 +14,12 @@ from scipy.stats import binomtest
 
 import gramnet
 from gramnet.cli import main
-from gramnet.run.terminal import print_closing_table
-from gramnet.run.uncertainty import share_interval
-from gramnet.tasks.classifier.bag_of_ngrams import baseline_verdicts
+from gramnet.run.results import share_interval
+from gramnet.run.terminal import cells
 from gramnet.tasks.classifier.corpus import Corpus, load_corpus
-from gramnet.tasks.classifier.data import prepare
-from gramnet.tasks.classifier.held_out_figures import held_out_figures
+from gramnet.tasks.classifier.data import ClassifierData
+from gramnet.tasks.classifier.results import held_out_figures
 from gramnet.text.examples import Example, fold_of
-from gramnet.text.reading import read_labelled
 from gramnet.text.standin import standin
 
 FOREIGN = [
@@ -72,23 +70,17 @@ def test_an_item_column_keeps_rows_together(tmp_path):
             load_corpus(data, seed=0)
 
 
-def test_groups_that_differ_only_in_case_get_a_warning(tmp_path):
-    (tmp_path / "a.csv").write_text("sentence,label,kind\na,1,Case\nb,0,case")
-    with pytest.warns(UserWarning, match="'Case' and 'case' are two groups"):
-        read_labelled(tmp_path / "a.csv", group_column="kind")
-
-
 def test_a_run_says_when_it_is_no_better_than_its_baselines():
     strings = [" ".join(s) for s in product("ab", repeat=8)]
     examples = [Example(s, "a a a" in s, category=s[0]) for s in strings]
     corpus = Corpus(examples[::3], examples[1::3], examples[2::3], "")
     labels = np.array([e.label for e in corpus.test])
-    bags = baseline_verdicts(prepare(gramnet.Classifier("strings")._settings(), corpus))
-    metrics, (majority, ngrams) = held_out_figures(corpus, np.zeros(len(labels), bool), bags)
+    data = ClassifierData.of(gramnet.Classifier("strings")._settings(), corpus)
+    metrics, (majority, ngrams) = held_out_figures(data, np.zeros(len(labels), bool))
     assert metrics["test/ngram_accuracy"] > 0.95 and "does better than the network" in ngrams
     assert "can't be told from" in majority
-    assert "is below" in held_out_figures(corpus, ~labels, bags)[1][0]
-    metrics, notes = held_out_figures(corpus, labels ^ (np.arange(len(labels)) == 0), bags)
+    assert "is below" in held_out_figures(data, ~labels)[1][0]
+    metrics, notes = held_out_figures(data, labels ^ (np.arange(len(labels)) == 0))
     assert metrics["test/accuracy_by/a"] == 41 / 42 and metrics["test/accuracy_by/b"] == 1
     assert not any("commoner label" in note for note in notes)
 
@@ -97,8 +89,8 @@ def test_what_only_the_tags_give_away_shows_in_their_baseline():
     verbs = ["sleep", "arrive", "laugh", "smile"]
     pairs = [[Example(f"He {v}s.", True), Example(f"He {v}.", False)] for v in verbs]
     corpus = Corpus([*pairs[0], *pairs[1], *pairs[2]], [], pairs[3], "")
-    data = prepare(gramnet.Classifier()._settings(), corpus)
-    metrics, notes = held_out_figures(corpus, np.ones(2, bool), baseline_verdicts(data))
+    data = ClassifierData.of(gramnet.Classifier()._settings(), corpus)
+    metrics, notes = held_out_figures(data, np.ones(2, bool))
     assert (metrics["test/ngram_accuracy"], metrics["test/tag_ngram_accuracy"]) == (0.5, 1)
     assert "tags' n-grams does better" in notes[-1]
     assert data.counts["data/test_encoding_overlap"] == 2
@@ -176,9 +168,8 @@ def test_an_empty_training_string_leaves_new_sequences_unfamiliar():
     assert "('b b')" in model.doubts(["a b b a b a"])[0][0]
 
 
-def test_the_terminal_rounds_no_miss_away(tmp_path, capsys):
-    print_closing_table("x", {"test/a": ("a", "{share}")}, {"test/a": 1999 / 2000}, tmp_path)
-    assert ">99.9%" in capsys.readouterr().out
+def test_the_terminal_rounds_no_miss_away():
+    assert cells({"test/a": 1999 / 2000}, "test/a", "test/b") == [">99.9%", ""]
 
 
 def test_each_sign_of_an_unfamiliar_string_is_named():

@@ -11,7 +11,7 @@ from gramnet.errors import InputError
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.estimator import LanguageModel
 from gramnet.tasks.language_model.module import LanguageModule
-from gramnet.tasks.language_model.trigram import Trigram
+from gramnet.tasks.language_model.results import Trigram
 from gramnet.text.elman import elman_sentences
 
 QUICK = {"units": 8, "epochs": 1, "trainer": {"max_steps": 3}}

@@ -1,6 +1,6 @@
 """The sentences of a run: from files, from a language, or the stand-in."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,10 +9,8 @@ import numpy as np
 from gramnet.automata.dfa import Automaton
 from gramnet.errors import InputError
 from gramnet.grammar.rules import Grammar
-from gramnet.plurals import counted
 from gramnet.tasks.classifier.settings import DataSettings
-from gramnet.tasks.treebank import river
-from gramnet.text import elman, standin
+from gramnet.text import standin
 from gramnet.text.examples import Example, fold_of, split, split_drawn
 from gramnet.text.languages import built_in_language, read_target
 from gramnet.text.random_strings import draw_examples, source_of
@@ -114,18 +112,6 @@ def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:
     if lone := lone_label(examples):
         raise InputError(f"{origin}: every sentence is {lone}; training needs both labels")
     return examples
-
-
-def caveat_of(origin: str) -> str | None:
-    """What to know before believing anything that was learned from these sentences."""
-    return {toy.NAME: toy.CAVEAT for toy in (standin, elman, river)}.get(origin)
-
-
-def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str:
-    return (
-        f"Data: {origin}; {counted(len(train), 'sentence')} to train, {len(validation):,} to "
-        f"validate and {len(test):,} to test."
-    )
 
 
 def lone_label(examples: Sequence[Example]) -> str | None:

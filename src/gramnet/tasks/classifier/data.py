@@ -1,110 +1,174 @@
-"""From a classifier's sentences to their encodings, with a note on everything that was left out."""
+"""A classifier's sentences with their encodings, and how a run's folder stores them."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field, replace
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, TypeAdapter
 
+from gramnet.automata.dfa import Automaton
 from gramnet.errors import InputError
 from gramnet.nn.frozen_model import full_name
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.corpus import Corpus, caveat_of, lone_label, split_note
+from gramnet.run.terminal import split_note
+from gramnet.tasks.classifier.corpus import Corpus, load_corpus, lone_label, read_file
 from gramnet.tasks.classifier.encoded import Encoded, Encoder, foreign_symbols
-from gramnet.tasks.classifier.files import store_classifier
 from gramnet.tasks.classifier.labelled import LabelledSequences
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.tasks.classifier.settings import ClassifierSettings
+from gramnet.text import standin
 from gramnet.text.english.tagging import TAGGER
+from gramnet.text.examples import Example
 from gramnet.text.symbols import SymbolEncoder, refuse_unspaced
 from gramnet.text.windows import WindowEncoder
+
+_SPLITS = ("train", "validation", "test")
+_ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
 
 
 @dataclass(frozen=True)
 class ClassifierData:
+    """Sentences are encoded when first needed, so that opening a run tags nothing."""
+
     settings: ClassifierSettings
     corpus: Corpus
     encoder: Encoder
-    train: Encoded  # without contradictions
-    validation: Encoded
-    test: Encoded
-    counts: dict[str, float]
-    notes: list[str]
+    _encoded: dict[str, Encoded] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, settings: ClassifierSettings, corpus: Corpus) -> Self:
+        """With a new encoder, which never sees the test set."""
+        data = cls(settings, corpus, _new_encoder(settings, corpus))
+        if len(set(data.train.labels)) < 2:
+            raise InputError(
+                f"{corpus.origin}: with contradictory encodings removed, training is left without "
+                f"both labels: data.encoding={settings.data.encoding} can't tell these sentences "
+                "apart"
+            )
+        seen = data.train.encodings
+        if isinstance(data.encoder, SymbolEncoder):
+            seen = data._split("train").encodings + data.validation.encodings
+        return replace(data, encoder=data.encoder.fitted(seen))
+
+    @classmethod
+    def read(cls, settings: ClassifierSettings) -> Self:
+        return cls.of(settings, load_corpus(settings.data, settings.seed))
+
+    def with_test_file(self) -> Self:
+        test, readings = read_file(str(self.settings.data.test), self.settings.data)
+        return replace(self, corpus=replace(self.corpus, test=test, readings=readings), _encoded={})
+
+    def store(self, folder: RunFolder) -> None:
+        corpus = self.corpus
+        data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.label_names}
+        for name in _SPLITS:
+            data[name] = [list(vars(example).values()) for example in getattr(corpus, name)]
+        if corpus.target is not None:
+            corpus.target.save(folder.path / "target.json")
+        folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
+
+    @classmethod
+    def stored(cls, folder: RunFolder, settings: ClassifierSettings) -> Self:
+        with folder.reading_run() as run:
+            encoder = _ENCODER.validate_python(run["encoder"])
+        if isinstance(encoder, PretrainedEncoder):  # These two are up to whoever opens the run.
+            device = settings.torch_device().type
+            encoder = replace(encoder, cache=settings.data.cache, device=device)
+        target_path = folder.path / "target.json"
+        target = Automaton.load(target_path) if target_path.exists() else None
+        with folder.reading("data.json") as data:
+            train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
+            bad, good = data.get("labels", (False, True))
+            corpus = Corpus(
+                train, validation, test, data["origin"], target, label_names=(bad, good)
+            )
+        return cls(settings, corpus, encoder)
+
+    def _split(self, name: str) -> Encoded:
+        if name not in self._encoded:
+            self._encoded[name] = Encoded.of(getattr(self.corpus, name), self.encoder)
+        return self._encoded[name]
+
+    @property
+    def train(self) -> Encoded:
+        """Without contradictions."""
+        if "consistent" not in self._encoded:
+            # The paper removes them all. Elsewhere one bad label mustn't undo many good ones.
+            by_vote = not isinstance(self.encoder, WindowEncoder)
+            self._encoded["consistent"] = self._split("train").without_contradictions(by_vote)
+        return self._encoded["consistent"]
+
+    @property
+    def validation(self) -> Encoded:
+        return self._split("validation")
+
+    @property
+    def test(self) -> Encoded:
+        return self._split("test")
+
+    def labelled(self, part: Encoded) -> LabelledSequences:
+        sequences = self.encoder.sequences(part.encodings)
+        return LabelledSequences(sequences, np.array(part.labels, bool))
 
     @property
     def identity(self) -> object:
         shape = self.settings.data.model_dump(include={"window", "sliding", "model", "layer"})
         return shape, vars(self.train), vars(self.validation)
 
-    def labelled(self, part: Encoded) -> LabelledSequences:
-        return LabelledSequences(
-            self.encoder.sequences(part.encodings), np.array(part.labels, bool)
-        )
+    @property
+    def content(self) -> object:
+        return sorted((e.text, e.label) for e in self.corpus.train + self.corpus.validation)
 
-    def store(self, folder: RunFolder) -> None:
-        store_classifier(folder, self.settings, self.encoder, self.corpus)
+    @property
+    def caveat(self) -> str | None:
+        return standin.CAVEAT if self.corpus.origin == standin.NAME else None
 
+    @property
+    def counts(self) -> dict[str, float]:
+        """The `data/` metrics."""
+        seen, test = {*self.train.encodings, *self.validation.encodings}, self.test
+        alike = {owner for owner, e in zip(test.owners, test.encodings, strict=True) if e in seen}
+        return {
+            "data/contradictions_removed": len(self._split("train").labels)
+            - len(self.train.labels),
+            "data/test_overlap": len(self._in_train_and_test()),
+            "data/test_encoding_overlap": len(alike),
+        }
 
-def prepare(
-    settings: ClassifierSettings, corpus: Corpus, encoder: Encoder | None = None
-) -> ClassifierData:
-    """Without an `encoder` from an earlier run, fit one. It never sees the test set."""
-    reader = encoder or _new_encoder(settings, corpus)
-    whole, validation, test = (
-        Encoded.of(examples, reader) for examples in (corpus.train, corpus.validation, corpus.test)
-    )
-    # The paper removes every contradiction. Elsewhere one bad label mustn't undo many good ones.
-    train = whole.without_contradictions(by_vote=not isinstance(reader, WindowEncoder))
-    if len(set(train.labels)) < 2:
-        raise InputError(
-            f"{corpus.origin}: with contradictory encodings removed, training is left without both "
-            f"labels: data.encoding={settings.data.encoding} can't tell these sentences apart"
-        )
-    if encoder is None:
-        is_symbolic = isinstance(reader, SymbolEncoder)
-        encoder = reader.fitted(
-            whole.encodings + validation.encodings if is_symbolic else train.encodings
-        )
+    def _in_train_and_test(self) -> list[str]:
+        seen = {example.text for example in self.corpus.train + self.corpus.validation}
+        return [example.text for example in self.corpus.test if example.text in seen]
 
-    seen_texts = {example.text for example in corpus.train + corpus.validation}
-    repeated = [example.text for example in corpus.test if example.text in seen_texts]
-    seen = {*train.encodings, *validation.encodings}
-    alike = {o for o, encoding in zip(test.owners, test.encodings, strict=True) if encoding in seen}
-    removed = len(whole.encodings) - len(train.encodings)
-    foreign = sum(map(bool, foreign_symbols(encoder, test.encodings)))
-
-    notes = [
-        *corpus.readings,
-        split_note(corpus.origin, corpus.train, corpus.validation, corpus.test),
-        *filter(None, [caveat_of(corpus.origin)]),
-    ]
-    trained_texts = {example.text for example in corpus.train}
-    distinct = len({example.text for example in corpus.test})
-    tallies = {
-        f"Contradictory training encodings removed, of {len(whole.encodings):,}": removed,
-        "Validation strings that were also drawn for training": sum(
-            example.text in trained_texts for example in corpus.validation
-        ),
-        "Distinct test sentences": distinct * (distinct < len(corpus.test)),
-        "Test sentences whose encoding training had too, so that they test no new pattern": len(
-            alike
-        ),
-        "Test sentences with a symbol that training never showed": foreign,
-    }
-    notes += [f"{what}: {count:,}." for what, count in tallies.items() if count]
-    if repeated:
-        notes.append(
-            f"Sentences in both train and test: {len(repeated):,}, such as {repeated[0]!r}."
-        )
-    if corpus.test and (lone := lone_label(corpus.test)):
-        notes.append(
-            f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
-            "data.test or, for drawn strings, data.test_lengths."
-        )
-    counts: dict[str, float] = {
-        "data/contradictions_removed": removed,
-        "data/test_overlap": len(repeated),
-        "data/test_encoding_overlap": len(alike),
-    }
-    return ClassifierData(settings, corpus, encoder, train, validation, test, counts, notes)
+    @property
+    def notes(self) -> list[str]:
+        corpus, counts = self.corpus, self.counts
+        notes = [
+            *corpus.readings,
+            split_note(corpus.origin, corpus.train, corpus.validation, corpus.test),
+            *filter(None, [self.caveat]),
+        ]
+        distinct, encodings = len({e.text for e in corpus.test}), len(self._split("train").labels)
+        tallies = {
+            f"Contradictory training encodings removed, of {encodings:,}": counts[
+                "data/contradictions_removed"
+            ],
+            "Distinct test sentences": distinct * (distinct < len(corpus.test)),
+            "Test sentences whose encoding training had too, so that they test no new pattern": (
+                counts["data/test_encoding_overlap"]
+            ),
+            "Test sentences with a symbol that training never showed": sum(
+                map(bool, foreign_symbols(self.encoder, self.test.encodings))
+            ),
+        }
+        notes += [f"{what}: {count:,}." for what, count in tallies.items() if count]
+        if both := self._in_train_and_test():
+            notes.append(f"Sentences in both train and test: {len(both):,}, such as {both[0]!r}.")
+        if corpus.test and (lone := lone_label(corpus.test)):
+            notes.append(
+                f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
+                "data.test or, for drawn strings, data.test_lengths."
+            )
+        return notes
 
 
 def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:

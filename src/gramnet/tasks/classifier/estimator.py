@@ -1,116 +1,224 @@
 """`gramnet.Classifier`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from lightning import Callback
-from lightning.pytorch.loggers import TensorBoardLogger
 from sklearn.base import ClassifierMixin
 
 from gramnet.automata.dfa import Automaton
 from gramnet.errors import InputError
-from gramnet.extraction.result import Extraction
 from gramnet.nn.batch import Batch
+from gramnet.nn.network import Network
 from gramnet.nn.recurrence import has_drive
+from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
-from gramnet.run.settings import SentenceFiles
-from gramnet.run.text_estimator import TextEstimator
-from gramnet.run.training.checkpoint_files import Checkpoint
-from gramnet.run.training.checkpoints import Checkpoints
-from gramnet.run.training.fitting import watches_single_updates
-from gramnet.tasks.classifier.corpus import caveat_of, with_validation
-from gramnet.tasks.classifier.data import ClassifierData, prepare
+from gramnet.tasks.classifier.corpus import with_validation
+from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.encoded import (
     Encoded,
     network_scores,
     sentence_scores,
     warn_of_foreign_symbols,
 )
-from gramnet.tasks.classifier.extraction import Extracted, extract_from
 from gramnet.tasks.classifier.familiarity import Familiarity
-from gramnet.tasks.classifier.files import (
-    stored_corpus,
-    stored_encoder,
-    stored_familiarity,
-    stored_network,
-    stored_settings,
+from gramnet.tasks.classifier.labels import (
+    bad_and_good,
+    given_groups,
+    given_labels,
+    refuse_without_meaning,
+    truth,
 )
-from gramnet.tasks.classifier.labels import bad_and_good, given_groups, given_labels, truth
-from gramnet.tasks.classifier.module import ClassifierModule
-from gramnet.tasks.classifier.results import write_results
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.examples import Example
-from gramnet.text.given_text import given_texts
+from gramnet.text.sentences import given_text, given_texts
+from gramnet.text.symbols import SymbolEncoder
+
+if TYPE_CHECKING:
+    from gramnet.extraction.result import Extraction
+    from gramnet.run.results import Results
+    from gramnet.run.terminal import Summary
+    from gramnet.tasks.classifier.extraction import Extracted
+
+_RECIPES = ("pretrained", "sentences", "strings", "tomita", "window1", "window15", "window2")
 
 
-class Classifier(ClassifierMixin, TextEstimator):
+class Classifier(ClassifierMixin, Estimator):
     """A recurrent network that learns to judge sentences, and an automaton read off it.
 
-    `recipe` names an experiment: "sentences" for English, "strings" for any symbols, "tomita",
-    "pretrained", or Roa and Nino's "window1", "window2" and "window15". Any key of its `data`,
-    `model` or `training` section is a keyword, such as `units=32` or `split="characters"`. So are
-    `device`, `backend`, `trainer` (a dict), `callbacks` and `logger`.
+    The defaults in the signature are those of `recipe="sentences"`. Under another recipe, a setting
+    that you don't give takes that recipe's value, which `get_params()` shows.
+
+    Args:
+        recipe: "sentences" for English, "strings" for any symbols, "tomita" for small formal
+            languages, "pretrained" over a language model's vectors, or Roa and Nino's "window1",
+            "window2" and "window15".
+        seed: Fixes every random choice.
+        device: "auto", "cpu" or "cuda".
+        backend: "auto" uses compiled kernels on a CPU, and "torch" tensor ops on any device.
+        encoding: What the network reads: "tags", "symbols", "windows" or "pretrained".
+        split: How text is cut into symbols: "words" or "characters". None is words, but refuses
+            text that has no spaces.
+        validation_share: The share that is held out to decide when to stop.
+        window: Under "windows", the words read at a step.
+        sliding: Whether that window moves by one word.
+        model: Under "pretrained", a name on the Hugging Face hub, or a folder.
+        layer: Its layer. None is five sixths of the way up.
+        cache: A folder in which to keep its vectors.
+        cell: "elman", "gru", "lstm", or a class of your own.
+        activation: The Elman cell's: "tanh" or "logistic".
+        units: The size of the hidden state.
+        embedding: The width of a symbol's vector.
+        init_range: Weights start uniform within plus and minus this. With None, the recurrent ones
+            start near the identity.
+        loss: "cross_entropy", or the paper's "squared".
+        optimizer: "adamw", "sgd", or a class.
+        learning_rate: The rate at the start.
+        schedule: "cooldown", "search_then_converge", or a class.
+        tau: The epoch at which "search_then_converge" has halved the rate.
+        epochs: The most epochs of one attempt. None takes enough to make `updates`.
+        updates: How many updates to aim at.
+        batch_size: Sentences in an update.
+        bptt: "epochwise" takes the gradient through the whole sentence, "truncated" does not.
+        h: The steps through which a truncated gradient goes back.
+        h_prime: The steps between two truncated gradients.
+        kernel: Use the compiled loop, where the recipe is the paper's.
+        weight_decay: Passed to the optimiser.
+        clip: The gradient's largest norm.
+        balance: Weight both labels equally.
+        noise: The standard deviation of the noise on each unit's summed input.
+        dropout: The share of each input vector that is dropped.
+        hint_weight: The weight of a second task: predicting a good string's next symbol.
+        attempts: The most starts from new weights.
+        patience: The validations without gain that end an attempt.
+        teacher: If the network stalls, let it learn from an automaton found by state merging.
+        processes: How many processes share the training.
+        trainer: Arguments of Lightning's `Trainer`, as a dict.
+        callbacks: Lightning callbacks, such as `gramnet.Checkpoints`.
+        logger: Lightning loggers.
+
+    Attributes:
+        classes_: The two labels, sorted.
+        automaton_: The latest automaton that was extracted or loaded, or None.
+        metrics_: The metrics of the folder last saved or loaded.
+
+    Example:
+        model = gramnet.Classifier("strings", units=16).fit(strings, labels)
+        model.predict(["a b a"])
+        model.extract().automaton
     """
 
-    _task, _settings_class = "classifier", ClassifierSettings
-    _file_keys = frozenset(
-        {*SentenceFiles.model_fields, "item_column", "folds", "fold"}
-        | {"target", "language", "strings", "max_length", "test_strings", "test_lengths"}
-    )
-    _stored_settings = staticmethod(stored_settings)
+    _task, _settings_class, _data_class = "classifier", ClassifierSettings, ClassifierData
+    _recipes: ClassVar[Mapping[str, str]] = {name: name for name in _RECIPES}
     automaton_: Automaton | None
-    _extracted: Extracted | None
-    _familiar: Familiarity | None
+    _extracted: "Extracted | None"
+    _familiarity: Familiarity | None
 
-    def __init__(self, recipe: str = "sentences", seed: int = 0, **settings: Any):
-        super().__init__(recipe, seed, **settings)
+    @keeps_given_settings
+    def __init__(
+        self,
+        recipe: str = "sentences",
+        seed: int = 0,
+        *,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        backend: Literal["auto", "torch"] = "auto",
+        encoding: Literal["tags", "symbols", "windows", "pretrained"] = "tags",
+        split: Literal["words", "characters"] | None = None,
+        validation_share: float = 0.1,
+        window: int = 2,
+        sliding: bool = False,
+        model: str = "",
+        layer: int | None = None,
+        cache: str | None = None,
+        cell: Any = "elman",
+        activation: Literal["tanh", "logistic"] = "tanh",
+        units: int = 64,
+        embedding: int = 32,
+        init_range: float | None = None,
+        loss: Literal["cross_entropy", "squared"] = "cross_entropy",
+        optimizer: Any = "adamw",
+        learning_rate: float = 0.005,
+        schedule: Any = "cooldown",
+        tau: float = 500.0,
+        epochs: int | None = None,
+        updates: int = 4000,
+        batch_size: int = 64,
+        bptt: Literal["epochwise", "truncated"] = "epochwise",
+        h: int = 4,
+        h_prime: int = 2,
+        kernel: bool = True,
+        weight_decay: float = 0.01,
+        clip: float | None = 1.0,
+        balance: bool = True,
+        noise: float = 0.3,
+        dropout: float = 0.0,
+        hint_weight: float = 1.0,
+        attempts: int = 3,
+        patience: int = 15,
+        teacher: bool = False,
+        processes: int = 1,
+        trainer: dict[str, Any] | None = None,
+        callbacks: Any = None,
+        logger: Any = None,
+    ):
+        """Keep the settings. They are checked by `fit`."""
 
-    def fit(self, sentences: Any, labels: Any = None, groups: Any = None) -> Self:
-        """Train on sentences, each text or a sequence of symbols, with two kinds of label.
+    def fit(self, sentences: Any, labels: Any = None, groups: Any = None, *, y: Any = None) -> Self:
+        """Train the network. A part of the sentences is held out to decide when to stop.
 
-        A part is held out for validation. Sentences of one of the `groups`, such as a minimal
-        pair, stay on one side of that split.
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            labels: One for each sentence, of two kinds, such as "good" and "bad".
+            groups: One for each sentence. A group, such as a minimal pair, is held out whole.
+            y: scikit-learn's name for `labels`.
+
+        Returns:
+            This estimator, fitted.
+
+        Example:
+            model.fit(["a b", "b b", ...], ["good", "bad", ...])
         """
         settings = self._settings()
         texts = given_texts(sentences, settings.data.by_characters)
-        given = given_labels(labels, len(texts))
+        given = given_labels(_either(labels, y), len(texts))
         names = bad_and_good(given)
         examples = list(map(Example, texts, truth(given, names), given_groups(groups, len(texts))))
         corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
         settings = settings.model_copy(update={"extract": extract})
-        return self._fit(prepare(settings, replace(corpus, label_names=names)))
+        return self._fit(ClassifierData.of(settings, replace(corpus, label_names=names)))
 
     def predict(self, sentences: Any) -> np.ndarray:
         """A label for each sentence, of the kind that `fit` was given."""
-        verdicts = self._scores(sentences) > 0.5
-        return np.array(self._fitted_data.corpus.label_names)[verdicts.astype(int)]
+        verdicts = self._scores(self._texts(sentences)) > 0.5
+        return np.array(self._data.corpus.label_names)[verdicts.astype(int)]
 
     def predict_proba(self, sentences: Any) -> np.ndarray:
-        """[sentences, 2], in the order of `classes_`: the network's scores, not calibrated."""
-        good = self._scores(sentences).astype(float)
-        is_good = self.classes_ == self._fitted_data.corpus.label_names[1]
+        """[sentences, 2], in the order of `classes_`. They sum to 1, but are not calibrated."""
+        good = self._scores(self._texts(sentences)).astype(float)
+        is_good = self.classes_ == self._data.corpus.label_names[1]
         return np.where(is_good, good[:, None], 1 - good[:, None])
 
-    def score(self, sentences: Any, labels: Any, sample_weight: Any = None) -> float:
-        """The share of the sentences that get their label."""
-        verdicts = self._scores(sentences) > 0.5
+    def score(
+        self, sentences: Any, labels: Any = None, sample_weight: Any = None, *, y: Any = None
+    ) -> float:
+        """The share of the sentences that get their label. `y` is another name for `labels`."""
+        verdicts = self._scores(self._texts(sentences)) > 0.5
         if not len(verdicts):
             raise InputError("there are no sentences to score")
-        wanted = truth(given_labels(labels, len(verdicts)), self._fitted_data.corpus.label_names)
+        given = given_labels(_either(labels, y), len(verdicts))
         if sample_weight is not None and np.shape(sample_weight) != verdicts.shape:
             raise InputError("sample_weight needs one number for each sentence")
-        return float(np.average(verdicts == wanted, weights=sample_weight))
+        is_right = verdicts == truth(given, self._data.corpus.label_names)
+        return float(np.average(is_right, weights=sample_weight))
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
         """For each sentence, the ways in which training showed nothing like it: mostly none."""
         texts = self._texts(sentences)
-        return self._familiarity().doubts(self.network_, self._data.encoder, texts)
+        return self._what_training_showed().doubts(self.network_, self._data.encoder, texts)
 
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
@@ -118,8 +226,10 @@ class Classifier(ClassifierMixin, TextEstimator):
 
         Of a sentence with several encodings, it follows the one that decides the verdict.
         """
-        encoder, network = self._fitted_data.encoder, self.network_
-        encoded = Encoded.of_texts([self._text(sentence)], encoder)
+        data, network = self._fitted_data, self.network_
+        encoder = data.encoder
+        text = given_text(sentence, "the sentence", data.settings.data.by_characters)
+        encoded = Encoded.of_texts([text], encoder)
         warn_of_foreign_symbols(encoder, encoded)
         deciding = encoded.encodings[network_scores(network, encoder, encoded.encodings).argmax()]
         batch = Batch.of(encoder.sequences([deciding])).to(network.start().device)
@@ -127,13 +237,25 @@ class Classifier(ClassifierMixin, TextEstimator):
 
     def extract(
         self, max_states: int | None = None, seconds: float | None = None, **options: Any
-    ) -> Extraction:
+    ) -> "Extraction":
         """Read an automaton off the network. It becomes `automaton_`, which `save` stores.
 
-        The `options` are the config's `initial_units`, `max_units`, `target_error` and `rounds`.
+        Args:
+            max_states: The largest automaton wanted. Without it, fidelity comes first.
+            seconds: A time budget.
+            **options: The other keys of the config's `extract` section, such as `max_units`.
+
+        Returns:
+            The automaton, with its fidelity and the other sizes that were tried.
+
+        Example:
+            model.extract(max_states=20).automaton
         """
+        from gramnet.tasks.classifier.extraction import extract_from
+
+        refuse_without_meaning(self._fitted_data.corpus.label_names)
         data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
-        with self._threads(data.settings):
+        with threads_for(data.settings):
             self._data, self._extracted = data, extract_from(self.network_, data)
         self.automaton_ = self._extracted.extraction.automaton
         return self._extracted.extraction
@@ -143,24 +265,33 @@ class Classifier(ClassifierMixin, TextEstimator):
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _familiarity(self) -> Familiarity:
-        if self._familiar is None:
-            corpus, encoder = self._data.corpus, self._data.encoder
-            with self._threads(self._data.settings):
+    def _texts(self, sentences: Any) -> list[str]:
+        return given_texts(sentences, self._fitted_data.settings.data.by_characters)
+
+    def _scores(self, texts: list[str]) -> np.ndarray:
+        encoder = self._data.encoder
+        encoded = Encoded.of_texts(texts, encoder)
+        warn_of_foreign_symbols(encoder, encoded)
+        with self._answering():
+            return sentence_scores(self.network_, encoder, encoded)
+
+    def _what_training_showed(self) -> Familiarity:
+        if self._familiarity is None:
+            data, corpus = self._data, self._data.corpus
+            with threads_for(data.settings):
                 known = (corpus.train, corpus.validation)
-                self._familiar = Familiarity.learned(self.network_, encoder, *known)
-        return self._familiar
+                self._familiarity = Familiarity.learned(self.network_, data.encoder, *known)
+        return self._familiarity
 
-    def _scores(self, sentences: Any) -> np.ndarray:
-        data = self._fitted_data
-        encoded = Encoded.of_texts(self._texts(sentences), data.encoder)
-        warn_of_foreign_symbols(data.encoder, encoded)
-        if caveat := caveat_of(data.corpus.origin):
-            warnings.warn(caveat, stacklevel=3)
-        with self._threads(data.settings):
-            return sentence_scores(self.network_, data.encoder, encoded)
+    def _new_network(self, settings: ClassifierSettings) -> Network:
+        encoder = self._data.encoder
+        return Network(settings.model, encoder.features, isinstance(encoder, SymbolEncoder))
 
-    def _module(self, data: ClassifierData, callbacks: list[Callback]) -> ClassifierModule:
+    def _module(self, data: ClassifierData, callbacks: list[Any]) -> Any:
+        from gramnet.run.training.checkpoints import Checkpoints
+        from gramnet.run.training.fitting import watches_single_updates
+        from gramnet.tasks.classifier.module import ClassifierModule
+
         settings = data.settings
         fused = settings.may_fuse and not any(map(watches_single_updates, callbacks))
         if settings.may_fuse and not fused:
@@ -187,29 +318,45 @@ class Classifier(ClassifierMixin, TextEstimator):
             )
         return module
 
-    def _adopt(self, data: ClassifierData, best: Checkpoint) -> None:
-        network = stored_network(data.settings, data.encoder, best)
-        self.network_ = network.to(data.settings.torch_device())
-        self.classes_ = np.array(sorted(data.corpus.label_names))
-        self.automaton_ = self._extracted = self._familiar = None
+    def _start_afresh(self, folder: RunFolder | None) -> None:
+        self.classes_ = np.array(sorted(self._data.corpus.label_names))
+        self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
+        has_automaton = folder and "automaton/states" in self.metrics_
+        self.automaton_ = Automaton.load(folder.automaton) if folder and has_automaton else None
 
-    def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        network, data, record = self.network_, self._data, self._record
-        automaton, extracted, familiarity = self.automaton_, self._extracted, self._familiarity()
-        return write_results(
-            network, automaton, extracted, familiarity, data, record, folder, board
-        )
+    def _extract_as_configured(self) -> bool:
+        extract = self._data.settings.extract
+        return extract.enabled and extract.dfa and self.extract(**extract.keywords).interrupted
 
-    def _take_results(self, folder: RunFolder) -> None:
-        super()._take_results(folder)
-        self._familiar = stored_familiarity(folder)
+    def _results(self, folder: RunFolder) -> "Results":
+        from gramnet.tasks.classifier.results import results_of
 
-    def _stored_automaton(self, path: Path) -> Automaton:
-        return Automaton.load(path)
+        extracted = self._extracted
+        if extracted and extracted.extraction.automaton is not self.automaton_:
+            extracted = None  # The user has set `automaton_`.
+        found = (self.automaton_, extracted, self._what_training_showed())
+        return results_of(self.network_, *found, self._data, self._record, folder)
 
-    def _given(self, data: ClassifierData) -> object:
-        return sorted((e.text, e.label) for e in data.corpus.train + data.corpus.validation)
+    @staticmethod
+    def _summary(settings: ClassifierSettings, metrics: Mapping[str, float]) -> "Summary":
+        from gramnet.tasks.classifier.results import summary_of
+
+        return summary_of(settings, metrics)
 
     @classmethod
-    def _stored_data(cls, folder: RunFolder, settings: ClassifierSettings) -> ClassifierData:
-        return prepare(settings, stored_corpus(folder), stored_encoder(folder))
+    def _stored_settings(cls, folder: RunFolder) -> ClassifierSettings:
+        """Format 1 counted the kernel's patience in longer rounds, so that is converted."""
+        settings: ClassifierSettings = super()._stored_settings(folder)
+        with folder.reading_run() as run:
+            if run["version"] > 1 or not (settings.may_fuse and settings.data.validation_share):
+                return settings
+        recipe, train = settings.training, ClassifierData.stored(folder, settings).train
+        patience = recipe.patience * recipe.rounds_in_one_of_format_1(len(train.labels))
+        recipe = recipe.model_copy(update={"patience": patience})
+        return settings.model_copy(update={"training": recipe})
+
+
+def _either(labels: Any, y: Any) -> Any:
+    if labels is not None and y is not None:
+        raise InputError("give the labels once: y is another name for them")
+    return y if labels is None else labels

@@ -4,30 +4,35 @@ There are four signs. Each has a threshold that one held-out sentence in 200 pas
 together they flag well under 5% of the sentences that are like the training data.
 """
 
+import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 
+from gramnet.files import write_text
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.nn.batch import Batch
 from gramnet.nn.network import Network
+from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded, Encoder, automatons_encoder
 from gramnet.text.english.fine_tags import without_kind
 from gramnet.text.examples import Example
 from gramnet.text.symbols import Encoding
 
-_FLAGGED = 0.005  # by each sign
+_FILE = "familiarity.json"
+_FLAGGED = 0.005  # the share of familiar sentences that each sign may flag
 _MOST_SENTENCES = 30_000  # whose words and symbols are kept
 _MOST_STATES = 20_000  # that the gas is fitted to, and again that set its threshold
 _MOST_TOKEN_VECTORS = 4000  # the same, where each costs a pass through a language model
 _UNITS = 64
-_ROOM = 2.5  # A network is surer, and so nearer its gas, on sentences that it was trained on.
+_DISTANCE_MARGIN = 2.5  # States lie nearer the gas on sentences that trained the network.
 _EDGE = ""  # before and after a string; no symbol is empty
 
 
@@ -77,8 +82,20 @@ class Familiarity:
             gas.vectors.tolist(),
             new_words,
             new_ngrams,
-            _ROOM * _threshold(distances) + 1e-4,
+            _DISTANCE_MARGIN * _threshold(distances) + 1e-4,
         )
+
+    def store(self, folder: RunFolder) -> None:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        write_text(folder.path / _FILE, json.dumps(values))
+
+    @classmethod
+    def stored(cls, folder: RunFolder) -> "Familiarity | None":
+        """Runs of format 1 have none."""
+        if not (folder.path / _FILE).exists():
+            return None
+        with folder.reading(_FILE) as values:
+            return TypeAdapter(cls).validate_python(values)
 
     def doubts(
         self, network: Network | None, encoder: Encoder, texts: Sequence[str]

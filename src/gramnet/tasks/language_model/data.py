@@ -1,22 +1,43 @@
-"""From a language model's sentences to strings of symbols, with a note on what is unknown."""
+"""A language model's sentences: their split, their alphabet, and how a run's folder stores them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from itertools import chain
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
 from gramnet.run.folder import RunFolder
+from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.corpus import caveat_of, split_note
-from gramnet.tasks.language_model.files import store_texts
 from gramnet.tasks.language_model.settings import LanguageSettings
-from gramnet.tasks.language_model.texts import Texts
-from gramnet.tasks.language_model.vocabulary import UNKNOWN, with_vocabulary
+from gramnet.text import elman
 from gramnet.text.english.tagging import TAGGER
+from gramnet.text.examples import MAX_SYMBOLS
+from gramnet.text.reading import read_unlabelled
 from gramnet.text.sentences import Listed
 from gramnet.text.symbols import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
+
+_BUILT_IN_SENTENCES = 5000
+UNKNOWN = "<unk>"
+# An unknown word is one of ten million that share the probability of <unk>. That is the bound on
+# the dictionary in IRSTLM (Federico, Bertoldi and Cettolo 2008).
+UNKNOWN_SURPRISAL = math.log(10**7)
+
+
+@dataclass(frozen=True)
+class Texts:
+    origin: str
+    train: list[str]
+    validation: list[str]
+    test: list[str]
+    pairs: list[tuple[str, str]] = field(default_factory=list)  # (good, bad), to test on
+    categories: list[str] = field(default_factory=list)  # each pair's, by `data.group_column`
+    readings: list[str] = field(default_factory=list)  # how each file was read
 
 
 @dataclass(frozen=True)
@@ -27,6 +48,47 @@ class LanguageData:
     texts: Texts
     encoder: SymbolEncoder
     _encodings: dict[str, Encoding] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, settings: LanguageSettings) -> "LanguageData":
+        data, seed = settings.data, settings.seed
+        if data.train:
+            found = read_unlabelled(data.train, **data.columns)
+            sentences, origin, readings = found.sentences, data.train, [found.description]
+        else:
+            sentences, origin = elman.elman_sentences(_BUILT_IN_SENTENCES, seed), elman.NAME
+            readings = []
+        test: list[str] = []
+        if not data.test:
+            sentences, test = held_out(sentences, data.test_share, seed, origin)
+        train, validation = held_out(sentences, data.validation_share, seed, origin)
+        prepared = cls.of(settings, Texts(origin, train, validation, test, readings=readings))
+        return prepared.with_test_file() if data.test else prepared
+
+    def with_test_file(self) -> "LanguageData":
+        data = self.settings.data
+        found = read_unlabelled(str(data.test), **data.columns, group_column=data.group_column)
+        if data.group_column and not found.pairs:
+            raise InputError(f"{data.test}: data.group_column needs a minimal pair on each row")
+        texts = replace(
+            self.texts,
+            test=found.sentences,
+            pairs=found.pairs,
+            categories=found.categories,
+            readings=[*self.texts.readings, found.description],
+        )
+        return replace(self, texts=texts)
+
+    def store(self, folder: RunFolder) -> None:
+        data = {name: value for name, value in vars(self.texts).items() if name != "readings"}
+        folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
+
+    @classmethod
+    def stored(cls, folder: RunFolder, settings: LanguageSettings) -> "LanguageData":
+        with folder.reading_run() as run:
+            encoder = TypeAdapter(SymbolEncoder).validate_python(run["encoder"])
+        with folder.reading("data.json") as data:
+            return cls(settings, TypeAdapter(Texts).validate_python(data), encoder)
 
     @classmethod
     def of(cls, settings: LanguageSettings, texts: Texts) -> "LanguageData":
@@ -43,7 +105,7 @@ class LanguageData:
             splits_stop = not any(map(STOPPED.fullmatch, ends))
             reader = replace(reader, alphabet=tuple(inner), splits_stop=splits_stop)
         found = {text: reader.encodings(text)[0] for text in set(texts.train)}
-        encoder = with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
+        encoder = _with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
         if len(encoder.alphabet) == 1:
             raise InputError(
                 f"{texts.origin}: no symbol comes {counted(data.min_count, 'time')} in training, "
@@ -69,6 +131,14 @@ class LanguageData:
         return self.encoder, self.texts.train, self.texts.validation
 
     @property
+    def content(self) -> object:
+        return sorted(self.texts.train + self.texts.validation)
+
+    @property
+    def caveat(self) -> str | None:
+        return elman.CAVEAT if self.texts.origin == elman.NAME else None
+
+    @property
     def overlap(self) -> int:
         seen = {*self.texts.train, *self.texts.validation}
         return sum(text in seen for text in self.texts.test)
@@ -84,7 +154,7 @@ class LanguageData:
         notes = [
             *texts.readings,
             split_note(texts.origin, texts.train, texts.validation, texts.test),
-            *filter(None, [caveat_of(texts.origin)]),
+            *filter(None, [self.caveat]),
             f"The alphabet has {counted(len(self.encoder.alphabet) - 1, 'symbol')}, seen at least "
             f"{counted(least, 'time')} in training. The rest are {UNKNOWN}: {', '.join(shares)}.",
         ]
@@ -92,5 +162,34 @@ class LanguageData:
             notes.append(f"Test sentences that training or validation has too: {self.overlap:,}.")
         return notes
 
-    def store(self, folder: RunFolder) -> None:
-        store_texts(folder, self.settings, self.encoder, self.texts)
+
+def held_out(
+    sentences: list[str], share: float, seed: int, origin: str
+) -> tuple[list[str], list[str]]:
+    """(kept, held out). Equal sentences may fall on both sides: how often one comes matters."""
+    if len(sentences) < 2:
+        raise InputError(f"{origin}: too few sentences to hold some out")
+    count = min(max(1, round(share * len(sentences))), len(sentences) - 1)
+    is_held = np.random.default_rng(seed).permutation(len(sentences)) < count
+    column = np.array(sentences, object)
+    return column[~is_held].tolist(), column[is_held].tolist()
+
+
+def _with_vocabulary(
+    encoder: SymbolEncoder, encodings: Iterable[Encoding], min_count: int
+) -> SymbolEncoder:
+    """A corpus's own `<unk>` is ours. Past the limit, the commonest symbols are kept."""
+    counts = Counter(chain.from_iterable(encodings))
+    del counts[UNKNOWN]
+    common = [symbol for symbol, count in counts.most_common(MAX_SYMBOLS - 1) if count >= min_count]
+    return replace(encoder, alphabet=(*sorted(common), UNKNOWN), unknown=UNKNOWN)
+
+
+def word_surprisals(
+    surprisals: Sequences, encodings: Sequence[Encoding], alphabet: Sequence[str]
+) -> Sequences:
+    """From the surprisals of symbols and ends, in which <unk> stands for all unknown words."""
+    known = {*alphabet, None}
+    is_unknown = [symbol not in known for encoding in encodings for symbol in (*encoding, None)]
+    extra = UNKNOWN_SURPRISAL * np.array(is_unknown)
+    return Sequences(surprisals.values + extra, surprisals.offsets)

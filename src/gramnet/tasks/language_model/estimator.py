@@ -1,15 +1,11 @@
 """`gramnet.LanguageModel`."""
 
 import time
-import warnings
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
-from lightning import Callback
-from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
@@ -18,44 +14,125 @@ from gramnet.extraction.forecasts import NetworkPredictor
 from gramnet.extraction.probabilistic import ProbabilisticExtraction, ProbabilisticSearch
 from gramnet.nn.batch import Batch
 from gramnet.nn.language_network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
-from gramnet.run.settings import SentenceFiles
-from gramnet.run.text_estimator import TextEstimator
-from gramnet.run.training.checkpoint_files import Checkpoint, restored
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.corpus import caveat_of
-from gramnet.tasks.language_model.data import LanguageData
-from gramnet.tasks.language_model.files import stored_texts
-from gramnet.tasks.language_model.module import LanguageModule
-from gramnet.tasks.language_model.results import write_results
+from gramnet.tasks.language_model.data import LanguageData, Texts, held_out, word_surprisals
 from gramnet.tasks.language_model.settings import LanguageSettings
-from gramnet.tasks.language_model.texts import Texts, held_out
-from gramnet.tasks.language_model.vocabulary import word_surprisals
-from gramnet.text.sentences import given_texts
+from gramnet.text.sentences import given_text, given_texts
+
+if TYPE_CHECKING:
+    from gramnet.run.results import Results
+    from gramnet.run.terminal import Summary
 
 Using = Literal["network", "automaton"]
 
 
-class LanguageModel(TextEstimator):
+class LanguageModel(Estimator):
     """A recurrent network that predicts each next symbol, and a probabilistic automaton from it.
 
-    `recipe` is "strings" for words or any other symbols, or "sentences" for English function words
-    and tags. Any key of the `data`, `model` or `training` section of `experiment=language_model`
-    is a keyword, such as `units=32` or `split="characters"`. So are `device`, `backend`, `trainer`
-    (a dict), `callbacks` and `logger`.
+    Args:
+        recipe: "strings" for words or any other symbols, or "sentences" for English function words
+            and tags.
+        seed: Fixes every random choice.
+        device: "auto", "cpu" or "cuda".
+        backend: "auto" uses compiled kernels on a CPU, and "torch" tensor ops on any device.
+        encoding: "symbols" or "tags". It follows the recipe unless you give it.
+        split: How text is cut into symbols: "words" or "characters". None is words, but refuses
+            text that has no spaces.
+        min_count: A symbol that training shows less often is read as `<unk>`.
+        validation_share: The share that is held out to decide when to stop.
+        cell: "elman", "gru", "lstm", or a class of your own.
+        activation: The Elman cell's: "tanh" or "logistic".
+        units: The size of the hidden state.
+        embedding: The width of a symbol's vector. None is 32; but with over 256 symbols, a symbol's
+            output weights are also its vector.
+        init_range: Weights start uniform within plus and minus this. With None, the recurrent ones
+            start near the identity.
+        dropout: On inputs and outputs. None is from 0 to 0.4, as the alphabet is large for the
+            corpus.
+        optimizer: "adamw", "sgd", or a class.
+        learning_rate: The rate at the start.
+        weight_decay: Passed to the optimiser.
+        clip: The gradient's largest norm.
+        schedule: "cooldown", "search_then_converge", or a class.
+        tau: The epoch at which "search_then_converge" has halved the rate.
+        epochs: The most epochs. None takes enough to make `updates`.
+        updates: How many updates to aim at.
+        batch_size: Sentences in an update.
+        patience: The validations without gain that end training.
+        processes: How many processes share the training.
+        trainer: Arguments of Lightning's `Trainer`, as a dict.
+        callbacks: Lightning callbacks, such as `gramnet.Checkpoints`.
+        logger: Lightning loggers.
+
+    Attributes:
+        alphabet_: The symbols that it knows, with `<unk>` last.
+        automaton_: The latest automaton that was extracted or loaded, or None.
+        metrics_: The metrics of the folder last saved or loaded.
+
+    Example:
+        model = gramnet.LanguageModel(units=64).fit(sentences)
+        model.surprisals(["the dog runs"])
+        model.extract().automaton.sample(5)
     """
 
-    _task, _settings_class = "language_model", LanguageSettings
-    _file_keys = frozenset(SentenceFiles.model_fields)
+    _task, _settings_class, _data_class = "language_model", LanguageSettings, LanguageData
+    _recipes: ClassVar[Mapping[str, str]] = {
+        "strings": "language_model",
+        "sentences": "language_model_sentences",
+    }
     automaton_: ProbabilisticAutomaton | None
     _extracted: tuple[ProbabilisticExtraction, float] | None  # with its seconds
-    _caveat: str | None  # until it has been given, at the first use
 
-    def __init__(self, recipe: str = "strings", seed: int = 0, **settings: Any):
-        super().__init__(recipe, seed, **settings)
+    @keeps_given_settings
+    def __init__(
+        self,
+        recipe: str = "strings",
+        seed: int = 0,
+        *,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        backend: Literal["auto", "torch"] = "auto",
+        encoding: Literal["symbols", "tags"] = "symbols",
+        split: Literal["words", "characters"] | None = None,
+        min_count: int = 2,
+        validation_share: float = 0.1,
+        cell: Any = "elman",
+        activation: Literal["tanh", "logistic"] = "tanh",
+        units: int = 128,
+        embedding: int | None = None,
+        init_range: float | None = None,
+        dropout: float | None = None,
+        optimizer: Any = "adamw",
+        learning_rate: float = 0.005,
+        weight_decay: float = 0.1,
+        clip: float | None = 1.0,
+        schedule: Any = "cooldown",
+        tau: float = 500.0,
+        epochs: int | None = None,
+        updates: int = 4000,
+        batch_size: int = 64,
+        patience: int = 15,
+        processes: int = 1,
+        trainer: dict[str, Any] | None = None,
+        callbacks: Any = None,
+        logger: Any = None,
+    ):
+        """Keep the settings. They are checked by `fit`."""
 
     def fit(self, sentences: Any, y: None = None) -> Self:
-        """Train on sentences, each text or a sequence of symbols. A part validates."""
+        """Train the network. A part of the sentences is held out to decide when to stop.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            y: None. It is here for scikit-learn's tools.
+
+        Returns:
+            This estimator, fitted.
+
+        Example:
+            model.fit(["the dog runs", "the cat sleeps", ...])
+        """
         if y is not None:
             raise InputError("a language model takes no labels: give it the good sentences alone")
         settings = self._settings()
@@ -92,7 +169,8 @@ class LanguageModel(TextEstimator):
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
         """[symbols, state size]: the hidden state after each symbol."""
-        strings = self._strings([self._text(sentence)])
+        by_characters = self._fitted_data.settings.data.by_characters
+        strings = self._strings([given_text(sentence, "the sentence", by_characters)])
         read, _ = self.network_.framed(strings)
         return self.network_(Batch.of(read).to(self.network_.start().device))[2:].cpu().numpy()
 
@@ -101,7 +179,16 @@ class LanguageModel(TextEstimator):
     ) -> ProbabilisticExtraction:
         """Read a probabilistic automaton off the network. It becomes `automaton_`.
 
-        The `options` are the config's `initial_units` and `max_units`.
+        Args:
+            max_states: The largest automaton wanted.
+            seconds: A time budget.
+            **options: The other keys of the config's `extract` section, such as `max_units`.
+
+        Returns:
+            The automaton, with its perplexity beside the network's.
+
+        Example:
+            model.extract(max_states=20).automaton
         """
         started, budget = time.perf_counter(), Budget(max_states, seconds)
         data = self._data_to_extract_on(max_states=budget.max_states, seconds=seconds, **options)
@@ -116,11 +203,14 @@ class LanguageModel(TextEstimator):
             batched=settings.backend == "torch",
         )
         train, validation = map(data.strings, (data.texts.train, data.texts.validation))
-        with self._threads(settings):
+        with threads_for(settings):
             found = search.fitting(NetworkPredictor(self.network_), train, validation)
         self._data, self._extracted = data, (found, time.perf_counter() - started)
         self.automaton_ = found.automaton
         return found
+
+    def _texts(self, sentences: Any) -> list[str]:
+        return given_texts(sentences, self._fitted_data.settings.data.by_characters)
 
     def _strings(self, texts: list[str]) -> Sequences:
         encoder = self._fitted_data.encoder
@@ -140,56 +230,55 @@ class LanguageModel(TextEstimator):
         return word_surprisals(self._surprisals(texts, using), encodings, self.alphabet_)
 
     def _surprisals(self, texts: list[str], using: Using) -> Sequences:
-        data = self._fitted_data
         if using not in ("network", "automaton"):
             raise InputError(f"using must be 'network' or 'automaton', not {using!r:.60}")
         strings = self._strings(texts)
-        if self._caveat:
-            warnings.warn(self._caveat, stacklevel=3)
-            self._caveat = None
-        if using == "network":
-            with self._threads(data.settings):
+        with self._answering():
+            if using == "network":
                 return self.network_.surprisals(strings)
-        if self.automaton_ is None:
-            raise InputError(
-                "no automaton has been extracted: call extract(), or run gramnet train from_run=RUN"
-            )
-        return self.automaton_._surprisals(strings)
+            if self.automaton_ is None:
+                raise InputError(
+                    "no automaton has been extracted: call extract(), or run gramnet train "
+                    "from_run=RUN"
+                )
+            return self.automaton_._surprisals(strings)
 
-    def _module(self, data: LanguageData, callbacks: list[Callback]) -> LanguageModule:
+    def _new_network(self, settings: LanguageSettings) -> LanguageNetwork:
+        return LanguageNetwork(settings.model, len(self.alphabet_))
+
+    def _module(self, data: LanguageData, callbacks: list[Any]) -> Any:
+        from gramnet.tasks.language_model.module import LanguageModule
+
         settings, symbols = data.settings, len(data.encoder.alphabet)
         train, validation = map(data.strings, (data.texts.train, data.texts.validation))
         return LanguageModule(
             settings.model, settings.training, symbols, train, validation, settings.seed
         )
 
-    def _adopt(self, data: LanguageData, best: Checkpoint) -> None:
-        self.alphabet_, self._caveat = data.encoder.alphabet, caveat_of(data.texts.origin)
-        network = restored(lambda: LanguageNetwork(data.settings.model, len(self.alphabet_)), best)
-        self.network_ = network.to(data.settings.torch_device())
+    def _start_afresh(self, folder: RunFolder | None) -> None:
+        self.alphabet_ = self._data.encoder.alphabet
         self.automaton_ = self._extracted = None
+        if folder and "automaton/states" in self.metrics_:
+            self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
+            if self.automaton_.alphabet != self.alphabet_:
+                raise InputError(f"{folder.automaton}: its alphabet is not this run's")
 
-    def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        network, automaton, extracted = self.network_, self.automaton_, self._extracted
-        return write_results(network, automaton, extracted, self._data, self._record, folder, board)
+    def _extract_as_configured(self) -> bool:
+        extract = self._data.settings.extract
+        return extract.enabled and self.extract(**extract.keywords).interrupted
 
-    def _stored_automaton(self, path: Path) -> ProbabilisticAutomaton:
-        automaton = ProbabilisticAutomaton.load(path)
-        if automaton.alphabet != self.alphabet_:
-            raise InputError(f"{path}: its alphabet is not this run's")
-        return automaton
+    def _results(self, folder: RunFolder) -> "Results":
+        from gramnet.tasks.language_model.results import results_of
 
-    @classmethod
-    def _stored_data(cls, folder: RunFolder, settings: LanguageSettings) -> LanguageData:
-        return LanguageData(settings, *stored_texts(folder))
+        extracted = self._extracted
+        if extracted and extracted[0].automaton is not self.automaton_:
+            extracted = None  # The user has set `automaton_`.
+        return results_of(
+            self.network_, self.automaton_, extracted, self._data, self._record, folder
+        )
 
-    def _given(self, data: LanguageData) -> object:
-        return sorted(data.texts.train + data.texts.validation)
+    @staticmethod
+    def _summary(settings: LanguageSettings, metrics: Mapping[str, float]) -> "Summary":
+        from gramnet.tasks.language_model.results import summary_of
 
-    @classmethod
-    def _experiments(cls) -> dict[str, str]:
-        return {"strings": "language_model", "sentences": "language_model_sentences"}
-
-    @classmethod
-    def _recipe_of(cls, settings: LanguageSettings) -> str:
-        return "sentences" if settings.data.encoding == "tags" else "strings"
+        return summary_of(settings, metrics)

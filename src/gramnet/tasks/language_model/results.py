@@ -1,40 +1,49 @@
-"""Testing a fitted language model beside a trigram, and writing its run's results."""
+"""Testing a fitted language model beside a trigram, and the table with which its run ends."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
-from lightning.pytorch.loggers import TensorBoardLogger
+from nltk.lm import AbsoluteDiscountingInterpolated
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.nn.language_network import LanguageNetwork, log_probabilities, perplexity
-from gramnet.run.finishing import finish_run
 from gramnet.run.folder import RunFolder
-from gramnet.run.predictions import as_cell, write_table
+from gramnet.run.results import (
+    NO_TEST_SET,
+    Results,
+    as_cell,
+    beside_chance,
+    group_metrics,
+    interval_metrics,
+    write_table,
+)
+from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.supervisor import Record
-from gramnet.run.uncertainty import beside_chance, group_metrics, interval_metrics
-from gramnet.tasks.language_model.data import LanguageData
+from gramnet.sequences import Sequences
+from gramnet.tasks.language_model.data import LanguageData, word_surprisals
 from gramnet.tasks.language_model.report import LanguageReport, write_language_report
-from gramnet.tasks.language_model.trigram import Trigram
-from gramnet.tasks.language_model.vocabulary import word_surprisals
+from gramnet.tasks.language_model.settings import LanguageSettings
 
+_BEGIN = -1  # the trigram's padding
 _EXAMPLES = 8
 _TIE = 1e-4  # nats; less is rounding
 _PAIRS = "test/pair_accuracy"
 _KEYS = {"network": "{}/{}", "trigram": "{}/trigram_{}", "automaton": "automaton/{}_{}"}
 
 
-def write_results(
+def results_of(
     network: LanguageNetwork,
     automaton: ProbabilisticAutomaton | None,
     extracted: tuple[ProbabilisticExtraction, float] | None,
     data: LanguageData,
     record: Record,
     folder: RunFolder,
-    board: TensorBoardLogger,
-) -> list[str]:
-    """Return the notes that the report adds to the data's."""
+) -> Results:
     settings, texts, symbols = data.settings, data.texts, len(data.encoder.alphabet)
     metrics: dict[str, float] = {"data/symbols": symbols}
-    metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
     notes, models = [], {"network": network.surprisals}
     train = data.strings(texts.train)
     try:
@@ -51,7 +60,7 @@ def write_results(
         metrics["data/test_overlap"] = data.overlap
         metrics["test/unknown_share"] = data.unknown_share(texts.test)
     else:
-        notes.append("There is no test set: gramnet train from_run=RUN data.test=FILE adds one.")
+        notes.append(NO_TEST_SET)
 
     columns: dict[str, list[str]] = {}
     of_bad = {"bad_sentence": [as_cell(bad) for _, bad in texts.pairs]} if texts.pairs else {}
@@ -96,18 +105,66 @@ def write_results(
         )
 
     write_table(folder.path / "predictions.tsv", texts.test, columns | of_bad)
-    shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
-    report = LanguageReport(
-        f"{settings.name}, seed {settings.seed}",
-        metrics,
-        data.notes + notes,
-        record.curves,
-        settings.model_dump(mode="json"),
-        data.encoder,
-        list(zip(shown, data.encodings(shown), strict=True)),
-        automaton,
-        extracted[0].tradeoff if extracted else [],
-    )
-    figures = write_language_report(report, folder.path)
-    finish_run(board, settings, metrics, figures, record.last_epoch + 1)
-    return notes
+
+    def report(all_notes: list[str]) -> None:
+        shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
+        contents = LanguageReport(
+            f"{settings.name}, seed {settings.seed}",
+            metrics,
+            all_notes,
+            record.curves,
+            settings.model_dump(mode="json"),
+            data.encoder,
+            list(zip(shown, data.encodings(shown), strict=True)),
+            automaton,
+            extracted[0].tradeoff if extracted else [],
+        )
+        write_language_report(contents, folder.path)
+
+    return Results(metrics, notes, report)
+
+
+def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summary:
+    def row(label: str, split: str, figure: str, style: str | None = None) -> list[str]:
+        keys = (_KEYS[model].format(split, figure) for model in models)
+        return [label, *cells(metrics, *keys, style=style)]
+
+    models = ("network", "automaton", "trigram")
+    rows: list[Sequence[str]] = [
+        row("validation perplexity", "val", "perplexity", ",.3f"),
+        row("test perplexity", "test", "perplexity", ",.3f"),
+        row("pairs whose good sentence is likelier", "test", "pair_accuracy"),
+        *detail_rows(metrics, _PAIRS),
+        ["states", "", *cells(metrics, "automaton/states", style=",.0f")],
+    ]
+    return Summary((settings.name, *models), rows, [], -metrics["val/perplexity"])
+
+
+class Trigram:
+    """The baseline: interpolated Kneser-Ney, over the symbols 0 to `symbols` - 1 and the end.
+
+    NLTK's own Kneser-Ney class searches all its counts for each answer. Absolute discounting is
+    the same model at once, if its lower orders are given each n-gram once for each context.
+    """
+
+    def __init__(self, strings: Sequences, symbols: int):
+        self._end = symbols
+        counts = Counter(self._trigrams(strings))
+        bigrams = [trigram[1:] for trigram in counts]
+        unigrams = [bigram[1:] for bigram in set(bigrams)]
+        unseen = {(symbol,) for symbol in range(symbols + 1)}.difference(unigrams)
+        tally = Counter(counts.values())
+        discount = (tally[1] + 1) / (tally[1] + 2 * tally[2] + 2)  # Ney et al. 1994
+        model = AbsoluteDiscountingInterpolated(3, discount)
+        model.counts.update([counts.elements(), bigrams, unigrams, unseen])
+        self._probability = cache(lambda *three: model.unmasked_score(three[2], three[:2]))
+
+    def surprisals(self, strings: Sequences) -> Sequences:
+        """Minus the natural log probability of each symbol, and then of the end."""
+        probabilities = [self._probability(*trigram) for trigram in self._trigrams(strings)]
+        return Sequences.of_flat(-np.log(probabilities), strings.lengths + 1)
+
+    def _trigrams(self, strings: Sequences) -> Iterator[tuple[int, ...]]:
+        for string in strings.tuples():
+            padded = (_BEGIN, _BEGIN, *string, self._end)
+            yield from zip(padded, padded[1:], padded[2:], strict=False)

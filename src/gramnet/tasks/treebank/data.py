@@ -3,12 +3,15 @@
 import math
 from collections import Counter
 from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from gramnet.errors import InputError
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.treebank.files import Trees, store_trees, stored_trees, tree_rows
+from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
-from gramnet.tasks.treebank.network import TreebankEncoder
+from gramnet.tasks.treebank.network import EncodedWords, TreebankEncoder
 from gramnet.tasks.treebank.reading import (
     SAMPLE,
     SAMPLE_CAVEAT,
@@ -22,6 +25,9 @@ from gramnet.tasks.treebank.word_vectors import WordVectors
 from gramnet.tasks.treebank.words import Spelling, Tokeniser
 
 MAX_VALIDATION = 1000  # trees
+_SPLITS = ("train", "validation", "test")
+
+Trees = tuple[Bracketing, ...]
 
 
 @dataclass(frozen=True)
@@ -36,18 +42,16 @@ class TreebankData:
     origin: str = ""  # of the training trees; empty for those that `fit` was given
 
     @classmethod
-    def of_files(cls, settings: TreebankSettings) -> "TreebankData":
+    def read(cls, settings: TreebankSettings) -> "TreebankData":
         data = settings.data
         name = data.train or SAMPLE_NAME
         treebank = read_treebank(data.train or SAMPLE, data.conventions)
+        trees, notes = treebank.trees, [f"Read {name}: {treebank}."]
         if data.test is not None:
-            rest, test_name = treebank.trees, data.test
-            test = read_treebank(data.test, data.conventions)
-        else:
-            rest, last = _split(treebank.trees, data.test_share, len(treebank.trees))
-            test, test_name = Treebank(last, {}), f"the end of {name}"
-        trained = cls.of(settings, rest, [f"Read {name}: {treebank}."])
-        return replace(trained, origin=name).tested_on(test, test_name)
+            return replace(cls.of(settings, trees, notes), origin=name).with_test_file()
+        rest, last = _split(trees, data.test_share, len(trees))
+        trained = replace(cls.of(settings, rest, notes), origin=name)
+        return trained._tested_on(Treebank(last, {}), f"the end of {name}")
 
     @classmethod
     def of(cls, settings: TreebankSettings, trees: Trees, notes: list[str]) -> "TreebankData":
@@ -74,7 +78,11 @@ class TreebankData:
             notes.append("There are no validation trees, so the probabilities are not calibrated.")
         return cls(settings, encoder, train, validation.trees, (), tuple(notes))
 
-    def tested_on(self, test: Treebank, name: str) -> "TreebankData":
+    def with_test_file(self) -> "TreebankData":
+        data = self.settings.data
+        return self._tested_on(read_treebank(data.test, data.conventions), str(data.test))
+
+    def _tested_on(self, test: Treebank, name: str) -> "TreebankData":
         note = f"Testing on {name}: {test}."
         if too_long := sum(len(tree.words) > MAX_WORDS for tree in test.trees):
             note += (
@@ -85,6 +93,11 @@ class TreebankData:
         if seen := sum(tree.words in known for tree in test.trees):
             note += f" Sentences that are in the training data too: {seen:,}."
         return replace(self, test=test.trees, test_note=note)
+
+    def words(self, trees: Trees) -> EncodedWords:
+        """The trees' words, as the network reads them."""
+        sentences, settings = [tree.words for tree in trees], self.settings
+        return self.encoder.encode(sentences, settings.torch_device(), settings.data.cache)
 
     @property
     def caveat(self) -> str | None:
@@ -100,15 +113,38 @@ class TreebankData:
         encoder = asdict(self.encoder)
         # Stored checkpoints have a digest of this, so it holds only the fields that they all know.
         encoder["tokeniser"] = {key: encoder["tokeniser"][key] for key in ("separate", "prefixes")}
-        return encoder, tree_rows(self.train), tree_rows(self.validation)
+        return encoder, _tree_rows(self.train), _tree_rows(self.validation)
+
+    @property
+    def content(self) -> object:
+        return self.identity  # The split doesn't depend on the seed.
 
     def store(self, folder: RunFolder) -> None:
-        store_trees(folder, self.settings, self.encoder, vars(self))
+        data = {name: _tree_rows(getattr(self, name)) for name in _SPLITS}
+        data |= {name: getattr(self, name) for name in ("training_notes", "test_note", "origin")}
+        folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
 
     @classmethod
     def stored(cls, folder: RunFolder, settings: TreebankSettings) -> "TreebankData":
-        parts, encoder = stored_trees(folder)
-        return cls(settings, encoder, **parts)
+        with folder.reading_run() as run:
+            encoder = TypeAdapter(TreebankEncoder).validate_python(run["encoder"])
+        with folder.reading("data.json") as data:
+            train, validation, test = (tuple(map(_tree, data[name])) for name in _SPLITS)
+            remarks = tuple(data["training_notes"]), data["test_note"], str(data.get("origin", ""))
+            return cls(settings, encoder, train, validation, test, *remarks)
+
+
+def _tree_rows(trees: Trees) -> list[Any]:
+    return [
+        [" ".join(words), " ".join(tags), [[*span, *c] for span, c in sorted(chains.items())]]
+        for words, tags, chains in trees
+    ]
+
+
+def _tree(row: list[Any]) -> Bracketing:
+    words, tags, phrases = row
+    chains = {(start, end): tuple(chain) for start, end, *chain in phrases}
+    return Bracketing(tuple(words.split(" ")), tuple(tags.split(" ")), chains)
 
 
 def _split(trees: Trees, share: float, most: int) -> tuple[Trees, Trees]:

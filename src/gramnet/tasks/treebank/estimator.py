@@ -1,15 +1,11 @@
 """`gramnet.TreebankParser`."""
 
 import json
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
-from lightning import Callback
-from lightning.pytorch.loggers import TensorBoardLogger
 from pydantic import TypeAdapter
-from sklearn.utils.validation import check_is_fitted
 
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
@@ -20,16 +16,17 @@ from gramnet.parser.request import Request, Sentence
 from gramnet.parser.results import Parse
 from gramnet.parser.sampling.settings import Sampling
 from gramnet.progress import ProgressBar
-from gramnet.run.estimator import Estimator
+from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
-from gramnet.run.training.checkpoint_files import Checkpoint, restored
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
-from gramnet.tasks.treebank.module import Examples, TreebankModule
-from gramnet.tasks.treebank.reading import read_treebank
-from gramnet.tasks.treebank.results import write_results
+from gramnet.tasks.treebank.reading import Conventions, read_treebank
 from gramnet.tasks.treebank.settings import TreebankSettings
+
+if TYPE_CHECKING:
+    from gramnet.run.results import Results
+    from gramnet.run.terminal import Summary
 
 _CALIBRATION = "calibration.json"
 _SENTENCES_AT_ONCE = 1024
@@ -38,22 +35,112 @@ _SENTENCES_AT_ONCE = 1024
 class TreebankParser(Estimator):
     """A parser learned from trees: Elman networks set a Boltzmann machine's thresholds.
 
-    `recipe` is "treebank", or "treebank_pretrained" to add a language model's vectors. Any key of
-    its `data`, `model` or `training` section is a keyword, such as `epochs=5` or `couplings=True`.
-    So are `device`, `trainer` (a dict), `callbacks` and `logger`.
+    Args:
+        recipe: "treebank", or "treebank_pretrained" to add a language model's vectors. That one has
+            its own `model`, `learning_rate` and `updates`, unless you give them.
+        seed: Fixes every random choice.
+        device: "auto", "cpu" or "cuda".
+        backend: "auto" uses compiled kernels on a CPU, and "torch" tensor ops on any device.
+        conventions: How the trees are marked up: "penn", "historical", or "auto" to tell from them.
+        validation_share: The share at the end that is held out: 1,000 trees at most. With 0, the
+            probabilities are not calibrated.
+        max_words: Longer sentences are left out of training and validation.
+        model: A language model whose vectors are added: its name on the hub, or a folder.
+        layer: Its layer. None is two thirds of the way up.
+        cache: A folder in which to keep its vectors.
+        cell: "elman", "gru", "lstm", or a class of your own.
+        activation: The Elman cell's: "tanh" or "logistic".
+        units: The size of the hidden state, in each direction.
+        layers: How many layers of cells.
+        embedding: The width of a word's input.
+        init_range: Always None here.
+        span_units: The width of the layer before a span's thresholds.
+        symbols: The grammar's symbols, from 4 to 64. The rarer labels share one.
+        couplings: Learn couplings between conjuncts, and between repeated phrases.
+        dropout: On the hidden states.
+        word_dropout: How often a word or an affix passes for an unknown one.
+        tag_weight: The weight of the tagging loss, beside the trees'.
+        optimizer: "adamw", "sgd", or a class.
+        learning_rate: The rate at the start.
+        weight_decay: Passed to the optimiser.
+        clip: The gradient's largest norm.
+        schedule: "cooldown", "search_then_converge", or a class.
+        tau: The epoch at which "search_then_converge" has halved the rate.
+        epochs: The most epochs. None takes enough to make `updates`.
+        updates: How many updates to aim at.
+        batch_size: Sentences in an update.
+        patience: The validations without gain that end training.
+        processes: How many processes share the training.
+        trainer: Arguments of Lightning's `Trainer`, as a dict.
+        callbacks: Lightning callbacks, such as `gramnet.Checkpoints`.
+        logger: Lightning loggers.
+
+    Example:
+        parser = gramnet.TreebankParser(epochs=5).fit("trees/")
+        print(parser.predict(["The cells died."])[0])
     """
 
-    _task, _settings_class = "treebank", TreebankSettings
-    _file_keys = frozenset({"train", "test", "test_share"})
-    _caveat: str | None  # until it has been given, at the first use
+    _task, _settings_class, _data_class = "treebank", TreebankSettings, TreebankData
+    _recipes: ClassVar[Mapping[str, str]] = {
+        name: name for name in ("treebank", "treebank_pretrained")
+    }
+    _calibration: Calibration
 
-    def __init__(self, recipe: str = "treebank", seed: int = 0, **settings: Any):
-        super().__init__(recipe, seed, **settings)
+    @keeps_given_settings
+    def __init__(
+        self,
+        recipe: str = "treebank",
+        seed: int = 0,
+        *,
+        device: Literal["auto", "cpu", "cuda"] = "auto",
+        backend: Literal["auto", "torch"] = "auto",
+        conventions: Conventions = "auto",
+        validation_share: float = 0.05,
+        max_words: int = 80,
+        model: str | None = None,
+        layer: int | None = None,
+        cache: str | None = None,
+        cell: Any = "elman",
+        activation: Literal["tanh", "logistic"] = "tanh",
+        units: int = 128,
+        layers: int = 3,
+        embedding: int = 128,
+        init_range: None = None,
+        span_units: int = 192,
+        symbols: int = 24,
+        couplings: bool = False,
+        dropout: float = 0.2,
+        word_dropout: float = 0.1,
+        tag_weight: float = 1.0,
+        optimizer: Any = "adamw",
+        learning_rate: float = 0.003,
+        weight_decay: float = 0.05,
+        clip: float | None = 1.0,
+        schedule: Any = "cooldown",
+        tau: float = 500.0,
+        epochs: int | None = None,
+        updates: int = 4000,
+        batch_size: int = 12,
+        patience: int = 10,
+        processes: int = 1,
+        trainer: dict[str, Any] | None = None,
+        callbacks: Any = None,
+        logger: Any = None,
+    ):
+        """Keep the settings. They are checked by `fit`."""
 
     def fit(self, trees: Any, y: None = None) -> Self:
-        """Train on a file or folder of Penn brackets, or a list of NLTK's trees or bracketed text.
+        """Train the parser. The last few trees are held out, and `notes_` says what was left out.
 
-        The last few trees are held out for validation. `notes_` says what was left out.
+        Args:
+            trees: A file or folder of Penn brackets, or a list of NLTK's trees or bracketed text.
+            y: None. It is here for scikit-learn's tools.
+
+        Returns:
+            This estimator, fitted.
+
+        Example:
+            parser.fit(["(S (NP (N otters)) (VP (V swim)))", ...])
         """
         if y is not None:
             raise InputError("fit takes the trees alone, since they hold their sentences")
@@ -77,8 +164,7 @@ class TreebankParser(Estimator):
         """
         settings = self._fitted_data.settings
         gold = read_treebank(trees, settings.data.conventions).trees
-        self._warn_of_toy_data()
-        with self._threads(settings):
+        with self._answering():
             parses = self._parser.parse_batch([tree.words for tree in gold], Request.of())
         return bracket_counts(gold, (p.tree and Bracketing.of(p.tree) for p in parses)).f1
 
@@ -103,7 +189,6 @@ class TreebankParser(Estimator):
             raise InputError(f"sampling is a Sampling whose method is blocks, not {sampling!r:.60}")
         request = Request.of(marginals, readings, biases, couplings, seed)
         words = self._parser.words(sentence, "the sentence")
-        self._warn_of_toy_data()
         return self._parsed([sentence], [words], request, sampling)[0]
 
     def parse_all(
@@ -113,7 +198,6 @@ class TreebankParser(Estimator):
         request = Request.of(marginals, seed=seed)
         given = list(rows_of(sentences, "the sentences"))
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
-        self._warn_of_toy_data()
 
         def parses() -> Iterator[Parse]:
             with ProgressBar("parsing", len(given), unit="sentence") as bar:
@@ -124,6 +208,10 @@ class TreebankParser(Estimator):
                     bar.update(len(words[some]))
 
         return parses()
+
+    @property
+    def _caveat(self) -> str | None:  # MOVED
+        return self.caveat
 
     @property
     def temperature_(self) -> float:
@@ -137,13 +225,7 @@ class TreebankParser(Estimator):
 
     @property
     def _parser(self) -> LearnedParser:
-        check_is_fitted(self)
-        return self._learned
-
-    def _warn_of_toy_data(self) -> None:
-        if self._caveat:
-            warnings.warn(self._caveat, stacklevel=3)
-            self._caveat = None
+        return LearnedParser(self.network_, self._data.encoder, self._calibration)
 
     def _parsed(
         self,
@@ -152,58 +234,46 @@ class TreebankParser(Estimator):
         request: Request,
         sampling: Sampling | None = None,
     ) -> list[Parse]:
-        with self._threads(self._fitted_data.settings):
+        with self._answering():
             parses = self._parser.parse_batch(words, request, sampling)
         return [
             replace(parse, sentence=sentence) if isinstance(sentence, str) else parse
             for sentence, parse in zip(given, parses, strict=True)
         ]
 
-    def _module(self, data: TreebankData, callbacks: list[Callback]) -> TreebankModule:
+    def _new_network(self, settings: TreebankSettings) -> Any:
+        return self._data.encoder.new_network(settings.model)
+
+    def _module(self, data: TreebankData, callbacks: list[Any]) -> Any:
+        from gramnet.tasks.treebank.module import Examples, TreebankModule
+
         settings = data.settings
-        train, validation = (self._examples(data, trees) for trees in (data.train, data.validation))
+        train, validation = (Examples(t, data.words(t)) for t in (data.train, data.validation))
         return TreebankModule(
             settings.model, settings.training, data.encoder, train, validation, settings.seed
         )
 
+    def _start_afresh(self, folder: RunFolder | None) -> None:
+        if folder:
+            with folder.reading(_CALIBRATION) as stored:
+                self._calibration = TypeAdapter(Calibration).validate_python(stored)
+            return
+        data, settings = self._data, self._data.settings
+        plain = LearnedParser(self.network_, data.encoder, Calibration())
+        held_out = data.validation, data.words(data.validation)
+        calibrated = plain.calibrated(*held_out, settings.model.couplings, settings.seed)
+        self._calibration = calibrated.calibration
+
+    def _results(self, folder: RunFolder) -> "Results":
+        from gramnet.tasks.treebank.results import results_of
+
+        write_text(
+            folder.path / _CALIBRATION, json.dumps(asdict(self._calibration), indent=1) + "\n"
+        )
+        return results_of(self._parser, self._data, self._record, folder)
+
     @staticmethod
-    def _examples(data: TreebankData, trees: Sequence[Bracketing]) -> Examples:
-        sentences, settings = [tree.words for tree in trees], data.settings
-        words = data.encoder.encode(sentences, settings.torch_device(), settings.data.cache)
-        return Examples(trees, words)
+    def _summary(settings: TreebankSettings, metrics: Mapping[str, float]) -> "Summary":
+        from gramnet.tasks.treebank.results import summary_of
 
-    def _adopt(self, data: TreebankData, best: Checkpoint) -> None:
-        network = restored(lambda: data.encoder.new_network(data.settings.model), best)
-        self.network_ = network.to(data.settings.torch_device())
-        self._learned = LearnedParser(self.network_, data.encoder, Calibration())
-        self._caveat = data.caveat
-
-    def _calibrate(self) -> Self:
-        data = self._fitted_data
-        settings, held_out = data.settings, self._examples(data, data.validation)
-        with self._threads(settings):
-            self._learned = self._learned.calibrated(
-                *held_out, settings.model.couplings, settings.seed
-            )
-        return self
-
-    def _fit(self, data: Any) -> Self:
-        return super()._fit(data)._calibrate()
-
-    def _restore(self, data: Any, folder: RunFolder) -> Self:
-        super()._restore(data, folder)
-        if not folder.is_finished:  # It was interrupted after training, or is from another run.
-            return self._calibrate()
-        with folder.reading(_CALIBRATION) as stored:
-            calibration = TypeAdapter(Calibration).validate_python(stored)
-        self._learned = replace(self._learned, calibration=calibration)
-        return self
-
-    def _write_results(self, folder: RunFolder, board: TensorBoardLogger) -> list[str]:
-        calibration = asdict(self._parser.calibration)
-        write_text(folder.path / _CALIBRATION, json.dumps(calibration, indent=1) + "\n")
-        return write_results(self._parser, self._fitted_data, self._record, folder, board)
-
-    @classmethod
-    def _stored_data(cls, folder: RunFolder, settings: TreebankSettings) -> TreebankData:
-        return TreebankData.stored(folder, settings)
+        return summary_of(settings, metrics)

@@ -1,31 +1,32 @@
-"""Testing a learned parser, and writing its run's results."""
+"""Testing a learned parser beside the plain PCFG, and the table with which its run ends."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.files import write_text
 from gramnet.parser.request import Request
-from gramnet.run.finishing import finish_run
 from gramnet.run.folder import RunFolder
-from gramnet.run.predictions import write_table
+from gramnet.run.results import NO_TEST_SET, Results, interval_metrics, write_table
+from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.supervisor import Record
-from gramnet.run.uncertainty import interval_metrics
-from gramnet.tasks.treebank.bracketing import SHORT, Bracketing, Comparison, Reliability, Tested
+from gramnet.tasks.treebank.bracketing import (
+    SHORT,
+    Bracketing,
+    Comparison,
+    Reliability,
+    Tested,
+    bracket_counts,
+)
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import LearnedParser
 from gramnet.tasks.treebank.plain_pcfg import PCFG_WORDS, nltk_text, pcfg_trees, plain_pcfg
 from gramnet.tasks.treebank.report import write_treebank_report
+from gramnet.tasks.treebank.settings import TreebankSettings
 
 
-def write_results(
-    parser: LearnedParser,
-    data: TreebankData,
-    record: Record,
-    folder: RunFolder,
-    board: TensorBoardLogger,
-) -> list[str]:
-    """Return the notes that the report adds to the data's."""
+def results_of(
+    parser: LearnedParser, data: TreebankData, record: Record, folder: RunFolder
+) -> Results:
     settings, pcfg = data.settings, plain_pcfg(data.train)
     write_text(folder.path / "grammar.pcfg", nltk_text(pcfg))
     metrics: dict[str, float] = {
@@ -33,10 +34,12 @@ def write_results(
         "data/validation_trees": len(data.validation),
         "data/test_trees": len(data.test),
         "model/temperature": parser.calibration.temperature,
-        "time/train_s": 0.0 if settings.from_run else record.seconds,
     }
-    if record.best_merit:
-        metrics["val/f1"] = record.best_merit[0]
+    if data.validation:
+        sentences = [tree.words for tree in data.validation]
+        parses = parser.parse_batch(sentences, Request.of(), cache=settings.data.cache)
+        found = (parse.tree and Bracketing.of(parse.tree) for parse in parses)
+        metrics["val/f1"] = bracket_counts(data.validation, found).f1
     notes, tested = [], None
     if data.test:
         sentences, request = [t.words for t in data.test], Request.of(True, seed=settings.seed)
@@ -54,21 +57,28 @@ def write_results(
                 f"{PCFG_WORDS} words: {failed:,}. It misses all their brackets."
             )
     else:
-        notes.append("There is no test set: gramnet train from_run=RUN data.test=TREES adds one.")
+        notes.append(NO_TEST_SET)
 
-    figures = {}
-    if settings.report:
-        figures = write_treebank_report(
-            folder.path,
-            tested,
-            parser.calibration.couplings,
-            record.curves,
-            data.notes + notes,
-            metrics,
-            settings.model_dump(mode="json"),
+    def report(all_notes: list[str]) -> None:
+        couplings, values = parser.calibration.couplings, settings.model_dump(mode="json")
+        write_treebank_report(
+            folder.path, tested, couplings, record.curves, all_notes, metrics, values
         )
-    finish_run(board, settings, metrics, figures, record.last_epoch + 1)
-    return notes
+
+    return Results(metrics, notes, report)
+
+
+def summary_of(settings: TreebankSettings, metrics: Mapping[str, float]) -> Summary:
+    short = f"f1_up_to_{SHORT}"
+    rows: list[Sequence[str]] = [
+        ["validation F1", *cells(metrics, "val/f1")],
+        ["test F1", *cells(metrics, "test/f1", "test/pcfg_f1")],
+        *detail_rows(metrics, "test/f1"),
+        [f"  up to {SHORT} words", *cells(metrics, f"test/{short}", f"test/pcfg_{short}")],
+        ["tagging accuracy", *cells(metrics, "test/tag_accuracy")],
+        ["calibration error", *cells(metrics, "test/calibration_error", style=".3f")],
+    ]
+    return Summary((settings.name, "this run", "plain PCFG"), rows, [], metrics.get("val/f1", 0.0))
 
 
 def _test_metrics(tested: Tested) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Roa and Nino's automaton: a gas of its own, and the transitions seen between its winners."""
+"""Roa and Nino (2003): the figures that they published, and their way to an automaton."""
 
 from pathlib import Path
 
@@ -11,12 +11,53 @@ from gramnet.nn.network import Network
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded
 
-_UNITS = 100  # by default
+# Tables 2 and 3, by window.
+_NETWORK_KEYS = (
+    *("train/accuracy", "train/error"),
+    *("test/grammatical_accuracy", "test/ungrammatical_accuracy", "test/accuracy"),
+)
+_NETWORKS = {
+    1: (1, 0.00013, 0.5938, 0.6923, 0.6222),
+    2: (1, 0.00019, 0.5625, 0.8205, 0.6370),
+    15: (1, 0.00031, 0.5625, 0.7949, 0.6296),
+}
+# Tables 4 and 5, by window, the gas's units that give about so many states, and the set used.
+_AUTOMATON_KEYS = (
+    "nfa/states",
+    "nfa/train_accuracy",
+    "nfa/test_accuracy",
+    "nfa/quantization_error",
+)
+_AUTOMATA = {
+    (1, 60, "train"): (57, 0.814, 0.478, 0.15),
+    (1, 60, "all"): (57, 0.817, 0.691, 0.17),
+    (1, 100, "train"): (94, 0.883, 0.471, 0.09),
+    (1, 100, "all"): (94, 0.869, 0.691, 0.09),
+    (1, 200, "train"): (173, 0.915, 0.419, 0.03),
+    (1, 200, "all"): (181, 0.896, 0.603, 0.04),
+    (2, 60, "train"): (57, 0.965, 0.441, 0.09),
+    (2, 60, "all"): (58, 0.954, 0.632, 0.10),
+    (2, 100, "train"): (87, 0.973, 0.434, 0.03),
+    (2, 100, "all"): (89, 0.965, 0.632, 0.04),
+    (2, 200, "train"): (143, 0.984, 0.419, 0.002),
+    (2, 200, "all"): (150, 0.970, 0.632, 0.007),
+}
+_UNITS = 100  # of the gas, by default
 _MOST_STATES = 100_000  # that the gas is fitted to; past that, those of a sample
 
 
+def published(window: int, units: int | None = None, data: str = "train") -> dict[str, float]:
+    """The paper's figures for these settings, on its own corpus, under our metrics' names."""
+    network = zip(_NETWORK_KEYS, _NETWORKS.get(window, ()), strict=False)
+    automaton = _AUTOMATA.get((window, units or _UNITS, data), ())
+    return dict(network) | dict(zip(_AUTOMATON_KEYS, automaton, strict=False))
+
+
 def papers_automaton(network: Network, data: ClassifierData, folder: Path) -> dict[str, float]:
-    """Build it, save it as `nfa.json` and `nfa.dot`, and return its metrics."""
+    """Cluster the states with a gas, and record the transitions seen between its winners.
+
+    Save that automaton as `nfa.json` and `nfa.dot`, and return its metrics.
+    """
     settings, encoder = data.settings, data.encoder
     assert isinstance(encoder, DiscreteEncoder)
     options, encodings, labels = settings.extract, data.train.encodings, data.train.labels

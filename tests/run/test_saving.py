@@ -1,0 +1,105 @@
+"""`save` writes the estimator as it is now, whole or not at all."""
+
+import copy
+import resource
+import signal
+from functools import partial
+from itertools import product
+
+import pytest
+import torch
+
+import gramnet
+from gramnet import Classifier, InputError, LanguageModel, TreebankParser
+
+STRINGS = [" ".join(s) for length in range(1, 7) for s in product("ab", repeat=length)]
+LABELS = ["b b" not in string for string in STRINGS]
+TREES = [f"(S (NP (N {n})) (VP (V {v})))" for n in "abcdef" for v in "uvwxyz"]
+QUICK = {"units": 8, "epochs": 2}
+
+
+@pytest.fixture(scope="module")
+def classifier():
+    return Classifier("tomita", **QUICK).fit(STRINGS, LABELS)
+
+
+@pytest.mark.parametrize(
+    "fitted",
+    [
+        lambda: Classifier("tomita", **QUICK).fit(STRINGS, LABELS),
+        lambda: LanguageModel(**QUICK).fit(STRINGS),
+        lambda: TreebankParser(**QUICK, layers=1, embedding=8, span_units=8).fit(TREES),
+    ],
+    ids=["classifier", "language model", "parser"],
+)
+def test_weights_that_were_changed_in_place_are_the_ones_saved(fitted, tmp_path):
+    model = fitted()
+    for generation in ("first", "second"):  # A loaded estimator can be changed too.
+        with torch.no_grad():
+            for weight in model.network_.parameters():
+                weight.mul_(0.5)
+        model.save(tmp_path / generation, report=False)
+        loaded = type(model).load(tmp_path / generation)
+        torch.testing.assert_close(loaded.network_.state_dict(), model.network_.state_dict())
+        model = loaded
+
+
+def test_an_automaton_of_the_earlier_weights_is_not_saved_with_new_ones(classifier, tmp_path):
+    model = copy.deepcopy(classifier)
+    model.extract(max_states=5)
+    model.network_.readout.weight.data.neg_()
+    with pytest.raises(InputError, match=r"call extract\(\) again"):
+        model.save(tmp_path, report=False)
+    found = model.extract(max_states=5)
+    model.save(tmp_path, report=False)
+    assert gramnet.load_run(tmp_path).automaton == found.automaton
+
+
+@pytest.mark.parametrize("most_bytes", [100, 10_000])
+def test_a_save_that_runs_out_of_room_says_so_and_can_be_retried(classifier, tmp_path, most_bytes):
+    (tmp_path / "mine.txt").write_text("mine")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, limits[1]))
+    try:
+        with pytest.raises(OSError, match="File too large"):
+            classifier.save(tmp_path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.txt"]
+    classifier.save(tmp_path, report=False)
+    assert (Classifier.load(tmp_path).predict(STRINGS) == classifier.predict(STRINGS)).all()
+
+
+class Cell(torch.nn.Module):
+    def __init__(self, inputs, units, act=torch.sigmoid):
+        super().__init__()
+        self.layer, self.act = torch.nn.Linear(inputs + units, units), act
+
+    def forward(self, inputs, state):
+        return self.act(self.layer(torch.cat([inputs, state], dim=1)))
+
+
+def with_cell(cell):
+    return Classifier("tomita", **QUICK, noise=0, cell=cell).fit(STRINGS, LABELS)
+
+
+def test_a_cell_with_a_torch_function_opens_again(tmp_path):
+    model = with_cell(partial(Cell, act=torch.tanh))
+    model.save(tmp_path, report=False)
+    assert Classifier.load(tmp_path, trust=True).network_.cell.act is torch.tanh
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        lambda inputs, units: Cell(inputs, units),
+        partial(Cell, act=lambda x: x),
+        partial(Cell, act=torch.nn.Tanh()),
+    ],
+)
+def test_a_run_that_could_never_be_opened_is_not_written(cell, tmp_path):
+    with pytest.raises(InputError, match="could never be opened"):
+        with_cell(cell).save(tmp_path / "run")
+    assert not list(tmp_path.iterdir())
