@@ -1,4 +1,7 @@
-"""A number with its noun, for messages and reports."""
+"""A number with its noun, for messages and reports.
+
+The library for this, inflect, takes 1.6 s to import, which every command would pay.
+"""
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -7,8 +7,8 @@ from aalpy.utils import bisimilar
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.io.tables import MAX_STATES
+from gramnet.automata.machines import Automaton
+from gramnet.automata.tables import MAX_STATES
 from gramnet.errors import InputError
 
 NO_TWO_BS = Automaton(("a", "b"), [[0, 1], [0, 2], [2, 2]], [True, True, False])

@@ -9,8 +9,8 @@ from aalpy.utils import generate_random_dfa, load_automaton_from_file, save_auto
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.io.tables import MAX_STATES
+from gramnet.automata.machines import Automaton
+from gramnet.automata.tables import MAX_STATES
 from gramnet.errors import InputError
 
 AWKWARD = (
@@ -83,9 +83,8 @@ def test_aalpy_reads_our_dot(tmp_path):
         assert {"no", "<C-v>", "it's", "a,b", "n4 v2", "->"} < set(state.transitions)
 
 
-@pytest.mark.filterwarnings("ignore:.*read as one symbol")
 def test_we_read_aalpys_dot(tmp_path):
-    alphabet = ["a", 1, "x,y", "n4 v2"]
+    alphabet = ["a", 1, "x.y", "n4 v2"]
     peer = generate_random_dfa(6, alphabet, num_accepting_states=3)
     save_automaton_to_file(peer, tmp_path / "a")
     automaton = Automaton.load(tmp_path / "a.dot")
@@ -104,6 +103,20 @@ def test_openfst_compiles_and_minimises_our_text(tmp_path):
     command = f"fstcompile {tables} a.att | fstminimize | fstprint {tables} > b.att"
     subprocess.run(command, shell=True, check=True, cwd=tmp_path)
     assert_same(Automaton.load(tmp_path / "b.att"), automaton.minimised())
+
+
+@pytest.mark.skipif(not shutil.which("fstcompile"), reason="OpenFst is not installed")
+@pytest.mark.parametrize(
+    "alphabet", [sorted(map(str, range(1, 11))), ["2", "1"], ["0", "1"], ["x", "1", "0", "3"]]
+)
+@pytest.mark.parametrize("printing", ["", "--acceptor", "--isymbols=a.syms --osymbols=a.syms"])
+def test_numerals_keep_their_language_through_openfst(tmp_path, alphabet, printing):
+    automaton = over(alphabet, states=5)
+    automaton.save(tmp_path / "a.att")
+    compiling = "fstcompile --isymbols=a.syms --osymbols=a.syms a.att"
+    command = f"{compiling} | fstprint {printing} > b.att && cp a.syms b.syms"
+    subprocess.run(command, shell=True, check=True, cwd=tmp_path)
+    assert_same(Automaton.load(tmp_path / "b.att"), automaton)
 
 
 def test_mlregtest_files_load_with_their_languages(public_data, tmp_path):
@@ -163,6 +176,7 @@ HEAD = '{"format": "gramnet-automaton", '
         (".dot", "graph { a -- b }", "undirected"),
         (".dot", "digraph { gramnet_version=3 }", "version 3.*upgrade"),
         (".dot", "digraph { a -> a [label=x] }", "0 start arrows"),
+        (".dot", "digraph { }", "0 start arrows"),
         (".dot", "digraph { s -> a; a -> b }", "a -> b has no symbol"),
         (".dot", "digraph { s -> a; a -> {a b} [label=x] }", "not deterministic"),
         (".att", "", "no transitions"),

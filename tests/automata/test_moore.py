@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata import walks
-from gramnet.automata.dfa import Automaton, MooreMachine, machine_of
+from gramnet.automata.machines import Automaton, MooreMachine, machine_of
 from gramnet.errors import InputError
 from gramnet.sequences import Sequences
 

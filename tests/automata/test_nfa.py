@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.automata.nfa import WinnerAutomaton
 from gramnet.errors import InputError
 

@@ -5,15 +5,10 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import numpy as np
-import pygraphviz
 import pytest
 from aalpy import utils
-from hypothesis import given
-from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.io import dot_syntax
+from gramnet.automata.machines import Automaton
 from gramnet.errors import InputError
 from gramnet.text.languages import read_target
 
@@ -41,7 +36,9 @@ def load(tmp_path):
         ("blank_epsilon.att", "line 2: an empty label .* is an epsilon"),
         ("identity.att", "line 1: @_IDENTITY_SYMBOL_@ is a wild card or a flag"),
         ("flags.att", "line 1: @U.K.X@ is a wild card or a flag"),
-        ("mealy.dot", "'push/click', .* Mealy machine"),
+        ("weighted_acceptor.att", "line 4 has a weight.*ProbabilisticAutomaton.load"),
+        ("comma_label.dot", "'0,1' may be one symbol or stand for several.*gramnet_version=1"),
+        ("mealy.dot", "'pu../.*', .* Mealy machine"),
         ("green_accepting.gv", "no state is marked as accepting"),
     ],
 )
@@ -52,9 +49,6 @@ def test_sample_files_are_refused_by_name(name, message):
 
 def test_sample_files_load():
     assert Automaton.load(INPUTS / "empty_node_name.dot") == PQ
-    with pytest.warns(UserWarning, match="line 4: weights are left out"):
-        weighted = Automaton.load(INPUTS / "weighted_acceptor.att")
-    assert weighted == Automaton("pqr", [[1, 2, 2], [2, 0, 1], [2, 2, 2]], [True, False, False])
 
 
 @pytest.mark.parametrize(
@@ -79,9 +73,9 @@ def test_att_dialects(load, content, symbols):
         ("0 1 p p\n1 0 q q\n0 -0,25", None, 3),
     ],
 )
-def test_weights_are_left_out_with_a_warning(load, content, symbols, line):
-    with pytest.warns(UserWarning, match=f"a.att: line {line}: weights are left out"):
-        assert load(".att", content, symbols) == PQ
+def test_a_weighted_machine_is_refused(load, content, symbols, line):
+    with pytest.raises(InputError, match=f"a.att: line {line} has a weight"):
+        load(".att", content, symbols)
 
 
 @pytest.mark.parametrize("label", [" ", " \t ", "@_SPACE_@\t@_SPACE_@", "%20"])
@@ -89,13 +83,20 @@ def test_a_space_is_a_symbol(load, label):
     assert load(".att", f"0\t1\t{label}\n1\n").accepts([" "])
 
 
-def test_a_zero_is_settled_by_the_symbol_table(load):
-    with pytest.warns(UserWarning, match="line 1: the label 0 .* epsilon.*a.syms"):
-        assert load(".att", "0 1 0\n1").accepts("0")
-    assert load(".att", "0 1 0\n1 1 1\n1", "<eps> 0\n0 1\n1 2").accepts("01")
+def test_a_zero_is_a_symbol_only_where_it_cannot_be_epsilon(load):
+    with pytest.raises(InputError, match=r"line 1: the label 0 may be .* epsilon.*a\.syms"):
+        load(".att", "0 1 0\n1")
+    for content in ("0 0 0\n0 1 1\n0", "0 1 0\n1 0 0\n1", "0 1 0\n1 2 x\n1"):
+        assert load(".att", content).accepts("0")
+    assert load(".att", "0 1 0\n1 1 1\n1", "0 1\n1 2").accepts("01")
     assert load(".att", "0 1 1\n1 1 2\n1", "<eps> 0\n0 1\n1 2").accepts("01")
-    with pytest.warns(UserWarning, match="could be its numbers"):
-        assert load(".att", "0 1 1\n1", "<eps> 0\n0 1\n1 2").accepts("1")
+
+
+def test_labels_that_may_be_symbols_or_their_numbers_are_refused(load):
+    table = "<eps>\t0\n2\t1\n1\t2\n"  # as the releases wrote it, and the first text too
+    assert load(".att", "0\t1\t2\t2\n0\t0\t1\t1\n1\n", table).accepts("12")
+    with pytest.raises(InputError, match="1 may be the symbol '1' or the number of '2'"):
+        load(".att", "0\t1\t1\t1\n0\t0\t2\t2\n1\n", table)
 
 
 @pytest.mark.parametrize(
@@ -125,11 +126,10 @@ def test_att_that_cannot_be_read_whole_is_refused(load, content, symbols, messag
 )
 def test_what_openfst_prints_keeps_its_language(tmp_path, options):
     (tmp_path / "a.syms").write_text("<eps> 0\nq 1\np 2\n")
-    (tmp_path / "in").write_text("0 1 p 3\n1 0 q\n1 2 p Infinity\n0 3 q\n0 0.25\n2\n")
+    (tmp_path / "in").write_text("0 1 p\n1 0 q\n1 2 p Infinity\n0 3 q\n0\n2\n")
     command = f"fstcompile --acceptor --isymbols=a.syms in | fstprint {options} > a.att"
     subprocess.run(command, shell=True, check=True, cwd=tmp_path)
-    with pytest.warns(UserWarning, match="weights are left out"):
-        assert Automaton.load(tmp_path / "a.att").counterexample(PQ) is None
+    assert Automaton.load(tmp_path / "a.att").counterexample(PQ) is None
 
 
 @pytest.mark.parametrize(
@@ -149,17 +149,23 @@ def test_dot_dialects(load, body):
 def test_labels_that_may_be_several_symbols(load):
     for label in ('"p\\nq"', "<p<br/>q>"):
         assert load(".dot", f"{START}a -> a [label={label}]}}").alphabet == ("p", "q")
-    for label in ("0,1", "a-z"):
-        with pytest.warns(UserWarning, match="read as one symbol"):
-            assert load(".dot", f'{START}a -> a [label="{label}"]}}').alphabet == (label,)
+    assert load(".dot", f'{START}a -> a [label="<br>"]}}').alphabet == ("<br>",)
+    plain = START.replace("__start0", "in")
+    assert load(".dot", f'{plain}a -> a [label="(, 0,)"]}}').alphabet == ("(", ")", "0")
+    assert load(".dot", f'{START}a -> a [label="0,1"]; b -> a [label="0\\n1"]}}').accepts("01")
+    for start, label in ((START, "0,1"), (plain, "a-z"), (plain, "(1, 2)"), (plain, "else")):
+        with pytest.raises(InputError, match="may be one symbol or stand for several"):
+            load(".dot", f'{start}a -> a [label="{label}"]}}')
     assert load(".dot", f'{START}gramnet_version=1; a -> a [label="p/q"]}}').alphabet == ("p/q",)
 
 
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (START + "a -> a [label=p] }\ndigraph { x }", "line 2: a second graph"),
-        (START + "a -> a [label=p] } x", "not valid DOT, near 'x'"),
+        (START + "a -> a [label=p] }\ndigraph { x }", "line 2 near 'digraph'. Keep one graph"),
+        (START + "a -> a [label=p] } x", "more after the brace"),
+        (START + "a -> a [label=p] }} a -> a [label=q]", "more after the brace"),
+        (START + "a -> a [label=1x] }", "not valid DOT: .*'1x' in line 1"),
         (START + "a -> b [label=p dir=both] }", "a -> b has dir=both"),
         (START + "a -> b [label=<p<sub>1</sub>>] }", "HTML label"),
         (START + 'a -> b [label="p\\n&epsilon;"] }', "epsilon"),
@@ -168,7 +174,7 @@ def test_labels_that_may_be_several_symbols(load):
         (START + 'a -> b [label="( / push(x)"]; b -> a [label=p] }', "pushdown"),
         (START + "__start0 -> b [label=p] }", "other edges too"),
         ("strict " + START + "a -> b [label=p]; a -> b [label=q] }", "strict graph"),
-        (START + "{" * 99, "nest deeper"),
+        (START + "{" * 9999, "not valid DOT"),
         ('digraph { s -> a; a [shape=record label="a|x"]; a -> b [label=p] }', "b has no output"),
         (
             'digraph { s -> a; node [shape=record]; s2 -> b; b [label="{ b | x }"] }',
@@ -180,9 +186,10 @@ def test_labels_that_may_be_several_symbols(load):
         ),
     ],
 )
-def test_dot_that_cannot_be_read_whole_is_refused(load, content, message):
+def test_dot_that_cannot_be_read_whole_is_refused(load, content, message, capfd):
     with pytest.raises(InputError, match=message):
         load(".dot", content)
+    assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize(
@@ -216,65 +223,3 @@ def test_a_moore_machine_is_a_target_only_if_it_accepts_or_rejects(load, tmp_pat
 def test_a_targets_accents_are_composed_as_sentences_are(load, tmp_path):
     assert load(".att", "0 0 e\u0301\n0").alphabet == ("e\u0301",)
     assert read_target(str(tmp_path / "a.att")).alphabet == ("\xe9",)
-
-
-names = st.sampled_from(["a", '"a"', "b", "_c1", "7", "-.5", '"x y"', '"q\\"r"', "é", '"no"+"de"'])
-pairs = st.tuples(st.sampled_from(["label", '"shape"', "color"]), names).map("=".join)
-lists = st.lists(pairs, max_size=3).map(lambda found: f"[{', '.join(found)}]")
-nodes = st.one_of(names, names.map("{}:n".format), st.tuples(names, names).map(", ".join))
-
-
-def statements_over(blocks):
-    ends = st.one_of(nodes, blocks)
-    chains = st.lists(ends, min_size=2, max_size=3).map(" -> ".join)
-    subjects = st.one_of(nodes, chains, st.sampled_from(["node", "EDGE", "a -> b", "b->a"]))
-    endings = st.sampled_from([";", ";\n", " // c\n", "[label=z] /* c */ "])
-    return st.lists(st.tuples(subjects, lists, endings).map("".join), max_size=6).map("".join)
-
-
-blocks = statements_over(st.nothing()).map("subgraph {{ {} }}".format)
-
-
-@given(statements_over(blocks))
-def test_our_parser_finds_the_nodes_and_edges_that_graphviz_does(body):
-    text = f'digraph {{ node [label="n"]; {body} }}'
-    theirs, ours = pygraphviz.AGraph().from_string(text), dot_syntax.parse_graph(text)
-
-    def own(attributes):
-        return [attributes[key].value if key in attributes else "" for key in ("label", "shape")]
-
-    def peers(item):
-        return [item.attr.get(key) or "" for key in ("label", "shape")]
-
-    names = list(ours.names)
-    assert [*zip(names, map(own, ours.nodes), strict=True)] == [(n, peers(n)) for n in theirs]
-    edges = np.reshape(ours.edges, (-1, 3)).tolist()
-    assert sorted((names[t], names[h], own(ours.kinds[kind])) for t, h, kind in edges) == sorted(
-        (*edge, peers(edge)) for edge in theirs.edges()
-    )
-
-
-def test_the_limit_on_edges_holds_on_both_ways_of_reading_them(load, monkeypatch):
-    monkeypatch.setattr(dot_syntax, "MAX_EDGES", 5)
-    assert len(load(".dot", START + "a -> a [label=p];" * 4 + "}")) == 1
-    for body in ("a -> a [label=p];" * 5, "{a b c} -> {a b} [label=p]"):
-        with pytest.raises(InputError, match="limit of 5 edges"):
-            load(".dot", START + body + "}")
-
-
-@pytest.mark.parametrize(
-    ("edge", "fault"),
-    [
-        ('a -> a [label="p{}"];', ""),
-        ("edge [label=p{}]; a -> a;", ""),
-        # The count comes before the parser has read up to the fault.
-        ('a -> a [label="p{}"];', "="),
-        ("a->a[color=red, label = p{}]\n", "="),
-        ("a -> a [label=<p{}>];", "="),
-    ],
-)
-def test_the_limit_on_labels(load, monkeypatch, edge, fault):
-    monkeypatch.setattr(dot_syntax, "MAX_LABELS", 4)
-    assert len(load(".dot", START + "".join(map(edge.format, "123123")) + "}").alphabet) == 3
-    with pytest.raises(InputError, match="limit of 4 different labels"):
-        load(".dot", START + edge.format(0) + fault + "".join(map(edge.format, "1234")) + "}")

@@ -16,7 +16,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
 
@@ -38,7 +38,9 @@ def test_a_string_gets_the_product_along_its_path():
     assert COIN.log_probability("aa") == COIN.log_probability("axb") == -math.inf
     assert len(COIN.surprisals("axb")) == 4
     opened = drawn(AWKWARD, 3, unknown="<unk>")
-    assert opened.log_probability(["0", "new"]) == opened.log_probability(["0", "<unk>"])
+    assert opened.log_probability(["0", "new"]) == pytest.approx(
+        opened.log_probability(["0", "<unk>"]) + math.log(1e-7)
+    )
 
 
 def test_all_strings_sum_to_one_and_draws_follow_them():
@@ -74,7 +76,7 @@ def test_bad_input_is_named(call, message):
 
 def test_files_keep_every_digit_and_are_not_taken_for_another_kind(tmp_path):
     automaton = drawn(AWKWARD, 4, unknown="<unk>")
-    for suffix in ("json", "dot"):
+    for suffix in ("json", "dot", "att"):
         automaton.save(tmp_path / f"a.{suffix}")
         with pytest.raises(InputError, match=r"ProbabilisticAutomaton\.load"):
             Automaton.load(tmp_path / f"a.{suffix}")
@@ -84,8 +86,9 @@ def test_files_keep_every_digit_and_are_not_taken_for_another_kind(tmp_path):
         found = [edge.attr["probability"] for edge in graph.out_edges(f"s{state}")]
         found.append(graph.get_node(f"s{state}").attr["stop"])
         assert sorted(map(float, found)) == sorted(row)
-    with pytest.raises(InputError, match="json file only"):
-        ProbabilisticAutomaton.load(tmp_path / "a.dot")
+    Automaton("a", [[0]], [True]).save(tmp_path / "plain.json")
+    with pytest.raises(InputError, match=r"no probabilities: Automaton\.load"):
+        ProbabilisticAutomaton.load(tmp_path / "plain.json")
     text = (tmp_path / "a.json").read_text()
     (tmp_path / "a.json").write_text(text.replace('"version": 1', '"version": 2'))
     with pytest.raises(InputError, match="upgrade"):
@@ -111,11 +114,84 @@ def test_openfst_gives_the_same_weights(tmp_path, automaton):
         assert weight == pytest.approx(-automaton.log_probability(string), abs=1e-4)
 
 
-def test_a_mutated_file_gives_an_automaton_or_a_message(tmp_path):
+def assert_same_distribution(one, other, within):
+    for string in [*one.sample(20), *other.sample(20)]:
+        assert other.log_probability(string) == pytest.approx(
+            one.log_probability(string), abs=within
+        )
+
+
+@pytest.mark.parametrize("suffix", [".dot", ".att"])
+@pytest.mark.parametrize(
+    "automaton", [COIN, drawn(AWKWARD, 5), ProbabilisticAutomaton("a", [[1], [1]], np.eye(2))]
+)
+def test_text_formats_load_again(tmp_path, suffix, automaton):
+    automaton.save(tmp_path / f"a{suffix}")
+    again = ProbabilisticAutomaton.load(tmp_path / f"a{suffix}")
+    assert len(again) == len(automaton)
+    assert_same_distribution(automaton, again, 1e-12)
+
+
+@pytest.mark.skipif(not shutil.which("fstcompile"), reason="OpenFst is not installed")
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "fstprint",
+        "fstprint --acceptor",
+        "fstminimize | fstrmepsilon | fstprint",
+        "fstpush --push_weights --to_final | fstprint",
+    ],
+)
+def test_what_openfst_does_to_the_weights_keeps_the_distribution(tmp_path, steps):
+    (automaton := drawn(("2", "b", "1"), 5)).save(tmp_path / "a.att")
+    command = f"fstcompile --isymbols=a.syms --osymbols=a.syms a.att | {steps} > b.att"
+    subprocess.run(f"{command} && cp a.syms b.syms", shell=True, check=True, cwd=tmp_path)
+    assert_same_distribution(automaton, ProbabilisticAutomaton.load(tmp_path / "b.att"), 1e-3)
+
+
+# It starts in state 2, where it stops with 0.2, and otherwise gives symbol 0 with 0.25.
+PAUTOMAC = (
+    "I: (state)\n\t(2) 1.0\nF: (state)\n\t(0) 0.5\n\t(2) 0.2\n"
+    "S: (state,symbol) \n\t(0,10) 1.0\n\t(2,0) 0.25\n\t(2,10) 0.75\n"
+    "T: (state,symbol,state) \n\t(0,10,2) 1.0\n\t(2,0,2) 1.0\n\t(2,10,0) 1.0\n"
+)
+
+
+def test_a_pautomac_model_gives_symbols_only_if_it_does_not_stop(tmp_path):
+    (path := tmp_path / "1.pautomac_model.txt").write_text(PAUTOMAC)
+    automaton = ProbabilisticAutomaton.load(path)
+    assert automaton.alphabet == ("0", "10")
+    chances = np.exp(-automaton.surprisals(["0", "10", "10"]))
+    assert chances == pytest.approx([0.8 * 0.25, 0.8 * 0.75, 0.5, 0.2])
+    with pytest.raises(InputError, match=r"ProbabilisticAutomaton\.load"):
+        Automaton.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("m.txt", PAUTOMAC.replace("(2) 1.0", "(2) 0.5\n(0) 0.5"), "not deterministic"),
+        ("m.txt", PAUTOMAC + "(2,10,2) 0.5", "not deterministic"),
+        ("m.txt", PAUTOMAC + "(2,10) 0.5", "line 14: expected an entry of T"),
+        ("m.txt", PAUTOMAC.removesuffix("\t(2,10,0) 1.0\n"), "sum to 0.25, not to 1"),
+        ("m.att", "0 0 a\n0", "sum to more than 1"),
+        ("m.att", "0 1 a 0.5\n1 2", r"exp\(-w\): .* sum to 0.08208"),
+        ("m.att", "0 1 a 0.7\n0 0 a 0.7\n1", "line 2: .*not deterministic"),
+    ],
+)
+def test_a_file_that_is_no_deterministic_distribution_is_refused(tmp_path, name, content, message):
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        ProbabilisticAutomaton.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".json", ".dot", ".att", ".txt"])
+def test_a_mutated_file_gives_an_automaton_or_a_message(tmp_path, suffix):
     home = Path(__file__).parents[1] / "test_mutated_files.py"
     spec = importlib.util.spec_from_file_location("mutations", home)
     spec.loader.exec_module(mutations := importlib.util.module_from_spec(spec))
-    COIN.save(path := tmp_path / "a.json")
+    path = tmp_path / f"a{suffix}"
+    path.write_text(PAUTOMAC) if suffix == ".txt" else COIN.save(path)
     content, results = path.read_bytes(), []
 
     @given(st.integers(0, 2**32))
@@ -123,7 +199,7 @@ def test_a_mutated_file_gives_an_automaton_or_a_message(tmp_path):
         rng = random.Random(seed)
         values = re.split(rb'("\w+"|[\d.]+|null)', content)
         values[rng.randrange(1, len(values), 2)] = rng.choice(mutations.PIECES)
-        for changed in (b"".join(values), *(mutations.mutated(content, rng) for _ in range(8))):
+        for changed in (b"".join(values), *(mutations.mutated(content, rng) for _ in range(3))):
             path.write_bytes(changed)
             with contextlib.suppress(InputError):
                 results.append(ProbabilisticAutomaton.load(path).sample(2))

@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
 from gramnet.errors import InputError
-from gramnet.gas.gas import GrowingNeuralGas, _unique_rows
-from gramnet.gas.lloyd import lloyd_step
+from gramnet.gas.gas import GrowingNeuralGas, lloyd_step
 
 both_forms = pytest.mark.parametrize("batched", [False, True])
 
@@ -44,11 +43,10 @@ def test_units_a_few_roundings_apart_are_told_apart(batched):
     assert gas(vectors[:0]).shape == (0,)
 
 
-def test_the_tensor_search_works_in_pieces(monkeypatch):
-    monkeypatch.setattr("gramnet.gas.search._DISTANCES_AT_ONCE", 70)
-    gas, points = GrowingNeuralGas(3, 10, batched=True), uniform(100, 3, seed=1)
-    gas.insert(uniform(10, 3))
-    assert torch.equal(gas(points), exact_squares(points, gas.vectors).argmin(1))
+def test_the_tensor_search_works_in_pieces():
+    gas, points = GrowingNeuralGas(2, 1000, batched=True), uniform(4500, 2, seed=1)
+    gas.load_state_dict({"positions": uniform(1000, 2), "count": torch.tensor(1000)}, strict=False)
+    assert torch.equal(gas(points)[4000:], exact_squares(points[4000:], gas.vectors).argmin(1))
 
 
 @both_forms
@@ -165,15 +163,8 @@ def test_the_gas_works_on_cuda():
     assert there.quantization_error(points) < 1.01 * here.quantization_error(points)
 
 
-@given(st.integers(0, 1000), st.integers(1, 4), st.integers(2, 50))
-def test_the_quick_unique_is_torchs(seed, dimensions, values):
-    rows = torch.randint(values, (12, dimensions), generator=torch.Generator().manual_seed(seed))
-    rows = rows.float().repeat(2, 1)
-    assert _unique_rows(rows).equal(rows.unique(dim=0))
-
-
 def test_a_device_without_float64_tells_close_points_apart(monkeypatch):
-    monkeypatch.setattr("gramnet.gas.search._WITHOUT_FLOAT64", ("cpu",))
+    monkeypatch.setattr(torch.Tensor, "is_mps", True)
     monkeypatch.setattr(torch.Tensor, "double", None)
     units = torch.tensor([[0.0, 0.0], [1000.0, 0.0], [1000.0, 0.01]])
     gas = GrowingNeuralGas(2, 3, batched=True)

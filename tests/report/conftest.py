@@ -1,12 +1,17 @@
 import shutil
+from io import BytesIO
 
 import numpy as np
 import pytest
 import torch
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch.utils.tensorboard import SummaryWriter
 
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.usage import Usage, Worded
+from gramnet.automata.description import Usage, Worded
+from gramnet.automata.machines import Automaton
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.run.report.board import log_pictures
 from gramnet.tasks.classifier.report import ClassifierReport, ExtractionView
 from gramnet.text.symbols import SymbolEncoder
 
@@ -76,6 +81,21 @@ def report_of():
         )
 
     return make
+
+
+@pytest.fixture(scope="session")
+def on_the_board():
+    """A folder's pictures as TensorBoard gets them: grey images by name, and the notes' names."""
+
+    def log(folder):
+        with SummaryWriter(folder) as writer:
+            log_pictures(writer, folder)
+        events = EventAccumulator(str(folder)).Reload()
+        pngs = {tag: events.Images(tag)[0].encoded_image_string for tag in events.Tags()["images"]}
+        images = {tag: np.array(Image.open(BytesIO(png)).convert("L")) for tag, png in pngs.items()}
+        return images, events.Tags()["tensors"]
+
+    return log
 
 
 @pytest.fixture(scope="module")

@@ -7,33 +7,42 @@ import pytest
 from scipy.spatial.distance import pdist
 from sklearn.metrics import confusion_matrix as reference_matrix
 
-from gramnet.automata.dfa import Automaton
-from gramnet.tasks.classifier import plots
+from gramnet.automata.machines import Automaton
+from gramnet.tasks.classifier import report as plots
 from gramnet.tasks.classifier.report import write_classifier_report
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
-def test_every_figure_is_saved_and_can_be_drawn_again(tmp_path, report_of):
-    automaton = Automaton(("$\\frac$", "猫\a"), np.array([[0, 1], [1, 0]]), np.array([True, False]))
-    figures = write_classifier_report(report_of(automaton), tmp_path)
-    assert set(figures) == {
-        "confusion_matrix",
-        "scores",
-        "learning_curves",
-        "hidden_states",
-        "size_against_fidelity",
-        "automaton",
-    }
-    for name, figure in figures.items():
-        assert ElementTree.parse(tmp_path / "figures" / f"{name}.svg").getroot().tag.endswith("svg")
-        figure.savefig(tmp_path / "picture.png", dpi=30)
-    assert "$\\frac$" in [text.get_text() for text in figures["automaton"].axes[0].texts]
+def saved(folder):
+    return {path.stem for path in folder.glob("figures/*.svg")}
+
+
+def test_every_picture_is_saved_and_sent_to_tensorboard(tmp_path, report_of, on_the_board):
+    automaton = Automaton(("$\\frac$", "ж\a"), np.array([[0, 1], [1, 0]]), np.array([True, False]))
+    write_classifier_report(report_of(automaton), tmp_path)
+    images, notes = on_the_board(tmp_path)
+    assert not notes
+    assert (
+        set(images)
+        == saved(tmp_path)
+        == {
+            "confusion_matrix",
+            "scores",
+            "learning_curves",
+            "hidden_states",
+            "size_against_fidelity",
+            "automaton",
+        }
+    )
+    assert all(np.median(image) > 150 > np.min(image) for image in images.values())
+    assert "$\\frac$" in ElementTree.parse(tmp_path / "figures/automaton.svg").getroot().itertext()
 
 
 def test_errors_are_listed_worst_first_and_a_weak_result_is_called_so(tmp_path, report_of):
     report = replace(report_of(None), curves={})
-    assert set(write_classifier_report(report, tmp_path)) == {"confusion_matrix", "scores"}
+    write_classifier_report(report, tmp_path)
+    assert saved(tmp_path) == {"confusion_matrix", "scores"}
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert re.findall(r"<tr><td>(\w+)</td><td>(\w*grammatical)", page) == [
         ("worst", "ungrammatical"),
@@ -47,6 +56,8 @@ def test_errors_are_listed_worst_first_and_a_weak_result_is_called_so(tmp_path, 
 def test_the_barest_run_gets_a_report(tmp_path, report_of):
     report = report_of(Automaton(("a", "b"), np.array([[0, 0]]), np.array([False])), dimensions=1)
     view = replace(report.extraction, states=np.zeros((40, 1)), tradeoff=[(1, 1.0)])
+    unmeasured = replace(view.exported, fidelity=None)
+    view = replace(view, exported=unmeasured, small=unmeasured)
     report = replace(
         report,
         metrics={"automaton/states": 1},
@@ -77,6 +88,6 @@ def test_states_and_units_that_lie_in_a_plane_keep_their_distances():
     random = np.random.default_rng(0)
     points = random.normal(size=(25, 2)) @ random.normal(size=(2, 6)) + 3
     figure = plots.hidden_states(points[:20], np.arange(20) < 8, points[20:], [(0, 3)])
-    drawn = np.concatenate([line.get_xydata() for line in figure.axes[0].lines])
-    assert pdist(drawn) == pytest.approx(pdist(points))
-    assert figure.axes[0].collections[0].get_segments()[0] == pytest.approx(drawn[[20, 23]])
+    accepted, rejected, edges, units = (line.get_xydata() for line in figure.axes[0].lines)
+    assert pdist(np.concatenate([accepted, rejected, units])) == pytest.approx(pdist(points))
+    assert edges[:2] == pytest.approx(units[[0, 3]])

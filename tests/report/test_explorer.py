@@ -11,13 +11,14 @@ import pytest
 from PIL import Image
 
 from gramnet import Classifier, load_run
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.grammar.trees import Tree
 from gramnet.run.folder import RunFolder
-from gramnet.run.report.page import Section, write_page
-from gramnet.run.report.tree_plots import tree_plot
+from gramnet.run.report.page import Page
 from gramnet.tasks.classifier.files import stored_corpus
 from gramnet.tasks.classifier.report import write_classifier_report
+from gramnet.viz.pictures import Picture
+from gramnet.viz.trees import trees_svg
 
 STORED = Path(__file__).parents[1] / "stored_runs" / "format_1"
 SMALLEST_TEXT = """Math.min(...[...document.querySelectorAll("svg text")].map(text => {
@@ -127,15 +128,15 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
     report = report_of(automaton, small=small)
     write_classifier_report(plain(report, curves=report.curves | {"lr": [(0, 1)]}), tmp_path)
     page = open_report(tmp_path)
-    assert page.locator("h2").all_text_contents()[2:4] == ["A small automaton", "The automaton"]
-    assert "3 states and a fidelity of 70.0%" in page.inner_text("#section-3")
+    assert page.locator("h2").all_text_contents()[3:5] == ["A small automaton", "The automaton"]
+    assert "3 states and a fidelity of 70.0%" in page.inner_text("#section-4")
 
     # A cut label can be read with a finger, and in the table.
     symbols = " | ".join(np.array(small.alphabet)[small.transitions[0] == 1])
-    page.locator("#small-label-0-1 text", has_text="more)").tap()
-    assert page.inner_text("#small .edge-symbols") == f"0 → 1: {symbols}"
-    assert page.locator("#small-edge-0-1.pointed").count() == 1
-    assert f"0\t1\t{symbols}\n" in page.inner_text("#section-3")
+    page.locator("#small_automaton-label-0-1 text", has_text="more)").tap()
+    assert page.inner_text("#small_automaton .edge-symbols") == f"0 → 1: {symbols}"
+    assert page.locator("#small_automaton-edge-0-1.pointed").count() == 1
+    assert f"0\t1\t{symbols}\n" in page.inner_text("#section-4")
     page.get_by_text("The transitions as a table").press("Enter")
     edges = automaton.to_networkx().number_of_edges()
     assert page.locator("details[open] tbody tr").count() == edges
@@ -186,7 +187,9 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.evaluate(SMALLEST_TEXT) * 0.75 > 6 and not page.is_visible("#symbols")
     assert (
-        page.locator("#small .paper svg").count() == 1 < page.locator("#diagram .paper svg").count()
+        page.locator("#small_automaton .paper svg").count()
+        == 1
+        < page.locator("#diagram .paper svg").count()
     )
     assert set(page.evaluate(PRINTED_WHOLE)) == set(drawn)
     assert page.evaluate("document.documentElement.scrollWidth") == 703
@@ -194,7 +197,9 @@ def test_a_large_automaton_by_mouse_keys_fingers_and_on_paper(
 
 def test_a_long_sentences_tree_is_legible_on_a_phone_and_on_paper(tmp_path, open_report):
     tree = Tree("S", tuple(Tree("NP", (f"word{number}",)) for number in range(30)))
-    write_page(tmp_path, "t", [], [], [Section("s", [tree_plot("tree", [tree], "")])])
+    report = Page("t", {}, {})
+    report.section("s", Picture("tree", trees_svg([tree])))
+    report.write(tmp_path)
     page = open_report(tmp_path)
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate(SMALLEST_TEXT) > 9
@@ -203,7 +208,7 @@ def test_a_long_sentences_tree_is_legible_on_a_phone_and_on_paper(tmp_path, open
     page.set_viewport_size({"width": 703, "height": 1000})
     page.emulate_media(media="print")
     scales = page.locator(".strip").evaluate_all("all => all.map(each => each.getScreenCTM().a)")
-    assert len(scales) > 1 and 9.5 * min(scales) * 0.75 > 6 and not page.is_visible(".picture")
+    assert len(scales) > 1 and 10 * min(scales) * 0.75 > 6 and not page.is_visible(".picture")
 
 
 def test_text_stays_text(tmp_path, open_report, report_of):

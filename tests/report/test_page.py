@@ -1,61 +1,88 @@
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from gramnet.grammar.trees import Tree
 from gramnet.percentages import percent
-from gramnet.run.report.metrics import record_section
-from gramnet.run.report.page import Headline, Plot, Section, Table, write_page
-from gramnet.viz.style import styled
+from gramnet.run.report.page import Page, Table, interval
+from gramnet.viz.pictures import Picture
+from gramnet.viz.plots import picture_of, styled
+from gramnet.viz.trees import trees_svg
+
+pytestmark = pytest.mark.filterwarnings("error")
 
 
 @styled
 def titled(title):
     figure = Figure((3, 2))
     figure.subplots().set_title(title)
-    return figure
+    return picture_of(figure, "plot", title)
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("text", [r"$\frac$ and $x$", "<script>'\"&amp;\\", "猫", "bell\a"])
-def test_a_figures_text_is_saved_as_it_is(tmp_path, text):
+def written(page, folder):
+    page.write(folder)
+    return (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_plots_text_is_saved_as_it_is():
+    text = r"$\frac$ and $x$ <script>'\"&amp;\ 猫 बिल्ली bell" + "\a"
     with rc_context({"text.usetex": True}):  # A user's own settings.
-        figure = titled(text)
-        figures = write_page(tmp_path, "t", [], [], [Section("s", [Plot("plot", figure)])])
-    assert figures == {"plot": figure}
-    picture = ElementTree.parse(tmp_path / "figures" / "plot.svg").getroot()
-    assert text.replace("\a", "\ufffd") in picture.itertext()
+        picture = titled(text)
+    assert text.replace("\a", "\ufffd") in ElementTree.XML(picture.svg).itertext()
 
 
 def test_every_string_on_the_page_is_escaped(tmp_path):
     text = "<mark>"
-    blocks = [text, Table([text], [[text]], text), Plot("plot", titled(text), text)]
-    write_page(tmp_path, text, [Headline(text, text, text)], [text], [Section(text, blocks)])
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert text not in page
-    assert page.count("&lt;mark&gt;") == 14  # The titles of the page and the section stand twice.
+    page = Page(text, {}, {}, [text])
+    page.headline(text, text, text)
+    page.section(text, text, Table([text], [[text]], text), titled(text))
+    html = written(page, tmp_path)
+    assert text not in html
+    assert html.count("&lt;mark&gt;") == 14  # The titles of the page and the section stand twice.
 
 
 def test_a_page_is_the_same_each_time_and_skips_empty_sections(tmp_path):
-    for name in "ab":
-        sections = [Section("empty", []), Section("full", [Plot("plot", titled("x"))])]
-        write_page(tmp_path / name, "t", [], [], sections)
-    first, second = ((tmp_path / name / "report.html").read_bytes() for name in "ab")
+    pages = [Page("t", {}, {}), Page("t", {}, {})]
+    for page in pages:
+        page.section("empty", None, "", Table(["no rows"], []))
+        page.section("full", titled("x"))
+    first, second = (written(page, tmp_path) for page in pages)
     assert first == second
-    assert re.findall(b"<h2>(.*)</h2>", first) == [b"full"]
+    assert re.findall("<h2>(.*)</h2>", first) == ["full"]
 
 
-def test_settings_are_listed_under_their_override_keys():
+def test_settings_are_listed_under_their_override_keys(tmp_path):
     settings = {"seed": 0, "data": {"test": None, "split": {"share": 0.2}}, "prune": True}
-    (table,) = record_section({}, settings).blocks
-    assert dict(table.rows) == {
+    html = written(Page("t", {}, settings), tmp_path)
+    assert dict(re.findall("<tr><td>(.*?)</td><td>(.*?)<", html)) == {
         "seed": "0",
         "data.test": "null",
         "data.split.share": "0.2",
         "prune": "true",
     }
+
+
+def test_only_the_figures_that_a_run_has_are_said():
+    page = Page("t", {"a/x": 0.25, "a/x_low": 0.1, "a/x_high": 1, "n": 1}, {})
+    said = page.say("{a/x:%} {a/x:.2f}.", "{a/x:%} {b:%}.", interval("a/x"), "{n:states}")
+    assert said == "25.0% 0.25. 95% interval: 10.0% to 100.0%. 1 state"
+    table = page.comparison(["", "A", "B"], [("one", "{b:%}", "{a/x:%}"), ("two", "{b:%}", "")])
+    assert (table.header, table.rows) == (["", "B"], [["one", "25.0%"]])
+
+
+def test_tensorboard_gets_a_note_where_no_font_has_a_character(tmp_path, on_the_board, capfd):
+    page = Page("t", {}, {})
+    words = {"one": "кот", "other": "кит", "yezidi": "\U00010e80"}
+    page.section("s", *(Picture(x, trees_svg([Tree("S", (word,))])) for x, word in words.items()))
+    page.write(tmp_path)
+    images, notes = on_the_board(tmp_path)
+    assert not np.array_equal(images["one"], images["other"])  # Empty boxes would be the same.
+    assert ("yezidi" in images) != ("yezidi/text_summary" in notes)
+    assert capfd.readouterr() == ("", "")
 
 
 def test_a_share_is_never_rounded_to_all_or_none():

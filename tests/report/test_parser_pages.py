@@ -1,4 +1,5 @@
 from unittest import mock
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -9,38 +10,49 @@ from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Parse
 from gramnet.parser.sampling.schedules import Annealing
 from gramnet.run.config_folder import config_folder
-from gramnet.run.report.tree_plots import tree_plot
+from gramnet.run.report.page import Page
 from gramnet.tasks.parse import report as parser_pages
 from gramnet.tasks.parse import selman_report as selman1985
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
+from gramnet.viz.trees import trees_svg
 
 SELMAN = OmegaConf.to_container(
     OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman
 )
 
 
-def sections_of(module, write, *arguments):
-    """What would be written, by title: drawing it takes most of the time."""
-    with mock.patch.object(module, "write_page") as write_page:
+def sections_of(write, *arguments):
+    """What would be written, by title."""
+    with mock.patch.object(Page, "write", autospec=True) as writing:
         write(None, *arguments)
-    return {section.title: section.blocks for section in write_page.call_args.args[-1]}
+    return writing.call_args.args[0].sections
+
+
+def texts_of(svg):
+    return ElementTree.XML(svg).findall(".//{*}text")
 
 
 def test_a_parent_stands_above_its_child_of_the_same_span():
     parse = compile_grammar("M -> Z\nZ -> A\nA -> Q\nQ -> 'x'").parse("x", marginals=True)
     metrics = {f"parse/{key}": 1 for key in ("parsed", "exact", "not_found", "impossible")}
     run = [parse], [parse], [], None, metrics, {"parser": {"method": "blocks"}}
-    chart = sections_of(parser_pages, parser_pages.write_parse_report, *run)["Parse 1"][-1].figure
-    texts = sorted(chart.axes[0].texts, key=lambda text: -text.get_position()[1])
-    assert [text.get_text() for text in texts] == list("MZAQ")
+    chart = sections_of(parser_pages.write_parse_report, *run)["Parse 1"][-1]
+    texts = sorted(texts_of(chart.svg), key=lambda text: float(text.get("y")))
+    assert [text.text for text in texts] == list("MZAQx")
 
 
 def test_a_tree_marks_the_given_constituents_and_no_others():
     tree = Tree("S", (Tree("NP", ("a",)), Tree("E", ()), Tree("VP", ("b", Tree("NP", ("c",))))))
-    texts = tree_plot("tree", [tree], "", {("NP", 2, 3), ("S", 0, 2)}).figure.axes[0].texts
-    (marked,) = [text for text in texts if text.get_weight() == "bold"]
-    (word,) = [text for text in texts if text.get_text() == "c"]
-    assert marked.get_text() == "NP" and marked.get_position()[0] == word.get_position()[0]
+    texts = texts_of(trees_svg([tree], {("NP", 2, 3), ("S", 0, 2)}))
+    (marked,) = [text for text in texts if text.get("font-weight") == "bold"]
+    (word,) = [text for text in texts if text.text == "c"]
+    assert marked.text == "NP" and marked.get("x") == word.get("x")
+
+
+def test_wide_characters_get_their_room():
+    words = ("東京特許許可局", "国際連合教育科学")
+    first, second, _ = texts_of(trees_svg([Tree("S", words)]))
+    assert float(second.get("x")) - float(first.get("x")) > 10 * (7 + 8) / 2  # 10 points each
 
 
 @pytest.mark.parametrize(
@@ -58,9 +70,7 @@ def test_selman1985_says_what_matches_the_paper(change, verdicts):
     annealing = Annealing((), np.array([1, 0.8, 0.6]), outputs, np.zeros(3))
     run = Parse(SELMAN["sentence"], "not_found"), network, annealing, {}
     with mock.patch.object(selman1985, "annealing_plots", return_value=[]):
-        page = sections_of(
-            selman1985, selman1985.write_selman_report, *run, {"selman": SELMAN | change}
-        )
+        page = sections_of(selman1985.write_selman_report, *run, {"selman": SELMAN | change})
     results = page["Beside the paper"][1].rows
     assert [row[-1].split(":")[0] for row in results] == verdicts
     assert results[-1][2] == "unit 27 thawed again"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
-from gramnet.run.report.automaton_tables import probabilities_table
+from gramnet.run.report.automata import probabilities_table
 from gramnet.tasks.language_model.report import LanguageReport, write_language_report
 from gramnet.text.given_text import given_text
 from gramnet.text.symbols import SymbolEncoder

@@ -2,8 +2,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton, MooreMachine
-from gramnet.automata.io.tables import MAX_STATES
+from gramnet.automata.machines import Automaton, MooreMachine
+from gramnet.automata.tables import MAX_STATES
 
 
 def texts(automaton, group):

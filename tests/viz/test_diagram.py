@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.viz.diagram import plan_diagram
 from gramnet.viz.layout import RADIUS, in_layers
 
@@ -30,24 +30,24 @@ def random_automaton(states, symbols):
 
 
 def assert_tidy(diagram):
-    left, top, width, height = diagram.box
-    for centre in diagram.centres.values():
+    left, top, width, height = diagram.layout.box
+    for centre in diagram.layout.centres.values():
         assert left < centre.real < left + width and top < centre.imag < top + height
-    assert all(abs(a - b) > 2 * RADIUS for a, b in combinations(diagram.centres.values(), 2))
-    for edge in diagram.edges:
-        tail, head = diagram.centres[edge.source], diagram.centres[edge.target]
-        assert abs(edge.route.curve[0] - tail) == pytest.approx(RADIUS, abs=3)
-        assert abs(edge.route.tip - head) == pytest.approx(RADIUS, abs=3)
+    assert all(abs(a - b) > 2 * RADIUS for a, b in combinations(diagram.layout.centres.values(), 2))
+    for (source, target), route in diagram.layout.routes.items():
+        tail, head = diagram.layout.centres[source], diagram.layout.centres[target]
+        assert abs(route.curve[0] - tail) == pytest.approx(RADIUS, abs=3)
+        assert abs(route.tip - head) == pytest.approx(RADIUS, abs=3)
 
 
 @given(automata())
 def test_a_small_automaton_is_drawn_whole_but_for_its_sink(automaton):
     diagram = plan_diagram(automaton, [])
     graph = automaton.to_networkx().subgraph(np.flatnonzero(automaton.live))
-    assert set(diagram.centres) == set(graph) | {0}
-    drawn = {(edge.source, edge.target): tuple(edge.symbols) for edge in diagram.edges}
+    assert set(diagram.layout.centres) == set(graph) | {0}
+    drawn = {pair: tuple(edge.symbols) for pair, edge in diagram.edges.items()}
     assert drawn == nx.get_edge_attributes(graph, "symbols")
-    assert diagram.edges_left_out == 0
+    assert not diagram.note
     assert_tidy(diagram)
 
 
@@ -61,11 +61,11 @@ def test_a_dense_automaton_keeps_a_way_to_each_state_and_the_examples_edges(
         pair for pair in combinations(automaton.alphabet, 2) if automaton.doomed_after(pair) is None
     )
     diagram = plan_diagram(automaton, [example])
-    drawn = nx.DiGraph((edge.source, edge.target) for edge in diagram.edges)
+    drawn = nx.DiGraph(list(diagram.edges))
     assert nx.descendants(drawn, 0) == set(range(1, states - 1))
     assert nx.is_path(drawn, automaton.path(example))
     edges = automaton.to_networkx().subgraph(range(states - 1)).number_of_edges()
-    assert 0 < diagram.edges_left_out == edges - len(diagram.edges)
+    assert f"only {len(diagram.edges)} of {edges:,} edges" in diagram.note
     assert_tidy(diagram)
     assert capfd.readouterr() == ("", "")
 
@@ -81,7 +81,7 @@ def test_a_loops_wide_label_is_moved_clear_of_the_next():
 def test_states_that_nothing_reaches_are_drawn_too():
     automaton = Automaton(("a", "b"), np.arange(50).repeat(2).reshape(50, 2), np.ones(50, bool))
     diagram = plan_diagram(automaton, [])
-    assert len(diagram.centres) == len(diagram.edges) == 50
+    assert len(diagram.layout.centres) == len(diagram.edges) == 50
     assert_tidy(diagram)
 
 
@@ -89,8 +89,17 @@ def test_long_labels_are_abridged_with_the_commonest_symbols_first():
     alphabet = tuple(f"word{n}" for n in range(20))
     table = [[0] * 10 + [1] * 10, [1] * 19 + [2], [2] * 20]
     automaton = Automaton(alphabet, np.array(table), np.ones(3, bool))
-    labels = {(e.source, e.target): e.label for e in plan_diagram(automaton, [["word7"]]).edges}
+    labels = {pair: e.label for pair, e in plan_diagram(automaton, [["word7"]]).edges.items()}
     assert labels[0, 0] == ["word7 | word0", "word1 | word2", "(+6 more)"]
     assert labels[1, 1] == ["(any but)", "word19"]
     assert labels[1, 2] == ["word19"]
     assert labels[2, 2] == ["(any)"]
+
+
+def test_labels_are_wrapped_by_their_drawn_width():
+    accents = ("e\u0301" * 5, "می\u200cرود")  # Accents and joiners take no room, and are kept.
+    edge = plan_diagram(Automaton(accents, [[0, 0]], [True])).edges[0, 0]
+    assert edge.label == [" | ".join(accents)]
+    wide = ("猫が見た", "犬" * 12)
+    edge = plan_diagram(Automaton(wide, [[0, 0]], [True])).edges[0, 0]
+    assert edge.label == ["猫が見た", "犬" * 7 + "…"]

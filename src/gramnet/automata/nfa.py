@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gramnet.automata.io.dot import acceptor_node, digraph_lines, quoted
-from gramnet.automata.io.formats import write_lines
+from gramnet.automata.dot import acceptor_node, digraph_lines, escaped
+from gramnet.automata.files import write_lines
 from gramnet.errors import InputError
 from gramnet.kernels import kernel
 
@@ -93,7 +93,7 @@ class WinnerAutomaton:
             }
             write_lines(path, [json.dumps(stored), "\n"])
         elif path.suffix.lower() == ".dot":
-            labels = [quoted(symbol) for symbol in self.alphabet]
+            labels = [f'"{escaped(symbol)}"' for symbol in self.alphabet]
             edges = (f"s{source} -> s{to} [label={labels[on]}];\n" for source, on, to in rows)
             nodes = map(acceptor_node, self.units.tolist(), self.accepting.tolist())
             write_lines(path, digraph_lines(nodes, starts, edges))

@@ -1,32 +1,49 @@
 """A deterministic automaton that gives each string a probability."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
 from gramnet.automata import walks
-from gramnet.automata.io.formats import load_probability_tables, save_tables
-from gramnet.automata.io.tables import ProbabilityTables
-from gramnet.automata.machine import Deterministic, frozen
+from gramnet.automata.files import load_tables, save_tables
+from gramnet.automata.machines import Deterministic, frozen
+from gramnet.automata.tables import Tables
 from gramnet.checks import as_array, whole_number
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.sequences import Sequences
 
 MAX_DRAWN_LENGTH, MAX_DRAWN_SYMBOLS = 100_000, 20_000_000
+# `unknown` stands for all the symbols outside the alphabet together. One of them counts as one of
+# ten million, so that a sentence cannot win by having an unknown word.
+UNKNOWN_SURPRISAL = math.log(10**7)
 _SUM_ERROR = 1e-6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ProbabilisticAutomaton(Deterministic):
-    """It starts in state 0. In each state it gives a symbol and follows its transition, or stops.
+    """A deterministic automaton that gives each string a probability. It never changes.
 
-    A row of `probabilities` holds one for each symbol, then that of stopping, and sums to 1. A
-    symbol outside the alphabet is read as `unknown`; where that is None, its probability is 0.
+    It starts in state 0. In each state it gives a symbol and follows its transition, or stops.
+
+    Args:
+        alphabet: The symbols, as text, in the order of the tables' columns.
+        transitions: [states, symbols] integers: the state that each symbol leads to.
+        probabilities: [states, symbols + 1]: each symbol's, and then that of stopping. A row sums
+            to 1. It may hold zeros, as long as every string can stop.
+        unknown: The symbol that any outside the alphabet is read as. Each of those gets a ten
+            millionth of its probability. With None, they have a probability of 0.
+
+    Example:
+        >>> coin = ProbabilisticAutomaton("ab", [[0, 0]], [[0.25, 0.25, 0.5]])
+        >>> round(coin.log_probability("a"), 3)  # the log of 0.25 * 0.5
+        -2.079
     """
 
     alphabet: tuple[str, ...]
@@ -35,7 +52,7 @@ class ProbabilisticAutomaton(Deterministic):
     unknown: str | None = None
 
     def __post_init__(self) -> None:
-        self._keep_transitions()
+        self._check_and_freeze()
         rows = as_array(self.probabilities, "the probabilities")
         shape = (len(self), len(self.alphabet) + 1)
         if rows.shape != shape or rows.dtype.kind not in "iuf":
@@ -56,31 +73,41 @@ class ProbabilisticAutomaton(Deterministic):
 
     @classmethod
     def load(cls, path: str | Path) -> "ProbabilisticAutomaton":
-        """Read the `.json` that `save` wrote."""
-        tables = load_probability_tables(path)
+        """Read any file that `save` writes, a weighted `.att` of OpenFst, or a PAutomaC model.
+
+        A file whose automaton is not deterministic, or whose strings' probabilities don't sum to
+        1, raises `InputError`.
+        """
+        alphabet, transitions, probabilities, _, unknown = load_tables(path, probabilistic=True)
         with naming(path):
-            return cls(*tables)
+            return cls(alphabet, transitions, probabilities, unknown)
 
     def save(self, path: str | Path) -> None:
-        """Write `.json`, `.dot` or weighted `.att` (with its `.syms`), as the suffix says."""
-        tables = self.alphabet, self.transitions, self.probabilities, self.unknown
-        save_tables(ProbabilityTables(*tables), path)
+        """Write `.json`, `.dot`, `.gv` or `.att` (with its `.syms`), as the suffix says.
+
+        JSON keeps everything. The others leave out the transitions that have no probability.
+        """
+        tables = Tables(self.alphabet, self.transitions, self.probabilities, None, self.unknown)
+        save_tables(tables, path)
 
     def log_probability(self, symbols: Sequence[str]) -> float:
         """The natural log of the probability of these symbols, and then of stopping."""
         return -float(self.surprisals(symbols).sum())
 
     def surprisals(self, symbols: Sequence[str]) -> np.ndarray:
-        """Minus the natural log probability of each symbol, and then of stopping."""
-        columns = self._columns(self._checked(symbols))
+        """[symbols + 1]: minus the natural log probability of each symbol, and then of stopping."""
+        columns = self._columns(symbols := self._checked(symbols))
         readable = columns[: columns.index(-1)] if -1 in columns else columns
         found = self._surprisals(Sequences.of([readable])).values
         if len(readable) < len(columns):
             return np.append(found[:-1], np.full(len(columns) - len(readable) + 1, np.inf))
-        return found
+        return found + UNKNOWN_SURPRISAL * np.append([x not in self._index for x in symbols], 0)
 
     def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
-        """Independent draws, each a tuple of symbols."""
+        """Draw `count` independent strings, each a tuple of symbols. The `seed` fixes them.
+
+        A string may have 100,000 symbols, and all together 20,000,000.
+        """
         count, seed = whole_number(count, "count", least=0), whole_number(seed, "the seed", least=0)
         too_much = InputError(
             f"the draws pass the limit of {MAX_DRAWN_LENGTH:,} symbols a string, or "
@@ -127,24 +154,14 @@ class ProbabilisticAutomaton(Deterministic):
                 abs(np.log(self.probabilities[states.values, outcomes])), states.offsets
             )
 
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, ProbabilisticAutomaton)
-            and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
-            and np.array_equal(self.transitions, other.transitions)
-            and np.array_equal(self.probabilities, other.probabilities)
-        )
-
-    def __hash__(self) -> int:
-        return hash((self.alphabet, self.transitions.tobytes()))
+    def _has_outputs_of(self, other: Self) -> bool:
+        return np.array_equal(self.probabilities, other.probabilities)
 
     def __repr__(self) -> str:
         return f"<ProbabilisticAutomaton: {self._sizes}>"
 
     def _repr_svg_(self) -> str:
-        """The picture that Jupyter and the report show."""
-        from gramnet.viz.automaton_svg import weighted_svg  # Its libraries are slow to load.
-        from gramnet.viz.diagram import plan_weighted_diagram
+        """The picture that Jupyter shows."""
+        from gramnet.viz.diagram import plan_weighted_diagram  # Its libraries are slow to load.
 
-        diagram = plan_weighted_diagram(self, self.probabilities[:, :-1])
-        return weighted_svg(diagram, self.probabilities[:, -1])
+        return plan_weighted_diagram(self).svg()

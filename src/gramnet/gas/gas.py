@@ -1,23 +1,30 @@
 """Growing Neural Gas (Fritzke 1995): a vector quantiser that adds units where its error is."""
 
-from numbers import Real
 from typing import NamedTuple
 
 import networkx
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
-from gramnet.gas.growth import NO_EDGE, Rules, Slots, grow, grow_sequentially
-from gramnet.gas.lloyd import lloyd_step
-from gramnet.gas.search import ROWS_AT_ONCE, two_nearest
+from gramnet.gas.growth import (
+    NO_EDGE,
+    Rules,
+    Slots,
+    grow,
+    grow_sequentially,
+    squared_distances,
+    two_nearest,
+)
 
 MAX_UNITS = 5000  # edges are a dense matrix
 _SEEDS = range(-(2**63), 2**64)  # that torch takes
 _SIGNALS_PER_UNIT = 300  # Fritzke's lambda
 _PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
-_POLISH_STEPS = 50
+_ROWS_AT_ONCE = 2**12  # points; this bounds the memory
+_POLISH_STEPS = 50  # the most
 _POLISH_GAIN = 3e-4  # the share of the error that a Lloyd step must save for another to follow
 
 
@@ -28,10 +35,23 @@ class GrowthRecord(NamedTuple):
 
 
 class GrowingNeuralGas(nn.Module):
-    """Units in a space of `dimensions`, and edges between those whose regions touch.
+    """Clusters vectors: it places units among them, and joins the units whose regions touch.
 
-    A CPU runs the sequential algorithm, compiled. Other devices, and a CPU if `batched`, adapt
-    to all the signals between two insertions at once.
+    It is an `nn.Module`, so `.to(device)` and `state_dict()` work. Points must be finite, and
+    smaller than 1e12.
+
+    Args:
+        dimensions: The length of each vector.
+        max_units: The most units that it can hold, from 2 to 5,000.
+        batched: Adapt to all the signals between two insertions at once, as tensor operations.
+            Every device but a CPU does so. By default a CPU runs the sequential algorithm.
+
+    Example:
+        >>> points = torch.rand(1000, 2)
+        >>> gas = GrowingNeuralGas(dimensions=2, max_units=10)
+        >>> gas.fit(points, seed=0)[-1].units
+        10
+        >>> winners = gas(points)  # for each point, its nearest unit
     """
 
     positions: Tensor  # [max_units, dimensions]; the first `count` are units
@@ -53,7 +73,7 @@ class GrowingNeuralGas(nn.Module):
 
     @property
     def vectors(self) -> Tensor:
-        """[units, dimensions]"""
+        """[units, dimensions]: where the units are."""
         return self.positions[: int(self.count)]
 
     def forward(self, points: Tensor) -> Tensor:
@@ -76,13 +96,16 @@ class GrowingNeuralGas(nn.Module):
     def fit(
         self, points: Tensor, seed: int, target_error: float = 0.0, units: int | None = None
     ) -> list[GrowthRecord]:
-        """Grow afresh, until there are `units` or the quantisation error is `target_error`.
+        """Grow afresh among `points` [points, dimensions], in an order that the `seed` fixes.
 
-        If there are units enough for all the distinct points, each may simply get its own.
+        Growth ends when there are `units`, by default `max_units`, or when the quantisation error
+        is down to `target_error`. If there are units enough for all the distinct points, each may
+        simply get its own.
+
+        Returns a record of `step`, `units` and `error` for each round of growth. That error is
+        over the round's signals, so it lags behind `quantization_error`.
         """
         points = self._checked(points)
-        if isinstance(units, Real) and float(units).is_integer():  # such as len(points) / 10
-            units = int(units)
         units = len(self.positions) if units is None else whole_number(units, "units")
         if (seed := whole_number(seed, "the seed")) not in _SEEDS:
             raise InputError("the seed must fit in 64 bits")
@@ -102,7 +125,7 @@ class GrowingNeuralGas(nn.Module):
         return [*history, GrowthRecord(history[-1].step if history else 0, len(distinct), 0.0)]
 
     def polish(self, points: Tensor) -> None:
-        """Take Lloyd's steps while they pay, then draw the edges anew from `points`."""
+        """Lower the error on `points` with the same number of units, then draw the edges anew."""
         points, vectors = self._checked(points), self.vectors
         pairs, distances = self._search(points)
         for _ in range(_POLISH_STEPS):
@@ -214,7 +237,7 @@ class GrowingNeuralGas(nn.Module):
 def _distinct(points: Tensor, enough: int, compiled: bool) -> Tensor:
     """All the distinct points, or at least `enough` of them."""
     found = _unique_rows(points[:enough])
-    for some in points[enough:].split(ROWS_AT_ONCE):
+    for some in points[enough:].split(_ROWS_AT_ONCE):
         if len(found) >= enough:
             break
         winners = two_nearest(some, found, compiled)[0][:, 0]
@@ -225,11 +248,66 @@ def _distinct(points: Tensor, enough: int, compiled: bool) -> Tensor:
 
 
 def _unique_rows(rows: Tensor) -> Tensor:
-    """`rows.unique(dim=0)`, which is slow, unless two columns are enough to order the rows."""
-    for column in (min(1, rows.shape[1] - 1), 0):
-        rows = rows.index_select(0, rows[:, column].argsort(stable=True))
-    changes = rows[1:] != rows[:-1]
-    is_new = changes[:, :2].any(1)
-    if not is_new.equal(changes.any(1)):
-        return rows.unique(dim=0)
-    return torch.cat([rows[:1], rows[1:][is_new]])
+    """NumPy does this far quicker than torch."""
+    return torch.from_numpy(np.unique(rows.cpu().numpy(), axis=0)).to(rows.device)
+
+
+def lloyd_step(points: Tensor, vectors: Tensor, winners: Tensor, distances: Tensor) -> Tensor:
+    """Better vectors, given each point's winner and its squared distance to it.
+
+    Each unit moves to its points' mean. Then, wherever splitting one unit's points saves more
+    error than merging two others' costs, the unit that the merge frees takes half of the split.
+    Both amounts are exact, so the error never rises.
+    """
+    sizes, offsets = _halves(points, vectors, winners, distances)
+    wins = sizes.sum(1)
+    # Summing offsets, not points, keeps a unit exactly on a point that it alone serves.
+    means = vectors + offsets.sum(1) / wins.clamp(min=1)[:, None]
+    halves = vectors[:, None] + offsets / sizes.clamp(min=1)[:, :, None]
+    savings = _ward(sizes[:, 0], sizes[:, 1]) * (halves[:, 0] - halves[:, 1]).square().sum(1)
+    merges = _ward(wins, wins[:, None]) * squared_distances(means, means)
+    costs, partners = merges.fill_diagonal_(torch.inf).min(1)
+
+    units, counts = range(len(vectors)), wins.tolist()
+    splits = sorted(zip(savings.tolist(), units, strict=True))
+    changed: set[int] = set()
+    for cost, freed, kept in sorted(zip(costs.tolist(), units, partners.tolist(), strict=True)):
+        while splits and splits[-1][1] in changed:
+            splits.pop()
+        if not splits or splits[-1][0] <= cost:
+            break
+        # A unit that wins nothing is free without a merge.
+        merged = {freed, kept} if counts[freed] else {freed}
+        split = splits[-1][1]
+        if split in merged or merged & changed:
+            continue
+        means[kept].lerp_(means[freed], counts[freed] / max(1, counts[freed] + counts[kept]))
+        means[split], means[freed] = halves[split]
+        changed |= merged | {split}
+    return means
+
+
+def _ward(one: Tensor, other: Tensor) -> Tensor:
+    """The error of joining sets of these sizes, per squared distance between their means."""
+    return one * other / (one + other).clamp(min=1)
+
+
+def _halves(
+    points: Tensor, vectors: Tensor, winners: Tensor, distances: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Cut each unit's points across the line to its farthest one.
+
+    Returns the halves' sizes [units, 2] and their summed offsets from it [units, 2, dimensions].
+    """
+    units, numbers = len(vectors), torch.arange(len(points), device=points.device)
+    reach = distances.new_zeros(units).scatter_reduce(0, winners, distances, "amax")
+    farthest = numbers * (distances == reach[winners])
+    farthest = winners.new_zeros(units).scatter_reduce(0, winners, farthest, "amax")
+    lines = points[farthest] - vectors
+    sizes, sums = vectors.new_zeros(2 * units), vectors.new_zeros(2 * units, vectors.shape[1])
+    for some, theirs in zip(points.split(_ROWS_AT_ONCE), winners.split(_ROWS_AT_ONCE), strict=True):
+        offsets = some - vectors.index_select(0, theirs)
+        halves = 2 * theirs + ((offsets * lines.index_select(0, theirs)).sum(1) > 0)
+        sizes += torch.bincount(halves, minlength=2 * units)
+        sums.index_add_(0, halves, offsets)
+    return sizes.view(units, 2), sums.view(units, 2, -1)

@@ -1,4 +1,4 @@
-"""Fritzke's (1995) growth on tensors, a batch of signals at a time.
+"""The gas on tensors: Fritzke's (1995) growth, a batch at a time, and the search for winners.
 
 With batches of one signal this is the sequential algorithm. Shapes never depend on values, so
 nothing here makes the host wait for a GPU: units live in fixed slots, and `alive` marks them.
@@ -11,9 +11,9 @@ import torch
 from torch import Tensor
 
 from gramnet.gas import kernels
-from gramnet.gas.search import squared_distances
 
 NO_EDGE = -1
+_DISTANCES_AT_ONCE = 2**22  # This bounds a search's memory.
 
 
 class Rules(NamedTuple):
@@ -95,3 +95,34 @@ def grow_sequentially(slots: Slots, signals: Tensor, rules: Rules) -> float:
     ages[:], alive[:] = packed, degrees > 0
     positions[alive] = columns.T[: len(alive)][alive]
     return error
+
+
+def squared_distances(points: Tensor, vectors: Tensor) -> Tensor:
+    """[points, vectors]. In float32, |p|^2 - 2 p.v + |v|^2 cancels when p is near v.
+
+    So it is taken in float64; where a device lacks that, the differences are squared one by one.
+    """
+    if points.is_mps:
+        rows = max(1, _DISTANCES_AT_ONCE // vectors.numel())
+        return torch.cat([(some[:, None] - vectors).square().sum(2) for some in points.split(rows)])
+    origin = points[0].double()
+    return torch.cdist(points - origin, vectors - origin).square()
+
+
+def two_nearest(points: Tensor, vectors: Tensor, compiled: bool) -> tuple[Tensor, Tensor]:
+    """The nearest and second vector [points, 2], and the squared distance to the first [points].
+
+    A lone vector is its own second. `compiled` chooses the CPU kernel.
+    """
+    pairs = points.new_zeros((len(points), 2), dtype=torch.int64)
+    distances = points.new_empty(len(points))
+    if compiled:
+        columns = kernels.columns_of(vectors.numpy())
+        kernels.two_nearest(points.numpy(), columns, pairs.numpy(), distances.numpy())
+        return pairs, distances
+    size = max(1, _DISTANCES_AT_ONCE // max(vectors.shape))
+    for start in range(0, len(points), size):
+        rows = slice(start, start + size)
+        found = squared_distances(points[rows], vectors).topk(min(2, len(vectors)), largest=False)
+        pairs[rows], distances[rows] = found.indices, found.values[:, 0]
+    return pairs, distances

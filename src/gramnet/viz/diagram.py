@@ -1,73 +1,110 @@
-"""What of an automaton is drawn: no sinks, one edge for a pair of states, and short labels."""
+"""An automaton's diagram, as SVG: no sink, one edge for a pair of states, and short labels."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Generic, Protocol, TypeVar
-from unicodedata import east_asian_width
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from gramnet.viz.layout import Layout, Pair, Route, Sizes, in_layers, on_a_lattice
+from gramnet.plurals import counted
+from gramnet.viz.layout import ENTRY, RADIUS, Layout, Pair, lay_out
+from gramnet.viz.pictures import LETTER_WIDTH, Box, abridged, letters, printable, templates
 
-FONT_SIZE, LINE_HEIGHT = 11.0, 13.0
+Machine = Any  # A class of `gramnet.automata`, which imports this module.
+
 LEAST_DRAWN = 0.005  # The probability of an edge, and of a symbol in its label.
-_WEIGHTED_STATES = 30
-_STEPS_FOLLOWED = 100
-_LETTER_WIDTH = 0.61 * FONT_SIZE  # Of a monospaced font.
-_LINE_LETTERS = 13
-_LONGEST_SYMBOL = 16
-_LINES = 2
-_LAYERED_STATES = 32
-_EDGES = 56
-_EDGES_PER_STATE = 1.3
-_LEGIBLE = (950, 1050)  # The largest width and height whose text can be read on a printed page.
+_MOST_EDGES, _EDGES_PER_STATE = 56, 1.3  # The larger of the two limits holds.
+_WEIGHTED_STATES = 30  # the most that are drawn of a probabilistic automaton
+_STEPS_FOLLOWED = 100  # to find its busiest states
+_NOTEBOOK_STATES = 40
+_NOTEBOOK_SYMBOLS = 100  # in the text that pointing at an edge shows
+_FONT_SIZE, _LINE_HEIGHT = 11.0, 13.0
+_LABEL_LINES, _LINE_LETTERS, _LONGEST_SYMBOL = 2, 13, 16  # of an edge's label
+_KEY_WIDTH, _NOTE_WIDTH = 330.0, 640.0  # The least room for the key, and the note's longest line.
+# Paul Tol's "light" scheme, which colour-blind readers can tell apart and dark text stands out on.
+_COLOURS = (
+    *("#99ddff", "#eedd88", "#ffaabb", "#bbcc33", "#dddddd", "#ee8866", "#44bb99", "#77aadd"),
+    "white",  # for all further labels
+)
 
 
-class Drawable(Protocol):
-    """A deterministic automaton that starts in state 0, as far as its diagram needs it."""
+class Look(NamedTuple):
+    """How a state is drawn: as a double circle if it accepts, or in its label's colour."""
 
-    @property
-    def alphabet(self) -> tuple[str, ...]: ...
-
-    @property
-    def transitions(self) -> np.ndarray:
-        """[states, symbols]"""
-
-    @property
-    def live(self) -> np.ndarray:
-        """[states] bool: False for a sink, which is hidden with the edges into it."""
-
-    def path(self, symbols: Sequence[str]) -> list[int]: ...
+    accepting: bool = False
+    label: str | None = None
+    colour: str = "white"
+    stop: float | None = None  # The probability of stopping there.
 
 
-Drawn = TypeVar("Drawn", bound=Drawable)
-
-
-@dataclass(frozen=True)
-class Edge:
-    source: int
-    target: int
+class Edge(NamedTuple):
     symbols: list[str]
     label: list[str]  # Its lines.
-    route: Route
     probability: float | None = None  # Of all its symbols together.
 
 
 @dataclass(frozen=True)
-class Diagram(Generic[Drawn]):
-    automaton: Drawn
-    centres: dict[int, complex]
-    edges: list[Edge]
-    edges_left_out: int
-    box: tuple[float, float, float, float]  # Left, top, width, height.
+class Diagram:
+    looks: dict[int, Look]  # of the states that are drawn
+    edges: dict[Pair, Edge]
+    layout: Layout
+    note: str  # what is left out
+
+    def svg(self, most_symbols: int | None = None) -> str:
+        """With a key to any colours, and the note. An edge's tooltip lists `most_symbols`."""
+
+        def coordinates(points: ArrayLike) -> str:
+            return " ".join(f"{at.real:.1f},{at.imag:.1f}" for at in np.asarray(points, complex))
+
+        def tooltip(symbols: Sequence[str]) -> str:
+            shown = symbols[:most_symbols]
+            more = [f"(+{len(symbols) - len(shown):,} more)"] * (len(shown) < len(symbols))
+            return " | ".join([*shown, *more])
+
+        key, box = self._key()
+        template = templates("gramnet.viz").get_template("automaton.svg")
+        picture = template.render(
+            vars(self),
+            key=key,
+            box=box,
+            coordinates=coordinates,
+            tooltip=tooltip,
+            abridged=abridged,
+            text_width=_width,
+            radius=RADIUS,
+            entry=ENTRY,
+            font_size=_FONT_SIZE,
+            line_height=_LINE_HEIGHT,
+        )
+        return printable(picture)
+
+    def _key(self) -> tuple[list[tuple[complex, str, str | None]], Box]:
+        """The place, text and colour of each entry under the diagram, and the box around all."""
+        left, top, width, height = self.layout.box
+        labels = {x.label: x.colour for x in self.looks.values() if x.label is not None}
+        width = max(width, _KEY_WIDTH if labels else min(_KEY_WIDTH, _width(self.note) + 20))
+        entries: list[tuple[complex, str, str | None]] = []
+        x, y = width, top + height
+        for label, colour in labels.items():
+            text = abridged(label, 22)
+            if x + _width(text) + 22 > width:
+                x, y = 8, y + 1.3 * _LINE_HEIGHT
+            entries.append((complex(left + x, y), text, colour))
+            x += _width(text) + 30
+        for line in textwrap.wrap(self.note, int((min(width, _NOTE_WIDTH) - 16) / _width("m"))):
+            y += 1.2 * _LINE_HEIGHT
+            entries.append((complex(left + 8, y), line, None))
+        return entries, (left, top, width, y + 8 * bool(entries) - top)
 
 
 def plan_diagram(
-    automaton: Drawn, strings: Sequence[Sequence[str]] = (), only: np.ndarray | None = None
-) -> Diagram[Drawn]:
+    automaton: Machine, strings: Sequence[Sequence[str]] = (), only: np.ndarray | None = None
+) -> Diagram:
     """Lay out the automaton, or `only` these of its live states, of which 0 is the first.
 
     What `strings` use most comes first, where not every edge fits.
@@ -75,30 +112,36 @@ def plan_diagram(
     states = (np.flatnonzero(automaton.live) if only is None else only).tolist()
     states = states if automaton.live[0] else [0]
     weights = _weights(automaton, strings, states)
-    chosen = _chosen(weights, max(_EDGES, int(_EDGES_PER_STATE * len(states))))
+    chosen = _chosen(weights, max(_MOST_EDGES, int(_EDGES_PER_STATE * len(states))))
     pairs = [(states[source], states[target]) for source, target in chosen]
 
     uses = Counter(symbol for string in strings for symbol in string)
     order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
     alphabet = np.array(automaton.alphabet, object)[order]
-    symbols, labels = {}, {}
-    for pair in pairs:
-        taken = automaton.transitions[pair[0], order] == pair[1]
-        symbols[pair] = alphabet[taken].tolist()
-        labels[pair] = _label(symbols[pair], alphabet[~taken].tolist())
+    edges = {}
+    for source, target in pairs:
+        taken = automaton.transitions[source, order] == target
+        symbols = alphabet[taken].tolist()
+        edges[source, target] = Edge(symbols, _label(symbols, alphabet[~taken].tolist()))
 
-    layout = _layout(states, {pair: _size(label) for pair, label in labels.items()})
-    edges = [Edge(*pair, symbols[pair], labels[pair], layout.routes[pair]) for pair in pairs]
-    left_out = int(np.count_nonzero(weights)) - len(edges)
-    return Diagram(automaton, layout.centres, edges, left_out, layout.box)
+    looks, colours = {}, dict[object, str]()
+    for state in sorted(states):
+        label = automaton.labels[automaton.outputs[state]]
+        if hasattr(automaton, "accepting"):
+            looks[state] = Look(accepting=label)
+        else:
+            colour = colours.setdefault(label, _COLOURS[min(len(colours), len(_COLOURS) - 1)])
+            looks[state] = Look(label=str(label), colour=colour)
+    return _laid_out(states, looks, edges, np.count_nonzero(weights))
 
 
-def plan_weighted_diagram(automaton: Drawn, probabilities: np.ndarray) -> Diagram[Drawn]:
-    """The states that drawn strings visit most, and the likely edges between them.
-
-    `probabilities` [states, symbols] are those of the transitions.
-    """
-    table, size = automaton.transitions, len(probabilities)
+def plan_weighted_diagram(automaton: Machine) -> Diagram:
+    """Lay out the states that random strings visit most, and the likely edges between them."""
+    table, size, probabilities = (
+        automaton.transitions,
+        len(automaton),
+        automaton.probabilities[:, :-1],
+    )
     sources = np.repeat(np.arange(size), table.shape[1])
     chances = csr_array((probabilities.ravel(), (sources, table.ravel())), (size, size))
     now = visits = 1.0 * (np.arange(size) == 0)
@@ -113,40 +156,63 @@ def plan_weighted_diagram(automaton: Drawn, probabilities: np.ndarray) -> Diagra
             break
         states.append(int(inflow.argmax()))
     among = chances[states][:, states].toarray()
-    chosen = _chosen(visits[states, None] * among, _EDGES)
+    chosen = _chosen(visits[states, None] * among, _MOST_EDGES)
     totals = {(states[source], states[to]): float(among[source, to]) for source, to in chosen}
 
-    symbols, labels = {}, {}
+    edges = {}
     for (source, target), total in totals.items():
         own = np.flatnonzero(table[source] == target)
         own = own[np.argsort(-probabilities[source, own], kind="stable")]
         own = own[: max(1, np.count_nonzero(probabilities[source, own] >= LEAST_DRAWN))]
         names = [automaton.alphabet[column] for column in own]
         shares = zip(names, probabilities[source, own], strict=True)
-        symbols[source, target] = [f"{name} ({share:.3f})" for name, share in shares]
-        lines, shown = _wrapped(names, _LINES)
+        symbols = [f"{name} ({share:.3f})" for name, share in shares]
+        lines, shown = _wrapped(names, _LABEL_LINES)
         has_more = total - probabilities[source, own[:shown]].sum() >= LEAST_DRAWN
-        labels[source, target] = [*lines, f"{'… ' * int(has_more)}{total:.2f}"]
-
-    layout = _layout(states, {pair: _size(label) for pair, label in labels.items()})
-    edges = [Edge(*p, symbols[p], labels[p], layout.routes[p], totals[p]) for p in totals]
-    left_out = chances.count_nonzero() - len(edges)
-    return Diagram(automaton, layout.centres, edges, int(left_out), layout.box)
-
-
-def _layout(states: list[int], sizes: Sizes) -> Layout:
-    """Layers read best, but grow long quickly."""
-    if len(states) <= _LAYERED_STATES:
-        for direction in ("LR", "TB"):
-            layout = in_layers(states, sizes, direction)
-            if layout.box[2] <= _LEGIBLE[0] and layout.box[3] <= _LEGIBLE[1]:
-                return layout
-    return on_a_lattice(states, sizes)
+        label = [*lines, f"{'… ' * int(has_more)}{total:.2f}"]
+        edges[source, target] = Edge(symbols, label, total)
+    stops = automaton.probabilities[:, -1]
+    looks = {x: Look(stop=stops[x] if stops[x] >= LEAST_DRAWN else None) for x in states}
+    diagram = _laid_out(states, looks, edges, chances.count_nonzero())
+    notes = [
+        "Under a state's number: its probability of stopping.",
+        f"Drawn: the {len(states)} busiest of {size:,} states." * (len(states) < size),
+        diagram.note,
+        f"Probabilities under {LEAST_DRAWN} are hidden.",
+    ]
+    return replace(diagram, note=" ".join(filter(None, notes)))
 
 
-def _weights(
-    automaton: Drawable, strings: Sequence[Sequence[str]], states: list[int]
-) -> np.ndarray:
+def notebook_svg(automaton: Machine, nearest: np.ndarray) -> str:
+    """A picture that is quick to make at any size, and says what it leaves out.
+
+    `nearest` holds the reachable states, by their distance from the start.
+    """
+    live = automaton.live
+    only = nearest[live[nearest]][:_NOTEBOOK_STATES] if live.sum() > _NOTEBOOK_STATES else None
+    diagram = plan_diagram(automaton, only=only)
+    drawn = len(diagram.looks)
+    notes = [
+        f"Drawn: the {drawn} states nearest the start, of {len(live):,}." * int(drawn < live.sum()),
+        diagram.note,
+        "The rejecting sink is hidden." * (not live.all()),
+    ]
+    note = " ".join(filter(None, notes)) if live[0] else "It rejects every string."
+    return replace(diagram, note=note).svg(_NOTEBOOK_SYMBOLS)
+
+
+def _laid_out(
+    states: list[int], looks: dict[int, Look], edges: dict[Pair, Edge], all_edges: int
+) -> Diagram:
+    sizes = {
+        pair: complex(max(map(_width, edge.label)), len(edge.label) * _LINE_HEIGHT)
+        for pair, edge in edges.items()
+    }
+    note = f"The picture has only {len(edges):,} of {counted(all_edges, 'edge')}."
+    return Diagram(looks, edges, lay_out(states, sizes), note if len(edges) < all_edges else "")
+
+
+def _weights(automaton: Machine, strings: Sequence[Sequence[str]], states: list[int]) -> np.ndarray:
     """[states, states]: an edge's uses, then its share of the alphabet; 0 for no edge to draw."""
     hidden = len(states)  # All other states share this place, which is cut off at the end.
     place = np.full(len(automaton.transitions), hidden)
@@ -181,7 +247,8 @@ def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
 
 
 def _label(symbols: list[str], others: list[str]) -> list[str]:
-    lines, shown = _wrapped(symbols, _LINES)
+    """An edge's lines of text. `others` are the rest of the alphabet."""
+    lines, shown = _wrapped(symbols, _LABEL_LINES)
     if shown == len(symbols):
         return lines
     if not others:
@@ -197,7 +264,7 @@ def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     lines: list[str] = []
     for count, symbol in enumerate(symbols):
         word = abridged(symbol, _LONGEST_SYMBOL)
-        if lines and len(lines[-1]) + 3 + len(word) <= _LINE_LETTERS:
+        if lines and letters(lines[-1]) + 3 + letters(word) <= _LINE_LETTERS:
             lines[-1] += f" | {word}"
         elif len(lines) < most_lines:
             lines.append(word)
@@ -206,15 +273,5 @@ def _wrapped(symbols: list[str], most_lines: int) -> tuple[list[str], int]:
     return lines, len(symbols)
 
 
-def abridged(text: str, letters: int) -> str:
-    """At most so many letters, with a mark for each that cannot be shown."""
-    text = text if len(text) <= letters else text[: letters - 1] + "…"
-    return "".join(letter if letter.isprintable() else "\ufffd" for letter in text)
-
-
-def text_width(line: str) -> float:
-    return _LETTER_WIDTH * sum(1 + (east_asian_width(letter) in "WF") for letter in line)
-
-
-def _size(label: list[str]) -> complex:
-    return complex(max(map(text_width, label)), len(label) * LINE_HEIGHT)
+def _width(line: str) -> float:
+    return LETTER_WIDTH * _FONT_SIZE * letters(line)

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 import pygraphviz
-from numpy.typing import ArrayLike
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 RADIUS = 18.0
 ARROW = 9.0
 ENTRY = 36.0  # The length of the arrow into the start.
-_SPACING, _PAGE = 185.0, 820.0
+_LAYERED_STATES = 32  # the most
+_LEGIBLE_WIDTH, _LEGIBLE_HEIGHT = 950, 1050  # the most whose text can be read on a printed page
+_SPACING, _PAGE = 185.0, 820.0  # between the points of a lattice; the width that one may spread to
 # Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
 _STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
 _BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)
@@ -50,9 +51,13 @@ class Layout:
     box: tuple[float, float, float, float]  # Left, top, width, height.
 
 
-def xy(points: ArrayLike) -> np.ndarray:
-    """[points, 2], from complex numbers."""
-    return np.asarray(points, complex).view(float).reshape(-1, 2)
+def lay_out(states: Sequence[int], sizes: Sizes) -> Layout:
+    """The first state is the start. Layers read best, but soon grow too long."""
+    for direction in ("LR", "TB") if len(states) <= _LAYERED_STATES else ():
+        layout = in_layers(states, sizes, direction)
+        if layout.box[2] <= _LEGIBLE_WIDTH and layout.box[3] <= _LEGIBLE_HEIGHT:
+            return layout
+    return on_a_lattice(states, sizes)
 
 
 def in_layers(states: Sequence[int], sizes: Sizes, direction: str) -> Layout:

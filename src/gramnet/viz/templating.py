@@ -1,17 +1,2 @@
-"""Jinja, set up so that users' text stays text."""
-
-from functools import cache
-
-import jinja2
-
-
-@cache
-def templates(package: str) -> jinja2.Environment:
-    """Those in the package's folder `templates`."""
-    return jinja2.Environment(
-        loader=jinja2.PackageLoader(package),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+# MOVED
+from gramnet.viz.pictures import templates as templates

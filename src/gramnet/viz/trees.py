@@ -1,17 +1,19 @@
-"""Where the parts of a tree go, and the tree as SVG."""
+"""Pictures of parses: trees, and charts of the constituents that a sentence may have."""
 
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from rich.cells import cell_len
 
-from gramnet.grammar.trees import Tree
-from gramnet.viz.printable import printable
+from gramnet.grammar.trees import Span, Tree
+from gramnet.viz.pictures import LETTER_WIDTH, letters, printable, templates
 
-_LETTER, _LEVEL = 8, 34  # pixels
+CERTAIN = 0.995  # A chart shows no figure for a probability that rounds to 1.
+_FONT_SIZE = 10  # points, as are the next two
+_LETTER = LETTER_WIDTH * _FONT_SIZE
+_LEVEL, _ROW = 25, 17  # of a tree, and of a chart
 _GAP = 2  # letters between words
-_LABEL_COLOUR = "#2f7fc1"  # legible on a light page and on a dark one
 
 
 class Placed(NamedTuple):
@@ -21,10 +23,13 @@ class Placed(NamedTuple):
     children: tuple[tuple[int, int], ...]  # the column and the level of each
 
 
-def lay_out(trees: Sequence[Tree | str]) -> tuple[list[Placed], int]:
+def lay_out(
+    trees: Sequence[Tree | str], measure: Callable[[str], int] = cell_len
+) -> tuple[list[Placed], int]:
     """The trees side by side, with their words on one line; and the width, in letters.
 
-    Words come from left to right, and labels in the order of `Tree.spans`.
+    Words come from left to right, and labels in the order of `Tree.spans`. `measure` gives a
+    text's width, by default in a terminal.
     """
     placed: list[Placed] = []
     tops: list[tuple[int, int]] = []  # of the finished subtrees
@@ -32,7 +37,7 @@ def lay_out(trees: Sequence[Tree | str]) -> tuple[list[Placed], int]:
     while pending:  # No recursion: unary chains make the trees of long sentences very deep.
         node, room, expanded = pending.pop()
         # A label needs room of its own over the first and the last word under it.
-        room = max(room, cell_len(node if isinstance(node, str) else node.label))
+        room = max(room, measure(node if isinstance(node, str) else node.label))
         if isinstance(node, str):
             placed.append(Placed(node, width + room // 2, 0, ()))
             width += room + _GAP
@@ -50,22 +55,54 @@ def lay_out(trees: Sequence[Tree | str]) -> tuple[list[Placed], int]:
     return placed, width
 
 
-def trees_svg(trees: Sequence[Tree | str]) -> str:
-    placed, letters = lay_out(trees)
+def trees_svg(trees: Sequence[Tree | str], marked: Collection[Span] = ()) -> str:
+    """The trees side by side, with their words on one line. `marked` constituents are orange."""
+    placed, width = lay_out(trees, letters)
     top = max((node.level for node in placed), default=0)
+    spans = (span for tree in trees if not isinstance(tree, str) for span in tree.spans())
 
     def point(column: int, level: int) -> tuple[int, int]:
-        return (column + 1) * _LETTER, (top - level) * _LEVEL + 14
+        return round((column + 1.5) * _LETTER), (top - level) * _LEVEL + 13
 
-    lines, texts = [], []
+    branches, texts = [], []
     for text, column, level, children in placed:
         x, y = point(column, level)
         for child_x, child_y in (point(*child) for child in children):
-            lines.append(f"M{x} {y + 5}v8H{child_x}V{child_y - 13}")
-        colour = _LABEL_COLOUR if level else "currentColor"
-        texts.append(f'<text x="{x}" y="{y}" fill="{colour}">{escape(printable(text))}</text>')
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{(letters + 1) * _LETTER}" '
-        f'height="{top * _LEVEL + 22}" font-family="monospace" font-size="13" text-anchor="middle">'
-        f'<path d="{"".join(lines)}" fill="none" stroke="#888"/>{"".join(texts)}</svg>'
-    )
+            branches.append(f"M{x} {y + 4}v5H{child_x}V{child_y - 11}")
+        kind = "word" if not level else "marked" if next(spans) in marked else "label"
+        texts.append((x, y, text, kind))
+    size = width + 1, top * _LEVEL + 20
+    return _svg(*size, branches="".join(branches), bars=(), texts=texts, anchor="middle")
+
+
+def chart_svg(words: Sequence[str], constituents: Sequence[tuple[str, int, int, float]]) -> str:
+    """A bar over the words of each (label, start, end, probability), filled that far.
+
+    Each bar takes the lowest row in which its words are free, so give the lower ones first.
+    """
+    captions = [label + f" {share:.2f}" * int(share < CERTAIN) for label, *_, share in constituents]
+    widths = np.array([letters(word) + 1.5 for word in words])
+    taken: list[set[int]] = [set() for _ in constituents]  # for each row, the words under its bars
+    rows = []
+    for (_, start, end, _), caption in zip(constituents, captions, strict=True):
+        widths[start:end] += max(0, letters(caption) + 1.5 - widths[start:end].sum()) / (
+            end - start
+        )
+        rows.append(next(at for at, used in enumerate(taken) if used.isdisjoint(range(start, end))))
+        taken[rows[-1]].update(range(start, end))
+
+    edges = (_LETTER * np.append(0, widths.cumsum()) + 2).round().tolist()
+    bottom = _ROW * (max(rows, default=0) + 1)
+    bars, texts = [], [(x + 3, bottom + 12, w, "word") for x, w in zip(edges, words, strict=False)]
+    for (_, start, end, share), caption, row in zip(constituents, captions, rows, strict=True):
+        x, y = edges[start], bottom - _ROW * (row + 1) + 2
+        bars.append((x, y, edges[end] - x - 3, share, share >= CERTAIN))
+        # At the left, where the bar's filling starts: a long bar's middle may be out of view.
+        texts.append((x + 3, y + 10.5, caption, "bar"))
+    return _svg(widths.sum() + 1, bottom + 18, branches="", bars=bars, texts=texts, anchor="start")
+
+
+def _svg(letters_wide: float, height: float, **parts: object) -> str:
+    template = templates("gramnet.viz").get_template("tree.svg")
+    width = round(letters_wide * _LETTER)
+    return printable(template.render(parts, width=width, height=height, font_size=_FONT_SIZE))

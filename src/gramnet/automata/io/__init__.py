@@ -1,1 +1,1 @@
-"""The automata's file formats."""
+# MOVED

@@ -11,6 +11,8 @@ from matplotlib.ft2font import FT2Font
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
 
+from gramnet.viz.pictures import size_of
+
 _DPI = 96
 _MOST_PIXELS = 1_500_000  # A larger picture is drawn at a lower resolution, to save time.
 # These come with matplotlib, so every machine has them.
@@ -32,7 +34,7 @@ def log_pictures(writer: SummaryWriter, folder: Path, step: int = 0) -> None:
             )
             writer.add_text(path.stem, note, step)
             continue
-        width, height = map(float, re.findall(r'(?:width|height)="([\d.]+)pt"', svg)[:2])
+        width, height = size_of(svg)
         dpi = min(_DPI, 72 * (_MOST_PIXELS / width / height) ** 0.5)
         png = resvg_py.svg_to_bytes(svg, background="white", dpi=dpi, font_files=_OWN_FONTS)
         image = Summary.Image(

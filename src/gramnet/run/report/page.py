@@ -1,41 +1,33 @@
-"""One self-contained `report.html`, built from headlines, notes and sections.
+"""One self-contained `report.html`: headlines, notes, sections, and all metrics and settings.
 
-Every string given here is shown as text. Only `markupsafe.Markup`, as `render` returns it, is HTML:
-a block of it holds an automaton's diagram, and brings the script that moves it.
+Every string given to a page is shown as text. Only what `render` returns is HTML.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from markupsafe import Markup
-from matplotlib.figure import Figure
 
 from gramnet.files import write_text
-from gramnet.run.report.pictures import save_figure
-from gramnet.viz.printable import printable
-from gramnet.viz.templating import templates
+from gramnet.percentages import percent
+from gramnet.plurals import counted
+from gramnet.run.dotted_keys import dotted, spelled
+from gramnet.viz.pictures import HALF_PAGE, Picture, printable, size_of, templates
 
 EMPTY_STRING = "(the empty string)"
-
-
-@dataclass(frozen=True)
-class Headline:
-    """A large figure at the top of the page. `detail` gives what to compare it with.
-
-    One without a `value` is left out.
-    """
-
-    label: str
-    value: str
-    detail: str = ""
+GROUP_SIZES = "test/count_by/"  # With a group's name, the metric that holds its size.
+_METRIC = re.compile(r"\{([\w/]+):([^}]+)\}")
 
 
 @dataclass(frozen=True)
 class Table:
     """Cells are shown as they are, so format numbers first. `numeric` columns align right.
 
-    A table that is `folded` shows only that line, until the reader opens it.
+    Tables that are not `wide` stand two to a row. One that is `folded` shows only that line, until
+    the reader opens it.
     """
 
     header: Sequence[str]
@@ -45,53 +37,108 @@ class Table:
     wide: bool = True
     folded: str = ""
 
-
-@dataclass(frozen=True)
-class Plot:
-    """A figure, saved as `figures/NAME.svg`. The page is 10 inches wide; half of it, 4.8.
-
-    On a narrow screen its subfigures stand one under another, and what is still too wide scrolls.
-    """
-
-    name: str
-    figure: Figure
-    caption: str = ""
-    wide: bool = True
+    def __len__(self) -> int:
+        return len(self.rows)
 
 
-Block = str | Markup | Table | Plot
+Block = str | Table | Picture | None  # A string is a paragraph. Empty blocks are left out.
 
 
-@dataclass(frozen=True)
-class Section:
-    """A plain string is a paragraph. Blocks that are not `wide` stand two to a row."""
+@dataclass
+class Page:
+    """A run's report. A task adds its headlines and sections, and then calls `write`."""
 
     title: str
-    blocks: Sequence[Block]
+    metrics: Mapping[str, float]
+    settings: Mapping[str, Any]
+    notes: Sequence[str] = ()
+    headlines: list[tuple[str, str, str]] = field(default_factory=list)
+    sections: dict[str, list[Block]] = field(default_factory=dict)
+
+    def say(self, *sentences: str) -> str:
+        """Those of the sentences whose metrics the run has, with the values filled in.
+
+        `{test/mcc:.2f}` is a metric in Python's format, `{test/accuracy:%}` a percentage, and
+        `{automaton/states:states}` a number of states.
+        """
+
+        def value(match: re.Match[str]) -> str:
+            number, style = self.metrics[match[1]], match[2]
+            if style == "states":
+                return counted(round(number), "state")
+            return percent(number) if style == "%" else format(number, style)
+
+        known = (x for x in sentences if all(key in self.metrics for key, _ in _METRIC.findall(x)))
+        return " ".join(_METRIC.sub(value, sentence) for sentence in known if sentence)
+
+    def headline(self, label: str, value: str, *details: str) -> None:
+        """A large figure at the top, and what to compare it with. All are as for `say`."""
+        if value := self.say(value):
+            self.headlines.append((label, value, self.say(*details)))
+
+    def comparison(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
+        """Models side by side. A row is a name, and then cells as for `say`.
+
+        A row or a column in which the run has no figure is left out.
+        """
+        cells = [[self.say(cell) for cell in row] for row in rows]
+        cells = [row for row in cells if any(row[1:])]
+        kept = [at for at in range(len(header)) if any(row[at] for row in cells)]
+        cells = [[row[at] for at in kept] for row in cells]
+        return Table([header[at] for at in kept], cells, numeric=range(1, len(kept)))
+
+    def by_group(self, key: str, counted_as: str) -> Table:
+        """An accuracy in each group of the test set. Empty if the run has no groups."""
+        rows = [(name, f"{n:,}", percent(x)) for name, n, x in group_figures(self.metrics, key)]
+        caption = "By group. A small group's accuracy is far less sure than the whole's."
+        return Table(("Group", counted_as, "Accuracy"), rows, caption, numeric=(1, 2))
+
+    def section(self, title: str, *blocks: Block) -> None:
+        """A section with nothing in it is left out."""
+        if any(blocks):
+            self.sections[title] = [*filter(None, blocks)]
+
+    def write(self, folder: Path) -> None:
+        """Add the metrics and settings, and write `report.html` and `figures/NAME.svg`."""
+        metrics = [
+            (key, f"{value:,.0f}" if float(value).is_integer() or value >= 1000 else f"{value:.6g}")
+            for key, value in sorted(self.metrics.items())
+        ]
+        settings = [(key, spelled(value)) for key, value in dotted(self.settings).items()]
+        self.section(
+            "Metrics and settings",
+            self.say(
+                "Training took {time/train_s:,.1f} s.",
+                "Extraction took {time/extract_s:,.1f} s.",
+                "Parsing took {time/parse_s:,.2f} s.",
+            ),
+            Table(("Metric", "Value"), metrics, numeric=(1,), wide=False),
+            Table(("Setting", "Value"), settings, wide=False),
+        )
+        pictures = [x for own in self.sections.values() for x in own if isinstance(x, Picture)]
+        for picture in pictures:
+            write_text(folder / "figures" / f"{picture.name}.svg", picture.svg)
+        page = render(
+            "page.html",
+            **vars(self) | {"sections": self.sections.items()},
+            has_diagram=any(picture.viewer for picture in pictures),
+            half_page=72 * HALF_PAGE + 1,
+            size_of=size_of,
+            contents=lambda svg: Markup(svg[svg.index(">") + 1 : svg.rindex("</svg>")]),
+        )
+        write_text(folder / "report.html", printable(page))
 
 
-def write_page(
-    folder: Path,
-    title: str,
-    headlines: Sequence[Headline],
-    notes: Sequence[str],
-    sections: Sequence[Section],
-) -> dict[str, Figure]:
-    """Write `report.html` and `figures/NAME.svg`, and return the figures by name."""
-    blocks = [block for section in sections for block in section.blocks]
-    plots = [block for block in blocks if isinstance(block, Plot)]
-    pictures = {plot.name: save_figure(folder, plot.name, plot.figure) for plot in plots}
-    page = render(
-        "page.html",
-        title=title,
-        headlines=[headline for headline in headlines if headline.value],
-        notes=notes,
-        sections=[section for section in sections if section.blocks],
-        pictures=pictures,
-        has_diagram=any(isinstance(block, Markup) for block in blocks),
-    )
-    write_text(folder / "report.html", printable(page))
-    return {plot.name: plot.figure for plot in plots}
+def interval(key: str) -> str:
+    """The sentence that gives a share's interval, for `Page.say`."""
+    return f"95% interval: {{{key}_low:%}} to {{{key}_high:%}}."
+
+
+def group_figures(metrics: Mapping[str, float], key: str) -> list[tuple[str, int, float]]:
+    """Each group's name, its size, and its value of the metric."""
+    prefix = f"{key}_by/"
+    names = (name.removeprefix(prefix) for name in metrics if name.startswith(prefix))
+    return [(name, int(metrics[GROUP_SIZES + name]), metrics[prefix + name]) for name in names]
 
 
 def render(template: str, **values: object) -> Markup:

@@ -1,45 +1,28 @@
 """The report of a run that trains a classifier and extracts its automaton."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from gramnet.automata.description import Description
-from gramnet.automata.dfa import Automaton
-from gramnet.automata.usage import Worded
+from gramnet.automata.description import Description, Worded
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.report.automaton_tables import (
-    glossary,
-    groups_table,
-    states_table,
-    transitions_table,
-)
-from gramnet.run.report.curves import Curves, learning_curves
-from gramnet.run.report.diagram_figure import diagram_figure
-from gramnet.run.report.explorer import verdict_explorer, viewer
-from gramnet.run.report.metrics import (
-    accuracy_by_group,
-    automaton_size,
-    interval_in_words,
-    metric_in_words,
-    record_section,
-)
-from gramnet.run.report.page import EMPTY_STRING, Block, Headline, Plot, Section, Table, write_page
-from gramnet.run.report.pictures import save_svg
-from gramnet.tasks.classifier import plots
-from gramnet.tasks.classifier.encoded import DiscreteEncoder
-from gramnet.viz.automaton_svg import Look, automaton_svg
-from gramnet.viz.diagram import Diagram, plan_diagram
-from gramnet.viz.sizes import size_against_fidelity
+from gramnet.run.report.automata import acceptor_blocks, glossary
+from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
+from gramnet.text.windows import DiscreteEncoder
+from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE
+from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 
-_ROWS = 10
+_LISTED = 10  # errors, and disagreements
+_UNITS_ON_TOP = 200  # A larger gas would hide the states, so it lies under them.
+_CLASSES = (("grammatical", True, BLUE), ("ungrammatical", False, ORANGE))
 _LOSSES = {"train/error": "training error", "val/loss": "validation loss"}
 _ACCURACIES = {"train/accuracy": "training", "val/balanced_accuracy": "validation, balanced"}
 _TEST_TERMS = (
@@ -56,10 +39,40 @@ _EXTRACTION_TERMS = (
     "sizes, and exports one as automaton.json. An automaton's fidelity is how often it agrees with "
     "the network, whether or not the network is right."
 )
+_COLUMNS = ("", "States", "Training accuracy", "Test accuracy", "Matthews correlation")
+_MODELS = [
+    ("The network", "", "{train/accuracy:%}", "{test/accuracy:%}", "{test/mcc:.2f}"),
+    ("Always the commoner label", "", "", "{test/majority_accuracy:%}", ""),
+    ("A bag of n-grams", "", "", "{test/ngram_accuracy:%}", "{test/ngram_mcc:.2f}"),
+    ("The same over the tags", "", "", "{test/tag_ngram_accuracy:%}", "{test/tag_ngram_mcc:.2f}"),
+    (
+        "The automaton made by Roa and Nino's method",
+        "{nfa/states:,.0f}",
+        "{nfa/train_accuracy:%}",
+        "{nfa/test_accuracy:%}",
+        "",
+    ),
+    (
+        "The exported automaton",
+        "{automaton/states:,.0f}",
+        "",
+        "{automaton/test_accuracy:%}",
+        "{automaton/test_mcc:.2f}",
+    ),
+]
+_FURTHER_FIGURES = (
+    "The network's training error, Roa and Nino's E_avg, is {train/error:.5f}.",
+    "Its balanced accuracy on validation is {val/balanced_accuracy:%}.",
+    "It is right on {test/grammatical_accuracy:%} of the grammatical test sentences, and on "
+    "{test/ungrammatical_accuracy:%} of the ungrammatical.",
+    "It flags {test/unfamiliar:%} of the test sentences as unlike those that it learned from.",
+)
 
 
 @dataclass(frozen=True)
 class ExtractionView:
+    """What the report shows of an extraction."""
+
     exported: Description
     small: Description | None  # a stand-in for a large automaton
     judged_on: str  # what their fidelities were measured on
@@ -86,152 +99,201 @@ class ClassifierReport:
     extraction: ExtractionView | None = None
 
 
-def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Figure]:
-    """Write `report.html` and `figures/*.svg`, and return the figures by name."""
-    curves = learning_curves(report.curves, "Error", _LOSSES, _ACCURACIES)
-    sections = [
-        Section("On the test set", _test_blocks(report)),
-        Section("Learning", [Plot("learning_curves", curves)] if curves else []),
-    ]
-    figures = {}
+def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Any]:
+    """Write `report.html` and `figures/*.svg`."""
+    page = Page(report.title, report.metrics, report.settings, report.notes)
+    _add_headlines(page)
+    page.section(
+        "Results",
+        page.comparison(_COLUMNS, _MODELS),
+        page.say(*_FURTHER_FIGURES),
+        page.by_group("test/accuracy", "Sentences"),
+        *(_test_blocks(report) if report.sentences else ()),
+    )
+    page.section("Learning", learning_curves(report.curves, "Error", _LOSSES, _ACCURACIES))
     if view := report.extraction:
-        diagram, picture = _drawn(view.exported.automaton, view, folder, "automaton")
-        figures["automaton"] = diagram_figure(diagram)
-        box = verdict_explorer(diagram, picture, view.encoder, view.sentences)
-        sections += [
-            Section("Extraction", _extraction_blocks(view)),
-            Section("A small automaton", _small_blocks(view, folder)),
-            Section("The automaton", [box, *_tables(view.exported)]),
-            Section("The symbols", glossary(view.exported.glosses, _EXAMPLES)),
-        ]
-    sections.append(record_section(report.metrics, report.settings))
-    headlines = _headlines(report.metrics)
-    return write_page(folder, report.title, headlines, report.notes, sections) | figures
+        page.section("Extraction", _EXTRACTION_TERMS, *_extraction_blocks(view))
+        if view.small:
+            page.section(
+                "A small automaton",
+                f"The exported automaton has {_size_and_fidelity(view.exported)}. This small one "
+                f"was tried too. It has {_size_and_fidelity(view.small)}. Read it as a sketch: "
+                "verdicts come from the exported one.",
+                *acceptor_blocks(view.small, "small_automaton", view.sentences, None),
+            )
+        blocks = acceptor_blocks(view.exported, "automaton", view.sentences, view.encoder)
+        page.section("The automaton", *blocks)
+        page.section("The symbols", *glossary(view.exported.glosses, _EXAMPLES))
+    page.write(folder)
+    return {}
 
 
-def _headlines(metrics: dict[str, float]) -> list[Headline]:
-    said = partial(metric_in_words, metrics)
-    baseline = said("test/majority_accuracy", "Always giving the commoner label scores {share}.")
-    if metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0):
-        baseline = said("test/majority_accuracy", "No better than the commoner label's {share}.")
-    baseline = interval_in_words(metrics, "test/accuracy") + baseline
-    baseline += said("test/ngram_accuracy", " A bag of n-grams scores {share}.")
-    baseline += said("test/tag_ngram_accuracy", " One over the words' tags scores {share}.")
-    target = {1: "Exactly the target's language. ", 0: "Not the target's language. "}
-    return [
-        Headline("Test accuracy", said("test/accuracy", "{share}"), baseline),
-        Headline(
-            "Balanced accuracy",
-            said("test/balanced_accuracy", "{share}"),
-            "Chance scores 50%."
-            + said("test/mcc", " Matthews correlation: {:.2f}.")
-            + said("test/ngram_mcc", " That of a bag of n-grams: {:.2f}."),
-        ),
-        Headline(
-            "Automaton",
-            automaton_size(metrics),
-            target.get(round(metrics.get("automaton/equivalent", -1)), "")
-            + said("automaton/test_accuracy", "Test accuracy: {share}."),
-        ),
-        Headline(
-            "Fidelity",
-            said("automaton/test_fidelity", "{share}"),
-            "The share of test sentences on which automaton and network agree.",
-        ),
-    ]
+def _add_headlines(page: Page) -> None:
+    metrics = page.metrics
+    is_weak = metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0)
+    page.headline(
+        "Test accuracy",
+        "{test/accuracy:%}",
+        interval("test/accuracy"),
+        "No better than the commoner label's {test/majority_accuracy:%}."
+        if is_weak
+        else "Always giving the commoner label scores {test/majority_accuracy:%}.",
+    )
+    page.headline(
+        "Balanced accuracy",
+        "{test/balanced_accuracy:%}",
+        "Chance scores 50%.",
+        "Matthews correlation: {test/mcc:.2f}.",
+        "That of a bag of n-grams: {test/ngram_mcc:.2f}.",
+    )
+    target = {1: "Exactly the target's language.", 0: "Not the target's language."}
+    page.headline(
+        "Automaton",
+        "{automaton/states:states}",
+        target.get(round(metrics.get("automaton/equivalent", -1)), ""),
+        "Test accuracy: {automaton/test_accuracy:%}.",
+    )
+    page.headline(
+        "Fidelity",
+        "{automaton/test_fidelity:%}",
+        "The share of test sentences on which automaton and network agree.",
+        "On mutated strings: {automaton/mutation_fidelity:%}.",
+    )
 
 
 def _test_blocks(report: ClassifierReport) -> list[Block]:
-    if not report.sentences:
-        return []
     labels, scores = np.asarray(report.labels, bool), np.asarray(report.scores, float)
-    verdicts = scores > 0.5
-    blocks: list[Block] = [
-        _TEST_TERMS,
-        Plot(
-            "confusion_matrix",
-            plots.confusion_matrix(labels, verdicts),
-            f"{counted(len(labels), 'sentence')}. Each row's shares add up to 100%.",
-            wide=False,
-        ),
-        Plot(
-            "scores",
-            plots.score_histogram(labels, scores),
-            "The network's scores, by label. A score over 0.5 is the verdict “grammatical”.",
-            wide=False,
-        ),
-    ]
-    wrong = np.flatnonzero(verdicts != labels)
-    blocks += accuracy_by_group(report.metrics, "test/accuracy", "Sentences")
-    if not len(wrong):
-        return [*blocks, "The network makes no error on the test set."]
-    worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_ROWS]]
+    wrong = np.flatnonzero((scores > 0.5) != labels)
+    worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_LISTED]]
     rows = [
         (report.sentences[row] or EMPTY_STRING, _word(labels[row]), f"{scores[row]:.3f}")
         for row in worst
     ]
     caption = f"The worst errors, most confident first: {len(worst)} of {len(wrong):,}."
-    return [*blocks, Table(("Sentence", "Label", "Score"), rows, caption, numeric=(2,))]
+    return [
+        _TEST_TERMS,
+        picture_of(
+            confusion_matrix(labels, scores > 0.5),
+            "confusion_matrix",
+            f"{counted(len(labels), 'test sentence')}. Each row's shares add up to 100%.",
+        ),
+        picture_of(
+            score_histogram(labels, scores),
+            "scores",
+            "The network's scores, by label. A score over 0.5 is the verdict “grammatical”.",
+        ),
+        Table(("Sentence", "Label", "Score"), rows, caption, numeric=(2,))
+        or "The network makes no error on the test set.",
+    ]
 
 
 def _extraction_blocks(view: ExtractionView) -> list[Block]:
-    blocks: list[Block] = [_EXTRACTION_TERMS]
+    blocks: list[Block] = []
     if view.gas is not None and len(view.states):
         units = view.gas.vectors.detach().cpu().double().numpy()
         states, verdicts = np.asarray(view.states, float), np.asarray(view.state_verdicts, bool)
-        figure = plots.hidden_states(states, verdicts, units, list(view.gas.topology().edges))
+        figure = hidden_states(states, verdicts, units, list(view.gas.topology().edges))
         caption = (
             f"{counted(len(states), 'hidden state')} of the network, coloured by its verdict there "
             f"and projected from {counted(states.shape[1], 'dimension')}. The gas (a growing "
             f"neural gas) sorts them into clusters: one for each of its {len(units):,} units."
         )
-        blocks.append(Plot("hidden_states", figure, caption, wide=False))
+        blocks.append(picture_of(figure, "hidden_states", caption))
     if view.tradeoff:
         small = len(view.small.states) if view.small else None
         figure = size_against_fidelity(view.tradeoff, len(view.exported.states), small)
         caption = f"Each automaton tried. Its fidelity is measured on {view.judged_on}."
-        blocks.append(Plot("size_against_fidelity", figure, caption, wide=False))
-    if view.disagreements:
-        rows = []
-        for symbols in sorted(view.disagreements, key=len)[:_ROWS]:
-            accepted = view.exported.automaton.accepts(symbols)
-            rows.append((" ".join(symbols) or EMPTY_STRING, _word(not accepted), _word(accepted)))
-        caption = (
-            "The shortest known strings on which network and automaton disagree. Such strings are "
-            "often unlike the data."
-        )
-        blocks.append(Table(("Symbols", "Network", "Automaton"), rows, caption))
-    return blocks
+        blocks.append(picture_of(figure, "size_against_fidelity", caption))
+    rows = []
+    for symbols in sorted(view.disagreements, key=len)[:_LISTED]:
+        accepted = view.exported.automaton.accepts(symbols)
+        rows.append((" ".join(symbols) or EMPTY_STRING, _word(not accepted), _word(accepted)))
+    caption = (
+        "The shortest known strings on which network and automaton disagree. Such strings are "
+        "often unlike the data."
+    )
+    return [*blocks, Table(("Symbols", "Network", "Automaton"), rows, caption)]
 
 
-def _small_blocks(view: ExtractionView, folder: Path) -> list[Block]:
-    small, exported = view.small, view.exported
-    if small is None:
-        return []
-    assert small.fidelity is not None and exported.fidelity is not None
-    return [
-        f"The exported automaton has {len(exported.states):,} states and a fidelity of "
-        f"{percent(exported.fidelity)}, on {view.judged_on}. This small one was tried too. It has "
-        f"{len(small.states)} states and a fidelity of {percent(small.fidelity)}. Read it as a "
-        "sketch: verdicts come from the exported one.",
-        viewer(*_drawn(small.automaton, view, folder, "small_automaton"), "small"),
-        *_tables(small),
-    ]
-
-
-def _drawn(
-    automaton: Automaton, view: ExtractionView, folder: Path, name: str
-) -> tuple[Diagram[Automaton], Markup]:
-    strings = [each.symbols for _, encodings in view.sentences for each in encodings]
-    diagram = plan_diagram(automaton, strings)
-    looks = {state: Look(automaton.accepting[state]) for state in diagram.centres}
-    return diagram, save_svg(folder, name, automaton_svg(diagram, looks))
-
-
-def _tables(description: Description) -> list[Block]:
-    automaton = description.automaton
-    return [states_table(description), groups_table(description), transitions_table(automaton)]
+def _size_and_fidelity(description: Description) -> str:
+    size = counted(len(description.states), "state")
+    if description.fidelity is None:
+        return size
+    return f"{size} and a fidelity of {percent(description.fidelity)}"
 
 
 def _word(grammatical: bool) -> str:
     return "grammatical" if grammatical else "ungrammatical"
+
+
+@styled
+def confusion_matrix(labels: np.ndarray, verdicts: np.ndarray) -> Figure:
+    counts = np.bincount(2 * ~labels + ~verdicts, minlength=4).reshape(2, 2)
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    figure = Figure((HALF_PAGE, 2.9))
+    axes = figure.subplots()
+    shades = LinearSegmentedColormap.from_list("shades", ["#f5f7fa", "#93b8e6"])
+    axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolor="white", linewidth=2)
+    for (row, column), count in np.ndenumerate(counts):
+        x, y = column + 0.5, row + 0.5
+        axes.text(x, y, f"{count:,}", ha="center", size=15, weight="bold")
+        if counts[row].any():
+            axes.text(x, y + 0.2, percent(shares[row, column]), ha="center")
+    names = [name for name, _, _ in _CLASSES]
+    axes.set_xticks([0.5, 1.5], names)
+    axes.set_yticks([0.5, 1.5], names, rotation=90, va="center")
+    axes.set(title="Confusion matrix", xlabel="the network's verdict", ylabel="label", ylim=(2, 0))
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    return figure
+
+
+@styled
+def score_histogram(labels: np.ndarray, scores: np.ndarray) -> Figure:
+    figure = Figure((HALF_PAGE, 2.9))
+    axes = figure.subplots()
+    axes.hist(
+        [scores[labels == label].clip(0, 1) for _, label, _ in _CLASSES],
+        bins=10,
+        range=(0, 1),
+        color=[colour for _, _, colour in _CLASSES],
+        label=[name for name, _, _ in _CLASSES],
+    )
+    axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
+    axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+@styled
+def hidden_states(
+    states: np.ndarray, verdicts: np.ndarray, units: np.ndarray, edges: Sequence[tuple[int, int]]
+) -> Figure:
+    """States and units on the states' first two principal components."""
+    mean = states.mean(axis=0)
+    variances, directions = np.linalg.eigh((states - mean).T @ (states - mean))
+    plane, shares = np.zeros((states.shape[1], 2)), np.zeros(2)  # One dimension gives a line.
+    plane[:, : len(variances)] = directions[:, ::-1][:, :2]
+    shares[: len(variances)] = variances[::-1][:2].clip(0) / (variances.sum() or 1)
+    points, nodes = (states - mean) @ plane, (units - mean) @ plane
+
+    figure = Figure((HALF_PAGE, 4.3))
+    axes = figure.subplots()
+    layer = 3 if len(units) <= _UNITS_ON_TOP else 1  # The states' is 2.
+    for name, verdict, colour in _CLASSES:
+        x, y = points[verdicts == verdict].T
+        axes.plot(x, y, "o", color=colour, markersize=3.2, mew=0, alpha=0.5, label=name)
+    thinning = min(1, 8 / np.sqrt(len(units) or 1))
+    # One line with a gap after each edge is far quicker to draw than a line for each.
+    ends = np.append(nodes, [[np.nan, np.nan]], 0)[[at for edge in edges for at in (*edge, -1)]]
+    axes.plot(*ends.T, color=INK, linewidth=0.6 * thinning, alpha=0.5, zorder=layer)
+    size = 1 + 2.8 * thinning
+    axes.plot(
+        *nodes.T, "o", color=INK, mfc="white", ms=size, mew=size / 5, zorder=layer, label="unit"
+    )
+    axes.set(title="Hidden states and the gas", xticks=[], yticks=[])
+    axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
+    axes.set_ylabel(f"component 2 ({shares[1]:.0%})")
+    figure.legend(loc="outside lower center", ncols=3, markerscale=1.8, handletextpad=0)
+    return figure

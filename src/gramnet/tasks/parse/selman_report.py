@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from gramnet.parser.results import Marginal, Parse
 from gramnet.parser.sampling.schedules import FROZEN, Annealing
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.report.metrics import record_section
-from gramnet.run.report.page import Block, Headline, Section, Table, write_page
-from gramnet.run.report.tree_plots import FREEZING, annealing_plots, span_plot, tree_plot
+from gramnet.run.report.page import Block, Page, Table
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
+from gramnet.tasks.parse.report import FREEZING, annealing_plots, chart
+from gramnet.viz.pictures import Picture
+from gramnet.viz.trees import trees_svg
 
 _LISTED, _NAMED = 200, 8  # units, in the table and in a sentence
 _SENTENCE_7 = "noun verb preposition determiner noun"
@@ -50,37 +50,32 @@ def write_selman_report(
     annealing: Annealing,
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
-) -> dict[str, Figure]:
+) -> dict[str, Any]:
+    """Write `report.html` and `figures/*.svg`."""
     freezing = annealing.freezing_point
-    headlines = [
-        Headline("Parse", "found" if parse.tree else "not found", parse.sentence),
-        Headline(
-            "Freezing point",
-            f"{freezing:g}" if freezing else "not reached",
-            "The paper's is about 1.",
-        ),
-        Headline("Units", str(len(network.names)), f"The paper has {_UNITS}."),
-    ]
     note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
+    page = Page("Selman and Hirst 1985", metrics, settings, [note])
+    page.headline("Parse", "found" if parse.tree else "not found", parse.sentence)
+    ours = f"{freezing:g}" if freezing else "not reached"
+    page.headline("Freezing point", ours, "The paper's is about 1.")
+    page.headline("Units", str(len(network.names)), f"The paper has {_UNITS}.")
     # The paper reads the averages just above the freezing point.
     warm = max(int((annealing.temperatures > (freezing or 0)).sum()) - 1, 0)
     results = _results(parse, network, annealing, warm, settings["selman"])
     caption = "This is one seed. A freezing point matches if it is within a step of the schedule."
-    comparison: list[Block] = [
+    page.section(
+        "Beside the paper",
         f"{_TERMS} {FREEZING}",
         Table(("Result", "The paper", "This run", "Verdict"), results, caption),
         _SECTION_4,
         Table(("Part of the experiment", "Where it comes from"), _ORIGINS),
-    ]
+    )
     rules = [line.split(" -> ") for line in GRAMMAR_6.strip().splitlines() if "'" not in line]
     grammar = Table(("Category", "Expands to"), rules, "The paper's grammar (6).", wide=False)
-    sections = [
-        Section("Beside the paper", comparison),
-        Section("Annealing", _pictures(parse, network, annealing, warm)),
-        Section("Grammar and units", [grammar, _units(network, annealing, warm)]),
-        record_section(metrics, settings),
-    ]
-    return write_page(folder, "Selman and Hirst 1985", headlines, [note], sections)
+    page.section("Annealing", *_pictures(parse, network, annealing, warm))
+    page.section("Grammar and units", grammar, _units(network, annealing, warm))
+    page.write(folder)
+    return {}
 
 
 def _results(
@@ -128,7 +123,8 @@ def _named(units: np.ndarray) -> str:
 def _pictures(parse: Parse, network: PaperNetwork, annealing: Annealing, warm: int) -> list[Block]:
     blocks = annealing_plots(annealing, " The input units are clamped, so they never move.")
     if parse.tree:
-        blocks.append(tree_plot("tree", [parse.tree], "The parse: the units that end close to +1."))
+        caption = "The parse: the units that end close to +1."
+        blocks.append(Picture("tree", trees_svg([parse.tree]), caption))
     names, nodes = network.network.grammar.names, network.network.nodes.tolist()
     spans = [
         Marginal(names[symbol], start, end, (1 + annealing.outputs[warm, node]) / 2, 0.0)
@@ -140,7 +136,7 @@ def _pictures(parse: Parse, network: PaperNetwork, annealing: Annealing, warm: i
         f"The share of the time that each unit was on at T = {annealing.temperatures[warm]:g}, "
         "which is (1 + its average output) / 2."
     )
-    return [*blocks, span_plot("spans", parse.sentence.split(), spans, unary, caption)]
+    return [*blocks, chart("spans", parse.sentence.split(), spans, unary, caption)]
 
 
 def _units(network: PaperNetwork, annealing: Annealing, warm: int) -> Table:

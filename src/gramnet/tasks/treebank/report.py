@@ -5,19 +5,28 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from gramnet.percentages import percent
-from gramnet.run.report.curves import Curves, learning_curves
-from gramnet.run.report.metrics import interval_in_words, record_section
-from gramnet.run.report.page import Block, Headline, Plot, Section, Table, write_page
-from gramnet.run.report.tree_plots import tree_plot
-from gramnet.tasks.treebank.bracketing import BracketCounts, Bracketing
-from gramnet.tasks.treebank.evaluation import LEAST_CALIBRATED, SHORT, Comparison, Tested
-from gramnet.tasks.treebank.plots import calibration_plot, f1_by_label, f1_by_length
-from gramnet.viz.trees import lay_out
+from gramnet.run.report.page import Block, Page, Table, interval
+from gramnet.tasks.treebank.bracketing import (
+    LEAST_CALIBRATED,
+    SHORT,
+    BracketCounts,
+    Bracketing,
+    Comparison,
+    Reliability,
+    Tested,
+)
+from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, ORANGE, Picture, abridged, letters
+from gramnet.viz.plots import Curves, learning_curves, picture_of, styled
+from gramnet.viz.trees import lay_out, trees_svg
 
-_WORST = 4
+_LENGTHS = ((1, 10), (11, 20), (21, 30), (31, 40), (41, 60), (61, np.inf))
+_PLOTTED_LABELS = 10
+_WORST = 4  # sentences
 _DRAWN_LETTERS = 140  # A wider tree does not fit a screen, or a sheet of paper.
 _LISTED_LABELS = 100
 _LOSSES = {"train/tree_loss": "trees", "train/tag_loss": "tags"}
@@ -43,58 +52,36 @@ def write_treebank_report(
     notes: Sequence[str],
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
-) -> dict[str, Figure]:
-    headlines, sections = [], []
+) -> dict[str, Any]:
+    """Write `report.html` and `figures/*.svg`."""
+    page = Page(f"{settings['name']}, seed {settings['seed']}", metrics, settings, notes)
     if tested:
-        headlines = _headlines(tested, metrics, sampled=bool(couplings))
-        sections = [
-            Section("Accuracy", _accuracy(tested)),
-            Section("Calibration", _calibration(tested)),
-            Section("Worst parses", _worst(tested.learned)),
-        ]
-    elif "val/f1" in metrics:
+        for label, key in (("Test F1", "f1"), (f"F1 up to {SHORT} words", f"f1_up_to_{SHORT}")):
+            baseline = f"The plain PCFG scores {{test/pcfg_{key}:%}}."
+            page.headline(label, f"{{test/{key}:%}}", interval(f"test/{key}"), baseline)
+        baseline = f"The plain PCFG scores {percent(tested.pcfg.tag_accuracy)}."
+        page.headline("Tags right", percent(tested.learned.tag_accuracy), baseline)
+        detail = f"Of the {'sampled' if couplings else 'exact'} probabilities. 0 is best."
+        page.headline("Calibration error", f"{tested.reliability.error:.3f}", detail)
+        page.section("Accuracy", _ACCURACY_TERMS, *_accuracy(tested))
+        page.section("Calibration", _CALIBRATION_TERMS, _calibration(tested.reliability))
+        page.section("Worst parses", *_worst(tested.learned))
+    else:
         detail = "The weights were chosen on these trees, so it may be too high for new ones."
-        headlines = [Headline("Validation F1", percent(metrics["val/f1"]), detail)]
-    figure = learning_curves(curves, "Training loss per word", _LOSSES, {"val/f1": "validation F1"})
-    training: list[Block] = [Plot("learning_curves", figure)] if figure else []
-    if couplings:
-        rows = [(kind, f"{weight:+.2f}") for kind, weight in couplings.items()]
-        caption = (
-            "Learned couplings. For each such pair that a tree holds, its weight is multiplied by "
-            "exp(strength). Conjuncts stand on either side of a word such as “and”."
-        )
-        training.append(Table(("Pair of phrases", "Strength"), rows, caption, (1,), wide=False))
-    sections += [Section("Learning", training), record_section(metrics, settings)]
-    title = f"{settings['name']}, seed {settings['seed']}"
-    return write_page(folder, title, headlines, notes, sections)
-
-
-def _headlines(tested: Tested, metrics: Mapping[str, float], sampled: bool) -> list[Headline]:
-    learned, pcfg, reliability = tested
-    headlines = [
-        Headline(
-            label,
-            percent(metrics[f"test/{key}"]),
-            interval_in_words(metrics, f"test/{key}")
-            + f"The plain PCFG scores {percent(metrics[f'test/pcfg_{key}'])}.",
-        )
-        for label, key in (("Test F1", "f1"), (f"F1 up to {SHORT} words", f"f1_up_to_{SHORT}"))
-        if f"test/{key}" in metrics
-    ]
-    kind = "sampled" if sampled else "exact"
-    return [
-        *headlines,
-        Headline(
-            "Tags right",
-            percent(learned.tag_accuracy),
-            f"The plain PCFG scores {percent(pcfg.tag_accuracy)}.",
-        ),
-        Headline(
-            "Calibration error",
-            f"{reliability.error:.3f}",
-            f"Of the {kind} probabilities. 0 is best.",
-        ),
-    ]
+        page.headline("Validation F1", "{val/f1:%}", detail)
+    rows = [(kind, f"{weight:+.2f}") for kind, weight in couplings.items()]
+    caption = (
+        "Learned couplings. For each such pair that a tree holds, its weight is multiplied by "
+        "exp(strength). Conjuncts stand on either side of a word such as “and”."
+    )
+    page.section(
+        "Learning",
+        page.say("The weights that were kept have an F1 of {val/f1:%} on validation."),
+        learning_curves(curves, "Training loss per word", _LOSSES, {"val/f1": "validation F1"}),
+        Table(("Pair of phrases", "Strength"), rows, caption, numeric=(1,), wide=False),
+    )
+    page.write(folder)
+    return {}
 
 
 def _accuracy(tested: Tested) -> list[Block]:
@@ -118,20 +105,10 @@ def _accuracy(tested: Tested) -> list[Block]:
     if len(rows) < len(learned):
         caption += f" These are the {len(rows)} commonest of {len(learned):,} labels."
     return [
-        _ACCURACY_TERMS,
-        Plot("f1_by_length", f1_by_length(tested), by_length, wide=False),
-        Plot("f1_by_label", f1_by_label(tested), by_label, wide=False),
+        picture_of(_f1_by_length(tested), "f1_by_length", by_length),
+        picture_of(_f1_by_label(tested), "f1_by_label", by_label),
         Table(header, rows, caption, numeric=range(1, len(header))),
     ]
-
-
-def _calibration(tested: Tested) -> list[Block]:
-    caption = (
-        f"Phrases with a probability above {LEAST_CALIBRATED}, in bins of 0.1. Above the dashed "
-        "line the parser is too modest, and below it too sure."
-    )
-    figure = calibration_plot(tested.reliability)
-    return [_CALIBRATION_TERMS, Plot("calibration", figure, caption, wide=False)]
 
 
 def _worst(learned: Comparison) -> list[Block]:
@@ -157,8 +134,67 @@ def _worst(learned: Comparison) -> list[Block]:
 
 
 def _fit(*trees: Bracketing) -> bool:
-    return all(lay_out([tree.tree()])[1] <= _DRAWN_LETTERS for tree in trees)
+    return all(lay_out([tree.tree()], letters)[1] <= _DRAWN_LETTERS for tree in trees)
 
 
-def _tree(name: str, tree: Bracketing, other: Bracketing, caption: str) -> Plot:
-    return tree_plot(name, [tree.tree()], caption, set(tree.phrases()) - set(other.phrases()))
+def _tree(name: str, tree: Bracketing, other: Bracketing, caption: str) -> Picture:
+    marked = set(tree.phrases()) - set(other.phrases())
+    return Picture(name, trees_svg([tree.tree()], marked), caption)
+
+
+def _f1_by_length(tested: Tested) -> Figure:
+    groups = {}
+    for shortest, longest in _LENGTHS:
+        if count := sum(shortest <= len(tree.words) <= longest for tree in tested.learned.gold):
+            name = f"{shortest}–{longest}" if longest < np.inf else f"{shortest}+"
+            groups[f"{name} ({count:,})"] = [side.total(shortest, longest) for side in tested[:2]]
+    return _paired_bars(groups, "F1 by words in the sentence")
+
+
+def _f1_by_label(tested: Tested) -> Figure:
+    learned = tested.learned.by_label
+    groups = {
+        f"{abridged(label, 12)} ({learned[label].gold:,})": [
+            side.by_label.get(label, BracketCounts()) for side in tested[:2]
+        ]
+        for label in sorted(learned, key=lambda label: -learned[label].gold)[:_PLOTTED_LABELS]
+        if learned[label].gold
+    }
+    return _paired_bars(groups, "F1 by label")
+
+
+@styled
+def _paired_bars(groups: Mapping[str, list[BracketCounts]], title: str) -> Figure:
+    figure = Figure((HALF_PAGE, 4.6))
+    axes, places = figure.subplots(), np.arange(len(groups))
+    for side, (name, colour) in enumerate((("learned parser", BLUE), ("plain PCFG", ORANGE))):
+        lengths = [100 * pair[side].f1 for pair in groups.values()]
+        bars = axes.barh(places + 0.42 * side - 0.21, lengths, 0.38, color=colour, label=name)
+        axes.bar_label(bars, fmt="%.0f%%", padding=3)
+    # We make room for the names ourselves: matplotlib can't measure scripts that its font lacks.
+    for place, name in enumerate(groups):
+        axes.text(-2, place, name, ha="right", va="center", in_layout=False)
+    left = -4 - 2.9 * max(map(letters, groups), default=0)
+    axes.set(title=title, xlim=(left, 115), ylim=(max(len(groups), 4) - 0.4, -0.6))
+    axes.set_axis_off()
+    figure.legend(loc="outside lower center", ncols=2)
+    return figure
+
+
+@styled
+def _calibration(reliability: Reliability) -> Picture:
+    figure = Figure((HALF_PAGE, 4.2))
+    shares, counts = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    shares.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle="--")
+    shares.plot(reliability.stated, reliability.right, marker="o", markersize=4, clip_on=False)
+    shares.set(ylabel="share that are gold", xlim=(0, 1), ylim=(0, 1))
+    shares.grid()
+    counts.vlines(reliability.stated, 0, reliability.counts, linewidth=5, clip_on=False)
+    counts.set(xlabel="probability given", ylabel="phrases", ylim=(0, None))
+    counts.yaxis.set_major_locator(MaxNLocator(2, integer=True))
+    counts.yaxis.set_major_formatter("{x:,.0f}")
+    caption = (
+        f"Phrases with a probability above {LEAST_CALIBRATED}, in bins of 0.1. Above the dashed "
+        "line the parser is too modest, and below it too sure."
+    )
+    return picture_of(figure, "calibration", caption)

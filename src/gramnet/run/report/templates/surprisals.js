@@ -10,8 +10,8 @@ function read(text) {
   return example ? {symbols: example[1]} : typedSymbols(text);
 }
 
-function addStep(steps, name, state, column) {
-  const surprisal = Math.abs(Math.log(chance(state, column))), step = add(steps, "div", "", {class: "step"});
+function addStep(steps, name, state, column, extra = 0) {
+  const surprisal = Math.abs(Math.log(chance(state, column))) + extra, step = add(steps, "div", "", {class: "step"});
   add(step, "b", surprisal.toFixed(2));
   add(step, "i").style.height = `${1 + 6 * Math.min(surprisal, 15)}px`;
   add(step, "span", name);
@@ -44,7 +44,8 @@ function show(isUntouched = false) {
   const path = [0], steps = add(trails, "div", "", {id: "steps"});
   let total = 0;
   for (const symbol of symbols) {
-    total += addStep(steps, asRead(symbol), path.at(-1), columnOf(symbol));
+    const extra = columns.has(symbol) ? 0 : automaton.unknownSurprisal;
+    total += addStep(steps, asRead(symbol), path.at(-1), columnOf(symbol), extra);
     path.push(next(path.at(-1), columnOf(symbol)));
   }
   total += addStep(steps, "(the end)", path.at(-1), end);

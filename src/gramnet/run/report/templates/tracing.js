@@ -1,4 +1,4 @@
-// What the two boxes that trace a text share. `automaton` comes from report/explorer.py.
+// What the two boxes that trace a text share. `automaton` comes from run/report/automata.py.
 const byId = id => document.getElementById(id);
 const input = byId("symbols"), figure = byId("diagram");
 const {svg, showPath} = makeViewer(figure);
@@ -13,7 +13,7 @@ function unpacked(base64) {
   return new DataView(bytes.buffer);
 }
 const transitions = unpacked(automaton.transitions);
-const next = (state, column) => transitions.getUint16(2 * (state * columns.size + column), true);
+const next = (state, column) => transitions.getUint32(4 * (state * columns.size + column), true);
 
 function add(parent, tag, text = "", attributes = {}) {
   const child = document.createElementNS(parent.namespaceURI, tag);

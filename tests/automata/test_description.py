@@ -11,10 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gramnet
-from gramnet.automata.description import Gloss
-from gramnet.automata.dfa import Automaton, MooreMachine
-from gramnet.automata.usage import Usage, Worded, sampled_rows
-from gramnet.run.report.automaton_tables import transitions_table
+from gramnet.automata.description import Gloss, Usage, Worded, sampled_rows
+from gramnet.automata.machines import Automaton, MooreMachine
+from gramnet.run.report.automata import transitions_table
 from gramnet.text.english import lexicon
 from gramnet.text.english.classes import CLASSES
 from gramnet.text.english.glosses import class_gloss, tag_gloss, tag_of

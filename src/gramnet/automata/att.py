@@ -1,0 +1,249 @@
+"""AT&T text, as OpenFst, foma and HFST read and print it.
+
+A line `source target symbol [symbol] [weight]` is an arc, and `state [weight]` a final state. A
+weight is minus the natural log of a probability: 0 is no weight, and infinity is no path. Fields
+end at white space, so a symbol's white space is percent-encoded, as in `n4%20v2`.
+"""
+
+import math
+import re
+from array import array
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+import numpy as np
+
+from gramnet.automata.tables import EPSILONS, Arcs, Tables, check_size
+from gramnet.errors import InputError
+from gramnet.files import naming, read_text
+
+_ALWAYS_EPSILON = ("<eps>", "<epsilon>", "@0@", "@_EPSILON_SYMBOL_@")
+_BLANKS = {"@_SPACE_@": " ", "@_TAB_@": "\t", "@_COLON_@": ":"}
+# foma's and HFST's wild cards and flag diacritics, and the usual names of OpenFst's wild cards.
+_SPECIAL = re.compile(r"@_[A-Z_]+@|@[PNDRCUE]\.[^@]+@")
+_MATCHERS = ("<rho>", "<sigma>", "<phi>")
+_UNSAFE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]|%(?=[0-9a-fA-F]{2})")
+_WEIGHT = re.compile(r"[-+]?(\d++[.,]?\d*+|\.\d++)(e[-+]?\d+)?|\+?inf(inity)?", re.IGNORECASE)
+_OPENFST_LABEL = re.compile("[1-9][0-9]{0,8}")  # OpenFst's labels have 32 bits, and 0 is epsilon.
+# An arc's two states and the rest of its line, with the tab before it if any; or another line.
+_LINE = re.compile(
+    r"^[^\S\n]*+(?:(\d{1,18}+)[^\S\n]++(\d{1,18}+)(\t.*|[^\S\n]++\S.*)|(.*))$", re.MULTILINE
+)
+
+
+def att_lines(tables: Tables) -> Iterator[str]:
+    """A probabilistic automaton's arcs have weights, and those with no probability are left out."""
+    labels = [f"\t{label}\t{label}" for label in map(_escaped, tables.alphabet)]
+    finals = tables.outputs if tables.labels is None else tables.state_labels
+    for state, (row, final) in enumerate(zip(tables.transitions, finals, strict=True)):
+        arcs = [f"{state}\t{to}{label}" for to, label in zip(row.tolist(), labels, strict=True)]
+        if isinstance(final, np.ndarray):
+            weighted = zip([*arcs, state], final.tolist(), strict=True)
+            lines = [f"{line}\t{abs(math.log(chance))!r}" for line, chance in weighted if chance]
+        else:
+            lines = arcs + [str(state)] * bool(final)
+        yield "\n".join(lines) + "\n"
+
+
+def symbol_table_lines(alphabet: tuple[str, ...]) -> Iterator[str]:
+    """The symbol "7" gets the number 7, and no other symbol gets a number that spells one.
+
+    `fstprint` writes numbers unless it is given the table. This way a label means the same
+    whether it is read as a symbol or as a number.
+    """
+    symbols = set(alphabet)
+    free = (number for number in count(1) if str(number) not in symbols)
+    yield "<eps>\t0\n"
+    for symbol in alphabet:
+        yield f"{_escaped(symbol)}\t{symbol if _OPENFST_LABEL.fullmatch(symbol) else next(free)}\n"
+
+
+def _escaped(symbol: str) -> str:
+    if symbol.lower() in EPSILONS or symbol in ("@0@", *_MATCHERS) or _SPECIAL.search(symbol):
+        return quote(symbol) if quote(symbol) != symbol else f"%{ord(symbol[0]):X}{symbol[1:]}"
+    return _UNSAFE.sub(lambda match: quote(match[0]), symbol)
+
+
+def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
+    """The first line's state is the start. The symbol table of `a.att` is `a.syms`, if it exists.
+
+    Weights are refused unless the automaton is to be `probabilistic`.
+    """
+    syms = path.with_suffix(".syms")
+    numbers = _read_symbol_table(syms) if syms.is_file() else {}
+    start, lines, endings, finals = _read_lines(text)
+    labels, weights = _labels_and_weights(endings, numbers)
+    placed = [*zip(endings.values(), weights, strict=True), *finals.values()]
+    weighted = [line for line, weight in placed if weight not in (0, math.inf)]
+    if weighted and not probabilistic:
+        raise InputError(
+            f"line {min(weighted)} has a weight, which an Automaton cannot hold. "
+            "ProbabilisticAutomaton.load reads weights, and fstmap --map_type=rmweight removes them"
+        )
+
+    names = np.unique(np.concatenate([lines[:, 0], lines[:, 1], np.array([*finals], np.int64)]))
+    check_size(len(names), 1)
+
+    def state(name: np.ndarray) -> np.ndarray:
+        """The start is 0, and the others keep the order of their numbers."""
+        return np.where(name == start, 0, names.searchsorted(name) + (name < start))
+
+    lines = lines[np.array(weights)[lines[:, 2]] < math.inf]
+    first_lines: dict[str, int] = {}  # of each label that is on a path
+    for label, line, weight in zip(labels, endings.values(), weights, strict=True):
+        if weight < math.inf:
+            first_lines.setdefault(label, line)
+    symbols = _symbols(first_lines, numbers, syms.name)
+    column = {symbol: at for at, symbol in enumerate(dict.fromkeys(symbols.values()))}
+    columns = np.array([column.get(symbols.get(label, ""), -1) for label in labels], np.int64)
+    arcs = Arcs(
+        len(names),
+        list(column),
+        state(lines[:, 0]),
+        columns[lines[:, 2]],
+        state(lines[:, 1]),
+        lambda arc: f"line {lines[arc, 3]}: state {lines[arc, 0]}",
+    )
+    if "0" in symbols and not numbers and _may_be_epsilon(arcs):
+        raise InputError(
+            f"line {first_lines['0']}: the label 0 may be a symbol or, as in OpenFst, epsilon. If "
+            f"it is a symbol, list the symbols in {syms.name}, in lines such as '0 1' and '1 2'"
+        )
+    stops = np.full(len(names), math.inf)
+    stops[state(np.array([*finals], np.int64))] = [weight for _, weight in finals.values()]
+    if not probabilistic:
+        return arcs.acceptor(stops == 0)
+    with np.errstate(over="ignore"), naming("reading each weight w as the probability exp(-w)"):
+        return arcs.probabilistic(np.exp(-np.array(weights))[lines[:, 2]], np.exp(-stops))
+
+
+def _read_lines(text: str) -> tuple[int, np.ndarray, dict[str, int], dict[int, tuple[int, float]]]:
+    """Returns four things:
+
+    - the start state;
+    - [arcs, 4]: each arc's source, target, index of its ending, and line;
+    - the endings, which are what follows an arc's states, each with its first line;
+    - for each final state, its line and its weight.
+    """
+    start, arcs, finals = None, array("q"), {}
+    endings: dict[str, tuple[int, int]] = {}  # each with its index and its first line
+    for line, match in enumerate(_LINE.finditer(text), 1):
+        source, target, ending, other = match.groups()
+        if source:
+            index = endings.setdefault(ending, (len(endings), line))[0]
+            arcs.extend((int(source), int(target), index, line))
+        elif fields := other.split():
+            if fields == ["--"]:
+                raise InputError(f"line {line}: -- starts a second automaton: keep one to a file")
+            source, weight, *more = fields + ["0"] * (len(fields) == 1)
+            if more or not re.fullmatch(r"\d{1,18}", source) or not _WEIGHT.fullmatch(weight):
+                raise InputError(
+                    f"line {line}: expected a final state's number, or two state numbers and a "
+                    "symbol"
+                )
+            finals[int(source)] = line, float(weight.replace(",", "."))
+        start = start or source
+    first_lines = {ending: line for ending, (_, line) in endings.items()}
+    return int(start or 0), np.array(arcs).reshape(-1, 4), first_lines, finals
+
+
+def _labels_and_weights(
+    endings: dict[str, int], numbers: dict[str, int]
+) -> tuple[list[str], list[float]]:
+    """What each of the arcs' endings says."""
+    rows = [*map(_fields, endings)]
+    # `0 1 a 2` is an arc of weight 2 from fstprint --acceptor, or a transducer's a:2. It is the
+    # first only if some line can't be a transducer's.
+    is_acceptor = all(len(row) < 3 for row in rows) and any(
+        len(row) == 1
+        or (row[0] in numbers and row[1] not in numbers)
+        or (row[0] != row[1] and _WEIGHT.fullmatch(row[1]) and not row[1].isdecimal())
+        for row in rows
+    )
+    weights = []
+    for (label, *others), line in zip(rows, endings.values(), strict=True):
+        is_weight = others and is_acceptor and _WEIGHT.fullmatch(others[0])
+        if others and not is_weight and (output := others.pop(0)) != label:
+            raise InputError(
+                f"line {line}: {label!r} is followed by {output!r}: expected an acceptor, whose "
+                "fourth column, if any, repeats the third or is a weight such as 0.5"
+            )
+        if not _WEIGHT.fullmatch(weight := " ".join(others) or "0"):
+            raise InputError(f"line {line}: {weight!r} is not a weight")
+        weights.append(float(weight.replace(",", ".")))
+    return [row[0] for row in rows], weights
+
+
+def _fields(ending: str) -> list[str]:
+    """Between tabs, a label may be empty, or a space, or hold one."""
+    fields = ending.split()
+    if ending[0] == "\t" and ("\t" in ending[1:].rstrip() or len(fields) != 2):
+        by_tabs = [field.strip() or field for field in ending[1:].rstrip("\t").split("\t")]
+        return by_tabs if len(by_tabs) > 1 or not fields else fields
+    return fields
+
+
+def _may_be_epsilon(arcs: Arcs) -> bool:
+    """Whether the label 0 could be OpenFst's epsilon, in a file with no symbol table.
+
+    OpenFst would have printed only numbers. And no automaton needs an epsilon from a state to
+    itself, or from every state.
+    """
+    zeros = arcs.columns == arcs.alphabet.index("0")
+    sources, targets = arcs.sources[zeros], arcs.targets[zeros]
+    is_needless = (sources == targets).any() or len(set(sources)) == arcs.states
+    return all(map(str.isdecimal, arcs.alphabet)) and not is_needless
+
+
+def _read_symbol_table(path: Path) -> dict[str, int]:
+    numbers: dict[str, int] = {}
+    for place, line in enumerate(read_text(path).split("\n"), 1):
+        if entry := re.fullmatch(r"\s*+(\S++)\s++(\d{1,18})\s*|( )\t(\d{1,18})\s*", line):
+            numbers[entry[1] or entry[3]] = int(entry[2] or entry[4])
+        elif line.strip():
+            raise InputError(f"{path.name}: line {place}: expected a symbol and its number")
+    return numbers
+
+
+def _symbols(labels: dict[str, int], numbers: dict[str, int], syms: str) -> dict[str, str]:
+    """What each label stands for. With a symbol table, labels are all its names or its numbers."""
+    names = {label: label for label in labels}
+    by_number = {str(number): name for name, number in numbers.items()}
+    are_names, are_numbers = labels.keys() <= numbers.keys(), labels.keys() <= by_number.keys()
+    if numbers and not are_names:
+        if not are_numbers:
+            label = min(labels, key=lambda label: (label in numbers, label in by_number))
+            raise InputError(f"line {labels[label]}: {label!r} is not in {syms}")
+        names = {label: by_number[label] for label in labels}
+    # A file that `save` wrote has the table's symbols, in the table's order.
+    elif are_numbers and "0" not in labels and [*labels] != [x for x in numbers if numbers[x]]:
+        for label in (label for label in labels if by_number[label] != label):
+            raise InputError(
+                f"line {labels[label]}: by {syms}, {label} may be the symbol {label!r} or the "
+                f"number of {by_number[label]!r}. If the labels are symbols, load the file without "
+                f"the table beside it. If they are numbers, first print it with fstprint "
+                f"--isymbols={syms} --osymbols={syms}"
+            )
+    return {label: _symbol(name, numbers, labels[label]) for label, name in names.items()}
+
+
+def _symbol(name: str, numbers: dict[str, int], line: int) -> str:
+    is_epsilon = numbers[name] == 0 if numbers else name.lower() in EPSILONS
+    if is_epsilon or not name or name in _ALWAYS_EPSILON:
+        raise InputError(
+            f"line {line}: {name or 'an empty label'} reads no symbol: it is an epsilon, "
+            "so the automaton is not deterministic"
+        )
+    for spelling, blank in _BLANKS.items():
+        name = name.replace(spelling, blank)
+    if _SPECIAL.fullmatch(name) or (name in _MATCHERS and not numbers):
+        raise InputError(
+            f"line {line}: {name} is a wild card or a flag, and not a symbol: "
+            "write out what it stands for"
+        )
+    try:
+        return unquote(name, errors="strict")
+    except UnicodeDecodeError:  # Such as %FF, which we would not have written.
+        return name

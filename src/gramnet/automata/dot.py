@@ -1,0 +1,400 @@
+"""DOT: we write the dialect that AALpy reads, and read whatever Graphviz does.
+
+Graphviz parses the file. This module says what its nodes and edges mean as an automaton.
+"""
+
+import html
+import os
+import re
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from tempfile import TemporaryFile
+from typing import Any, NamedTuple
+
+import numpy as np
+import pygraphviz
+from pygraphviz import graphviz as cgraph
+
+from gramnet.automata.tables import EPSILONS, VERDICTS, Arcs, Label, Tables, check_size
+from gramnet.errors import InputError
+from gramnet.sequences import Sequences
+
+_VERSION, _MOORE_VERSION, _PROBABILISTIC_VERSION = "1", "2", "probabilistic_1"
+_START = "__start0"
+# AALpy ends a label at any quote, and drops braces around one, so those become entities.
+_UNSAFE = re.compile(r'["\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)|^\{(?=.*\}$)|_(?=_start0)')
+_UNSAFE_IN_A_RECORD = re.compile(r"[{}|<>]|^\s|\s$|(?<=\s)\s")
+_ENTITY = re.compile(r"\\\\|&#(\d{1,6});|&#?\w+;")
+_OPENING = re.compile(  # comments, then the kind of graph
+    r"(?is)((?:\s++|//[^\n]*+|#[^\n]*+|/\*.*?\*/)*+)(strict\b\s*)?(di)?graph\b"
+)
+_MARKER_SHAPES = ("none", "point", "plain", "plaintext")
+_TYPEFACE = re.compile(r"</?(?:b|i|u|font)(?:\s[^<>]*)?>", re.IGNORECASE)
+_LINE_END = re.compile(r"(?<!\\)\\n|(?<!\\)\\[lr](?![a-z]{3})|\n")
+_NOT_SYMBOLS = {
+    "a pushdown automaton's or a Turing machine's move": r".*(/ ?(push|pop)\(|\S ?(->|→) ?\S).*",
+    "a probability": r".+:\s*[01]?\.\d+(e-\d+)?",
+    "an input and an output, as in a Mealy machine": r".+\s/(\s.*)?",
+}
+# What may be one symbol or many: a list, a range, a class, or the rest of the alphabet.
+_SEVERAL = re.compile(r".+(,| \| ).+|\w ?(-|\.\.+|…) ?\w|\[.{2,}\]|Σ.*|else|other(wise)?")
+_TUPLE = re.compile(r"""[(\[{]['"\w][^,]*,.*['"\w][)\]}]""")
+_LITERALLY = f"If each label is one symbol, add the line gramnet_version={_VERSION}; to the graph"
+
+
+def dot_lines(tables: Tables) -> Iterator[str]:
+    """One transition a line. A probabilistic automaton's labels are rounded for the eye, and its
+    attributes `probability` and `stop` hold every digit.
+    """
+    texts = [*map(escaped, tables.alphabet)]
+    marks = [", unknown=true" * (symbol == tables.unknown) for symbol in tables.alphabet]
+
+    def edges(state: int) -> str:
+        arcs = zip(tables.transitions[state].tolist(), texts, marks, strict=True)
+        if tables.labels is not None:
+            return "".join([f's{state} -> s{to} [label="{x}"{mark}];\n' for to, x, mark in arcs])
+        return "".join(
+            f's{state} -> s{to} [label="{text} / {chance:.3g}", symbol="{text}", '
+            f'probability="{chance!r}", penwidth={0.4 + 5 * chance:.1f}{mark}];\n'
+            for (to, text, mark), chance in zip(arcs, tables.outputs[state].tolist(), strict=False)
+            if chance
+        )
+
+    states = range(len(tables.transitions))
+    if tables.labels is None:
+        nodes = map(_probabilistic_node, states, tables.outputs[:, -1].tolist())
+        version = _PROBABILISTIC_VERSION
+    elif tables.is_acceptor:
+        nodes, version = map(acceptor_node, states, tables.state_labels), _VERSION
+    else:
+        nodes, version = map(_moore_node, states, tables.state_labels), _MOORE_VERSION
+    return digraph_lines(nodes, [0], map(edges, states), version)
+
+
+def digraph_lines(
+    nodes: Iterable[str], starts: Iterable[int], edges: Iterable[str], version: str = _VERSION
+) -> Iterator[str]:
+    """A whole file around the lines of its nodes and edges. State 3 is the node `s3`."""
+    yield f"digraph automaton {{\ngramnet_version={version};\nrankdir=LR;\n"
+    yield from nodes
+    yield from edges
+    yield f'{_START} [label="", shape=none];\n'
+    yield from (f'{_START} -> s{start} [label=""];\n' for start in starts)
+    yield "}\n"
+
+
+def escaped(text: str) -> str:
+    """What to put between quotes, for Graphviz to draw exactly this text."""
+    return _UNSAFE.sub(lambda match: f"&#{ord(match[0])};", text).replace("\\", "\\\\")
+
+
+def acceptor_node(state: int, accepts: Label) -> str:
+    return f's{state} [label="s{state}", shape={"doublecircle" if accepts else "circle"}];\n'
+
+
+def _moore_node(state: int, label: Label) -> str:
+    """A record, as AALpy writes it. `output_type` tells the text "1" from the number."""
+    field = _UNSAFE_IN_A_RECORD.sub(lambda match: f"&#{ord(match[0])};", escaped(str(label)))
+    kind = type(label).__name__
+    return (
+        f's{state} [label="s{state}|{field}", shape=record, style=rounded, output_type={kind}];\n'
+    )
+
+
+def _probabilistic_node(state: int, stop: float) -> str:
+    return f's{state} [label="s{state}\\n{stop:.3g}", shape=circle, stop="{stop!r}"];\n'
+
+
+class _Node(NamedTuple):
+    """A node's name, and those of its attributes that bear on an automaton."""
+
+    name: str
+    label: str
+    shape: str
+    peripheries: str
+    output_type: str
+    stop: str
+
+
+class _Kind(NamedTuple):
+    """The attributes of an edge. Most edges of a large file share a few kinds."""
+
+    label: str
+    dir: str
+    style: str
+    unknown: str
+    symbol: str
+    probability: str
+
+
+def read_dot(text: str) -> Tables:
+    """A file with our `gramnet_version` has one symbol in each label; others are interpreted."""
+    version, nodes, kinds, edges = _parsed(text)
+    if version not in ("", _VERSION, _MOORE_VERSION, _PROBABILISTIC_VERSION):
+        raise InputError(
+            f"has format version {version}; this gramnet reads up to {_MOORE_VERSION}: upgrade it"
+        )
+    marker, start, edges = _start(nodes, kinds, _as_drawn(nodes, kinds, edges))
+    used, firsts = np.unique(edges[:, 2], return_index=True)
+    labels = {kind: kinds[kind].label for kind in used.tolist()}
+    for tail, head, kind in edges[firsts].tolist():
+        if not (labels[kind] if version else labels[kind].strip()):
+            raise InputError(
+                f"the edge {nodes[tail].name} -> {nodes[head].name} has no symbol for its label"
+            )
+    if version:
+        symbols = {kind: [_unescaped(kinds[kind].symbol or x)] for kind, x in labels.items()}
+    else:
+        symbols = _foreign_symbols(labels, text, may_be_aalpys=nodes[marker].name == _START)
+    unknown = next((own[0] for at, own in symbols.items() if kinds[at].unknown == "true"), None)
+
+    order = [start, *(node for node in range(len(nodes)) if node not in (marker, start))]
+    states, state = [nodes[node] for node in order], np.zeros(len(nodes), np.int32)
+    state[order] = np.arange(len(order))
+    alphabet = sorted({symbol for own in symbols.values() for symbol in own})
+    column = {symbol: at for at, symbol in enumerate(alphabet)}
+    columns = Sequences.of([map(column.__getitem__, symbols.get(k, ())) for k in range(len(kinds))])
+    check_size(len(states), len(alphabet))
+    tails, heads = edges[:, :2].repeat(columns.lengths[edges[:, 2]], axis=0).T
+    arcs = Arcs(
+        len(states),
+        alphabet,
+        state[tails],
+        columns[edges[:, 2]].values,
+        state[heads],
+        lambda arc: f"state {nodes[tails[arc]].name}",
+    )
+    if version == _PROBABILISTIC_VERSION:
+        chances = _probabilities(kind.probability or "0" for kind in kinds)[edges[:, 2]]
+        tables = arcs.probabilistic(chances, _probabilities(node.stop for node in states))
+    else:
+        tables = _labelled(arcs, states, is_ours=bool(version))
+    return tables._replace(unknown=unknown)
+
+
+def _parsed(text: str) -> tuple[str, list[_Node], list[_Kind], np.ndarray]:
+    """The graph's `gramnet_version`, its nodes, its kinds of edge, and its edges.
+
+    The edges are [edges, 3]: tail, head and kind. We walk the graph with pygraphviz's C functions,
+    as its classes fail on a node whose name is empty or starts with %.
+    """
+    if not (opening := _OPENING.match(text)):
+        raise InputError("not valid DOT: it holds no graph")
+    if not opening[3]:
+        raise InputError("holds an undirected graph: an automaton is a digraph")
+    # Graphviz ignores whatever follows a graph, and merges the parallel edges of a strict one. As
+    # a subgraph of our own, the file is read to its end and keeps every edge.
+    graph = _graphviz(f"{opening[1]}digraph {{ subgraph{text[opening.end() :]}\ngramnet_end=1 }}")
+    root, whole = graph.handle, cgraph.agfstsubg(graph.handle)
+    if not cgraph.agget(root, b"gramnet_end") or cgraph.agnnodes(root) > cgraph.agnnodes(whole):
+        raise InputError("not valid DOT: there is more after the brace that closes the graph")
+
+    def attributes(item: Any, names: Iterable[bytes]) -> tuple[bytes | None, ...]:
+        return tuple([cgraph.agget(item, name) for name in names])
+
+    def texts(values: Iterable[bytes | None]) -> list[str]:
+        return [(value or b"").decode(errors="replace") for value in values]
+
+    check_size(cgraph.agnnodes(root) - 1, 1)  # One node is the tail of the start arrow.
+    handles = [*_chain(cgraph.agfstnode(root), cgraph.agnxtnode, root)]
+    number = {int(handle): at for at, handle in enumerate(handles)}
+    of_nodes, of_edges = ([*map(str.encode, own)] for own in (_Node._fields[1:], _Kind._fields))
+    nodes = [_Node(*texts([cgraph.agnameof(x), *attributes(x, of_nodes)])) for x in handles]
+    edges, kinds = array("i"), dict[tuple[bytes | None, ...], int]()
+    for tail, handle in enumerate(handles):
+        for edge in _chain(cgraph.agfstout(root, handle), cgraph.agnxtout, root):
+            kind = kinds.setdefault(attributes(edge, of_edges), len(kinds))
+            edges.extend((tail, number[int(cgraph.aghead(edge))], kind))
+    triples = np.array(edges).reshape(-1, 3)
+    if opening[2] and len(np.unique(triples[:, :2], axis=0)) < len(np.unique(triples, axis=0)):
+        raise InputError(
+            "a strict graph keeps only one of the edges from a node to another: remove the word "
+            "strict"
+        )
+    (version,) = texts(attributes(whole, [b"gramnet_version"]))
+    return version.strip().lower(), nodes, [_Kind(*texts(kind)) for kind in kinds], triples
+
+
+def _graphviz(text: str) -> pygraphviz.AGraph:
+    """Graphviz prints its errors and warnings to standard error, so we take them from there."""
+    graph = None
+    with TemporaryFile() as printed:
+        standard_error = os.dup(2)
+        try:
+            os.dup2(printed.fileno(), 2)
+            graph = pygraphviz.AGraph().from_string(text)
+        except pygraphviz.DotError:
+            pass
+        finally:
+            os.dup2(standard_error, 2)
+            os.close(standard_error)
+        printed.seek(0)
+        complaint = re.search(r"(?:Error|Warning): (.*)", printed.read().decode(errors="replace"))
+    if complaint or graph is None:
+        cause = f": {complaint[1]:.200}" if complaint else ""
+        second = ". Keep one graph to a file" * bool(re.search("near '(strict|(di)?graph)'", cause))
+        raise InputError(f"not valid DOT{cause}{second}")
+    return graph
+
+
+def _chain(item: Any, following: Callable[[Any, Any], Any], root: Any) -> Iterator[Any]:
+    while item is not None:
+        yield item
+        item = following(root, item)
+
+
+def _as_drawn(nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray) -> np.ndarray:
+    """Turn round the edges with `dir=back`, and drop invisible ones, which only move nodes."""
+    hidden = np.array(["invis" in kind.style.lower() and not kind.label for kind in kinds], bool)
+    edges = edges[~hidden[edges[:, 2]]]
+    ways = np.array([kind.dir.lower() or "forward" for kind in kinds], object)[edges[:, 2]]
+    for tail, head, kind in edges[(ways != "forward") & (ways != "back")][:1]:
+        raise InputError(
+            f"the edge {nodes[tail].name} -> {nodes[head].name} has dir={kinds[kind].dir}: "
+            "give each transition an edge with one arrowhead"
+        )
+    return np.where((ways == "back")[:, None], edges[:, [1, 0, 2]], edges)
+
+
+def _start(
+    nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray
+) -> tuple[int, int, np.ndarray]:
+    """The node that is only the tail of the arrow into the start; the start; the other edges."""
+    arrows = []
+    for edge in np.flatnonzero(~np.isin(edges[:, 0], edges[:, 1])).tolist():
+        shape, label = nodes[edges[edge, 0]].shape, kinds[edges[edge, 2]].label.strip()
+        if not label or (label.lower() == "start" and shape.lower() in _MARKER_SHAPES):
+            arrows.append(edge)
+    if len(arrows) != 1:
+        raise InputError(
+            f"has {len(arrows)} start arrows. Mark one start state with an unlabelled edge from a "
+            f"node of its own, as in: {_START} -> s0"
+        )
+    marker, start, _ = edges[arrows[0]].tolist()
+    if (edges[:, 0] == marker).sum() > 1:
+        raise InputError(
+            f"{nodes[marker].name} has an unlabelled edge, as the tail of the start arrow does, "
+            "but other edges too: the automaton is not deterministic"
+        )
+    return marker, start, np.delete(edges, arrows[0], axis=0)
+
+
+def _unescaped(label: str) -> str:
+    def meaning(match: re.Match[str]) -> str:
+        if match[0] == "\\\\":
+            return "\\"
+        return chr(int(match[1])) if match[1] else html.unescape(match[0][:40])
+
+    return _ENTITY.sub(meaning, label)
+
+
+def _foreign_symbols(
+    labels: dict[int, str], text: str, may_be_aalpys: bool
+) -> dict[int, list[str]]:
+    """The symbols in each label that a person or another tool wrote."""
+    lines = {kind: _drawn_lines(label, text) for kind, label in labels.items()}
+    texts = dict.fromkeys(line for own in lines.values() for line in own)
+    for what, pattern in _NOT_SYMBOLS.items():
+        for line in (line for line in texts if re.fullmatch(pattern, _unescaped(line[:200]))):
+            raise InputError(f"the label {line!r} gives {what}, which isn't read. {_LITERALLY}")
+    if texts and all(re.search("./.", line) for line in texts):
+        raise InputError(
+            f"each label, such as {next(iter(texts))!r}, gives an input and an output, as in a "
+            f"Mealy machine, which isn't read. {_LITERALLY}"
+        )
+
+    def listed(line: str) -> list[str]:
+        # People list several symbols on an edge, but one of AALpy's symbols may hold a comma.
+        parts = [part.strip() for part in line.split(",")]
+        is_sure = all(part in texts for part in parts)
+        is_list = is_sure or (all(parts) and not may_be_aalpys and not _TUPLE.search(line[:200]))
+        return [*map(_unescaped, parts if is_list else [line])]
+
+    symbols = {kind: [x for line in own for x in listed(line)] for kind, own in lines.items()}
+    alphabet = dict.fromkeys(symbol for own in symbols.values() for symbol in own)
+    greek = sum(bool(re.fullmatch("[α-ω]", symbol)) for symbol in alphabet)
+    for symbol in alphabet:
+        if symbol.lower() in EPSILONS or (symbol == "λ" and greek == 1):
+            raise InputError(
+                f"{symbol} reads no symbol: it is an epsilon, so the automaton is not "
+                f"deterministic. {_LITERALLY}"
+            )
+        if _SEVERAL.fullmatch(symbol[:200]):
+            raise InputError(
+                f"the label {symbol!r} may be one symbol or stand for several. If several, give "
+                f"each its own edge, or its own line of the label. {_LITERALLY}"
+            )
+    return symbols
+
+
+def _drawn_lines(label: str, text: str) -> list[str]:
+    """A label's lines, with their entities still in them.
+
+    Graphviz doesn't say which labels are HTML, so we look for this one in the file's `text`.
+    """
+    if re.search(r"<[\w/]", label) and f"<{label}>" in text:
+        plain = _TYPEFACE.sub("", label).replace("\\", "\\\\")
+        lines = [" ".join(line.split()) for line in re.split(r"(?i)<br\b[^<>]*>", plain)]
+        if any("<" in line for line in lines):
+            raise InputError(f"the HTML label <{label:.60}> is more than text: make it plain")
+    else:
+        lines = _LINE_END.split(label)
+    return [line.strip() for line in lines if line.strip()] or [label.strip()]
+
+
+def _probabilities(texts: Iterable[str]) -> np.ndarray:
+    try:
+        return np.array([*map(float, texts)])
+    except ValueError as error:
+        raise InputError(f"each probability and stop must be a number: {error}") from error
+
+
+def _labelled(arcs: Arcs, states: list[_Node], is_ours: bool) -> Tables:
+    """An acceptor if any state has two rings, or else a Moore machine if any has an output."""
+    accepting = [*map(_accepts, states)]
+    outputs = [] if any(accepting) else [*map(_output, states)]
+    if all(output is None for output in outputs):
+        tables = arcs.acceptor(accepting)
+        if not is_ours and not any(accepting):
+            raise InputError(
+                "no state is marked as accepting, with shape=doublecircle or peripheries=2, or "
+                'has an output, with shape=record and label="state|output". Colours and other '
+                "marks aren't read. For the empty language, add a double circle that nothing "
+                "leads to"
+            )
+        return tables
+    if None in outputs:
+        name = states[outputs.index(None)].name
+        raise InputError(f"state {name} has no output, unlike others of this Moore machine")
+    table = arcs.table()
+    for row, column in np.argwhere(table[:-1] == len(states))[:1]:
+        raise InputError(
+            f"state {states[row].name} has no transition on {arcs.alphabet[column]!r}, "
+            "and a Moore machine has no label for a missing transition"
+        )
+    index = {label: at for at, label in enumerate(dict.fromkeys(outputs))}
+    are_verdicts = not is_ours and index.keys() <= set(VERDICTS)  # 1 accepts, and 0 rejects.
+    labels: tuple[Any, ...] = tuple(map(bool, index) if are_verdicts else index)
+    return Tables(tuple(arcs.alphabet), table, np.array([index[x] for x in outputs]), labels)
+
+
+def _accepts(node: _Node) -> bool:
+    if re.fullmatch("[0-9]{1,9}", node.peripheries):
+        return int(node.peripheries) > 1
+    return node.shape.lower().startswith(("double", "triple"))
+
+
+def _output(node: _Node) -> Label | None:
+    """A Moore machine's state is a record, `name|output`. As in AALpy, digits are a number."""
+    label = node.label.strip()
+    fields = (label[1:-1] if label[:1] + label[-1:] == "{}" else label).split("|")
+    if not node.shape.lower().endswith("record") or len(fields) == 1:
+        return None
+    if len(fields) > 2 or _TYPEFACE.search(label):
+        raise InputError(f'the record {label!r:.60} is not of the form "state|output"')
+    if node.output_type == "str":
+        return _unescaped(fields[1])
+    text = _unescaped(re.sub(r"\\([{}<> ])", r"\1", fields[1].strip()))
+    if text in ("True", "False"):
+        return text == "True"
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,999}", text) else text

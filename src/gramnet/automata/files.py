@@ -1,0 +1,165 @@
+"""Saving and loading an automaton's tables, in the format that a file's suffix names.
+
+Our own JSON and PAutomaC's model files are here; `dot.py` and `att.py` have the other formats.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gramnet.automata.att import att_lines, read_att, symbol_table_lines
+from gramnet.automata.dot import dot_lines, read_dot
+from gramnet.automata.tables import MAX_STATES, MAX_TRANSITIONS, VERDICTS, Arcs, Tables
+from gramnet.errors import InputError
+from gramnet.files import as_path, naming, read_text, replacing
+
+_SUFFIXES = (".json", ".dot", ".gv", ".att")
+_FORMAT, _PROBABILISTIC_FORMAT = "gramnet-automaton", "gramnet-probabilistic-automaton"
+# For each format of JSON, and each of its versions from 1 up: the keys that describe the states.
+_STATE_KEYS = {
+    _FORMAT: [["accepting"], ["outputs", "labels"]],
+    _PROBABILISTIC_FORMAT: [["probabilities"]],
+}
+_PAUTOMAC_SECTIONS = {"I": 1, "F": 1, "S": 2, "T": 3}  # with how many numbers an entry's key has
+_PAUTOMAC_ENTRY = re.compile(
+    r"\(([0-9]{1,9}(?:, ?[0-9]{1,9}){0,2})\)\s+([0-9]++\.?[0-9]*+(?:[eE]-[0-9]{1,3})?)"
+)
+
+
+def save_tables(tables: Tables, path: str | Path) -> None:
+    path = as_path(path)
+    suffix = _suffix(path)
+    if suffix == ".att":
+        if tables.labels is not None and not tables.is_acceptor:
+            raise InputError(f"{path}: AT&T text has no place for labels: save as .json or .dot")
+        write_lines(path.with_suffix(".syms"), symbol_table_lines(tables.alphabet))
+    write_lines(path, {".json": _json_lines, ".att": att_lines}.get(suffix, dot_lines)(tables))
+
+
+def load_tables(path: str | Path, probabilistic: bool) -> Tables:
+    """The tables as they are stored. The automaton that is made of them checks them."""
+    path = as_path(path)
+    text = read_text(path)
+    is_pautomac = re.match(r"\s*I: *\(state\)", text)  # These files are named .txt.
+    suffix = "" if is_pautomac else _suffix(path)
+    with naming(path):
+        if is_pautomac:
+            tables = _read_pautomac(text)
+        elif suffix == ".att":
+            tables = read_att(text, path, probabilistic)
+        else:
+            tables = _read_json(text) if suffix == ".json" else read_dot(text)
+        if probabilistic and tables.labels is not None:
+            raise InputError("holds no probabilities: Automaton.load opens it")
+        if not probabilistic and tables.labels is None:
+            raise InputError("holds probabilities: ProbabilisticAutomaton.load opens it")
+    return tables
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> None:
+    """Write atomically, without holding a large automaton's whole text in memory."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(lines)
+
+
+def _suffix(path: Path) -> str:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"{path}: an automaton's file name ends in {', '.join(_SUFFIXES)}")
+    return path.suffix.lower()
+
+
+def _json_lines(tables: Tables) -> Iterator[str]:
+    """A state a line."""
+    head = {"format": _FORMAT, "version": 1, "alphabet": tables.alphabet, "unknown": tables.unknown}
+    by_state = {"transitions": tables.transitions}
+    if tables.labels is None:
+        head["format"], by_state["probabilities"] = _PROBABILISTIC_FORMAT, tables.outputs
+    elif tables.is_acceptor:
+        head["accepting"] = tables.state_labels
+    else:
+        head |= {"version": 2, "labels": tables.labels, "outputs": tables.outputs.tolist()}
+    yield "{\n" + ",\n".join(f'"{key}": {json.dumps(value)}' for key, value in head.items())
+    for key, table in by_state.items():
+        yield f',\n"{key}": ['
+        for state, row in enumerate(table):
+            yield (",\n" if state else "\n") + json.dumps(row.tolist(), separators=(",", ":"))
+        yield "\n]"
+    yield "\n}\n"
+
+
+def _read_json(text: str) -> Tables:
+    # Parsing takes many times the file's size, so first count the rows, and what they hold.
+    if text.count("[") > 20 * MAX_STATES or text.count(",") > 1.1 * MAX_TRANSITIONS:
+        raise InputError(
+            f"past the limit of {MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"
+        )
+    try:
+        stored = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InputError(f"line {error.lineno}: damaged JSON: {error.msg}") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError("damaged JSON: it nests too deep, or a number is too long") from error
+    if not isinstance(stored, dict) or stored.get("format") not in [*_STATE_KEYS]:
+        raise InputError(f'not a deterministic automaton: its "format" is not "{_FORMAT}"')
+    version, versions = stored.get("version"), _STATE_KEYS[stored["format"]]
+    if not isinstance(version, int) or version < 1:
+        raise InputError('damaged: "version" must be a number from 1 up')
+    if version > len(versions):
+        raise InputError(
+            f"has format version {version}; this gramnet reads up to {len(versions)}: upgrade it"
+        )
+    keys = versions[version - 1]
+    for key in ("alphabet", "transitions", *keys):
+        if not isinstance(stored.get(key), list):
+            raise InputError(f'damaged: "{key}" must be a list')
+
+    outputs: Any = stored[keys[0]]
+    labels = None
+    if "accepting" in keys:
+        if not all(isinstance(accepts, bool) for accepts in outputs):
+            raise InputError('damaged: "accepting" must hold booleans')
+        labels = VERDICTS
+    elif "labels" in keys:
+        labels = tuple(stored["labels"])
+        if not all(type(output) is int and 0 <= output < len(labels) for output in outputs):
+            raise InputError('damaged: "outputs" must hold indices into "labels"')
+    return Tables(stored["alphabet"], stored["transitions"], outputs, labels, stored.get("unknown"))
+
+
+def _read_pautomac(text: str) -> Tables:
+    """A target of the PAutomaC competition, if it is deterministic.
+
+    Its four sections give the probabilities of starting in a state (I), of stopping there (F), of
+    each symbol if it doesn't stop (S), and of the next state after that symbol (T).
+    """
+    sections: dict[str, dict[tuple[int, ...], float]] = {name: {} for name in _PAUTOMAC_SECTIONS}
+    name = "I"
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        entry = _PAUTOMAC_ENTRY.fullmatch(line)
+        if re.fullmatch(r"[IFST]: *\([a-z, ]+\)", line):
+            name = line[0]
+        elif entry and entry[1].count(",") + 1 == _PAUTOMAC_SECTIONS[name] and float(entry[2]) <= 1:
+            sections[name][tuple(map(int, entry[1].split(",")))] = float(entry[2])
+        elif line:
+            raise InputError(f"line {number}: expected an entry of {name}, with a probability")
+    initial, final, emitted, moved = sections.values()
+    starts = [state for (state,), chance in initial.items() if chance]
+    steps = [key for key, chance in moved.items() if chance and emitted.get(key[:2])]
+    if len(starts) != 1 or len({key[:2] for key in steps}) < len(steps):
+        raise InputError(
+            "this PAutomaC model is not deterministic: it is a hidden Markov model or a PFA, with "
+            "several starts or several next states for one symbol. Only a DPFA can be loaded"
+        )
+    names = sorted({*(key[0] for key in (*final, *emitted)), *(key[2] for key in steps)})
+    index = {state: at for at, state in enumerate(dict.fromkeys(starts + names))}
+    symbols = {symbol: at for at, symbol in enumerate(sorted({key[1] for key in emitted}))}
+    triples = np.array([(index[a], symbols[x], index[b]) for a, x, b in steps], int).reshape(-1, 3)
+    sources, columns, targets = triples.T
+    stops = np.array([final.get((state,), 0.0) for state in index])
+    chances = np.array([emitted[key[:2]] * moved[key] for key in steps]) * (1 - stops[sources])
+    arcs = Arcs(len(index), [*map(str, symbols)], sources, columns, targets, str)
+    return arcs.probabilistic(chances, stops)

@@ -1,0 +1,117 @@
+"""An automaton as plain tables, which is all that the file formats know of one."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gramnet.errors import InputError
+
+MAX_STATES = 100_000
+MAX_TRANSITIONS = 50_000_000
+# How other tools write a transition that reads no symbol, in lower case.
+EPSILONS = frozenset({"ε", "ϵ", "𝜀", "𝜖", "eps", "epsilon", "<eps>", "<epsilon>", "\\epsilon"})
+_ROUNDING = 1e-3  # How far from 1 the probabilities in a text file may sum.
+_MOST_SUMMING_STEPS = 10_000
+
+Label = str | int | bool
+VERDICTS: tuple[Label, ...] = (False, True)
+
+
+class Tables(NamedTuple):
+    """A deterministic machine that starts in state 0. Without `labels`, it is probabilistic."""
+
+    alphabet: tuple[str, ...]
+    transitions: np.ndarray  # [states, symbols]
+    # [states] indices into `labels`; or [states, symbols + 1] probabilities, the last of stopping
+    outputs: np.ndarray
+    labels: tuple[Label, ...] | None = None
+    unknown: str | None = None
+
+    @property
+    def is_acceptor(self) -> bool:
+        return self.labels is not None and all(isinstance(label, bool) for label in self.labels)
+
+    @property
+    def state_labels(self) -> list[Label]:
+        assert self.labels is not None
+        return [self.labels[output] for output in self.outputs.tolist()]
+
+
+class Arcs(NamedTuple):
+    """Transitions as text formats list them: in any order, and some may be missing."""
+
+    states: int
+    alphabet: Sequence[str]
+    sources: np.ndarray  # [arcs]
+    columns: np.ndarray  # [arcs]: indices into `alphabet`
+    targets: np.ndarray  # [arcs]
+    name_source: Callable[[int], str]  # for a message: the state that this arc leaves
+
+    def table(self) -> np.ndarray:
+        """[states, symbols], and one more row, for a sink, if any transition is missing."""
+        states, alphabet, sources, columns, targets, name_source = self
+        if not alphabet:
+            raise InputError("holds no transitions")
+        check_size(states, len(alphabet))
+        table = np.full((states + 1, len(alphabet)), states, np.int32)
+        table[sources, columns] = targets
+        for overwritten in np.flatnonzero(table[sources, columns] != targets)[:1]:
+            column = columns[overwritten]
+            alike = np.flatnonzero((sources == sources[overwritten]) & (columns == column))
+            second = alike[targets[alike] != targets[alike[0]]][0]
+            raise InputError(
+                f"{name_source(second)} has two transitions on {alphabet[column]!r}, "
+                "so the automaton is not deterministic"
+            )
+        return table if (table[:states] == states).any() else table[:states]
+
+    def acceptor(self, accepting: Sequence[bool] | np.ndarray) -> Tables:
+        table = self.table()
+        verdicts = np.append(accepting, False)[: len(table)]
+        return Tables(tuple(self.alphabet), table, verdicts, VERDICTS)
+
+    def probabilistic(self, weights: np.ndarray, stops: np.ndarray) -> Tables:
+        """A string's probability is the product of its arcs' `weights` and its last state's stop.
+
+        A missing transition becomes a loop with a probability of 0.
+        """
+        table = self.table()[: self.states]
+        table = np.where(table == self.states, np.arange(self.states)[:, None], table)
+        rows = np.zeros((self.states, len(self.alphabet) + 1))
+        np.add.at(rows, (self.sources, self.columns), weights)
+        rows[:, -1] = stops
+        if (abs(rows.sum(1) - 1) > _ROUNDING).any():
+            rows = _pushed(table, rows)
+        # Rows that are right to the last digit stay as they are.
+        sums = rows.sum(1, keepdims=True)
+        return Tables(tuple(self.alphabet), table, rows / np.where(abs(sums - 1) < 1e-14, 1, sums))
+
+
+def _pushed(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Move weights along the paths until each row sums to 1. Each string keeps its weight.
+
+    Tools that minimise an automaton leave its weights elsewhere on the paths (Mohri 2009).
+    """
+    ahead = np.zeros(len(rows))  # For each state, the weight of all the ways from it to a stop.
+    with np.errstate(all="ignore"):
+        for _ in range(_MOST_SUMMING_STEPS):
+            pushed = rows * np.column_stack([ahead[table], np.ones(len(rows))])
+            before, ahead = ahead, pushed.sum(1)
+            if not ahead[0] <= 1 + _ROUNDING or np.allclose(before, ahead, rtol=1e-12, atol=0):
+                break
+        if not abs(ahead[0] - 1) <= _ROUNDING:
+            total = f"{ahead[0]:.4g}" if ahead[0] < 1 else "more than 1"
+            raise InputError(f"the probabilities of all its strings sum to {total}, not to 1")
+    is_usable = np.isfinite(ahead) & (ahead > 0)  # No string passes through any other state.
+    pushed[~is_usable] = np.arange(rows.shape[1]) == table.shape[1]
+    return pushed
+
+
+def check_size(states: int, symbols: int) -> None:
+    if states > MAX_STATES or states * symbols > MAX_TRANSITIONS:
+        size = f"{states:,} states" + f" and {symbols:,} symbols" * (states <= MAX_STATES)
+        raise InputError(
+            f"an automaton of {size} is past the limit of "
+            f"{MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"
+        )
