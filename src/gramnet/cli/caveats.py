@@ -1,1 +1,2 @@
 # MOVED
+from gramnet.cli.arguments import printing_caveat as telling  # noqa: F401
