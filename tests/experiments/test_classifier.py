@@ -17,7 +17,7 @@ from tensorboard.plugins.hparams import metadata
 
 import gramnet
 from gramnet.cli import main
-from gramnet.tasks.classifier.label_metrics import label_metrics
+from gramnet.tasks.classifier.labelled import label_metrics
 
 QUICK = ("training.epochs=20", "extract.enabled=false")
 FEW_STRINGS = ("data.strings=600", "data.max_length=12", "data.test_strings=100")

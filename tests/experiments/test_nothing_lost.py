@@ -17,7 +17,7 @@ import gramnet
 from gramnet.cli import main
 from gramnet.run.folder import RunFolder
 from gramnet.run.training.checkpoint_files import read_checkpoint, write_checkpoint
-from gramnet.run.training.supervisor import Supervisor
+from gramnet.run.training.loop import Supervisor
 
 pytestmark = pytest.mark.usefixtures("hasty")
 

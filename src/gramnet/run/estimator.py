@@ -229,8 +229,8 @@ class Estimator(BaseEstimator):
     # Training
 
     def _fit(self, data: Data) -> Self:
-        from gramnet.run.training.checkpoints import best_of
-        from gramnet.run.training.fitting import fit_module
+        from gramnet.run.training.checkpoint_files import best_of
+        from gramnet.run.training.loop import fit_module
 
         settings = data.settings
         for message in settings.without_effect:
@@ -303,7 +303,7 @@ class Estimator(BaseEstimator):
 
     @property
     def _record(self) -> Any:
-        from gramnet.run.training.supervisor import Record
+        from gramnet.run.training.checkpoint_files import Record
 
         check_is_fitted(self)
         return Record.of(self._last)

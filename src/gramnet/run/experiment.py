@@ -15,7 +15,7 @@ from gramnet.run.folder import RunFolder
 from gramnet.run.results import writing_board
 from gramnet.run.settings import COLUMN_KEYS
 from gramnet.run.terminal import print_summary
-from gramnet.run.training.checkpoints import Checkpoints
+from gramnet.run.training.loop import Checkpoints
 from gramnet.sections import checked, dotted
 
 _OF_THE_TEST_FILE = ("group_column", "item_column")

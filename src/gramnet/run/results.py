@@ -19,7 +19,7 @@ from torch.utils.tensorboard.summary import hparams
 from gramnet.files import replacing, write_text
 from gramnet.percentages import percent
 from gramnet.run.report.board import log_pictures
-from gramnet.run.report.metrics import GROUP_SIZES
+from gramnet.run.report.page import GROUP_SIZES
 from gramnet.run.settings import RunSettings
 from gramnet.sections import dotted
 

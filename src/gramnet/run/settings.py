@@ -7,8 +7,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from gramnet.errors import InputError
 from gramnet.parts import TARGET, Part, one_of
-from gramnet.run.training.recipe import Recipe
-from gramnet.run.training.trainer_options import TrainerOptions
+from gramnet.run.training.recipe import Recipe, TrainerOptions
 from gramnet.sections import Positive, Section, Text
 
 SMALL_UNITS = 128

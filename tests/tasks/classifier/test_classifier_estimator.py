@@ -194,7 +194,7 @@ def test_it_leaves_the_callers_process_alone(tmp_path, monkeypatch, capfd):
 
 class Interrupting(Callback):
     def on_train_epoch_start(self, trainer, module):
-        if module.progress.epoch:
+        if module.progress.epoch >= module.round_epochs:
             raise KeyboardInterrupt
 
 

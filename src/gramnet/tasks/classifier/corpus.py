@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.errors import InputError
 from gramnet.grammar.rules import Grammar
 from gramnet.tasks.classifier.settings import DataSettings

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.errors import InputError
-from gramnet.nn.frozen_model import full_name
+from gramnet.nn.pretrained import full_name
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.tasks.classifier.corpus import Corpus, load_corpus, lone_label, read_file

@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from sklearn.base import ClassifierMixin
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.errors import InputError
-from gramnet.nn.batch import Batch
 from gramnet.nn.network import Network
-from gramnet.nn.recurrence import has_drive
+from gramnet.nn.recurrence import Batch, has_drive
 from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.corpus import with_validation
@@ -288,8 +287,7 @@ class Classifier(ClassifierMixin, Estimator):
         return Network(settings.model, encoder.features, isinstance(encoder, SymbolEncoder))
 
     def _module(self, data: ClassifierData, callbacks: list[Any]) -> Any:
-        from gramnet.run.training.checkpoints import Checkpoints
-        from gramnet.run.training.fitting import watches_single_updates
+        from gramnet.run.training.loop import watches_single_updates
         from gramnet.tasks.classifier.module import ClassifierModule
 
         settings = data.settings
@@ -308,7 +306,6 @@ class Classifier(ClassifierMixin, Estimator):
             data.labelled(data.validation) if data.validation.labels else None,
             seed=settings.seed,
             fused=fused,
-            watching=not all(isinstance(callback, Checkpoints) for callback in callbacks),
         )
         if settings.training.noise and not has_drive(module.network.cell):
             warnings.warn(

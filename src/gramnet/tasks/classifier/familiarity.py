@@ -18,8 +18,8 @@ from pydantic import TypeAdapter
 
 from gramnet.files import write_text
 from gramnet.gas.gas import GrowingNeuralGas
-from gramnet.nn.batch import Batch
 from gramnet.nn.network import Network
+from gramnet.nn.recurrence import Batch
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded, Encoder, automatons_encoder
 from gramnet.text.english.fine_tags import without_kind

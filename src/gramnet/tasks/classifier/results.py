@@ -8,7 +8,7 @@ import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.nn.network import Network, score
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import (
@@ -20,8 +20,7 @@ from gramnet.run.results import (
     write_table,
 )
 from gramnet.run.terminal import Summary, cells, detail_rows
-from gramnet.run.training.supervisor import Record
-from gramnet.tasks.classifier.bptt import squared_error
+from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.encoded import (
     DiscreteEncoder,
@@ -29,9 +28,10 @@ from gramnet.tasks.classifier.encoded import (
     network_scores,
     sentence_scores,
 )
+from gramnet.tasks.classifier.equations import squared_error
 from gramnet.tasks.classifier.extraction import Extracted, assess
 from gramnet.tasks.classifier.familiarity import Familiarity
-from gramnet.tasks.classifier.label_metrics import balanced_accuracy, label_metrics
+from gramnet.tasks.classifier.labelled import balanced_accuracy, label_metrics
 from gramnet.tasks.classifier.paper import papers_automaton, published
 from gramnet.tasks.classifier.report import ClassifierReport, write_classifier_report
 from gramnet.tasks.classifier.settings import ClassifierSettings

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import torch
 
 from gramnet.automata.description import Description
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.tasks.classifier.encoded import (

@@ -1,6 +1,5 @@
 """A language model's sentences: their split, their alphabet, and how a run's folder stores them."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -9,6 +8,7 @@ from itertools import chain
 import numpy as np
 from pydantic import TypeAdapter
 
+from gramnet.automata.probabilistic import UNKNOWN_SURPRISAL
 from gramnet.errors import InputError
 from gramnet.plurals import counted
 from gramnet.run.folder import RunFolder
@@ -24,9 +24,6 @@ from gramnet.text.symbols import STOPPED, STOPS, Encoding, SymbolEncoder, refuse
 
 _BUILT_IN_SENTENCES = 5000
 UNKNOWN = "<unk>"
-# An unknown word is one of ten million that share the probability of <unk>. That is the bound on
-# the dictionary in IRSTLM (Federico, Bertoldi and Cettolo 2008).
-UNKNOWN_SURPRISAL = math.log(10**7)
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.forecasts import NetworkPredictor
 from gramnet.extraction.probabilistic import ProbabilisticExtraction, ProbabilisticSearch
-from gramnet.nn.batch import Batch
-from gramnet.nn.language_network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.nn.recurrence import Batch
 from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
 from gramnet.sequences import Sequences

@@ -9,7 +9,7 @@ from nltk.lm import AbsoluteDiscountingInterpolated
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
-from gramnet.nn.language_network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import (
     NO_TEST_SET,
@@ -21,7 +21,7 @@ from gramnet.run.results import (
     write_table,
 )
 from gramnet.run.terminal import Summary, cells, detail_rows
-from gramnet.run.training.supervisor import Record
+from gramnet.run.training.checkpoint_files import Record
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.data import LanguageData, word_surprisals
 from gramnet.tasks.language_model.report import LanguageReport, write_language_report

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from gramnet.nn.language_network import LanguageArchitecture
+from gramnet.nn.network import LanguageArchitecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
 from gramnet.tasks.language_model.module import LanguageRecipe
 

@@ -8,7 +8,7 @@ from gramnet.parser.request import Request
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import NO_TEST_SET, Results, interval_metrics, write_table
 from gramnet.run.terminal import Summary, cells, detail_rows
-from gramnet.run.training.supervisor import Record
+from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.treebank.bracketing import (
     SHORT,
     Bracketing,
