@@ -19,9 +19,9 @@ from gramnet import Parse, Parser, Sampling, compile_grammar
 from gramnet.chart.rules import Rules
 from gramnet.chart.tree_distribution import TreeDistribution
 from gramnet.files import read_text
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.parser.boltzmann.spins import SpinNetwork
+from gramnet.parser.single_units.spins import SpinNetwork
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 
 from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds

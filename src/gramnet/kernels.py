@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,9 +34,26 @@ class _DisposableCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+class _InterruptibleKernel(CPUDispatcher):
+    """Numba runs Python code to return an array. If Ctrl-C was pressed while the kernel ran, it is
+    raised there, and Numba wraps it in a SystemError. This raises what the signal's handler did.
+    """
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **keywords)
+        except SystemError as error:
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__:
+                cause = cause.__cause__
+            raise cause from None
+
+
 def kernel(function: Function) -> Function:
     """Compile with Numba on first use, and keep the machine code between runs."""
     compiled = numba.njit(**_OPTIONS)(function)
+    if isinstance(compiled, CPUDispatcher):  # NUMBA_DISABLE_JIT gives the function back.
+        compiled.__class__ = _InterruptibleKernel
     with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
         compiled._cache = _DisposableCache(function)  # What `cache=True` does with Numba's class.
     return cast(Function, compiled)

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 from gramnet.chart import kernel as chart_kernel
-from gramnet.chart.k_best import best_first
 from gramnet.chart.rules import NONE, Node, Rules
 from gramnet.chart.tree_distribution import TreeDistribution
 
@@ -92,7 +91,7 @@ def test_everything_equals_an_enumeration(seed, lengths, dense):
             assert by_tree[tuple(argmax[row])] == pytest.approx(ranked[0])
             assert chart.score(chart.argmax)[row].item() == pytest.approx(ranked[0])
         else:
-            assert argmax[row] == []
+            assert argmax[row] == ()
 
         arrays = [x.detach().numpy() for x in (weights, words[row, :length], thresholds[row])]
         cells = chart_kernel.inside(rules, *arrays, total=True)
@@ -102,7 +101,7 @@ def test_everything_equals_an_enumeration(seed, lengths, dense):
             shares = expected[2][row, start, end].tolist()
             assert flows[end - start, start, :SCORED] == pytest.approx(shares, abs=1e-9)
         bests = chart_kernel.inside(rules, *arrays, total=False)
-        found = islice(best_first(rules, *arrays[:2], bests), 30)
+        found = islice(chart_kernel.best_first(rules, *arrays[:2], bests), 30)
         assert [by_tree[tuple(tree)] for tree in found] == pytest.approx(ranked)
 
 
@@ -148,3 +147,22 @@ def test_a_hundred_rare_words_do_not_underflow_in_float32(dense):
     assert log_partition.item() == pytest.approx(log_catalan - 3000, rel=1e-5)
     log_partition.backward()
     torch.testing.assert_close(words.grad, torch.ones_like(words), atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("dense", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_autocast_changes_nothing(dense, dtype):
+    rules, *scores = random_case(0, [4, 4])
+    scores = [values.detach().to(dtype).requires_grad_() for values in scores]
+
+    def answers(scores):
+        chart = TreeDistribution(rules, *scores, dense=dense)
+        gradients = torch.autograd.grad(chart.log_partition.sum(), scores)
+        return chart.log_partition, chart.marginals, chart.score(chart.argmax), *gradients
+
+    with torch.autocast("cpu"):
+        found = answers(scores)
+    expected = answers([values.float() for values in scores])
+    assert expected[0].isfinite().any()
+    torch.testing.assert_close(found[:3], expected[:3])
+    torch.testing.assert_close(found[3:], [gradient.to(dtype) for gradient in expected[3:]])

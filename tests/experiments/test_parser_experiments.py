@@ -6,7 +6,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gramnet.chart.tensor_chart import Chart
-from gramnet.parser.sampling.gibbs import Gibbs
+from gramnet.parser.single_units.gibbs import Gibbs
 
 
 def test_selman1985_logs_energy_against_temperature(train, tmp_path):

@@ -5,13 +5,13 @@ import math
 import pytest
 
 from gramnet import InputError
-from gramnet.grammar.binary import binarise
+from gramnet.grammar.binary import binary_form
 from gramnet.grammar.reading import grammar_from_text
 
 
 def weights(text):
-    grammar = binarise(grammar_from_text(text))
-    return {grammar.names[s]: math.exp(empty.total) for s, empty in grammar.empties.items()}
+    grammar = binary_form(grammar_from_text(text))
+    return {name: math.exp(empty.total) for name, empty in grammar.empties.items()}
 
 
 @pytest.mark.parametrize(

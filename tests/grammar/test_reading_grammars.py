@@ -5,7 +5,7 @@ import nltk
 import pytest
 
 from gramnet.errors import InputError
-from gramnet.grammar import reading, tokens
+from gramnet.grammar import reading
 from gramnet.grammar.reading import grammar_from_nltk, grammar_from_text, read_grammar
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -107,7 +107,7 @@ def test_too_many_rules_are_refused(monkeypatch):
 
 
 def test_endless_rules_are_refused(monkeypatch):
-    monkeypatch.setattr(tokens, "MAX_TOKENS", 6)
+    monkeypatch.setattr(reading, "MAX_TOKENS", 6)
     assert len(grammar_from_text("S -> A\nA -> 'a'").rules) == 2
     with pytest.raises(InputError, match=r"line 2: past the limit of 6"):
         grammar_from_text("S -> A\nA -> 'a' 'b'")

@@ -7,8 +7,10 @@ import pytest
 
 from gramnet import InputError, Sampling, compile_grammar
 from gramnet.chart import kernel as chart_kernel
-from gramnet.grammar import cycles
-from gramnet.parser.boltzmann import network, spins
+from gramnet.grammar import productions
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.reading import grammar_from_text
+from gramnet.parser.single_units import network, spins
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 
 INPUTS = Path(__file__).parents[1] / "inputs"
@@ -63,7 +65,8 @@ def test_units(monkeypatch):
     def parse():
         return compile_grammar(GRAMMAR_6, sampling=Sampling("tempering")).parse(SENTENCE)
 
-    units = compile_grammar(GRAMMAR_6)._compiled.networks.problem(SENTENCE.split()).network.size
+    binary = binary_form(grammar_from_text(GRAMMAR_6))
+    units = network.ParsingNetwork(binary, binary.derivable_spans(5)).size
     monkeypatch.setattr(network, "MAX_UNITS", units)
     assert parse().tree
     monkeypatch.setattr(network, "MAX_UNITS", units - 1)
@@ -83,7 +86,7 @@ def test_chart_entries(monkeypatch):
 def test_symbols_on_a_cycle(monkeypatch):
     with pytest.raises(InputError, match="201 symbols; the limit is 200"):
         compile_grammar(ring(201))
-    monkeypatch.setattr(cycles, "MAX_CYCLE_SYMBOLS", 30)
+    monkeypatch.setattr(productions, "MAX_CYCLE_SYMBOLS", 30)
     assert compile_grammar(ring(30)).parse("w29").energy == pytest.approx(30 * math.log(2))
 
 

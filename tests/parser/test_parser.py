@@ -4,6 +4,7 @@ import runpy
 from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 from xml.etree import ElementTree
 
 import nltk
@@ -12,11 +13,9 @@ import pytest
 
 from gramnet import InputError, Sampling, compile_grammar
 from gramnet.files import read_text
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
-from gramnet.parser import by_single_units
-from gramnet.parser.boltzmann import network
-from gramnet.parser.sampling import search
+from gramnet.parser.single_units import network
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
@@ -53,10 +52,8 @@ def test_grammar_6_parses_without_pruning(length, method):
         assert parse.energy == 0
 
 
-@pytest.mark.parametrize(("side", "step"), [("right", 1), ("left", -1)])
-def test_a_pull_grows_a_deep_one_sided_tree(monkeypatch, side, step):
-    assert side in search._SIDES
-    monkeypatch.setattr(search, "_SIDES", (side,))
+@pytest.mark.parametrize("step", [1, -1], ids=["right", "left"])
+def test_a_pull_grows_a_deep_one_sided_tree(step):
     rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
     lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::step]) for a, b in rules]
     machine = compile_grammar("\n".join(lines), sampling=Sampling("tempering", 40_000))
@@ -226,6 +223,7 @@ def test_a_cycle_that_reweighs_a_plain_grammar_is_a_warning(cycle):
         (lambda: compile_grammar(GRAMMAR_6).parse(["noun", 1]), "words as text"),
         (lambda: compile_grammar(GRAMMAR_6).parse({"noun", "verb"}), "words as text"),
         (lambda: compile_grammar(GRAMMAR_6).parse("verb", seed=0.5), "whole number"),
+        (lambda: compile_grammar(GRAMMAR_6).parse("verb", seed=True), "whole number"),
         (lambda: compile_grammar(GRAMMAR_6).fragments(None), "not None"),
         (lambda: list(compile_grammar(GRAMMAR_6).parse_all(None)), "expected a list"),
         (lambda: list(compile_grammar(GRAMMAR_6).parse_all(["verb", b"verb"])), "words as text"),
@@ -252,11 +250,6 @@ def test_a_reason_says_what_would_help():
     assert "the best tree met" in many.parse("a " * 6).reason
 
 
-def test_without_pruning_no_chart_guides_the_single_units(monkeypatch):
-    monkeypatch.delattr(by_single_units, "word_chart")
-    assert compile_grammar(GRAMMAR_6, sampling=TEMPERING).parse(TWO_PHRASES).tree
-
-
 @pytest.mark.parametrize(
     ("method", "prune", "status"),
     [
@@ -273,7 +266,6 @@ def test_a_non_sentence_gets_fragments_and_no_tree(method, prune, status):
     fragments, faults = machine.fragments(sentence)
     assert [(start, end) for start, end, _ in fragments] == [(0, 4), (4, 5)]
     assert parse.fragments == fragments * parse.exact
-    assert machine._diagnosis(parse) == (fragments, faults)
     assert faults == (
         "nothing expands S[0:5]",
         "nothing uses S[0:4]",
@@ -293,16 +285,12 @@ def test_sentences_that_need_no_sampling():
 
 
 def test_a_length_is_compiled_once_and_a_seed_fixes_the_result(monkeypatch):
-    built = []
-    monkeypatch.setattr(
-        by_single_units,
-        "build_network",
-        lambda *args: built.append(1) or network.build_network(*args),
-    )
+    built = mock.Mock(wraps=network.ParsingNetwork)
+    monkeypatch.setattr(network, "ParsingNetwork", built)
     machine = compile_grammar("S -> S S | 'a' | 'b'", sampling=TEMPERING)
     trees = [machine.parse("a b " * 4, seed=s).tree for s in (0, 1, 0)]
     assert trees[0] == trees[2] != trees[1]
-    assert machine.parse("b " * 8).tree and len(built) == 1
+    assert machine.parse("b " * 8).tree and built.call_count == 1
 
 
 def test_the_start_symbol_is_named_where_it_may_be_the_cause():

@@ -6,11 +6,17 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
-from gramnet.parser.boltzmann.machine import FREE, Machine
-from gramnet.parser.boltzmann.spins import spin_form
-from gramnet.parser.sampling.gibbs import Gibbs
-from gramnet.parser.sampling.schedules import Annealing, Ladder, anneal, temper
-from gramnet.parser.sampling.single_units import all_off, make_sampler
+from gramnet.parser.single_units.gibbs import Gibbs
+from gramnet.parser.single_units.machine import FREE, BoltzmannMachine
+from gramnet.parser.single_units.schedules import (
+    Annealing,
+    Ladder,
+    all_off,
+    anneal,
+    make_sampler,
+    temper,
+)
+from gramnet.parser.single_units.spins import spin_form
 
 DEVICES = [None, "cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 STATES = np.array(list(product((0, 1), repeat=6)))
@@ -23,7 +29,7 @@ def small_machines():
     constraints = np.array([[0, 1, 0], [0, 1, 2], [0, 2, 0], [1, 2, 0], [2, 0, 0], [0, 0, 0]])
     signs = np.array([[1, -1, 0], [1, 1, -1], [1, -1, 0], [1, 1, 0], [1, 0, 0], [0, 0, 0]])
     arrays = (np.int32(values) for values in (constraints, signs, [-1, 0, 0]))
-    plain = Machine(*arrays, rng.normal(size=6), constant=0.7)
+    plain = BoltzmannMachine(*arrays, rng.normal(size=6), constant=0.7)
     pairs = np.array([[0, 4], [5, 1], [2, 3], [5, 1]])
     return [plain, replace(plain, pairs=pairs, couplings=np.array([-1.5, 1.0, -1.0, 0.5]))]
 
@@ -98,7 +104,7 @@ def test_replicas_start_from_the_given_states(device):
 
 def test_the_kernel_flips_a_quiet_unit_at_its_true_rate():
     unused, bias = np.zeros((2, 3), np.int32), np.array([4.0, -4.0])
-    machine = Machine(unused, unused, np.zeros(1, np.int32), bias)
+    machine = BoltzmannMachine(unused, unused, np.zeros(1, np.int32), bias)
     sampler = make_sampler([machine], all_off([machine], 1), np.random.default_rng(0), None)
     (record,) = sampler.advance(np.zeros((1, 1)), np.ones((1, 1)), 500_000)
     assert record.mean[0] == pytest.approx(1 / (1 + np.exp(bias)), abs=0.001)

@@ -1,1 +1,5 @@
-"""The chart over a semiring: as tensor ops for any device, and as a CPU kernel."""
+"""One chart over a semiring, which knows numbered rules and nothing of a grammar's text.
+
+`exact.solve` is the way in. `kernel` is the chart of one sentence, compiled for the CPU;
+`tree_distribution` is the same chart as tensor ops, for a batch on any device.
+"""

@@ -3,9 +3,13 @@
 It computes what `tensor_chart` does, and skips the symbols that the words can't support.
 """
 
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 
-from gramnet.chart.rules import NONE, Rules
+from gramnet.chart.rules import NONE, Derivation, Node, Rules
 from gramnet.errors import InputError
 from gramnet.kernels import kernel
 
@@ -15,6 +19,7 @@ _NO_THRESHOLDS = np.zeros((0, 0, 0))
 
 
 def check_size(length: int, symbols: int) -> None:
+    """Refuse a chart that would take too much memory."""
     if length**2 * symbols > MAX_CHART_ENTRIES:
         raise InputError(
             f"a chart of {symbols:,} symbols over {length} words "
@@ -53,6 +58,54 @@ def outside(
     grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
     _outside(cells, flows, _as_array(thresholds), *grammar)
     return flows
+
+
+def best_first(
+    rules: Rules,
+    weights: np.ndarray,
+    words: np.ndarray,
+    cells: np.ndarray,
+    top: tuple[int, int, int] | None = None,
+) -> Iterator[Derivation]:
+    """The derivations in order of weight, read lazily off `inside`'s chart of best weights.
+
+    The `top` is a symbol, its start and its end; by default, the start symbol over all the words.
+
+    A derivation is a rank at each of its nodes, and loses each rank's gap to the best choice there.
+    So the next best differs from an earlier one by one step (Lawler 1972).
+    """
+    top = top or (rules.start, 0, len(words))
+    if cells[top[2] - top[1], top[1], top[0]] == -np.inf:
+        return
+    chart = cells, words, rules.table, weights, *rules.by_parent
+    listed: dict[tuple[int, int, int], list] = defaultdict(list)  # each node's best ways so far
+
+    def expansion(node: tuple[int, int, int], rank: int) -> tuple[float, int, int, int, int]:
+        if rank == len(known := listed[node]):  # Ranks are asked for in order.
+            last = known[-1][:3] if known else (np.inf, NONE, NONE)
+            known.append(_next_expansion(*chart, *node, *last))
+        return known[rank]
+
+    waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]  # the loss; the first nodes' ranks
+    while waiting:
+        loss, ranks = heapq.heappop(waiting)
+        nodes: list[Node] = []
+        pending = [top]
+        while pending:
+            _, start, end = node = pending.pop()
+            rank = ranks[len(nodes)] if len(nodes) < len(ranks) else 0
+            _, rule, split, left, right = expansion(node, rank)
+            nodes.append(Node(*node, rule))
+            if right != NONE:
+                pending.append((right, split, end))
+            if left != NONE:
+                pending.append((left, start, split))
+        yield tuple(nodes)
+        padded = ranks + (0,) * (len(nodes) - len(ranks))
+        for place in range(max(len(ranks) - 1, 0), len(nodes)):
+            node, rank = nodes[place][:3], padded[place]
+            if (gap := expansion(node, rank)[0] - expansion(node, rank + 1)[0]) < np.inf:
+                heapq.heappush(waiting, (loss + gap, (*padded[:place], rank + 1)))
 
 
 def _as_array(thresholds: np.ndarray | None) -> np.ndarray:
@@ -177,7 +230,7 @@ def _outside(
 
 
 @kernel
-def expansions(
+def _next_expansion(
     cells: np.ndarray,
     words: np.ndarray,
     table: np.ndarray,
@@ -187,21 +240,26 @@ def expansions(
     symbol: int,
     start: int,
     end: int,
-) -> tuple[np.ndarray, np.ndarray]:
-    """A node's binders, best first: their log weights, and their rule, children and split."""
-    most = (first[symbol + 1] - first[symbol]) * (end - start) + 1
-    scores, binders, count = np.empty(most), np.empty((most, 4), dtype=np.int64), 0
-    if end - start == 1 and words[start, symbol] > -np.inf:
-        scores[0], binders[0], count = words[start, symbol], NONE, 1
-    for rule in by_parent[first[symbol] : first[symbol + 1]]:
+    last_score: float,
+    last_rule: int,
+    last_split: int,
+) -> tuple[float, int, int, int, int]:
+    """The best way to expand a node after the `last` one: its score, rule, split and children.
+
+    Equal scores go in order of rule, then split. The score is -inf when none is left.
+    """
+    best = -np.inf, NONE, NONE, NONE, NONE
+    if end - start == 1 and words[start, symbol] < last_score:
+        best = words[start, symbol], NONE, NONE, NONE, NONE
+    for entry in range(first[symbol], first[symbol + 1]):
+        rule = by_parent[entry]
         left, right = table[rule, 1], table[rule, 2]
         for split in range(end if right == NONE else start + 1, end + (right == NONE)):
             score = cells[split - start, start, left] + weights[rule]
             if right != NONE and score > -np.inf:
                 score += cells[end - split, split, right]
-            if score > -np.inf:
-                scores[count], binders[count, 0], binders[count, 3] = score, rule, split
-                binders[count, 1], binders[count, 2] = left, right
-                count += 1
-    order = np.argsort(-scores[:count], kind="mergesort")
-    return scores[order], binders[order]
+            if score > best[0]:
+                is_later = rule > last_rule or (rule == last_rule and split > last_split)
+                if score < last_score or (score == last_score and is_later):
+                    best = score, rule, split, left, right
+    return best

@@ -1,6 +1,8 @@
-"""Numbered rules as a chart reads them, and the derivations that it gives back."""
+"""What a chart reads: numbered rules, their weights and a sentence. And what it gives back."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,9 +10,12 @@ import numpy as np
 
 NONE = -1  # in place of a right child, a rule or a symbol
 
+# (label, start, end): words count from 0, and the end is excluded.
+Span = tuple[str, int, int]
+
 
 class Node(NamedTuple):
-    """A main unit that is on, and the rule of the binder that expands it: NONE over a word."""
+    """A symbol over a span, and the rule that expands it: NONE straight over a word."""
 
     symbol: int
     start: int
@@ -18,14 +23,7 @@ class Node(NamedTuple):
     rule: int
 
 
-Derivation = list[Node]  # a parent before its children, and the left child before the right
-
-
-class Grouped(NamedTuple):
-    """The rules of key k are `rules[first[k] : first[k + 1]]`."""
-
-    rules: np.ndarray
-    first: np.ndarray
+Derivation = tuple[Node, ...]  # a parent before its children, and the left child before the right
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,17 +68,92 @@ class Rules:
         return wide
 
     @cached_property
-    def by_parent(self) -> Grouped:
+    def by_parent(self) -> tuple[np.ndarray, np.ndarray]:
         return grouped(np.arange(len(self.table)), self.table[:, 0], self.symbols)
 
     @cached_property
-    def by_left_child(self) -> Grouped:
+    def by_left_child(self) -> tuple[np.ndarray, np.ndarray]:
         """The binary rules, under the key 2 * left, plus 1 if the right child is never wide."""
         rules = np.flatnonzero(~self.is_unary)
         _, left, right = self.table[rules].T
         return grouped(rules, 2 * left + ~self.is_wide[right], 2 * self.symbols)
 
 
-def grouped(rules: np.ndarray, keys: np.ndarray, count: int) -> Grouped:
+def grouped(items: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The items sorted by key, and `first`: those of key k are at first[k] : first[k + 1]."""
     first = np.concatenate([[0], np.bincount(keys, minlength=count).cumsum()])
-    return Grouped(rules[np.argsort(keys, kind="stable")], first)
+    return items[np.argsort(keys, kind="stable")], first
+
+
+class Marks(NamedTuple):
+    """Which symbols put which labels in a tree. Over one span, a tree marks a label only once."""
+
+    symbol: np.ndarray
+    label: np.ndarray
+    chance: np.ndarray  # under 1 only on a unary cycle
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Rules with weights and labels: a Boltzmann machine's units, as a chart sums over them.
+
+    The symbols that have marks come first. They are the *scored* ones, which can have thresholds.
+    """
+
+    rules: Rules
+    totals: np.ndarray  # [rules]: the log weight of all the variants that a rule stands for
+    bests: np.ndarray  # [rules]: and of the likeliest
+    labels: Sequence[str]
+    marks: Marks
+    dense: bool = False  # as in TreeDistribution
+
+    @cached_property
+    def scored(self) -> int:
+        return int(self.marks.symbol.max(initial=-1)) + 1
+
+    @cached_property
+    def symbols_of(self) -> dict[str, list[int]]:
+        """The symbols that mark each label. Any other label has none."""
+        symbols = defaultdict(list)
+        for symbol, label in np.column_stack(self.marks[:2]).tolist():
+            symbols[self.labels[label]].append(symbol)
+        return symbols
+
+    def by_label(self, counts: np.ndarray) -> np.ndarray:
+        """From [start, end, scored] to [start, end, labels]."""
+        symbol, label, chance = self.marks
+        shares = np.zeros((*counts.shape[:2], len(self.labels)))
+        for start, end in zip(*np.nonzero(counts.any(axis=2)), strict=True):
+            weights = counts[start, end, symbol] * chance
+            shares[start, end] = np.bincount(label, weights, len(self.labels))
+        return shares
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredSentence:
+    """A layer with a sentence clamped on it. Scores are log weights, and -inf forbids."""
+
+    layer: Layer
+    words: np.ndarray  # [position, symbols]: of a symbol straight over the word
+    thresholds: np.ndarray | None = None  # [start, end, scored]: of a symbol over a span
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def biased(self, biases: Iterable[tuple[Span, float]]) -> "ScoredSentence":
+        """With each strength added to its constituent's thresholds."""
+        thresholds = np.zeros((len(self), len(self) + 1, self.layer.scored))
+        if self.thresholds is not None:
+            thresholds += self.thresholds
+        for (label, start, end), strength in biases:
+            thresholds[start, end, self.layer.symbols_of[label]] += strength
+        return replace(self, thresholds=thresholds)
+
+    def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
+        """`by_rule` is the layer's `bests` or its `totals`."""
+        weight = 0.0
+        for symbol, start, end, rule in derivation:
+            weight += self.words[start, symbol] if rule == NONE else by_rule[rule]
+            if self.thresholds is not None and symbol < self.layer.scored:
+                weight += self.thresholds[start, end, symbol]
+        return float(weight)

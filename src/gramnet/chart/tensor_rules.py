@@ -13,7 +13,7 @@ from gramnet.chart.rules import NONE, Rules, grouped
 ANY_SPLIT, FIRST_SPLIT, LAST_SPLIT = range(3)
 
 
-class Level(NamedTuple):
+class UnaryLevel(NamedTuple):
     """Unary rules whose children are all finished by the levels before."""
 
     rules: Tensor
@@ -23,7 +23,7 @@ class Level(NamedTuple):
     slots: Tensor  # [parents + rules]: the place in `parents` of each parent, then of each rule's
 
 
-class Menu(NamedTuple):
+class BinaryChoices(NamedTuple):
     """Each symbol's binary rules, for choosing one of them."""
 
     rules: Tensor  # by parent, and a spare one at the end
@@ -32,7 +32,7 @@ class Menu(NamedTuple):
     places: Tensor  # 0, 1, ... up to the largest size
 
 
-class Chains(NamedTuple):
+class UnaryChoices(NamedTuple):
     """The options of the parents of unary rules: to stop, or to take one of those rules.
 
     The first options are the stops, in the order of `parents`, and the rules follow them.
@@ -86,10 +86,10 @@ class TensorRules:
         self.wide_levels = self._levels(wide, np.flatnonzero(over_wide))
         self.menu, self.chains = self._menu(rules, binary), self._chains(rules, unary)
 
-    def levels(self, width: int) -> list[Level]:
+    def levels(self, width: int) -> list[UnaryLevel]:
         return self.word_levels if width == 1 else self.wide_levels
 
-    def _levels(self, rules: Rules, numbers: np.ndarray | None = None) -> list[Level]:
+    def _levels(self, rules: Rules, numbers: np.ndarray | None = None) -> list[UnaryLevel]:
         heights, levels = rules.heights[rules.table[rules.unary, 0]], []
         for height in range(1, heights.max(initial=0) + 1):
             chosen = rules.unary[heights == height]
@@ -97,17 +97,17 @@ class TensorRules:
             parents, slots = np.unique(parent, return_inverse=True)
             slots = np.concatenate([np.arange(len(parents)), slots])
             chosen = chosen if numbers is None else numbers[chosen]
-            levels.append(Level(*map(self._indices, (chosen, parent, child, parents, slots))))
+            levels.append(UnaryLevel(*map(self._indices, (chosen, parent, child, parents, slots))))
         return levels
 
-    def _menu(self, rules: Rules, chosen: np.ndarray) -> Menu:
+    def _menu(self, rules: Rules, chosen: np.ndarray) -> BinaryChoices:
         ordered, first = grouped(chosen, rules.table[chosen, 0], rules.symbols)
         size = np.diff(first)
         places = np.arange(max(size.max(), 1))
         parts = np.append(ordered, len(rules.table)), first[:-1], size, places
-        return Menu(*map(self._indices, parts))
+        return BinaryChoices(*map(self._indices, parts))
 
-    def _chains(self, rules: Rules, unary: np.ndarray) -> Chains:
+    def _chains(self, rules: Rules, unary: np.ndarray) -> UnaryChoices:
         parent, child, _ = rules.table[unary].T
         parents = np.append(np.unique(parent), 0)
         place = np.full(rules.symbols, spare := len(parents) - 1)
@@ -115,7 +115,9 @@ class TensorRules:
         owner = np.concatenate([np.arange(len(parents)), place[parent]])
         rule = np.concatenate([np.full(len(parents), NONE), unary])
         onward = np.concatenate([np.full(len(parents), spare), place[child]])
-        return Chains(*map(self._indices, (parents, place, unary, child, owner, rule, onward)))
+        return UnaryChoices(
+            *map(self._indices, (parents, place, unary, child, owner, rule, onward))
+        )
 
     def _indices(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
@@ -125,6 +127,7 @@ _MADE: WeakKeyDictionary[Rules, dict[torch.device, TensorRules]] = WeakKeyDictio
 
 
 def tensor_rules(rules: Rules, device: torch.device) -> TensorRules:
+    """Made once for each device, and kept for as long as the rules are."""
     made = _MADE.setdefault(rules, {})
     if device not in made:
         with torch.inference_mode(False):  # They may serve a gradient later.

@@ -1,20 +1,23 @@
 """A distribution over the trees of each sentence in a batch, in the manner of torch-struct."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.chart.descent import Trees, descend, gumbel_noise, no_noise
-from gramnet.chart.k_best import best_first
-from gramnet.chart.matrix_semiring import MatrixTotal
-from gramnet.chart.rules import NONE, Derivation, Rules
-from gramnet.chart.semirings import Best, Semiring, Total
-from gramnet.chart.tensor_chart import Chart, Scores
+from gramnet.chart.kernel import best_first, check_size
+from gramnet.chart.rules import NONE, Derivation, Layer, Rules, ScoredSentence
+from gramnet.chart.semirings import Best, MatrixTotal, Semiring, Total
+from gramnet.chart.tensor_chart import Chart, ChartScores, Trees, descend
 from gramnet.chart.tensor_rules import tensor_rules
+
+# The numbers in one batch's chart. A CPU gains nothing from more than its cache holds.
+_CPU_ENTRIES, _ACCELERATOR_ENTRIES = 4_000_000, 200_000_000
 
 
 class TreeDistribution:
@@ -24,6 +27,8 @@ class TreeDistribution:
     straight over a word. `thresholds` [batch, start, end, scored] score the first `scored` symbols
     over each span; `end` runs to the number of positions, inclusive. `lengths` [batch] are at least
     1, and the scores past them are ignored. With `dense`, totals are taken by matrix products.
+
+    Half precision is too coarse for a chart, so it works in float32 or more, under autocast too.
     """
 
     def __init__(
@@ -45,9 +50,27 @@ class TreeDistribution:
         if thresholds is None:
             thresholds = words.new_zeros(batch, length, length + 1, 0)
         self._rules, self._lengths = rules, lengths
-        self._scores = Scores(weights, words, thresholds)
+        dtype = torch.promote_types(words.dtype, torch.float32)
+        self._scores = ChartScores(weights.to(dtype), words.to(dtype), thresholds.to(dtype))
         self._indices = tensor_rules(rules, words.device)
         self._dense = dense and not rules.is_unary.all()
+
+    @classmethod
+    def of(
+        cls, sentences: Sequence[ScoredSentence], weights: np.ndarray, device: str
+    ) -> "TreeDistribution":
+        """Of sentences that share a layer. `weights` are its `bests` or its `totals`."""
+        layer, lengths = sentences[0].layer, list(map(len, sentences))
+        check_size(longest := max(lengths), _entries_a_span(layer))
+        scored = layer.scored * any(sentence.thresholds is not None for sentence in sentences)
+        words = np.zeros((len(sentences), longest, layer.rules.symbols))
+        thresholds = np.zeros((len(sentences), longest, longest + 1, scored))
+        for row, sentence in enumerate(sentences):
+            words[row, : len(sentence)] = sentence.words
+            if sentence.thresholds is not None:
+                thresholds[row, : len(sentence), : len(sentence) + 1] = sentence.thresholds
+        scores = floats(weights, device), floats(words, device), floats(thresholds, device)
+        return cls(layer.rules, *scores, torch.tensor(lengths, device=device), dense=layer.dense)
 
     @cached_property
     def log_partition(self) -> Tensor:
@@ -59,27 +82,37 @@ class TreeDistribution:
         """Shaped as `thresholds`: the probability of each symbol over each span."""
         return self.counts(self._scores.thresholds.shape[-1]).thresholds
 
-    def counts(self, scored: int) -> Scores:
+    def counts(self, scored: int) -> ChartScores:
         """The mean counts of the rules (summed over the batch), words and first symbols."""
-        return self._totals.counts(torch.ones_like(self._totals.root), scored)
+        return _counts(self._totals, torch.ones_like(self._totals.root), scored)
 
     @cached_property
     def argmax(self) -> Trees:
-        return descend(self._bests, self._rows(), no_noise)
+        """Each sentence's likeliest tree."""
+        return descend(self._bests, self._rows(), lambda options: options)
 
     def k_best(self, count: int) -> list[list[Derivation]]:
-        """Each sentence's likeliest trees, best first. They are listed on the host."""
-        weights, words, _ = (scores.detach().cpu().double().numpy() for scores in self._scores)
-        found = []
-        for row, length in enumerate(self._lengths.tolist()):
-            cells = self._bests.cells[:, :, row].cpu().double().contiguous().numpy()
-            own_words = words[row, :length].copy()
-            found.append(list(islice(best_first(self._rules, weights, own_words, cells), count)))
+        """Each sentence's likeliest trees. The first is `argmax`; the host lists the others."""
+        found = [[tree] if tree else [] for tree in self.argmax.derivations()]
+        for row, trees in enumerate(found if count > 1 else ()):
+            arrays = self._scores.weights, self._scores.words[row, : self._lengths[row]]
+            weights, words, cells = (
+                values.detach().cpu().double().contiguous().numpy()
+                for values in (*arrays, self._bests.cells[:, :, row])
+            )
+            others = (t for t in best_first(self._rules, weights, words, cells) if t != trees[0])
+            trees += list(islice(others, count - 1))
         return found
 
     def sample(self, count: int = 1, generator: torch.Generator | None = None) -> Trees:
         """Independent, exact draws: a tree of every sentence, `count` times over."""
-        return descend(self._totals, self._rows().repeat(count), gumbel_noise(generator))
+
+        def gumbel_noise(options: Tensor) -> Tensor:
+            """With it, each option wins as often as its weight says."""
+            lots = torch.empty_like(options).uniform_(generator=generator)
+            return options - lots.clamp_(min=1e-30).log_().neg_().log_()
+
+        return descend(self._totals, self._rows().repeat(count), gumbel_noise)
 
     def score(self, trees: Trees) -> Tensor:
         """[trees]: their log weights, differentiable in the scores."""
@@ -101,8 +134,9 @@ class TreeDistribution:
         return self._chart(Best)
 
     def _chart(self, semiring: type[Semiring]) -> Chart:
-        scores = Scores(*(values.detach() for values in self._scores))
-        return Chart(semiring, self._indices, scores, self._lengths)
+        scores = ChartScores(*(values.detach() for values in self._scores))
+        with torch.autocast(scores.words.device.type, enabled=False):
+            return Chart(semiring, self._indices, scores, self._lengths)
 
     def _rows(self) -> Tensor:
         return torch.arange(len(self._lengths), device=self._lengths.device)
@@ -120,4 +154,26 @@ class _LogPartition(torch.autograd.Function):
     @torch.autograd.function.once_differentiable
     def backward(context: Any, emphasis: Tensor) -> tuple[Tensor | None, ...]:
         chart = context.chart
-        return None, *chart.counts(emphasis, chart.scores.thresholds.shape[-1])
+        return None, *_counts(chart, emphasis, chart.scores.thresholds.shape[-1])
+
+
+def _counts(chart: Chart, emphasis: Tensor, scored: int) -> ChartScores:
+    with torch.autocast(emphasis.device.type, enabled=False):
+        return chart.counts(emphasis, scored)
+
+
+def floats(values: np.ndarray, device: str) -> Tensor:
+    """In float64, except on Apple's MPS, which has none."""
+    dtype = torch.float32 if torch.device(device).type == "mps" else torch.float64
+    return torch.as_tensor(values, dtype=dtype).to(device)
+
+
+def batch_size(sentence: ScoredSentence, device: str) -> int:
+    """How many charts as large as this sentence's go in one batch."""
+    entries = _CPU_ENTRIES if torch.device(device).type == "cpu" else _ACCELERATOR_ENTRIES
+    return max(entries // (len(sentence) ** 2 * _entries_a_span(sentence.layer)), 1)
+
+
+def _entries_a_span(layer: Layer) -> int:
+    """At most: its symbols, and its pairs of children."""
+    return layer.rules.symbols + min(len(layer.totals), layer.rules.symbols**2)

@@ -14,13 +14,13 @@ from gramnet.errors import InputError
 from gramnet.files import naming
 
 if TYPE_CHECKING:
-    from gramnet.parser.sampling.settings import Sampling
+    from gramnet.parser.chains import Sampling
 
 
 def run(argv: list[str]) -> None:
     arguments = _argument_parser().parse_intermixed_args(argv)
     # Imported here, so that --help answers at once.
-    from gramnet.parser.sampling.settings import Sampling
+    from gramnet.parser.chains import Sampling
 
     sweeps = Sampling.sweeps if arguments.sweeps is None else arguments.sweeps
     sampling = Sampling(arguments.method, sweeps, device=arguments.device)
@@ -57,7 +57,7 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
         if arguments.json:
             yield result.to_json()
         else:
-            yield describe(result, None if result.tree else parser._diagnosis(result))
+            yield describe(result, None if result.tree else parser.fragments(result.sentence))
 
 
 def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:

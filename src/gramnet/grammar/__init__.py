@@ -1,1 +1,1 @@
-"""Context-free grammars: reading them, their exact charts, drawing strings, and treebanks."""
+"""Context-free grammars: reading them, their binary form, their sentences, and trees."""

@@ -7,107 +7,138 @@ hang under input symbols (the paper's terminal categories), which have no produc
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from graphlib import TopologicalSorter
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gramnet.chart.rules import Rules
-from gramnet.grammar.cycles import find_cycle, without_cycles
-from gramnet.grammar.empties import Empty, empty_derivations, without_empties
-from gramnet.grammar.productions import Production, Symbols, rule_table
+from gramnet.chart.kernel import check_size, inside
+from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
+from gramnet.grammar.productions import (
+    Nodes,
+    Production,
+    Symbols,
+    empty_derivations,
+    find_cycle,
+    without_cycles,
+    without_empties,
+    wrapped,
+)
 from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.trees import Tree
 
 Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight
 
 
-@dataclass(frozen=True, eq=False)
 class BinaryGrammar:
-    names: list[str]
-    labels: list[str | None]  # None for a helper symbol
-    start: int
-    productions: list[Production]  # by parent; a unary child's come before its parent's
-    lexicon: Lexicon
-    empties: dict[int, Empty]  # of the symbols that can vanish
-    cyclic_labels: frozenset[str]  # on the unary cycles that span words
-    self_deriving: str | None  # one label on any cycle
+    """Ways round a unary cycle are kept apart if they differ in the `watched` labels they pass.
+
+    `names`, `labels` and `marks` are as in `Symbols`. The productions are the rules of `layer`.
+    """
+
+    def __init__(self, grammar: Grammar, watched: frozenset[str] = frozenset()) -> None:
+        symbols, productions, lexicon = _split(grammar.useful_rules, grammar.start)
+        cycle = find_cycle(productions)
+        # One label that derives itself, if any does.
+        self.self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
+        if cycle:
+            # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
+            totals: dict[str, float] = defaultdict(float)
+            for rule in grammar.rules:
+                totals[rule.left] += rule.weight
+            rules = [r._replace(weight=r.weight / totals[r.left]) for r in grammar.useful_rules]
+            symbols, productions, lexicon = _split(rules, grammar.start)
+        empties = empty_derivations(productions, symbols)
+        inputs = {symbol for entry in lexicon.values() for symbol in entry}
+        productions = without_empties(productions, empties, inputs)
+        self.empties = {symbols.names[symbol]: empty for symbol, empty in empties.items()}
+        self.empty_sentence = empties.get(start := symbols.labels.index(grammar.start))
+        on_cycle: set[int] = set()
+        if cycle:
+            productions, on_cycle = without_cycles(productions, symbols, watched)
+        self.watched = watched
+        self.cyclic_labels = frozenset(filter(None, (symbols.labels[s] for s in on_cycle)))
+
+        # A layer wants the symbols with marks first, so all are numbered anew.
+        order = sorted(range(len(symbols.names)), key=lambda symbol: not symbols.marks[symbol])
+        numbers = np.append(np.argsort(order), NONE)  # The last entry maps NONE to itself.
+        self.names = [symbols.names[symbol] for symbol in order]
+        self.labels = [symbols.labels[symbol] for symbol in order]
+        self.marks = [symbols.marks[symbol] for symbol in order]
+        self.lexicon: Lexicon = {
+            word: {numbers.item(symbol): weight for symbol, weight in entry.items()}
+            for word, entry in lexicon.items()
+        }
+        self.is_input = np.isin(order, list(inputs))
+        self.steps = [p.steps for p in productions]
+        table = np.array([(p.parent, *p.children, NONE)[:3] for p in productions], dtype=np.int64)
+        self.rules = Rules(len(order), numbers.item(start), numbers[table.reshape(-1, 3)])
+        self.totals = np.array([p.total for p in productions], dtype=float)
+        self.bests = np.array([p.best for p in productions], dtype=float)
 
     @cached_property
-    def rules(self) -> Rules:
-        """The productions, in their order."""
-        return Rules(len(self.names), self.start, rule_table(self.productions))
-
-    @cached_property
-    def totals(self) -> np.ndarray:
-        return np.array([p.total for p in self.productions], dtype=float)
-
-    @cached_property
-    def bests(self) -> np.ndarray:
-        return np.array([p.best for p in self.productions], dtype=float)
-
-    @cached_property
-    def is_input(self) -> np.ndarray:
-        mask = np.zeros(len(self.names), dtype=np.bool_)
-        mask[[symbol for entry in self.lexicon.values() for symbol in entry]] = True
-        return mask
+    def layer(self) -> Layer:
+        labels = {label: number for number, label in enumerate(filter(None, self.labels))}
+        marks = [
+            (symbol, labels[label], chance)
+            for symbol, chances in enumerate(self.marks)
+            for label, chance in chances.items()
+        ]
+        columns = Marks(*map(np.array, zip(*marks, strict=True)))
+        return Layer(self.rules, self.totals, self.bests, list(labels), columns)
 
     def word_weights(self, words: Sequence[str]) -> np.ndarray:
         """[words, symbols]: the log weight of each word under each input symbol, else -inf."""
+        check_size(len(words), len(self.names))
         weights = np.full((len(words), len(self.names)), -np.inf)
         for position, word in enumerate(words):
             for symbol, weight in self.lexicon.get(word, {}).items():
                 weights[position, symbol] = weight
         return weights
 
+    def scored(self, words: Sequence[str]) -> ScoredSentence:
+        return ScoredSentence(self.layer, self.word_weights(words))
+
+    def derivable_spans(self, words: np.ndarray | int) -> np.ndarray:
+        """[width, start, symbol]: whether the symbol derives that stretch of the `word_weights`.
+
+        Given only a number of words: whether it derives any of that width. There is then one start.
+        """
+        length = None
+        if isinstance(words, int):
+            check_size(length := words, len(self.names))
+            words = np.where(self.is_input, 0.0, -np.inf)[None]
+        cells = inside(self.rules, self.bests, words, total=False, length=length)
+        chart = np.zeros(cells.shape, dtype=np.bool_)
+        for width in range(1, len(cells)):  # Only the spans within the sentence are written.
+            chart[width, : len(cells) - width] = cells[width, : len(cells) - width] > -np.inf
+        return chart
+
+    def tree(self, words: Sequence[str], derivation: Derivation) -> Tree:
+        """The likeliest variant of a derivation, in the user's own rules."""
+        finished: list[Nodes] = []
+        for symbol, start, _, rule in reversed(derivation):
+            nodes: Nodes = (words[start],)
+            if rule != NONE:
+                nodes = finished.pop()
+                if self.rules.table.item(rule, 2) != NONE:
+                    nodes += finished.pop()
+                for before, label, after in reversed(self.steps[rule]):
+                    nodes = before + wrapped(label, nodes) + after
+            finished.append(wrapped(self.labels[symbol], nodes))
+        ((tree,),) = finished
+        assert isinstance(tree, Tree)
+        return tree
+
 
 _BINARY_FORMS: WeakKeyDictionary[Grammar, BinaryGrammar] = WeakKeyDictionary()
 
 
 def binary_form(grammar: Grammar) -> BinaryGrammar:
-    """`binarise`, done once for each grammar."""
+    """Made once for each grammar."""
     if grammar not in _BINARY_FORMS:
-        _BINARY_FORMS[grammar] = binarise(grammar)
+        _BINARY_FORMS[grammar] = BinaryGrammar(grammar)
     return _BINARY_FORMS[grammar]
-
-
-def binarise(grammar: Grammar, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
-    """Ways round a unary cycle are kept apart if they differ in the `watched` labels they pass."""
-    symbols, productions, lexicon = _split(grammar.useful_rules, grammar.start)
-    cycle = find_cycle(productions)
-    self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
-    if cycle:
-        # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
-        totals: dict[str, float] = defaultdict(float)
-        for rule in grammar.rules:
-            totals[rule.left] += rule.weight
-        rules = [r._replace(weight=r.weight / totals[r.left]) for r in grammar.useful_rules]
-        symbols, productions, lexicon = _split(rules, grammar.start)
-    start = symbols.labels.index(grammar.start)
-    empties = empty_derivations(productions, symbols)
-    inputs = {symbol for entry in lexicon.values() for symbol in entry}
-    productions = without_empties(productions, empties, inputs)
-    on_cycle: set[int] = set()
-    if cycle:
-        productions, on_cycle = without_cycles(productions, symbols, watched)
-
-    order: TopologicalSorter[int] = TopologicalSorter()
-    for p in productions:
-        order.add(p.parent, *(p.children if len(p.children) == 1 else ()))
-    rank = {symbol: number for number, symbol in enumerate(order.static_order())}
-    productions.sort(key=lambda p: rank[p.parent])
-    cyclic_labels = frozenset(filter(None, (symbols.labels[symbol] for symbol in on_cycle)))
-    return BinaryGrammar(
-        symbols.names,
-        symbols.labels,
-        start,
-        productions,
-        lexicon,
-        empties,
-        cyclic_labels,
-        self_deriving,
-    )
 
 
 def _split(rules: Sequence[Rule], start: str) -> tuple[Symbols, list[Production], Lexicon]:

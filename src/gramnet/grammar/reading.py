@@ -1,10 +1,15 @@
-"""Reading grammars: NLTK's CFG and PCFG text, BNF, or NLTK's objects."""
+"""Reading grammars: NLTK's CFG and PCFG text, BNF, or NLTK's objects.
+
+NLTK's own reader names no line for most faults, refuses the labels of treebanks, and takes a second
+to import.
+"""
 
 import math
+import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,14 +17,51 @@ from typing import Any, NamedTuple
 from gramnet.errors import InputError
 from gramnet.files import read_text
 from gramnet.grammar.rules import Grammar, Rule, Symbol
-from gramnet.grammar.tokens import APOSTROPHES, NO_FEATURES, Token, left_sides, statements
 
 MAX_RULES = 500_000
+MAX_TOKENS = 10_000_000
 _SUM_TOLERANCE = 0.01  # NLTK's, for the probabilities of one symbol's rules
 _TEXT_MARKS = ("->", "→", "::=", "\n")  # which tell a grammar's text from a path
 
+_APOSTROPHES = "a label can't hold a prime, and a word with an apostrophe needs double quotes"
+_NO_FEATURES = "feature grammars aren't supported"
+
+_ARROW = r"(?:-{1,40}>|→|::=)"
+_TOKEN = re.compile(
+    rf"""(?P<arrow>{_ARROW})
+      | (?P<name>[\w/](?:[\w/^<>$\u0300-\u167f\u1681-\u1fff]|-(?!-{{0,39}}>))*  # with its marks
+          (?:\|<[^\s\[]*)?)  # as NLTK names the parts of a binarised rule
+      | (?P<angled><[^\s<>|"'](?:[^<>|"']*[^\s<>|"'])?>)
+      | (?P<word>"[^"]*"|'[^']*'|[“”„][^“”„]*[“”]|[‘’](?:[^‘’]|(?<=\w)’(?=\w))*[‘’])
+      | (?P<bar>\|)
+      | (?P<probability>\[[^\[\]]*\])
+      | (?P<directive>%\s*\w*)
+      | (?P<comment>\#.*)
+      | (?P<continuation>\\\s*$)
+      | (?P<stray>\S)""",
+    re.VERBOSE,
+)
+# Of labels that start as a word or a comment would, only the Penn Treebank's '' and # are taken.
+_LEFT_SIDE = re.compile(
+    rf"""^[^\S\n]*+(?:([^\s\["'“”„‘’\#|%][^\s\[]*+|'')[^\S\n]++{_ARROW}
+      | (\#)[^\S\n]++{_ARROW}[^\S\n]*+(?:'[^'\s]+'|"[^"\s]+")[^\S\n]*+(?:[\[|]|$))""",
+    re.VERBOSE | re.MULTILINE,
+)
+_CHUNK = re.compile(r"\s*+(?<!\S)([^\s\[]++)")
+_PRINTED_BY_NLTK = re.compile(r"\s*Grammar with \d+ productions \(start state = (\S+)\)\s*")
+_FEATURES = re.compile(r"\[\s*[-+?]\s*[^\W\d]|.*=")
+_NUMBER = re.compile(r"\[\s*[-+]?[.,]?\d")
+
+
+class _Token(NamedTuple):
+    kind: str  # a group of the pattern above
+    text: str
+    place: str
+
 
 class _Written(NamedTuple):
+    """One alternative of a rule."""
+
     left: str
     right: tuple[Symbol, ...]
     probability: float | None
@@ -43,10 +85,10 @@ def grammar_from_text(text: str, source: str = "grammar") -> Grammar:
     rules: list[_Written] = []
     text = unicodedata.normalize("NFC", text)
     labels = set()
-    for count, label in enumerate(left_sides(text), 1):
+    for count, left_side in enumerate(_LEFT_SIDE.finditer(text), 1):
         _check_size(count, source)
-        labels.add(label)
-    for tokens in statements(text, labels, source):
+        labels.add(left_side[1] or left_side[2])
+    for tokens in _statements(text, labels, source):
         if tokens[0].kind == "directive":
             if tokens[0].text[1:].strip() != "start" or [t.kind for t in tokens[1:]] != ["name"]:
                 raise InputError(f"{tokens[0].place}: the only directive is %start SYMBOL")
@@ -64,7 +106,7 @@ def grammar_from_nltk(grammar: Any) -> Grammar:
     if not hasattr(grammar, "productions"):
         raise InputError(f"a grammar is a path, text or an nltk.CFG, not {type(grammar).__name__}")
     if isinstance(grammar.start(), dict):
-        raise InputError(f"grammar: {NO_FEATURES}")
+        raise InputError(f"grammar: {_NO_FEATURES}")
     _check_size(len(grammar.productions()), "grammar")
     rules = []
     for production in grammar.productions():
@@ -94,7 +136,81 @@ def _check_size(rule_count: int, source: str) -> None:
         raise InputError(f"{source}: more than the limit of {MAX_RULES:,} rules")
 
 
-def _alternatives(tokens: list[Token]) -> Iterator[_Written]:
+def _statements(text: str, labels: Set[str], source: str) -> Iterator[list[_Token]]:
+    """A statement goes on after a backslash, and in a line that starts with a bar.
+
+    Each of `labels` is a label wherever it stands between spaces, whatever it is made of.
+    """
+    _check_length(text, labels, source)
+    # An odd label is one that the pattern for names would cut up or mistake, such as -LRB- or ''.
+    odd = {x for x in labels if not (match := _TOKEN.fullmatch(x)) or match.lastgroup != "name"}
+    odd = {label for label in odd if not re.match(f"[^<]*{_ARROW}", label)}  # Not S->A -> B.
+    statement: list[_Token] = []
+    continued = False
+    for number, line in enumerate(text.split("\n"), 1):
+        place = f"{source}, line {number}"
+        if heading := _PRINTED_BY_NLTK.fullmatch(line):
+            line = f"%start {heading[1]}"
+        if not (tokens := list(_tokens(line, odd, labels, place))):
+            continue
+        if statement and not continued and tokens[0].kind != "bar":
+            yield statement
+            statement = []
+        continued = tokens[-1].kind == "continuation"
+        statement += tokens[:-1] if continued else tokens
+    if statement:
+        yield statement
+
+
+def _check_length(text: str, labels: Set[str], source: str) -> None:
+    """Counting the tokens beforehand is many times quicker than reading them."""
+    if len(text) > MAX_TOKENS:
+        text = text.replace("#", "_") if "#" in labels else text  # Then it may start no comment.
+        if excess := next(islice(_TOKEN.finditer(text), MAX_TOKENS, None), None):
+            line = text.count("\n", 0, excess.start()) + 1
+            raise InputError(
+                f"{source}, line {line}: past the limit of {MAX_TOKENS:,} labels, words and signs"
+            )
+
+
+def _tokens(line: str, odd: Set[str], labels: Set[str], place: str) -> Iterator[_Token]:
+    position, kind = 0, None
+    while True:
+        chunk = _CHUNK.match(line, position) if odd else None
+        if chunk and chunk[1] in odd and (chunk[1] != "#" or _is_tag(chunk, kind, labels)):
+            token, position = _Token("name", chunk[1], place), chunk.end()
+        elif (match := _TOKEN.search(line, position)) and match.lastgroup != "comment":
+            token, position = _token(match, kind, place), match.end()
+        else:
+            return
+        kind = token.kind
+        yield token
+
+
+def _is_tag(sign: re.Match[str], previous: str | None, labels: Set[str]) -> bool:
+    """In a grammar with a rule for #, it starts a comment only where no label could stand."""
+    if previous is None:
+        return bool(_LEFT_SIDE.match(sign.string))
+    following = sign.string[sign.end() :].split(maxsplit=1)[:1]
+    return previous != "probability" and all(x in labels or x[0] in "|['\"" for x in following)
+
+
+def _token(match: re.Match[str], previous: str | None, place: str) -> _Token:
+    kind, text = str(match.lastgroup), match[0]
+    before = match.string[max(match.start() - 1, 0) : match.start()]
+    on_a_label = previous == "name" and not before.isspace()
+    if text[0] == "[" and (_FEATURES.match(text) or (on_a_label and not _NUMBER.match(text))):
+        raise InputError(f"{place}: {text}: {_NO_FEATURES}")
+    if text == "?" and before == "/":
+        raise InputError(f"{place}: /?: {_NO_FEATURES}")
+    if kind == "word" and before.isalnum() and re.match(r"['’].*[\s|]", text):
+        raise InputError(f"{place}: {text} reads as a quoted word; {_APOSTROPHES}")
+    if kind == "angled":  # A label in a tree's text ends at a space.
+        return _Token("name", "_".join(text.split()), place)
+    return _Token(kind, text, place)
+
+
+def _alternatives(tokens: list[_Token]) -> Iterator[_Written]:
     head = tokens[0]
     if [token.kind for token in tokens[:2]] != ["name", "arrow"]:
         raise InputError(f"{head.place}: expected one symbol and an arrow, as in S -> NP VP")
@@ -102,7 +218,7 @@ def _alternatives(tokens: list[Token]) -> Iterator[_Written]:
         raise InputError(f"{head.place}: a tree's text can't hold the label {head.text}: rename it")
     right: list[Symbol] = []
     probability, place, closed = None, head.place, False
-    for token in [*tokens[2:], Token("bar", "|", "")]:
+    for token in [*tokens[2:], _Token("bar", "|", "")]:
         if closed and token.kind in ("name", "word"):
             raise InputError(f"{token.place}: {token.text} follows a probability; is a | missing?")
         if token.kind == "name":
@@ -115,7 +231,7 @@ def _alternatives(tokens: list[Token]) -> Iterator[_Written]:
             yield _Written(head.text, tuple(right), probability, place)
             right, probability, place, closed = [], None, token.place, False
         elif token.text in "\"'“”„‘’":
-            hint = f"; {APOSTROPHES}" if token.text in "'’" else ""
+            hint = f"; {_APOSTROPHES}" if token.text in "'’" else ""
             raise InputError(f"{token.place}: the quote {token.text} is never closed{hint}")
         else:
             hint = "put a word in quotes" if token.kind == "stray" else "is a | or a line missing?"
@@ -124,7 +240,7 @@ def _alternatives(tokens: list[Token]) -> Iterator[_Written]:
             raise InputError(f"{token.place}: unexpected {token.text}; {hint}")
 
 
-def _probability(token: Token) -> float:
+def _probability(token: _Token) -> float:
     try:
         value = float(token.text[1:-1].replace(",", "."))
     except ValueError:
@@ -138,23 +254,22 @@ def _checked(start: str, written: list[_Written], source: str) -> Grammar:
     defined = {rule.left for rule in written}
     if start not in defined:
         raise InputError(f"{source}: the start symbol {start} has no rule")
-    grammar = Grammar(start, _weighted(written))
     undefined: dict[str, str] = {}
     for rule in written:
         for name, terminal in rule.right:
             if not terminal and name not in defined:
                 undefined.setdefault(name, rule.place)
-    fault = ""
+    grammar, fault = Grammar(start, _weighted(written), undefined), ""
     if undefined:
-        (name, place), *others = undefined.items()
-        fault = f"{place}: {name} has no rule (a word needs quotes; an empty rule, nothing at all)"
+        first, *others = undefined
+        fault = grammar.missing_rule(first)
         if others:
-            fault += f"; nor have {', '.join(other for other, _ in others[:10])}"
+            fault += f"; nor have {', '.join(others[:10])}"
             fault += f" and {len(others) - 10} more" if len(others) > 10 else ""
     if not grammar.useful_rules:
         cause = fault or f"{source}: no derivation from {start} ever ends"
         raise InputError(f"{cause}, so the language is empty")
-    if fault:
+    if fault:  # Large real grammars have such labels, and must still load.
         warnings.warn(fault, stacklevel=5)
     return grammar
 

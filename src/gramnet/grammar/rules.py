@@ -1,12 +1,13 @@
 """A context-free grammar as its author wrote it."""
 
+import difflib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-Node = TypeVar("Node", bound=Hashable)
+Item = TypeVar("Item", bound=Hashable)
 
 
 class Symbol(NamedTuple):
@@ -26,6 +27,16 @@ class Rule(NamedTuple):
 class Grammar:
     start: str
     rules: tuple[Rule, ...]
+    # The labels that have no rule, each with the place where it is first used.
+    undefined: Mapping[str, str] = field(default_factory=dict)
+
+    def missing_rule(self, label: str) -> str:
+        """A message about an undefined label, with the label that may have been meant."""
+        defined = {rule.left.casefold(): rule.left for rule in self.rules}
+        close = difflib.get_close_matches(label.casefold()[:100], defined, n=1, cutoff=0.7)
+        usual = "a word needs quotes; an empty rule, nothing at all"
+        hint = f"did you mean {defined[close[0]]}?" if close else usual
+        return f"{self.undefined[label]}: {label} has no rule ({hint})"
 
     @cached_property
     def terminals(self) -> tuple[str, ...]:
@@ -57,22 +68,22 @@ class Grammar:
         return tuple(rule for rule in complete if rule.left in reached)
 
 
-def derivable(clauses: Iterable[tuple[Node, Sequence[Node]]]) -> set[Node]:
+def derivable(clauses: Iterable[tuple[Item, Sequence[Item]]]) -> set[Item]:
     """The least set that holds a clause's head whenever it holds all of its body."""
     heads, missing, pending = [], [], []
     waiting = defaultdict(list)
     for number, (head, body) in enumerate(clauses):
         heads.append(head)
         missing.append(len(body))
-        for node in body:
-            waiting[node].append(number)
+        for item in body:
+            waiting[item].append(number)
         if not body:
             pending.append(head)
     found = set()
     while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            for number in waiting[node]:
+        if (item := pending.pop()) not in found:
+            found.add(item)
+            for number in waiting[item]:
                 missing[number] -= 1
                 if not missing[number]:
                     pending.append(heads[number])

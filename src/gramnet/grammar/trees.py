@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-# (label, start, end): words count from 0, and the end is excluded.
-Span = tuple[str, int, int]
+from gramnet.chart.rules import Span as Span
 
 _BRACKETS = str.maketrans({"(": "-LRB-", ")": "-RRB-"})
 
 
 class Tree(NamedTuple):
-    """A constituent. `str` gives the bracketed form that `nltk.Tree.fromstring` reads."""
+    """A constituent: a label over its children, which are trees and words.
+
+    `str` gives the bracketed form that `nltk.Tree.fromstring` reads.
+
+    >>> tree = Tree("S", (Tree("NP", ("otters",)), "swim"))
+    >>> str(tree), tree.spans()
+    ('(S (NP otters) swim)', [('NP', 0, 1), ('S', 0, 2)])
+    """
 
     label: str
     children: tuple["Tree | str", ...]
@@ -25,10 +31,11 @@ class Tree(NamedTuple):
         return "".join(pieces)[1:]
 
     def words(self) -> tuple[str, ...]:
+        """From left to right."""
         return tuple(text for event, text in self._walk() if event == "word")
 
     def spans(self) -> list[Span]:
-        """Every constituent, children before their parent."""
+        """The (label, start, end) of every constituent, children before their parent."""
         spans, starts, position = [], [], 0
         for event, text in self._walk():
             if event == "open":

@@ -6,19 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from gramnet.chart.rules import Derivation
-from gramnet.grammar.trees import Span, Tree
-from gramnet.parser.boltzmann.layer import ScoredSentence
-from gramnet.parser.boltzmann.preferences import warn_of_absent
+from gramnet.chart.exact import PrunedLayer, Question, possible_spans, solve
+from gramnet.chart.rules import Derivation, ScoredSentence
+from gramnet.grammar.trees import Tree
+from gramnet.parser.chains import Sampling, doubts, rough, widest_errors
+from gramnet.parser.couplings import BlockSchedule, CouplingGraph, sum_patterns
 from gramnet.parser.request import Request
-from gramnet.parser.results import Marginal, Parse, Reading, doubts, in_order
-from gramnet.parser.sampling.agreement import widest_errors
-from gramnet.parser.sampling.exact import solve
-from gramnet.parser.sampling.patterns import Coupled, Weighed, mix, nesting_patterns, weighed
-from gramnet.parser.sampling.settings import Sampling, rough
-from gramnet.parser.sampling.solution import Solution, Wanted
+from gramnet.parser.results import Marginal, Parse, Reading, in_order
 
-MOST_SUMMED = 2048  # patterns, a chart each; the shortest sampling takes about as many charts
+MOST_SUMMED = 100_000  # patterns, whatever sampling would cost: all are listed at once
 _LEAST_LISTED = 1e-12  # of a marginal
 
 ReadTree = Callable[[Derivation], Tree]
@@ -31,87 +27,85 @@ def parse_by_blocks(
     sampling: Sampling,
 ) -> list[Parse | None]:
     """A result for each sentence, without its text; None for one that has no tree."""
-    wanted = Wanted(request.trees, request.trees > 1, request.marginals)
-    if request.biases or request.couplings:
+    question = Question(request.trees, request.trees > 1, request.marginals)
+    if request.spans:
         return [
-            _with_preferences(sentence, read, wanted, request, sampling)
+            _with_preferences(sentence, read, question, request, sampling)
             for sentence, read in zip(sentences, readers, strict=True)
         ]
-    solutions = solve(sentences, wanted, sampling.device)
+    solutions = solve(sentences, question, sampling.device)
     return [
-        _exact(sentence, read, solution, request)
-        for sentence, read, solution in zip(sentences, readers, solutions, strict=True)
+        _result(sentence, read, dict.fromkeys(trees, 0.0), total, counts, request)
+        if trees
+        else None
+        for sentence, read, (trees, total, counts) in zip(
+            sentences, readers, solutions, strict=True
+        )
     ]
 
 
-def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
-    """The constituents that some tree of the sentence holds, however improbable it is."""
-    ((_, _, marginals),) = solve([sentence.unweighted()], Wanted(0, marginals=True), device)
-    assert marginals is not None
-    labels = sentence.layer.labels
-    return {(labels[label], start, end) for start, end, label in np.argwhere(marginals).tolist()}
-
-
 def _with_preferences(
-    sentence: ScoredSentence, read: ReadTree, wanted: Wanted, request: Request, sampling: Sampling
+    whole: ScoredSentence, read: ReadTree, question: Question, request: Request, sampling: Sampling
 ) -> Parse | None:
-    sentence, device = sentence.biased(request.biases.items()), sampling.device
+    """Sum over the couplings' patterns, or sample them if that is estimated to cost less."""
+    pruned, device = PrunedLayer([whole]), sampling.device
+    sentence = pruned.sentences[0].biased(request.biases.items())
     if not (possible := possible_spans(sentence, device)):
         return None
-    warn_of_absent(possible, request.biases, request.couplings)
-    coupled = Coupled.of(
+    request.warn_of_absent(possible)
+    graph = CouplingGraph(
         {pair: j for pair, j in request.couplings.items() if j and possible.issuperset(pair)}
     )
-    if (patterns := nesting_patterns(coupled.spans, MOST_SUMMED)) is not None:
-        found = mix(sentence, coupled, patterns, wanted, device)
-        total = np.logaddexp.reduce(found.log_partitions) if wanted.log_partition else math.nan
-        return _result(sentence, read, found.trees, total, found.marginals, None, request)
 
-    from gramnet.parser.sampling.posterior import sample_posterior  # torch is slow to import.
+    def read_pruned(derivation: Derivation) -> Tree:
+        return read(pruned.whole_derivation(derivation))
 
     sampling = sampling if request.marginals else rough(sampling)
-    seed = int(request.generator().integers(2**63))
-    trees, total, marginals, errors, converged = sample_posterior(
-        sentence, coupled, wanted.trees, sampling, seed
+    schedule = BlockSchedule.of(sentence, graph, sampling)
+    if (patterns := graph.patterns(min(schedule.cost_in_patterns, MOST_SUMMED))) is not None:
+        trees, log_weights, counts = sum_patterns(sentence, graph, patterns, question, device)
+        total = np.logaddexp.reduce(log_weights) if question.log_partition else math.nan
+        return _result(sentence, read_pruned, trees, total, counts, request)
+
+    from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
+
+    trees, total, shares, errors, converged = sample_posterior(
+        sentence, graph, schedule, request, sampling
     )
-    errors = errors if converged else widest_errors(marginals)
-    parse = _result(sentence, read, trees, total, marginals, errors, request)
+    errors = errors if converged else widest_errors(shares)
+    parse = _result(sentence, read_pruned, trees, total, shares, request, errors)
     error = float(errors.max()) if request.trees > 1 else 0.0
     reason = doubts(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
 
 
-def _exact(
-    sentence: ScoredSentence, read: ReadTree, solution: Solution, request: Request
-) -> Parse | None:
-    derivations, log_partition, marginals = solution
-    trees = [weighed(sentence, derivation) for derivation in derivations]
-    return (
-        _result(sentence, read, trees, log_partition, marginals, None, request) if trees else None
-    )
-
-
 def _result(
     sentence: ScoredSentence,
     read: ReadTree,
-    trees: list[Weighed],
+    trees: dict[Derivation, float],
     log_partition: float,
-    marginals: np.ndarray | None,
-    errors: np.ndarray | None,
+    counts: np.ndarray | None,
     request: Request,
+    errors: np.ndarray | None = None,
 ) -> Parse:
-    parse = Parse("", "parsed", read(trees[0].derivation), 0.0 - trees[0].best, exact=True)
-    if request.trees > 1:
-        shares = (min(math.exp(tree.total - log_partition), 1.0) for tree in trees)
-        readings = map(Reading, (read(tree.derivation) for tree in trees), shares)
-        parse = replace(parse, readings=tuple(readings))
-    if request.marginals:
-        assert marginals is not None
-        listed = (marginals >= _LEAST_LISTED).nonzero()
+    """`trees` are the likeliest first, each with what the couplings add to its log weight.
+
+    Exact `counts` are by symbol. Sampled ones, and their `errors`, are [start, end, labels].
+    """
+    layer, (best, coupled) = sentence.layer, next(iter(trees.items()))
+    energy = 0.0 - sentence.log_weight(best, layer.bests) - coupled
+    readings, marginals = [], None
+    for derivation, coupled in trees.items() if request.trees > 1 else ():
+        log_share = sentence.log_weight(derivation, layer.totals) + coupled - log_partition
+        readings.append(Reading(read(derivation), min(math.exp(log_share), 1.0)))
+    if request.marginals and counts is not None:
+        shares = layer.by_label(counts) if errors is None else counts
+        listed = (shares >= _LEAST_LISTED).nonzero()
         starts, ends, labels = (column.tolist() for column in listed)
-        shares_held = marginals[listed].round(13).clip(max=1).tolist()
+        probabilities = shares[listed].round(13).clip(max=1).tolist()
         stated = [0.0] * len(starts) if errors is None else errors[listed].tolist()
-        names = (sentence.layer.labels[label] for label in labels)
-        rows = map(Marginal, names, starts, ends, shares_held, stated)
-        parse = replace(parse, marginals=in_order(rows))
-    return parse
+        names = (layer.labels[label] for label in labels)
+        marginals = in_order(map(Marginal, names, starts, ends, probabilities, stated))
+    return Parse(
+        "", "parsed", read(best), energy, marginals=marginals, readings=tuple(readings), exact=True
+    )

@@ -1,18 +1,25 @@
 """What a caller asks of the parser, checked once."""
 
-from collections.abc import Mapping, Sequence, Set
+import warnings
+from collections.abc import Collection, Container, Mapping, Sequence, Set
+from itertools import chain
+from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramnet.chart.rules import Span
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.grammar.reading import split_words
-from gramnet.parser.boltzmann.preferences import Biases, Couplings
 
 MAX_WORDS = 200
 MAX_READINGS = 20
+MAX_STRENGTH = 20.0  # odds of 500 million to one
 
+# Preferences: what Selman and Hirst (1985, section 5) call the next logical step.
+Biases = Mapping[Span, float]
+Couplings = Mapping[tuple[Span, Span], float]
 Sentence = str | Sequence[str]
 
 
@@ -32,13 +39,23 @@ class Request(NamedTuple):
         couplings: Couplings | None = None,
         seed: int = 0,
     ) -> "Request":
-        seed = whole_number(int(seed) if isinstance(seed, bool) else seed, "the seed", least=0)
+        seed = whole_number(seed, "the seed", least=0)
         return cls(marginals, readings, _strengths(biases), _strengths(couplings), seed)
 
     @property
     def trees(self) -> int:
         """How many of the likeliest are wanted."""
         return MAX_READINGS if self.marginals or self.readings else 1
+
+    @property
+    def spans(self) -> list[Span]:
+        """The constituents that its preferences name."""
+        return list(chain(self.biases, *self.couplings))
+
+    def warn_of_absent(self, possible: Container[Span]) -> None:
+        """Such a preference changes nothing, so its span may be mistaken."""
+        if absent := [span for span in self.spans if span not in possible]:
+            warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
 
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -50,6 +67,33 @@ def _strengths(given: Any) -> dict:
     if given is None or (isinstance(given, Sequence) and not given):
         return {}
     raise InputError(f"biases and couplings are dicts of strengths, not {given!r:.60}")
+
+
+def check_preferences(
+    labels: Collection[str | None], length: int, biases: Biases, couplings: Couplings
+) -> None:
+    for pair in couplings:
+        if not (isinstance(pair, tuple) and len(pair) == 2):
+            raise InputError(f"{pair!r}: a coupling joins two constituents")
+    named = [*biases.items(), *((span, w) for pair, w in couplings.items() for span in pair)]
+    for span, strength in named:
+        match span:
+            case (str(), Integral(), Integral()):
+                label, start, end = span
+            case _:
+                raise InputError(f"{span!r}: a constituent is (label, start, end): str, int, int")
+        if label not in labels:
+            raise InputError(f"{span}: no tree of the grammar has the symbol {label}")
+        if not 0 <= start < end <= length:
+            raise InputError(f"{span}: a span needs 0 <= start < end <= {length}")
+        if not (isinstance(strength, Real) and abs(strength) <= MAX_STRENGTH):
+            raise InputError(f"{span}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
+
+
+def strength_held(held: Set[Span], biases: Biases, couplings: Couplings) -> float:
+    """What the preferences add to the log weight of a tree with these constituents."""
+    biased = sum(strength for span, strength in biases.items() if span in held)
+    return float(biased + sum(j for pair, j in couplings.items() if held >= set(pair)))
 
 
 def sentence_text(sentence: Sentence) -> str:

@@ -7,11 +7,12 @@ from html import escape
 from typing import Literal, NamedTuple
 
 from gramnet.grammar.trees import Tree
-from gramnet.parser.fragments import Fragment
 from gramnet.viz.trees import trees_svg
 
 
 class Marginal(NamedTuple):
+    """The probability that the sentence's tree has `label` over the words `start` to `end`."""
+
     label: str
     start: int
     end: int
@@ -20,25 +21,64 @@ class Marginal(NamedTuple):
 
 
 class Reading(NamedTuple):
+    """One of a sentence's trees, with its share of the probability."""
+
     tree: Tree
     share: float
 
 
+class Fragment(NamedTuple):
+    """A piece of a sentence that has no tree."""
+
+    start: int
+    end: int
+    tree: Tree | str  # a bare word if it has no category of its own
+
+
+class Diagnosis(NamedTuple):
+    """The fewest fragments that cover a sentence, and the constraints that they leave unmet."""
+
+    fragments: tuple[Fragment, ...]
+    faults: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Parse:
-    """`not_found` means that the budget ran out, which proves nothing; `impossible` is proved."""
+    """A parser's answer for one sentence. In Jupyter it draws itself.
+
+    Attributes:
+        sentence: the text.
+        status: "parsed"; "impossible", which is proved; or "not_found", when a search's budget ran
+            out, which proves nothing.
+        tree: the answer, with `label`, `children`, `words()` and `spans()`; None unless parsed.
+        energy: minus the log of the tree's weight.
+        seconds: the time for this sentence, or its share of a batch's.
+        reason: why there is no tree, or what is in doubt about a sampled answer.
+        marginals: (label, start, end, probability, error) for each constituent; None unless they
+            were asked for.
+        readings: the likeliest (tree, share), if they or the marginals were asked for.
+        exact: whether all is computed. If not, the tree is the best met, and shares are estimates.
+        converged: whether the chains behind the estimates agree; None without any.
+        fragments: the fewest (start, end, tree) that cover an impossible sentence.
+
+    Example:
+        >>> import gramnet
+        >>> result = gramnet.compile_grammar("S -> 'otters' 'swim'").parse("otters swim")
+        >>> print(result.tree, result.summary)
+        (S otters swim) parsed, energy 0 (exact)
+    """
 
     sentence: str
     status: Literal["parsed", "not_found", "impossible"]
     tree: Tree | None = None
-    energy: float | None = None  # -log of the tree's weight
+    energy: float | None = None
     seconds: float = 0.0
-    reason: str | None = None  # why there is no tree, or what is in doubt about it
-    marginals: tuple[Marginal, ...] | None = None  # None unless they were asked for
-    readings: tuple[Reading, ...] = ()  # the likeliest, if they or the marginals were asked for
-    exact: bool = False  # If not, the tree is the best met, and shares are estimates.
-    converged: bool | None = None  # whether the chains behind the estimates agree; None without any
-    fragments: tuple[Fragment, ...] = ()  # the fewest pieces that cover an impossible sentence
+    reason: str | None = None
+    marginals: tuple[Marginal, ...] | None = None
+    readings: tuple[Reading, ...] = ()
+    exact: bool = False
+    converged: bool | None = None
+    fragments: tuple[Fragment, ...] = ()
 
     @property
     def summary(self) -> str:
@@ -51,6 +91,7 @@ class Parse:
         return f"parsed{energy} ({'; '.join(remarks)})"
 
     def to_json(self) -> str:
+        """One line, as `gramnet parse --json` prints it."""
         fields: dict[str, object] = {
             "sentence": self.sentence,
             "status": self.status,
@@ -82,15 +123,3 @@ class Parse:
 
 def in_order(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:
     return tuple(sorted(marginals, key=lambda m: (m.start, -m.end, m.label)))
-
-
-def doubts(converged: bool, error: float, tolerance: float, marginals: bool) -> str | None:
-    """The `reason` of a sampled result."""
-    if not converged:
-        advice = "try more sweeps" + ", with marginals" * (not marginals)
-        return f"not converged: the chains disagree or were too short, so trust no figure; {advice}"
-    if error <= tolerance:
-        return None
-    if marginals:
-        return f"the marginals' error is still up to {error:.3f}; more sweeps help"
-    return "the readings were sampled only roughly; marginals sample for longer"

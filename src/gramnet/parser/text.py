@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from gramnet.grammar.trees import Tree
-from gramnet.parser.fragments import Diagnosis
-from gramnet.parser.results import Parse
+from gramnet.parser.results import Diagnosis, Parse
 from gramnet.plurals import counted
 from gramnet.viz.trees import lay_out
 
@@ -18,6 +17,7 @@ _WIDEST = 120  # columns; a wider tree is drawn as an outline
 
 
 def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
+    """What `gramnet parse` prints for one sentence."""
     lines = [parse.sentence or "(the empty sentence)"]
     lines.append(parse.summary)
     if parse.tree is not None:

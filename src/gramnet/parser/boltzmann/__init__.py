@@ -1,1 +1,1 @@
-"""A grammar's units, their energies, and their export."""
+# MOVED

@@ -1,1 +1,1 @@
-"""Drawing states of a Boltzmann machine."""
+# MOVED

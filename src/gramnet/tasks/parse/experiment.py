@@ -1,6 +1,7 @@
 """`experiment=parse`: the parser over many sentences, so that its settings can be swept."""
 
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +11,18 @@ from pydantic import Field
 from gramnet.errors import InputError
 from gramnet.files import naming, read_text, write_text
 from gramnet.grammar.binary import binary_form
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
-from gramnet.parser.boltzmann.network import TooLargeError
-from gramnet.parser.by_single_units import Networks
+from gramnet.parser.chains import Method, Sampling, rough
 from gramnet.parser.parser import Parser
-from gramnet.parser.request import MAX_WORDS, sentence_words
+from gramnet.parser.request import MAX_WORDS, Request, sentence_words
 from gramnet.parser.results import Parse
-from gramnet.parser.sampling.schedules import Annealing
-from gramnet.parser.sampling.settings import Method, Sampling, rough
+from gramnet.parser.single_units.network import NetworkBuilder
+from gramnet.parser.single_units.schedules import Annealing
+from gramnet.percentages import percent
 from gramnet.plurals import counted
+from gramnet.run.terminal import print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
@@ -28,6 +30,13 @@ from gramnet.tasks.parse.report import write_parse_report
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 _MOST_WATCHED = 50_000  # units
+_SUMMARY: list[tuple[str, str, Callable[[float], str]]] = [
+    ("Parsed", "parse/parsed", percent),
+    ("Proved impossible", "parse/impossible", percent),
+    ("Not found", "parse/not_found", percent),
+    ("Mean energy of the trees", "parse/mean_energy", "{:.4g}".format),
+    ("Seconds", "time/parse_s", "{:.3g}".format),
+]
 
 
 class ParserSection(Section):
@@ -42,12 +51,12 @@ class ParserSection(Section):
     tolerance: float = Field(gt=0, lt=1)
 
 
-class Settings(ParserRunSettings):
+class ParseSettings(ParserRunSettings):
     parser: ParserSection
 
 
 def run(config: dict[str, Any], folder: Path) -> float:
-    settings = checked(Settings, config)
+    settings = checked(ParseSettings, config)
     section, seed = settings.parser, settings.seed
     grammar = read_grammar(section.grammar) if section.grammar else grammar_from_text(GRAMMAR_6)
     sentences = _sentences(section, grammar, seed)
@@ -60,19 +69,28 @@ def run(config: dict[str, Any], folder: Path) -> float:
     metrics = _metrics(parses)
 
     shown = [parse for parse in parses if parse.tree][:_SHOWN]
-    if not section.marginals:  # The pictures must not cost more than the run.
-        sketcher = Parser(grammar, section.prune, rough(sampling))
-        sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
-        shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
-    failed = [parse for parse in parses if not parse.tree][:_SHOWN]
-    failures = [(parse, parser._diagnosis(parse)) for parse in failed]
     annealing = _annealing(grammar, section, shown[0], seed) if shown else None
-    figures = write_parse_report(
-        folder, parses, shown, failures, annealing, metrics, settings.model_dump()
-    )
+    figures = {}
+    if settings.report:
+        if not section.marginals:  # The pictures must not cost more than the run.
+            sketcher = Parser(grammar, section.prune, rough(sampling))
+            sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
+            shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
+        failed = [parse for parse in parses if not parse.tree][:_SHOWN]
+        failures = [(parse, parser.fragments(parse.sentence)) for parse in failed]
+        values = settings.model_dump()
+        figures = write_parse_report(folder, parses, shown, failures, annealing, metrics, values)
     finish_parser_run(folder, settings, metrics, figures, annealing)
-    parsed = sum(parse.tree is not None for parse in parses)
-    print(f"{parsed:,} of {counted(len(parses), 'sentence')} parsed\n{folder / 'report.html'}")
+
+    columns = {section.method: metrics}
+    if section.method != "blocks":  # A search stands beside the exact answers.
+        exact = Parser(grammar, False, Sampling())
+        columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences)))
+    rows = [
+        (label, *(style(column[key]) if key in column else "" for column in columns.values()))
+        for label, key, style in _SUMMARY
+    ]
+    print_summary((counted(len(parses), "sentence"), *columns), rows, folder)
     return metrics["parse/parsed"]
 
 
@@ -82,11 +100,12 @@ def _annealing(
     """The picture of the single-unit machine. A run of blocks has it only where it is small."""
     assert parse.tree
     if section.method == "blocks":
+        builder = NetworkBuilder(section.prune)
         try:
-            problem = Networks(binary_form(grammar), section.prune).problem(parse.tree.words())
-        except TooLargeError:
+            clamped = builder.clamped(binary_form(grammar), parse.tree.words(), Request.of())
+        except InputError:  # It is past a limit.
             return None
-        if problem is None or problem.machine.size > _MOST_WATCHED:
+        if clamped is None or clamped.machine.size > _MOST_WATCHED:
             return None
     return Parser(grammar, section.prune, Sampling()).anneal(parse.sentence, seed=seed)
 

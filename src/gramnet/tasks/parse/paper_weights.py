@@ -15,14 +15,11 @@ import numpy as np
 from gramnet.chart.rules import NONE
 from gramnet.errors import InputError
 from gramnet.grammar.binary import binary_form
-from gramnet.grammar.chart import group_chart
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
-from gramnet.parser.boltzmann.decoding import read_tree
-from gramnet.parser.boltzmann.exact_weights import exact_machine
-from gramnet.parser.boltzmann.machine import FREE, Machine
-from gramnet.parser.boltzmann.network import ROOT, Network, build_network
-from gramnet.parser.sampling.schedules import Annealing, Ladder, record_annealing
+from gramnet.parser.single_units.machine import FREE, BoltzmannMachine
+from gramnet.parser.single_units.network import ROOT, ParsingNetwork
+from gramnet.parser.single_units.schedules import Annealing, record_annealing
 
 GRAMMAR_6 = """
 S -> NP VP | VP
@@ -63,11 +60,11 @@ class PaperNetwork:
         groups = [list(grammar.lexicon)] * len(words) if groups is None else groups
         _check_groups(words, groups, grammar.lexicon.keys())
         allowed = np.array([grammar.word_weights(group).max(axis=0) for group in groups])
-        self.network: Network = build_network(grammar, group_chart(grammar, allowed))
+        self.network = ParsingNetwork(grammar, grammar.derivable_spans(allowed))
         self._words = words
         self._inhibition = weights.inhibition
         count = len(self.network.nodes)
-        self.names = [self.network.node_name(node) for node in range(count)]
+        self.names = [self.network.unit_name(node) for node in range(count)]
         self.links: dict[tuple[int, int], float] = {}
         self._pairs_at = [0] * count
         self._primitives = self._wire()
@@ -84,7 +81,7 @@ class PaperNetwork:
                 )
             self.thresholds[weights.zero_threshold] = 0.0
 
-    def machine(self) -> Machine:
+    def machine(self) -> BoltzmannMachine:
         """Equations 2 and 3, with 2 x - 1 put for each output."""
         pairs = np.array(list(self.links), dtype=np.int64).reshape(-1, 2)
         weights = np.array(list(self.links.values()))
@@ -92,7 +89,9 @@ class PaperNetwork:
         unused = np.zeros((size, 3), dtype=np.int32)
         bias = 2 * self.thresholds + 2 * np.bincount(pairs.ravel(), weights.repeat(2), size)
         constant = float(-weights.sum() - self.thresholds.sum())
-        return Machine(unused, unused, np.zeros(1, np.int32), bias, pairs, -4 * weights, constant)
+        return BoltzmannMachine(
+            unused, unused, np.zeros(1, np.int32), bias, pairs, -4 * weights, constant
+        )
 
     def anneal(
         self,
@@ -102,25 +101,22 @@ class PaperNetwork:
         device: str | None = None,
     ) -> Annealing:
         """Clamp the words and cool. The result includes the input units."""
-        inputs = np.flatnonzero(self.network.is_input)
-        symbols, starts, _ = self.network.nodes[inputs].T
+        inputs, symbols, starts = np.array(self.network.inputs).T
         values = np.full(len(self.names), FREE)
         values[inputs] = self.network.grammar.word_weights(self._words)[starts, symbols] > -np.inf
-        ladder = Ladder(np.zeros((1, len(temperatures))), np.array([temperatures], dtype=float))
-        free, energies = record_annealing(
-            self.machine().clamped(values), ladder, sweeps, rng, device
-        )
+        machine = self.machine().clamped(values)
+        free = record_annealing(machine, self.names, 0.0, temperatures, sweeps, rng, device)
         outputs = np.tile(2.0 * values - 1, (len(temperatures), 1))
-        outputs[:, values == FREE] = free
-        return Annealing(tuple(self.names), ladder.temperature[0], outputs, energies)
+        outputs[:, values == FREE] = free.outputs
+        return free._replace(outputs=outputs)
 
     def tree(self, outputs: np.ndarray) -> Tree | None:
         """The parse, if the main units close to +1 and their primitives are exactly one."""
         on = outputs > _CLOSE_TO_ONE
         state = np.append(on[: len(self.network.nodes)], [on[p].all() for p in self._primitives])
-        if not state[ROOT] or exact_machine(self.network).penalty(state):
+        if not state[ROOT] or self.network.machine.penalty(state):
             return None
-        return read_tree(self.network, self._words, np.flatnonzero(state))
+        return self.network.tree(self._words, np.flatnonzero(state))
 
     def _wire(self) -> list[list[int]]:
         """Make all the links, and return the units of each of the network's rule applications."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gramnet.parser.sampling.schedules import Annealing
+from gramnet.parser.single_units.schedules import Annealing
 from gramnet.run.finishing import finish_run
 from gramnet.run.settings import RunSettings
 from gramnet.run.tensorboard import writing_board

@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 
 from gramnet.files import write_text
 from gramnet.parser.results import Parse
+from gramnet.run.terminal import print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
 from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
@@ -25,12 +26,12 @@ class SelmanSection(Section):
     zero_threshold: int | None
 
 
-class Settings(ParserRunSettings):
+class SelmanSettings(ParserRunSettings):
     selman: SelmanSection
 
 
 def run(config: dict[str, Any], folder: Path) -> float:
-    settings = checked(Settings, config)
+    settings = checked(SelmanSettings, config)
     selman = settings.selman
     words = selman.sentence.split()
     weights = PaperWeights(selman.inhibition, selman.binder_threshold, selman.zero_threshold)
@@ -52,7 +53,19 @@ def run(config: dict[str, Any], folder: Path) -> float:
 
     parse = Parse(selman.sentence, "parsed" if tree else "not_found", tree, energy, seconds)
     write_text(folder / "parses.jsonl", parse.to_json() + "\n")
-    figures = write_selman_report(folder, parse, network, annealing, metrics, settings.model_dump())
+    figures = {}
+    if settings.report:
+        values = settings.model_dump()
+        figures = write_selman_report(folder, parse, network, annealing, metrics, values)
     finish_parser_run(folder, settings, metrics, figures, annealing)
-    print(f"{tree or 'No parse: the units close to +1 form no tree.'}\n{folder / 'report.html'}")
+    freezing = annealing.freezing_point
+    rows = [
+        ("Units", str(len(network.names)), "45"),
+        ("The units close to +1", "a parse" if tree else "no parse", "the parse"),
+        ("Freezing point", f"{freezing:g}" if freezing else "not reached", "about 1"),
+    ]
+    remark = "One seed. The network is reconstructed from the paper's text."
+    print_summary(
+        ("", "This run", "The paper's sentence (7)"), rows, folder, tree and str(tree), remark
+    )
     return metrics["parse/parsed"]

@@ -13,9 +13,8 @@ import torch
 from torch import Tensor
 
 from gramnet.kernels import kernel
-from gramnet.parser.boltzmann.machine import Machine
-from gramnet.parser.sampling.record import Record
-from gramnet.parser.sampling.rejection_free import constraint_members
+from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord
+from gramnet.parser.single_units.rejection_free import constraint_members
 
 
 class _Colour(NamedTuple):
@@ -29,9 +28,11 @@ class _Colour(NamedTuple):
 
 
 class Gibbs:
+    """A `Sampler` that runs all the replicas of all the machines at once."""
+
     def __init__(
         self,
-        machines: Sequence[Machine],
+        machines: Sequence[BoltzmannMachine],
         states: Sequence[np.ndarray],
         rng: np.random.Generator,
         device: str,
@@ -71,7 +72,7 @@ class Gibbs:
 
     def advance(
         self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
-    ) -> list[Record]:
+    ) -> list[ReplicaRecord]:
         # It never stops at a tree: looking for one would make the host wait for the device.
         self._stiffness.copy_(self._floats(stiffness))
         self._unit_stiffness.copy_(self._stiffness[self._owner])
@@ -130,7 +131,7 @@ class Gibbs:
                 self.sweep()
         return graph.replay
 
-    def _records(self, sweeps: int) -> list[Record]:
+    def _records(self, sweeps: int) -> list[ReplicaRecord]:
         by_unit = torch.cat([self._state[None], self._unit_sums]).cpu().numpy()[:, self._place]
         by_machine = torch.stack([self._penalty, self._cost, *self._machine_sums]).cpu().numpy()
         records = []
@@ -139,7 +140,7 @@ class Gibbs:
             penalty, cost, energy_sum, tree_time = by_machine[:, number].astype(float)
             constant = self._constants[number]
             records.append(
-                Record(
+                ReplicaRecord(
                     state.astype(np.int8),
                     penalty,
                     cost + constant,
@@ -151,7 +152,7 @@ class Gibbs:
             )
         return records
 
-    def _slice(self, whole: Machine, order: np.ndarray, first: int, end: int) -> _Colour:
+    def _slice(self, whole: BoltzmannMachine, order: np.ndarray, first: int, end: int) -> _Colour:
         signs = whole.signs[order[first:end]]
         targets, sources, couplings = whole.links
         inside = (first <= self._place[targets]) & (self._place[targets] < end)
@@ -172,7 +173,7 @@ class Gibbs:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
 
 
-def _joined(machines: Sequence[Machine]) -> Machine:
+def _joined(machines: Sequence[BoltzmannMachine]) -> BoltzmannMachine:
     parts, units, constraints = [], 0, 0
     for m in machines:
         parts.append(
@@ -180,7 +181,7 @@ def _joined(machines: Sequence[Machine]) -> Machine:
         )
         units, constraints = units + m.size, constraints + len(m.offsets)
     arrays: list = [np.concatenate(column) for column in zip(*parts, strict=True)]
-    return Machine(*arrays)
+    return BoltzmannMachine(*arrays)
 
 
 @kernel

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from gramnet.errors import InputError
-from gramnet.grammar.chart import recognises
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.grammar.trees import Tree
 
@@ -67,3 +67,10 @@ def test_any_tree_loads_in_nltk():
     loaded = nltk.Tree.fromstring(str(tree))
     assert loaded.leaves() == ["-LRB-", "\\", ":-RRB-"]
     assert [child.label() for child in loaded.subtrees()] == ["S", "E", "A"]
+
+
+def test_the_chart_is_false_outside_the_sentence():
+    grammar = binary_form(grammar_from_text("S -> S S | 'a'"))
+    chart = grammar.derivable_spans(grammar.word_weights(["a"] * 3))
+    widths, starts = chart[..., grammar.rules.start].nonzero()
+    assert (widths.tolist(), starts.tolist()) == ([1, 1, 1, 2, 2, 3], [0, 1, 2, 0, 1, 0])

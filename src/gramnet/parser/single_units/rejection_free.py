@@ -12,15 +12,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from gramnet.kernels import kernel
-from gramnet.parser.boltzmann.machine import Machine
-from gramnet.parser.sampling.record import Record
+from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord
 
 _QUIET_PROPOSALS = 0.1  # a sweep, over all the units
 
 
 class RejectionFree:
+    """A `Sampler` that runs one replica at a time."""
+
     def __init__(
-        self, machines: Sequence[Machine], states: Sequence[np.ndarray], rng: np.random.Generator
+        self,
+        machines: Sequence[BoltzmannMachine],
+        states: Sequence[np.ndarray],
+        rng: np.random.Generator,
     ):
         self._rng = rng
         self._states = [start.astype(np.int8) for start in states]
@@ -35,7 +39,7 @@ class RejectionFree:
 
     def advance(
         self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
-    ) -> list[Record]:
+    ) -> list[ReplicaRecord]:
         records = []
         for number, states in enumerate(self._states):
             mean = np.zeros(states.shape)
@@ -53,7 +57,9 @@ class RejectionFree:
                 )
                 if until_tree and tree_time[replica] > 0:
                     break
-            records.append(Record(states.copy(), penalty, cost, mean, mean_energy, tree_time, tree))
+            records.append(
+                ReplicaRecord(states.copy(), penalty, cost, mean, mean_energy, tree_time, tree)
+            )
         return records
 
 

@@ -12,15 +12,13 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from gramnet.grammar.binary import binary_form
-from gramnet.grammar.chart import length_chart, recognises, word_chart
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
-from gramnet.parser.boltzmann.decoding import constituent_units, read_tree
-from gramnet.parser.boltzmann.exact_weights import clamp_sentence, exact_machine
-from gramnet.parser.boltzmann.network import build_network
+from gramnet.parser.chains import Sampling
 from gramnet.parser.parser import Parser
-from gramnet.parser.sampling.settings import Sampling
+from gramnet.parser.single_units.network import ParsingNetwork
+from gramnet.parser.single_units.spins import constraint_matrix
 
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 SYMBOLS = st.sampled_from([Symbol(name, name.islower()) for name in "SABab"])
@@ -42,15 +40,15 @@ def cases(draw, shortest_rule):
     if draw(st.integers(0, 3)) == 3:  # Often not a sentence.
         words = tuple(draw(st.sampled_from("ab")) for _ in words)
     binary = binary_form(grammar)
-    chart = word_chart(binary, words) if draw(st.booleans()) else length_chart(binary, length)
-    network = build_network(binary, chart)
+    given = binary.word_weights(words) if draw(st.booleans()) else length
+    network = ParsingNetwork(binary, binary.derivable_spans(given))
     assume(network.size < 250)
-    return grammar, clamp_sentence(network, exact_machine(network), words)
+    return grammar, network.clamped(words)
 
 
 def zero_penalty_states(machine):
     """Branch and propagate over the constraints, knowing nothing of trees."""
-    matrix = machine.constraint_matrix().toarray()
+    matrix = constraint_matrix(machine).toarray()
     pending, states = [np.full(machine.size, -1)], []
     while pending:
         values = pending.pop()
@@ -98,40 +96,36 @@ def tree_weight(grammar, tree):
     return rule.weight * math.prod(below)
 
 
-def decoded(problem, state):
-    return read_tree(problem.network, problem.words, problem.units[state == 1])
-
-
 @settings(max_examples=60)
 @given(cases(shortest_rule=1))
 def test_zero_penalty_states_are_the_parse_trees(case):
-    grammar, problem = case
+    grammar, clamped = case
     assume(not binary_form(grammar).cyclic_labels)
-    states = zero_penalty_states(problem.machine)
-    trees = [decoded(problem, state) for state in states]
-    assert Counter(trees) == Counter(all_trees(grammar, "S", problem.words))
-    shifted = problem.tilted(problem.machine)
+    states = zero_penalty_states(clamped.machine)
+    trees = [clamped.tree(state) for state in states]
+    assert Counter(trees) == Counter(all_trees(grammar, "S", clamped.words))
+    shifted = clamped.tilted(weighted=True)
     for state, tree in zip(states, trees, strict=True):
-        for machine in (problem.machine, shifted):
+        for machine in (clamped.machine, shifted):
             assert machine.cost(state) == pytest.approx(-math.log(tree_weight(grammar, tree)))
 
 
 @settings(max_examples=50)
 @given(cases(shortest_rule=0))
 def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
-    grammar, problem = case
-    states = zero_penalty_states(problem.machine)
-    trees = [decoded(problem, state) for state in states]
+    grammar, clamped = case
+    states = zero_penalty_states(clamped.machine)
+    trees = [clamped.tree(state) for state in states]
     assert len(set(trees)) == len(trees)
-    assert all(tree.words() == problem.words and tree_weight(grammar, tree) for tree in trees)
-    assert bool(trees) == recognises(grammar, problem.words)
+    assert all(tree.words() == clamped.words and tree_weight(grammar, tree) for tree in trees)
+    assert bool(trees) == recognises(grammar, clamped.words)
 
-    total, marginals = TRUTHS.exact_marginals(grammar, problem.words)
-    weights = [math.exp(-problem.machine.cost(state)) for state in states]
+    total, marginals = TRUTHS.exact_marginals(grammar, clamped.words)
+    weights = [math.exp(-clamped.machine.cost(state)) for state in states]
     assert sum(weights) == pytest.approx(total)
     if states:
         on = np.average(states, axis=0, weights=weights)
-        for span, units in constituent_units(problem.network, problem.units).items():
+        for span, units in clamped.network.constituents(clamped.units).items():
             share = sum(on[unit] * chance for unit, chance in units.items())
             assert share == pytest.approx(marginals.pop(span, 0), abs=1e-6)
     assert not marginals
@@ -140,9 +134,9 @@ def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
 @settings(max_examples=40)
 @given(cases(shortest_rule=0), st.sampled_from([None, "cpu"]))
 def test_blocks_agrees_with_the_rules_as_written(case, device):
-    grammar, problem = case
-    parse = Parser(grammar, False, Sampling(device=device)).parse(problem.words, marginals=True)
-    total, marginals = TRUTHS.exact_marginals(grammar, problem.words)
+    grammar, clamped = case
+    parse = Parser(grammar, False, Sampling(device=device)).parse(clamped.words, marginals=True)
+    total, marginals = TRUTHS.exact_marginals(grammar, clamped.words)
     assert parse.exact and (parse.status == "parsed") == (total > 0)
     assert {m[:3]: m.probability for m in parse.marginals if m.probability > 1e-9} == pytest.approx(
         marginals, abs=1e-6

@@ -4,9 +4,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.chart.rules import NONE, Rules
-from gramnet.parser.boltzmann.layer import Layer, Marks, ScoredSentence
-from gramnet.parser.boltzmann.part import Part
+from gramnet.chart.exact import PrunedLayer
+from gramnet.chart.rules import NONE, Layer, Marks, Rules, ScoredSentence
 
 SYMBOLS = 4
 WORD = SYMBOLS - 1
@@ -17,7 +16,7 @@ def kept_rules(table, over_words):
     layer = Layer(Rules(SYMBOLS, 0, np.array(table)), zeros, zeros, [], no_marks)
     words = np.full((len(over_words), SYMBOLS), -np.inf)
     words[range(len(over_words)), over_words] = 0.0
-    return set(Part.supported_by([ScoredSentence(layer, words)]).rules.tolist())
+    return set(PrunedLayer([ScoredSentence(layer, words)]).rules.tolist())
 
 
 def rules_of_each_tree(table, over_words):

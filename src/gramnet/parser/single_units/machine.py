@@ -9,18 +9,15 @@ The squares are kept as they are: multiplied out, their couplings would grow as 
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple, Protocol
 
 import numpy as np
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 FREE = -1  # in place of 0 or 1, for a unit that isn't clamped
 
 
 @dataclass(frozen=True, eq=False)
-class Machine:
+class BoltzmannMachine:
     constraints: np.ndarray  # [units, 3] int32: the constraints that a unit is in
     signs: np.ndarray  # [units, 3] int32: -1 or 1, and 0 in an unused slot
     offsets: np.ndarray  # [constraints] int32
@@ -45,15 +42,7 @@ class Machine:
         both = state[self.pairs[:, 0]] * state[self.pairs[:, 1]]
         return float(self.constant + self.bias @ state + self.couplings @ both)
 
-    def constraint_matrix(self) -> "csr_array":
-        """[constraints, units]: the signs."""
-        from scipy.sparse import csr_array  # Slow to import, and a plain parse does without.
-
-        units, slots = np.nonzero(self.signs)
-        entries = self.signs[units, slots].astype(float), (self.constraints[units, slots], units)
-        return csr_array(entries, shape=(len(self.offsets), self.size))
-
-    def shifted(self, potentials: np.ndarray) -> "Machine":
+    def shifted(self, potentials: np.ndarray) -> "BoltzmannMachine":
         """Add potential times residual for each constraint: nothing, at zero penalty."""
         return replace(
             self,
@@ -61,14 +50,14 @@ class Machine:
             constant=self.constant + float(potentials @ self.offsets),
         )
 
-    def clamped(self, values: np.ndarray) -> "Machine":
+    def clamped(self, values: np.ndarray) -> "BoltzmannMachine":
         """The machine of the units whose value is FREE, with the others held at 0 or 1."""
         is_free, held = values == FREE, (values == 1).astype(np.int8)
         free = np.flatnonzero(is_free)
         units, others, couplings = self.links
         bias = self.bias + np.bincount(units, couplings * held[others], self.size)
         kept = is_free[self.pairs].all(axis=1)
-        return Machine(
+        return BoltzmannMachine(
             self.constraints.take(free, axis=0),
             self.signs.take(free, axis=0),
             self.residuals(held),
@@ -91,3 +80,28 @@ class Machine:
     def links(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each coupling in both directions: the unit, the other unit, the strength."""
         return self.pairs.ravel(), self.pairs[:, ::-1].ravel(), np.repeat(self.couplings, 2)
+
+
+class ReplicaRecord(NamedTuple):
+    """What one machine's replicas did during one `advance`. The first axis is the replica."""
+
+    state: np.ndarray  # [replicas, units], at the end
+    penalty: np.ndarray  # at the end
+    cost: np.ndarray  # at the end
+    mean: np.ndarray  # [replicas, units]: the time average
+    mean_energy: np.ndarray
+    tree_time: np.ndarray  # the time spent at zero penalty
+    tree: np.ndarray  # [replicas, units]: the state at a random moment of that time
+
+
+class Sampler(Protocol):
+    """Replicas of several machines. Time is counted in sweeps."""
+
+    def advance(
+        self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
+    ) -> list[ReplicaRecord]:
+        """Run at `stiffness` and `temperature`, both [machines, replicas].
+
+        With `until_tree`, a machine may stop as soon as one of its replicas has zero penalty.
+        """
+        ...

@@ -9,9 +9,8 @@ from scipy.sparse import csr_array, diags_array, triu
 
 from gramnet.errors import InputError
 from gramnet.grammar.trees import Tree
-from gramnet.parser.boltzmann.decoding import read_tree
-from gramnet.parser.boltzmann.exact_weights import Problem
-from gramnet.parser.boltzmann.machine import Machine
+from gramnet.parser.single_units.machine import BoltzmannMachine
+from gramnet.parser.single_units.network import ClampedNetwork
 from gramnet.plurals import counted
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ class SpinNetwork:
     weights: csr_array  # symmetric, with a zero diagonal
     thresholds: np.ndarray
     offset: float
-    _problem: Problem = field(repr=False)
+    _clamped: ClampedNetwork = field(repr=False)
 
     def to_networkx(self) -> "networkx.Graph":
         """Nodes have a `threshold`, and edges a `weight`."""
@@ -43,6 +42,7 @@ class SpinNetwork:
         return networkx.relabel_nodes(graph, dict(enumerate(self.names)))
 
     def to_dimod(self) -> "dimod.BinaryQuadraticModel":
+        """With the same energies, and the units' names as its variables."""
         try:
             import dimod
         except ImportError as error:
@@ -61,13 +61,11 @@ class SpinNetwork:
 
         A row of a dimod SampleSet is read by name: its `sample`, or the row itself from `data()`.
         """
-        on, problem = self._in_order(outputs) > 0, self._problem
+        on = self._in_order(outputs) > 0
         if on.shape != (len(self.names),):
             wanted = counted(len(self.names), "output")
             raise InputError(f"a state has {wanted}, not the shape {on.shape}")
-        if problem.machine.penalty(on):
-            return None
-        return read_tree(problem.network, problem.words, problem.units[on])
+        return None if self._clamped.machine.penalty(on) else self._clamped.tree(on)
 
     def _in_order(self, outputs: Any) -> np.ndarray:
         if isinstance(getattr(outputs, "sample", None), Mapping):
@@ -97,14 +95,27 @@ def _is_from_a_sample_set(outputs: object) -> bool:
     return False
 
 
-def spin_network(problem: Problem, stiffness: float) -> SpinNetwork:
-    form = spin_form(problem.tilted(problem.machine), stiffness)
-    return SpinNetwork(problem.unit_names(), *form, problem)
+def spin_network(clamped: ClampedNetwork, cost_of_a_tree: float | None) -> SpinNetwork:
+    """So stiff that its lowest state is the likeliest tree, which costs no more than any other."""
+    machine, stiffness = clamped.machine, clamped.holding_price + clamped.tilt
+    if clamped.is_weighted and cost_of_a_tree is not None:
+        # One defect must cost more than it could ever save.
+        least = machine.bias.clip(max=0).sum() + machine.couplings.clip(max=0).sum()
+        stiffness += cost_of_a_tree - least
+    form = spin_form(clamped.tilted(weighted=True), stiffness)
+    return SpinNetwork(clamped.unit_names(), *form, clamped)
 
 
-def spin_form(machine: Machine, stiffness: float) -> tuple[csr_array, np.ndarray, float]:
+def constraint_matrix(machine: BoltzmannMachine) -> csr_array:
+    """[constraints, units]: the signs."""
+    units, slots = np.nonzero(machine.signs)
+    entries = machine.signs[units, slots].astype(float), (machine.constraints[units, slots], units)
+    return csr_array(entries, shape=(len(machine.offsets), machine.size))
+
+
+def spin_form(machine: BoltzmannMachine, stiffness: float) -> tuple[csr_array, np.ndarray, float]:
     """Multiply the squares out, and put (1 + s) / 2 for each 0/1 unit."""
-    matrix, offsets = machine.constraint_matrix(), machine.offsets.astype(float)
+    matrix, offsets = constraint_matrix(machine), machine.offsets.astype(float)
     if np.square(np.diff(matrix.indptr).astype(float)).sum() / 2 > MAX_WEIGHTS:
         raise InputError(f"the export would pass the limit of {MAX_WEIGHTS:,} weights; prune it")
     squares = matrix.T @ matrix

@@ -6,16 +6,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 from scipy.special import softmax
 from scipy.stats import chisquare
 
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.parser.boltzmann.written_layer import WrittenLayer
-from gramnet.parser.sampling.agreement import chains_agree, standard_errors
-from gramnet.parser.sampling.blocks import BlockSampler, CouplingModel
-from gramnet.parser.sampling.coupled_layer import CoupledLayer
+from gramnet.parser.block_sampler import BlockSampler
+from gramnet.parser.chains import chains_agree, standard_errors
+from gramnet.parser.couplings import BlockSchedule, CouplingGraph
 
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 LENGTH, BETAS = 5, [1.0, 0.5, 0.0]
@@ -25,24 +23,15 @@ COUPLINGS[SPANS[0], SPANS[0]] = -1.0
 
 
 def block_sampler(chains, device):
-    written = WrittenLayer(binary_form(grammar_from_text("S -> S S | 'a'")))
-    sentence = written.scored(["a"] * LENGTH).biased(BIASES.items())
-    generator = torch.Generator(device).manual_seed(0)
-    layer = CoupledLayer(sentence, SPANS, device, generator)
-    pairs = torch.tensor([list(map(SPANS.index, pair)) for pair in COUPLINGS], device=device)
-    strengths, betas = (
-        torch.tensor(values, dtype=torch.float64, device=device)
-        for values in (list(COUPLINGS.values()), BETAS)
-    )
-    model = CouplingModel(pairs, strengths, len(SPANS))
-    return BlockSampler(
-        model, layer.draw, betas, model.scattered(chains, generator), generator
-    ), layer
+    sentence = binary_form(grammar_from_text("S -> S S | 'a'")).scored(["a"] * LENGTH)
+    graph = CouplingGraph({(span, span): 0.0 for span in SPANS} | COUPLINGS)
+    schedule = BlockSchedule(np.array(BETAS), chains, 0, 0)
+    return BlockSampler(sentence.biased(BIASES.items()), graph, schedule, 0, device)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_raw_draws_fit_the_enumeration_on_every_rung(device):
-    sampler, _ = block_sampler(5000, device)
+    sampler = block_sampler(5000, device)
     for _ in range(24):
         sampler.sweep()
     trees = TRUTHS.bracketings(0, LENGTH)
@@ -55,12 +44,13 @@ def test_raw_draws_fit_the_enumeration_on_every_rung(device):
 
 
 def test_the_host_never_waits_for_a_sweep(no_host_sync):
-    sampler, layer = block_sampler(4, "cpu")
+    sampler = block_sampler(4, "cpu")
     sampler.sweep()
     with no_host_sync():
-        on = sampler.sweep()
-        marginals = layer.marginals(sampler.biases[0])
-    assert on.sum(1).tolist() == [LENGTH - 2] * 4
+        log_weights, marginals = sampler.sweep(), sampler.marginals()
+    trees = [{span for span, on in zip(SPANS, row, strict=True) if on} for row in sampler.on[0]]
+    assert [len(tree) for tree in trees] == [LENGTH - 2] * 4
+    assert log_weights.tolist() == pytest.approx(TRUTHS.reweighed(trees, BIASES, COUPLINGS))
     assert marginals.sum((1, 2, 3)).tolist() == pytest.approx([2 * LENGTH - 1] * 4)
 
 

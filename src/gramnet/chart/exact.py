@@ -1,0 +1,183 @@
+"""Exact answers about sentences: their likeliest trees, their total weight, and marginals."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from gramnet.chart.kernel import best_first, inside, outside
+from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Node, Rules, ScoredSentence, Span
+
+
+class Question(NamedTuple):
+    """Which parts of a `Solution` to compute."""
+
+    trees: int = 1  # how many of the likeliest
+    log_partition: bool = False
+    counts: bool = False  # These need the log partition.
+
+
+class Solution(NamedTuple):
+    derivations: list[Derivation]  # the likeliest first; none if the sentence has no tree
+    log_partition: float = np.nan  # the log of the total weight of its trees
+    counts: np.ndarray | None = None  # [start, end, scored]: the share of it that holds each symbol
+
+
+def solve(
+    sentences: Sequence[ScoredSentence], question: Question, device: str | None
+) -> list[Solution]:
+    """By the CPU kernel if `device` is None, else as tensor ops. The sentences share one layer.
+
+    A sentence's first derivation is the same however many are asked for.
+    """
+    if device is None:
+        return [_by_kernel(sentence, question) for sentence in sentences]
+    from gramnet.chart.tree_distribution import batch_size  # torch is slow to import.
+
+    order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
+    found: dict[int, Solution] = {}
+    while numbers := order[len(found) :]:
+        numbers = numbers[: batch_size(sentences[numbers[0]], device)]
+        batch = _by_tensor_ops([sentences[number] for number in numbers], question, device)
+        found.update(zip(numbers, batch, strict=True))
+    return [found[number] for number in range(len(sentences))]
+
+
+def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
+    """The constituents that some tree of the sentence holds, however improbable it is."""
+
+    def zeroed(scores: np.ndarray) -> np.ndarray:
+        return np.where(scores > -np.inf, 0.0, scores)
+
+    # With every tree at a weight of 1, none is too light for a float.
+    layer = replace(sentence.layer, totals=zeroed(sentence.layer.totals))
+    thresholds = None if sentence.thresholds is None else zeroed(sentence.thresholds)
+    unweighted = ScoredSentence(layer, zeroed(sentence.words), thresholds)
+    ((_, _, counts),) = solve([unweighted], Question(0, True, True), device)
+    assert counts is not None
+    held = np.argwhere(layer.by_label(counts)).tolist()
+    return {(layer.labels[label], start, end) for start, end, label in held}
+
+
+def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
+    layer, words, thresholds = sentence.layer, sentence.words, sentence.thresholds
+    trees, counts = [], None
+    if question.trees:
+        cells = inside(layer.rules, layer.bests, words, thresholds, total=False)
+        trees = list(islice(best_first(layer.rules, layer.bests, words, cells), question.trees))
+        del cells  # to make room for the next chart
+    if not question.log_partition:
+        return Solution(trees)
+    cells = inside(layer.rules, layer.totals, words, thresholds, total=True)
+    if question.counts:
+        flows = outside(layer.rules, layer.totals, cells, thresholds)
+        starts, ends = np.triu_indices(len(words) + 1, 1)
+        counts = np.zeros((len(words), len(words) + 1, layer.scored))
+        counts[starts, ends] = flows[ends - starts, starts, : layer.scored]
+    return Solution(trees, float(cells[-1, 0, layer.rules.start]), counts)
+
+
+def _by_tensor_ops(batch: list[ScoredSentence], question: Question, device: str) -> list[Solution]:
+    import torch
+
+    from gramnet.chart.tree_distribution import TreeDistribution
+
+    pruned = PrunedLayer(batch)  # The kernel skips what the words can't support; tensor ops can't.
+    layer, sentences = pruned.layer, pruned.sentences
+    solutions = [Solution([]) for _ in batch]
+    with torch.inference_mode():
+        if question.trees:
+            listed = TreeDistribution.of(sentences, layer.bests, device).k_best(question.trees)
+            solutions = [Solution(list(map(pruned.whole_derivation, trees))) for trees in listed]
+        if not question.log_partition:
+            return solutions
+        chart = TreeDistribution.of(sentences, layer.totals, device)
+        totals = chart.log_partition.tolist()
+        found = chart.counts(layer.scored).thresholds.cpu().numpy() if question.counts else None
+    for row, length in enumerate(map(len, batch)):
+        counts = None
+        if found is not None:
+            counts = np.zeros((length, length + 1, batch[0].layer.scored))
+            counts[..., pruned.symbols[: layer.scored]] = found[row, :length, : length + 1]
+        solutions[row] = Solution(solutions[row].derivations, totals[row], counts)
+    return solutions
+
+
+class PrunedLayer:
+    """The rules that some sentences could use, as a smaller `layer` with those `sentences` on it.
+
+    `rules` and `symbols` give the whole layer's number for each of its own.
+    """
+
+    def __init__(self, sentences: Sequence[ScoredSentence]) -> None:
+        whole = sentences[0].layer
+        inputs = np.zeros((max(map(len, sentences)), whole.rules.symbols), dtype=np.bool_)
+        for sentence in sentences:
+            inputs[: len(sentence)] |= sentence.words > -np.inf
+        self.rules = _supported_rules(whole, inputs)
+        table = whole.rules.table[self.rules]
+        used = np.zeros(whole.rules.symbols + 1, dtype=np.bool_)  # The last stands for NONE.
+        used[table] = used[whole.rules.start] = True
+        numbers, self.symbols = np.append(used[:-1].cumsum() - 1, NONE), np.flatnonzero(used[:-1])
+        symbol, label, chance = (column[used[whole.marks.symbol]] for column in whole.marks)
+        labels, label = np.unique(label, return_inverse=True)
+        self.layer = Layer(
+            Rules(len(self.symbols), int(numbers[whole.rules.start]), numbers[table]),
+            whole.totals[self.rules],
+            whole.bests[self.rules],
+            [whole.labels[number] for number in labels],
+            Marks(numbers[symbol], label, chance),
+            whole.dense,
+        )
+        scored = self.symbols[: self.layer.scored]
+        self.sentences = [
+            ScoredSentence(
+                self.layer,
+                sentence.words.take(self.symbols, axis=1),
+                None if sentence.thresholds is None else sentence.thresholds.take(scored, axis=2),
+            )
+            for sentence in sentences
+        ]
+
+    def whole_derivation(self, derivation: Derivation) -> Derivation:
+        symbols, rules = self.symbols.item, self.rules.item
+        return tuple(
+            Node(symbols(symbol), start, end, NONE if rule == NONE else rules(rule))
+            for symbol, start, end, rule in derivation
+        )
+
+
+def _supported_rules(layer: Layer, inputs: np.ndarray) -> np.ndarray:
+    """No tree uses other rules, if `inputs` [position, symbols] may stand over the words.
+
+    Each symbol gathers the places where it could start and end, as bits, modulo 64, and the
+    fewest words that it could span. A rule needs a place where its left child could end and its
+    right child start, and room in the sentence for both.
+    """
+    positions, symbols = inputs.nonzero()
+    starts, ends = edges = np.zeros((2, layer.rules.symbols + 1), dtype=np.uint64)
+    for side, bits in enumerate(edges):
+        np.bitwise_or.at(bits, symbols, np.uint64(1) << ((positions + side) % 64).astype("u8"))
+    fewest = np.where(starts != 0, 1, len(inputs) + 1)
+    starts[NONE], fewest[NONE] = ~np.uint64(0), 0
+    parent, left, right = layer.rules.table.T.copy()
+    last, changed = np.where(right == NONE, left, right), fewest == 1
+    supported = np.zeros(len(parent), dtype=np.bool_)
+    while len(rules := np.flatnonzero(changed[left] | changed[last])):
+        words = fewest[left[rules]] + fewest[right[rules]]
+        fits = (ends[left[rules]] & starts[right[rules]] != 0) & (words <= len(inputs))
+        rules, before = rules[fits], (edges.copy(), fewest.copy())
+        np.bitwise_or.at(starts, parent[rules], starts[left[rules]])
+        np.bitwise_or.at(ends, parent[rules], ends[last[rules]])
+        np.minimum.at(fewest, parent[rules], words[fits])
+        supported[rules] = True
+        changed = (edges != before[0]).any(axis=0) | (fewest != before[1])
+    # Of those, only the rules that the start symbol can reach.
+    rules = np.flatnonzero(supported)
+    parent, children = parent[rules], np.stack([left[rules], last[rules]])
+    wanted = np.arange(layer.rules.symbols) == layer.rules.start
+    while not wanted[below := children.compress(wanted[parent], axis=1)].all():
+        wanted[below] = True
+    return rules[wanted[parent]]

@@ -1,0 +1,111 @@
+"""Why a sentence has no tree, and which pieces of it do."""
+
+import difflib
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from gramnet.chart.kernel import best_first, inside
+from gramnet.errors import InputError
+from gramnet.grammar.binary import BinaryGrammar, binary_form
+from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.trees import Tree
+from gramnet.parser.results import Diagnosis, Fragment, Parse
+
+_ANY_WORD = " "  # No sentence has it for a word.
+_GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there
+
+
+def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
+    """The result for a sentence that is proved to have no tree."""
+    fragments = diagnose(grammar, words).fragments
+    reason = (
+        _unknown_words(grammar, words)
+        or _missing_rule(grammar, words)
+        or _no_tree(grammar, words, fragments)
+    )
+    return Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
+
+
+def diagnose(grammar: Grammar, words: Sequence[str]) -> Diagnosis:
+    if not words:
+        return Diagnosis((), ())
+    binary = binary_form(grammar)
+    rules, scores = binary.rules, binary.word_weights(words)
+    cells = inside(rules, binary.bests, scores, total=False)
+    labelled = np.flatnonzero([label is not None for label in binary.labels])
+    # Of the constituents over the same words: the start symbol, or else the one highest in a tree.
+    labelled = labelled[np.lexsort((-rules.heights[labelled], labelled != rules.start))]
+
+    covers: dict[int, tuple[int, ...]] = {len(words): ()}  # from each start, the pieces' ends
+    for start in reversed(range(len(words))):
+        built = (cells[2 : len(words) - start + 1, start, labelled] > -np.inf).any(axis=1)
+        ends = [*(start + 2 + np.flatnonzero(built)[::-1]).tolist(), start + 1]
+        end = min(ends, key=lambda end: len(covers[end]))
+        covers[start] = (end, *covers[end])
+    fragments, names = [], []
+    for start, end in zip((0, *covers[0]), covers[0], strict=False):
+        tree: Tree | str = words[start]
+        for symbol in labelled[cells[end - start, start, labelled] > -np.inf][:1].tolist():
+            best = next(best_first(rules, binary.bests, scores, cells, (symbol, start, end)))
+            tree = binary.tree(words, best)
+        fragments.append(Fragment(start, end, tree))
+        names.append(f"{tree.label if isinstance(tree, Tree) else repr(tree)}[{start}:{end}]")
+    root = f"{grammar.start}[0:{len(words)}]"
+    faults = (f"nothing expands {root}", *(f"nothing uses {name}" for name in names))
+    return Diagnosis(tuple(fragments), () if names == [root] else faults)
+
+
+def _unknown_words(grammar: Grammar, words: Sequence[str]) -> str | None:
+    vocabulary = set(grammar.terminals)
+    if not (unknown := [word for word in dict.fromkeys(words) if word not in vocabulary]):
+        return None
+    reason = f"unknown {'word' if len(unknown) == 1 else 'words'} {', '.join(map(repr, unknown))}"
+    if unknown[0] in grammar.undefined:
+        return f"{reason}; {grammar.undefined[unknown[0]]}: {unknown[0]} has no rule, or no quotes"
+    close = difflib.get_close_matches(unknown[0].lower()[:100], vocabulary, n=1, cutoff=0.8)
+    return reason + (f" (the grammar has {close[0]!r})" if close else "")
+
+
+def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
+    """Blame a label that has no rule, if some rule for it would give the sentence a tree."""
+    if not (grammar.undefined and words and (lenient := _with_wildcards(grammar))):
+        return None
+    scores = np.maximum(lenient.word_weights(words), lenient.word_weights([_ANY_WORD]))
+    cells = inside(lenient.rules, lenient.bests, scores, total=False)
+    for derivation in best_first(lenient.rules, lenient.bests, scores, cells):
+        spans = [s for s in lenient.tree(words, derivation).spans() if s[0] in grammar.undefined]
+        label, start, end = spans[-1]
+        needed = repr(" ".join(words[start:end])) if start < end else "nothing"
+        return f"{grammar.missing_rule(label)}, and a tree needs it to stand for {needed}"
+    return None
+
+
+@lru_cache(maxsize=1)
+def _with_wildcards(grammar: Grammar) -> BinaryGrammar | None:
+    """The grammar in which each undefined label stands for any words, or for none."""
+    any_word = Symbol(_ANY_WORD, True)
+    guesses = [
+        Rule(label, right, _GUESS_WEIGHT)
+        for label in grammar.undefined
+        for right in ((), (Symbol(label, False), any_word))
+    ]
+    try:
+        return BinaryGrammar(Grammar(grammar.start, (*grammar.rules, *guesses)))
+    except InputError:  # The rules that this brings to life pass a limit.
+        return None
+
+
+def _no_tree(grammar: Grammar, words: Sequence[str], fragments: Sequence[Fragment]) -> str:
+    binary = binary_form(grammar)
+    if unused := [word for word in words if word not in binary.lexicon]:
+        reason = f"the rules with {unused[0]!r} are in no tree, or have a probability of 0"
+    elif not words or not binary.derivable_spans(len(words))[-1, 0, binary.rules.start]:
+        reason = f"the grammar has no sentence of length {len(words)}"
+    else:
+        reason = f"no tree of {grammar.start} covers these words"
+    is_another_phrase = len(fragments) == 1 and isinstance(fragments[0].tree, Tree)
+    if is_another_phrase or not {rule.left for rule in grammar.rules} <= set(binary.labels):
+        reason += f"; the start symbol is {grammar.start}, and a line %start SYMBOL names another"
+    return reason

@@ -1,0 +1,51 @@
+"""Asking for the readings never changes which tree is the answer, even among trees that tie."""
+
+import pytest
+
+from gramnet import Sampling, compile_grammar
+from gramnet.parser import by_blocks
+
+PLAIN = "S -> S S | S A | 'a'\nA -> 'a' | S S"
+WEIGHTED = "S -> S S [.3] | S A [.1] | 'a' [.6]\nA -> 'a' [.7] | A S [.3]"
+PAIRS = [(("S", i, i + 2), ("S", j, j + 2)) for i in range(6) for j in range(i + 2, 6)]
+
+
+@pytest.mark.parametrize("grammar", [PLAIN, WEIGHTED], ids=["plain", "weighted"])
+@pytest.mark.parametrize(
+    "preferences",
+    [{}, {"biases": {("S", 2, 4): 0.1}}, {"couplings": dict.fromkeys(PAIRS, 0.1)}],
+    ids=["alone", "biased", "coupled"],
+)
+@pytest.mark.parametrize(
+    "sampling",
+    [
+        Sampling(),
+        Sampling(device="cpu"),
+        Sampling("tempering", 600),
+        Sampling("annealing", 600),
+    ],
+    ids=["kernel", "tensors", "tempering", "annealing"],
+)
+def test_the_tree_is_the_same_with_readings(grammar, preferences, sampling):
+    parser = compile_grammar(grammar, sampling=sampling)
+    alone = parser.parse("a " * 7, **preferences)
+    listed = parser.parse("a " * 7, readings=True, **preferences)
+    assert alone.tree == listed.tree == listed.readings[0].tree
+    assert (alone.energy, alone.exact) == (listed.energy, listed.exact)
+    assert len({tree for tree, _ in listed.readings}) == len(listed.readings) > 1
+
+
+def test_the_same_holds_for_a_batch_of_single_unit_machines():
+    parser = compile_grammar(PLAIN, sampling=Sampling("tempering", 100, device="cpu"))
+    alone, listed = (parser.parse_all(["a a a", "a a a a"], readings=r) for r in (False, True))
+    assert [parse.tree for parse in alone] == [parse.tree for parse in listed]
+
+
+def test_the_same_holds_for_sampled_couplings(monkeypatch):
+    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    parser, couplings = (
+        compile_grammar(PLAIN, sampling=Sampling(sweeps=2)),
+        dict.fromkeys(PAIRS, 0.1),
+    )
+    alone, listed = (parser.parse("a " * 7, couplings=couplings, readings=r) for r in (False, True))
+    assert alone.tree == listed.tree == listed.readings[0].tree and not alone.exact
