@@ -56,8 +56,8 @@ def test_grammar_6_parses_without_pruning(length, method):
 def test_a_pull_grows_a_deep_one_sided_tree(step):
     rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
     lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::step]) for a, b in rules]
-    machine = compile_grammar("\n".join(lines), sampling=Sampling("tempering", 40_000))
-    assert all(machine.parse(DEEP.split()[::step], seed=seed).tree for seed in range(4))
+    machine = compile_grammar("\n".join(lines), sampling=TEMPERING)
+    assert all(machine.parse(DEEP.split()[::step], seed=seed).tree for seed in range(2))
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

@@ -63,8 +63,8 @@ class ParsingNetwork:
         self.binders = binders[:binder_count].copy()
         self.is_input = grammar.is_input[self.nodes[:, 0]]
         inputs = np.flatnonzero(self.is_input)
-        # The node, the symbol and the position of each input unit.
-        self.inputs: list[list[int]] = np.column_stack([inputs, self.nodes[inputs, :2]]).tolist()
+        # [input units, 3]: the node, the symbol and the position
+        self.inputs = np.column_stack([inputs, self.nodes[inputs, :2]])
 
     @cached_property
     def machine(self) -> BoltzmannMachine:
@@ -89,7 +89,7 @@ class ParsingNetwork:
 
         A binder can't use an input unit that is off, and pays for the word of one that is on.
         """
-        inputs, symbols, positions = np.array(self.inputs).T
+        inputs, symbols, positions = self.inputs.T
         word_costs = np.zeros(len(self.nodes) + 1)  # The last is that of a missing right child.
         word_costs[inputs] = -self.grammar.word_weights(words)[positions, symbols]
         costs = word_costs[self.binders[:, 1]] + word_costs[self.binders[:, 2]]

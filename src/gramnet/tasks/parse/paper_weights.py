@@ -101,7 +101,7 @@ class PaperNetwork:
         device: str | None = None,
     ) -> Annealing:
         """Clamp the words and cool. The result includes the input units."""
-        inputs, symbols, starts = np.array(self.network.inputs).T
+        inputs, symbols, starts = self.network.inputs.T
         values = np.full(len(self.names), FREE)
         values[inputs] = self.network.grammar.word_weights(self._words)[starts, symbols] > -np.inf
         machine = self.machine().clamped(values)
