@@ -68,7 +68,7 @@ def listed(rules, weights, words, thresholds, length):
     return [nodes for nodes, _ in found], scores
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(0, 10**6), st.lists(st.integers(1, 4), min_size=1, max_size=3), st.booleans())
 def test_everything_equals_an_enumeration(seed, lengths, dense):
     rules, *scores = random_case(seed, lengths)

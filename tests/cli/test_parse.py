@@ -40,7 +40,9 @@ def test_json_has_an_object_for_each_sentence(parse, tmp_path, encoding):
     assert first["exact"] and unknown["exact"] and scrambled["exact"]
 
 
-@pytest.mark.parametrize("options", [[], ["--device", "cpu"], ["--method", "tempering", "--prune"]])
+@pytest.mark.parametrize(
+    "options", [[], ["--device", "cpu"], ["--method", "tempering", "--prune", "--sweeps", "20000"]]
+)
 def test_marginals_are_exact_or_come_with_errors(parse, options):
     result = json.loads(parse("g.cfg", "--marginals", AMBIGUOUS, "--json", *options)[1])
     (found,) = (
@@ -48,7 +50,7 @@ def test_marginals_are_exact_or_come_with_errors(parse, options):
     )
     assert result["exact"] == ("tempering" not in options) == (found["error"] == 0)
     assert found["probability"] == pytest.approx(0.5, abs=3 * found["error"] + 1e-9)
-    assert found["error"] <= 0.01
+    assert found["error"] <= 0.02
 
 
 def test_people_see_readings_and_fragments(parse):

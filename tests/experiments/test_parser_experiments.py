@@ -1,4 +1,5 @@
 import json
+import re
 from unittest import mock
 
 import pytest
@@ -9,7 +10,7 @@ from gramnet.chart.tensor_chart import Chart
 from gramnet.parser.single_units.gibbs import Gibbs
 
 
-def test_selman1985_logs_energy_against_temperature(train, tmp_path):
+def test_selman1985_logs_energy_against_temperature(train, tmp_path, capsys):
     metrics = train(tmp_path, "experiment=selman1985")
     assert metrics["parse/parsed"] == 1
     assert 0.6 < metrics["anneal/freezing_point"] < 1.6
@@ -20,6 +21,8 @@ def test_selman1985_logs_energy_against_temperature(train, tmp_path):
     assert energies[0] > energies[1] > energies[-1]
     assert {"annealing", "energy", "tree"} <= set(events.Tags()["images"])
     page = (tmp_path / "report.html").read_text()
+    printed = capsys.readouterr().out
+    assert re.search(r"Units\W+41\W+45", printed) and printed.endswith("report.html\n")
     assert "reconstruction" in page and "S[0:5] (symmetrical)" in page
 
 
@@ -39,14 +42,21 @@ def test_parse_reports_a_file_of_sentences(train, tmp_path, monkeypatch):
 
 
 def test_parse_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
-    small = "parser.count=2", "parser.length=2", "device=cpu"
+    small = "parser.count=2", "parser.length=2", "device=cpu", "report=false"
     with mock.patch.object(Chart, "_fill", autospec=True, side_effect=Chart._fill) as fill:
         metrics = train(tmp_path, "experiment=parse", "backend=torch", *small)
     assert fill.called and metrics["parse/parsed"] == metrics["parse/exact"] == 1
 
 
+def test_a_search_is_printed_beside_the_exact_answers(train, tmp_path, capsys):
+    starved = "parser.method=tempering", "parser.sweeps=1", "parser.count=2", "report=false"
+    assert train(tmp_path, "experiment=parse", *starved)["parse/not_found"] == 1
+    assert re.search(r"Parsed\W+0(\.0)?%\W+100", capsys.readouterr().out)
+    assert not (tmp_path / "report.html").exists()
+
+
 def test_selman1985_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
-    short = "selman.sweeps=100", "selman.temperatures=[10000,2,1]", "device=cpu"
+    short = "selman.sweeps=100", "selman.temperatures=[10000,2,1]", "report=false"
     with mock.patch.object(Gibbs, "run", autospec=True, side_effect=Gibbs.run) as run:
         metrics = train(tmp_path, "experiment=selman1985", "backend=torch", *short)
     assert run.call_count == 3 and metrics["anneal/final_energy"] < -30

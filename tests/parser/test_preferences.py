@@ -11,6 +11,7 @@ import pytest
 
 from gramnet import Sampling, compile_grammar
 from gramnet.parser import by_blocks
+from gramnet.parser.couplings import CouplingGraph
 
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 BRACKETS = "S -> S S | 'a'"
@@ -50,7 +51,7 @@ def test_strong_biases_and_a_few_couplings_are_exact(count, strength, device):
 def test_many_couplings_are_sampled_within_their_errors(monkeypatch):
     monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     biases, couplings = TRUTHS.random_preferences(7, 1, 15, 4, seed=1)
-    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=150))
+    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=90))
     parse = parser.parse("a " * 7, marginals=True, biases=biases, couplings=couplings)
     truth = TRUTHS.listed_marginals(7, biases, couplings)
     assert (parse.exact, parse.converged) == (False, True)
@@ -74,7 +75,7 @@ def test_chains_that_cannot_cross_to_a_hidden_pair_say_so(monkeypatch):
     a, b, c, d = spans = [("S", 0, 2), ("S", 2, 4), ("S", 0, 4), ("S", 4, 6)]
     couplings = {(one, other): 13.5 for one in spans for other in spans if one < other}
     preferences = {"biases": dict.fromkeys((a, b, c, d), -20), "couplings": couplings}
-    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=100))
+    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=60))
     summed = parser.parse("a " * 6, marginals=True, **preferences)
     assert max(misses(summed, TRUTHS.listed_marginals(6, **preferences))) < 1e-9
     monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
@@ -106,6 +107,29 @@ def test_crossing_constituents_leave_few_patterns_and_the_readings_are_the_likel
     shares = TRUTHS.softmax(TRUTHS.reweighed(TRUTHS.bracketings(0, 6), biases, couplings))
     assert parse.exact
     assert [share for _, share in parse.readings] == pytest.approx(sorted(shares)[::-1][:20])
+
+
+def test_only_one_end_of_each_coupling_is_summed_over():
+    """Two hubs touch all 15 couplings, so there are four patterns."""
+    hubs = [("S", 0, 2), ("S", 2, 4)]
+    leaves = [("S", start, end) for start in range(4, 9) for end in range(start + 2, 11)]
+    couplings = {(hubs[n % 2], leaf): (-1) ** (n // 2) * 0.7 for n, leaf in enumerate(leaves)}
+    graph = CouplingGraph(couplings)
+    assert len(graph.patterns(4)) == 4 and graph.patterns(3) is None
+    parse = compile_grammar(BRACKETS).parse("a " * 10, marginals=True, couplings=couplings)
+    assert parse.exact and max(misses(parse, TRUTHS.listed_marginals(10, {}, couplings))) < 1e-9
+
+
+@pytest.mark.parametrize(("count", "exact"), [(7, True), (16, False)])
+def test_couplings_are_sampled_only_where_that_costs_less(count, exact):
+    parser = compile_grammar(
+        "S -> S A | S B | A | B\nA -> 'a'\nB -> 'a'", sampling=Sampling(sweeps=1)
+    )
+    couplings = {(("A", 2 * n, 2 * n + 1), ("B", 2 * n + 1, 2 * n + 2)): 1 for n in range(count)}
+    parse = parser.parse("a a " * count, couplings=couplings)
+    assert parse.exact == exact
+    assert parse.energy == -sum(set(parse.tree.spans()) >= set(pair) for pair in couplings)
+    assert parse.energy == -count or not exact
 
 
 @pytest.mark.filterwarnings("error")

@@ -108,15 +108,15 @@ def _by_tensor_ops(batch: list[ScoredSentence], question: Question, device: str)
 class PrunedLayer:
     """The rules that some sentences could use, as a smaller `layer` with those `sentences` on it.
 
-    `rules` and `symbols` give the whole layer's number for each of its own.
+    `rules` and `symbols` give the whole layer's number for each of its own. The caller may give the
+    `rules` to keep.
     """
 
-    def __init__(self, sentences: Sequence[ScoredSentence]) -> None:
+    def __init__(
+        self, sentences: Sequence[ScoredSentence], rules: np.ndarray | None = None
+    ) -> None:
         whole = sentences[0].layer
-        inputs = np.zeros((max(map(len, sentences)), whole.rules.symbols), dtype=np.bool_)
-        for sentence in sentences:
-            inputs[: len(sentence)] |= sentence.words > -np.inf
-        self.rules = _supported_rules(whole, inputs)
+        self.rules = _supported_rules(sentences) if rules is None else rules
         table = whole.rules.table[self.rules]
         used = np.zeros(whole.rules.symbols + 1, dtype=np.bool_)  # The last stands for NONE.
         used[table] = used[whole.rules.start] = True
@@ -149,13 +149,17 @@ class PrunedLayer:
         )
 
 
-def _supported_rules(layer: Layer, inputs: np.ndarray) -> np.ndarray:
-    """No tree uses other rules, if `inputs` [position, symbols] may stand over the words.
+def _supported_rules(sentences: Sequence[ScoredSentence]) -> np.ndarray:
+    """No tree of these sentences uses any other rule.
 
     Each symbol gathers the places where it could start and end, as bits, modulo 64, and the
     fewest words that it could span. A rule needs a place where its left child could end and its
     right child start, and room in the sentence for both.
     """
+    layer = sentences[0].layer
+    inputs = np.zeros((max(map(len, sentences)), layer.rules.symbols), dtype=np.bool_)
+    for sentence in sentences:
+        inputs[: len(sentence)] |= sentence.words > -np.inf
     positions, symbols = inputs.nonzero()
     starts, ends = edges = np.zeros((2, layer.rules.symbols + 1), dtype=np.uint64)
     for side, bits in enumerate(edges):

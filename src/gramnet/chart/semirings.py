@@ -224,11 +224,8 @@ class MatrixTotal(_Summing):
         self._factors[width] = factors, top
         pairs = self._pairs[width, : len(top)]
         sides = _by_span(left * factors).mT, _by_span(right)  # Their product is a grid a span.
-        if rules.fills_grid:
-            torch.bmm(*sides, out=pairs.view(-1, len(rules.rows), len(rules.columns)))
-        else:
-            grid = torch.bmm(*sides).flatten(1)
-            torch.index_select(grid, 1, rules.place_in_grid, out=pairs.flatten(0, 1))
+        grid = torch.bmm(*sides).flatten(1)
+        torch.index_select(grid, 1, rules.place_in_grid, out=pairs.flatten(0, 1))
         sums = torch.threshold_(pairs @ self._matrix, math.exp(-self._range), 0.0).log_()
         cells = sums.new_full((*sums.shape[:-1], rules.symbols), -math.inf)
         return cells.scatter_(-1, rules.heads.expand_as(sums), sums.add_(self._shifts).add_(top))
@@ -254,11 +251,8 @@ class MatrixTotal(_Summing):
         inverse = (top + self._shifts).sub_(pick(totals, rules.heads)).clamp_(max=self._range)
         by_head = exp_(inverse).mul_(pick(flows[width], rules.heads)).flatten(0, 1)
         self._matrix_flows.addmm_(self._pairs[width, : len(top)].flatten(0, 1).T, by_head)
-        grid = by_head @ self._matrix.T
-        if not rules.fills_grid:
-            blank = grid.new_zeros(len(grid), len(rules.rows) * len(rules.columns))
-            grid = add_at(blank, rules.place_in_grid, grid)
-        grid = grid.unflatten(1, (len(rules.rows), len(rules.columns)))
+        grid = by_head.new_zeros(len(by_head), len(rules.rows), len(rules.columns))
+        add_at(grid.flatten(1), rules.place_in_grid, by_head @ self._matrix.T)
         shares = _by_span(right) @ grid.mT, _by_span(left) @ grid
         for children, share in zip(self._sent.below(width), shares, strict=True):
             children.addcmul_(share.transpose(0, 1).view_as(children), factors)

@@ -77,7 +77,6 @@ class TensorRules:
         self.rows, self.columns, self.heads = map(self._indices, (rows, columns, heads))
         places = row * len(columns) + column
         self.head, self.place_in_grid = map(self._indices, (head, places))
-        self.fills_grid = np.array_equal(places, np.arange(len(rows) * len(columns)))
 
         unary = np.flatnonzero(rules.is_unary)
         self.word_levels = self._levels(rules)

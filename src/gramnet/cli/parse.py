@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from gramnet.cli.caveats import telling
-from gramnet.cli.sentence_arguments import add_sentence_arguments, given_sentences
-from gramnet.cli.trusting import add_trust_argument
+from gramnet.cli.arguments import (
+    add_sentence_arguments,
+    add_trust_argument,
+    given_sentences,
+    printing_caveat,
+)
 from gramnet.errors import InputError
 from gramnet.files import naming
 
@@ -26,8 +29,6 @@ def run(argv: list[str]) -> None:
     sampling = Sampling(arguments.method, sweeps, device=arguments.device)
     is_run = os.path.isdir(arguments.grammar)  # noqa: PTH112 (Path("") is a folder)
     for text in (_by_run if is_run else _by_grammar)(arguments, sampling):
-        encoding = sys.stdout.encoding or "utf-8"  # A StringIO has none.
-        text = text.encode(encoding, "replace").decode(encoding)
         print(text, end="\n" if arguments.json else "\n\n", flush=True)
 
 
@@ -73,7 +74,7 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
     model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
     model.network_.to(sampling.device or "cpu")
     words = [model._parser.words(sentence, place) for place, sentence in sentences]
-    with telling(model._caveat, arguments.json):
+    with printing_caveat(model.caveat, arguments.json):
         results = model.parse_all(
             words,
             marginals=arguments.marginals,
@@ -125,6 +126,7 @@ def _argument_parser() -> argparse.ArgumentParser:
 
 
 def natural(text: str) -> int:
+    """argparse names this function in its message about a bad value."""
     if int(text) < 0:
         raise ValueError(text)
     return int(text)

@@ -163,6 +163,12 @@ def _observe(sampler: BlockSampler, sweeps: int) -> _Stage:
     return _Stage(draws, weights, sums, looks)
 
 
+def used_rules(sentence: ScoredSentence, device: str | None) -> np.ndarray:
+    """[rules]: whether some tree uses each. Every sweep is quicker without the others."""
+    chart = TreeDistribution.of([sentence], sentence.layer.totals, device or "cpu")
+    return chart.counts(0).weights.cpu().numpy() > 0
+
+
 class Posterior(NamedTuple):
     trees: dict[Derivation, float]  # the likeliest of those met, as from `sum_patterns`
     log_partition: float
@@ -175,7 +181,6 @@ class Posterior(NamedTuple):
 def sample_posterior(
     sentence: ScoredSentence,
     graph: CouplingGraph,
-    schedule: BlockSchedule,
     request: Request,
     sampling: Sampling,
 ) -> Posterior:
@@ -183,6 +188,7 @@ def sample_posterior(
 
     Some tree of the sentence must be able to hold each of the coupled constituents.
     """
+    schedule = BlockSchedule.of(sentence, graph, sampling)
     seed = int(request.generator().integers(2**63))
     sampler = BlockSampler(sentence, graph, schedule, seed, sampling.device or "cpu")
     stages: list[_Stage] = []

@@ -61,17 +61,20 @@ def _with_preferences(
         return read(pruned.whole_derivation(derivation))
 
     sampling = sampling if request.marginals else rough(sampling)
-    schedule = BlockSchedule.of(sentence, graph, sampling)
-    if (patterns := graph.patterns(min(schedule.cost_in_patterns, MOST_SUMMED))) is not None:
+    affordable = min(BlockSchedule.of(sentence, graph, sampling).cost_in_patterns, MOST_SUMMED)
+    if (patterns := graph.patterns(affordable)) is not None:
         trees, log_weights, counts = sum_patterns(sentence, graph, patterns, question, device)
         total = np.logaddexp.reduce(log_weights) if question.log_partition else math.nan
         return _result(sentence, read_pruned, trees, total, counts, request)
 
-    from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
+    from gramnet.parser.block_sampler import (
+        sample_posterior,
+        used_rules,
+    )  # torch is slow to import.
 
-    trees, total, shares, errors, converged = sample_posterior(
-        sentence, graph, schedule, request, sampling
-    )
+    pruned = PrunedLayer([whole], pruned.rules[used_rules(sentence, device)])
+    sentence = pruned.sentences[0].biased(request.biases.items())
+    trees, total, shares, errors, converged = sample_posterior(sentence, graph, request, sampling)
     errors = errors if converged else widest_errors(shares)
     parse = _result(sentence, read_pruned, trees, total, shares, request, errors)
     error = float(errors.max()) if request.trees > 1 else 0.0

@@ -27,7 +27,7 @@ _NORM_A_RUNG = 3.0  # of the strengths
 _WORK = 1.3e9  # the sampler's most, at the default `sweeps`
 _SWEEP_TERMS_A_WORD = 50_000  # for starting a sweep's many small tensor ops
 _DRAW_TERMS_A_WORD = 80  # for drawing one tree
-_PATTERN_TERMS_A_WORD = 3_000  # for reading and weighing one pattern's best tree
+_PATTERN_TERMS_A_WORD = 1_500  # for reading and weighing one pattern's best tree
 
 
 class CouplingGraph:
@@ -165,6 +165,6 @@ class BlockSchedule(NamedTuple):
         sweeps = min(sampling.sweeps, int(allowance * max(_WORK / a_sweep, FEWEST_SWEEPS)))
         # Independent draws of an even chance would reach the tolerance in so many sweeps.
         needed = 0.25 / sampling.tolerance**2 / chains
-        a_pattern = chart + length * _PATTERN_TERMS_A_WORD
+        a_pattern = chart / 2 + length * _PATTERN_TERMS_A_WORD  # The kernel is twice as quick.
         cost = max(min(needed, sweeps), FEWEST_SWEEPS) * a_sweep / a_pattern
         return cls(np.linspace(1, 0, rungs), chains, sweeps, cost)

@@ -1,7 +1,6 @@
 """`experiment=parse`: the parser over many sentences, so that its settings can be swept."""
 
 import statistics
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -20,23 +19,23 @@ from gramnet.parser.request import MAX_WORDS, Request, sentence_words
 from gramnet.parser.results import Parse
 from gramnet.parser.single_units.network import NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
-from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.terminal import print_summary
+from gramnet.run.results import finish_run, writing_board
+from gramnet.run.settings import RunSettings
+from gramnet.run.terminal import cells, print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
-from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
 from gramnet.tasks.parse.report import write_parse_report
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 _MOST_WATCHED = 50_000  # units
-_SUMMARY: list[tuple[str, str, Callable[[float], str]]] = [
-    ("Parsed", "parse/parsed", percent),
-    ("Proved impossible", "parse/impossible", percent),
-    ("Not found", "parse/not_found", percent),
-    ("Mean energy of the trees", "parse/mean_energy", "{:.4g}".format),
-    ("Seconds", "time/parse_s", "{:.3g}".format),
-]
+_SUMMARY = (  # a row's label, its metric, and its format if it is no percentage
+    ("Parsed", "parse/parsed", None),
+    ("Proved impossible", "parse/impossible", None),
+    ("Not found", "parse/not_found", None),
+    ("Mean energy of the trees", "parse/mean_energy", ".4g"),
+    ("Seconds", "time/parse_s", ".3g"),
+)
 
 
 class ParserSection(Section):
@@ -49,6 +48,19 @@ class ParserSection(Section):
     method: Method
     sweeps: int = Field(ge=1)
     tolerance: float = Field(gt=0, lt=1)
+
+
+class ParserRunSettings(RunSettings):
+    """What this experiment and `selman1985` share."""
+
+    # Nothing is trained, so there is nothing to take from another run.
+    from_run: None
+    resume: None
+
+    def sampler_device(self) -> str | None:
+        """None is the compiled CPU kernel, which needs no batch to be quick."""
+        is_tensor_run = self.backend == "torch" or self.device == "cuda"
+        return str(self.torch_device()) if is_tensor_run else None
 
 
 class ParseSettings(ParserRunSettings):
@@ -70,7 +82,6 @@ def run(config: dict[str, Any], folder: Path) -> float:
 
     shown = [parse for parse in parses if parse.tree][:_SHOWN]
     annealing = _annealing(grammar, section, shown[0], seed) if shown else None
-    figures = {}
     if settings.report:
         if not section.marginals:  # The pictures must not cost more than the run.
             sketcher = Parser(grammar, section.prune, rough(sampling))
@@ -78,20 +89,35 @@ def run(config: dict[str, Any], folder: Path) -> float:
             shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
         failed = [parse for parse in parses if not parse.tree][:_SHOWN]
         failures = [(parse, parser.fragments(parse.sentence)) for parse in failed]
-        values = settings.model_dump()
-        figures = write_parse_report(folder, parses, shown, failures, annealing, metrics, values)
-    finish_parser_run(folder, settings, metrics, figures, annealing)
+        write_parse_report(
+            folder, parses, shown, failures, annealing, metrics, settings.model_dump()
+        )
+    finish_parser_run(folder, settings, metrics, annealing)
 
     columns = {section.method: metrics}
     if section.method != "blocks":  # A search stands beside the exact answers.
         exact = Parser(grammar, False, Sampling())
         columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences)))
     rows = [
-        (label, *(style(column[key]) if key in column else "" for column in columns.values()))
+        (label, *(cells(column, key, style=style)[0] for column in columns.values()))
         for label, key, style in _SUMMARY
     ]
     print_summary((counted(len(parses), "sentence"), *columns), rows, folder)
     return metrics["parse/parsed"]
+
+
+def finish_parser_run(
+    folder: Path,
+    settings: ParserRunSettings,
+    metrics: dict[str, float],
+    annealing: Annealing | None,
+) -> None:
+    """Log the cooling's curve, and write the metrics."""
+    with writing_board(folder) as board:
+        stages = zip(annealing.temperatures, annealing.energies, strict=True) if annealing else ()
+        for step, (temperature, energy) in enumerate(stages):
+            board.log_metrics({"anneal/temperature": temperature, "anneal/energy": energy}, step)
+        finish_run(board, settings, metrics)
 
 
 def _annealing(

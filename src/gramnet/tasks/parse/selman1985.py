@@ -11,8 +11,8 @@ from gramnet.files import write_text
 from gramnet.parser.results import Parse
 from gramnet.run.terminal import print_summary
 from gramnet.sections import Section, Text, checked
+from gramnet.tasks.parse.experiment import ParserRunSettings, finish_parser_run
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
-from gramnet.tasks.parse.parser_runs import ParserRunSettings, finish_parser_run
 from gramnet.tasks.parse.selman_report import write_selman_report
 
 
@@ -53,11 +53,9 @@ def run(config: dict[str, Any], folder: Path) -> float:
 
     parse = Parse(selman.sentence, "parsed" if tree else "not_found", tree, energy, seconds)
     write_text(folder / "parses.jsonl", parse.to_json() + "\n")
-    figures = {}
     if settings.report:
-        values = settings.model_dump()
-        figures = write_selman_report(folder, parse, network, annealing, metrics, values)
-    finish_parser_run(folder, settings, metrics, figures, annealing)
+        write_selman_report(folder, parse, network, annealing, metrics, settings.model_dump())
+    finish_parser_run(folder, settings, metrics, annealing)
     freezing = annealing.freezing_point
     rows = [
         ("Units", str(len(network.names)), "45"),
@@ -66,6 +64,10 @@ def run(config: dict[str, Any], folder: Path) -> float:
     ]
     remark = "One seed. The network is reconstructed from the paper's text."
     print_summary(
-        ("", "This run", "The paper's sentence (7)"), rows, folder, tree and str(tree), remark
+        ("", "This run", "The paper's sentence (7)"),
+        rows,
+        folder,
+        str(tree) if tree else None,
+        remark,
     )
     return metrics["parse/parsed"]
