@@ -15,7 +15,7 @@ import nltk
 
 from gramnet.files import read_text, write_text
 from gramnet.text.english import classes as word_classes
-from gramnet.text.standin import CORPUS
+from gramnet.text.toy_corpora import CORPUS
 
 MAX_WORDS = 15
 TRAINING_SENTENCES = {True: 184, False: 181}

@@ -2,7 +2,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.errors import InputError
 from gramnet.text.english import lexicon
 from gramnet.text.english.classes import CLASSES, class_vector, encodings
 
@@ -27,8 +26,6 @@ def test_the_papers_values():
     assert nouns == pytest.approx([0.5, 0.667, 0.833, 1], abs=1e-3)
     for position, name in enumerate(["n4", "v9", "a4", "p2", "c", "det", "adv", "mrkr"]):
         assert class_vector(name) == tuple(float(index == position) for index in range(8))
-    with pytest.raises(InputError, match="'n5' is not one of"):
-        class_vector("n5")
 
 
 @pytest.mark.parametrize(

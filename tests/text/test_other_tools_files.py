@@ -196,6 +196,19 @@ def test_word_lists_with_counts():
     assert once.sentences == list(COUNTS)
 
 
+@pytest.mark.parametrize("mark", ",. \xa0'")
+def test_a_spreadsheets_counts(file, mark):
+    content = f"a\t3{mark}000{mark}000\n\t\nb\t1{mark}000{mark}000\nTotal\t4{mark}000{mark}000\n"
+    found = read_unlabelled(file(f"word\tcount\n{content}"))
+    assert Counter(found.sentences) == {"a": 75_000, "b": 25_000}
+    assert "2 sentences, whose counts sum to 4,000,000" in found.description
+
+
+def test_a_blank_cell_among_prose_is_no_empty_string(file):
+    found = read_unlabelled(file("id,text\n1,He ran.\n2,\n3,We left.\n"))
+    assert found.sentences == ["He ran.", "We left."]
+
+
 def test_counts_in_the_millions_keep_their_shares(file):
     counts = {f"w{rank}": 10**9 // rank**2 + 1 for rank in range(1, 3001)} | {"text": 7}
     found = read_unlabelled(file("".join(f"{word}\t{n}\n" for word, n in counts.items())))
@@ -249,7 +262,7 @@ def test_a_labelled_file_gives_its_good_sentences_and_its_pairs(file):
         ("a.txt", "A b.\t2\nB a.\t0\n", "counts, or ratings"),
         ("a.csv", "text,word_count\nA b.,2\n", "'word_count' may say how often"),
         ("a.csv", 'word,count\na,"1,200"\n', "line 2: count '1,200'"),
-        ("a.csv", "word;count\na;1.200\nb;90\n", "line 2: count 1.200: is the dot"),
+        ("a.csv", "word;count\na;1.200\nb;90\n", "line 2: count '1.200'"),
         ("a.csv", "word,count\na,3\nb,\n", "line 3: count ''"),
         ("a.csv", "word,count\na,0\n", "sum to 0"),
         ("a.txt", "sentence,verdict\nA b.,1\nB a.,0\n", "column 2 seems to hold labels"),

@@ -163,7 +163,7 @@ def test_yes_before_a_comma_is_no_label_in_a_list(read):
         ('*B a.\n"*Well, a a."\n', "line 2: a star that is not at the line's start"),
         ("My data\n" + table(header=None), "line 1: no label"),
         ("A b.,1\n" + table(), "line 1: a row with a label stands above"),
-        (table([("He ran.", 1), ("", 1), ("Ran he.", 0)]), "line 3: a label, but no sentence"),
+        (table([("He ran.", 1), ("", 1), ("Ran he.", 0)]), "line 3: no sentence"),
         (table([("*A b", 0), ("*B b", 0), ("*C b", 1)]), "'\\*C b' is labelled good"),
         ("0,1\n1,0\n", "line 1: either column"),
         ("A b.\nB a.\n", "line 1: no labels found"),

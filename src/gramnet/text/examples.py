@@ -12,7 +12,7 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.text.sentences import MAX_SENTENCE_WORDS as MAX_SENTENCE_WORDS
+from gramnet.text.sentences import MAX_SENTENCE_WORDS as MAX_SENTENCE_WORDS  # MOVED
 
 MAX_SYMBOLS = 10_000
 

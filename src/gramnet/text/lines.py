@@ -86,11 +86,9 @@ def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv
 
 def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
     """The format that the lines fit. If they fit two, refuse them."""
-    (first, line), top = lines[0], [line for _, line in lines[:TOP_LINES]]
-    if line.startswith("```") and lines[-1][1].strip() == "```":
-        raise LineError(first, "``` is Markdown's fence: remove this line and the last")
+    first, top = lines[0][0], [line for _, line in lines[:TOP_LINES]]
     if not needs_labels and (separator := _counts_separator(lines)):
-        counts = {cells_of(line, separator)[1].strip() for _, line in lines}
+        counts = {"".join(cells_of(line, separator)[1:]).strip() for _, line in lines} - {""}
         is_small = counts <= {*map(str, range(_HIGHEST_RATING + 1))}
         if not is_small or not ("0" in counts or len(lines) > _HIGHEST_RATING):
             return "counts"
@@ -225,10 +223,10 @@ def _labels_in(rows: list[list[str]], layout: Layout) -> list[str]:
 
 def _counts_separator(lines: list[Line], column: int = 1) -> str | None:
     """The separator by which the first lines all have two cells, with a number in `column`."""
-    top = [line for _, line in lines[:TOP_LINES]]
     for separator in SEPARATORS:
-        rows = (cells_of(line.rstrip(f"{separator} "), separator) for line in top)
-        if all(len(row) == 2 and NUMBER.fullmatch(row[column].strip()) for row in rows):
+        top = (line.rstrip(f"{separator} ") for _, line in lines[:TOP_LINES])
+        rows = [cells_of(line, separator) for line in top if line]
+        if rows and all(len(row) == 2 and NUMBER.fullmatch(row[column].strip()) for row in rows):
             return separator
     return None
 

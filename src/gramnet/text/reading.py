@@ -28,7 +28,8 @@ MAX_GROUPS = 200
 _MOST_COPIES, _MOST_COPIES_A_ROW = 100_000, 5
 _JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
 _STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
-_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_PLAIN_NUMBER = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?")
+_IN_THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*")  # as in 1,234,567
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ def read_unlabelled(
     good = [example for example in examples if example.label]
     if not good:
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
+    has_total = good[-1].text.lower().rstrip(":") in ("total", "sum", "grand total")
+    if counts and has_total and math.isclose(counts[-1], sum(counts[:-1])):
+        examples, good, counts = examples[:-1], good[:-1], counts[:-1]  # a spreadsheet's last row
     tally = counted(len(good), "sentence")
     if len(good) < len(examples):
         tally += f" labelled grammatical, without {counted(len(examples) - len(good), 'other')}"
@@ -108,6 +112,7 @@ def _read(
         if not rows:
             raise InputError(f"{path}: the file is empty: it has no sentences")
         _check_roles(rows, columns)
+        rows = _without_blank_sentences(rows)
         examples, counts = _examples(rows), _counts(rows)
     except LineError as error:
         raise InputError(f"{path}, {error}") from error
@@ -125,6 +130,8 @@ def _read(
 
 def _rows(text: str, name: str, format: str | None, columns: Columns) -> Rows:
     """JSON and a header say what a file is. Only a file with neither is left to `format`."""
+    if text.startswith("```") and text.rstrip().endswith("\n```"):
+        raise LineError(1, "``` is Markdown's fence: remove this line and the last")
     if name.endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(text):
         return tables.read_json(text, columns)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
@@ -176,20 +183,25 @@ def _check_roles(rows: list[Row], columns: Columns) -> None:
             raise LineError(line, "some objects have a label and some have none")
 
 
+def _without_blank_sentences(rows: list[Row]) -> list[Row]:
+    """The empty string belongs to formal languages. Among prose, it is a cell left blank."""
+    texts = [str(cells.get("sentence")).strip() for _, cells in rows]
+    if "" not in texts or 2 * sum(bool(PROSE.search(text)) for text in texts) < len(texts):
+        return rows
+    line, cells = rows[texts.index("")]
+    if "label" in cells:
+        raise LineError(line, "no sentence")
+    return [row for row, text in zip(rows, texts, strict=True) if text]
+
+
 def _examples(rows: list[Row]) -> list[Example]:
     examples: list[Example] = []
     groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
-    empty = None  # the first line with a label and no sentence
     for line, cells in rows:
         try:
-            found = _examples_of(cells, groups)
+            examples += _examples_of(cells, groups)
         except InputError as error:
             raise LineError(line, str(error)) from error
-        empty = empty or (line if "label" in cells and not found[0].text else None)
-        examples += found
-    # The empty string belongs to formal languages. Among sentences, it is a cell left blank.
-    if empty and 2 * sum(bool(PROSE.search(each.text)) for each in examples) >= len(examples):
-        raise LineError(empty, "a label, but no sentence")
     return examples
 
 
@@ -229,18 +241,23 @@ def _name(cell: object) -> str:
 
 
 def _counts(rows: list[Row]) -> list[float]:
-    if not any("count" in cells for _, cells in rows):
+    if not any("count" in row for _, row in rows):
         return []
-    written = [(line, str(cells.get("count")).strip()) for line, cells in rows]
-    for line, count in written:
-        if not re.fullmatch(r"[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?", count):
-            cause = "write a count as a plain number, such as 1200 or 0.5"
-            raise LineError(line, f"count {quoted(count)}: {cause}")
-    dotted = [(line, count) for line, count in written if "." in count]
-    if 0 < len(dotted) < len(written) and all(_THOUSANDS.fullmatch(count) for _, count in dotted):
-        line, count = dotted[0]
-        raise LineError(line, f"count {count}: is the dot a decimal point? If not, remove it")
-    return [float(count) for _, count in written]
+    cells = (row.get("count") for _, row in rows)
+    written = ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
+    is_grouped = all(map(_IN_THOUSANDS.fullmatch, written))
+    # Two marks in one number, or a space, can only part thousands. One dot may be a decimal point.
+    if is_grouped and any(re.search(r"[.,].*[.,]|[' ]", count) for count in written):
+        written = [re.sub(r"\D", "", count) for count in written]
+    is_doubtful = is_grouped and any(map(str.isdecimal, written))
+    for (line, _), count in zip(rows, written, strict=True):
+        if not _PLAIN_NUMBER.fullmatch(count) or (is_doubtful and "." in count):
+            raise LineError(
+                line,
+                f"count {quoted(count)}: write counts as plain numbers, without a mark between "
+                "the thousands, such as 1200 or 0.5",
+            )
+    return [float(count) for count in written]
 
 
 def _judging_stars(examples: list[Example], path: str | Path) -> int:

@@ -364,7 +364,7 @@ def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) 
                         f"holds {separator!r} in quotes",
                     )
                 cells = typed
-            yield number, [*cells, *[None] * width][:width]
+            yield number, [*cells, *[None] * width][:width]  # None, since "" is the empty string
     except csv.Error as error:
         raise LineError(
             lines[start][0],

@@ -6,11 +6,13 @@ from collections.abc import Sequence
 
 from gramnet.automata.description import Gloss
 from gramnet.automata.usage import Usage, Worded, sampled_rows
-from gramnet.text.english.glosses import class_gloss, tag_gloss
-from gramnet.text.windows import DiscreteEncoder
+from gramnet.text.encoders import DiscreteEncoder
+from gramnet.text.english.classes import class_gloss
+from gramnet.text.english.fine_tags import tag_gloss
 
 
 def usage_of(texts: Sequence[str], encoder: DiscreteEncoder) -> Usage:
+    """A sample of the sentences with their symbols, and what each English symbol means."""
     chosen = [texts[row] for row in sampled_rows([len(text.split()) for text in texts])]
     found = {text: worded(text, encoder) for text in set(chosen)}
     glosses = {}

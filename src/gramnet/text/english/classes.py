@@ -3,26 +3,40 @@
 The paper gives the number of classes but not their members; docs/encoding.md defines ours.
 """
 
+from collections import Counter
 from itertools import takewhile
+from string import digits
 
-from gramnet.errors import InputError
 from gramnet.text.english.tagging import CLAUSE_TAKING, TAGGER, VERBAL, Word, tagged_words
 
-_CATEGORY_SIZES = {"n": 4, "v": 9, "a": 4, "p": 2, "c": 1, "det": 1, "adv": 1, "mrkr": 1}
-
-
-def _vectors() -> dict[str, tuple[float, ...]]:
-    vectors = {}
-    for category, size in _CATEGORY_SIZES.items():
-        for rank in range(size):
-            name = f"{category}{rank + 1}" if size > 1 else category
-            value = 0.5 + 0.5 * rank / (size - 1) if size > 1 else 1.0
-            vectors[name] = tuple(value * (other == category) for other in _CATEGORY_SIZES)
-    return vectors
-
-
-_VECTORS = _vectors()
-CLASSES: tuple[str, ...] = tuple(_VECTORS)
+# Each class, with its meaning and example words. Its letters are its category.
+_MEANINGS = {
+    "n1": ("wh-pronoun", "who what"),
+    "n2": ("common noun", "teacher books"),
+    "n3": ("expletive, or empty subject", "it there"),
+    "n4": ("name or pronoun", "John I herself"),
+    "v1": ("modal, or auxiliary do or have", "will does"),
+    "v2": ("be, or a linking verb", "am become"),
+    "v3": ("raising verb: its subject belongs to the infinitive", "seem appear"),
+    "v4": ("verb without an object", "sleep"),
+    "v5": ("verb with an object", "hit admire"),
+    "v6": ("verb with two objects", "give"),
+    "v7": ("verb with an object and an infinitive", "persuade"),
+    "v8": ("verb with an infinitive", "want try"),
+    "v9": ("verb with a clause", "believe wonder"),
+    "a1": ("plain adjective", "tall"),
+    "a2": ("adjective whose subject is the infinitive's too", "eager proud"),
+    "a3": ("raising adjective: its subject belongs to the infinitive", "likely"),
+    "a4": ("adjective said of a clause", "possible easy"),
+    "p1": ("to or of", "to of"),
+    "p2": ("preposition other than to and of", "in with"),
+    "c": ("word that opens a clause, or conjunction", "that for and"),
+    "det": ("determiner or number", "the her three"),
+    "adv": ("adverb, or not", "here often"),
+    "mrkr": ("the possessive marker", "'s"),
+}
+CLASSES: tuple[str, ...] = tuple(_MEANINGS)
+_CATEGORY_SIZES = Counter(name.rstrip(digits) for name in CLASSES)
 
 _BY_PART = {
     "wh_pronoun": "n1",
@@ -66,15 +80,22 @@ _NOTHING = Word("", "")
 
 def class_vector(name: str) -> tuple[float, ...]:
     """Return the 8 inputs for a class: its category's value, from 0.5 to 1, and 0 elsewhere."""
-    if name not in _VECTORS:
-        raise InputError(f"{name!r} is not one of the classes {' '.join(CLASSES)}")
-    return _VECTORS[name]
+    category = name.rstrip(digits)
+    size = _CATEGORY_SIZES[category]
+    value = 0.5 + 0.5 * (int(name[-1]) - 1) / (size - 1) if size > 1 else 1.0
+    return tuple(value * (other == category) for other in _CATEGORY_SIZES)
+
+
+def class_gloss(name: str) -> tuple[str, tuple[str, ...]]:
+    """What a class means, and some of its words."""
+    meaning, words = _MEANINGS[name]
+    return meaning, tuple(words.split())
 
 
 def encodings(text: str, tagger: int = TAGGER) -> list[tuple[str, ...]]:
     """Return the one or two encodings of English text; text made of classes is its own."""
     symbols = tuple(text.lower().split())
-    if all(symbol in _VECTORS for symbol in symbols):
+    if all(symbol in _MEANINGS for symbol in symbols):
         return [symbols]
     words = [word for word in tagged_words(text, tagger) if word.part != "comma"]
     classes = [
@@ -95,6 +116,7 @@ def _class_of(word: Word, before: list[Word], after: list[Word]) -> str:
 
 
 def _ambiguous_function_word(word: Word, before: list[Word], after: list[Word]) -> str | None:
+    """The class of a word such as "to" or "that", where it is not that of its part of speech."""
     following = after[0] if after else _NOTHING
     head = next((other for other in after if other.part not in _MODIFIERS), _NOTHING)
     match word.text:

@@ -137,10 +137,10 @@ def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
     candidates = [_readings(token, at == 0, tagger) for at, token in enumerate(tokens)]
     likeliest = [readings[0][0] for readings in candidates]
     last_verb = max((i for i, word in enumerate(likeliest) if word.part in VERBAL), default=-1)
-    verbless = last_verb < 0
+    verbless = last_verb < 0  # No word that is likeliest a verb is left for this clause.
     words: list[Word] = []
-    previous = ""
-    verbs_needed = 1
+    previous = ""  # what came before, as a key of `_AFTER`
+    verbs_needed = 1  # one for each clause that is open and has no verb yet
     for readings, following in zip(candidates, [*likeliest[1:], Word("", "")], strict=False):
         if tagger > 1 and len(words) > 3 and _lacks_its_subject(words, following):
             previous = "gap"
@@ -167,6 +167,7 @@ def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
 
 
 def _best(readings: list[tuple[Word, float]], previous: str, following: Word) -> Word:
+    """The reading that fits best between its neighbours. `previous` is a key of `_AFTER`."""
     if previous == "be" and following.text == "to":  # "is willing to", "is bound to"
         for word, _ in readings:
             if word.part == "adjective" and word.kind:
@@ -194,6 +195,7 @@ def _may_open_clause(word: Word, previous: str, following: Word) -> bool:
 
 
 def _tokens(text: str) -> list[str]:
+    """Words and commas, with short forms spelled out: "we'll" gives we will."""
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
     tokens = _TOKEN.findall(text.lower() if text.isupper() else text)
     return [
@@ -203,6 +205,7 @@ def _tokens(text: str) -> list[str]:
 
 
 def _fit(word: Word, expected: dict[str, float]) -> float:
+    """The log-odds that a row of `_AFTER` or `_BEFORE` adds to this reading."""
     participle = word.part == "verb" and word.form not in ("base", "s")
     tensed = word.part == "verb" and word.form in ("s", "ed", "past")
     extra = participle * expected.get("participle", 0.0) + tensed * expected.get("tensed", 0.0)
@@ -216,6 +219,7 @@ def _tagger() -> HanoverTagger:
 
 
 def _is_known(text: str) -> bool:
+    """Whether the word is listed, and so not guessed from its ending."""
     return (
         text in lexicon.VERB_FRAME_AND_FORM
         or _tagger().tag_word(text[-_LONGEST_WORD:], casesensitive=False)[0][1] > _GUESSED

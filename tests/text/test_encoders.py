@@ -8,10 +8,9 @@ from gramnet.extraction.extract import encoded
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.nn.network import Architecture, Network
 from gramnet.tasks.classifier.encoded import Encoded, network_scores
+from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english.classes import CLASSES
 from gramnet.text.examples import Example
-from gramnet.text.symbols import SymbolEncoder
-from gramnet.text.windows import WindowEncoder
 
 
 def architecture(cell):

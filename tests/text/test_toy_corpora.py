@@ -7,7 +7,7 @@ from gramnet.grammar.chart import recognises
 from gramnet.grammar.reading import read_grammar
 from gramnet.text.english.classes import encodings
 from gramnet.text.examples import Example
-from gramnet.text.standin import CORPUS, standin
+from gramnet.text.toy_corpora import CORPUS, standin
 
 TRAIN, TEST = standin()
 GRAMMAR = read_grammar(CORPUS / "fragment.cfg")

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from gramnet import Automaton, InputError
-from gramnet.text import random_strings
-from gramnet.text.languages import built_in_language
-from gramnet.text.random_strings import draw_examples, source_of
+from gramnet.text import languages
+from gramnet.text.languages import built_in_language, draw_examples, source_of
 
 
 def has_odd_ones_then_odd_zeros(text):
@@ -85,7 +84,7 @@ def test_the_kernel_draws_what_numpys_gumbel_noise_would():
     source = source_of(Automaton(tuple(map(str, range(30))), table, np.arange(4) == 1), 3)
     found = source.draw(True, 200, range(3, 4), np.random.default_rng(1))
     rng = np.random.default_rng(1)
-    random_strings._spread([3], 200, rng)
+    languages._spread([3], 200, rng)
     walks, states, columns = rng.integers(2, size=(200, 1)), np.zeros(200, int), []
     for left in (2, 1, 0):
         odds = walks * source._walk[states] + source._ways[left, 1][walks, table[states]]
