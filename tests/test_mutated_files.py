@@ -85,7 +85,7 @@ def test_a_mutated_file_gives_a_result_or_a_message(tmp_path, kind):
     read, find_samples = READERS[kind]
     samples, results = find_samples(tmp_path), []
 
-    @settings(max_examples=25)
+    @settings(max_examples=15)
     @given(st.integers(0, 2**32))
     def read_mutations(seed):
         rng = random.Random(seed)

@@ -134,6 +134,7 @@ def test_the_limit_on_lines(file, monkeypatch):
         "* a b\na * b\nb a *\n",
         "0 1\n0\n1 0 1\n0 0\n1 1 1 0\n",
         "yes\nno\ngood\nbad\nok\ntext\n",
+        "we met\nyes, text\nso, then\n",
         "(1) A number stays.\n# So does this.\n",
     ],
 )

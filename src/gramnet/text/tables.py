@@ -259,7 +259,8 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
             is_certain = len(roles) == 2 and all(meaning_of(name) is None for name in names)
             wide = [each for each in lines[:place] if _is_row(each[1], separator, len(names))]
             has_number = not columns.chosen and any(map(NUMBER.fullmatch, names))
-            if not is_certain and (wide or has_number or _is_prose(line)):
+            is_text = _is_prose(line) or (place > 0 and f"{separator} " in line)
+            if not is_certain and (wide or has_number or is_text):
                 continue
             for above, title in wide:
                 if any(meaning_of(cell) is not None for cell in cells_of(title, separator)):
@@ -342,9 +343,12 @@ def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) 
     body = "\n".join(line for _, line in lines)
     # Spreadsheets quote cells in TSV too. One quote that they would not write makes all literal.
     is_literal = separator == "\t" and '"' in _QUOTED_TAB_CELL.sub("", body)
-    quoting = csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL
     reader = csv.reader(
-        io.StringIO(body), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True
+        io.StringIO(body),
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if is_literal else csv.QUOTE_MINIMAL,
+        skipinitialspace=True,
+        strict=True,
     )
     start = 0  # the next row's place in `lines`
     try:

@@ -17,12 +17,10 @@ STANDIN = "the stand-in corpus"
 ELMAN = "a small generated language, in the manner of Elman (1990)"
 
 STANDIN_CAVEAT = (
-    "This network learned from the stand-in corpus, 365 sentences drawn from a toy grammar. Its "
-    "figures and verdicts say nothing about English: give data.train to learn from real sentences."
+    "Trained on a toy stand-in corpus, which says nothing about English: give data.train."
 )
 ELMAN_CAVEAT = (
-    "This network learned from a built-in toy language of 20 words. Its figures and probabilities "
-    "say nothing about English: give data.train to learn from real sentences."
+    "Trained on a toy language of 20 words, which says nothing about English: give data.train."
 )
 
 _WORDS = {
