@@ -135,6 +135,7 @@ def test_the_limit_on_lines(file, monkeypatch):
         "0 1\n0\n1 0 1\n0 0\n1 1 1 0\n",
         "yes\nno\ngood\nbad\nok\ntext\n",
         "we met\nyes, text\nso, then\n",
+        "3-5\n(7)*3\n(0)\n",
         "(1) A number stays.\n# So does this.\n",
     ],
 )

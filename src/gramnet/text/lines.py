@@ -49,7 +49,8 @@ _LIST_CHARACTERS = str.maketrans("∗＊⁎", "***", "\ufeff\u200b\u200e")
 # A bullet; an example's number, as in "(12) a.", "(3b)" or "7."; then its judgement.
 _EXAMPLE = re.compile(
     r"\s*+(?:[-•]\s+)?"
-    r"(?P<number>(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])\s*(?=\D))?(?:(?:\([a-z]\)|[a-z][.)])\s+)?)"
+    r"(?P<number>(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])(?:\s+(?=\D)|(?=[*?#%]*[^\W\d])))?"
+    r"(?:(?:\([a-z]\)|[a-z][.)])\s+)?)"
     r"(?P<mark>[*?#%]*)(?P<sentence>.*)",
     re.DOTALL,
 )
