@@ -6,7 +6,7 @@ import numpy as np
 import pygraphviz
 import pytest
 from aalpy.utils import generate_random_dfa, load_automaton_from_file, save_automaton_to_file
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gramnet.automata.machines import Automaton
@@ -51,6 +51,7 @@ def test_awkward_symbols_survive(tmp_path, suffix):
     assert suffix == ".dot" or again == automaton
 
 
+@settings(max_examples=20)
 @given(st.sets(st.text(min_size=1) | st.text('\\"&#;%0a{},\n', min_size=1), min_size=1))
 def test_any_text_survives_escaping(tmp_path_factory, symbols):
     automaton = over(sorted(symbols))

@@ -53,6 +53,13 @@ def test_errors_are_listed_worst_first_and_a_weak_result_is_called_so(tmp_path, 
     assert "automaton" not in page.lower()
 
 
+def test_the_papers_figures_stand_beside_the_runs(tmp_path, report_of):
+    report = replace(report_of(None), curves={}, sentences=[], paper={"test/accuracy": 0.637})
+    write_classifier_report(report, tmp_path)
+    page = re.sub("<.*?>", "|", (tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "|Test accuracy||40.0%||63.7%|" in page and "|The network||40.0%|" in page
+
+
 def test_the_barest_run_gets_a_report(tmp_path, report_of):
     report = report_of(Automaton(("a", "b"), np.array([[0, 0]]), np.array([False])), dimensions=1)
     view = replace(report.extraction, states=np.zeros((40, 1)), tradeoff=[(1, 1.0)])

@@ -13,9 +13,7 @@ from PIL import Image
 from gramnet import Classifier, load_run
 from gramnet.automata.machines import Automaton
 from gramnet.grammar.trees import Tree
-from gramnet.run.folder import RunFolder
 from gramnet.run.report.page import Page
-from gramnet.tasks.classifier.files import stored_corpus
 from gramnet.tasks.classifier.report import write_classifier_report
 from gramnet.viz.pictures import Picture
 from gramnet.viz.trees import trees_svg
@@ -44,7 +42,7 @@ def middle(box):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
-@pytest.mark.parametrize(("states", "unknown"), [(5, None), (300, "w1")])
+@pytest.mark.parametrize(("states", "unknown"), [(5, None), (320, "w1")])
 def test_typed_strings_run_as_in_python(
     tmp_path, open_report, type_each, report_of, random_automaton, states, unknown
 ):
@@ -61,14 +59,14 @@ def test_typed_strings_run_as_in_python(
         doomed = re.search(r"after symbol (\d+)", verdict)
         assert (doomed and int(doomed[1])) == automaton.doomed_after(string)
         path = [state for state in automaton.path(string) if automaton.live[state]]
-        assert set(lit) == {f"state-{s}" for s in path} | {
-            f"{part}-{a}-{b}" for a, b in pairwise(path) for part in ("edge", "label")
+        steps = [(a, b) for a, b in pairwise(path) if max(a, b) < 300]  # The rest aren't drawn.
+        assert set(lit) == {f"state-{s}" for s in path if s < 300} | {
+            f"{part}-{a}-{b}" for a, b in steps for part in ("edge", "label")
         }
 
 
 @pytest.mark.filterwarnings("ignore:symbols that training never")
 @pytest.mark.parametrize("name", ["sentences", "window2"])
-@pytest.mark.usefixtures("hasty")
 def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, type_each, name):
     model = Classifier.load(STORED / name)
     found = model.extract(rounds=0, initial_units=40, max_units=40)
@@ -77,7 +75,7 @@ def test_the_page_gives_the_verdict_of_classify_or_none(tmp_path, open_report, t
     assert run.describe() == found.describe()
     assert [judged.sentence for judged in run.classify({"It is": 1}.keys())] == ["It is"]
 
-    corpus = stored_corpus(RunFolder(tmp_path))
+    corpus = run._data.corpus
     real = [example.text for example in corpus.train + corpus.test]
     eager = next(text for text in real if " eager to " in text).rstrip(".")
     in_symbols = [" ".join(judged.symbols) for judged in run.classify(real[:30], "automaton")]

@@ -12,6 +12,7 @@ from typing import ParamSpec, TypeVar
 import numpy as np
 from matplotlib import rc_context, style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
@@ -37,6 +38,7 @@ _STYLE = {
     "figure.constrained_layout.use": True,
     "figure.constrained_layout.h_pad": 0.07,
     "figure.constrained_layout.w_pad": 0.06,
+    "figure.dpi": 200,  # of the parts that are rasterised
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "font.size": 9.5,
     "grid.color": RULE,
@@ -72,7 +74,7 @@ def picture_of(figure: Figure, name: str, caption: str = "") -> Picture:
         # The text stays text, which the reader's browser draws in fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         blank = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(buffer, format="svg", metadata=blank)
+        FigureCanvasSVG(figure).print_svg(buffer, metadata=blank)  # savefig would draw it twice.
     width, height = 72 * figure.get_size_inches()
     boxes = [panel.bbox_relative for panel in figure.subfigs]
     panels = [

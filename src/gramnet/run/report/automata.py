@@ -23,6 +23,7 @@ from gramnet.viz.pictures import Picture
 
 Sentences = Sequence[tuple[str, Sequence[Worded]]]  # each with its encodings
 
+_DRAWN_STATES = 300  # More could not be read, and take many seconds to lay out.
 _UNFOLDED_ROWS = 30
 _LISTED_SYMBOLS = 60  # of a state's widest edge; past that it is "every other symbol"
 _MOST_ROWS, _MOST_SYMBOLS = 10_000, 100_000  # in a table of transitions
@@ -46,8 +47,13 @@ def acceptor_blocks(
     A page has room for one such box.
     """
     automaton = description.automaton
-    diagram = plan_diagram(automaton, [each.symbols for _, own in sentences for each in own])
+    live = np.flatnonzero(automaton.live).tolist()
+    busiest = sorted(live, key=lambda state: (state > 0, -description.states[state].visits))
+    strings = [each.symbols for _, own in sentences for each in own]
+    diagram = plan_diagram(automaton, strings, np.sort(busiest[:_DRAWN_STATES]))
     caption = "Double circles accept."
+    if len(live) > _DRAWN_STATES:
+        caption += f" Drawn: the {_DRAWN_STATES} busiest of {len(automaton):,} states."
     if not automaton.live.all():
         caption += " The sink, from which nothing is accepted, is hidden, with the edges into it."
     if diagram.note:

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from gramnet.files import write_text
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.dotted_keys import dotted, spelled
+from gramnet.sections import dotted, spelled
 from gramnet.viz.pictures import HALF_PAGE, Picture, printable, size_of, templates
 
 EMPTY_STRING = "(the empty string)"

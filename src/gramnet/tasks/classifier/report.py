@@ -1,7 +1,7 @@
 """The report of a run that trains a classifier and extracts its automaton."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +60,17 @@ _MODELS = [
         "{automaton/test_mcc:.2f}",
     ),
 ]
+_PAPERS_FIGURES = {
+    "Training accuracy": "{train/accuracy:%}",
+    "Training error, E_avg": "{train/error:.5f}",
+    "Test accuracy": "{test/accuracy:%}",
+    "Test accuracy on grammatical sentences": "{test/grammatical_accuracy:%}",
+    "Test accuracy on ungrammatical sentences": "{test/ungrammatical_accuracy:%}",
+    "Their automaton's states": "{nfa/states:,.0f}",
+    "Its training accuracy": "{nfa/train_accuracy:%}",
+    "Its test accuracy": "{nfa/test_accuracy:%}",
+    "Its gas's quantisation error": "{nfa/quantization_error:.3f}",
+}
 _FURTHER_FIGURES = (
     "The network's training error, Roa and Nino's E_avg, is {train/error:.5f}.",
     "Its balanced accuracy on validation is {val/balanced_accuracy:%}.",
@@ -97,12 +108,21 @@ class ClassifierReport:
     scores: np.ndarray  # [sentences]; over 0.5 is grammatical
     settings: dict[str, Any]
     extraction: ExtractionView | None = None
+    paper: dict[str, float] = field(default_factory=dict)  # Roa and Nino's, under our names
 
 
-def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str, Any]:
+def write_classifier_report(report: ClassifierReport, folder: Path) -> None:
     """Write `report.html` and `figures/*.svg`."""
     page = Page(report.title, report.metrics, report.settings, report.notes)
     _add_headlines(page)
+    if report.paper:
+        theirs = Page("", report.paper, {})
+        rows = [(name, cell, theirs.say(cell)) for name, cell in _PAPERS_FIGURES.items()]
+        page.section(
+            "Beside the paper",
+            "Roa and Nino (2003) measured their figures on their own corpus.",
+            page.comparison(("", "This run", "The paper"), rows),
+        )
     page.section(
         "Results",
         page.comparison(_COLUMNS, _MODELS),
@@ -125,7 +145,6 @@ def write_classifier_report(report: ClassifierReport, folder: Path) -> dict[str,
         page.section("The automaton", *blocks)
         page.section("The symbols", *glossary(view.exported.glosses, _EXAMPLES))
     page.write(folder)
-    return {}
 
 
 def _add_headlines(page: Page) -> None:
@@ -292,6 +311,8 @@ def hidden_states(
     axes.plot(
         *nodes.T, "o", color=INK, mfc="white", ms=size, mew=size / 5, zorder=layer, label="unit"
     )
+    for line in axes.lines:  # Thousands of marks would make a large, slow SVG.
+        line.set_rasterized(True)
     axes.set(title="Hidden states and the gas", xticks=[], yticks=[])
     axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"component 2 ({shares[1]:.0%})")

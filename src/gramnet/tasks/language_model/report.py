@@ -46,7 +46,7 @@ class LanguageReport:
     tradeoff: list[tuple[int, float]]  # (states, validation perplexity)
 
 
-def write_language_report(report: LanguageReport, folder: Path) -> dict[str, Any]:
+def write_language_report(report: LanguageReport, folder: Path) -> None:
     """Write `report.html` and `figures/*.svg`."""
     page = Page(report.title, report.metrics, report.settings, report.notes)
     _add_headlines(page)
@@ -63,7 +63,6 @@ def write_language_report(report: LanguageReport, folder: Path) -> dict[str, Any
         )
         page.section("The symbols", *glossary(usage_of([], report.encoder).glosses, _EXAMPLES))
     page.write(folder)
-    return {}
 
 
 def _add_headlines(page: Page) -> None:

@@ -52,7 +52,7 @@ def write_treebank_report(
     notes: Sequence[str],
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
-) -> dict[str, Any]:
+) -> None:
     """Write `report.html` and `figures/*.svg`."""
     page = Page(f"{settings['name']}, seed {settings['seed']}", metrics, settings, notes)
     if tested:
@@ -81,7 +81,6 @@ def write_treebank_report(
         Table(("Pair of phrases", "Strength"), rows, caption, numeric=(1,), wide=False),
     )
     page.write(folder)
-    return {}
 
 
 def _accuracy(tested: Tested) -> list[Block]:

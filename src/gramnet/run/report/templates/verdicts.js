@@ -93,7 +93,8 @@ function show(result) {
   const path = result?.path.filter(state => automaton.live[state]) ?? [];
   for (const element of svg.querySelectorAll(".extra")) element.remove();
   path.slice(1).forEach((target, index) => {
-    if (!byId(`edge-${path[index]}-${target}`)) addEdge(path[index], target, result.symbols[index]);
+    const areDrawn = byId(`state-${path[index]}`) && byId(`state-${target}`);
+    if (areDrawn && !byId(`edge-${path[index]}-${target}`)) addEdge(path[index], target, result.symbols[index]);
   });
   figure.classList.toggle("rejected", !result?.accepted);
   light(path);

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.viz.plots import picture_of as _svg  # noqa: F401
