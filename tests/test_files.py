@@ -25,6 +25,13 @@ def test_encodings_and_line_ends(tmp_path, encoding):
     assert files.read_text(tmp_path / "f") == "Zoë’s café\nisn’t here\n"
 
 
+@pytest.mark.parametrize("word", ["él", "rió", "café", "niño", "à", "è", "två", "Zoë", "naïve"])
+def test_one_accent_is_enough_for_windows_1252(tmp_path, word):
+    for text in (f"S -> NP '{word}' | NP\nNP -> 'x' |\n", f"{word} a,1\nb,0\n"):
+        (tmp_path / "f").write_bytes(text.encode("cp1252"))
+        assert files.read_text(tmp_path / "f") == text
+
+
 def test_an_accent_far_into_a_file_is_seen(tmp_path):
     text = "The otter swims.\n" * 20_000 + "The café is open.\n"
     (tmp_path / "f").write_bytes(text.encode("cp1252"))

@@ -19,12 +19,14 @@ _READ = {
     **dict.fromkeys(("utf-16", "utf-16-le", "utf-16-be"), "UTF-16"),
     "cp1252": "Windows-1252",
 }
-# Other scripts' usual encodings are told apart only to be refused: left off the list, they would
-# pass for Windows-1252, and a short file says too little to be sure which of them it is in.
-_REFUSED = (
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
-    *("cp932", "cp949", "cp950", "gb18030"),
-)
+# Other languages' usual encodings are looked for only to be refused: left off the list, they would
+# pass for Windows-1252. Each must be this many times likelier than that, since chardet alone takes
+# a fifth of short Windows-1252 files, such as a grammar with one accent, for one of them.
+_REFUSED = {
+    **dict.fromkeys(("cp1250", "cp1254"), 3),  # Latin letters, many of them the same
+    **dict.fromkeys(("cp1251", "cp1253", "cp1255", "cp1256"), 20),
+    **dict.fromkeys(("cp932", "cp949", "cp950", "gb18030"), 20),
+}
 _GARBLED = re.compile("Ã[\xa0-\xbf]|â€")  # UTF-8's accents and quotes, read as Windows-1252
 
 
@@ -41,13 +43,16 @@ def read_text(path: str | Path) -> str:
 def decode_file(path: str | Path) -> Decoded:
     """A file's text, and the name of its encoding: UTF-8, UTF-16 or Windows-1252."""
     content = _read_bytes(path)
-    encoding = chardet.detect(
+    guesses = chardet.detect_all(
         content,
+        ignore_threshold=True,
         include_encodings=[*_READ, *_REFUSED],
         max_bytes=MAX_FILE_BYTES,
         compat_names=False,
         no_match_encoding=None,
-    )["encoding"]
+    )
+    odds = {guess["encoding"] or "": guess["confidence"] for guess in guesses}
+    encoding = max(odds, key=lambda name: (odds[name] / _REFUSED.get(name, 1), name in _READ))
     refusal = InputError(
         f"{path}: not recognised as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"
     )

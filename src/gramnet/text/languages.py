@@ -66,7 +66,7 @@ def read_target(path: str) -> Automaton | Grammar:
     composed = {symbol: unicodedata.normalize("NFC", symbol) for symbol in loaded.alphabet}
     with naming(path):
         tables = loaded.transitions, loaded.outputs, loaded.labels
-        target = machine_of([*composed.values()], *tables, composed.get(loaded.unknown))
+        target = machine_of([*composed.values()], *tables, composed.get(loaded.unknown or ""))
     if not isinstance(target, Automaton):
         raise InputError(
             f"{path}: a Moore machine with the labels {list(target.labels[:5])}, where a target "
