@@ -64,8 +64,8 @@ def test_a_file_as_released(tmp_path, encoding):
     (tmp_path / "a.mrg").write_text(RELEASED, encoding, newline="\r\n")
     treebank = read_treebank(tmp_path / "a.mrg")
     assert texts(treebank) == CLEAN
-    assert str(treebank) == "2 trees, 10 words; left out: 1 with only empty elements"
-    assert "1 with only empty elements, 1 of more than 7 words" in str(treebank.up_to(7))
+    assert str(treebank) == "2 trees, 10 words; left out: 1 without words"
+    assert "1 without words, 1 of more than 7 words" in str(treebank.up_to(7))
     assert len(treebank.up_to(8).trees) == 2
 
 
@@ -107,9 +107,11 @@ HISTORICAL = {
     ),
     "IcePaHC": (
         "( (VERSION (FORMAT dash)))\n( (IP-MAT=1 (NP-SBJ (NS-N otrar$-otur) (D-N $nir-hinn))"
-        " (CODE {COM:a b}) (VBPI-2 synda-synda) (, ---) (NUM-A 0-0) (P 0)"
+        " (CODE {COM:a b}) (VBPI-2 synda-synda) (, ---) (- <dash/>-<dash/>)"
+        " (NUM-A 0-0) (P 0) (P {af})"
         " (NPR-D Suður-Vík-suður-vík) (. .-.)) (ID 1.OTRAR,.1))",
-        "(IP (NP (NS-N otrar) (D-N nir)) (VBPI synda) (, -) (NUM-A 0) (NPR-D Suður-Vík) (. .))",
+        "(IP (NP (NS-N otrar) (D-N nir)) (VBPI synda) (, -) (- -) "
+        "(NUM-A 0) (NPR-D Suður-Vík) (. .))",
     ),
     "the Penn corpora, as CorpusSearch writes them": (
         "/*\nnotes (of a search\n*/\n/~*\nWe're well-fed.\n(a,1)\n*~/\n( (CODE <P_1>))\n"
@@ -165,6 +167,11 @@ def test_two_readings_are_refused_until_one_is_chosen():
 def test_other_kinds_of_tree_are_refused_by_name(source, message):
     with pytest.raises(InputError, match=message):
         read_treebank(source)
+
+
+def test_a_file_that_balances_neither_way_gets_both_faults():
+    with pytest.raises(InputError, match=r"line 1: .*too many; or, .*line 2: .*lacks a \)"):
+        read_treebank("(S (SYM :\\)))\n(S (N a)")
 
 
 def test_numbered_words_in_order_lose_their_numbers():
@@ -310,6 +317,14 @@ def test_the_files_for_evalb_have_the_only_root_that_it_leaves_out(root):
     )
 
 
+def test_a_file_rooted_in_root_is_written_for_evalb_under_top():
+    trees = read_treebank(INPUTS / "root_label.mrg").trees
+    comparison = Comparison(trees, trees)
+    for text in comparison.evalb_files():
+        brackets = [s for line in text.splitlines() for s in flat(line).phrases() if s[0] != "TOP"]
+        assert len(brackets) == comparison.total().gold == 3 * len(trees)
+
+
 def test_the_plain_pcfg_is_nltks_own_and_loads_in_both():
     awkward = """(S (`` ") (POS 's) ($ $) (# #) (, 5'") (COMMA |) ('' '') (ADVP|PRT (: ->)))"""
     trees = read_treebank([*CLEAN, awkward] * 2).trees
@@ -337,7 +352,7 @@ def test_words_seen_once_make_room_for_unknown_ones():
 
 def test_newswire_in_the_penn_treebanks_conventions():
     treebank = read_treebank(INPUTS / "newswire.mrg")
-    assert str(treebank) == "31 trees, 202 words; left out: 1 with only empty elements"
+    assert str(treebank) == "31 trees, 202 words; left out: 1 without words"
     assert {
         "(S (S (NP (NNS Bonds)) (VP (VBD fell) (NP (CD 2) (NN %)))) (CC and) "
         "(S (NP (NNS stocks)) (NP (CD 3) (NN %))) (. .))",

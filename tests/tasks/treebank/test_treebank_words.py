@@ -1,8 +1,11 @@
 """How a learned parser reads words: tokenising and spelling."""
 
+from pathlib import Path
+
 import pytest
 
 from gramnet.errors import InputError
+from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.words import SLOTS, Spelling, Tokeniser
 
 SPLITTING = Tokeniser.of([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
@@ -36,7 +39,10 @@ def test_tokenised_text_is_left_alone(text):
 def test_a_final_abbreviation_keeps_its_stop_as_in_the_treebank():
     twice = Tokeniser.of([["Lee", "Inc.", "."], ["no", "no", "no.", "5"]])
     once = Tokeniser.of([["Lee", "Inc."]])
-    assert twice.words("otters left the U.S.") == ["otters", "left", "the", "U.S.", "."]
+    trees = read_treebank(Path(__file__).parents[2] / "inputs/final_abbreviation.mrg").trees
+    sentences = [tree.words for tree in trees]
+    assert tuple(Tokeniser.of(sentences).words("otters left the U.S.")) == sentences[0]
+    assert twice.words("Visit the U.K.") == ["Visit", "the", "U.K.", "."]
     assert twice.words('"Buy Acme Inc."') == ["``", "Buy", "Acme", "Inc.", ".", "''"]
     assert twice.words("Say no.") == ["Say", "no", "."]
     assert once.words("Buy Acme Inc.") == ["Buy", "Acme", "Inc."]

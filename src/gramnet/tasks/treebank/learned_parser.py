@@ -79,6 +79,7 @@ class Analysis(NamedTuple):
 
     tags: np.ndarray  # [words, tags] log probabilities
     thresholds: np.ndarray  # [spans, units] the network's, before the temperature
+    rule_weights: np.ndarray  # [parent, left, right] likewise
     brackets: np.ndarray  # [spans, brackets] probabilities
     log_partition: float
     tree: Bracketing
@@ -130,9 +131,8 @@ class LearnedParser:
         rows = [row for row, words in enumerate(sentences) if 0 < len(words) <= MAX_WORDS]
         chosen = [sentences[row] for row in rows]
         with self._inference():
-            rule_weights = self.network.rule_weights.detach().cpu().numpy()
             for at, analysis in self.analyses(chosen, self.encode(chosen, cache)):
-                parses[rows[at]] = self._parse(analysis, rule_weights, request, sampling)
+                parses[rows[at]] = self._parse(analysis, request, sampling)
         seconds = (time.perf_counter() - started) / max(len(sentences), 1)
         return [
             replace(parse, sentence=" ".join(words), seconds=seconds)
@@ -145,6 +145,7 @@ class LearnedParser:
     ) -> Iterator[tuple[int, Analysis]]:
         """Each sentence's number and analysis, in any order."""
         names = self.encoder.grammar.tags
+        rule_weights = self.network.rule_weights.detach().cpu().numpy()
         for rows, spans, scores in self._scored(encoded):
             machine = self.network.machine(scores.thresholds, spans, self.calibration.temperature)
             brackets, lengths = machine.brackets(), encoded.spellings.lengths[rows]
@@ -160,7 +161,7 @@ class LearnedParser:
             ):
                 best_tags = tuple(names[tag] for tag in tags.argmax(1).tolist())
                 tree = Bracketing(tuple(sentences[row]), best_tags, chains)
-                yield row, Analysis(tags, thresholds, own, log_partition, tree)
+                yield row, Analysis(tags, thresholds, rule_weights, own, log_partition, tree)
 
     def calibrated(
         self, trees: Sequence[Bracketing], words: EncodedWords, couplings: bool, seed: int
@@ -183,28 +184,19 @@ class LearnedParser:
         thresholds = torch.as_tensor(analysis.thresholds, device=self._device)
         return self.network.machine(thresholds, spans, self.calibration.temperature)
 
-    def _parse(
-        self,
-        analysis: Analysis,
-        rule_weights: np.ndarray,
-        request: Request,
-        sampling: Sampling | None,
-    ) -> Parse:
+    def _parse(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
         if any([*request.biases.values(), *request.couplings.values()]):
-            return self._likeliest(analysis, rule_weights, request, sampling)
-        parse = self._plain(analysis, rule_weights, request)
+            return self._likeliest(analysis, request, sampling)
+        parse = self._plain(analysis, request)
         if not request.readings:
             return parse
-        listed = self._likeliest(
-            analysis, rule_weights, request._replace(marginals=False), sampling
-        )
+        listed = self._likeliest(analysis, request._replace(marginals=False), sampling)
         if listed.exact or parse.converged is False:
             return replace(parse, readings=listed.readings)
         # The learned couplings were too many to sum over, so the readings' shares are estimates.
-        doubts = {"converged": listed.converged, "reason": listed.reason}
-        return replace(parse, readings=listed.readings, exact=False, **doubts)
+        return replace(listed, tree=parse.tree, energy=parse.energy, marginals=parse.marginals)
 
-    def _plain(self, analysis: Analysis, rule_weights: np.ndarray, request: Request) -> Parse:
+    def _plain(self, analysis: Analysis, request: Request) -> Parse:
         """The tree with the most brackets expected to be right."""
         tree, brackets, errors = analysis.tree, analysis.brackets, None
         parse, held = Parse("", "parsed", exact=True), 0.0
@@ -221,8 +213,9 @@ class LearnedParser:
         units, rules = self.encoder.grammar.derivation(tree)
         start, end, unit = units.T
         weight = analysis.thresholds[span_number(start, end), unit].sum()
-        weight = float(weight + rule_weights[tuple(rules.T)].sum()) / self.calibration.temperature
-        energy = max(analysis.log_partition - weight, 0.0) - held
+        weight += analysis.rule_weights[tuple(rules.T)].sum()
+        surprisal = analysis.log_partition - float(weight) / self.calibration.temperature
+        energy = max(surprisal, 0.0) - held
         marginals = self._listed(len(tree.words), brackets, errors) if request.marginals else None
         return replace(parse, tree=tree.tree(), energy=energy, marginals=marginals)
 
@@ -236,13 +229,7 @@ class LearnedParser:
         columns = (x.tolist() for x in (start[span], last[span] + 1, chances, stated))
         return in_order(map(Marginal, (labels[number] for number in label.tolist()), *columns))
 
-    def _likeliest(
-        self,
-        analysis: Analysis,
-        rule_weights: np.ndarray,
-        request: Request,
-        sampling: Sampling | None,
-    ) -> Parse:
+    def _likeliest(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
         """The likeliest trees under the preferences, as a written grammar's parser finds them."""
         grammar, words = self.encoder.grammar, list(analysis.tree.words)
         # A word keeps its likeliest tag, unless a preference names a tag of that word.
@@ -256,7 +243,7 @@ class LearnedParser:
             pairs, kinds = self._likenesses(analysis)
             for pair, strength in zip(pairs, kinds @ self.calibration.weights, strict=True):
                 couplings[pair] = couplings.get(pair, 0.0) + float(strength)
-        layer = _SpanLayer(grammar, rule_weights / self.calibration.temperature)
+        layer = _SpanLayer(grammar, analysis.rule_weights / self.calibration.temperature)
         (parse,) = parse_by_blocks(
             [layer.scored(self.machine(analysis), analysis.log_partition, tags)],
             [partial(layer.tree, words)],

@@ -10,11 +10,12 @@ import numpy as np
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
 from gramnet.parser.parser import Parser
+from gramnet.parser.request import MAX_WORDS
 from gramnet.parser.sampling.settings import Sampling
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing
 
 UNKNOWN_WORD = "<unk>"
-PCFG_WORDS = 100  # The chart of a large PCFG is slow beyond this.
+PCFG_WORDS = MAX_WORDS  # the limit of any written grammar
 
 
 def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:

@@ -10,8 +10,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -47,11 +47,12 @@ _EMPTY_TAG = "-NONE-"
 _FUNCTION_TAGS = re.compile(r"(?<=[^-=])[-=].+")  # NP-SBJ-1 and NP=2, but not -LRB-
 
 # The historical corpora's conventions.
-_CLAUSE = re.compile(r"IP-(MAT|SUB)\b")
+_CLAUSES = ("IP-MAT", "IP-SUB")
 _TRACE = re.compile(r"\*(T|ICH|pro|PRO|con|exp|arb|speaker|hearer)\*(-\d+)?")
 _NOTE = re.compile(r"ID|CODE|COMMENT|LB|METADATA|VERSION|CODING(-.*)?")
-_NO_WORD = re.compile(r"0|@|\*([^*]+\*)?(-\d+)?")  # @ is the silent half of a split word
-_SIGN_TAG = re.compile(r"(SYM|PU|PUNC|NFP|LS|FW)\b|\W")  # under which * and 0 are written out
+# @ is the silent half of a split word, and {of} is a word that an editor supplied.
+_NO_WORD = re.compile(r"0|@|\*([^*]+\*)?(-\d+)?|\{.+\}")
+_SIGN_TAG = re.compile(r"(SYM|PU|PUNC|PON|NFP|LS|FW)\b|\W")  # under which * and 0 are written out
 _NUMBER_TAG = re.compile(r"NUM|CD\b|CARD")
 _EMPTY_PHRASE = re.compile(r"W?NP|C|\w+[-=].+")  # labels under which a * or a 0 is suspect
 _LABEL_EXTENSION = re.compile(r"(?<=\w)[;^].*")  # Keyaki's NP;*SBJ* and YCOE's case, N^D
@@ -116,7 +117,7 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
         trees += flat
     if not (worded := tuple(tree for tree in trees if tree.words)):
         raise InputError(f"{name}: no trees with words; one looks like (S (NP (NN rain)) ...)")
-    left_out = +Counter({"with only empty elements": len(trees) - len(worded)})
+    left_out = +Counter({"without words": len(trees) - len(worded)})
     return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)))
 
 
@@ -166,18 +167,25 @@ def _converted(node: Any, depth: int = 1) -> Tree:
 
 def _trees_in(text: str, source: str) -> Placed:
     r"""`\)` is a bracket in a word to NLTK, and a word's end to others. Only one way balances."""
-    escaping, literal = r"(?:\\[()]|[^\s()])", r"[^\s()]"
-    if "\\(" in text or "\\)" in text:
-        with suppress(InputError):
+    literal, escaping = r"[^\s()]", r"(?:\\[()]|[^\s()])"
+    try:
+        return list(_bracketed(text, source, literal))
+    except InputError as error:
+        if "\\(" not in text and "\\)" not in text:
+            raise
+        with naming(f"{error}; or, if a backslash escapes a bracket"):
             return list(_bracketed(text, source, escaping))
-    return list(_bracketed(text, source, literal))
 
 
 def _bracketed(text: str, source: str, letter: str) -> Iterator[tuple[str, Tree]]:
-    """NLTK's reader names no line, flattens an unbalanced tree, and cuts at a no-break space."""
+    """The trees of a text whose labels and words are runs of `letter`, a pattern.
+
+    NLTK's reader names no line, flattens an unbalanced tree, and cuts a word at a no-break space.
+    """
+    # An opening bracket with its label, a closing one, or a word.
     pieces = re.compile(rf"\(\s*({letter}*)|\)|({letter}+(?:[^\S\0-\x7f]+{letter}+)*)")
     end, line, counted_to = 0, 1, 0
-    while (start := _BETWEEN_TREES.match(text, end).end()) < len(text):  # type: ignore[union-attr]
+    while (gap := _BETWEEN_TREES.match(text, end)) and (start := gap.end()) < len(text):
         line, counted_to = line + text.count("\n", counted_to, start), start
         place = f"{source}, line {line}"
         if text[start] != "(":
@@ -228,9 +236,9 @@ def _looks_historical(placed: Placed) -> bool:
         while pending:
             label, children = pending.pop()
             if len(children) != 1 or not isinstance(word := children[0], str):
-                if _CLAUSE.match(label):
+                if label.startswith(_CLAUSES):
                     return True
-                pending += (child for child in children if not isinstance(child, str))
+                pending += [child for child in children if not isinstance(child, str)]
             elif label == _EMPTY_TAG:
                 tags_empties = True
             elif _TRACE.fullmatch(word):
@@ -247,12 +255,13 @@ def _looks_historical(placed: Placed) -> bool:
 
 def _is_silent(tag: str, word: str) -> bool:
     """Whether this is an empty element of the historical corpora, and no written 0 or *."""
-    if not _NO_WORD.fullmatch(word):
+    if not _NO_WORD.fullmatch(word) or _SIGN_TAG.match(tag):
         return False
-    return not (_SIGN_TAG.match(tag) or (word == "0" and _NUMBER_TAG.match(tag)))
+    return word != "0" or not _NUMBER_TAG.match(tag)
 
 
 def _flattened(tree: Tree, is_historical: bool) -> Bracketing:
+    """Checked, and without notes, empty elements, the phrases of only those, or function tags."""
     words: list[str] = []
     tags: list[str] = []
     chains: dict[tuple[int, int], Chain] = {}
@@ -291,7 +300,9 @@ def _flattened(tree: Tree, is_historical: bool) -> Bracketing:
     return Bracketing(_unnumbered(words), tuple(tags), chains)
 
 
+@lru_cache(maxsize=2**16)  # Equal words then share their memory, too.
 def _checked(text: str, kind: str) -> str:
+    """With its accents composed, and a no-break space for any space outside ASCII."""
     if not text or " " in text or not text.isprintable():
         if not re.fullmatch(r"\S+([^\S\0-\x7f]+\S+)*", text):
             raise InputError(f"the {kind} {text!r:.40} is empty or holds a space")
