@@ -74,7 +74,7 @@ def test_the_plain_pcfg_parses_alike_in_nltk_and_here(run):
 def test_the_estimator_is_the_experiment_and_resumes(model, tmp_path):
     class Interrupting(Callback):
         def on_train_epoch_start(self, trainer, module):
-            if module.progress.epoch:
+            if module.progress.epoch >= module.round_epochs:
                 raise KeyboardInterrupt
 
     trees = [nltk.Tree.fromstring(text) for text in TREES[:-12]]
@@ -126,7 +126,6 @@ def test_preferences_move_an_attachment(model):
     assert low in model.parse(SENTENCE, couplings={(low, ("NP", 0, 2)): 15}).tree.spans()
 
 
-@pytest.mark.usefixtures("hasty")
 def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
     (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
     changes = "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"

@@ -6,7 +6,6 @@ left to the written grammars' parser, for which `_SpanLayer` writes the machine 
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -20,6 +19,7 @@ from gramnet.chart.rules import NONE, Derivation, Rules
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.grammar.trees import Tree
+from gramnet.nn.recurrence import full_precision
 from gramnet.parser.boltzmann.layer import Layer, Marks, ScoredSentence
 from gramnet.parser.boltzmann.preferences import check_preferences
 from gramnet.parser.by_blocks import parse_by_blocks
@@ -44,7 +44,7 @@ from gramnet.tasks.treebank.span_machine import (
     Spans,
     span_number,
 )
-from gramnet.text.given_text import given_text
+from gramnet.text.sentences import given_text
 
 MAX_WORDS = 300
 MAX_CHARACTERS = 10_000
@@ -130,7 +130,7 @@ class LearnedParser:
         parses = [replace(_TOO_LONG if s else _EMPTY, marginals=marginals) for s in sentences]
         rows = [row for row, words in enumerate(sentences) if 0 < len(words) <= MAX_WORDS]
         chosen = [sentences[row] for row in rows]
-        with self._inference():
+        with torch.no_grad(), full_precision():
             for at, analysis in self.analyses(chosen, self.encode(chosen, cache)):
                 parses[rows[at]] = self._parse(analysis, request, sampling)
         seconds = (time.perf_counter() - started) / max(len(sentences), 1)
@@ -172,7 +172,7 @@ class LearnedParser:
         """
         if not trees:
             return self
-        with self._inference():
+        with torch.no_grad(), full_precision():
             temperature = self._best_temperature(trees, words)
             tempered = replace(self, calibration=Calibration(temperature))
             weights = tempered._best_couplings(trees, words, seed) if couplings else {}
@@ -185,6 +185,7 @@ class LearnedParser:
         return self.network.machine(thresholds, spans, self.calibration.temperature)
 
     def _parse(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
+        """Only preferences decide which kind of tree comes back; readings are added to it."""
         if any([*request.biases.values(), *request.couplings.values()]):
             return self._likeliest(analysis, request, sampling)
         parse = self._plain(analysis, request)
@@ -313,12 +314,6 @@ class LearnedParser:
         for rows in encoded.by_length():
             batch = encoded.batch(rows).to(self._device)
             yield rows, batch.spans, self.network(batch)
-
-    @contextmanager
-    def _inference(self) -> Iterator[None]:
-        """The chart's sums need full precision, whatever the caller has set."""
-        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
-            yield
 
     @property
     def _device(self) -> torch.device:

@@ -9,10 +9,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from gramnet.nn.batch import Batch
 from gramnet.nn.cells import ElmanCell
 from gramnet.nn.network import Architecture
-from gramnet.nn.recurrence import drive_of, unroll
+from gramnet.nn.recurrence import Batch, drive_of, unroll
 from gramnet.sections import Width
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.span_machine import SpanGrammar, SpanMachine, Spans

@@ -27,8 +27,7 @@ from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chai
 SAMPLE = str(files("gramnet.text") / "corpus" / "river.mrg")
 SAMPLE_NAME = "the built-in sample"
 SAMPLE_CAVEAT = (
-    "This parser learned from the built-in sample, a few dozen model-labelled trees. Its figures "
-    "and parses say nothing about English: give data.train to learn from a real treebank."
+    "This parser learned from the built-in sample, a model-labelled toy: set data.train."
 )
 MAX_DEPTH = 400  # brackets inside one another
 
