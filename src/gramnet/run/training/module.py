@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
@@ -176,6 +177,12 @@ class TrainingModule(LightningModule):
         schedule = self.recipe.new_schedule(optimizer, self.attempt_epochs)
         self._fresh_states = copy.deepcopy([optimizer.state_dict(), schedule.state_dict()])
         return [optimizer], [schedule]
+
+    def transfer_batch_to_device(
+        self, batch: Any, device: torch.device, dataloader_idx: int
+    ) -> Any:
+        """Batches are made on the host, so a CPU is spared the walk through their tensors."""
+        return batch if device.type == "cpu" else move_data_to_device(batch, device)
 
     def on_train_epoch_start(self) -> None:
         if not self.round:
