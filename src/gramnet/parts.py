@@ -6,7 +6,7 @@ partial. Checking and storing a part imports nothing; only `maker_of` does.
 
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import partial, reduce
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def described(part: Any) -> Any:
     try:
         return _PLAIN_VALUE.validate_python(list(part) if isinstance(part, tuple) else part)
     except ValidationError:
-        return {TARGET: f"<{type(part).__name__}>"}  # No import finds this.
+        return {TARGET: f"<{type(part).__name__}>"}  # No import finds this, so it can't be saved.
 
 
 Part = Annotated[Any, PlainSerializer(described, when_used="json")]
@@ -64,14 +64,6 @@ def targets(value: object) -> Iterator[str]:
     if isinstance(value, list):
         for item in value:
             yield from targets(item)
-
-
-def is_findable(target: str) -> bool:
-    """Whether the name leads to something that is loaded now. It imports nothing."""
-    names = target.split(".")
-    cut = max((n for n in range(len(names)) if ".".join(names[:n]) in sys.modules), default=0)
-    found = sys.modules.get(".".join(names[:cut]))
-    return reduce(lambda holder, name: getattr(holder, name, None), names[cut:], found) is not None
 
 
 def maker_of(part: Any, ours: Mapping[str, Callable[..., Any]]) -> Callable[..., Any]:

@@ -9,7 +9,10 @@ _DELAY = 0.5  # seconds; quicker work shows no bar
 
 
 class ProgressBar(tqdm):
-    """Drawn in a terminal and in Jupyter, where it needs no widgets. A log file gets none."""
+    """Drawn in a terminal and in Jupyter, where it needs no widgets. A log file gets none.
+
+    With `always` it is drawn anywhere. The other options are tqdm's.
+    """
 
     monitor_interval = 0  # tqdm's monitor is a thread that would outlive the bar.
 

@@ -24,6 +24,7 @@ class Sequences:
 
     @classmethod
     def of_flat(cls, values: np.ndarray, lengths: Sequence[int] | np.ndarray) -> "Sequences":
+        """From all the values, end to end, and each sequence's length."""
         offsets = np.zeros(len(lengths) + 1, np.int64)
         offsets[1:] = np.cumsum(lengths)
         return cls(values, offsets)
@@ -44,6 +45,7 @@ class Sequences:
         return self.pieces(self.offsets[:-1][chosen], self.lengths[chosen])
 
     def __add__(self, other: "Sequences") -> "Sequences":
+        """These sequences, and then the other's."""
         offsets = np.concatenate([self.offsets, other.offsets[1:] + self.offsets[-1]])
         return Sequences(np.concatenate([self.values, other.values]), offsets)
 
@@ -54,9 +56,11 @@ class Sequences:
         return Sequences.of_flat(self.values.take(places, axis=0), lengths)
 
     def prefixes(self, lengths: np.ndarray) -> "Sequences":
+        """Each sequence cut to its entry in `lengths`."""
         return self.pieces(self.offsets[:-1], lengths)
 
     def suffixes(self, starts: np.ndarray) -> "Sequences":
+        """Each sequence from its entry in `starts` on."""
         return self.pieces(self.offsets[:-1] + starts, self.lengths - starts)
 
     def followed_by(self, other: "Sequences") -> "Sequences":

@@ -3,8 +3,8 @@
 import json
 import shutil
 import sys
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,14 +14,12 @@ from pydantic import BaseModel
 
 import gramnet
 from gramnet.cli import main
-from gramnet.cli.launch import TASKS
 from gramnet.cli.overrides import TEXT_KEY, as_typed
 from gramnet.run.settings import RunSettings
-
-pytestmark = pytest.mark.usefixtures("hasty")
+from gramnet.tasks import ESTIMATORS, OTHER_EXPERIMENTS
 
 INPUTS = Path(__file__).parents[1] / "inputs"
-QUICK = ["training.epochs=2", "extract.enabled=false"]
+QUICK = ["training.epochs=2", "extract.enabled=false", "report=false"]
 PARTS = """
 import pathlib, lightning, torch
 
@@ -69,7 +67,7 @@ def mine(tmp_path, monkeypatch):
 
 
 def test_a_users_parts_train_and_are_never_imported_unasked(mine, train, refusal, tmp_path):
-    run, small = tmp_path / "run", ["extract.max_units=5", "extract.rounds=0"]
+    run, small = tmp_path / "run", ["extract.max_units=5", "extract.rounds=0", "report=false"]
     train(run, *mine, *small, "trainer.max_steps=3", "logger=csv")
     assert (tmp_path / "count.txt").read_text() == "3 Adamax"
     assert "val/loss" in (run / "csv" / "version_0" / "metrics.csv").read_text()
@@ -89,8 +87,8 @@ def test_a_users_parts_train_and_are_never_imported_unasked(mine, train, refusal
 
     assert main(["classify", str(run), "1", "--trust"]) == 0
     assert gramnet.load_run(run, trust=True).network.cell.gain == 0.5
-    train(tmp_path / "trusted", f"from_run={run}", "trust=true", "extract.enabled=false")
-    train(tmp_path / "vouched", *mine, f"from_run={run}", "extract.enabled=false")
+    train(tmp_path / "trusted", f"from_run={run}", "trust=true", *QUICK[1:])
+    train(tmp_path / "vouched", *mine, f"from_run={run}", *QUICK[1:])
 
 
 def test_a_config_that_hydra_would_ignore_or_misread_is_refused(mine, refusal, tmp_path):
@@ -112,7 +110,7 @@ def test_names_keep_their_text(tmp_path, monkeypatch, capsys):
     assert main(["train", "-m", *keys, "data.train=0110,true", "hydra.sweep.dir=2026_12_26"]) == 0
     origins = [json.loads(p.read_text())["origin"] for p in tmp_path.glob("2026_12_26/*/data.json")]
     assert sorted(origins) == ["0110", "true"]
-    assert main(["train", "-m", "from_run=2.10", QUICK[1], "hydra.sweep.dir=again"]) == 0
+    assert main(["train", "-m", "from_run=2.10", *QUICK[1:], "hydra.sweep.dir=again"]) == 0
     assert (tmp_path / "again" / "0_strings_seed0" / "metrics.json").exists()
 
 
@@ -124,8 +122,8 @@ def test_any_plain_text_reaches_hydra_as_it_is(text):
 
 
 def test_every_key_that_holds_text_is_known_to():
-    for module in TASKS.values():
-        import_module(module)
+    for name in (ESTIMATORS | OTHER_EXPERIMENTS).values():
+        resolve_name(name)
 
     def text_keys(model, prefix=""):
         for name, field in model.model_fields.items():
@@ -147,6 +145,7 @@ def test_every_key_that_holds_text_is_known_to():
 
 def test_unspaced_strings_are_stopped_and_then_read_by_character(train, refusal, tmp_path):
     keys = ["experiment=strings", f"data.train={INPUTS / 'unspaced.tsv'}", "training.attempts=1"]
+    keys.append("report=false")
     assert "data.split=characters" in refusal("train", *keys)
     train(
         tmp_path / "run", *keys, "data.split=characters", "training.epochs=3", "extract.max_units=5"
@@ -162,5 +161,5 @@ def test_the_torch_backend_calls_no_kernel_of_training_or_the_gas(train, tmp_pat
         "gas.kernels.two_nearest",
     ):
         monkeypatch.setattr(f"gramnet.{name}", None)
-    keys = ["training.epochs=1", "extract.max_units=8", "extract.rounds=1"]
+    keys = ["training.epochs=1", "extract.max_units=8", "extract.rounds=1", "report=false"]
     assert train(tmp_path, "backend=torch", *keys)["gng/units"] == 8

@@ -16,6 +16,7 @@ from lightning.pytorch.callbacks import (
     LambdaCallback,
     LearningRateMonitor,
     ModelCheckpoint,
+    ModelPruning,
     StochasticWeightAveraging,
     WeightAveraging,
 )
@@ -168,6 +169,12 @@ def test_the_shipped_early_stopping_stops_every_task(task):
     assert model.curves_["lr"][-1][0] == 3
 
 
+def test_pruning_is_refused():
+    with pytest.raises(InputError, match="ModelPruning can't be honoured"):
+        fit("classifier", ModelPruning("l1_unstructured"), epochs=2)
+
+
+@pytest.mark.filterwarnings("ignore:a callback watches")
 @pytest.mark.parametrize("kind", [EarlyStopping, ModelCheckpoint])
 def test_monitoring_a_figure_that_does_not_exist_is_refused(kind, tmp_path):
     with pytest.raises(InputError, match=r"monitors val/loss, but .* only loss, train/error"):

@@ -59,14 +59,11 @@ class Checkpoints(Callback):
     Fitting again with the same data and settings resumes from the folder, and ends with the
     weights of an unbroken fit. Other data or settings are refused.
 
-    Parameters
-    ----------
-    folder : str or Path
-        Gets `last.ckpt` while training, at most once a second, and `best.ckpt` afterwards.
+    Args:
+        folder: Gets `last.ckpt` while training, at most once a second, and `best.ckpt` afterwards.
 
-    Examples
-    --------
-    >>> model = gramnet.Classifier("strings", callbacks=[gramnet.Checkpoints("saved")])
+    Example:
+        >>> model = gramnet.Classifier("strings", callbacks=[gramnet.Checkpoints("saved")])
     """
 
     def __init__(self, folder: str | Path):
@@ -90,7 +87,7 @@ def fit_module(
     """
     folder = asked = next((c.folder for c in callbacks if isinstance(c, Checkpoints)), None)
     theirs = [callback for callback in callbacks if not isinstance(callback, Checkpoints)]
-    _make_room_for(theirs, module, asked)
+    _admit(theirs, module, asked)
     with ExitStack() as stack:
         if folder is None and module.recipe.processes > 1:  # Other processes answer by file.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -128,8 +125,8 @@ def watches_single_updates(callback: Callback) -> bool:
     return any(getattr(h, "__func__", h) is not getattr(Callback, n) for n, h in hooks.items())
 
 
-def _make_room_for(callbacks: list[Callback], module: TrainingModule, ours: Path | None) -> None:
-    """Suit the module to a user's callbacks. `ours` is the folder of `Checkpoints`."""
+def _admit(callbacks: list[Callback], module: TrainingModule, ours: Path | None) -> None:
+    """Suit the module to a user's callbacks, or refuse one. `ours` is where `Checkpoints` saves."""
     module.is_watched = bool(callbacks)
     for callback in callbacks:
         name = type(callback).__name__
@@ -140,6 +137,11 @@ def _make_room_for(callbacks: list[Callback], module: TrainingModule, ours: Path
         is_swa = isinstance(callback, stock.StochasticWeightAveraging)
         if is_swa and stock.StochasticWeightAveraging.pl_module_contains_batch_norm(module):
             raise InputError(f"{name} can't average a cell with batch norm: use WeightAveraging")
+        if isinstance(callback, stock.ModelPruning):
+            raise InputError(
+                f"{name} can't be honoured: it masks a layer's weights as the layer is called, and "
+                "our networks read them directly; zero them in a callback's on_train_batch_end"
+            )
         if ours and isinstance(callback, stock.ModelCheckpoint):
             if callback.dirpath is None:  # It would be ours, where best.ckpt means "trained".
                 callback.dirpath = str(ours / "lightning")
