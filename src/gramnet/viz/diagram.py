@@ -132,7 +132,7 @@ def plan_diagram(
         else:
             colour = colours.setdefault(label, _COLOURS[min(len(colours), len(_COLOURS) - 1)])
             looks[state] = Look(label=str(label), colour=colour)
-    return _laid_out(states, looks, edges, np.count_nonzero(weights))
+    return _laid_out(states, looks, edges, int(np.count_nonzero(weights)))
 
 
 def plan_weighted_diagram(automaton: Machine) -> Diagram:

@@ -93,7 +93,10 @@ def chart_svg(words: Sequence[str], constituents: Sequence[tuple[str, int, int, 
 
     edges = (_LETTER * np.append(0, widths.cumsum()) + 2).round().tolist()
     bottom = _ROW * (max(rows, default=0) + 1)
-    bars, texts = [], [(x + 3, bottom + 12, w, "word") for x, w in zip(edges, words, strict=False)]
+    bars, texts = (
+        [],
+        [(x + 3, bottom + 12.0, w, "word") for x, w in zip(edges, words, strict=False)],
+    )
     for (_, start, end, share), caption, row in zip(constituents, captions, rows, strict=True):
         x, y = edges[start], bottom - _ROW * (row + 1) + 2
         bars.append((x, y, edges[end] - x - 3, share, share >= CERTAIN))
