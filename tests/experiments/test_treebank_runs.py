@@ -22,7 +22,7 @@ from gramnet.tasks.treebank.learned_parser import MAX_CHARACTERS, MAX_WORDS
 from gramnet.tasks.treebank.reading import SAMPLE, SAMPLE_CAVEAT, read_treebank
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
-QUICK = {"epochs": 10, "learning_rate": 0.03}
+QUICK = {"epochs": 16, "learning_rate": 0.03}  # just past one round, so that a fit can resume
 OVERRIDES = [
     "experiment=treebank",
     "data.validation_share=0.2",

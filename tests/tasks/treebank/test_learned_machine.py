@@ -8,8 +8,8 @@ import torch
 from scipy.stats import chisquare
 
 from gramnet.parser import by_blocks
+from gramnet.parser.chains import Sampling
 from gramnet.parser.request import Request
-from gramnet.parser.sampling.settings import Sampling
 from gramnet.run.recipes import recipe_values
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.couplings import (

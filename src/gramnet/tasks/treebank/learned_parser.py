@@ -15,17 +15,15 @@ import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 
-from gramnet.chart.rules import NONE, Derivation, Rules
+from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.grammar.trees import Tree
 from gramnet.nn.recurrence import full_precision
-from gramnet.parser.boltzmann.layer import Layer, Marks, ScoredSentence
-from gramnet.parser.boltzmann.preferences import check_preferences
 from gramnet.parser.by_blocks import parse_by_blocks
-from gramnet.parser.request import Request
+from gramnet.parser.chains import Sampling
+from gramnet.parser.request import Request, check_preferences
 from gramnet.parser.results import Marginal, Parse, in_order
-from gramnet.parser.sampling.settings import Sampling
 from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
 from gramnet.tasks.treebank.couplings import (

@@ -9,9 +9,9 @@ import numpy as np
 
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
+from gramnet.parser.chains import Sampling
 from gramnet.parser.parser import Parser
 from gramnet.parser.request import MAX_WORDS
-from gramnet.parser.sampling.settings import Sampling
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing
 
 UNKNOWN_WORD = "<unk>"
