@@ -110,3 +110,9 @@ def test_no_update_makes_the_host_wait_for_the_device(cell, no_host_sync):
     module = module_of(cell=cell, noise=0.1, dropout=0.1, bptt="truncated")
     fit(module, watching := Watching(), max_steps=3)
     assert watching.updates == 3
+
+
+def test_every_tensor_of_a_batch_reaches_another_device():
+    module = module_of()
+    moved = module.transfer_batch_to_device(module.batch(np.arange(4)), torch.device("meta"), 0)
+    assert all(tensor.is_meta for tensor in (*moved.steps[1:], *moved[1:]))

@@ -98,8 +98,9 @@ def fit_module(
             stack.enter_context(_undoing_lightning(device, module.recipe.processes, options))
             try:
                 trainer = _trainer(module, device, options, [supervisor, *theirs, saver], loggers)
+                resumed = None if last is None else saver.path
                 with full_precision():
-                    trainer.fit(module, ckpt_path=last and saver.path, weights_only=True)
+                    trainer.fit(module, ckpt_path=resumed, weights_only=True)
             except MisconfigurationException as error:
                 raise InputError(f"trainer: {error}") from error
             except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM.
@@ -214,11 +215,12 @@ class Supervisor(Callback):
                 "training", module.attempt_epochs, always, initial=done, unit="epoch"
             )
 
-    def on_train_epoch_start(self, trainer: Trainer, module: Any, *_: Any) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, module: Any) -> None:
         # Callbacks such as LearningRateMonitor log at this count, and our curves are by epoch.
         trainer.fit_loop.epoch_loop._batches_that_stepped = module.progress.epoch + 1
 
-    on_train_batch_start = on_train_epoch_start
+    def on_train_batch_start(self, trainer: Trainer, module: Any, batch: Any, index: int) -> None:
+        self.on_train_epoch_start(trainer, module)
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
         if module.round and (module.round_is_over or module.is_watched):

@@ -23,7 +23,7 @@ from gramnet.sections import NonNegative, Positive, Section, Share
 _ROUND_UPDATES = 100
 _FORMAT_1_ROUND_UPDATES = 40_000  # on the kernel
 _MOST_EPOCHS = 300  # where `epochs` is null
-_OPTIMIZERS = {"sgd": partial(SGD, fused=True), "adamw": partial(AdamW, fused=True)}
+_OPTIMIZERS: dict[str, Any] = {"sgd": partial(SGD, fused=True), "adamw": partial(AdamW, fused=True)}
 
 
 class SearchThenConverge(LRScheduler):

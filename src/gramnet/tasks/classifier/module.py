@@ -43,7 +43,6 @@ class ClassifierModule(TrainingModule):
         *,
         seed: int = 0,
         fused: bool = False,
-        watching: bool = False,  # unused: `fit_module` sets `is_watched`
     ):
         super().__init__(recipe, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
@@ -150,7 +149,8 @@ class ClassifierModule(TrainingModule):
     def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if not self._fused:
             return super().training_step(batch, batch_idx)
-        epochs, schedule = [self.begin_epoch()], self.trainer.lr_scheduler_configs[0].scheduler
+        schedule: Any = self.lr_schedulers()
+        epochs = [self.begin_epoch()]
         for _ in batch[1:]:  # Lightning ends the last epoch; those before it end here.
             self.progress.epoch += 1
             schedule.step()
