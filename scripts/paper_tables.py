@@ -5,32 +5,14 @@ import random
 from pathlib import Path
 from statistics import fmean, stdev
 
+from gramnet.tasks.classifier.paper import published
 from gramnet.text.reading import read_labelled
 from runs import Metrics, arguments, print_table, run_all
 
 SEEDS = range(5)
 SAMPLE = {"train": (184, 181), "test": (96, 39)}  # grammatical, ungrammatical
-TABLE_2 = {1: "100% / 0.00013", 2: "100% / 0.00019", 15: "100% / 0.00031"}
-TABLE_3 = {1: "59.4 / 69.2 / 62.2", 2: "56.3 / 82.1 / 63.7", 15: "56.3 / 79.5 / 63.0"}
-# For each window: our gas's units, the set used, and the paper's states, accuracies and error.
-TABLES_4_AND_5 = {
-    1: [
-        (60, "train", "57 / 81.4 / 47.8 / 0.15"),
-        (60, "all", "57 / 81.7 / 69.1 / 0.17"),
-        (100, "train", "94 / 88.3 / 47.1 / 0.09"),
-        (100, "all", "94 / 86.9 / 69.1 / 0.09"),
-        (200, "train", "173 / 91.5 / 41.9 / 0.03"),
-        (200, "all", "181 / 89.6 / 60.3 / 0.04"),
-    ],
-    2: [
-        (60, "train", "57 / 96.5 / 44.1 / 0.09"),
-        (60, "all", "58 / 95.4 / 63.2 / 0.10"),
-        (100, "train", "87 / 97.3 / 43.4 / 0.03"),
-        (100, "all", "89 / 96.5 / 63.2 / 0.04"),
-        (200, "train", "143 / 98.4 / 41.9 / 0.002"),
-        (200, "all", "150 / 97.0 / 63.2 / 0.007"),
-    ],
-}
+WINDOWS = (1, 2, 15)
+AUTOMATA = [(units, used) for units in (60, 100, 200) for used in ("train", "all")]
 
 
 def cola_sample(cola: Path, folder: Path) -> list[str]:
@@ -56,13 +38,14 @@ def means(runs: list[Metrics], *columns: tuple[str, int, str]) -> str:
 def training_cell(runs: list[Metrics]) -> str:
     fitted = sum(run["train/accuracy"] == 1 and run["train/error"] < 0.001 for run in runs)
     figures = means(runs, ("train/accuracy", 1, ".1%"), ("train/error", 1, ".5f"))
-    return f"{figures} / {fitted} of {len(runs)}"
+    return f"{figures} / {fitted} of {len(runs)}" if len(runs) > 1 else figures
 
 
 def test_cell(runs: list[Metrics]) -> str:
     kinds = ("grammatical_", "ungrammatical_", "")
     figures = means(runs, *((f"test/{kind}accuracy", 100, ".1f") for kind in kinds))
-    return f"{figures} ± {100 * stdev(run['test/accuracy'] for run in runs):.1f}"
+    accuracies = [run["test/accuracy"] for run in runs]
+    return f"{figures} ± {100 * stdev(accuracies):.1f}" if len(runs) > 1 else figures
 
 
 def automaton_cell(runs: list[Metrics]) -> str:
@@ -80,7 +63,7 @@ def main() -> None:
     common = {
         f"{corpus}/{window}/{seed}": [f"experiment=window{window}", f"seed={seed}", *overrides]
         for corpus, overrides in corpora.items()
-        for window in TABLE_2
+        for window in WINDOWS
         for seed in SEEDS
     }
     found = run_all(options, {k: [*given, "extract.enabled=false"] for k, given in common.items()})
@@ -92,33 +75,40 @@ def main() -> None:
                 *("extract.dfa=false", f"extract.max_units={units}", f"extract.nfa_data={used}"),
             ]
             for corpus in corpora
-            for window, rows in TABLES_4_AND_5.items()
-            for units, used, _ in rows
+            for window in WINDOWS[:2]
+            for units, used in AUTOMATA
             for seed in SEEDS
         },
     )
 
-    def cells(cell, name: object) -> list[str]:
-        return [cell([found[f"{corpus}/{name}/{seed}"] for seed in SEEDS]) for corpus in corpora]
+    def cells(cell, paper: Metrics, name: object) -> list[str]:
+        ours = ([found[f"{corpus}/{name}/{seed}"] for seed in SEEDS] for corpus in corpora)
+        return [cell(runs) for runs in ([paper], *ours)]
 
     print_table(
         "Table 2. Training: accuracy / E_avg / seeds at 100% with E_avg under 0.001",
         ["window", "paper", *corpora],
-        [[str(window), paper, *cells(training_cell, window)] for window, paper in TABLE_2.items()],
+        [[str(window), *cells(training_cell, published(window), window)] for window in WINDOWS],
     )
     print_table(
         "Table 3. Test accuracy, %: grammatical / ungrammatical / all. The majority share is 71.1",
         ["window", "paper", *corpora],
-        [[str(window), paper, *cells(test_cell, window)] for window, paper in TABLE_3.items()],
+        [[str(window), *cells(test_cell, published(window), window)] for window in WINDOWS],
     )
-    for window, rows in TABLES_4_AND_5.items():
+    for window in WINDOWS[:2]:
         sets = {"train": "training", "all": "all (test set seen)"}
         print_table(
             f"Table {3 + window}. Window {window}: states / train % / test % / gas's error",
             ["units", "set used", "paper", *corpora],
             [
-                [str(units), sets[used], paper, *cells(automaton_cell, f"{window}_{units}_{used}")]
-                for units, used, paper in rows
+                [
+                    str(units),
+                    sets[used],
+                    *cells(
+                        automaton_cell, published(window, units, used), f"{window}_{units}_{used}"
+                    ),
+                ]
+                for units, used in AUTOMATA
             ],
         )
 

@@ -52,7 +52,8 @@ def run(folder: Path, overrides: list[str]) -> Metrics:
 def run_all(options: argparse.Namespace, runs: dict[str, list[str]]) -> dict[str, Metrics]:
     os.environ["OMP_NUM_THREADS"] = str(max(1, (os.cpu_count() or 1) // options.jobs))
     with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        results = pool.map(run, [options.out / name for name in runs], runs.values())
+        overrides = ([*given, "report=false"] for given in runs.values())
+        results = pool.map(run, [options.out / name for name in runs], overrides)
         return dict(zip(runs, results, strict=True))
 
 
