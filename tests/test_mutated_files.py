@@ -63,7 +63,7 @@ def automata(folder):
 
 
 def with_its_symbol_table(path):
-    path.with_suffix(".att").write_text("0 1 1\n1 1 2 0.5\n1\n")
+    path.with_suffix(".att").write_text("0 1 1\n1 1 2\n1\n")
     return Automaton.load(path.with_suffix(".att"))
 
 

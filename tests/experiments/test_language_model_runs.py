@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 
 from gramnet.cli import main
 from gramnet.tasks.language_model.estimator import LanguageModel
-from gramnet.text.elman import CAVEAT
+from gramnet.text.toy_corpora import ELMAN_CAVEAT
 
 QUICK = (
     *("experiment=language_model", "model.units=16", "training.epochs=2"),
@@ -71,8 +71,8 @@ def test_a_model_of_the_built_in_language_says_so(run, capsys, recwarn):
     for flags, counts in ([], (1, 0)), (["--json"], (0, 1)):
         capsys.readouterr()
         assert main(["score", str(run), "dog sleep", "cat sleep", *flags]) == 0
-        assert tuple(text.count(CAVEAT) for text in capsys.readouterr()) == counts
-    assert CAVEAT not in [str(warning.message) for warning in recwarn]
+        assert tuple(text.count(ELMAN_CAVEAT) for text in capsys.readouterr()) == counts
+    assert ELMAN_CAVEAT not in [str(warning.message) for warning in recwarn]
     model = LanguageModel.load(run)
     with pytest.warns(UserWarning, match="toy language") as caught:
         model.log_probability(["dog sleep"])

@@ -13,7 +13,7 @@ from gramnet.automata.machines import Automaton
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.run.report.board import log_pictures
 from gramnet.tasks.classifier.report import ClassifierReport, ExtractionView
-from gramnet.text.symbols import SymbolEncoder
+from gramnet.text.encoders import SymbolEncoder
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 TYPE_EACH = """([texts, selector, property]) => texts.map(text => {

@@ -8,8 +8,8 @@ from omegaconf import OmegaConf
 from gramnet import compile_grammar
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Parse
-from gramnet.parser.sampling.schedules import Annealing
-from gramnet.run.config_folder import config_folder
+from gramnet.parser.single_units.schedules import Annealing
+from gramnet.run.recipes import config_folder
 from gramnet.run.report.page import Page
 from gramnet.tasks.parse import report as parser_pages
 from gramnet.tasks.parse import selman_report as selman1985

@@ -6,8 +6,8 @@ import pytest
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.run.report.automata import probabilities_table
 from gramnet.tasks.language_model.report import LanguageReport, write_language_report
-from gramnet.text.given_text import given_text
-from gramnet.text.symbols import SymbolEncoder
+from gramnet.text.encoders import SymbolEncoder
+from gramnet.text.sentences import given_text
 
 ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "𝜀!", "<unk>")
 PLAIN = ["", "a", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀"]

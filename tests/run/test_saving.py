@@ -88,7 +88,8 @@ def with_cell(cell):
 def test_a_cell_with_a_torch_function_opens_again(tmp_path):
     model = with_cell(partial(Cell, act=torch.tanh))
     model.save(tmp_path, report=False)
-    assert Classifier.load(tmp_path, trust=True).network_.cell.act is torch.tanh
+    loaded = Classifier.load(tmp_path, trust=True)
+    assert loaded.predict_proba(STRINGS) == pytest.approx(model.predict_proba(STRINGS))
 
 
 @pytest.mark.parametrize(

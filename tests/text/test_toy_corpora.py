@@ -3,7 +3,7 @@ import runpy
 from collections import Counter
 from pathlib import Path
 
-from gramnet.grammar.chart import recognises
+from gramnet.grammar.language import recognises
 from gramnet.grammar.reading import read_grammar
 from gramnet.text.english.classes import encodings
 from gramnet.text.examples import Example

@@ -9,11 +9,10 @@ from typing import Protocol
 import numpy as np
 from scipy.special import logsumexp
 
-from gramnet.automata.dfa import Automaton, load_machine, machine_of
+from gramnet.automata.machines import Automaton, load_machine, machine_of
 from gramnet.errors import InputError
 from gramnet.files import naming
-from gramnet.grammar.chart import recognises
-from gramnet.grammar.random_sentences import StringDrawer
+from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
 from gramnet.kernels import kernel

@@ -4,8 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Sequence
 
-from gramnet.automata.description import Gloss
-from gramnet.automata.usage import Usage, Worded, sampled_rows
+from gramnet.automata.description import Gloss, Usage, Worded, sampled_rows
 from gramnet.text.encoders import DiscreteEncoder
 from gramnet.text.english.classes import class_gloss
 from gramnet.text.english.fine_tags import tag_gloss

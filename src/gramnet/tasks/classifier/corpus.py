@@ -12,8 +12,7 @@ from gramnet.grammar.rules import Grammar
 from gramnet.tasks.classifier.settings import DataSettings
 from gramnet.text import standin
 from gramnet.text.examples import Example, fold_of, split, split_drawn
-from gramnet.text.languages import built_in_language, read_target
-from gramnet.text.random_strings import draw_examples, source_of
+from gramnet.text.languages import built_in_language, draw_examples, read_target, source_of
 from gramnet.text.reading import read_labelled
 
 

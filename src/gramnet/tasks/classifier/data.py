@@ -17,10 +17,9 @@ from gramnet.tasks.classifier.labelled import LabelledSequences
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text import standin
+from gramnet.text.encoders import SymbolEncoder, WindowEncoder, refuse_unspaced
 from gramnet.text.english.tagging import TAGGER
 from gramnet.text.examples import Example
-from gramnet.text.symbols import SymbolEncoder, refuse_unspaced
-from gramnet.text.windows import WindowEncoder
 
 _SPLITS = ("train", "validation", "test")
 _ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])

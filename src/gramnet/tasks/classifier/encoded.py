@@ -10,9 +10,8 @@ import numpy as np
 
 from gramnet.nn.network import Network
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
+from gramnet.text.encoders import DiscreteEncoder, Encoding, SymbolEncoder
 from gramnet.text.examples import Example
-from gramnet.text.symbols import Encoding, SymbolEncoder
-from gramnet.text.windows import DiscreteEncoder
 
 Encoder = DiscreteEncoder | PretrainedEncoder
 

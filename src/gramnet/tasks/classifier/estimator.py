@@ -32,9 +32,9 @@ from gramnet.tasks.classifier.labels import (
     truth,
 )
 from gramnet.tasks.classifier.settings import ClassifierSettings
+from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.examples import Example
 from gramnet.text.sentences import given_text, given_texts
-from gramnet.text.symbols import SymbolEncoder
 
 if TYPE_CHECKING:
     from gramnet.extraction.result import Extraction

@@ -22,9 +22,9 @@ from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded, Encoder, automatons_encoder
+from gramnet.text.encoders import Encoding
 from gramnet.text.english.fine_tags import without_kind
 from gramnet.text.examples import Example
-from gramnet.text.symbols import Encoding
 
 _FILE = "familiarity.json"
 _FLAGGED = 0.005  # the share of familiar sentences that each sign may flag

@@ -11,8 +11,8 @@ from torch import Tensor
 from gramnet.errors import InputError
 from gramnet.nn.pretrained import load_frozen_model
 from gramnet.sequences import Sequences
+from gramnet.text.encoders import Encoding
 from gramnet.text.english.tagging import TAGGER
-from gramnet.text.symbols import Encoding
 
 _USUAL_HEIGHT = 5 / 6  # of the layer: 10 of 12
 

@@ -16,7 +16,7 @@ from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.run.report.automata import acceptor_blocks, glossary
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
-from gramnet.text.windows import DiscreteEncoder
+from gramnet.text.encoders import DiscreteEncoder
 from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE
 from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 

@@ -90,12 +90,10 @@ def results_of(
         ]
     write_table(folder.path / "predictions.tsv", texts, columns)
 
-    def report(all_notes: list[str]) -> Any:
+    def report(all_notes: list[str]) -> None:
         title, values = f"{settings.name}, seed {settings.seed}", settings.model_dump(mode="json")
-        shown = (record.curves, texts, labels, scores, values, view)
-        return write_classifier_report(
-            ClassifierReport(title, metrics, all_notes, *shown), folder.path
-        )
+        shown = (record.curves, texts, labels, scores, values, view, _papers_figures(settings))
+        write_classifier_report(ClassifierReport(title, metrics, all_notes, *shown), folder.path)
 
     return Results(metrics, notes, report, growth)
 
@@ -186,11 +184,16 @@ def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.nda
     return test.by_sentence(models[0].predict(bag.transform(test.encodings)))
 
 
+def _papers_figures(settings: ClassifierSettings) -> dict[str, float]:
+    """Empty, unless the run follows the paper's recipe."""
+    if settings.data.encoding != "windows" or settings.training.loss != "squared":
+        return {}
+    return published(settings.data.window, settings.extract.max_units, settings.extract.nfa_data)
+
+
 def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Summary:
-    """This run beside the paper's, if it follows the paper's recipe, and beside the baselines."""
-    data, extract, paper = settings.data, settings.extract, {}
-    if data.encoding == "windows" and settings.training.loss == "squared":
-        paper = published(data.window, extract.max_units, extract.nfa_data)
+    """This run beside the paper's figures and the baselines."""
+    paper = _papers_figures(settings)
 
     def row(label: str, key: str, style: str | None = None) -> list[str]:
         (ours,) = cells(metrics, key, style=style)
@@ -206,7 +209,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         *detail_rows(metrics, "test/accuracy"),
     ]
     if paper:
-        seen = ", test set seen" * (extract.nfa_data == "all")
+        seen = ", test set seen" * (settings.extract.nfa_data == "all")
         rows += [
             row("  grammatical", "test/grammatical_accuracy"),
             row("  ungrammatical", "test/ungrammatical_accuracy"),

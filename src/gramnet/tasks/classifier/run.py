@@ -19,7 +19,7 @@ from gramnet.tasks.classifier.encoded import (
 )
 from gramnet.tasks.classifier.estimator import Classifier
 from gramnet.tasks.classifier.labels import has_meaning
-from gramnet.text.symbols import SymbolEncoder
+from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.wording import usage_of
 
 

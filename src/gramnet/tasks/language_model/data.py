@@ -16,11 +16,11 @@ from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.text import elman
+from gramnet.text.encoders import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
 from gramnet.text.english.tagging import TAGGER
 from gramnet.text.examples import MAX_SYMBOLS
 from gramnet.text.reading import read_unlabelled
 from gramnet.text.sentences import Listed
-from gramnet.text.symbols import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
 
 _BUILT_IN_SENTENCES = 5000
 UNKNOWN = "<unk>"

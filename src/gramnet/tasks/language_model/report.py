@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.run.report.automata import glossary, probabilistic_blocks
 from gramnet.run.report.page import EMPTY_STRING, Page, Table, interval
-from gramnet.text.symbols import Encoding, SymbolEncoder
+from gramnet.text.encoders import Encoding, SymbolEncoder
 from gramnet.text.wording import usage_of
 from gramnet.viz.pictures import GREEN, GREY, HALF_PAGE, Picture, abridged
 from gramnet.viz.plots import Curves, picture_of, plot_by_epoch, plot_by_size, styled

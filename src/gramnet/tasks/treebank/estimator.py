@@ -11,10 +11,9 @@ from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.files import write_text
 from gramnet.grammar.trees import Tree
-from gramnet.parser.boltzmann.preferences import Biases, Couplings
-from gramnet.parser.request import Request, Sentence
+from gramnet.parser.chains import Sampling
+from gramnet.parser.request import Biases, Couplings, Request, Sentence
 from gramnet.parser.results import Parse
-from gramnet.parser.sampling.settings import Sampling
 from gramnet.progress import ProgressBar
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
