@@ -1,7 +1,9 @@
+import doctest
 import math
 import pickle
 import runpy
 from collections import Counter
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -380,3 +382,11 @@ def test_annealing_freezes_into_a_tree():
     on = {n for n, output in zip(annealing.names, annealing.outputs[-1], strict=True) if output > 0}
     assert {name for name in on if "->" not in name} == {"NP[0:1]", "NP2[0:1]", "VP[1:2]"}
     assert annealing.temperatures[-1] <= annealing.freezing_point < annealing.temperatures[0]
+
+
+@pytest.mark.parametrize(
+    "name", ["parser.parser", "parser.results", "parser.chains", "grammar.trees"]
+)
+def test_the_docstrings_examples_run(name):
+    failed, attempted = doctest.testmod(import_module(f"gramnet.{name}"))
+    assert attempted and not failed

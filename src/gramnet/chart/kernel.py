@@ -44,8 +44,13 @@ def inside(
     if length is None:
         check_size(length := len(words), rules.symbols)
     cells = np.empty((length + 1, *words.shape))  # Width 0 and starts too late are never written.
-    grammar = rules.table, weights, *rules.by_left_child, rules.unary
-    _inside(cells, words, _as_array(thresholds), *grammar, total)
+    # The kernel's arrays are made here, since each way of making one takes long to compile.
+    lefts = np.empty(cells.size, dtype=np.uint32)  # Only what is written takes memory.
+    bounds = np.zeros((len(words), length + 1, 2), dtype=np.int64)
+    scratch = lefts, bounds, *np.empty((2, rules.symbols)), np.empty(rules.symbols, dtype=np.bool_)
+    order, *by_left_child = rules.by_left_child
+    binary, unary = (weights[order], *by_left_child), (rules.table, weights, rules.unary)
+    _inside(cells, cells.ravel(), words, _as_array(thresholds), binary, unary, scratch, total)
     return cells
 
 
@@ -115,26 +120,21 @@ def _as_array(thresholds: np.ndarray | None) -> np.ndarray:
 @kernel
 def _inside(
     cells: np.ndarray,
+    flat: np.ndarray,  # the same cells, in which unsigned places spare the checks for negative ones
     words: np.ndarray,
     thresholds: np.ndarray,
-    table: np.ndarray,
-    weights: np.ndarray,
-    binary: np.ndarray,
-    first: np.ndarray,
-    unary: np.ndarray,
+    binary_rules: tuple,
+    unary_rules: tuple,
+    scratch: tuple,
     total: bool,
 ) -> None:
     length, columns, symbols = cells.shape[0] - 1, cells.shape[1], cells.shape[2]
-    parents, rights = np.empty(len(binary), np.uint32), np.empty(len(binary), np.uint32)
-    ordered = np.empty(len(binary))
-    for row, rule in enumerate(binary):
-        parents[row], rights[row], ordered[row] = table[rule, 0], table[rule, 2], weights[rule]
-    # The symbols of each cell that can be a left child, cell after cell. Only what is written
-    # takes memory.
-    lefts, listed = np.empty((length + 1) * columns * symbols, dtype=np.uint32), 0
-    bounds = np.zeros((columns, length + 1, 2), dtype=np.int64)
+    ordered, first, parents, rights = binary_rules
+    table, weights, unary = unary_rules
+    # `lefts` lists the symbols that can be a left child, cell after cell, between their `bounds`.
     # An unfinished symbol's total is exp(cell) * sums; its threshold is still to be added.
-    cell, sums, finished = np.empty(symbols), np.empty(symbols), np.empty(symbols, dtype=np.bool_)
+    lefts, bounds, cell, sums, finished = scratch
+    listed = 0
 
     def add(symbol: int, term: float) -> None:
         if not total:
@@ -154,7 +154,6 @@ def _inside(
             if symbol < thresholds.shape[2]:
                 cell[symbol] += thresholds[start, end, symbol]
 
-    flat = cells.reshape(-1)  # Unsigned places in it spare the checks for negative indices.
     for width in range(1, length + 1):
         for start in range(min(columns, length - width + 1)):
             for symbol in range(symbols):

@@ -72,11 +72,15 @@ class Rules:
         return grouped(np.arange(len(self.table)), self.table[:, 0], self.symbols)
 
     @cached_property
-    def by_left_child(self) -> tuple[np.ndarray, np.ndarray]:
-        """The binary rules, under the key 2 * left, plus 1 if the right child is never wide."""
+    def by_left_child(self) -> tuple[np.ndarray, ...]:
+        """The binary rules, grouped; and in that order their parents and their right children.
+
+        The key is 2 * left, plus 1 if the right child is never wide.
+        """
         rules = np.flatnonzero(~self.is_unary)
         _, left, right = self.table[rules].T
-        return grouped(rules, 2 * left + ~self.is_wide[right], 2 * self.symbols)
+        rules, first = grouped(rules, 2 * left + ~self.is_wide[right], 2 * self.symbols)
+        return rules, first, *(self.table[rules, side].astype(np.uint32) for side in (0, 2))
 
 
 def grouped(items: np.ndarray, keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

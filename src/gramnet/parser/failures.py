@@ -78,7 +78,7 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
         spans = [s for s in lenient.tree(words, derivation).spans() if s[0] in grammar.undefined]
         label, start, end = spans[-1]
         needed = repr(" ".join(words[start:end])) if start < end else "nothing"
-        return f"{grammar.missing_rule(label)}, and a tree needs it to stand for {needed}"
+        return f"{grammar.missing_rule(label)}; there would be a tree if it stood for {needed}"
     return None
 
 

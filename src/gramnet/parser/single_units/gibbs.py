@@ -42,7 +42,7 @@ class Gibbs:
         self._constants = [m.constant for m in machines]
         self._bounds = np.cumsum([0, *(m.size for m in machines)])
         whole = _joined(machines)
-        members = constraint_members(whole.constraints, whole.signs, len(whole.offsets))
+        members = constraint_members(whole)
         colours = _colour(whole.constraints, whole.signs, *members[:2], *whole.neighbours[:2])
         order = np.argsort(colours, kind="stable")  # Each colour becomes a slice.
         self._place = np.argsort(order)

@@ -31,7 +31,7 @@ class RejectionFree:
         self._arrays = [
             (
                 (m.constraints, m.signs, m.offsets, m.bias, m.constant),
-                constraint_members(m.constraints, m.signs, len(m.offsets)),
+                constraint_members(m),
                 m.neighbours,
             )
             for m in machines
@@ -63,26 +63,34 @@ class RejectionFree:
         return records
 
 
-@kernel
-def constraint_members(
-    constraints: np.ndarray, signs: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def constraint_members(machine: BoltzmannMachine) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The units by constraint: where each constraint's entries begin, the unit, its sign."""
-    first = np.zeros(count + 2, dtype=np.int64)
+    first = np.zeros(len(machine.offsets) + 2, dtype=np.int64)
+    entries = np.count_nonzero(machine.signs)
+    units, signs = np.empty(entries, dtype=np.uint32), np.empty(entries)
+    _counting_sort(machine.constraints, machine.signs, first, units, signs)
+    return first[:-1], units, signs
+
+
+@kernel
+def _counting_sort(
+    constraints: np.ndarray,
+    signs: np.ndarray,
+    first: np.ndarray,
+    units: np.ndarray,
+    unit_signs: np.ndarray,
+) -> None:
     for unit in range(len(signs)):
         for slot in range(3):
             first[constraints[unit, slot] + 2] += signs[unit, slot] != 0
-    for constraint in range(count + 1):
+    for constraint in range(len(first) - 1):
         first[constraint + 1] += first[constraint]
-    units = np.empty(first[-1], dtype=np.uint32)
-    unit_signs = np.empty(first[-1])
     for unit in range(len(signs)):
         for slot in range(3):
             if signs[unit, slot]:
                 entry = first[constraints[unit, slot] + 1]
                 units[entry], unit_signs[entry] = unit, signs[unit, slot]
                 first[constraints[unit, slot] + 1] += 1
-    return first[:-1], units, unit_signs
 
 
 @kernel

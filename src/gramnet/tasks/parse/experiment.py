@@ -94,7 +94,7 @@ def run(config: dict[str, Any], folder: Path) -> float:
         )
     finish_parser_run(folder, settings, metrics, annealing)
 
-    columns = {section.method: metrics}
+    columns: dict[str, dict[str, float]] = {section.method: metrics}
     if section.method != "blocks":  # A search stands beside the exact answers.
         exact = Parser(grammar, False, Sampling())
         columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences)))
