@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import nltk
 import numpy as np
 import pytest
+import torch
 
 from gramnet import InputError, Sampling, compile_grammar
 from gramnet.files import read_text
@@ -327,6 +328,16 @@ def test_batches_of_mixed_lengths_give_each_sentence_its_own_answer():
     for one, other in zip(batched.parse_all(sentences), alone, strict=True):
         assert (one.sentence, one.status) == (other.sentence, other.status)
         assert one.energy == pytest.approx(other.energy)
+
+
+@pytest.mark.parametrize("method", ["blocks", "tempering"])
+def test_autocast_changes_no_answer(method):
+    parser = compile_grammar(
+        "S -> S S [.3] | 'a' [.7]", sampling=Sampling(method, 50, device="cpu")
+    )
+    with torch.autocast("cpu"):
+        found = parser.parse("a a a", marginals=True)
+    assert found.marginals and found.marginals == parser.parse("a a a", marginals=True).marginals
 
 
 def test_a_parse_draws_itself_and_keeps_text_as_text():

@@ -6,7 +6,7 @@ of those is then one chart, and the sum over the patterns is exact.
 """
 
 import math
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ FEWEST_SWEEPS = 48  # before chains can count as agreeing
 
 _BATCH = 32  # patterns
 _MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of its weight.
+_ROUNDING = 1e-9  # of a log weight
 _FEWEST_CHAINS, _MOST_CHAINS = 16, 256
 _MOST_RUNGS = 8
 _NORM_A_RUNG = 3.0  # of the strengths
@@ -96,25 +97,27 @@ def sum_patterns(
     pattern's log weight; and the counts, as in a `Solution`.
     """
     bests = sentence.layer.bests
-    met: dict[Derivation, tuple[float, float]] = {}  # its log weight, and the couplings' part
+    # The likeliest trees so far, in order, each with its log weight and the couplings' part of it.
+    met: dict[Derivation, tuple[float, float]] = {}
 
     def meet(derivations: list[Derivation]) -> None:
+        nonlocal met
         for derivation in derivations:
             coupled = graph.log_weight(graph.held_by(sentence, derivation))
             met[derivation] = sentence.log_weight(derivation, bests) + coupled, coupled
+        met = dict(sorted(met.items(), key=lambda item: -item[1][0])[: question.trees])
 
-    def ranked() -> list[Derivation]:
-        return sorted(met, key=lambda derivation: -met[derivation][0])[: question.trees]
-
-    bounds, log_weights = np.full((2, len(patterns)), -np.inf)
+    bounds, log_weights = np.full((2, len(patterns)), -np.inf)  # of its best tree, and of all
     counts, so_far = None, -np.inf
     for first in range(0, len(patterns), _BATCH):
         given = [graph.given(sentence, on) for on in patterns[first : first + _BATCH]]
         solutions = solve([biased for biased, _ in given], question._replace(trees=1), device)
-        for number, ((_, offset), found) in enumerate(zip(given, solutions, strict=True), first):
+        for number, ((biased, offset), found) in enumerate(
+            zip(given, solutions, strict=True), first
+        ):
             if found.derivations:
                 meet(found.derivations)
-                bounds[number] = met[found.derivations[0]][0]  # None of its trees is likelier.
+                bounds[number] = biased.log_weight(found.derivations[0], bests) + offset
                 log_weights[number] = weight = found.log_partition + offset
                 if found.counts is not None:  # a running mean, weighted by the patterns
                     so_far = np.logaddexp(so_far, weight)
@@ -122,18 +125,16 @@ def sum_patterns(
                     counts = (0 if counts is None else (1 - share) * counts) + share * found.counts
 
     # Listing trees is slow, so only the patterns that could add a likelier one go on.
-    listed = ranked()
-    best = listed[:1]
+    best = dict(islice(met.items(), 1))
     for number in np.argsort(-bounds, kind="stable") if question.trees > 1 else ():
-        least = met[listed[-1]][0] if len(listed) == question.trees else -np.inf
-        if bounds[number] <= least:
+        least = min(met.values())[0] if len(met) == question.trees else -np.inf
+        if bounds[number] <= least + _ROUNDING:
             break
         biased, _ = graph.given(sentence, patterns[number])
         meet(solve([biased], Question(question.trees), device)[0].derivations)
-        listed = ranked()
     # The best stays first, though a tree that ties with it may round to a higher weight.
-    in_order = list(dict.fromkeys(best + listed))[: question.trees]
-    return {derivation: met[derivation][1] for derivation in in_order}, log_weights, counts
+    listed = islice((best | met).items(), question.trees)
+    return {derivation: coupled for derivation, (_, coupled) in listed}, log_weights, counts
 
 
 class BlockSchedule(NamedTuple):
