@@ -12,7 +12,6 @@ INPUTS = Path(__file__).parents[1] / "inputs"
 CLEAN = "S -> NP 'rió' | NP\nNP -> 'él' | \"o'clock\" |\n"
 
 
-@pytest.mark.filterwarnings("ignore:.*read as (UTF-16|Windows-1252)")
 @pytest.mark.parametrize(
     "content",
     [

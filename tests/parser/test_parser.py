@@ -87,7 +87,6 @@ def test_tensor_ops_give_marginals_and_take_a_machine_without_units(device):
     assert machine.parse("b a").status == "not_found"
 
 
-@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize(("method", "prune"), [("blocks", False), ("tempering", True)])
 def test_atis(public_data, method, prune):
     text = read_text(public_data / "grammars" / "atis.cfg")
