@@ -155,3 +155,17 @@ def test_a_sweep_under_slurm_outlasts_the_reader_of_its_output(tmp_path):
     assert (done.returncode, done.stderr) == (0, b"")
     folders = [path.parent for path in tmp_path.rglob("metrics.json")]
     assert len(folders) == 2 and all(any(folder.glob("events.*")) for folder in folders)
+
+
+def test_gather_counts_a_network_once(sweep, train, tmp_path, capsys):
+    first = next(sweep.glob("*window2_seed0"))
+    for seed in (1, 2):
+        keys = [f"seed={seed}", "extract.dfa=false", "extract.max_units=9", "report=false"]
+        train(tmp_path / str(seed), f"from_run={first}", *keys)
+    shutil.copytree(tmp_path / "1", tmp_path / "copy")
+    capsys.readouterr()
+    with pytest.warns(UserWarning, match="1 run that only repeated another"):
+        assert main(["gather", str(tmp_path), "--csv"]) == 0
+    (row,) = csv.DictReader(capsys.readouterr().out.splitlines())
+    assert (row["runs"], row["test/accuracy runs"], row["test/accuracy sd"]) == ("2", "1", "")
+    assert float(row["nfa/quantization_error sd"]) > 0

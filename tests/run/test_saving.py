@@ -3,8 +3,11 @@
 import copy
 import resource
 import signal
+import subprocess
+import sys
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import pytest
 import torch
@@ -15,6 +18,7 @@ from gramnet import Classifier, InputError, LanguageModel, TreebankParser
 STRINGS = [" ".join(s) for length in range(1, 7) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
 TREES = [f"(S (NP (N {n})) (VP (V {v})))" for n in "abcdef" for v in "uvwxyz"]
+STORED = Path(__file__).parents[1] / "stored_runs"
 QUICK = {"units": 8, "epochs": 2}
 
 
@@ -104,3 +108,18 @@ def test_a_run_that_could_never_be_opened_is_not_written(cell, tmp_path):
     with pytest.raises(InputError, match="could never be opened"):
         with_cell(cell).save(tmp_path / "run")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_language_model_refuses_an_automaton_that_numbers_its_symbols_otherwise(tmp_path):
+    model = gramnet.load_run(STORED / "format_2_language_model")
+    model.automaton_.save(tmp_path / "sorted.dot")
+    model.automaton_ = gramnet.ProbabilisticAutomaton.load(tmp_path / "sorted.dot")
+    with pytest.raises(InputError, match="alphabet"):
+        model.perplexity(["dog sleep"], using="automaton")
+
+
+def test_answering_from_a_run_imports_no_lightning():
+    code = "import sys, gramnet; [gramnet.load_run(f).network_ for f in sys.argv[1:]];"
+    code += "assert 'lightning' not in sys.modules"
+    runs = ("format_2/characters", "format_2_language_model", "format_2_treebank")
+    subprocess.run([sys.executable, "-c", code, *(STORED / run for run in runs)], check=True)

@@ -21,7 +21,7 @@ from rich.text import Text
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.run.folder import FAILURE_FILE, RunFolder, digest_of
+from gramnet.run.folder import FAILURE_FILE, RunFolder, digest_of, digest_of_files
 from gramnet.sections import dotted, spelled
 
 _HEADLINES = (
@@ -41,6 +41,7 @@ _HEADLINES = (
     "automaton/equivalent",
 )
 _INCIDENTAL = {"seed", "resume", "from_run", "data.fold", "data.cache"}
+_OF_EXTRACTION = ("automaton/", "gng/", "nfa/", "time/extract_s")
 _DATA = "data"  # the column that tells apart files of one name
 
 
@@ -61,6 +62,7 @@ class _Run(NamedTuple):
     settings: dict[str, Any]
     metrics: dict[str, float]
     digest: str | None  # of its input files; runs of format 1 have none
+    network: object  # equal for the runs that took theirs from one run
 
 
 def run(argv: list[str]) -> None:
@@ -129,13 +131,18 @@ def _groups(folders: list[Path]) -> list[Group]:
             grouped[json.dumps(json.loads(key) | data)].append(run)
     if is_mixed:
         _warn("files of one name held different data, so their runs are kept apart")
-    if any(map(_counts_a_network_twice, grouped.values())):
-        _warn("some runs of a group have the same network or seed, so its spread is too small")
-    for found in grouped.values():
-        done = len({run.settings.get("data.fold") for run in found})
-        if done < (folds := found[0].settings.get("data.folds") or 0):
-            _warn(f"a group has only {done} of its {folds} folds")
-    return [Group(json.loads(key), len(found), _spreads(found)) for key, found in grouped.items()]
+    has_folds = any(run.settings.get("data.folds") for run in runs)
+    groups = []
+    for key, found in grouped.items():
+        distinct = list({_outcome(run): run for run in found}.values())
+        if repeats := len(found) - len(distinct):
+            _warn(f"left out {counted(repeats, 'run')} that only repeated another")
+        settings, folds = json.loads(key), found[0].settings.get("data.folds")
+        if has_folds:
+            done = len({run.settings.get("data.fold") for run in found})
+            settings["folds"] = f"{done} of {folds}" if folds else None
+        groups.append(Group(settings, len(distinct), _spreads(distinct)))
+    return groups
 
 
 def _finished(folders: list[Path]) -> list[Path]:
@@ -181,7 +188,8 @@ def _read(run: Path) -> _Run:
         named = {"name": str(settings["name"]), "seed": settings["seed"]}
         digests = sorted(RunFolder(run).input_digests().items())
         digest = digest_of(digests)[:8] if digests else None
-        return _Run({"backend": "auto"} | settings | named, metrics, digest)
+        network = digest_of_files(run / "checkpoints" / "best.ckpt") or run
+        return _Run({"backend": "auto"} | settings | named, metrics, digest, network)
     except (OSError, ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{run}: damaged run folder: {error}") from error
 
@@ -193,15 +201,18 @@ def _varying_keys(runs: list[dict[str, Any]]) -> list[str]:
     return [key for key in keys if len({(s["name"], repr(s.get(key))) for s in runs}) > len(names)]
 
 
-def _counts_a_network_twice(runs: list[_Run]) -> bool:
-    return len({run.metrics.get("train/error", run.settings["seed"]) for run in runs}) < len(runs)
+def _outcome(run: _Run) -> str:
+    figures = {name: value for name, value in run.metrics.items() if not name.startswith("time/")}
+    return repr((run.settings["seed"], run.settings.get("data.fold"), figures))
 
 
 def _spreads(runs: list[_Run]) -> dict[str, Spread]:
-    figures = defaultdict(list)
-    for run in runs:
+    """Runs that share a network count once for its figures, and each for those of extraction."""
+    by_source: dict[str, dict[object, float]] = defaultdict(dict)
+    for number, run in enumerate(runs):
         for name, value in run.metrics.items():
-            figures[name].append(value)
+            by_source[name][number if name.startswith(_OF_EXTRACTION) else run.network] = value
+    figures = {name: list(values.values()) for name, values in by_source.items()}
     return {
         name: Spread(
             statistics.fmean(found), statistics.stdev(found) if len(found) > 1 else None, len(found)

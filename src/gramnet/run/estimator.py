@@ -8,6 +8,7 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, wraps
 from pathlib import Path
@@ -26,6 +27,9 @@ from gramnet.run.recipes import recipe_values
 from gramnet.run.settings import TrainedSettings
 from gramnet.run.training.checkpoint_files import (
     Checkpoint,
+    Record,
+    best_of,
+    is_same,
     read_checkpoint,
     restored,
     write_checkpoint,
@@ -229,7 +233,6 @@ class Estimator(BaseEstimator):
     # Training
 
     def _fit(self, data: Data) -> Self:
-        from gramnet.run.training.checkpoint_files import best_of
         from gramnet.run.training.loop import fit_module
 
         settings = data.settings
@@ -302,9 +305,7 @@ class Estimator(BaseEstimator):
         return self._fitted_data.caveat
 
     @property
-    def _record(self) -> Any:
-        from gramnet.run.training.checkpoint_files import Record
-
+    def _record(self) -> Record:
         check_is_fitted(self)
         return Record.of(self._last)
 
@@ -319,9 +320,9 @@ class Estimator(BaseEstimator):
 
     def _changed_weights(self) -> dict[str, torch.Tensor]:
         """Those that the user changed in `network_`, under their names in a checkpoint."""
-        now = {f"network.{name}": each.cpu() for name, each in self.network_.state_dict().items()}
+        now = {f"network.{name}": each for name, each in self.network_.state_dict().items()}
         kept = self._best["state_dict"]
-        return {k: v.clone() for k, v in now.items() if k not in kept or not v.equal(kept[k])}
+        return {k: deepcopy(v) for k, v in now.items() if k not in kept or not is_same(v, kept[k])}
 
     def _take_changed_weights(self) -> None:
         if changed := self._changed_weights():
@@ -390,8 +391,8 @@ class Estimator(BaseEstimator):
                 "torch.save(model.network_.state_dict(), FILE)"
             ) from error
 
-    def _finish(self, folder: RunFolder, board: "TensorBoardLogger", report: bool) -> None:
-        """Test, report, and write `metrics.json`."""
+    def _finish(self, folder: RunFolder, board: "TensorBoardLogger", report: bool) -> list[str]:
+        """Test, report, and write `metrics.json`. Return the notes on the results."""
         from gramnet.run.results import finish_run
 
         data, record = self._data, self._record
@@ -404,6 +405,7 @@ class Estimator(BaseEstimator):
                 results.report(data.notes + results.notes)
         finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
         self.metrics_ = folder.metrics()
+        return results.notes
 
     @classmethod
     def load(cls, folder: str | Path, *, trust: bool = False) -> Self:

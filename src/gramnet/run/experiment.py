@@ -80,7 +80,9 @@ def _write_run(
             else:
                 model._fit(data)
             interrupted = model._extract_as_configured()
-            model._finish(folder, board, settings.report)
+            notes = model._finish(folder, board, settings.report)
+            if notes and not settings.report:
+                print(*notes, sep="\n")
     except KeyboardInterrupt:
         resume = f"resume={shlex.quote(str(folder.path))}"
         print(f"Interrupted. To finish the run: {resume}", file=sys.stderr)

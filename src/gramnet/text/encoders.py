@@ -90,9 +90,10 @@ class SymbolEncoder:
             )
         return characters
 
-    def fitted(self, encodings: Sequence[Encoding]) -> "SymbolEncoder":
-        """Add these encodings' symbols to the alphabet."""
-        counts = Counter(chain.from_iterable(encodings))
+    def fitted(self, encodings: Sequence[Encoding], is_open: bool = False) -> "SymbolEncoder":
+        """Add these encodings' symbols to the alphabet, with `unknown` if more are to come."""
+        # Copies of a sentence, and its words in another order, are no new sightings.
+        counts = Counter(chain.from_iterable({tuple(sorted(each)) for each in encodings}))
         alphabet = tuple(sorted({*self.alphabet, *counts}))
         if len(alphabet) > MAX_SYMBOLS:
             raise InputError(
@@ -100,7 +101,7 @@ class SymbolEncoder:
                 f"{MAX_SYMBOLS:,}: use data.split=characters, or experiment=sentences"
             )
         # A symbol seen once suggests that there are more to come (Good 1953).
-        is_open = self.kind == "tags" or (not self.alphabet and 1 in counts.values())
+        is_open |= self.kind == "tags" or (not self.alphabet and 1 in counts.values())
         if not is_open:
             return replace(self, alphabet=alphabet)
         unknown = "<unk>"

@@ -10,6 +10,7 @@ import sys
 import threading
 from functools import partial
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -310,6 +311,7 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
         ({}, [s.replace(" ", "") for s in STRINGS], LABELS, 'split="characters"'),
         ({"recipe": "parse"}, STRINGS, LABELS, "choose from pretrained"),
         ({"model__units": 3}, STRINGS, LABELS, "did you mean units"),
+        ({"seed": True}, STRINGS, LABELS, "seed=True: expected a number"),
         ({"units": 0}, STRINGS, LABELS, "units=0"),
         ({"cell": Leaky(2, 2)}, STRINGS, LABELS, "give the class"),
         ({"cell": torch.nn.GRU}, STRINGS, LABELS, "one tensor of the state's shape"),
@@ -334,3 +336,25 @@ def test_labels_that_mean_neither_good_nor_bad_are_never_called_grammatical(tmp_
     assert main(["classify", str(tmp_path), "a b", "--json"]) == 0
     answer = json.loads(capsys.readouterr().out)
     assert (answer["label"], answer["grammatical"]) == (model.predict(["a b"])[0], None)
+
+
+def test_a_new_word_is_not_rejected_because_the_others_came_in_pairs():
+    good = [f"the {noun} runs" for noun in ("dog", "cat", "fox", "hen", "owl", "eel")]
+    bad = [" ".join(reversed(text.split())) for text in good]
+    model = Classifier(**QUICK, validation_share=0).fit(2 * (good + bad), 2 * ([1] * 6 + [0] * 6))
+    with pytest.warns(UserWarning, match="read as <unk>"):
+        assert model.predict_proba(["the zebra runs"]).min() > 0
+
+
+def test_a_finished_training_is_not_taken_for_one_with_other_callbacks(tmp_path):
+    stopping = EarlyStopping("loss", min_delta=100, patience=1)
+    Classifier(**QUICK, callbacks=[Checkpoints(tmp_path), stopping]).fit(STRINGS, LABELS)
+    with pytest.raises(InputError, match="other callbacks"):
+        Classifier(**QUICK, callbacks=[Checkpoints(tmp_path)]).fit(STRINGS, LABELS)
+
+
+def test_a_stored_fidelity_is_not_shown_beside_a_new_automaton():
+    run = gramnet.load_run(Path(__file__).parents[2] / "stored_runs" / "format_2" / "characters")
+    assert run.describe().fidelity == run.metrics["automaton/val_fidelity"]
+    run.extract(max_states=1)
+    assert run.describe().fidelity is None

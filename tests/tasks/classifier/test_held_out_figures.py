@@ -118,9 +118,8 @@ def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys, recwarn):
     assert row["runs"] == "2" and float(row["test/accuracy_by/raising mean"]) <= 1
 
     run = next(tmp_path.glob("0*"))
-    with pytest.warns(UserWarning, match="only 1 of its 2 folds"):
-        assert main(["gather", str(run)]) == 0
-    assert "majority_accuracy" in capsys.readouterr().out
+    assert main(["gather", str(run)]) == 0
+    assert re.search("majority_accuracy(?s:.*) 1 of 2 ", capsys.readouterr().out)
     assert main(["classify", str(run), "John sleeps"]) == 0
     said = capsys.readouterr().out
     assert "stand-in corpus" in said and "unfamiliar: a length of 2, where training had" in said

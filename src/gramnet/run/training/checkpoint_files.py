@@ -56,6 +56,11 @@ def best_of(last: Checkpoint) -> Checkpoint:
     return last | {"state_dict": Record.of(last).best_weights or last["state_dict"]}
 
 
+def is_same(one: Any, other: Any) -> bool:
+    """Whether two entries of a state_dict are equal. A user's cell may add plain values."""
+    return torch.equal(one.cpu(), other.cpu()) if torch.is_tensor(one) else repr(one) == repr(other)
+
+
 def as_file(checkpoint: Checkpoint) -> io.BytesIO:
     """The checkpoint as a file in memory."""
     torch.save(_without_numpy(checkpoint), file := io.BytesIO())

@@ -36,6 +36,7 @@ from gramnet.run.training.checkpoint_files import (
     Record,
     as_file,
     best_of,
+    is_same,
     keeping_random_state,
     read_checkpoint,
     write_checkpoint,
@@ -92,7 +93,7 @@ def fit_module(
         if folder is None and module.recipe.processes > 1:  # Other processes answer by file.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         supervisor = Supervisor(shows_progress=options.enable_progress_bar)
-        saver = _Saver(folder, digest, supervisor)
+        saver = _Saver(folder, digest, supervisor, sorted(type(c).__name__ for c in theirs))
         last = saver.latest()
         if last is None or not _is_over(last, options):
             stack.enter_context(_undoing_lightning(device, module.recipe.processes, options))
@@ -250,8 +251,8 @@ class Supervisor(Callback):
             # It does this itself only if every epoch has run.
             self._swa.transfer_weights(self._swa._average_model, module)
         before, now = self._last_weights, module.state_dict()
-        is_same = before.keys() == now.keys() and all(_same(before[k], now[k]) for k in now)
-        if self.record.best_weights and (self._swa is not None or not is_same):
+        are_same = before.keys() == now.keys() and all(is_same(before[k], now[k]) for k in now)
+        if self.record.best_weights and (self._swa is not None or not are_same):
             latest = {name: points[-1][1] for name, points in self.record.curves.items()}
             with torch.no_grad():
                 self._keep(module, module.rank(latest | module.eval().validate()))
@@ -321,11 +322,6 @@ class Supervisor(Callback):
             self._bar = None
 
 
-def _same(one: Any, other: Any) -> bool:
-    """Whether an entry of a state_dict is unchanged. A user's cell may add plain values."""
-    return not torch.is_tensor(one) or torch.equal(one, other)
-
-
 @contextmanager
 def _validating(trainer: Any, module: TrainingModule) -> Iterator[None]:
     """Call the hooks that Lightning's own validation would. `WeightAveraging` swaps in here."""
@@ -352,21 +348,29 @@ class _Saver(stock.Checkpoint):
 
     state_key = "digest"  # part of the stored format
 
-    def __init__(self, folder: Path | None, digest: str, supervisor: Supervisor):
+    def __init__(
+        self, folder: Path | None, digest: str, supervisor: Supervisor, callbacks: list[str]
+    ):
         self.path = None if folder is None else folder / "last.ckpt"
         self.storage, self._digest, self._supervisor = _Storage(), digest, supervisor
-        self._due = 0.0
+        self._due, self._callbacks = 0.0, callbacks
 
     def state_dict(self) -> dict[str, Any]:
-        return {"value": self._digest}
+        return {"value": self._digest, "callbacks": self._callbacks}
 
     def latest(self) -> Checkpoint | None:
         if self.path is None or not self.path.exists():
             return self.storage.kept
         checkpoint = read_checkpoint(self.path)
-        if checkpoint["callbacks"].get(self.state_key, self.state_dict()) != self.state_dict():
+        made_by = self.state_dict() | checkpoint["callbacks"].get(self.state_key, {})
+        # An unfinished training may go on without a callback, such as one that failed.
+        has_other_callbacks = (
+            Record.of(checkpoint).finished and made_by["callbacks"] != self._callbacks
+        )
+        if made_by["value"] != self._digest or has_other_callbacks:
             raise InputError(
-                f"{self.path} is from other data or settings: choose another folder, or delete it"
+                f"{self.path} is from other data or settings, or other callbacks: choose another "
+                "folder, or delete it"
             )
         return checkpoint
 

@@ -14,6 +14,7 @@ from gramnet.run.terminal import split_note
 from gramnet.tasks.classifier.corpus import Corpus, load_corpus, lone_label, read_file
 from gramnet.tasks.classifier.encoded import Encoded, Encoder, foreign_symbols
 from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.tasks.classifier.labels import has_meaning
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text import standin
@@ -44,10 +45,12 @@ class ClassifierData:
                 f"both labels: data.encoding={settings.data.encoding} can't tell these sentences "
                 "apart"
             )
-        seen = data.train.encodings
-        if isinstance(data.encoder, SymbolEncoder):
-            seen = data._split("train").encodings + data.validation.encodings
-        return replace(data, encoder=data.encoder.fitted(seen))
+        if not isinstance(data.encoder, SymbolEncoder):
+            return replace(data, encoder=data.encoder.fitted(data.train.encodings))
+        seen = data._split("train").encodings + data.validation.encodings
+        # A closed alphabet rejects a string with a new symbol, so it needs a label that means bad.
+        encoder = data.encoder.fitted(seen, is_open=not has_meaning(corpus.label_names))
+        return replace(data, encoder=encoder)
 
     @classmethod
     def read(cls, settings: ClassifierSettings) -> Self:

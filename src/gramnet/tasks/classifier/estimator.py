@@ -78,7 +78,7 @@ class Classifier(ClassifierMixin, Estimator):
         learning_rate: The rate at the start.
         schedule: "cooldown", "search_then_converge", or a class.
         tau: The epoch at which "search_then_converge" has halved the rate.
-        epochs: The most epochs of one attempt. None takes enough to make `updates`.
+        epochs: The most epochs of one attempt. None is enough for `updates`, from 8 to 300.
         updates: How many updates to aim at.
         batch_size: Sentences in an update.
         bptt: "epochwise" takes the gradient through the whole sentence, "truncated" does not.
@@ -320,6 +320,7 @@ class Classifier(ClassifierMixin, Estimator):
         self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_
         self.automaton_ = Automaton.load(folder.automaton) if folder and has_automaton else None
+        self._stored_automaton = self.automaton_
 
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract

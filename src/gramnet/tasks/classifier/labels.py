@@ -3,20 +3,16 @@
 import re
 from typing import Any
 
-import numpy as np
-
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.plurals import counted
 from gramnet.text.examples import meaning_of
 
 Label = bool | int | float | str
-_EMPTY_CELLS = ("nan", "<NA>", "NaT")
+_EMPTY_CELLS = ("", "nan", "<NA>", "NaT")
 
 
 def given_labels(labels: Any, count: int) -> list[Label]:
-    is_one_column = isinstance(labels, np.ndarray) and labels.shape[1:] == (1,)
-    labels = labels[:, 0] if is_one_column else labels
     found = [
         label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
     ]
@@ -42,8 +38,8 @@ def _check_count(found: list[Any], noun: str, sentences: int) -> None:
 def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
     """Return the two labels, with the one that means grammatical last.
 
-    One known word settles both, and of two numbers the larger is good. Other labels, such as
-    "spam" and "ham", mean neither: the first sentence's comes last, and `has_meaning` is false.
+    One known word settles both. Other labels, such as "spam" and "ham" or 1 and 2, mean neither:
+    the first sentence's comes last, and `has_meaning` is false.
     """
     distinct = list(dict.fromkeys(labels))
     if len(distinct) != 2 or isinstance(distinct[0], str) != isinstance(distinct[1], str):
@@ -54,16 +50,14 @@ def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
         raise InputError(
             f"the labels {first!r} and {second!r} mean the same; training needs both kinds"
         )
-    if _is_number(first) and _is_number(second):
-        is_first_good = float(first) > float(second)
-    else:
-        is_first_good = meaning_of(first) is not False and meaning_of(second) is not True
+    is_first_good = meaning_of(first) is not False and meaning_of(second) is not True
     return (second, first) if is_first_good else (first, second)
 
 
 def has_meaning(names: tuple[Label, Label]) -> bool:
     """Whether one of the two labels means grammatical, and the other ungrammatical."""
-    return all(map(_is_number, names)) or any(meaning_of(name) is not None for name in names)
+    known = [meaning_of(name) is not None for name in names]
+    return all(known) if all(map(_is_number, names)) else any(known)
 
 
 def refuse_without_meaning(names: tuple[Label, Label]) -> None:
@@ -81,7 +75,8 @@ def _is_number(label: Label) -> bool:
 
 def truth(labels: list[Label], names: tuple[Label, Label]) -> list[bool]:
     """Whether each label is the grammatical one."""
-    meanings = [label == names[1] if label in names else meaning_of(label) for label in labels]
+    other = meaning_of if has_meaning(names) else lambda label: None
+    meanings = [label == names[1] if label in names else other(label) for label in labels]
     if None in meanings:
         wrong = labels[meanings.index(None)]
         raise InputError(f"the label {wrong!r:.60} is neither {names[0]!r} nor {names[1]!r}")

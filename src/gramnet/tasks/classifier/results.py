@@ -199,8 +199,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         (ours,) = cells(metrics, key, style=style)
         return [label, ours, *cells(paper if ours else {}, key, style=style)]
 
-    # The tags' n-grams are the fairer rival where the network reads tags.
-    bag = "test/tag_ngram" if "test/tag_ngram_mcc" in metrics else "test/ngram"
+    bag = max("test/ngram", "test/tag_ngram", key=lambda name: metrics.get(f"{name}_mcc", -2))
     baselines = cells(metrics, "test/majority_accuracy", f"{bag}_accuracy")
     rows: list[Sequence[str]] = [
         row("training accuracy", "train/accuracy"),

@@ -88,7 +88,9 @@ class Run(Classifier):
     def describe(self) -> Description:
         """The automaton's states in words, from the run's training sentences."""
         usage = usage_of([example.text for example in self._data.corpus.train], self._symbols)
-        return usage.describe(self.automaton, self.metrics_.get("automaton/val_fidelity"))
+        is_stored = self.automaton is self._stored_automaton
+        fidelity = self.metrics_.get("automaton/val_fidelity") if is_stored else None
+        return usage.describe(self.automaton, fidelity)
 
     def classify(
         self,

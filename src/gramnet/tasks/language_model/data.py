@@ -67,6 +67,8 @@ class LanguageData:
         found = read_unlabelled(str(data.test), **data.columns, group_column=data.group_column)
         if data.group_column and not found.pairs:
             raise InputError(f"{data.test}: data.group_column needs a minimal pair on each row")
+        if found.pairs and len(found.pairs) != len(found.sentences):
+            raise InputError(f"{data.test}: it mixes minimal pairs with lone sentences: part them")
         texts = replace(
             self.texts,
             test=found.sentences,

@@ -57,7 +57,7 @@ class LanguageModel(Estimator):
         clip: The gradient's largest norm.
         schedule: "cooldown", "search_then_converge", or a class.
         tau: The epoch at which "search_then_converge" has halved the rate.
-        epochs: The most epochs. None takes enough to make `updates`.
+        epochs: The most epochs. None is enough for `updates`, from 8 to 300.
         updates: How many updates to aim at.
         batch_size: Sentences in an update.
         patience: The validations without gain that end training.
@@ -236,12 +236,18 @@ class LanguageModel(Estimator):
         with self._answering():
             if using == "network":
                 return self.network_.surprisals(strings)
-            if self.automaton_ is None:
+            if (automaton := self._own_automaton()) is None:
                 raise InputError(
                     "no automaton has been extracted: call extract(), or run gramnet train "
                     "from_run=RUN"
                 )
-            return self.automaton_._surprisals(strings)
+            return automaton._surprisals(strings)
+
+    def _own_automaton(self) -> ProbabilisticAutomaton | None:
+        """It is given symbols by their numbers, so it must number them as the network does."""
+        if self.automaton_ is not None and self.automaton_.alphabet != self.alphabet_:
+            raise InputError("the automaton's alphabet is not this model's alphabet_, in its order")
+        return self.automaton_
 
     def _new_network(self, settings: LanguageSettings) -> LanguageNetwork:
         return LanguageNetwork(settings.model, len(self.alphabet_))
@@ -260,8 +266,6 @@ class LanguageModel(Estimator):
         self.automaton_ = self._extracted = None
         if folder and "automaton/states" in self.metrics_:
             self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
-            if self.automaton_.alphabet != self.alphabet_:
-                raise InputError(f"{folder.automaton}: its alphabet is not this run's")
 
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract
@@ -274,7 +278,7 @@ class LanguageModel(Estimator):
         if extracted and extracted[0].automaton is not self.automaton_:
             extracted = None  # The user has set `automaton_`.
         return results_of(
-            self.network_, self.automaton_, extracted, self._data, self._record, folder
+            self.network_, self._own_automaton(), extracted, self._data, self._record, folder
         )
 
     @staticmethod

@@ -9,19 +9,14 @@ from torch import Tensor, nn
 from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.nn.recurrence import Batch
 from gramnet.run.training.module import AveragingModule, Figures
-from gramnet.run.training.recipe import Recipe
-from gramnet.sections import Share
 from gramnet.sequences import Sequences
+from gramnet.tasks.language_model.settings import LanguageRecipe
 
 _MOST_DROPOUT = 0.4
 _MOST_STEPS, _FEWEST_EPOCHS = 3_000_000, 5  # symbols read in all, where `epochs` is None
 _UNSEEN_COUNT = 0.01  # added to each symbol's count, so that its log is finite
 _MOST_OUTCOMES = 1024  # Past that, the softmax is sampled,
 _SAMPLED_OUTCOMES = 400  # with this many outcomes beside the batch's own.
-
-
-class LanguageRecipe(Recipe):
-    dropout: Share | None
 
 
 class _Steps(NamedTuple):

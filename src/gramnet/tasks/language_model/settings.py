@@ -6,9 +6,14 @@ from pydantic import Field, PositiveInt, model_validator
 
 from gramnet.nn.network import LanguageArchitecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.tasks.language_model.module import LanguageRecipe
+from gramnet.run.training.recipe import Recipe
+from gramnet.sections import Share
 
 Units = Annotated[int, Field(ge=2, le=2000)]
+
+
+class LanguageRecipe(Recipe):
+    dropout: Share | None
 
 
 class TextSettings(SentenceSettings):

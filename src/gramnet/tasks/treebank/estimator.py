@@ -39,7 +39,7 @@ class TreebankParser(Estimator):
             its own `model`, `learning_rate` and `updates`, unless you give them.
         seed: Fixes every random choice.
         device: "auto", "cpu" or "cuda".
-        backend: "auto" uses compiled kernels on a CPU, and "torch" tensor ops on any device.
+        backend: "auto" or "torch". This parser runs as tensor ops under both.
         conventions: How the trees are marked up: "penn", "historical", or "auto" to tell from them.
         validation_share: The share at the end that is held out: 1,000 trees at most. With 0, the
             probabilities are not calibrated.
@@ -65,7 +65,7 @@ class TreebankParser(Estimator):
         clip: The gradient's largest norm.
         schedule: "cooldown", "search_then_converge", or a class.
         tau: The epoch at which "search_then_converge" has halved the rate.
-        epochs: The most epochs. None takes enough to make `updates`.
+        epochs: The most epochs. None is enough for `updates`, from 4 to 300.
         updates: How many updates to aim at.
         batch_size: Sentences in an update.
         patience: The validations without gain that end training.

@@ -13,8 +13,6 @@ import torch
 from torch import Tensor
 
 from gramnet.run.training.module import AveragingModule, Figures
-from gramnet.run.training.recipe import Recipe
-from gramnet.sections import NonNegative, Share
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
@@ -24,19 +22,12 @@ from gramnet.tasks.treebank.network import (
     TreebankEncoder,
     WordBatch,
 )
+from gramnet.tasks.treebank.settings import TreebankRecipe
 from gramnet.tasks.treebank.words import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
-
-
-class TreebankRecipe(Recipe):
-    fewest_epochs = 4  # A large treebank's epoch takes minutes.
-
-    dropout: Share
-    word_dropout: Share
-    tag_weight: NonNegative
 
 
 class Examples(NamedTuple):

@@ -5,11 +5,19 @@ from typing import Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from gramnet.run.settings import SMALL_UNITS, TrainedSettings
-from gramnet.sections import Section, Share, Text
+from gramnet.run.training.recipe import Recipe
+from gramnet.sections import NonNegative, Section, Share, Text
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
-from gramnet.tasks.treebank.module import TreebankRecipe
 from gramnet.tasks.treebank.network import SpanArchitecture
 from gramnet.tasks.treebank.reading import Conventions
+
+
+class TreebankRecipe(Recipe):
+    fewest_epochs = 4  # A large treebank's epoch takes minutes.
+
+    dropout: Share
+    word_dropout: Share
+    tag_weight: NonNegative
 
 
 class TreebankDataSettings(Section):
