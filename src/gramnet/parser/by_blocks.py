@@ -33,15 +33,15 @@ def parse_by_blocks(
             _with_preferences(sentence, read, question, request, sampling)
             for sentence, read in zip(sentences, readers, strict=True)
         ]
+    parses: list[Parse | None] = []
     solutions = solve(sentences, question, sampling.device)
-    return [
-        _result(sentence, read, dict.fromkeys(trees, 0.0), total, counts, request)
-        if trees
-        else None
-        for sentence, read, (trees, total, counts) in zip(
-            sentences, readers, solutions, strict=True
-        )
-    ]
+    for sentence, read, (derivations, total, counts) in zip(
+        sentences, readers, solutions, strict=True
+    ):
+        trees = dict.fromkeys(derivations, 0.0)
+        shares = None if counts is None else sentence.layer.by_label(counts)
+        parses.append(_result(sentence, read, request, trees, total, shares) if trees else None)
+    return parses
 
 
 def _with_preferences(
@@ -65,18 +65,17 @@ def _with_preferences(
     if (patterns := graph.patterns(affordable)) is not None:
         trees, log_weights, counts = sum_patterns(sentence, graph, patterns, question, device)
         total = np.logaddexp.reduce(log_weights) if question.log_partition else math.nan
-        return _result(sentence, read_pruned, trees, total, counts, request)
+        shares = None if counts is None else sentence.layer.by_label(counts)
+        return _result(sentence, read_pruned, request, trees, total, shares)
 
-    from gramnet.parser.block_sampler import (
-        sample_posterior,
-        used_rules,
-    )  # torch is slow to import.
+    # Imported here, since torch is slow to import.
+    from gramnet.parser.block_sampler import sample_posterior, used_rules
 
     pruned = PrunedLayer([whole], pruned.rules[used_rules(sentence, device)])
     sentence = pruned.sentences[0].biased(request.biases.items())
     trees, total, shares, errors, converged = sample_posterior(sentence, graph, request, sampling)
     errors = errors if converged else widest_errors(shares)
-    parse = _result(sentence, read_pruned, trees, total, shares, request, errors)
+    parse = _result(sentence, read_pruned, request, trees, total, shares, errors)
     error = float(errors.max()) if request.trees > 1 else 0.0
     reason = doubts(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
@@ -85,15 +84,15 @@ def _with_preferences(
 def _result(
     sentence: ScoredSentence,
     read: ReadTree,
+    request: Request,
     trees: dict[Derivation, float],
     log_partition: float,
-    counts: np.ndarray | None,
-    request: Request,
+    shares: np.ndarray | None,
     errors: np.ndarray | None = None,
 ) -> Parse:
     """`trees` are the likeliest first, each with what the couplings add to its log weight.
 
-    Exact `counts` are by symbol. Sampled ones, and their `errors`, are [start, end, labels].
+    The constituents' `shares`, and their `errors` if they are sampled, are [start, end, labels].
     """
     layer, (best, coupled) = sentence.layer, next(iter(trees.items()))
     energy = 0.0 - sentence.log_weight(best, layer.bests) - coupled
@@ -101,8 +100,7 @@ def _result(
     for derivation, coupled in trees.items() if request.trees > 1 else ():
         log_share = sentence.log_weight(derivation, layer.totals) + coupled - log_partition
         readings.append(Reading(read(derivation), min(math.exp(log_share), 1.0)))
-    if request.marginals and counts is not None:
-        shares = layer.by_label(counts) if errors is None else counts
+    if request.marginals and shares is not None:
         listed = (shares >= _LEAST_LISTED).nonzero()
         starts, ends, labels = (column.tolist() for column in listed)
         probabilities = shares[listed].round(13).clip(max=1).tolist()
