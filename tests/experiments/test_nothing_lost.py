@@ -234,14 +234,14 @@ def test_another_hydra_programs_record_is_never_overwritten(tmp_path, capsys, na
 
 
 def test_a_failed_sweep_can_be_run_again_and_counts_only_its_own_failures(tmp_path, recwarn):
-    theirs = [tmp_path / "error.txt", tmp_path / "notes" / "error.txt"]
-    (tmp_path / "notes").mkdir()
+    theirs = [tmp_path / "error.txt", tmp_path / "0" / "error.txt"]
+    (tmp_path / "0").mkdir()
     for path in theirs:
         path.write_text("not gramnet's")
-    sweep = ["train", "-m", f"hydra.sweep.dir={tmp_path}", *QUICK]
+    sweep = ["train", "-m", f"hydra.sweep.dir={tmp_path}", "hydra.sweep.subdir=0", *QUICK]
     assert main([*sweep, "data.test=gone.csv"]) == 2
     assert main(sweep) == main(["gather", str(tmp_path)]) == 0
-    assert sorted(tmp_path.rglob("error.txt")) == theirs
+    assert set(tmp_path.rglob("*error.txt")) == set(theirs)
     assert not any("left out" in str(each.message) for each in recwarn)
 
 

@@ -14,6 +14,7 @@ import torch
 
 import gramnet
 from gramnet import Classifier, InputError, LanguageModel, TreebankParser
+from gramnet.cli import main
 
 STRINGS = [" ".join(s) for length in range(1, 7) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
@@ -123,3 +124,23 @@ def test_answering_from_a_run_imports_no_lightning():
     code += "assert 'lightning' not in sys.modules"
     runs = ("format_2/characters", "format_2_language_model", "format_2_treebank")
     subprocess.run([sys.executable, "-c", code, *(STORED / run for run in runs)], check=True)
+
+
+def test_a_network_that_would_answer_otherwise_is_not_saved(tmp_path):
+    model = with_cell(Cell)
+    model.network_.cell.act = torch.relu
+    with pytest.raises(InputError, match="other answers"):
+        model.save(tmp_path)
+
+
+def test_a_run_without_an_automaton_shows_itself_and_is_kept_apart_from_an_edited_one(
+    classifier, tmp_path, capsys
+):
+    classifier.save(tmp_path / "trained", report=False)
+    run = gramnet.load_run(tmp_path / "trained")
+    assert "classify" in dir(run) and not hasattr(run, "automaton") and run._repr_html_()
+    run.network.readout.weight.data.neg_()
+    run.save(tmp_path / "edited", report=False)
+    with pytest.warns(UserWarning, match="kept apart"):
+        assert main(["gather", str(tmp_path), "--csv"]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 3

@@ -45,3 +45,13 @@ def test_a_recipe_is_what_the_command_composes_even_inside_a_hydra_program():
     with hydra.initialize_config_dir(str(config_folder()), version_base="1.3"):
         composed = hydra.compose("train", ["experiment=window15", "name=window15"])
         assert recipe_values("window15") == OmegaConf.to_container(composed)
+
+
+def test_a_subclass_may_have_a_constructor_of_its_own():
+    class Mine(Classifier):
+        def __init__(self, note="", **settings):
+            super().__init__("tomita", **settings)
+            self.note = note
+
+    model = clone(Mine("x", epochs=1))
+    assert (model.note, model._settings().training.epochs, model.units) == ("x", 1, 32)

@@ -170,7 +170,7 @@ def test_the_shipped_early_stopping_stops_every_task(task):
 
 
 def test_pruning_is_refused():
-    with pytest.raises(InputError, match="ModelPruning can't be honoured"):
+    with pytest.raises(InputError, match="ModelPruning is not supported"):
         fit("classifier", ModelPruning("l1_unstructured"), epochs=2)
 
 

@@ -21,7 +21,7 @@ from rich.text import Text
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.run.folder import FAILURE_FILE, RunFolder, digest_of, digest_of_files
+from gramnet.run.folder import RunFolder, digest_of, digest_of_files
 from gramnet.sections import dotted, spelled
 
 _HEADLINES = (
@@ -130,7 +130,9 @@ def _groups(folders: list[Path]) -> list[Group]:
             data = {_DATA: run.digest or "unknown"} if is_mixed else {}
             grouped[json.dumps(json.loads(key) | data)].append(run)
     if is_mixed:
-        _warn("files of one name held different data, so their runs are kept apart")
+        _warn(
+            "files of one name held different data, or weights were edited: those runs are kept apart"
+        )
     has_folds = any(run.settings.get("data.folds") for run in runs)
     groups = []
     for key, found in grouped.items():
@@ -152,7 +154,7 @@ def _finished(folders: list[Path]) -> list[Path]:
     started = sorted({run for top in folders for run in _started(top)})
     finished = [run for run in started if (run / "metrics.json").exists()]
     others = [run for run in started if run not in finished]
-    unfinished = [r for r in others if RunFolder(r).holds_a_run and not (r / FAILURE_FILE).exists()]
+    unfinished = [r for r in others if RunFolder(r).holds_a_run and not RunFolder(r).failure]
     failed = [run for run in others if run not in unfinished]
     for kind, some in (("did not finish", unfinished), ("failed or stopped early", failed)):
         if some:

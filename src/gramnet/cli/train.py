@@ -28,7 +28,7 @@ from omegaconf.errors import OmegaConfBaseException
 from gramnet.cli.overrides import as_typed, check_sweep_size, check_users_configs
 from gramnet.errors import InputError
 from gramnet.parts import targets
-from gramnet.run.folder import FAILURE_FILE, RunFolder, digest_of_files, is_our_hydra_record
+from gramnet.run.folder import RunFolder, digest_of_files, is_our_hydra_record
 from gramnet.run.recipes import config_folder
 from gramnet.run.terminal import outlasting_the_reader
 from gramnet.sections import dotted
@@ -75,8 +75,8 @@ class FolderGuard(Callback):
                 raise _Refusal(f"{folder} already holds a sweep: choose another hydra.sweep.dir")
             if obstacle := _others_record(job.path, config.hydra.output_subdir, "sweep"):
                 raise _Refusal(obstacle)
-            if job.was_launched:
-                (job.path / FAILURE_FILE).unlink(missing_ok=True)
+            if job.failure:
+                job.failure.unlink()
         _SWEEPS.append(_Sweep(folder, _is_search(config.hydra), _failures(folder)))
 
 
@@ -97,9 +97,10 @@ def run_job(config: DictConfig) -> float:
         raise _Refusal(f"{folder}: another run is writing there now") from None
     except Exception as error:
         is_input_error = isinstance(error, InputError)
-        if HydraConfig.get().mode == RunMode.MULTIRUN and not (folder / FAILURE_FILE).exists():
-            cause = str(error) if is_input_error else traceback.format_exc()
-            (folder / FAILURE_FILE).write_text(cause.strip() + "\n", encoding="utf-8")
+        if HydraConfig.get().mode == RunMode.MULTIRUN:
+            RunFolder(folder).store_failure(
+                str(error) if is_input_error else traceback.format_exc()
+            )
             if _is_search(HydraConfig.get()):
                 raise  # The sweeper counts a failed trial.
             return math.nan  # Hydra would name the first failure alone.
@@ -110,7 +111,7 @@ def run_job(config: DictConfig) -> float:
 
 @contextmanager
 def _recording_inputs(config: dict[str, Any], folder: RunFolder, is_new: bool) -> Iterator[None]:
-    """The digests come first, so that a killed run has them too. They go if no run comes of it."""
+    """Write `inputs.json` before training, and delete it if the run never begins."""
     if is_new:
         earlier, values = config["resume"] or config["from_run"], dotted(config)
         digests = RunFolder(Path(str(earlier))).input_digests() if earlier else {}
@@ -178,7 +179,7 @@ def _report_failures(is_fatal: bool) -> None:
     for folder, is_search, earlier_failures in _SWEEPS:
         files = [path for path in _failures(folder) if path not in earlier_failures]
         causes = [f"\n  {f.parent}: {f.read_text('utf-8').splitlines()[-1]}" for f in files]
-        message = f"{len(files)} of the sweep's runs failed; each has its {FAILURE_FILE}:"
+        message = f"{len(files)} of the sweep's runs failed; each has its error.txt:"
         if files and (is_fatal or not is_search):
             raise InputError(message + "".join(causes))
         if files:
@@ -186,7 +187,7 @@ def _report_failures(is_fatal: bool) -> None:
 
 
 def _failures(folder: Path) -> list[Path]:
-    ours = (path for path in folder.rglob(FAILURE_FILE) if RunFolder(path.parent).was_launched)
+    ours = (path for path in folder.rglob("*error.txt") if RunFolder(path.parent).failure == path)
     return sorted(ours, key=lambda path: (len(str(path)), path))
 
 

@@ -8,9 +8,9 @@ import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from copy import deepcopy
+from copy import copy, deepcopy
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import cache, cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
 
@@ -135,7 +135,14 @@ class Estimator(BaseEstimator):
         raise NotImplementedError
 
     def _start_afresh(self, folder: RunFolder | None) -> None:
-        """Forget what was derived from an earlier network. A finished `folder` has its own."""
+        """Set the fitted attributes beside the network. A finished `folder` has them stored."""
+
+    def _forget_old_weights(self) -> None:
+        """Drop what was derived from the network, since the user has changed it."""
+
+    def _sample_answers(self) -> Any:
+        """Numbers that the network gives for a few training examples."""
+        raise NotImplementedError
 
     def _extract_as_configured(self) -> bool:
         """An experiment's step after training. Return whether Ctrl-C cut it short."""
@@ -143,9 +150,16 @@ class Estimator(BaseEstimator):
 
     # Settings
 
+    @classmethod
+    @cache
+    def _setting_names(cls) -> list[str]:
+        """Those of our constructor, which a user's subclass may wrap in one of its own."""
+        ours: Any = next(kind for kind in cls.__mro__ if "_task" in vars(kind))
+        return ours._get_param_names()
+
     def set_params(self, **params: Any) -> Self:
         """Change settings, as in `set_params(units=32)`, and return the estimator."""
-        known = self._get_param_names()
+        known = sorted({*self._setting_names(), *self._get_param_names()})
         for name in params.keys() - known:
             close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
@@ -154,7 +168,7 @@ class Estimator(BaseEstimator):
         return self
 
     def _setting_of_recipe(self, name: str) -> Any:
-        if name.startswith("_") or name == "recipe" or name not in self._get_param_names():
+        if name.startswith("_") or name == "recipe" or name not in self._setting_names():
             return object.__getattribute__(self, name)  # It raises the right error.
         if name in _OBSERVERS:
             return None
@@ -166,11 +180,18 @@ class Estimator(BaseEstimator):
 
     @property
     def _given(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self._get_param_names() if name in vars(self)}
+        return {name: vars(self)[name] for name in self._setting_names() if name in vars(self)}
 
     def __sklearn_clone__(self) -> Self:
         """A setting that wasn't given stays so, and follows the recipe in a search over recipes."""
-        return type(self)(**{name: clone(v, safe=False) for name, v in self._given.items()})
+        names = self._get_param_names()
+        given = self._given | {name: vars(self)[name] for name in names if name in vars(self)}
+        copies = {name: clone(value, safe=False) for name, value in given.items()}
+        return type(self)(**{k: v for k, v in copies.items() if k in names}).set_params(**copies)
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn's would evaluate every property, and some are slow or may refuse."""
+        return sorted({*object.__dir__(self), *self._setting_names()})
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
         given = ", ".join(f"{name}={value!r}" for name, value in self._given.items())
@@ -204,14 +225,17 @@ class Estimator(BaseEstimator):
     def _keywords_of(cls, settings: TrainedSettings) -> dict[str, Any]:
         """The constructor's keywords that say what these settings do."""
         values = settings.model_dump() | {"trainer": settings.trainer.arguments or None}
-        names = set(cls._get_param_names()) - {"recipe", *_OBSERVERS}
+        names = set(cls._setting_names()) - {"recipe", *_OBSERVERS}
         sections = {name: cls._section_of(name) for name in names}
         return {name: (values[at] if at else values)[name] for name, at in sections.items()}
 
     @classmethod
     def _of_settings(cls, settings: Any, **observers: Any) -> Self:
-        recipes = [recipe for recipe, name in cls._recipes.items() if name == settings.name]
-        return cls(*recipes, **cls._keywords_of(settings), **observers)
+        keywords = cls._keywords_of(settings) | observers
+        for recipe, experiment in cls._recipes.items():
+            if experiment == settings.name:
+                keywords["recipe"] = recipe
+        return cls().set_params(**keywords)
 
     def _observers(self, name: str) -> list[Any]:
         """The `callbacks` or the `logger`: one object, or a list or mapping of them."""
@@ -327,8 +351,7 @@ class Estimator(BaseEstimator):
     def _take_changed_weights(self) -> None:
         if changed := self._changed_weights():
             self._best = self._best | {"state_dict": self._best["state_dict"] | changed}
-            with threads_for(self._data.settings):
-                self._start_afresh(None)
+            self._forget_old_weights()
 
     def _data_to_extract_on(self, **keywords: Any) -> Any:
         """The data, under settings that record this extraction: the recipe's, with the keywords."""
@@ -368,7 +391,7 @@ class Estimator(BaseEstimator):
         self._refuse_what_cannot_open()
         with RunFolder(as_path(folder)).all_or_nothing() as run:
             data.store(run)
-            run.store_input_digests({"sentences": digest_of(data.content)})
+            run.store_input_digests({"sentences": digest_of(data.content)} | self._edits_digest())
             write_checkpoint(self._last, run.checkpoints / "last.ckpt")
             write_checkpoint(self._best, run.checkpoints / "best.ckpt")
             with writing_board(run.path) as board:
@@ -377,18 +400,32 @@ class Estimator(BaseEstimator):
                         board.log_metrics({name: value}, epoch)
                 self._finish(run, board, report)
 
+    def _edits_digest(self) -> dict[str, str]:
+        """`gather` then keeps a network that was changed apart from the one that was trained."""
+        trained, now = best_of(self._last)["state_dict"], self._best["state_dict"]
+        edits = [
+            (k, v.tolist())
+            for k, v in now.items()
+            if torch.is_tensor(v) and not is_same(v, trained[k])
+        ]
+        return {"edits": digest_of(edits)} if edits else {}
+
     def _refuse_what_cannot_open(self) -> None:
-        """Make the network as `load` will: from its settings as text, and its weights."""
-        settings = self._data.settings
+        """Make the network as `load` will, from stored settings, and compare its answers."""
+        settings, reopened = self._data.settings, copy(self)
         try:
             stored = checked(type(settings), settings.model_dump(mode="json"))
-            restored(lambda: self._new_network(stored), self._best)
+            network = restored(lambda: self._new_network(stored), self._best)
+            reopened.network_ = network.to(settings.torch_device())
+            with torch.no_grad():
+                if not np.allclose(reopened._sample_answers(), self._sample_answers(), atol=1e-4):
+                    raise InputError("its network would give other answers")
         except InputError as error:
             raise InputError(
-                f"nothing was saved, since the run could never be opened ({error}). Give the cell "
-                "as a class at the top of a module, and as its settings only plain values, classes "
-                "and functions that have a name. To keep the weights alone, use "
-                "torch.save(model.network_.state_dict(), FILE)"
+                f"nothing was saved, since the run could never be opened as it is ({error}). A run "
+                "stores the weights, and names a cell that is a class at the top of a module, with "
+                "settings that are numbers, text, lists, or named classes and functions. Other "
+                "changes to network_ are lost. To keep it all, use torch.save(model.network_, FILE)"
             ) from error
 
     def _finish(self, folder: RunFolder, board: "TensorBoardLogger", report: bool) -> list[str]:

@@ -131,7 +131,7 @@ def _reused_settings(
         has_new_test_file = "data.test" in given_keys and settings.data.test
         for key in (f"data.{name}" for name in _OF_THE_TEST_FILE):
             if now.get(key) != before.get(key) and not has_new_test_file:
-                raise InputError(f"a run keeps no other columns: give data.test with {key}")
+                raise InputError(f"{key} needs the original file: give data.test too")
 
     if not settings.trust:
         # The user's own config may name the same parts, and so vouch for them.

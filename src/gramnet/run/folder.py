@@ -24,12 +24,15 @@ from gramnet.parts import targets
 FORMAT = "gramnet-run"
 # Of the whole folder. Version 1 is a classifier's, without the keys that have defaults.
 VERSION = 2
-FAILURE_FILE = "error.txt"  # why a sweep's job failed
+# Why a sweep's job failed. The second name is for a folder where the first is someone else's.
+_FAILURE_FILES = ("error.txt", "gramnet_error.txt")
+_FAILURE_HEADING = b"gramnet: this run failed\n"
 # `run.json` marks a run that has begun, and `metrics.json` one that has finished.
 _MARKS = ("run.json", "metrics.json")
 _OTHER_FILES = (
-    *("checkpoints", "figures", "automaton.*", "nfa.*", "data.json", "target.json", "grammar.pcfg"),
-    *("report.html", "predictions.*", "parses.jsonl", "hparams.yaml"),
+    *("checkpoints", "figures", "data.json", "target.json", "grammar.pcfg"),
+    *(f"{name}.{kind}" for name in ("automaton", "nfa") for kind in ("json", "dot", "att", "syms")),
+    *("report.html", "predictions.tsv", "predictions.*.mrg", "parses.jsonl", "hparams.yaml"),
     *("inputs.json", "calibration.json", "familiarity.json"),
 )
 _SCRATCH = re.compile(r"\.\d+\.(.+)")  # `files.replacing` writes here first
@@ -64,13 +67,27 @@ class RunFolder:
         """Whether `gramnet train` started a job here, even one that failed at once."""
         return is_our_hydra_record(self.path / ".hydra" / "hydra.yaml")
 
+    @property
+    def failure(self) -> Path | None:
+        """The file that says why this job of a sweep failed, if it did."""
+        paths = (self.path / name for name in _FAILURE_FILES)
+        ours = (p for p in paths if p.is_file() and p.read_bytes().startswith(_FAILURE_HEADING))
+        return next(ours, None)
+
+    def store_failure(self, cause: str) -> None:
+        first, second = (self.path / name for name in _FAILURE_FILES)
+        path = self.failure or (second if first.exists() else first)
+        path.write_bytes(_FAILURE_HEADING + f"{cause.strip()}\n".encode(errors="replace"))
+
     def obstacle(self) -> str | None:
         """Why a new run can't have this folder."""
-        if self.holds_a_run:
+        if self.holds_a_run and ((self.path / "hparams.yaml").exists() or not self.is_finished):
             return f"{self.path} already holds a run"
         if self.path.exists() and not self.path.is_dir():
             return f"{self.path} is a file, not a folder"
-        found = next((path for name in _OTHER_FILES for path in self.path.glob(name)), None)
+        found = next(
+            (path for name in (*_MARKS, *_OTHER_FILES) for path in self.path.glob(name)), None
+        )
         return f"the run would overwrite {found}" if found else None
 
     @contextmanager

@@ -17,7 +17,12 @@ import pandas as pd
 import pytest
 import torch
 from lightning import Callback
-from lightning.pytorch.callbacks import EarlyStopping, LambdaCallback, ModelCheckpoint
+from lightning.pytorch.callbacks import (
+    EarlyStopping,
+    GradientAccumulationScheduler,
+    LambdaCallback,
+    ModelCheckpoint,
+)
 from lightning.pytorch.loggers import TensorBoardLogger
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -358,3 +363,28 @@ def test_a_stored_fidelity_is_not_shown_beside_a_new_automaton():
     assert run.describe().fidelity == run.metrics["automaton/val_fidelity"]
     run.extract(max_states=1)
     assert run.describe().fidelity is None
+
+
+def test_a_callback_that_stopped_one_fit_does_not_stop_the_next_at_once():
+    stopping = EarlyStopping("loss", min_delta=100, patience=3)
+    model = Classifier(**QUICK | {"epochs": 9}, attempts=1, callbacks=[stopping])
+    assert [model.fit(STRINGS, LABELS).curves_["lr"][-1][0] for _ in range(2)] == [4, 4]
+
+
+@pytest.mark.parametrize(
+    "callback",
+    [
+        GradientAccumulationScheduler({0: 4}),
+        LambdaCallback(setup=lambda _, module, stage: module.network.cell.requires_grad_(False)),
+    ],
+)
+def test_the_kernel_refuses_a_change_that_it_would_ignore(callback):
+    with pytest.raises(InputError, match="kernel=false"):
+        Classifier("window2", epochs=1, device="cpu", callbacks=[callback]).fit(*ENGLISH)
+
+
+@pytest.mark.parametrize("names", [("spam", "ham"), (1, 2)])
+def test_other_labels_than_those_of_training_are_not_scored(names):
+    model = Classifier(**QUICK).fit(STRINGS, np.where(LABELS, *names))
+    with pytest.raises(InputError, match="is neither"):
+        model.score(STRINGS, np.where(LABELS, 1, 0))

@@ -52,6 +52,12 @@ _UPDATE_HOOKS = (
     *("on_train_batch_start", "on_train_batch_end", "on_before_backward", "on_after_backward"),
     *("on_before_optimizer_step", "on_before_zero_grad"),
 )
+_UNSUPPORTED = {
+    stock.ModelPruning: "it masks a layer's weights as the layer is called, and our networks read "
+    "them directly; zero them in a callback's on_train_batch_end",
+    stock.LearningRateFinder: "sweep training.learning_rate",
+    stock.BatchSizeFinder: "sweep training.batch_size",
+}
 
 
 class Checkpoints(Callback):
@@ -136,16 +142,20 @@ def _admit(callbacks: list[Callback], module: TrainingModule, ours: Path | None)
             module.attempts = 1  # An average over different starts would mean nothing.
             if callback._average_model is not None:  # It would hand back the untrained weights.
                 raise InputError(f"this {name} has been used in another fit: make a new one")
+        # An EarlyStopping that had stopped one fit would stop the next at once.
+        first_state = vars(callback).setdefault(
+            "_first_state", copy.deepcopy(callback.state_dict())
+        )
+        if first_state and repr(first_state) != repr(callback.state_dict()):
+            callback.load_state_dict(copy.deepcopy(first_state))
         is_swa = isinstance(callback, stock.StochasticWeightAveraging)
         if is_swa and stock.StochasticWeightAveraging.pl_module_contains_batch_norm(module):
             raise InputError(f"{name} can't average a cell with batch norm: use WeightAveraging")
-        if isinstance(callback, stock.ModelPruning):
-            raise InputError(
-                f"{name} can't be honoured: it masks a layer's weights as the layer is called, and "
-                "our networks read them directly; zero them in a callback's on_train_batch_end"
-            )
+        for kind, why in _UNSUPPORTED.items():
+            if isinstance(callback, kind):
+                raise InputError(f"{name} is not supported: {why}")
         if ours and isinstance(callback, stock.ModelCheckpoint):
-            if callback.dirpath is None:  # It would be ours, where best.ckpt means "trained".
+            if callback.dirpath is None:  # It would take our folder, where best.ckpt has a meaning.
                 callback.dirpath = str(ours / "lightning")
             if Path(callback.dirpath).resolve() == ours.resolve():
                 raise InputError(f"{ours} has gramnet's checkpoints: give {name} another")

@@ -1,6 +1,6 @@
 """How a network is to be trained: the `training` and `trainer` sections of the config.
 
-`docs/configuration.md` explains each key. Opening a run reads these sections, so this module
+Each estimator's docstring explains its keys. Opening a run reads these sections, so this module
 doesn't import Lightning, which is slow to load.
 """
 
@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import PositiveInt, field_validator, model_validator
 from torch import Tensor
 from torch.optim import SGD, AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
@@ -180,8 +180,13 @@ class TrainerOptions(Section):
 
             if name in inspect.signature(Trainer).parameters:
                 why = _REFUSED.get(name, "gramnet makes the batches, validates and logs by itself")
-                raise ValueError(f"{name} can't be honoured: {why}")
+                raise ValueError(f"{name} is not supported: {why}")
         return values
+
+    @field_validator("max_epochs", "max_steps", mode="before")
+    @classmethod
+    def _takes_lightnings_no_limit(cls, value: Any) -> Any:
+        return None if value == -1 else value
 
     @property
     def arguments(self) -> dict[str, Any]:

@@ -322,6 +322,13 @@ class Classifier(ClassifierMixin, Estimator):
         self.automaton_ = Automaton.load(folder.automaton) if folder and has_automaton else None
         self._stored_automaton = self.automaton_
 
+    def _forget_old_weights(self) -> None:
+        self._familiarity = None
+
+    def _sample_answers(self) -> np.ndarray:
+        encoder, encodings = self._data.encoder, self._data.train.encodings
+        return network_scores(self.network_, encoder, encodings[:: 1 + len(encodings) // 20])
+
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract
         return extract.enabled and extract.dfa and self.extract(**extract.keywords).interrupted

@@ -28,7 +28,7 @@ from gramnet.text.examples import Example
 
 _FILE = "familiarity.json"
 _FLAGGED = 0.005  # the share of familiar sentences that each sign may flag
-_MOST_SENTENCES = 30_000  # whose words and symbols are kept
+_MOST_SENTENCES = 30_000  # whose runs of symbols are kept, and that set the thresholds
 _MOST_STATES = 20_000  # that the gas is fitted to, and again that set its threshold
 _MOST_TOKEN_VECTORS = 4000  # the same, where each costs a pass through a language model
 _UNITS = 64
@@ -41,7 +41,7 @@ class Familiarity:
     """Plain values, which a run's folder stores as `familiarity.json`."""
 
     words: list[str]
-    ngrams: list[list[str]]  # of one to three symbols, in outline
+    ngrams: list[list[str]]  # of one to three symbols, without subcategories
     lengths: tuple[int, int]  # the least and the most symbols
     units: list[list[float]]  # of a gas over the hidden states
     # The most that passes unremarked: shares of a sentence, and a squared distance to a unit.
@@ -56,13 +56,17 @@ class Familiarity:
         rng, reader = np.random.default_rng(0), automatons_encoder(encoder)
         sample = [train[index] for index in rng.permutation(len(train))[:_MOST_SENTENCES]]
         texts = dict.fromkeys(example.text for example in sample)
-        symbols = {text: _outline(text, reader) for text in texts}
+        symbols = {text: _coarse_symbols(text, reader) for text in texts}
         words = [(e.group or e.text, reader.words(e.text)) for e in sample]
-        # Sentences with the same parts of speech would vouch for each other's symbols.
+        # Sentences with the same parts of speech are held out together.
         good = {e.group: e.text for e in sample if e.group is not None and e.label}
-        kin = {symbols[e.text]: _parts(symbols[good.get(e.group or "", e.text)]) for e in sample}
+        families = {
+            symbols[e.text]: _parts(symbols[good.get(e.group or "", e.text)]) for e in sample
+        }
         known_words, new_words = _seen_and_threshold(words)
-        known_ngrams, new_ngrams = _seen_and_threshold((kin[s], _ngrams(s)) for s in kin)
+        for example in train if len(train) > len(sample) else ():
+            known_words.update(reader.words(example.text))
+        known_ngrams, new_ngrams = _seen_and_threshold((families[s], _ngrams(s)) for s in families)
         sizes = [len(string) for string in symbols.values()]
 
         most = _MOST_STATES if reader is encoder else _MOST_TOKEN_VECTORS
@@ -73,7 +77,7 @@ class Familiarity:
             held_out, fitted = held_out + fitted[1::2], fitted[::2]
         states = torch.cat(_states(network, encoder, fitted[:count]))
         gas = GrowingNeuralGas(states.shape[1], _UNITS, batched=True)
-        gas.fit(torch.cat([network.start().cpu()[None], states]), seed=0)
+        gas.fit(torch.cat([network.start().cpu().float()[None], states]), seed=0)
         distances = _distances(network, encoder, held_out, gas.vectors)
         return cls(
             sorted(known_words),
@@ -106,7 +110,7 @@ class Familiarity:
         if network is not None and texts:
             distances = _distances(network, encoder, texts, torch.tensor(self.units))
         for text, distance in zip(texts, distances, strict=True):
-            symbols = _outline(text, reader)
+            symbols = _coarse_symbols(text, reader)
             signs = [
                 self._of_words(reader.words(text)),
                 self._of_length(symbols) or self._of_order(symbols),
@@ -149,8 +153,8 @@ class Familiarity:
         return frozenset(map(tuple, self.ngrams))
 
 
-def _outline(text: str, reader: DiscreteEncoder) -> Encoding:
-    """Its symbols. Fine tags are so many that a new run of them says little: they lose kinds."""
+def _coarse_symbols(text: str, reader: DiscreteEncoder) -> Encoding:
+    """Its symbols, without subcategories: with them, most runs of tags would be new."""
     symbols = reader.encodings(text)[-1]
     return tuple(map(without_kind, symbols)) if reader.kind == "tags" else symbols
 
@@ -194,7 +198,7 @@ def _states(network: Network, encoder: Encoder, texts: Sequence[str]) -> list[to
     lasts = list(dict(zip(encoded.owners, encoded.encodings, strict=True)).values())
     found: list[torch.Tensor] = []
     for batch in Batch.in_order(encoder.sequences(lasts)):
-        states = network(batch.to(network.start().device))[1:].cpu()
+        states = network(batch.to(network.start().device))[1:].cpu().float()
         found += batch.by_sequence(states).split(batch.lengths.tolist())
     return found
 

@@ -55,9 +55,13 @@ def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
 
 
 def has_meaning(names: tuple[Label, Label]) -> bool:
-    """Whether one of the two labels means grammatical, and the other ungrammatical."""
-    known = [meaning_of(name) is not None for name in names]
-    return all(known) if all(map(_is_number, names)) else any(known)
+    """Whether the first label means ungrammatical, and the second grammatical.
+
+    A run of gramnet 0.2 may have them the other way round.
+    """
+    bad, good = map(meaning_of, names)
+    is_known = (bad is False, good is True)
+    return all(is_known) if all(map(_is_number, names)) else any(is_known)
 
 
 def refuse_without_meaning(names: tuple[Label, Label]) -> None:

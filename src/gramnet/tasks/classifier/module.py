@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gramnet.errors import InputError
 from gramnet.nn.network import Architecture, Network, score
 from gramnet.run.training.module import Figures, TrainingModule
 from gramnet.run.training.recipe import ClassifierRecipe
@@ -149,6 +150,14 @@ class ClassifierModule(TrainingModule):
     def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
         if not self._fused:
             return super().training_step(batch, batch_idx)
+        options = self.trainer.optimizers[0].param_groups[0]
+        is_plain = not (options["momentum"] or options["weight_decay"])
+        is_plain &= self.trainer.accumulate_grad_batches == 1
+        if not (is_plain and all(weights.requires_grad for weights in self.parameters())):
+            raise InputError(
+                "a callback froze weights or changed the updates, which the paper's compiled "
+                "kernel can't follow: set training.kernel=false"
+            )
         schedule: Any = self.lr_schedulers()
         epochs = [self.begin_epoch()]
         for _ in batch[1:]:  # Lightning ends the last epoch; those before it end here.

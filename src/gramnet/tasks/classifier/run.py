@@ -23,6 +23,10 @@ from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.wording import usage_of
 
 
+class _Missing(InputError, AttributeError):
+    """From a property, so that `hasattr` answers False."""
+
+
 @dataclass(frozen=True)
 class Judgement:
     """One sentence's verdict, from `Run.classify`.
@@ -73,14 +77,14 @@ class Run(Classifier):
     def metrics(self) -> dict[str, float]:
         """`metrics.json`, as a dict."""
         if not self.metrics_:
-            raise InputError("the run is unfinished, so it has no metrics.json: use resume=RUN")
+            raise _Missing("the run is unfinished, so it has no metrics.json: use resume=RUN")
         return self.metrics_
 
     @property
     def automaton(self) -> Automaton:
         """The automaton that was extracted."""
         if self.automaton_ is None:
-            raise InputError(
+            raise _Missing(
                 "the run has no automaton.json: call extract(), or run gramnet train from_run=RUN"
             )
         return self.automaton_
@@ -112,7 +116,7 @@ class Run(Classifier):
         if using not in ("network", "automaton"):
             raise InputError(f"using={using!r}: choose network or automaton")
         many = [sentences] if isinstance(sentences, str) else sentences
-        given = list(rows_of(many, "the sentences", any_order=True))  # A judgement names its own.
+        given = list(rows_of(many, "the sentences", any_order=True))  # A set will do.
         texts, encoder = self._texts(given), self._data.encoder
         shown = [g if isinstance(g, str) else text for g, text in zip(given, texts, strict=True)]
         if using == "network":

@@ -267,6 +267,9 @@ class LanguageModel(Estimator):
         if folder and "automaton/states" in self.metrics_:
             self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
 
+    def _sample_answers(self) -> np.ndarray:
+        return self.network_.surprisals(self._strings(self._data.texts.train[:20])).values
+
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract
         return extract.enabled and self.extract(**extract.keywords).interrupted

@@ -263,6 +263,10 @@ class TreebankParser(Estimator):
         calibrated = plain.calibrated(*held_out, settings.model.couplings, settings.seed)
         self._calibration = calibrated.calibration
 
+    def _sample_answers(self) -> list[float]:
+        sentences = [tree.words for tree in self._data.train[:3]]
+        return [parse.energy or 0.0 for parse in self._parser.parse_batch(sentences, Request.of())]
+
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.treebank.results import results_of
 
