@@ -25,7 +25,7 @@ QUICK = {"units": 8, "epochs": 2}
 
 @pytest.fixture(scope="module")
 def classifier():
-    return Classifier("tomita", **QUICK).fit(STRINGS, LABELS)
+    return Classifier("tomita", **QUICK, device="cpu").fit(STRINGS, LABELS)
 
 
 @pytest.mark.parametrize(

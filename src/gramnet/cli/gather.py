@@ -130,9 +130,7 @@ def _groups(folders: list[Path]) -> list[Group]:
             data = {_DATA: run.digest or "unknown"} if is_mixed else {}
             grouped[json.dumps(json.loads(key) | data)].append(run)
     if is_mixed:
-        _warn(
-            "files of one name held different data, or weights were edited: those runs are kept apart"
-        )
+        _warn("runs whose files held different data, or whose weights were edited, are kept apart")
     has_folds = any(run.settings.get("data.folds") for run in runs)
     groups = []
     for key, found in grouped.items():

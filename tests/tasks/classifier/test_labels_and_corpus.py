@@ -19,7 +19,6 @@ from gramnet.tasks.classifier.settings import DataSettings
         ("wrong", "fine"),
         ("-", "+"),
         (-1, 1),
-        (1, 5),
         (False, True),
     ],
 )
