@@ -54,18 +54,34 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "content",
+    ("text", "encoding"),
     [
-        (INPUTS / "russian_1251.csv").read_bytes(),
-        (INPUTS / "mixed.csv").read_bytes(),
-        "Vydra plave v řece a čeká.\nŘeka teče.".encode("cp1250"),
-        "Η βίδρα κολυμπά στο ποτάμι".encode("cp1253"),
-        "水獭在河里游泳".encode("gb18030"),
-        b"PK\3\4\0\0\1",
+        ((INPUTS / "russian_1251.csv").read_text("cp1251"), "cp1251"),
+        ("Собака лает.,1\n" * 3, "cp1251"),
+        ("Vydra plave v řece a čeká.\nŘeka teče.", "cp1250"),
+        ("Η βίδρα κολυμπά στο ποτάμι", "cp1253"),
+        ("水獭在河里游泳", "gb18030"),
+        ("Die Mädchen müssen über die Straße gehen.", "mac_roman"),
+        ("สุนัข เห่า แมว นอน", "cp874"),
+        ("Šuo loja garsiai. Katės miega namuose ir žiūri į langą.", "cp1257"),
+        ("Þórður sá hestinn. Það er gott veður í dag.", "cp1252"),
+        ("“He isn’t in the café” – so she said.", "cp1252"),
+        ("Zoë’s résumé – £5", "cp1252"),
+        ("上上 水\n上", "utf-16"),
     ],
-    ids=["Russian", "mixed", "Czech", "Greek", "Chinese", "binary"],
+    ids=lambda value: value[:9],
 )
-def test_other_encodings_are_refused_and_not_garbled(tmp_path, content):
+@pytest.mark.parametrize("english", [0, 2000])
+def test_other_encodings_are_not_garbled(tmp_path, text, encoding, english):
+    text = "The dog barks.,1\n" * english + text
+    (tmp_path / "f").write_bytes(text.encode(encoding))
+    assert files.read_text(tmp_path / "f") == text
+
+
+@pytest.mark.parametrize(
+    "content", [(INPUTS / "mixed.csv").read_bytes(), b"PK\3\4\0\0\1"], ids=["mixed", "binary"]
+)
+def test_what_is_in_no_one_encoding_is_refused(tmp_path, content):
     (tmp_path / "f").write_bytes(content)
     with pytest.raises(InputError, match="save it as UTF-8"):
         files.read_text(tmp_path / "f")

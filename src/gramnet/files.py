@@ -13,21 +13,18 @@ import chardet
 from gramnet.errors import InputError
 
 MAX_FILE_BYTES = 256 * 2**20
-# The encodings that are read, by Python's names and by people's.
-_READ = {
+# The usual encodings, by Python's names and by people's.
+_NAMES = {
     **dict.fromkeys(("ascii", "utf-8", "utf-8-sig"), "UTF-8"),
     **dict.fromkeys(("utf-16", "utf-16-le", "utf-16-be"), "UTF-16"),
     "cp1252": "Windows-1252",
 }
-# Other languages' usual encodings are looked for only to be refused: left off the list, they would
-# pass for Windows-1252. Each must be this many times likelier than that, since chardet alone takes
-# a fifth of short Windows-1252 files, such as a grammar with one accent, for one of them.
-_REFUSED = {
-    **dict.fromkeys(("cp1250", "cp1254"), 3),  # Latin letters, many of them the same
-    **dict.fromkeys(("cp1251", "cp1253", "cp1255", "cp1256"), 20),
-    **dict.fromkeys(("cp932", "cp949", "cp950", "gb18030"), 20),
-}
-_GARBLED = re.compile("Ã[\xa0-\xbf]|â€")  # UTF-8's accents and quotes, read as Windows-1252
+_OTHER_ENCODINGS = (
+    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("cp932", "cp949", "cp950", "gb18030", "euc_jp", "koi8-r", "iso8859-2", "mac-roman", "cp850"),
+)
+_LETTER_BYTES = set(range(128, 256)) - set("‘’“”„«»–—…•€£°\xa0".encode("cp1252"))
+_ASCII_LINE = re.compile(rb"^[^\0\n\x80-\xff]*+\n", re.MULTILINE)
 
 
 class Decoded(NamedTuple):
@@ -41,30 +38,36 @@ def read_text(path: str | Path) -> str:
 
 
 def decode_file(path: str | Path) -> Decoded:
-    """A file's text, and the name of its encoding: UTF-8, UTF-16 or Windows-1252."""
+    """A file's text, and the name of its encoding."""
     content = _read_bytes(path)
-    guesses = chardet.detect_all(
-        content,
-        ignore_threshold=True,
-        include_encodings=[*_READ, *_REFUSED],
+    # chardet weighs only the start of its input, where lines of ASCII would drown the evidence.
+    evidence = _ASCII_LINE.sub(b"", content)
+    # Left to choose freely, it misreads a third of Windows-1252 files with one or two accents.
+    is_telling = sum(byte in evidence for byte in _LETTER_BYTES) > 2
+    encoding = chardet.detect(
+        evidence,
+        include_encodings=[*_NAMES, *_OTHER_ENCODINGS] if is_telling else _NAMES,
         max_bytes=MAX_FILE_BYTES,
         compat_names=False,
         no_match_encoding=None,
-    )
-    odds = {guess["encoding"] or "": guess["confidence"] for guess in guesses}
-    encoding = max(odds, key=lambda name: (odds[name] / _REFUSED.get(name, 1), name in _READ))
-    refusal = InputError(
-        f"{path}: not recognised as text in UTF-8, UTF-16 or Windows-1252: save it as UTF-8"
-    )
-    if encoding not in _READ:
+    )["encoding"]
+    refusal = InputError(f"{path}: not recognised as text in one encoding: save it as UTF-8")
+    if encoding is None:
         raise refusal
     try:
         text = content.decode(encoding)
     except UnicodeDecodeError as error:  # It ends in the middle of a character.
         raise refusal from error
-    if "\0" in text or (encoding == "cp1252" and _GARBLED.search(text)):
+    if "\0" in text or (not encoding.startswith(("ascii", "utf")) and _is_mostly_utf_8(evidence)):
         raise refusal
-    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), _READ[encoding])
+    name = _NAMES.get(encoding, encoding.replace("cp12", "Windows-12"))
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), name)
+
+
+def _is_mostly_utf_8(content: bytes) -> bool:
+    """Such a file had a line pasted in from elsewhere, and any other encoding would garble it."""
+    lines = [line for line in content.splitlines() if not line.isascii()]
+    return 2 * sum(line.decode(errors="ignore").encode() == line for line in lines) >= len(lines)
 
 
 def _read_bytes(path: str | Path) -> bytes:

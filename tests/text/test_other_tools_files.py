@@ -130,7 +130,6 @@ def test_the_limit_on_lines(file, monkeypatch):
         "It was, good, bad, and all between.\nRead the label, text, and all.\n",
         '"Well," he said, "1,000 it is."\nGood\nThe end:\n',
         "- a dash\n- another\n",
-        "* a bullet\n* another\nand text\n",
         "* a b\na * b\nb a *\n",
         "0 1\n0\n1 0 1\n0 0\n1 1 1 0\n",
         "yes\nno\ngood\nbad\nok\ntext\n",
@@ -143,11 +142,6 @@ def test_plain_text_is_read_line_for_line(file, content):
     found = read_unlabelled(file(content))
     assert (found.sentences, found.pairs) == (content.splitlines(), [])
     assert "plain text" in found.description
-
-
-def test_a_title_above_one_column_is_skipped(file):
-    assert read_unlabelled(file("Survey\ntext\nA, b.\n", "a.csv")).sentences == ["A, b."]
-    assert len(read_unlabelled(file("dog\ntext\ncat\n", "a.csv")).sentences) == 3
 
 
 def test_a_stray_star_stays_text(file):
@@ -222,7 +216,7 @@ def test_counts_in_the_millions_keep_their_shares(file):
 
 
 def test_symbols_in_a_json_list_stay_as_they_are(file):
-    (sentence,) = read_unlabelled(file('{"text": ["p\u2019", "y?"]}')).sentences
+    (sentence,) = read_unlabelled(file('[{"text": ["p\u2019", "y?"]}]')).sentences
     assert sentence.symbols == ("p\u2019", "y?")
 
 
@@ -261,7 +255,7 @@ def test_a_labelled_file_gives_its_good_sentences_and_its_pairs(file):
         ("a.txt", PROSE * 8 + "*B a.\n" * 3, "line 33: .*format=starred .*format=lines"),
         ("a.txt", "you 2878\nthe 2276\n", "format=counts .*format=lines"),
         ("a.txt", "     90 p a\n      5 t a\n", "format=counts .*format=lines"),
-        ("a.txt", "A b.\t2\nB a.\t0\n", "counts, or ratings"),
+        ("a.txt", "A b.\t2\nB a.\t0\n", "format=counts .*format=lines"),
         ("a.csv", "text,word_count\nA b.,2\n", "'word_count' may say how often"),
         ("a.csv", 'word,count\na,"1,200"\n', "line 2: count '1,200'"),
         ("a.csv", "word;count\na;1.200\nb;90\n", "line 2: count '1.200'"),

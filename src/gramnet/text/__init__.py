@@ -1,1 +1,1 @@
-"""From files and languages to examples."""
+"""From files and languages to examples, and from their words, English too, to symbols."""

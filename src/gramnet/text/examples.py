@@ -1,11 +1,11 @@
-"""Labelled sentences: what a label means, and how some sentences are held out."""
+"""Labelled sentences: what a label or a star means, and how some sentences are held out."""
 
 import random
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from scipy.cluster.hierarchy import DisjointSet
@@ -13,18 +13,32 @@ from scipy.cluster.hierarchy import DisjointSet
 from gramnet.errors import InputError
 from gramnet.plurals import counted
 from gramnet.text.sentences import MAX_SENTENCE_WORDS as MAX_SENTENCE_WORDS  # MOVED
+from gramnet.text.sentences import Listed
 
 MAX_SYMBOLS = 10_000
 
-# The one vocabulary of labels, for files and for Python. Case doesn't matter, and a hyphen or an
-# underscore counts as a space. A spreadsheet may write 1 as 1.0, 1,00 or 1.0e+00.
-_DECIMALS = r"([.,]0+)?(e[+-]?0+)?"
-_GOOD_WORDS = "grammatical|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
-_GOOD = re.compile(rf"1{_DECIMALS}|true|yes|y|\+|pos(itive)?|{_GOOD_WORDS}")
+STARS = "*∗＊⁎"  # as keyboards and word processors set them
+MARKS = f"{STARS}?#%"  # what a linguist puts before a sentence that is bad, or doubtful
+_LETTER = "(?:[a-z]|[ivx]{2,5})['′’]*"
+# A bullet; an example's number, as in "(12) a.", "(2.3b)", "7." or "(ii)"; then its judgement.
+MARKED = re.compile(
+    r"[\s\ufeff\u200b\u200e]*+(?:[-•]\s+)?"
+    rf"(?P<number>(?:\(?\d+(?:\.\d+)*[a-z]?['′’]*[.)](?:\s+(?=\D)|(?=[{MARKS}]*[^\W\d])))?"
+    rf"(?:(?:\({_LETTER}\)|{_LETTER}[.)])\s+)?)"
+    rf"(?P<mark>[{MARKS}]*)(?P<sentence>.*)",
+    re.DOTALL,
+)
+
+# The one vocabulary of labels, for files and for Python, as `_plain_label` spells them.
+_YES, _NO = "1|true|yes", "0|false|no"
+_GOOD_WORDS = "gram(matical)?|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
+_GOOD = re.compile(rf"{_YES}|\+|pos(itive)?|{_GOOD_WORDS}")
 _BAD = re.compile(
-    rf"0{_DECIMALS}|false|no|n|-|\*|neg(ative)?|(un|in|non|not) ?({_GOOD_WORDS})"
+    rf"{_NO}|-|\?*[{STARS}]+\?*|neg(ative)?|(un|in|non|not) ?({_GOOD_WORDS})"
     r"|reject(ed)?|wrong|(ill|mal) ?formed|bad"
 )
+_PARTNERS = [("y", "n"), ("t", "f"), ("1", "-1"), ("", "*")]  # each (good, bad) only as a pair
+_ANSWER = re.compile(f"{_YES}|{_NO}|[yntf]|-1")
 _KEPT_SHORT_SHARE, _KEPT_SHORT = 0.2, 3  # of a label's distinct drawn strings
 
 
@@ -39,15 +53,77 @@ class Example:
 
 
 def meaning_of(label: object) -> bool | None:
-    """True for a label that means grammatical, False for its opposite, and None for any other."""
-    return _meaning_of_word(str(label))
+    """True for a label that by itself means grammatical, False for its opposite, or else None."""
+    word = _plain_label(str(label))
+    return True if _GOOD.fullmatch(word) else False if _BAD.fullmatch(word) else None
+
+
+def meanings_of(labels: Iterable[object], are_flags: bool = False) -> list[bool | None]:
+    """`meaning_of` each label of one data set, where `N` means bad beside `Y`, but not beside `V`.
+
+    `are_flags`: they answer whether a sentence is bad, so that 1 and yes mean bad.
+    """
+    words = [_plain_label(str(label)) for label in labels]
+    meanings = {word: meaning_of(word) for word in set(words)}
+    for pair in _PARTNERS:
+        # Beside 0 and 1, a -1 or a blank is a label that is missing.
+        others = {meanings[word] for word in meanings.keys() - pair}
+        is_pair = meanings.keys() >= {*pair} and (pair[0].isalpha() or others <= {None})
+        if is_pair or (len(meanings) == 1 and all(pair) and words[0] in pair):
+            meanings |= {pair[0]: True, pair[1]: False}
+    if are_flags:
+        answers = filter(_ANSWER.fullmatch, meanings)
+        meanings |= {word: not meanings[word] for word in answers if meanings[word] is not None}
+    return [meanings[word] for word in words]
 
 
 @lru_cache(maxsize=1024)  # A file has many rows, and few labels.
-def _meaning_of_word(word: str) -> bool | None:
-    word = unicodedata.normalize("NFKC", word).strip().lower()
-    word = re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
-    return True if _GOOD.fullmatch(word) else False if _BAD.fullmatch(word) else None
+def _plain_label(word: str) -> str:
+    """In lower case, with spaces for hyphens, and 1 for a spreadsheet's +1, 1,00 or 1.0e+00."""
+    word = unicodedata.normalize("NFKC", word).strip().lower().replace("−", "-")
+    word = re.sub(r"^\+?(-?[01])([.,]0+)?(e[+-]?0+)?$", r"\1", word)
+    return re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
+
+
+def starting_with(marks: str, texts: Sequence[object]) -> dict[int, re.Match[str]]:
+    """By their indices, the texts that one of these marks judges, parted by `MARKED`.
+
+    There are none if as many texts hold such a mark further in: it is then a symbol.
+    """
+    has_mark = re.compile(f"[{marks}]").search
+    parted = {
+        index: match
+        for index, text in enumerate(texts)
+        if isinstance(text, str) and not isinstance(text, Listed) and has_mark(text)
+        if (match := MARKED.fullmatch(text)) and match["sentence"].strip()
+    }
+    judged = {index: match for index, match in parted.items() if has_mark(match["mark"])}
+    inner = sum(bool(has_mark(match["sentence"].rstrip("?\"”' "))) for match in parted.values())
+    return judged if len(judged) > inner else {}
+
+
+def without_marks(examples: Sequence[Example]) -> list[Example]:
+    """The examples without the `*`, `?`, `#` or `%` that would give a bad sentence's label away.
+
+    A mark that is not much commoner before bad sentences than before good ones is a symbol, and
+    stays. Otherwise a star before a good sentence is refused.
+    """
+    found, texts = list(examples), [example.text for example in examples]
+    sizes = Counter(example.label for example in examples)
+    for marks in (STARS, *MARKS.removeprefix(STARS)):
+        judged = starting_with(marks, texts)
+        good = [texts[index] for index in judged if examples[index].label]
+        if good and (len(judged) - len(good)) * sizes[True] <= 2 * len(good) * sizes[False]:
+            continue
+        if good and marks == STARS:
+            raise InputError(
+                f"{good[0]!r:.80} is labelled good, but has a star as the bad sentences do: "
+                "correct its label, or remove the star"
+            )
+        for index, match in judged.items():
+            text = texts[index][: match.start("mark")] + match["sentence"].lstrip()
+            found[index] = replace(examples[index], text=text)
+    return found
 
 
 def split(

@@ -4,19 +4,22 @@ Such a file is read in the format that `data.format` names, or else in the only 
 """
 
 import re
-from collections.abc import Callable
+import statistics
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from gramnet.text.examples import meaning_of
+from gramnet.text.examples import MARKED, MARKS, STARS, meanings_of, starting_with
 from gramnet.text.tables import (
     LANGUAGE_MODEL_HINT,
     NUMBER,
     SEPARATORS,
     TOP_LINES,
-    Layout,
     Line,
     LineError,
+    RoleColumns,
     Row,
     Rows,
+    cell_text,
     cells_of,
     quoted,
     read_without_header,
@@ -25,16 +28,11 @@ from gramnet.text.tables import (
 
 PROSE = re.compile(r"[^\W\d]{2}[.?!]$")
 _HOW_TO_LABEL = "give a table with the header sentence,label, or put * before each bad sentence"
-_MEANINGS = {
-    "lines": "every line is a sentence as it stands",
-    "counts": "a number on each line says how often its sentence comes",
-    "starred": "a star marks a bad sentence, and any other line is a good one",
-    "stamina": "the + or - that starts a line is its label",
-}
 # With fewer stars than the first share of its lines, a file seems not to mark its bad sentences.
 # With the second share, it surely does.
 _FEW_STARS, _MANY_STARS = 0.01, 0.2
 _HIGHEST_RATING = 10
+_WORD = r"[^\W\d]{2}"
 _COLA = {"sentence": 3, "label": 1}
 
 # FlexFringe declares attributes after a colon: the strings' after the count, the symbols' last.
@@ -44,16 +42,9 @@ _SIGNED = re.compile(r"\s*([-+?])(?:\s+(.*))?", re.DOTALL)
 _COUNT_LAST = re.compile(rf"\s*(?P<sentence>.*\S)\s(?P<count>{NUMBER.pattern})\s*")
 _COUNT_FIRST = re.compile(rf"\s*+(?P<count>{NUMBER.pattern})\s+(?P<sentence>\S.*)")
 
-# Stars as word processors set them, and invisible characters that may stand before one.
-_LIST_CHARACTERS = str.maketrans("∗＊⁎", "***", "\ufeff\u200b\u200e")
-# A bullet; an example's number, as in "(12) a.", "(3b)" or "7."; then its judgement.
-_EXAMPLE = re.compile(
-    r"\s*+(?:[-•]\s+)?"
-    r"(?P<number>(?:(?:\(\d+[a-z]?\)|\d+[a-z]?[.)])(?:\s+(?=\D)|(?=[*?#%]*[^\W\d])))?"
-    r"(?:(?:\([a-z]\)|[a-z][.)])\s+)?)"
-    r"(?P<mark>[*?#%]*)(?P<sentence>.*)",
-    re.DOTALL,
-)
+# A field that is no word: a number, perhaps in R's quotes, or fastText's label.
+_NO_WORD = re.compile(rf'"?[-+]?{NUMBER.pattern}%?"?|__label__.*')
+_PLAIN_STARS = str.maketrans(dict.fromkeys(STARS, "*"))
 # Such as "Ungrammatical:" or "== Good examples ==". A bare "good" or "*bad" may be a sentence.
 _LABEL_HEADING = re.compile(
     r"""(?-i:(?!\s*\*?[a-z]{3,5}\s*$)) [\W\d_]{0,60}+ (?:(?:the|section|part|label)[\W\d]{1,9})?
@@ -71,34 +62,21 @@ _OTHER_HEADING = re.compile(
 
 def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv: bool) -> Rows:
     """Read a file without a header. `is_csv`: its name says that a spreadsheet may have made it."""
-    is_named = format is not None
-    format = format or _only_format(lines, needs_labels, is_csv)
-    if format == "labels":
-        if table := _labelled_table(lines, is_csv or is_named):
-            return read_without_header(lines, *table)
-        raise LineError(lines[0][0], "data.format=labels, but no column holds labels")
-    if format == "counts":
-        return _read_counts(lines)
-    if format == "stamina":
-        return _read_stamina(lines)
-    lines = list(unquoted(lines)) if is_csv else lines
-    return read_starred(lines, is_named) if format == "starred" else read_plain(lines)
+    chosen = format or _only_format(lines, needs_labels, is_csv)
+    if read_columns := FORMATS[chosen].read_columns:
+        return read_columns(lines)
+    return with_stars_read(read_plain(lines, is_csv), format, chosen == "starred")
 
 
 def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
     """The format that the lines fit. If they fit two, refuse them."""
     first, top = lines[0][0], [line for _, line in lines[:TOP_LINES]]
     if not needs_labels and (separator := _counts_separator(lines)):
-        counts = {"".join(cells_of(line, separator)[1:]).strip() for _, line in lines} - {""}
-        is_small = counts <= {*map(str, range(_HIGHEST_RATING + 1))}
-        if not is_small or not ("0" in counts or len(lines) > _HIGHEST_RATING):
+        numbers = ["".join(cells_of(line, separator)[1:]).strip() for _, line in lines]
+        if _are_counts(numbers):
             return "counts"
-        if any(meaning_of(count) is None for count in counts):
-            raise LineError(
-                first,
-                "the numbers may be counts, or ratings: for counts set data.format=counts; to "
-                "ignore them, add a header such as sentence,rating",
-            )
+        if None in meanings_of(filter(None, numbers)):
+            raise _unnamed_columns(first)
     if _labelled_table(lines, is_csv):
         return "labels"
     signs = [match[1] for line in top if (match := _SIGNED.fullmatch(line))]
@@ -115,12 +93,22 @@ def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
             "number of strings and the alphabet's size, or to keep the numbers as symbols, set "
             "data.format=lines",
         )
-    return _starred_or_refused(lines) if needs_labels else _plain_or_starred(lines, is_csv)
+    return _starred_or_refused(lines) if needs_labels else _plain_or_refused(lines, is_csv)
+
+
+def _are_counts(numbers: list[str]) -> bool:
+    """Counts are whole, and a few are far above the rest. Ratings, ranks, years and ids are not."""
+    counts = [int(number) for number in numbers if re.fullmatch("[0-9]{1,18}", number)]
+    return (
+        2 * len(counts) > len(numbers)
+        and max(counts) > _HIGHEST_RATING
+        and statistics.fmean(counts) > 2 * statistics.median(counts)
+    )
 
 
 def _starred_or_refused(lines: list[Line]) -> str:
     """A classifier needs labels, and stars are the last place where they could be."""
-    starred = [number for number, match in _examples(lines, "[*∗＊⁎]") if "*" in match["mark"]]
+    starred = [number for number, line in lines if "*" in _parted(line)["mark"]]
     if not starred:
         _refuse_sections(lines)
         where = f"no labels found in {quoted(lines[0][1])} or below"
@@ -134,49 +122,85 @@ def _starred_or_refused(lines: list[Line]) -> str:
     return "starred"
 
 
-def _plain_or_starred(lines: list[Line], is_csv: bool) -> str:
-    """For a language model, lines are plain text unless something in them suggests more."""
-    # A star before a space is as likely a bullet or a symbol, and one of two may be emphasis.
-    starred = [
-        number
-        for number, match in _examples(lines, "[*∗＊⁎]")
-        if "*" in match["mark"] and re.fullmatch(r"[^\s*][^*]*", match["sentence"])
-    ]
-    if len(starred) > 1 and len(starred) >= _MANY_STARS * len(lines):
+def _plain_or_refused(lines: list[Line], is_csv: bool) -> str:
+    """For a language model, lines are plain text unless they are numbered, or have columns."""
+    top = [line.strip(" ") for _, line in lines[:TOP_LINES]]
+    numbered = [m for m in map(_parted, top) if m["number"] and re.search(_WORD, m["sentence"])]
+    if 2 * len(numbered) > len(top) > 1:
         return "starred"
-    _refuse_sections(lines)
-    if len(starred) >= _FEW_STARS * len(lines):
-        raise _two_readings(starred[0], "starred", "lines")
-    first, top = lines[0][0], [line.strip(" ") for _, line in lines[:TOP_LINES]]
-    for separator in SEPARATORS if is_csv else "\t":
-        # A comma or semicolon that was typed in a sentence has a space after it.
-        rows = [cells_of(re.sub("[,;] ", " ", line), separator) for line in top]
-        if 2 * sum(sum(map(bool, row)) > 1 for row in rows) > len(rows):
-            raise LineError(
-                first,
-                "the lines have columns, but no sentence column is named: add a header that calls "
-                "one 'sentence', or set data.format=lines to take whole lines, or "
-                "data.format=counts for a sentence and how often it comes",
-            )
-    for pattern in (_COUNT_LAST, _COUNT_FIRST):
-        matches = [match for line in top if (match := pattern.fullmatch(line))]
-        # Where numbers are symbols, they stand elsewhere in the lines too.
-        with_others = sum(any(map(NUMBER.fullmatch, m["sentence"].split())) for m in matches)
-        if len(matches) == len(top) > max(1, 2 * with_others):
-            raise _two_readings(first, "counts", "lines")
+    if len(starting_with(STARS, top)) < max(2, _MANY_STARS * len(top)):
+        _refuse_sections(lines)
+    # A comma or semicolon that was typed in a sentence has a space after it.
+    widths = [
+        [sum(map(bool, cells_of(re.sub("[,;] ", " ", line), separator))) for line in top]
+        for separator in (SEPARATORS if is_csv else "\t")
+    ]
+    if _has_number_column(top) or any(statistics.median_low(each) > 1 for each in widths):
+        raise _unnamed_columns(lines[0][0])
     return "lines"
 
 
+def _unnamed_columns(line: int) -> LineError:
+    return LineError(
+        line,
+        "the lines have columns, but no sentence column is named: save them as a table whose "
+        f"header calls one 'sentence', or choose {_choices('counts', 'lines')}",
+    )
+
+
+def _has_number_column(lines: Sequence[str]) -> bool:
+    """Whether most lines have a number at one place, and a word at another.
+
+    Where numbers are symbols, no place is kept for words.
+    """
+    rows = [re.split(r"\s+|[,;|](?!\s)", line.strip()) for line in lines]
+    columns = [[row[at] for row in rows if -len(row) <= at < len(row)] for at in range(-3, 3)]
+    numbers = max(sum(bool(_NO_WORD.fullmatch(x)) for x in column) for column in columns)
+    words = max(sum(any(map(str.isalpha, x)) for x in column) for column in columns)
+    return 3 * min(numbers, words) >= 2 * len(rows) and numbers > 1
+
+
+def _choices(*formats: str) -> str:
+    return " or ".join(f"data.format={name} ({FORMATS[name].meaning})" for name in formats)
+
+
 def _two_readings(line: int, *formats: str) -> LineError:
-    choices = " or ".join(f"data.format={name} ({_MEANINGS[name]})" for name in formats)
-    return LineError(line, f"the file can be read in two ways: choose {choices}")
+    return LineError(line, f"the file can be read in two ways: choose {_choices(*formats)}")
 
 
-def read_plain(lines: list[Line], form: str = "plain text, a sentence a line") -> Rows:
-    return Rows([(number, {"sentence": line}) for number, line in lines], form)
+def read_plain(
+    lines: list[Line], is_csv: bool, form: str = "plain text, a sentence a line"
+) -> Rows:
+    texts = unquoted(lines) if is_csv else lines
+    return Rows([(number, {"sentence": text}) for number, text in texts], form)
 
 
-def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, Layout] | None:
+def with_stars_read(found: Rows, format: str | None, is_list: bool = False) -> Rows:
+    """Sentences without labels, in a file of any form, get them from any stars that they have.
+
+    `is_list`: they are known to be a linguist's list.
+    """
+    rows = found.rows
+    if format == "lines" or any(cells.keys() & {"label", "good"} for _, cells in rows):
+        return found
+    if not is_list and format != "starred":
+        starred = starting_with(STARS, [cells["sentence"] for _, cells in rows])
+        if not starred or len(starred) < _FEW_STARS * len(rows):
+            return found
+        # A star before a space is as likely a bullet.
+        sure = sum(not match["sentence"][0].isspace() for match in starred.values())
+        if sure < max(2, _MANY_STARS * len(rows)):
+            raise _two_readings(rows[min(starred)][0], "starred", "lines")
+    return _read_starred(found, is_named=format == "starred")
+
+
+def _read_labels(lines: list[Line]) -> Rows:
+    if table := _labelled_table(lines, is_csv=True):
+        return read_without_header(lines, *table)
+    raise LineError(lines[0][0], "data.format=labels, but no column holds labels")
+
+
+def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, RoleColumns] | None:
     """The separator and layout of CoLA's four columns, or of a sentence and a label."""
     for separator in SEPARATORS:
         # In "Yes, he did" and "I said, no", the comma is the sentence's own.
@@ -194,7 +218,8 @@ def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, Layout] | Non
                 "either column could hold the labels: add a header, such as sentence,label",
             )
         # In a header, "ok" or "grammatical" stands above labels that are spelled another way.
-        same = {label for label in best[1:] if meaning_of(label) == meaning_of(best[0])}
+        meanings = dict(zip(best, meanings_of(best), strict=True))
+        same = {label for label in best[1:] if meanings[label] == meanings[best[0]]}
         layout = layouts[labels.index(best)]
         is_word_above = best[0].isalpha() and same and best[0] not in same
         is_header = is_word_above or (all(rows[0][:2]) and not _labels_in(rows[:1], layout))
@@ -209,17 +234,18 @@ def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, Layout] | Non
     return None
 
 
-def _labels_in(rows: list[list[str]], layout: Layout) -> list[str]:
+def _labels_in(rows: list[list[str]], layout: RoleColumns) -> list[str]:
     """The labels of the rows that fit the layout. CoLA's third column has the author's mark."""
     width = max(layout.values()) + 1
-    return [
+    labels = [
         row[layout["label"]].strip().lower()
         for row in rows
         if len(row) >= width
         and not "".join(row[width:]).strip()
-        and meaning_of(row[layout["label"]]) is not None
-        and (layout != _COLA or re.fullmatch(r"[\s*?#%]*", row[2]))
+        and (layout != _COLA or not row[2].strip(f"{MARKS} "))
     ]
+    meanings = zip(labels, meanings_of(labels), strict=True)
+    return [label for label, meaning in meanings if meaning is not None]
 
 
 def _counts_separator(lines: list[Line], column: int = 1) -> str | None:
@@ -239,6 +265,10 @@ def _read_counts(lines: list[Line]) -> Rows:
     is_last = all(_COUNT_LAST.fullmatch(line) for _, line in lines[:TOP_LINES])
     pattern = _COUNT_LAST if is_last or not _COUNT_FIRST.fullmatch(lines[0][1]) else _COUNT_FIRST
     rows = _matched(lines, pattern.fullmatch, "a sentence and its count")
+    if _has_number_column([match["sentence"] for _, match in rows[:TOP_LINES]]):
+        raise LineError(
+            lines[0][0], "two columns of numbers: save the file as a table with a header"
+        )
     return Rows([(number, match.groupdict()) for number, match in rows], "sentences with counts")
 
 
@@ -306,16 +336,21 @@ def _without_unknown_labels(rows: list[Row], unknown: str) -> list[Row]:
     """A file whose every label is the mark for unknown has no labels."""
     if all(cells.get("label") == unknown for _, cells in rows):
         return [(number, {"sentence": cells["sentence"]}) for number, cells in rows]
+    for number, cells in rows:
+        if cells.get("label") == unknown:
+            raise LineError(
+                number, f"label {unknown!r} means unknown, but other strings have labels"
+            )
     return rows
 
 
-def read_starred(lines: list[Line], is_named: bool = False) -> Rows:
+def _read_starred(found: Rows, is_named: bool) -> Rows:
     """A linguist's list. `is_named`: the user said so, and so no line is a doubtful heading."""
-    examples = _examples(lines)
-    is_numbered = 2 * sum(bool(match["number"]) for _, match in examples) > len(examples)
+    examples = [_parted(cell_text(cells["sentence"])) for _, cells in found.rows]
+    is_numbered = 2 * sum(bool(match["number"]) for match in examples) > len(examples)
     rows: list[Row] = []
     section = None
-    for number, match in examples:
+    for (number, cells), match in zip(found.rows, examples, strict=True):
         line, mark, sentence = match.string, match["mark"], match["sentence"]
         if heading := _LABEL_HEADING.fullmatch(line):
             section = number, heading
@@ -330,17 +365,18 @@ def read_starred(lines: list[Line], is_named: bool = False) -> Rows:
                     f"{quoted(line.strip())} may be a heading or a good sentence: start a heading "
                     "with # and a space, or set data.format=starred to take it as a sentence",
                 )
-            rows.append((number, {"sentence": sentence, "label": not mark}))
-    skipped = len(lines) - len(rows)
-    form = "a list with * before each bad sentence"
+            rows.append((number, {**cells, "sentence": sentence, "label": not mark}))
+    skipped = len(examples) - len(rows)
+    form = found.form + ", without the numbers" * is_numbered
+    form += ", with * before each bad one" * any(not cells["label"] for _, cells in rows)
     return Rows(rows, f"{form} (comments and headings: {skipped:,})" if skipped else form)
 
 
-def _examples(lines: list[Line], containing: str = "") -> list[tuple[int, re.Match[str]]]:
-    """Each line that matches `containing`, parted into its number, its mark and its sentence."""
-    wanted = re.compile(containing).search
-    bare = [(number, line.translate(_LIST_CHARACTERS)) for number, line in lines if wanted(line)]
-    return _matched(bare, _EXAMPLE.fullmatch, "a sentence")
+def _parted(line: str) -> re.Match[str]:
+    """A line's number, mark and sentence."""
+    match = MARKED.fullmatch(line.translate(_PLAIN_STARS))
+    assert match, "each part may be empty"
+    return match
 
 
 def _check_marks(number: int, mark: str, sentence: str) -> None:
@@ -367,3 +403,19 @@ def _section_error(number: int, heading: re.Match[str]) -> LineError:
         f"{quoted(heading.string.strip())} heads a section by its label, and sections aren't "
         f"read: {_HOW_TO_LABEL} and no other. If the line is a sentence, set data.format=lines",
     )
+
+
+class Format(NamedTuple):
+    meaning: str
+    read_columns: Callable[[list[Line]], Rows] | None = None  # None: a line is one sentence
+
+
+# The values of `data.format`. A file is read in a new one without that key once `_only_format`
+# can tell it.
+FORMATS = {
+    "lines": Format("every line is a sentence as it stands"),
+    "starred": Format("a star marks a bad sentence, and any other is a good one"),
+    "labels": Format("each line has a sentence and its label", _read_labels),
+    "counts": Format("a number on each line says how often its sentence comes", _read_counts),
+    "stamina": Format("the + or - that starts a line is its label", _read_stamina),
+}

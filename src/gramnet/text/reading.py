@@ -5,48 +5,60 @@ labels and counts, in the same way for every format.
 """
 
 import math
+import operator
 import re
-from dataclasses import dataclass, replace
-from itertools import chain, repeat
+from dataclasses import dataclass
+from itertools import chain, compress, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gramnet.errors import InputError
-from gramnet.files import decode_file
+from gramnet.files import decode_file, naming
 from gramnet.plurals import counted
 from gramnet.text import tables
-from gramnet.text.examples import Example, meaning_of
-from gramnet.text.lines import PROSE, read_competition, read_lines, read_plain, read_starred
+from gramnet.text.examples import Example, meanings_of, without_marks
+from gramnet.text.lines import PROSE, read_competition, read_lines, read_plain, with_stars_read
 from gramnet.text.sentences import listed, tidied
-from gramnet.text.tables import LANGUAGE_MODEL_HINT, Columns, Line, LineError, Row, Rows, quoted
+from gramnet.text.tables import (
+    LANGUAGE_MODEL_HINT,
+    Columns,
+    Line,
+    LineError,
+    Row,
+    Rows,
+    cell_text,
+    quoted,
+)
 
 MAX_LINES = 5_000_000
 MAX_GROUPS = 200
 # Counts that sum to more than both of these are scaled down. Training would read no more.
 _MOST_COPIES, _MOST_COPIES_A_ROW = 100_000, 5
-_JSON_START = re.compile(r'\s*+(\[\s*+)?\{\s*+"[^"\n]*+"\s*+:')
-_STAR = re.compile(r"^\?*[*∗]+\?*(?=\w)")
+# An object's first key, or an array's first string.
+_JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*+"[^"\n]*+"\s*+:|\[\s*+"[^"\n]*+"\s*+[],])')
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?")
 _IN_THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*")  # as in 1,234,567
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledFile:
     examples: list[Example]
     description: str  # one sentence on how the file was read, for a run to print
 
 
 @dataclass(frozen=True)
-class Unlabelled:
+class UnlabelledFile:
     sentences: list[str]  # with single spaces between symbols; "" is the empty string
     pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
     description: str
     categories: list[str]  # each sentence's, if a group column was named
 
 
-def read_labelled(path: str | Path, *, format: str | None = None, **keys: str | None) -> Labelled:
+def read_labelled(
+    path: str | Path, *, format: str | None = None, **keys: str | None
+) -> LabelledFile:
     """Read sentences with labels.
 
     `format` and the `keys`, such as `label_column="ok"`, are those of the config's `data` section.
@@ -54,12 +66,12 @@ def read_labelled(path: str | Path, *, format: str | None = None, **keys: str | 
     examples, _, form = _read(path, format, keys, needs_labels=True)
     good = sum(example.label for example in examples)
     counts = f"{good:,} grammatical and {len(examples) - good:,} ungrammatical"
-    return Labelled(examples, f"Read {path} as {form}: {counts}.")
+    return LabelledFile(examples, f"Read {path} as {form}: {counts}.")
 
 
 def read_unlabelled(
     path: str | Path, *, format: str | None = None, **keys: str | None
-) -> Unlabelled:
+) -> UnlabelledFile:
     """Read sentences for a language model: of a labelled file, the good ones.
 
     A sentence with a count comes that often. The arguments are those of `read_labelled`.
@@ -68,6 +80,7 @@ def read_unlabelled(
     good = [example for example in examples if example.label]
     if not good:
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
+    counts = list(compress(counts, (example.label for example in examples)))
     has_total = good[-1].text.lower().rstrip(":") in ("total", "sum", "grand total")
     if counts and has_total and math.isclose(counts[-1], sum(counts[:-1])):
         examples, good, counts = examples[:-1], good[:-1], counts[:-1]  # a spreadsheet's last row
@@ -80,7 +93,7 @@ def read_unlabelled(
         if len(good) != sum(counts):
             tally += f", and are scaled to {len(good):,}"
     paired = [example.text for example in examples if example.group is not None]
-    return Unlabelled(
+    return UnlabelledFile(
         [example.text for example in good],
         list(zip(paired[::2], paired[1::2], strict=True)),
         f"Read {path} as {form}: {tally}.",
@@ -122,9 +135,10 @@ def _read(
         raise InputError(
             f"{path}: the column {given['group']} has {groups:,} groups; the limit is {MAX_GROUPS}"
         )
-    if stars := _judging_stars(examples, path):
-        examples = [replace(each, text=_STAR.sub("", each.text)) for each in examples]
-        form += f", without the stars before {counted(stars, 'bad sentence')}"
+    with naming(path):
+        marked, examples = examples, without_marks(examples)
+    if marks := sum(map(operator.ne, marked, examples)):
+        form += f", without the marks, such as *, before {counted(marks, 'sentence')}"
     return examples, counts, form if encoding == "UTF-8" else f"{form}, in {encoding}"
 
 
@@ -133,14 +147,16 @@ def _rows(text: str, name: str, format: str | None, columns: Columns) -> Rows:
     if text.startswith("```") and text.rstrip().endswith("\n```"):
         raise LineError(1, "``` is Markdown's fence: remove this line and the last")
     if name.endswith((".jsonl", ".ndjson", ".json")) or _JSON_START.match(text):
-        return tables.read_json(text, columns)
+        return with_stars_read(tables.read_json(text, columns), format)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
         return Rows([], "")
-    if found := read_competition(lines, format, name) or tables.read_with_header(lines, columns):
+    if found := read_competition(lines, format, name):
         return found
     is_csv = name.endswith((".csv", ".tsv"))
-    if found := _one_column(lines, columns, is_csv):
+    if found := tables.read_with_header(lines, columns):
+        return with_stars_read(found, format)
+    if found := _one_column(lines, columns, format, is_csv):
         return found
     if format is None:
         tables.refuse_incomplete_header(lines, columns)
@@ -149,23 +165,35 @@ def _rows(text: str, name: str, format: str | None, columns: Columns) -> Rows:
     return read_lines(lines, format, columns.needs_labels, is_csv)
 
 
-def _one_column(lines: list[Line], columns: Columns, is_csv: bool) -> Rows | None:
+def _one_column(
+    lines: list[Line], columns: Columns, format: str | None, is_csv: bool
+) -> Rows | None:
     """The lines under a lone header, such as `sentence`, are whole sentences, tabs and all."""
-    top = lines[: tables.TOP_LINES]
-    # A spreadsheet may have a title above it. But in a list of words, "text" is one more word.
-    has_title = is_csv and 2 * sum(" " in line.strip() for _, line in top) >= len(top) - 2
-    for place, (number, header) in enumerate(top if has_title else top[:1]):
-        if "sentence" in columns.places([header]) and "*" not in header:
-            body = lines[place + 1 :]
-            body = list(tables.unquoted(body)) if is_csv else body
-            if columns.roles([header]):
-                where = f"the header {quoted(header)} on line {number}"
-                return read_plain(body, f"one column, under {where}")
-            found = read_starred(body) if any("*" in line for _, line in body) else None
-            if columns.chosen or not found:
-                raise columns.missing([header], number)
-            return found
-    return None
+    # A spreadsheet's header may have any name, and a title above it. Or it may be a row of data.
+    top = lines[: tables.TOP_LINES if is_csv else 1]
+    named = [
+        at for at, (_, x) in enumerate(top) if "sentence" in columns.places([x]) and "*" not in x
+    ]
+    if not named or (named[0] > 0 and "sentence" not in columns.given):
+        number, line = top[named[0] if named else 0]
+        name = line.strip(' "')
+        is_doubtful = is_csv and re.fullmatch(r"\w+", name)
+        if is_doubtful and not (format or columns.chosen or columns.needs_labels):
+            raise LineError(
+                number,
+                f"{quoted(name)} may be the header or a sentence: set data.sentence_column="
+                f"{name} to read only the lines under it, or data.format=lines",
+            )
+        return None
+    (number, header), body = lines[named[0]], lines[named[0] + 1 :]
+    found = read_plain(
+        body, is_csv, f"one column, under the header {quoted(header)} on line {number}"
+    )
+    if columns.roles([header]):
+        return with_stars_read(found, format)
+    if columns.given.keys() & {"label", "good", "bad"} or not any("*" in line for _, line in body):
+        raise columns.missing([header], number)
+    return with_stars_read(found, format, is_list=True)
 
 
 def _check_roles(rows: list[Row], columns: Columns) -> None:
@@ -176,8 +204,8 @@ def _check_roles(rows: list[Row], columns: Columns) -> None:
     has_labels = "label" in roles or "good" in roles
     if columns.needs_labels and not has_labels:
         raise LineError(first, f"the strings have no labels: {LANGUAGE_MODEL_HINT}")
-    if has_labels and "count" in roles:
-        raise LineError(first, "data.count_column is for sentences without labels")
+    if "count" in roles and (columns.needs_labels or "good" in roles):
+        raise LineError(first, "data.count_column is for a language model's single sentences")
     for line, cells in rows:
         if ("label" in cells or "good" in cells) != has_labels:
             raise LineError(line, "some objects have a label and some have none")
@@ -197,15 +225,19 @@ def _without_blank_sentences(rows: list[Row]) -> list[Row]:
 def _examples(rows: list[Row]) -> list[Example]:
     examples: list[Example] = []
     groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
-    for line, cells in rows:
+    written = (cell_text(cells.get("label", True)) for _, cells in rows)
+    labels = meanings_of(written, are_flags="flag" in rows[0][1]) if rows else []
+    for (line, cells), label in zip(rows, labels, strict=True):
         try:
-            examples += _examples_of(cells, groups)
+            examples += _examples_of(cells, label, groups)
         except InputError as error:
             raise LineError(line, str(error)) from error
     return examples
 
 
-def _examples_of(cells: dict[str, Any], groups: dict[str, str]) -> list[Example]:
+def _examples_of(
+    cells: dict[str, Any], label: bool | None, groups: dict[str, str]
+) -> list[Example]:
     """One row's example, or its minimal pair."""
     category = item = None
     if "group" in cells:
@@ -220,7 +252,7 @@ def _examples_of(cells: dict[str, Any], groups: dict[str, str]) -> list[Example]
         pair = item or good
         return [Example(good, True, pair, category), Example(bad, False, pair, category)]
     sentence, written = _sentence(cells["sentence"]), cells.get("label", True)
-    if (label := meaning_of(written)) is None:
+    if label is None:
         found = f"label {quoted(written)}" if _name(written) else "no label"
         raise InputError(f"{found}: a label is 1 or 0, true or false, yes or no, good or bad")
     return [Example(sentence, label, item, category)]
@@ -237,7 +269,7 @@ def _sentence(cell: object) -> str:
 
 
 def _name(cell: object) -> str:
-    return tidied("" if cell is None else str(cell))
+    return tidied(cell_text(cell))
 
 
 def _counts(rows: list[Row]) -> list[float]:
@@ -258,20 +290,3 @@ def _counts(rows: list[Row]) -> list[float]:
                 "the thousands, such as 1200 or 0.5",
             )
     return [float(count) for count in written]
-
-
-def _judging_stars(examples: list[Example], path: str | Path) -> int:
-    """How many sentences have a star that repeats their label, and so would give it away."""
-    starred = [example for example in examples if _STAR.match(example.text)]
-    good = [example.text for example in starred if example.label]
-    if 2 * len(good) >= len(starred):
-        return 0
-    inner = {word for example in examples for word in example.text.split()[1:]}
-    if any(example.text.split()[0] in inner for example in starred):
-        return 0  # Here the star is part of a symbol.
-    if good:
-        raise InputError(
-            f"{path}: {quoted(good[0])} is labelled good, but has a star as the bad sentences do: "
-            "correct its label, or remove the star"
-        )
-    return len(starred)

@@ -1,6 +1,7 @@
 """Files with columns: CSV, TSV and JSON. Their rows become `Row`s, whose cells have roles.
 
 The roles are those of the `data.*_column` keys: sentence, label, good, bad, count, group and item.
+A column of labels whose name says that 1 is bad also has the role "flag".
 """
 
 import csv
@@ -14,12 +15,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gramnet.errors import InputError
-from gramnet.text.examples import meaning_of
+from gramnet.text.examples import meaning_of, meanings_of
 
 Line = tuple[int, str]  # its number, and its text
 Row = tuple[int, dict[str, Any]]  # its first line's number, and a cell for each role
 Cells = tuple[int, list[Any]]  # its first line's number, and all its cells
-Layout = dict[str, int]  # each role's column
+RoleColumns = dict[str, int]  # each role's column
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 TOP_LINES = 50  # A file's form is told from this many lines that aren't blank.
@@ -39,8 +40,13 @@ _USUAL_NAMES = {
     "count": ["counts?|freq|frequency|freq_?count|occurrences"],
 }
 _WORD_COLUMN = "words?|form|word_?form"  # the sentence column of a frequency list
+_FLAG_COLUMN = re.compile(
+    rf"(?:is|has)?_?(?:{_BAD}|no[nt]_?{_GOOD}|invalid|errors?|violation|starred|rejected)"
+    rf"(?:_?(?:{_NOUN}|flag|label))?"
+)
 _MAY_BE_COUNTS = re.compile(r"count(?!r|y)|freq|weight|^n$")
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"\t]|"")*+"(?![^\t\n])')
+_MARKDOWN_RULE = re.compile(r"[ :|]*+--[-: ]*+\|[-: |]*+")
 _OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
 
 
@@ -62,6 +68,11 @@ def quoted(value: object) -> str:
     """A value for a message, cut short."""
     shown = repr(value)
     return shown if len(shown) <= 80 else f"{shown[:77]}..."
+
+
+def cell_text(cell: object) -> str:
+    """A cell that is missing, or JSON's null, is blank."""
+    return "" if cell is None else str(cell).strip()
 
 
 @dataclass(frozen=True)
@@ -105,22 +116,23 @@ class Columns:
         found = {role: usual(*patterns) for role, patterns in _USUAL_NAMES.items()}
         for role, wanted in given.items():
             found[role] = [at for at, name in enumerate(plain) if name == wanted]
-        if "sentence" not in given and (found["count"] or "count" in given):
+        if "sentence" not in given and (found["count"] or any(map(_MAY_BE_COUNTS.search, plain))):
             found["sentence"] = found["sentence"] or usual(_WORD_COLUMN)
         return {role: columns for role, columns in found.items() if columns}
 
     def roles(self, names: Sequence[str]) -> list[str]:
         """The roles in which these columns make a table. Empty if they lack one that is needed."""
         found = self.places(names).keys()
+        count = ["count"] if "count" in found and not self.needs_labels else []
         if {"sentence", "label"} <= found and not self._names_a_pair:
-            return ["sentence", "label"]
+            return ["sentence", "label", *count]
         if {"good", "bad"} <= found and (self._names_a_pair or not self.chosen):
             return ["good", "bad"]
         if "sentence" not in found or self.needs_labels or {"label", "good", "bad"} & {*self.given}:
             return []
-        return ["sentence", "count"] if "count" in found else ["sentence"]
+        return ["sentence", *count]
 
-    def layout(self, names: Sequence[str], line: int, body: Sequence[Cells]) -> Layout:
+    def layout(self, names: Sequence[str], line: int, body: Sequence[Cells]) -> RoleColumns:
         """Each role's column in the rows under these names. A table with doubts is refused."""
         if not (roles := self.roles(names)):
             raise self.missing(names, line)
@@ -142,31 +154,35 @@ class Columns:
                     line, f"data.{role}_column={self.given[role]} must be exactly one of {among}"
                 )
         layout = {role: found[role][0] for role in roles}
+        if "label" in layout and _FLAG_COLUMN.fullmatch(_plain(names[layout["label"]])):
+            layout["flag"] = layout["label"]
         self._refuse_other_readings(layout, names, line, body)
         return layout
 
     def _refuse_other_readings(
-        self, layout: Layout, names: Sequence[str], line: int, body: Sequence[Cells]
+        self, layout: RoleColumns, names: Sequence[str], line: int, body: Sequence[Cells]
     ) -> None:
         """Refuse a table whose cells suggest other roles than its header does."""
 
         def cells(column: int) -> Iterator[str]:
-            return (str(row[column]).strip() for _, row in body)
+            return (cell_text(row[column]) for _, row in body)
 
         def are_labels(column: int) -> bool:
-            return all(meaning_of(cell) is not None for cell in cells(column))
+            # A doubtful judgement, such as ??, may stand among them.
+            meanings = meanings_of(cell for cell in cells(column) if cell.strip("?#%") or not cell)
+            return False in meanings and None not in meanings
 
         # Columns called just "good" and "bad" may hold votes on a sentence in another column.
         if "good" in layout and body and not self.chosen:
             sides = layout["good"], layout["bad"]
             is_bare = re.fullmatch(_GOOD, _plain(names[sides[0]]))
             votes = (re.fullmatch(r"[\d.,%]+", cell) for at in sides for cell in cells(at))
-            if is_bare and (all(votes) or all(map(are_labels, sides))):
+            if is_bare and (all(votes) or any(map(are_labels, sides))):
                 raise LineError(line, f"the good and bad columns hold no sentences; {_PAIR_HINT}")
         for at, name in enumerate(names):
-            if layout.keys() & {"label", "good"} or at in layout.values():
+            if self.needs_labels or "good" in layout or at in layout.values():
                 continue
-            if not self.chosen and are_labels(at) and False in map(meaning_of, cells(at)):
+            if "label" not in layout and not self.chosen and are_labels(at):
                 raise LineError(
                     line,
                     f"column {at + 1} seems to hold labels: name it with data.label_column, or "
@@ -191,7 +207,7 @@ class Columns:
         if role in self.given:
             name = quoted(self.given[role])
             return LineError(line, f"no column {name} (data.{role}_column) {among}")
-        hints = [f"call it {role!r}, or set data.{role}_column"]
+        hints = [f"set data.{role}_column"]
         hints += [_PAIR_HINT] * (not self.chosen)
         hints += [LANGUAGE_MODEL_HINT] * (role == "label" and self.needs_labels)
         return LineError(line, f"no {role} column {among}: {'; '.join(hints)}")
@@ -203,17 +219,17 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", composed.strip(' \t\xa0\ufeff"#*?:').casefold())
 
 
-def _described(layout: Layout, names: Sequence[str]) -> str:
-    nouns = {"good": "good sentences", "bad": "bad ones"}
+def _described(layout: RoleColumns, names: Sequence[str]) -> str:
+    nouns = {"good": "good sentences", "bad": "bad ones", "flag": "1 or yes for bad"}
     return ", ".join(f"{nouns.get(role, f'{role}s')} in {names[at]}" for role, at in layout.items())
 
 
-def _by_role(cells: Cells, layout: Layout) -> Row:
+def _by_role(cells: Cells, layout: RoleColumns) -> Row:
     return cells[0], {role: cells[1][at] for role, at in layout.items()}
 
 
 def read_json(text: str, columns: Columns) -> Rows:
-    """JSON Lines, or one array of the same objects. An object's keys are its header."""
+    """JSON Lines, or one array of objects or of sentences. An object's keys are its header."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     between = re.compile(r"[\s,\ufeff]*")
     array = re.fullmatch(r"\s*\[(.*)\]\s*", text, re.DOTALL)
@@ -227,6 +243,8 @@ def read_json(text: str, columns: Columns) -> Rows:
             record, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise LineError(line, f"not valid JSON: {getattr(error, 'msg', error)}") from error
+        if array and isinstance(record, str | list):
+            record = {"sentence": record}
         if not isinstance(record, dict):
             raise LineError(line, 'expected an object such as {"sentence": "...", "label": 1}')
         keys, cells = tuple(record), (line, list(record.values()))
@@ -234,10 +252,14 @@ def read_json(text: str, columns: Columns) -> Rows:
         bodies[keys].append(cells)
     layouts = {keys: columns.layout(keys, body[0][0], body) for keys, body in bodies.items()}
     forms = {_described(layout, [*map(quoted, keys)]): None for keys, layout in layouts.items()}
-    return Rows(
-        [_by_role(cells, layouts[keys]) for keys, cells in records],
-        f"{'a JSON array' if array else 'JSON Lines'} ({'; or '.join(forms)})",
-    )
+    rows = [_by_role(cells, layouts[keys]) for keys, cells in records]
+    if len(rows) == 1 and not array and all(isinstance(x, list) for x in rows[0][1].values()):
+        raise LineError(
+            line,
+            "the list may be a whole column, or one sentence's symbols: write an object for each "
+            "sentence, or put [ ] around this one",
+        )
+    return Rows(rows, f"{'a JSON array' if array else 'JSON Lines'} ({'; or '.join(forms)})")
 
 
 def _without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
@@ -253,10 +275,14 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
     for place, (number, line) in enumerate(lines[:TOP_LINES]):
         for separator in SEPARATORS:
             names = cells_of(line, separator)
-            if len(names) < 2 or not (roles := columns.roles(names)):
+            if not (roles := columns.roles(names)):
+                continue
+            if _has_row_names(lines[place + 1 : place + TOP_LINES], separator, len(names)):
+                names.insert(0, "")
+            if len(names) < 2:
                 continue
             # "text,grammatical" may be a row of data, and ", text," a piece of prose.
-            is_certain = len(roles) == 2 and all(meaning_of(name) is None for name in names)
+            is_certain = len(roles) > 1 and all(meaning_of(name) is None for name in names)
             wide = [each for each in lines[:place] if _is_row(each[1], separator, len(names))]
             has_number = not columns.chosen and any(map(NUMBER.fullmatch, names))
             is_text = _is_prose(line) or (place > 0 and f"{separator} " in line)
@@ -277,6 +303,15 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
     return None
 
 
+def _has_row_names(body: list[Line], separator: str, width: int) -> bool:
+    """R's write.table starts each row with its number, which has no name in the header."""
+    return len(body) > 1 and all(
+        re.match(rf'(?:"\d+"|{count}){re.escape(separator)}(?! )', line)
+        and len(cells_of(line, separator)) == width + 1
+        for count, (_, line) in enumerate(body, 1)
+    )
+
+
 def refuse_incomplete_header(lines: list[Line], columns: Columns) -> None:
     """Say what a header lacks, if the first row of several cells has a column's usual name."""
     for separator in SEPARATORS:
@@ -290,7 +325,7 @@ def refuse_incomplete_header(lines: list[Line], columns: Columns) -> None:
             raise columns.missing(names, number)
 
 
-def read_without_header(lines: list[Line], separator: str, layout: Layout) -> Rows:
+def read_without_header(lines: list[Line], separator: str, layout: RoleColumns) -> Rows:
     """A table whose layout was told from its cells."""
     width = max(layout.values()) + 1
     described = _described(layout, [f"column {at + 1}" for at in range(width)])
@@ -356,7 +391,7 @@ def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) 
             (number, line), start = lines[start], reader.line_num
             if lines[start - 1][0] > number and any(_holds_a_row(c, separator) for c in cells):
                 raise LineError(number, "a quote opens here and closes in a later row")
-            if not "".join(cells).strip():
+            if not "".join(cells).strip() or _MARKDOWN_RULE.fullmatch(line):
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
                 # A comma typed inside a sentence has a space after it; one between cells has none.

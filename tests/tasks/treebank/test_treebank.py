@@ -148,6 +148,27 @@ def test_words_that_only_look_like_markup_stay(text):
     assert texts(read_treebank([text])) == [text]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "( (CODE (SYM SpeakerA1) (. .)) )\n( (S (NP (N we)) (IP (-DFL- \\+)) (V go) (-DFL- E_S)) )",
+        "(S (CODE <TURN>) (NP (N we) (-NONE- *)) (V go))",
+        "(S (NP (N we)) (VP (*T1* *T1*)) (V go))",
+        "(S (NP (N we) (-none- *)) (V go))",
+        "(S (NP##head=we## (N##lem=we|cpos=N## we)) (V##lem=go## go))",
+        "(S (NP:ON (N we)) (V go))",
+        "(S (S|<NP-V> (NP^<S-TOP> (N we)) (V go)))",
+        "<DOC>\n<DOCID>CHTB 1</DOCID>\n<S ID=1>\n( (S (NP (N we)) (V go)) )\n</S>\n</DOC>",
+    ],
+)
+def test_annotations_are_neither_words_nor_labels(text):
+    assert texts(read_treebank(text)) == ["(S (NP (N we)) (V go))"]
+
+
+def test_a_dollar_sign_without_a_second_half_is_no_split_mark():
+    assert flat("( (IP-MAT (N US$) (NUM $5)) (ID a,1))").words == ("US$", "$5")
+
+
 def test_two_readings_are_refused_until_one_is_chosen():
     text = "(S (V said) (C 0) (N so))"
     with pytest.raises(InputError, match=r"line 1.*Penn Treebank.*historical.*data\.conventions"):

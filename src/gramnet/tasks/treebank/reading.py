@@ -32,22 +32,27 @@ SAMPLE_CAVEAT = (
 MAX_DEPTH = 400  # brackets inside one another
 
 Conventions = Literal["auto", "penn", "historical"]
-Placed = list[tuple[str, Tree]]  # each tree after the place that an error would name
+LocatedTrees = list[tuple[str, Tree]]  # each tree after the place that an error would name
 
 _NOT_TREES = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|.*(~|\.bak)$")
 _TREE_TEXT = re.compile(r"\n|^\s*\(.*\)\s*$")  # and not a path
-# Blocks as CorpusSearch writes them, then lines. *x* frames the Penn Treebank's copyright notice.
+# Blocks as CorpusSearch writes them, then lines. *x* frames the Penn Treebank's copyright notice,
+# and the Chinese Treebank wraps its trees in SGML.
 _BETWEEN_TREES = re.compile(
-    r"(?:[\s\ufeff]+|/~\*(?s:.*?)\*~/|/\*(?s:.*?)\*/|(?:\*x\*|#|%|;|//).*)*"
+    r"(?:[\s\ufeff]+|/~\*(?s:.*?)\*~/|/\*(?s:.*?)\*/|(?:\*x\*|#|%|;|//).*"
+    r"|</?\w[^<>\n]*>[^(\n]*)*"
 )
 _CONLL_ROW = re.compile(r"\d[\d.-]*(\t[^\t\n]*){6}")
 _NUMBERED_WORD = re.compile(r"(\d+)=(.+)")  # as disco-dop writes discontinuous trees
-_EMPTY_TAG = "-NONE-"
-_FUNCTION_TAGS = re.compile(r"(?<=[^-=])[-=].+")  # NP-SBJ-1 and NP=2, but not -LRB-
+# The tags of what is no word: empty elements, Switchboard's marks of speech, and NEGRA's traces.
+_EMPTY_TAG = re.compile(r"(?i)-NONE-?|-DFL-|\*T\d*\*.*")
+_FEATURES = re.compile(r"(?<=.)##.*")  # SPMRL's NC##lem=chat##
+_FUNCTION_TAGS = re.compile(r"(?<=[^-=])([-=:]|\^<).+")  # NP-SBJ-1, NP=2, NX:ON, NP^<S>; not -LRB-
+_BINARISED = re.compile(r".+\|<.*>")  # NLTK's S|<VP-.> is the rest of an S, and no phrase
 
 # The historical corpora's conventions.
 _CLAUSES = ("IP-MAT", "IP-SUB")
-_TRACE = re.compile(r"\*(T|ICH|pro|PRO|con|exp|arb|speaker|hearer)\*(-\d+)?")
+_TRACE = re.compile(r"\*(T\d*|ICH|pro|PRO|con|exp|arb|speaker|hearer)\*(-\d+)?|\*-\d+")
 _NOTE = re.compile(r"ID|CODE|COMMENT|LB|METADATA|VERSION|CODING(-.*)?")
 # @ is the silent half of a split word, and {of} is a word that an editor supplied.
 _NO_WORD = re.compile(r"0|@|\*([^*]+\*)?(-\d+)?|\{.+\}")
@@ -56,7 +61,11 @@ _NUMBER_TAG = re.compile(r"NUM|CD\b|CARD")
 _EMPTY_PHRASE = re.compile(r"W?NP|C|\w+[-=].+")  # labels under which a * or a 0 is suspect
 _LABEL_EXTENSION = re.compile(r"(?<=\w)[;^].*")  # Keyaki's NP;*SBJ* and YCOE's case, N^D
 _TAG_EXTENSION = re.compile(r"(?<=\w)([-=]\d+)*(;.*)?$")  # a case stays: N-D, N^D
-_SPLIT_MARK = re.compile(r"^[$@](?=\D)|(?<=\D)[$@]$")  # tungur$ $nar, We@ @'re, and emended $the
+# We@ @'re, tungur$ $nar, and an emended $the. Without a second half after it, US$ is a word.
+_SPLIT_MARK = re.compile(
+    r"(?<!\S)[$@](?=[^\d\s])(?![$@](?!\S))"
+    r"|(?<=[^\d\s])(@(?!\S)|\$(?=( \S+)*? \$[^\d\s]))"
+)
 
 
 @dataclass(frozen=True)
@@ -86,7 +95,7 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
     With `conventions="auto"`, each file is read by the conventions that it shows.
     """
     remarks: list[str] = []
-    documents: Iterable[Placed]
+    documents: Iterable[LocatedTrees]
     if isinstance(source, str) and _TREE_TEXT.search(source):
         name, documents = "the text", [_trees_in(source, "the text")]
     elif isinstance(source, str | os.PathLike):
@@ -101,14 +110,14 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
         raise InputError(f"a treebank is a path or a list of trees, not {type(source).__name__}")
 
     trees: list[Bracketing] = []
-    for placed in documents:
+    for located in documents:
         is_historical = conventions == "historical" or (
-            conventions == "auto" and _looks_historical(placed)
+            conventions == "auto" and _looks_historical(located)
         )
         flat = []
-        for place, tree in placed:
+        for place, tree in located:
             with naming(place):
-                flat.append(_flattened(tree, is_historical))
+                flat.append(_flattened(tree, is_historical, conventions == "penn"))
         if is_historical:
             flat, has_lemmas = _without_markup(flat)
             remarks.append("read by the Penn historical corpora's conventions")
@@ -135,18 +144,18 @@ def _files(path: Path) -> tuple[list[Path], list[str]]:
     return sorted(set(found) - unread), sorted(file.name for file in unread)
 
 
-def _listed(trees: Iterable[Any]) -> Placed:
-    placed = []
+def _listed(trees: Iterable[Any]) -> LocatedTrees:
+    located = []
     for number, tree in enumerate(trees, 1):
         place = f"tree {number}"
         if isinstance(tree, str):
             if len(found := _trees_in(tree, place)) != 1:
                 raise InputError(f"{place}: the text holds {len(found)} trees, not one")
-            placed += found
+            located += found
         else:
             with naming(place):
-                placed.append((place, _converted(tree)))
-    return placed
+                located.append((place, _converted(tree)))
+    return located
 
 
 def _converted(node: Any, depth: int = 1) -> Tree:
@@ -164,7 +173,7 @@ def _converted(node: Any, depth: int = 1) -> Tree:
     return Tree(label, tuple(converted))
 
 
-def _trees_in(text: str, source: str) -> Placed:
+def _trees_in(text: str, source: str) -> LocatedTrees:
     r"""`\)` is a bracket in a word to NLTK, and a word's end to others. Only one way balances."""
     literal, escaping = r"[^\s()]", r"(?:\\[()]|[^\s()])"
     try:
@@ -223,10 +232,10 @@ def _why_no_tree(text: str) -> str:
     return f"{text.split()[0][:40]!r} stands outside a tree's brackets"
 
 
-def _looks_historical(placed: Placed) -> bool:
+def _looks_historical(located: LocatedTrees) -> bool:
     """By an ID beside a tree, a label such as IP-MAT, or a trace that isn't tagged as empty."""
     doubt, tags_empties = "", False
-    for place, tree in placed:
+    for place, tree in located:
         if tree.label in ("", *ROOT_LABELS) and len(tree.children) > 1:
             labels = [child.label for child in tree.children if isinstance(child, Tree)]
             if labels.count("ID") == 1 and "ID" in (labels[0], labels[-1]):
@@ -237,8 +246,10 @@ def _looks_historical(placed: Placed) -> bool:
             if len(children) != 1 or not isinstance(word := children[0], str):
                 if label.startswith(_CLAUSES):
                     return True
+                if label == "CODE":
+                    doubt = doubt or f"{place}: what (CODE ...) holds"
                 pending += [child for child in children if not isinstance(child, str)]
-            elif label == _EMPTY_TAG:
+            elif _EMPTY_TAG.fullmatch(label):
                 tags_empties = True
             elif _TRACE.fullmatch(word):
                 return True
@@ -259,21 +270,22 @@ def _is_silent(tag: str, word: str) -> bool:
     return word != "0" or not _NUMBER_TAG.match(tag)
 
 
-def _flattened(tree: Tree, is_historical: bool) -> Bracketing:
+def _flattened(tree: Tree, is_historical: bool, keeps_code: bool) -> Bracketing:
     """Checked, and without notes, empty elements, the phrases of only those, or function tags."""
     words: list[str] = []
     tags: list[str] = []
     chains: dict[tuple[int, int], Chain] = {}
 
     def add(label: str, children: Sequence[Any]) -> None:
-        if is_historical and _NOTE.fullmatch(label):
+        label = _FEATURES.sub("", label)
+        if _NOTE.fullmatch(label) if is_historical else label == "CODE" and not keeps_code:
             return
         if not children:
             raise InputError(f"empty tree: ({label:.40}) holds nothing")
         if len(children) == 1 and isinstance(word := children[0], str):
             if is_historical and label == "ORTHO":
                 raise InputError("words are in ORTHO nodes (the deep format): write (TAG word)")
-            if label != _EMPTY_TAG and not (is_historical and _is_silent(label, word)):
+            if not (_EMPTY_TAG.fullmatch(label) or (is_historical and _is_silent(label, word))):
                 words.append(_checked(word, "word").replace("\\(", "(").replace("\\)", ")"))
                 tags.append(_checked(label, "tag"))
             return
@@ -288,7 +300,7 @@ def _flattened(tree: Tree, is_historical: bool) -> Bracketing:
                     "a bracket inside the tree has no label; is a ) missing before it?"
                 )
             add(*child)
-        if label and start < len(words):
+        if label and start < len(words) and not _BINARISED.fullmatch(label):
             label = _FUNCTION_TAGS.sub("", _checked(label, "label"))
             label = _LABEL_EXTENSION.sub("", label) if is_historical else label
             chains[start, len(words)] = (label, *chains.get((start, len(words)), ()))
@@ -332,16 +344,16 @@ def _without_markup(trees: list[Bracketing]) -> tuple[list[Bracketing], bool]:
     words = [word for tree in trees for word in tree.words]
     has_lemmas = 2 * sum("-" in word[1:-1] for word in words) > len(words)
 
-    def written(word: str) -> str:
-        if has_lemmas:  # A word's own hyphens are as a rule in its lemma too.
-            pieces = word.split("-")
-            word = "-".join(pieces[: (len(pieces) + 1) // 2]) or word
-        return _SPLIT_MARK.sub("", word).replace("<dash/>", "-") or word
+    def without_lemma(word: str) -> str:
+        pieces = word.split("-")  # A word's own hyphens are as a rule in its lemma too.
+        return "-".join(pieces[: (len(pieces) + 1) // 2]) or word
+
+    def written(words: Iterable[str]) -> tuple[str, ...]:
+        text = " ".join(map(without_lemma, words) if has_lemmas else words)
+        return tuple(_SPLIT_MARK.sub("", text).replace("<dash/>", "-").split(" ")) if text else ()
 
     plain = [
-        Bracketing(
-            tuple(map(written, words)), tuple(_TAG_EXTENSION.sub("", tag) for tag in tags), chains
-        )
+        Bracketing(written(words), tuple(_TAG_EXTENSION.sub("", tag) for tag in tags), chains)
         for words, tags, chains in trees
     ]
     return plain, has_lemmas
