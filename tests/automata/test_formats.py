@@ -120,6 +120,19 @@ def test_numerals_keep_their_language_through_openfst(tmp_path, alphabet, printi
     assert_same(Automaton.load(tmp_path / "b.att"), automaton)
 
 
+@pytest.mark.skipif(not shutil.which("fstcompile"), reason="OpenFst is not installed")
+def test_zeros_and_ones_printed_without_their_table_keep_their_language_or_are_refused(tmp_path):
+    automaton = over("01")
+    automaton.save(tmp_path / "a.att")
+    tables = "--isymbols=a.syms --osymbols=a.syms"
+    compiled = f"fstcompile {tables} a.att"
+    command = f"{compiled} | fstprint > numbers.att && {compiled} | fstprint {tables} > named.att"
+    subprocess.run(command, shell=True, check=True, cwd=tmp_path)
+    assert_same(Automaton.load(tmp_path / "named.att"), automaton)
+    with pytest.raises(InputError, match=r"OpenFst's numbers.*numbers\.syms"):
+        Automaton.load(tmp_path / "numbers.att")
+
+
 def test_mlregtest_files_load_with_their_languages(public_data, tmp_path):
     paths = sorted((public_data / "mlregtest").glob("*.att"))
     assert len(paths) == 26
@@ -182,10 +195,10 @@ HEAD = '{"format": "gramnet-automaton", '
         (".dot", "digraph { s -> a; a -> {a b} [label=x] }", "not deterministic"),
         (".att", "", "no transitions"),
         (".att", "0 0 a\n0 1 a", "line 2: .*not deterministic"),
-        (".att", "0 1 <eps>", "line 1: <eps> reads no symbol"),
+        (".att", "0 0 <eps>", "line 1: <eps> reads no symbol"),
         (".att", "0 1 a b", "line 1: .*expected an acceptor"),
         (".att", "0 1 a\n1 a", "line 2: expected a final state"),
-        (".att", b"\x00\x01\x02\xd6\xfd", "not a text file"),
+        (".att", b"\x00\x01\x02\xd6\xfd", "not recognised as text"),
         (".att", lambda: "\n".join(map(str, range(MAX_STATES + 1))), "past the limit"),
         (".att", lambda: "\n".join(f"{n} 0 s{n}" for n in range(8000)), "past the limit"),
     ],

@@ -67,5 +67,3 @@ def test_dot_loads_in_graphviz_but_not_as_a_deterministic_automaton(tmp_path):
     assert [node for node in graph if node.attr["shape"] == "doublecircle"] == ["s7"]
     with pytest.raises(InputError, match="not deterministic"):
         Automaton.load(tmp_path / "nfa.dot")
-    with pytest.raises(InputError, match=r"saved as \.json or \.dot"):
-        FORKED.save(tmp_path / "nfa.att")

@@ -38,7 +38,7 @@ def load(tmp_path):
         ("flags.att", "line 1: @U.K.X@ is a wild card or a flag"),
         ("weighted_acceptor.att", "line 4 has a weight.*ProbabilisticAutomaton.load"),
         ("comma_label.dot", "'0,1' may be one symbol or stand for several.*gramnet_version=1"),
-        ("mealy.dot", "'pu../.*', .* Mealy machine"),
+        ("mealy.dot", "'pu../.*' may be .* Mealy machine"),
         ("green_accepting.gv", "no state is marked as accepting"),
     ],
 )
@@ -59,6 +59,7 @@ def test_sample_files_load():
         ("0\t1\tp\tp\t0.000000\t\n1\t0\tq\tq\t0.000000\t\n0\t0.000000\t\n", None),
         ("0\t1\tp\t\t\n1\t0\tq q\n0\t\t\t\n", None),
         ("0 1 7 7\n01 0 3 3\n0", "-\t0\n\nq\t3\np\t7\n"),
+        ("2 0 <eps>\n0 1 p\n1 0 q\n0", None),
     ],
 )
 def test_att_dialects(load, content, symbols):
@@ -83,11 +84,14 @@ def test_a_space_is_a_symbol(load, label):
     assert load(".att", f"0\t1\t{label}\n1\n").accepts([" "])
 
 
-def test_a_zero_is_a_symbol_only_where_it_cannot_be_epsilon(load):
-    with pytest.raises(InputError, match=r"line 1: the label 0 may be .* epsilon.*a\.syms"):
-        load(".att", "0 1 0\n1")
+def test_numerals_without_a_table_are_symbols_only_if_openfst_cannot_have_printed_them(load):
+    for content in ("0 1 0\n1", "0 1 2 2\n0 0 1 1\n1", "0 0 7\n0"):
+        with pytest.raises(InputError, match=r"may be the symbols or OpenFst's numbers.*a\.syms"):
+            load(".att", content)
     for content in ("0 0 0\n0 1 1\n0", "0 1 0\n1 0 0\n1", "0 1 0\n1 2 x\n1"):
         assert load(".att", content).accepts("0")
+    assert load(".att", "0 1 01\n1 1 2\n1").alphabet == ("01", "2")
+    assert load(".att", "0 1 2\n0 0 1\n1", "1 1\n2 2").accepts("12")
     assert load(".att", "0 1 0\n1 1 1\n1", "0 1\n1 2").accepts("01")
     assert load(".att", "0 1 1\n1 1 2\n1", "<eps> 0\n0 1\n1 2").accepts("01")
 
@@ -102,10 +106,12 @@ def test_labels_that_may_be_symbols_or_their_numbers_are_refused(load):
 @pytest.mark.parametrize(
     ("content", "symbols", "message"),
     [
-        *((f"0 1 {name} {name}\n1", None, "epsilon") for name in ("ε", "<EPS>", "eps", "@0@")),
-        ("0\t1\t\t\n1", None, "an empty label"),
-        ("0 1 0 0\n1", "<eps> 0\np 1", "line 1: <eps> reads no symbol"),
-        ("0 1 -\n1", "- 0\np 1", "line 1: - reads no symbol"),
+        *((f"0 1 p p\n1 2 {x} {x}\n2", None, "epsilon") for x in ("ε", "<EPS>", "eps", "@0@")),
+        ("0\t0\t\t\n0", None, "an empty label"),
+        ("0 1 0 0\n0 1 1 1\n1", "<eps> 0\np 1", "line 1: <eps> reads no symbol"),
+        ("0 1 -\n1 0 p\n1", "- 0\np 1", "line 1: - reads no symbol"),
+        ("0 1 <eps>\n1 2 p\n0\n2", None, "line 1: <eps> reads no symbol"),
+        ("0 1 <eps>\n1 2 p\n2 1 <eps>\n2", None, "line 3: <eps> reads no symbol"),
         ("0 1 p\n1 1 z", "<eps> 0\np 1", "line 2: 'z' is not in a.syms"),
         ("0 1 p", "p one", "a.syms: line 1: expected a symbol and its number"),
         ("0 1 1 2\n1", None, "line 1: '1' is followed by '2'"),
@@ -160,8 +166,40 @@ def test_labels_that_may_be_several_symbols(load):
 
 
 @pytest.mark.parametrize(
+    "label",
+    [
+        "p|q",
+        "p;q",
+        "p q",
+        "p+q",
+        "p or q",
+        "p/0.5",
+        "p:p",
+        "p (0.5)",
+        "!p",
+        "p z",
+        "( )",
+        "x|y",
+        "0/1",
+    ],
+)
+def test_a_label_with_two_readings_is_refused(load, label):
+    graph = f'{START}a -> b [label="{label}"]; b -> b [label="p\\nq\\n("];'
+    with pytest.raises(InputError, match="gramnet_version=1"):
+        load(".dot", graph + "}")
+    assert load(".dot", graph + "gramnet_version=1}").doomed_after([label]) == 1
+
+
+def test_a_label_that_is_spelled_like_others_is_one_symbol(load):
+    symbols = ("(", "</s>", "p", "p$", "p'", "p_q", "pq", "q", "x y", "x.y")
+    edges = "".join(f'a -> a [label="{symbol}"];' for symbol in symbols)
+    assert load(".dot", f"{START}{edges}}}").alphabet == symbols
+
+
+@pytest.mark.parametrize(
     ("content", "message"),
     [
+        ('digraph FST { 0 [shape=doublecircle style=bold] 0 -> 0 [label="p:p"] }', "fstdraw"),
         (START + "a -> a [label=p] }\ndigraph { x }", "line 2 near 'digraph'. Keep one graph"),
         (START + "a -> a [label=p] } x", "more after the brace"),
         (START + "a -> a [label=p] }} a -> a [label=q]", "more after the brace"),

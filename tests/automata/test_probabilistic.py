@@ -138,7 +138,9 @@ def test_text_formats_load_again(tmp_path, suffix, automaton):
     [
         "fstprint",
         "fstprint --acceptor",
-        "fstminimize | fstrmepsilon | fstprint",
+        "fstminimize | fstprint --isymbols=a.syms --osymbols=a.syms",
+        "fstpush --push_weights | fstprint",
+        "fstpush --push_weights | fstprint --acceptor",
         "fstpush --push_weights --to_final | fstprint",
     ],
 )

@@ -4,13 +4,13 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.gas.growth import NO_EDGE, Rules, Slots, grow, grow_sequentially
+from gramnet.gas.growth import NO_EDGE, Rates, Slots, grow, grow_sequentially
 
 # Large rates and short lives, so that every rule shows within a few hundred signals.
-HARSH = Rules(winner_rate=0.2, neighbour_rate=0.05, max_age=2, split_decay=0.5, error_decay=0.9)
+HARSH = Rates(winner_rate=0.2, neighbour_rate=0.05, max_age=2, split_decay=0.5, error_decay=0.9)
 
 
-def fritzke(start, signals, rules, most_units):
+def fritzke(start, signals, rates, most_units):
     """The steps of Fritzke (1995), written out. A new unit takes the lowest free number."""
     where, error = dict(enumerate(start.numpy().copy())), {0: 0.0, 1: 0.0}
     ages, removed, squares = {frozenset((0, 1)): 0}, 0, []
@@ -23,16 +23,16 @@ def fritzke(start, signals, rules, most_units):
             first, second = sorted(where, key=lambda u: np.sum((signal - where[u]) ** 2))[:2]
             squares.append(np.sum((signal - where[first]) ** 2))
             error[first] += squares[-1]
-            where[first] += rules.winner_rate * (signal - where[first])
+            where[first] += rates.winner_rate * (signal - where[first])
             for other in neighbours(first):
                 ages[frozenset((first, other))] += 1
-                where[other] += rules.neighbour_rate * (signal - where[other])
+                where[other] += rates.neighbour_rate * (signal - where[other])
             ages[frozenset((first, second))] = 0
-            ages = {edge: age for edge, age in ages.items() if age <= rules.max_age}
+            ages = {edge: age for edge, age in ages.items() if age <= rates.max_age}
             for unit in [unit for unit in where if not neighbours(unit)]:
                 del where[unit], error[unit]
                 removed += 1
-            error = {unit: value * rules.error_decay for unit, value in error.items()}
+            error = {unit: value * rates.error_decay for unit, value in error.items()}
         if len(where) < most_units:
             worst = max(sorted(where), key=error.get)
             partner = max(neighbours(worst), key=error.get)
@@ -40,8 +40,8 @@ def fritzke(start, signals, rules, most_units):
             where[new] = (where[worst] + where[partner]) / 2
             del ages[frozenset((worst, partner))]
             ages[frozenset((worst, new))] = ages[frozenset((partner, new))] = 0
-            error[worst] *= rules.split_decay
-            error[partner] *= rules.split_decay
+            error[worst] *= rates.split_decay
+            error[partner] *= rates.split_decay
             error[new] = error[worst]
     return where, error, ages, removed, np.mean(squares)
 
@@ -102,7 +102,7 @@ def test_batched_growth_never_waits_for_the_host(no_host_sync):
     start, signals = drawn(0, 3, periods=6)
     slots = two_units(start, 5)
     with no_host_sync():
-        grow(slots, signals, Rules(), batch_size=4)
+        grow(slots, signals, Rates(), batch_size=4)
     assert slots.alive.all()
 
 

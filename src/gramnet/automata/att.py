@@ -27,7 +27,8 @@ _MATCHERS = ("<rho>", "<sigma>", "<phi>")
 _UNSAFE = re.compile(r"[\s\x00-\x1f\x7f-\x9f]|%(?=[0-9a-fA-F]{2})")
 _WEIGHT = re.compile(r"[-+]?(\d++[.,]?\d*+|\.\d++)(e[-+]?\d+)?|\+?inf(inity)?", re.IGNORECASE)
 _OPENFST_LABEL = re.compile("[1-9][0-9]{0,8}")  # OpenFst's labels have 32 bits, and 0 is epsilon.
-# An arc's two states and the rest of its line, with the tab before it if any; or another line.
+# Matches each line. For an arc, the groups are its source, its target and its "ending": the rest
+# of the line. Any other line is the fourth group.
 _LINE = re.compile(
     r"^[^\S\n]*+(?:(\d{1,18}+)[^\S\n]++(\d{1,18}+)(\t.*|[^\S\n]++\S.*)|(.*))$", re.MULTILINE
 )
@@ -35,6 +36,8 @@ _LINE = re.compile(
 
 def att_lines(tables: Tables) -> Iterator[str]:
     """A probabilistic automaton's arcs have weights, and those with no probability are left out."""
+    if tables.labels is not None and not tables.is_acceptor:
+        raise InputError("AT&T text has no place for labels: save as .json or .dot")
     labels = [f"\t{label}\t{label}" for label in map(_escaped, tables.alphabet)]
     finals = tables.outputs if tables.labels is None else tables.state_labels
     for state, (row, final) in enumerate(zip(tables.transitions, finals, strict=True)):
@@ -47,16 +50,16 @@ def att_lines(tables: Tables) -> Iterator[str]:
         yield "\n".join(lines) + "\n"
 
 
-def symbol_table_lines(alphabet: tuple[str, ...]) -> Iterator[str]:
+def symbol_table_lines(tables: Tables) -> Iterator[str]:
     """The symbol "7" gets the number 7, and no other symbol gets a number that spells one.
 
     `fstprint` writes numbers unless it is given the table. This way a label means the same
     whether it is read as a symbol or as a number.
     """
-    symbols = set(alphabet)
+    symbols = set(tables.alphabet)
     free = (number for number in count(1) if str(number) not in symbols)
     yield "<eps>\t0\n"
-    for symbol in alphabet:
+    for symbol in tables.alphabet:
         yield f"{_escaped(symbol)}\t{symbol if _OPENFST_LABEL.fullmatch(symbol) else next(free)}\n"
 
 
@@ -83,40 +86,61 @@ def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
             "ProbabilisticAutomaton.load reads weights, and fstmap --map_type=rmweight removes them"
         )
 
-    names = np.unique(np.concatenate([lines[:, 0], lines[:, 1], np.array([*finals], np.int64)]))
-    check_size(len(names), 1)
-
-    def state(name: np.ndarray) -> np.ndarray:
-        """The start is 0, and the others keep the order of their numbers."""
-        return np.where(name == start, 0, names.searchsorted(name) + (name < start))
-
+    states = np.unique(np.concatenate([lines[:, 0], lines[:, 1], np.array([*finals], np.int64)]))
+    check_size(len(states), 1)
     lines = lines[np.array(weights)[lines[:, 2]] < math.inf]
     first_lines: dict[str, int] = {}  # of each label that is on a path
     for label, line, weight in zip(labels, endings.values(), weights, strict=True):
         if weight < math.inf:
             first_lines.setdefault(label, line)
-    symbols = _symbols(first_lines, numbers, syms.name)
+    names = _names(first_lines, numbers, syms.name)
+    symbols = {
+        label: _symbol(name, numbers, first_lines[label])
+        for label, name in names.items()
+        if not _is_epsilon(name, numbers)
+    }
     column = {symbol: at for at, symbol in enumerate(dict.fromkeys(symbols.values()))}
     columns = np.array([column.get(symbols.get(label, ""), -1) for label in labels], np.int64)
+
+    # OpenFst has no initial weight. In its place, fstpush and fstminimize add a start state whose
+    # only arc is an epsilon with that weight. We skip the arc, and each string pays when it stops.
+    initial_weight = 0.0
+    is_epsilon = columns[lines[:, 2]] < 0
+    for source, target, ending, line in lines[is_epsilon].tolist():
+        is_the_starts_only_arc = source == start and (lines[:, :2] == start).sum() == 1
+        if not is_the_starts_only_arc or start in finals:
+            raise InputError(
+                f"line {line}: {names[labels[ending]] or 'an empty label'} reads no symbol: it is "
+                "an epsilon, so the automaton is not deterministic"
+            )
+        start, states, initial_weight = target, states[states != source], weights[ending]
+    lines = lines[~is_epsilon]
+
+    def index(state: np.ndarray) -> np.ndarray:
+        """The start is 0, and the others keep the order of their numbers."""
+        return np.where(state == start, 0, states.searchsorted(state) + (state < start))
+
     arcs = Arcs(
-        len(names),
+        len(states),
         list(column),
-        state(lines[:, 0]),
+        index(lines[:, 0]),
         columns[lines[:, 2]],
-        state(lines[:, 1]),
+        index(lines[:, 1]),
         lambda arc: f"line {lines[arc, 3]}: state {lines[arc, 0]}",
     )
-    if "0" in symbols and not numbers and _may_be_epsilon(arcs):
+    if column and not numbers and _may_be_numbers(arcs):
         raise InputError(
-            f"line {first_lines['0']}: the label 0 may be a symbol or, as in OpenFst, epsilon. If "
-            f"it is a symbol, list the symbols in {syms.name}, in lines such as '0 1' and '1 2'"
+            "the labels may be the symbols or OpenFst's numbers for them, of which 0 is epsilon. "
+            f"Copy the symbol table that it was compiled with to {syms.name}. Or, if they are the "
+            "symbols, write that file with a line for each, such as '7 7', and '0 999' for 0"
         )
-    stops = np.full(len(names), math.inf)
-    stops[state(np.array([*finals], np.int64))] = [weight for _, weight in finals.values()]
+    stops = np.full(len(states), math.inf)
+    stops[index(np.array([*finals], np.int64))] = [weight for _, weight in finals.values()]
     if not probabilistic:
         return arcs.acceptor(stops == 0)
-    with np.errstate(over="ignore"), naming("reading each weight w as the probability exp(-w)"):
-        return arcs.probabilistic(np.exp(-np.array(weights))[lines[:, 2]], np.exp(-stops))
+    with np.errstate(all="ignore"), naming("reading each weight w as the probability exp(-w)"):
+        chances = np.exp(-np.array(weights))[lines[:, 2]]
+        return arcs.probabilistic(chances, np.exp(-stops - initial_weight))
 
 
 def _read_lines(text: str) -> tuple[int, np.ndarray, dict[str, int], dict[int, tuple[int, float]]]:
@@ -152,10 +176,10 @@ def _read_lines(text: str) -> tuple[int, np.ndarray, dict[str, int], dict[int, t
 def _labels_and_weights(
     endings: dict[str, int], numbers: dict[str, int]
 ) -> tuple[list[str], list[float]]:
-    """What each of the arcs' endings says."""
+    """The label and the weight in each ending."""
     rows = [*map(_fields, endings)]
-    # `0 1 a 2` is an arc of weight 2 from fstprint --acceptor, or a transducer's a:2. It is the
-    # first only if some line can't be a transducer's.
+    # `0 1 a 2` has two readings: the symbol a with the weight 2, or a transducer's arc from a to 2.
+    # The fourth column is taken for weights only if some line cannot be a transducer's.
     is_acceptor = all(len(row) < 3 for row in rows) and any(
         len(row) == 1
         or (row[0] in numbers and row[1] not in numbers)
@@ -177,7 +201,7 @@ def _labels_and_weights(
 
 
 def _fields(ending: str) -> list[str]:
-    """Between tabs, a label may be empty, or a space, or hold one."""
+    """Split at white space, or at tabs alone where a label is empty or has a space in it."""
     fields = ending.split()
     if ending[0] == "\t" and ("\t" in ending[1:].rstrip() or len(fields) != 2):
         by_tabs = [field.strip() or field for field in ending[1:].rstrip("\t").split("\t")]
@@ -185,16 +209,17 @@ def _fields(ending: str) -> list[str]:
     return fields
 
 
-def _may_be_epsilon(arcs: Arcs) -> bool:
-    """Whether the label 0 could be OpenFst's epsilon, in a file with no symbol table.
+def _may_be_numbers(arcs: Arcs) -> bool:
+    """Whether `fstprint` could have written these labels as numbers, in place of their symbols.
 
-    OpenFst would have printed only numbers. And no automaton needs an epsilon from a state to
-    itself, or from every state.
+    Then 0 would be epsilon. It isn't if it loops on a state or leaves every state, as it does in a
+    complete automaton: no tool writes such epsilons.
     """
-    zeros = arcs.columns == arcs.alphabet.index("0")
+    zeros = np.array([symbol == "0" for symbol in arcs.alphabet])[arcs.columns]
     sources, targets = arcs.sources[zeros], arcs.targets[zeros]
-    is_needless = (sources == targets).any() or len(set(sources)) == arcs.states
-    return all(map(str.isdecimal, arcs.alphabet)) and not is_needless
+    if (sources == targets).any() or len(set(sources)) == arcs.states:
+        return False
+    return all(symbol == "0" or _OPENFST_LABEL.fullmatch(symbol) for symbol in arcs.alphabet)
 
 
 def _read_symbol_table(path: Path) -> dict[str, int]:
@@ -207,35 +232,34 @@ def _read_symbol_table(path: Path) -> dict[str, int]:
     return numbers
 
 
-def _symbols(labels: dict[str, int], numbers: dict[str, int], syms: str) -> dict[str, str]:
-    """What each label stands for. With a symbol table, labels are all its names or its numbers."""
-    names = {label: label for label in labels}
+def _names(labels: dict[str, int], numbers: dict[str, int], syms: str) -> dict[str, str]:
+    """Each label's name in the symbol table. The labels are either all names or all numbers."""
     by_number = {str(number): name for name, number in numbers.items()}
     are_names, are_numbers = labels.keys() <= numbers.keys(), labels.keys() <= by_number.keys()
     if numbers and not are_names:
         if not are_numbers:
             label = min(labels, key=lambda label: (label in numbers, label in by_number))
             raise InputError(f"line {labels[label]}: {label!r} is not in {syms}")
-        names = {label: by_number[label] for label in labels}
-    # A file that `save` wrote has the table's symbols, in the table's order.
-    elif are_numbers and "0" not in labels and [*labels] != [x for x in numbers if numbers[x]]:
+        return {label: by_number[label] for label in labels}
+    # Labels that could be either are names if they come in the table's order, as `save` writes.
+    if are_numbers and "0" not in labels and [*labels] != [x for x in numbers if numbers[x]]:
         for label in (label for label in labels if by_number[label] != label):
             raise InputError(
                 f"line {labels[label]}: by {syms}, {label} may be the symbol {label!r} or the "
-                f"number of {by_number[label]!r}. If the labels are symbols, load the file without "
-                f"the table beside it. If they are numbers, first print it with fstprint "
-                f"--isymbols={syms} --osymbols={syms}"
+                f"number of {by_number[label]!r}. If the labels are symbols, give each its own "
+                f"number in the table, as in '{label} {label}'. If they are numbers, do so after "
+                f"printing the file with fstprint --isymbols={syms} --osymbols={syms}"
             )
-    return {label: _symbol(name, numbers, labels[label]) for label, name in names.items()}
+    return {label: label for label in labels}
+
+
+def _is_epsilon(name: str, numbers: dict[str, int]) -> bool:
+    is_listed = numbers[name] == 0 if numbers else name.lower() in EPSILONS
+    return is_listed or not name or name in _ALWAYS_EPSILON
 
 
 def _symbol(name: str, numbers: dict[str, int], line: int) -> str:
-    is_epsilon = numbers[name] == 0 if numbers else name.lower() in EPSILONS
-    if is_epsilon or not name or name in _ALWAYS_EPSILON:
-        raise InputError(
-            f"line {line}: {name or 'an empty label'} reads no symbol: it is an epsilon, "
-            "so the automaton is not deterministic"
-        )
+    """The symbol that a name spells, with its escapes undone."""
     for spelling, blank in _BLANKS.items():
         name = name.replace(spelling, blank)
     if _SPECIAL.fullmatch(name) or (name in _MATCHERS and not numbers):

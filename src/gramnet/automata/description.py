@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from html import escape
 from typing import Any, NamedTuple
 
@@ -14,12 +15,15 @@ from gramnet.automata.tables import VERDICTS, Label
 from gramnet.automata.walks import access_strings
 from gramnet.percentages import percent
 from gramnet.plurals import counted
+from gramnet.viz.pictures import abridged, alternatives
 
-_MOST_SENTENCES, _MOST_SYMBOLS = 5000, 100_000  # that are counted
-_KEPT_BEGINNINGS, _KEPT_WORDS, _GLOSSED_WORDS = 3, 3, 5  # of a state, a step and a symbol
-_LISTED_STATES, _LISTED_STEPS, _LISTED_SYMBOLS, _LISTED_GROUP = 40, 5, 6, 60  # when printed
+_MOST_SENTENCES, _MOST_SYMBOLS = 5000, 100_000  # A larger corpus is sampled down to this.
+# How many examples are kept: beginnings for a state, words for a step, and words for a symbol.
+_KEPT_BEGINNINGS, _KEPT_WORDS, _GLOSSED_WORDS = 3, 3, 5
+# How much is printed: states, steps of a state, symbols of a step, and symbols of a group.
+_LISTED_STATES, _LISTED_STEPS, _LISTED_SYMBOLS, _LISTED_GROUP = 40, 5, 6, 60
 _LONGEST_BEGINNING = 70  # letters
-_CLITIC = re.compile(r"(?<=\w) (?='s\b)")
+_CLITIC = re.compile(r"(?<=\w) (?='s\b)")  # the space in "John 's"
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Continuation:
     """The symbols that were seen to lead from a state to `target`, the commonest first."""
 
     symbols: tuple[str, ...]
-    words: tuple[str, ...]  # the commonest behind them
+    words: tuple[str, ...]  # the commonest words that these symbols stood for
     target: int
     count: int
 
@@ -84,7 +88,9 @@ class Description:
                 lines += [f"  {lead * (not at):6}{x}" for at, x in enumerate(cell.splitlines())]
         if groups := [group for group in self.groups if len(group) > 1]:
             lines += ["", "Symbols that behave alike:"]
-            lines += [f"  {_listed(group, _LISTED_GROUP)}" for group in groups[:_LISTED_STATES]]
+            lines += [
+                f"  {alternatives(group, _LISTED_GROUP)}" for group in groups[:_LISTED_STATES]
+            ]
         lines += ["", "Symbols:"] * bool(self.glosses)
         for symbol, gloss in self.glosses.items():
             words = f" ({', '.join(gloss.words)})" if gloss.words else ""
@@ -128,12 +134,11 @@ def state_rows(description: Description) -> list[tuple[str, str, str]]:
 
 
 def _beginnings(state: State, number: int) -> str:
-    lines = [
-        f"{_abridged(each.text) or '(the start)'} ({each.count:,})" for each in state.beginnings
-    ]
+    shortened = partial(abridged, most=_LONGEST_BEGINNING, keep_end=True)
+    lines = [f"{shortened(x.text) or '(the start)'} ({x.count:,})" for x in state.beginnings]
     if lines or not (state.shortest or number == 0):
         return "\n".join(lines) or "(nothing leads here)"
-    return f"(no sentence; the shortest way is: {_abridged(' '.join(state.shortest))})"
+    return f"(no sentence; the shortest way is: {shortened(' '.join(state.shortest))})"
 
 
 def _follows(state: State) -> str:
@@ -141,27 +146,18 @@ def _follows(state: State) -> str:
     for step in state.follows[:_LISTED_STEPS]:
         are_own_words = set(step.words) <= set(step.symbols)
         words = "" if are_own_words else f", as in {', '.join(step.words)}"
-        symbols = _listed(step.symbols, _LISTED_SYMBOLS)
+        symbols = alternatives(step.symbols, _LISTED_SYMBOLS)
         lines.append(f"→ {step.target}: {symbols}{words} ({step.count:,})")
     if rest := state.follows[_LISTED_STEPS:]:
         lines.append(f"→ elsewhere ({sum(step.count for step in rest):,})")
     return "\n".join(lines + [f"the end ({state.ends:,})"] * bool(state.ends))
 
 
-def _listed(symbols: Sequence[str], most: int) -> str:
-    more = [f"+{len(symbols) - most:,} more"] * (len(symbols) > most)
-    return " | ".join([*symbols[:most], *more])
-
-
-def _abridged(text: str) -> str:
-    return text if len(text) <= _LONGEST_BEGINNING else f"…{text[1 - _LONGEST_BEGINNING :]}"
-
-
 class Worded(NamedTuple):
     """One encoding of a sentence."""
 
     symbols: tuple[str, ...]
-    words: tuple[str, ...]  # the text behind each
+    words: tuple[str, ...]  # the text that each symbol stands for
 
 
 @dataclass(frozen=True)
@@ -169,7 +165,7 @@ class Usage:
     """Sentences, each with all its encodings, and what their symbols mean."""
 
     sentences: Sequence[Sequence[Worded]] = ()
-    glosses: dict[str, Gloss] = field(default_factory=dict)  # Sentences give better `words`.
+    glosses: dict[str, Gloss] = field(default_factory=dict)  # Their words are only a fallback.
 
     def describe(self, automaton: Machine, fidelity: float | None = None) -> Description:
         """Run the sentences through the automaton, and count what each state sees."""
@@ -193,9 +189,10 @@ class Usage:
     def _glosses(self) -> dict[str, Gloss]:
         words: dict[str, Counter[str]] = defaultdict(Counter)
         for sentence in self.sentences if self.glosses else ():
-            for symbol, word in zip(*sentence[-1], strict=True):  # The last leaves no word out.
+            # Of a sentence's encodings, only the last is sure to hold every word.
+            for symbol, word in zip(*sentence[-1], strict=True):
                 words[symbol][word] += word.lower() != symbol.lower()
-        for seen in words.values():  # "The" is "the".
+        for seen in words.values():  # Count "The" as "the", if both were seen.
             for word in [word for word in seen if word != word.lower() and word.lower() in seen]:
                 seen[word.lower()] += seen.pop(word)
         return {

@@ -7,7 +7,7 @@ import html
 import os
 import re
 from array import array
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -21,7 +21,8 @@ from gramnet.sequences import Sequences
 
 _VERSION, _MOORE_VERSION, _PROBABILISTIC_VERSION = "1", "2", "probabilistic_1"
 _START = "__start0"
-# AALpy ends a label at any quote, and drops braces around one, so those become entities.
+# What we write as an entity, such as &#34;. Besides control characters, this is what AALpy would
+# misread: a quote, braces around the whole label, and the name of its start node.
 _UNSAFE = re.compile(r'["\x00-\x1f\x7f-\x9f]|&(?=#?\w+;)|^\{(?=.*\}$)|_(?=_start0)')
 _UNSAFE_IN_A_RECORD = re.compile(r"[{}|<>]|^\s|\s$|(?<=\s)\s")
 _ENTITY = re.compile(r"\\\\|&#(\d{1,6});|&#?\w+;")
@@ -31,20 +32,26 @@ _OPENING = re.compile(  # comments, then the kind of graph
 _MARKER_SHAPES = ("none", "point", "plain", "plaintext")
 _TYPEFACE = re.compile(r"</?(?:b|i|u|font)(?:\s[^<>]*)?>", re.IGNORECASE)
 _LINE_END = re.compile(r"(?<!\\)\\n|(?<!\\)\\[lr](?![a-z]{3})|\n")
-_NOT_SYMBOLS = {
-    "a pushdown automaton's or a Turing machine's move": r".*(/ ?(push|pop)\(|\S ?(->|→) ?\S).*",
-    "a probability": r".+:\s*[01]?\.\d+(e-\d+)?",
-    "an input and an output, as in a Mealy machine": r".+\s/(\s.*)?",
+_SEVERAL = "may be one symbol or stand for several. If several, give each its own edge"
+# Labels that have a usual meaning other than one symbol, by what to say of them.
+_NOTATIONS = {
+    "may be a pushdown automaton's or a Turing machine's move, which isn't read": (
+        r".*(/ ?(push|pop)\(|\S ?(->|→) ?\S).*"
+    ),
+    "may hold a probability or a weight, which isn't read": r".+[:/]\s*\d*\.\d+(e-\d+)?",
+    "may be an input and an output, as in a Mealy machine, which isn't read": r".*[^<]/.*",
+    # a list, a range, a class, or the rest of the alphabet
+    _SEVERAL: r".+[,;|].+|\w ?(-|\.\.+|…) ?\w|\[.{2,}\]|Σ.*|else|other(wise)?",
 }
-# What may be one symbol or many: a list, a range, a class, or the rest of the alphabet.
-_SEVERAL = re.compile(r".+(,| \| ).+|\w ?(-|\.\.+|…) ?\w|\[.{2,}\]|Σ.*|else|other(wise)?")
+_WORD, _SEPARATORS = re.compile(r"[\w'$]+"), re.compile(r"[\s,;|/]+")
 _TUPLE = re.compile(r"""[(\[{]['"\w][^,]*,.*['"\w][)\]}]""")
 _LITERALLY = f"If each label is one symbol, add the line gramnet_version={_VERSION}; to the graph"
 
 
 def dot_lines(tables: Tables) -> Iterator[str]:
-    """One transition a line. A probabilistic automaton's labels are rounded for the eye, and its
-    attributes `probability` and `stop` hold every digit.
+    """The file's text, with one transition a line.
+
+    Probabilities are rounded in the labels, and exact in the attributes `probability` and `stop`.
     """
     texts = [*map(escaped, tables.alphabet)]
     marks = [", unknown=true" * (symbol == tables.unknown) for symbol in tables.alphabet]
@@ -117,7 +124,7 @@ class _Node(NamedTuple):
 
 
 class _Kind(NamedTuple):
-    """The attributes of an edge. Most edges of a large file share a few kinds."""
+    """An edge's attributes. Edges with the same attributes share one `_Kind`, to save memory."""
 
     label: str
     dir: str
@@ -259,7 +266,7 @@ def _as_drawn(nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray) -> np.n
 def _start(
     nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray
 ) -> tuple[int, int, np.ndarray]:
-    """The node that is only the tail of the arrow into the start; the start; the other edges."""
+    """Find the arrow that marks the start. Returns its tail, its head, and all other edges."""
     arrows = []
     for edge in np.flatnonzero(~np.isin(edges[:, 0], edges[:, 1])).tolist():
         shape, label = nodes[edges[edge, 0]].shape, kinds[edges[edge, 2]].label.strip()
@@ -268,7 +275,8 @@ def _start(
     if len(arrows) != 1:
         raise InputError(
             f"has {len(arrows)} start arrows. Mark one start state with an unlabelled edge from a "
-            f"node of its own, as in: {_START} -> s0"
+            f"node of its own, as in: {_START} -> s0. In place of a picture by OpenFst's "
+            "fstdraw, load the text that fstprint writes"
         )
     marker, start, _ = edges[arrows[0]].tolist()
     if (edges[:, 0] == marker).sum() > 1:
@@ -294,17 +302,10 @@ def _foreign_symbols(
     """The symbols in each label that a person or another tool wrote."""
     lines = {kind: _drawn_lines(label, text) for kind, label in labels.items()}
     texts = dict.fromkeys(line for own in lines.values() for line in own)
-    for what, pattern in _NOT_SYMBOLS.items():
-        for line in (line for line in texts if re.fullmatch(pattern, _unescaped(line[:200]))):
-            raise InputError(f"the label {line!r} gives {what}, which isn't read. {_LITERALLY}")
-    if texts and all(re.search("./.", line) for line in texts):
-        raise InputError(
-            f"each label, such as {next(iter(texts))!r}, gives an input and an output, as in a "
-            f"Mealy machine, which isn't read. {_LITERALLY}"
-        )
 
     def listed(line: str) -> list[str]:
-        # People list several symbols on an edge, but one of AALpy's symbols may hold a comma.
+        # People list symbols with commas. In AALpy's files or in a tuple, a comma may be part of
+        # a symbol, so there we split only if each part is also a label by itself.
         parts = [part.strip() for part in line.split(",")]
         is_sure = all(part in texts for part in parts)
         is_list = is_sure or (all(parts) and not may_be_aalpys and not _TUPLE.search(line[:200]))
@@ -319,16 +320,26 @@ def _foreign_symbols(
                 f"{symbol} reads no symbol: it is an epsilon, so the automaton is not "
                 f"deterministic. {_LITERALLY}"
             )
-        if _SEVERAL.fullmatch(symbol[:200]):
-            raise InputError(
-                f"the label {symbol!r} may be one symbol or stand for several. If several, give "
-                f"each its own edge, or its own line of the label. {_LITERALLY}"
-            )
+        if doubt := _other_reading(symbol, alphabet):
+            raise InputError(f"the label {symbol!r} {doubt}. {_LITERALLY}")
     return symbols
 
 
+def _other_reading(symbol: str, alphabet: Container[str]) -> str | None:
+    """Why a label may be more than one symbol, or None if it has only that reading.
+
+    It has another if it is in a known notation, or if another of the file's symbols stands in it
+    as a word of its own: beside `a`, the labels `a+b`, `a or b` and `!a` are about `a`.
+    """
+    for doubt, pattern in _NOTATIONS.items():
+        if re.fullmatch(pattern, symbol[:200]):
+            return doubt
+    parts = {*_WORD.findall(symbol), *_SEPARATORS.split(symbol)} - {symbol}
+    return _SEVERAL if any(part in alphabet for part in parts) else None
+
+
 def _drawn_lines(label: str, text: str) -> list[str]:
-    """A label's lines, with their entities still in them.
+    """A label's lines of text. Entities such as &amp; are left for the caller to decode.
 
     Graphviz doesn't say which labels are HTML, so we look for this one in the file's `text`.
     """

@@ -5,7 +5,6 @@
 
 import numpy as np
 
-from gramnet.automata.walks import predecessors
 from gramnet.kernels import kernel
 
 
@@ -15,7 +14,29 @@ def equivalence_classes(table: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     largest_first = np.argsort(-sizes, kind="stable")
     block = np.argsort(largest_first)[label]
     members = np.argsort(block, kind="stable")
-    return _refine(*predecessors(table), table.shape[1], block, members, sizes[largest_first])
+    return _refine(*_predecessors(table), table.shape[1], block, members, sizes[largest_first])
+
+
+@kernel
+def _predecessors(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The transitions turned round, as `offsets` and `sources`.
+
+    With key = target * symbols + symbol, they come from `sources[offsets[key]:offsets[key + 1]]`.
+    """
+    states, symbols = table.shape
+    offsets = np.zeros(states * symbols + 2, np.int32)
+    for state in range(states):
+        for symbol in range(symbols):
+            offsets[table[state, symbol] * symbols + symbol + 2] += 1
+    for key in range(1, len(offsets)):
+        offsets[key] += offsets[key - 1]
+    sources = np.empty(states * symbols, np.int32)
+    for state in range(states):
+        for symbol in range(symbols):
+            slot = table[state, symbol] * symbols + symbol + 1
+            sources[offsets[slot]] = state
+            offsets[slot] += 1
+    return offsets, sources
 
 
 @kernel

@@ -1,13 +1,14 @@
 """Saving and loading an automaton's tables, in the format that a file's suffix names.
 
 Our own JSON and PAutomaC's model files are here; `dot.py` and `att.py` have the other formats.
+To add a format, add its row to `_FORMATS`.
 """
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,12 +18,11 @@ from gramnet.automata.tables import MAX_STATES, MAX_TRANSITIONS, VERDICTS, Arcs,
 from gramnet.errors import InputError
 from gramnet.files import as_path, naming, read_text, replacing
 
-_SUFFIXES = (".json", ".dot", ".gv", ".att")
-_FORMAT, _PROBABILISTIC_FORMAT = "gramnet-automaton", "gramnet-probabilistic-automaton"
+_JSON_NAME, _PROBABILISTIC_JSON_NAME = "gramnet-automaton", "gramnet-probabilistic-automaton"
 # For each format of JSON, and each of its versions from 1 up: the keys that describe the states.
 _STATE_KEYS = {
-    _FORMAT: [["accepting"], ["outputs", "labels"]],
-    _PROBABILISTIC_FORMAT: [["probabilities"]],
+    _JSON_NAME: [["accepting"], ["outputs", "labels"]],
+    _PROBABILISTIC_JSON_NAME: [["probabilities"]],
 }
 _PAUTOMAC_SECTIONS = {"I": 1, "F": 1, "S": 2, "T": 3}  # with how many numbers an entry's key has
 _PAUTOMAC_ENTRY = re.compile(
@@ -30,29 +30,34 @@ _PAUTOMAC_ENTRY = re.compile(
 )
 
 
+class _Format(NamedTuple):
+    # Takes the file's text, its path, and whether the caller expects probabilities.
+    read: Callable[[str, Path, bool], Tables]
+    write: Callable[[Tables], Iterator[str]]
+    # The suffix and the writer of each file that is saved beside it.
+    companions: tuple[tuple[str, Callable[[Tables], Iterator[str]]], ...] = ()
+
+
 def save_tables(tables: Tables, path: str | Path) -> None:
     path = as_path(path)
-    suffix = _suffix(path)
-    if suffix == ".att":
-        if tables.labels is not None and not tables.is_acceptor:
-            raise InputError(f"{path}: AT&T text has no place for labels: save as .json or .dot")
-        write_lines(path.with_suffix(".syms"), symbol_table_lines(tables.alphabet))
-    write_lines(path, {".json": _json_lines, ".att": att_lines}.get(suffix, dot_lines)(tables))
+    _, write, companions = _format(path)
+    for suffix, lines in [(path.suffix, write), *companions]:
+        with (
+            naming(path),
+            replacing(path.with_suffix(suffix)) as scratch,
+            scratch.open("w", encoding="utf-8", newline="\n") as file,
+        ):
+            file.writelines(lines(tables))  # A large automaton's text is never whole in memory.
 
 
 def load_tables(path: str | Path, probabilistic: bool) -> Tables:
     """The tables as they are stored. The automaton that is made of them checks them."""
     path = as_path(path)
     text = read_text(path)
-    is_pautomac = re.match(r"\s*I: *\(state\)", text)  # These files are named .txt.
-    suffix = "" if is_pautomac else _suffix(path)
+    is_pautomac = re.match(r"\s*I: *\(state\)", text)  # These files have no suffix of their own.
+    read = (lambda text, *_: _read_pautomac(text)) if is_pautomac else _format(path).read
     with naming(path):
-        if is_pautomac:
-            tables = _read_pautomac(text)
-        elif suffix == ".att":
-            tables = read_att(text, path, probabilistic)
-        else:
-            tables = _read_json(text) if suffix == ".json" else read_dot(text)
+        tables = read(text, path, probabilistic)
         if probabilistic and tables.labels is not None:
             raise InputError("holds no probabilities: Automaton.load opens it")
         if not probabilistic and tables.labels is None:
@@ -60,24 +65,23 @@ def load_tables(path: str | Path, probabilistic: bool) -> Tables:
     return tables
 
 
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    """Write atomically, without holding a large automaton's whole text in memory."""
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.writelines(lines)
-
-
-def _suffix(path: Path) -> str:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: an automaton's file name ends in {', '.join(_SUFFIXES)}")
-    return path.suffix.lower()
+def _format(path: Path) -> _Format:
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: an automaton's file name ends in {', '.join(_FORMATS)}")
+    return _FORMATS[path.suffix.lower()]
 
 
 def _json_lines(tables: Tables) -> Iterator[str]:
-    """A state a line."""
-    head = {"format": _FORMAT, "version": 1, "alphabet": tables.alphabet, "unknown": tables.unknown}
+    """JSON with one state's row on each line, so that it is easy to read and to compare."""
+    head = {
+        "format": _JSON_NAME,
+        "version": 1,
+        "alphabet": tables.alphabet,
+        "unknown": tables.unknown,
+    }
     by_state = {"transitions": tables.transitions}
     if tables.labels is None:
-        head["format"], by_state["probabilities"] = _PROBABILISTIC_FORMAT, tables.outputs
+        head["format"], by_state["probabilities"] = _PROBABILISTIC_JSON_NAME, tables.outputs
     elif tables.is_acceptor:
         head["accepting"] = tables.state_labels
     else:
@@ -104,7 +108,7 @@ def _read_json(text: str) -> Tables:
     except (RecursionError, ValueError) as error:
         raise InputError("damaged JSON: it nests too deep, or a number is too long") from error
     if not isinstance(stored, dict) or stored.get("format") not in [*_STATE_KEYS]:
-        raise InputError(f'not a deterministic automaton: its "format" is not "{_FORMAT}"')
+        raise InputError(f'not a deterministic automaton: its "format" is not "{_JSON_NAME}"')
     version, versions = stored.get("version"), _STATE_KEYS[stored["format"]]
     if not isinstance(version, int) or version < 1:
         raise InputError('damaged: "version" must be a number from 1 up')
@@ -163,3 +167,10 @@ def _read_pautomac(text: str) -> Tables:
     chances = np.array([emitted[key[:2]] * moved[key] for key in steps]) * (1 - stops[sources])
     arcs = Arcs(len(index), [*map(str, symbols)], sources, columns, targets, str)
     return arcs.probabilistic(chances, stops)
+
+
+_FORMATS = {
+    ".json": _Format(lambda text, *_: _read_json(text), _json_lines),
+    **dict.fromkeys((".dot", ".gv"), _Format(lambda text, *_: read_dot(text), dot_lines)),
+    ".att": _Format(read_att, att_lines, companions=((".syms", symbol_table_lines),)),
+}

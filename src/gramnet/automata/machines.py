@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import networkx as nx
 import numpy as np
@@ -106,12 +106,18 @@ class Deterministic(ABC):
         return states
 
     def path(self, symbols: Sequence[str]) -> list[int]:
-        """The states that a string visits: 0, and then one after each symbol.
+        """The states that a string visits.
 
-        The path ends early at a symbol that cannot be read.
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
 
-        >>> Automaton("ab", [[0, 1], [0, 1]], [False, True]).path("abb")
-        [0, 0, 1, 1]
+        Returns:
+            State 0, and then a state after each symbol. It ends early at a symbol that is outside
+            the alphabet, if there is no `unknown`.
+
+        Example:
+            >>> Automaton("ab", [[0, 1], [0, 1]], [False, True]).path("abb")
+            [0, 0, 1, 1]
         """
         return self._walk(self._checked(symbols))
 
@@ -125,21 +131,30 @@ class Machine(Deterministic):
     outputs: np.ndarray  # [states] int32: each state's index into `labels`
     labels: tuple[Label, ...]
 
-    _UNREADABLE = -1  # The output for a string that holds a symbol which cannot be read.
+    _UNREADABLE = -1  # The output for a string with a symbol that cannot be read. -1 is none.
+    _NODE_KEY = "output"  # What `to_networkx` calls a state's label.
 
     @abstractmethod
     def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
-        """Other states, with the same alphabet and labels."""
+        """A machine with these states, and with this one's alphabet and labels."""
 
     def _has_outputs_of(self, other: Self) -> bool:
         return bool(np.equal(*self._shared_outputs(other)).all())
 
     def output(self, symbols: Sequence[str]) -> Label:
-        """The label of the state in which a string ends. An `Automaton`'s is True or False.
+        """The label of the state in which a string ends.
 
-        `symbols` is a list, a tuple or, where each symbol is one character, a `str`. One outside
-        the alphabet is read as `unknown`. Without that, an `Automaton` rejects the string, and a
-        `MooreMachine` raises `InputError`.
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+                One outside the alphabet is read as `unknown`. Without that, an `Automaton` rejects
+                the string, and a `MooreMachine` raises `InputError`.
+
+        Returns:
+            One of `labels`. An `Automaton`'s are True and False.
+
+        Example:
+            >>> MooreMachine("a", [[1], [0]], [0, 1], ["even", "odd"]).output("aaa")
+            'odd'
         """
         symbols = self._checked(symbols)
         states = self._walk(symbols)
@@ -151,8 +166,13 @@ class Machine(Deterministic):
     def minimised(self) -> Self:
         """The smallest machine that gives every string the same label (Hopcroft 1971).
 
-        Its states are numbered breadth-first, in the alphabet's order, so two machines with the
-        same answers and alphabet have equal minimised forms.
+        Returns:
+            A new machine of the same class. Its states are numbered breadth-first, in the
+            alphabet's order, so two machines with the same answers and alphabet give equal ones.
+
+        Example:
+            >>> len(Automaton("a", [[1], [0]], [True, True]).minimised())
+            1
         """
         block = equivalence.equivalence_classes(self.transitions, self.outputs)
         leaders = np.unique(block, return_index=True)[1]  # Each block's first state.
@@ -163,7 +183,10 @@ class Machine(Deterministic):
         return self._with(number[quotient[order]], self.outputs[order])
 
     def _shared_outputs(self, other: "Machine") -> list[np.ndarray]:
-        """For both: each state's output, then an unreadable string's, in one numbering."""
+        """The two machines' outputs, renumbered so that equal labels have equal numbers.
+
+        Each array has one more entry at its end: the output for a string that cannot be read.
+        """
         number = {label: index for index, label in enumerate(self.labels + other.labels)}
         return [
             np.array([*map(number.get, own.labels), -1])[np.append(own.outputs, own._UNREADABLE)]
@@ -171,14 +194,20 @@ class Machine(Deterministic):
         ]
 
     def counterexample(self, other: "Machine") -> tuple[str, ...] | None:
-        """A shortest string that the two label differently, or None if there is none.
+        """A shortest string that the two machines label differently.
 
-        Strings are over both alphabets, less the placeholders that `unknown` names. The empty
-        string, `()`, can be the answer, so test the result with `is None`.
+        Args:
+            other: An `Automaton` or a `MooreMachine`. Strings are over both alphabets, less the
+                placeholders that `unknown` names.
 
-        >>> ends_in_b = Automaton("ab", [[0, 1], [0, 1]], [False, True])
-        >>> ends_in_b.counterexample(Automaton("ab", [[0, 0]], [False]))
-        ('b',)
+        Returns:
+            The string, or None if there is none. The empty string, `()`, can be the answer, so test
+            the result with `is None`.
+
+        Example:
+            >>> ends_in_b = Automaton("ab", [[0, 1], [0, 1]], [False, True])
+            >>> ends_in_b.counterexample(Automaton("ab", [[0, 0]], [False]))
+            ('b',)
         """
         if not isinstance(other, Machine):
             raise InputError(f"expected an automaton to compare with, not {type(other).__name__}")
@@ -201,13 +230,19 @@ class Machine(Deterministic):
         return tuple(reversed(backwards))
 
     def to_networkx(self) -> nx.DiGraph:
-        """A graph with one edge for each linked pair of states, which holds its `symbols`.
+        """The machine as a NetworkX graph, whose nodes are the states.
 
-        An `Automaton`'s nodes hold `accepting`, and a `MooreMachine`'s hold `output`.
+        Returns:
+            A graph with one edge for each linked pair of states, which holds its `symbols`. An
+            `Automaton`'s nodes hold `accepting`, and a `MooreMachine`'s hold `output`.
+
+        Example:
+            >>> graph = Automaton("ab", [[0, 0]], [True]).to_networkx()
+            >>> graph.nodes[0], graph.edges[0, 0]
+            ({'accepting': True}, {'symbols': ('a', 'b')})
         """
-        key = "accepting" if isinstance(self, Automaton) else "output"
         graph = nx.DiGraph(start=0, alphabet=self.alphabet, unknown=self.unknown)
-        graph.add_nodes_from((s, {key: self.labels[x]}) for s, x in enumerate(self.outputs))
+        graph.add_nodes_from(enumerate({self._NODE_KEY: self.labels[x]} for x in self.outputs))
         for state, row in enumerate(self.transitions):
             by_target: dict[int, list[str]] = {}
             for symbol, target in zip(self.alphabet, row.tolist(), strict=True):
@@ -217,22 +252,39 @@ class Machine(Deterministic):
         return graph
 
     def save(self, path: str | Path) -> None:
-        """Write `.json`, `.dot`, `.gv` or `.att` (with its `.syms`), as the suffix says.
+        """Write the machine to a file, in the format that the suffix names.
 
-        JSON keeps everything, and is the smallest. A `MooreMachine` can't be saved as `.att`.
+        Args:
+            path: Ends in `.json`, `.dot`, `.gv` or `.att`. JSON keeps everything, and is the
+                smallest. An `.att` gets a `.syms` beside it, drops `unknown`, and cannot hold a
+                `MooreMachine`.
+
+        Example:
+            >>> Automaton("a", [[1], [0]], [True, False]).save("even.dot")
         """
         tables = Tables(self.alphabet, self.transitions, self.outputs, self.labels, self.unknown)
         save_tables(tables, path)
 
-    @staticmethod
-    def load(path: str | Path) -> Any:
-        """Read a `.json`, `.dot`, `.gv` or `.att` file, of ours or of another tool.
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Read a file of ours or of another tool.
 
-        Returns an `Automaton` or a `MooreMachine`, whichever the file holds. Where the file lacks
-        a transition, an `Automaton` gets one to a sink. A file that has weights, is not
-        deterministic or can be read in two ways raises `InputError`.
+        A file that has weights, is not deterministic or can be read in two ways raises
+        `InputError`.
+
+        Args:
+            path: A `.json`, `.dot`, `.gv` or `.att` file.
+
+        Returns:
+            An `Automaton` or a `MooreMachine`: the file decides, whichever class this is called on.
+            Where the file lacks a transition, an `Automaton` gets one to a sink.
+
+        Example:
+            >>> Automaton("a", [[1], [0]], [True, False]).save("even.json")
+            >>> Automaton.load("even.json")
+            <Automaton: 2 states, 1 symbol>
         """
-        return load_machine(path)
+        return cast(Self, load_machine(path))
 
     @cached_property
     def live(self) -> np.ndarray:
@@ -272,6 +324,7 @@ class Automaton(Machine):
 
     labels = VERDICTS
     _UNREADABLE = VERDICTS.index(False)
+    _NODE_KEY = "accepting"
 
     def __post_init__(self) -> None:
         self._check_and_freeze()
@@ -291,20 +344,55 @@ class Automaton(Machine):
         return replace(self, transitions=transitions, accepting=outputs.astype(bool))
 
     def accepts(self, symbols: Sequence[str]) -> bool:
-        """Whether a string is in the language. It is given as for `output`."""
+        """Whether a string is in the language.
+
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+
+        Returns:
+            True or False. A symbol outside the alphabet rejects, if there is no `unknown`.
+
+        Example:
+            >>> ends_in_b = Automaton("ab", [[0, 1], [0, 1]], [False, True])
+            >>> ends_in_b.accepts(["a", "b"]), ends_in_b.accepts("ba")
+            (True, False)
+        """
         return bool(self.output(symbols))
 
     def doomed_after(self, symbols: Sequence[str]) -> int | None:
-        """How many symbols had been read when acceptance became impossible; None if it didn't."""
+        """Where a string went wrong for good.
+
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+
+        Returns:
+            How many symbols had been read when acceptance became impossible. None if the string is
+            accepted, or could still go on to be.
+
+        Example:
+            >>> only_a = Automaton("ab", [[0, 1], [1, 1]], [True, False])
+            >>> only_a.doomed_after("aaba"), only_a.doomed_after("aa")
+            (3, None)
+        """
         symbols = self._checked(symbols)
-        hopeful = int(self.live[self._walk(symbols)].sum())  # No path leaves the sinks.
+        # Only sinks follow a sink, so the live states are the first ones on the path.
+        hopeful = int(self.live[self._walk(symbols)].sum())
         return hopeful if hopeful <= len(symbols) else None
 
     def accepts_encoded(self, symbols: ArrayLike, lengths: ArrayLike) -> np.ndarray:
-        """Verdicts [strings] on many strings at once, from a compiled loop.
+        """`accepts` for many strings at once, in a compiled loop.
 
-        `symbols` holds padded rows [strings, longest] of indices into the alphabet, and `lengths`
-        says where each string ends.
+        Args:
+            symbols: [strings, longest] indices into the alphabet, padded with any integers.
+            lengths: [strings]: how many symbols each string has.
+
+        Returns:
+            [strings] booleans.
+
+        Example:
+            >>> ends_in_b = Automaton("ab", [[0, 1], [0, 1]], [False, True])
+            >>> ends_in_b.accepts_encoded([[0, 1], [0, 1]], lengths=[2, 1]).tolist()
+            [True, False]
         """
         rows, counts = as_array(symbols, "the symbols"), as_array(lengths, "the lengths")
         if rows.ndim != 2 or rows.dtype.kind not in "iu" or counts.shape != rows.shape[:1]:

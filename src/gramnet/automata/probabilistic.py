@@ -73,29 +73,73 @@ class ProbabilisticAutomaton(Deterministic):
 
     @classmethod
     def load(cls, path: str | Path) -> "ProbabilisticAutomaton":
-        """Read any file that `save` writes, a weighted `.att` of OpenFst, or a PAutomaC model.
+        """Read a file of ours or of another tool.
 
         A file whose automaton is not deterministic, or whose strings' probabilities don't sum to
         1, raises `InputError`.
+
+        Args:
+            path: Any file that `save` writes, a weighted `.att` of OpenFst, or a PAutomaC model.
+
+        Returns:
+            The automaton. Where the file lacks a transition, it has a loop with a probability of 0.
+
+        Example:
+            >>> coin = ProbabilisticAutomaton("ab", [[0, 0]], [[0.25, 0.25, 0.5]])
+            >>> coin.save("coin.json")
+            >>> ProbabilisticAutomaton.load("coin.json") == coin
+            True
         """
         alphabet, transitions, probabilities, _, unknown = load_tables(path, probabilistic=True)
         with naming(path):
             return cls(alphabet, transitions, probabilities, unknown)
 
     def save(self, path: str | Path) -> None:
-        """Write `.json`, `.dot`, `.gv` or `.att` (with its `.syms`), as the suffix says.
+        """Write the automaton to a file, in the format that the suffix names.
 
-        JSON keeps everything. The others leave out the transitions that have no probability.
+        Args:
+            path: Ends in `.json`, `.dot`, `.gv` or `.att`. JSON keeps everything. The others leave
+                out the transitions that have no probability. An `.att` gets a `.syms` beside it and
+                drops `unknown`: once loaded, it gives symbols outside the alphabet no probability.
+
+        Example:
+            >>> coin = ProbabilisticAutomaton("ab", [[0, 0]], [[0.25, 0.25, 0.5]])
+            >>> coin.save("coin.att")
         """
         tables = Tables(self.alphabet, self.transitions, self.probabilities, None, self.unknown)
         save_tables(tables, path)
 
     def log_probability(self, symbols: Sequence[str]) -> float:
-        """The natural log of the probability of these symbols, and then of stopping."""
+        """How likely a whole string is.
+
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+
+        Returns:
+            The natural log of the probability of these symbols, and then of stopping. It is -inf
+            for a string that cannot occur.
+
+        Example:
+            >>> coin = ProbabilisticAutomaton("ab", [[0, 0]], [[0.25, 0.25, 0.5]])
+            >>> round(math.exp(coin.log_probability("a")), 3)
+            0.125
+        """
         return -float(self.surprisals(symbols).sum())
 
     def surprisals(self, symbols: Sequence[str]) -> np.ndarray:
-        """[symbols + 1]: minus the natural log probability of each symbol, and then of stopping."""
+        """How unexpected each symbol of a string is.
+
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+
+        Returns:
+            [symbols + 1]: minus the natural log probability of each symbol, and then of stopping.
+
+        Example:
+            >>> coin = ProbabilisticAutomaton("ab", [[0, 0]], [[0.25, 0.25, 0.5]])
+            >>> coin.surprisals("ab").round(2).tolist()
+            [1.39, 1.39, 0.69]
+        """
         columns = self._columns(symbols := self._checked(symbols))
         readable = columns[: columns.index(-1)] if -1 in columns else columns
         found = self._surprisals(Sequences.of([readable])).values
@@ -104,9 +148,19 @@ class ProbabilisticAutomaton(Deterministic):
         return found + UNKNOWN_SURPRISAL * np.append([x not in self._index for x in symbols], 0)
 
     def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
-        """Draw `count` independent strings, each a tuple of symbols. The `seed` fixes them.
+        """Draw independent strings. One may have 100,000 symbols, and all together 20,000,000.
 
-        A string may have 100,000 symbols, and all together 20,000,000.
+        Args:
+            count: How many strings.
+            seed: The same seed gives the same strings.
+
+        Returns:
+            The strings, each a tuple of symbols.
+
+        Example:
+            >>> one_a = ProbabilisticAutomaton("a", [[1], [1]], [[1, 0], [0, 1]])
+            >>> one_a.sample(2)
+            [('a',), ('a',)]
         """
         count, seed = whole_number(count, "count", least=0), whole_number(seed, "the seed", least=0)
         too_much = InputError(
@@ -117,7 +171,8 @@ class ProbabilisticAutomaton(Deterministic):
             raise too_much
         rng, size = np.random.default_rng(seed), len(self.alphabet)
         bounds = self.probabilities.cumsum(1)
-        # State s has the stretch from s to s + 1 of one sorted array.
+        # State s's cumulative probabilities are shifted to lie from s to s + 1. Then one search
+        # of one sorted array draws a symbol for every string at once.
         bounds = (bounds / bounds[:, -1:] + np.arange(len(self))[:, None]).ravel()
         running, states = np.arange(count), np.zeros(count, np.int64)
         steps, total = [(running[:0], states[:0])], 0
@@ -146,7 +201,7 @@ class ProbabilisticAutomaton(Deterministic):
         return np.where(self.probabilities[:, :-1] > 0, self.transitions, own)
 
     def _surprisals(self, strings: Sequences) -> Sequences:
-        """For strings of indices into `alphabet`."""
+        """`surprisals` for many strings, which are given as indices into `alphabet`."""
         states = walks.visited_states(self.transitions, strings)
         outcomes = np.insert(strings.values, strings.offsets[1:], len(self.alphabet))
         with np.errstate(divide="ignore"):
@@ -164,4 +219,4 @@ class ProbabilisticAutomaton(Deterministic):
         """The picture that Jupyter shows."""
         from gramnet.viz.diagram import plan_weighted_diagram  # Its libraries are slow to load.
 
-        return plan_weighted_diagram(self).svg()
+        return plan_weighted_diagram(self.alphabet, self.transitions, self.probabilities).svg()

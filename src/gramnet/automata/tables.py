@@ -103,7 +103,8 @@ def _pushed(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if not abs(ahead[0] - 1) <= _ROUNDING:
             total = f"{ahead[0]:.4g}" if ahead[0] < 1 else "more than 1"
             raise InputError(f"the probabilities of all its strings sum to {total}, not to 1")
-    is_usable = np.isfinite(ahead) & (ahead > 0)  # No string passes through any other state.
+    is_usable = np.isfinite(ahead) & (ahead > 0)
+    # No string that stops visits the other states, so any valid row will do: they stop at once.
     pushed[~is_usable] = np.arange(rows.shape[1]) == table.shape[1]
     return pushed
 

@@ -1,6 +1,8 @@
 """Walks over a transition table [states, symbols] that starts in state 0."""
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
 
 from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
@@ -21,12 +23,12 @@ def visited_states(table: np.ndarray, strings: Sequences) -> Sequences:
 
 def reachable(table: np.ndarray) -> np.ndarray:
     """The states that some string leads to, in the order of their access strings."""
-    return _from_the_start(table)[0]
+    return _breadth_first(table)[0]
 
 
 def access_strings(table: np.ndarray) -> Sequences:
     """For each state, the first of the shortest strings that lead to it; empty if none does."""
-    _, arrivals, depths = _from_the_start(table)
+    _, arrivals, depths = _breadth_first(table)
     strings = Sequences.of_flat(np.empty(depths.sum(), np.int32), depths)
     states = np.flatnonzero(depths)
     ends = strings.offsets[1:][states]
@@ -39,70 +41,41 @@ def access_strings(table: np.ndarray) -> Sequences:
 
 def can_reach(table: np.ndarray, goals: np.ndarray) -> np.ndarray:
     """[states] bool: whether some string leads from the state to one that `goals` marks."""
-    offsets, sources = predecessors(table)
-    by_state = offsets[: table.size + 1 : table.shape[1]].astype(np.int64)
-    reaches = np.zeros(len(table), bool)
-    reaches[_breadth_first(by_state, sources, np.flatnonzero(goals))[0]] = True
-    return reaches
-
-
-def _from_the_start(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    offsets = np.arange(len(table) + 1) * table.shape[1]
-    return _breadth_first(offsets, table.ravel(), np.zeros(1, np.int64))
+    states, symbols = table.shape
+    offsets = np.arange(states + 1, dtype=np.int32) * symbols
+    backwards = csr_array((np.ones(table.size, bool), table.ravel(), offsets), (states, states)).T
+    distances = dijkstra(backwards, indices=np.flatnonzero(goals), min_only=True, unweighted=True)
+    return np.isfinite(distances)
 
 
 @kernel
-def _breadth_first(
-    offsets: np.ndarray, targets: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Search the graph in which state s leads to `targets[offsets[s] : offsets[s + 1]]`.
+def _breadth_first(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Search from state 0, trying the symbols in their order.
 
-    Returns the states in the order found and, for each state, the index in `targets` of the edge
-    that found it and its distance from the starts.
+    Returns the states in the order found and, for each state, the transition that found it, as
+    source * symbols + symbol, and its distance from state 0.
     """
-    states = len(offsets) - 1
-    order, seen = np.empty(states, np.int64), np.zeros(states, np.bool_)
-    arrivals, depths = np.zeros(states, np.int64), np.zeros(states, np.int64)
-    visited, found = 0, 0
-    for state in starts:
-        seen[state], order[found] = True, state
-        found += 1
+    states, symbols = table.shape
+    order, arrivals = np.zeros(states, np.int64), np.zeros(states, np.int64)
+    depths = np.zeros(states, np.int64)
+    visited, found = 0, 1
     while visited < found:
         state = order[visited]
-        for edge in range(offsets[state], offsets[state + 1]):
-            target = targets[edge]
-            if not seen[target]:
-                seen[target], order[found] = True, target
-                arrivals[target], depths[target] = edge, depths[state] + 1
+        for symbol in range(symbols):
+            target = table[state, symbol]
+            if target != 0 and depths[target] == 0:
+                order[found] = target
+                arrivals[target], depths[target] = state * symbols + symbol, depths[state] + 1
                 found += 1
         visited += 1
     return order[:found], arrivals, depths
 
 
 @kernel
-def predecessors(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`sources[offsets[key] : offsets[key + 1]]` lead to t on s, where key = t * symbols + s."""
-    states, symbols = table.shape
-    offsets = np.zeros(states * symbols + 2, np.int32)
-    for state in range(states):
-        for symbol in range(symbols):
-            offsets[table[state, symbol] * symbols + symbol + 2] += 1
-    for key in range(1, len(offsets)):
-        offsets[key] += offsets[key - 1]
-    sources = np.empty(states * symbols, np.int32)
-    for state in range(states):
-        for symbol in range(symbols):
-            slot = table[state, symbol] * symbols + symbol + 1
-            sources[offsets[slot]] = state
-            offsets[slot] += 1
-    return offsets, sources
-
-
-@kernel
 def run_stretches(
     table: np.ndarray, unknown: int, symbols: np.ndarray, starts: np.ndarray, lengths: np.ndarray
 ) -> np.ndarray:
-    """`final_states`, for any stretches of `symbols`.
+    """The last state of each string `symbols[start : start + length]`.
 
     An index outside the table is read as the column `unknown`. If that is -1, so is the answer.
     """
@@ -115,7 +88,8 @@ def run_stretches(
                 symbol = np.int64(unknown)
                 if symbol < 0:
                     break
-            state = table[np.uint32(state), np.uint32(symbol)]  # Unsigned: no wrap-around test.
+            # Unsigned indices spare Numba its test for negative ones.
+            state = table[np.uint32(state), np.uint32(symbol)]
         else:
             finals[string] = state
     return finals

@@ -11,7 +11,7 @@ from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.gas.growth import (
     NO_EDGE,
-    Rules,
+    Rates,
     Slots,
     grow,
     grow_sequentially,
@@ -20,11 +20,11 @@ from gramnet.gas.growth import (
 )
 
 MAX_UNITS = 5000  # edges are a dense matrix
-_SEEDS = range(-(2**63), 2**64)  # that torch takes
+_SEEDS = range(-(2**63), 2**64)  # the seeds that torch accepts
 _SIGNALS_PER_UNIT = 300  # Fritzke's lambda
 _PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
 _ROWS_AT_ONCE = 2**12  # points; this bounds the memory
-_POLISH_STEPS = 50  # the most
+_MOST_POLISH_STEPS = 50
 _POLISH_GAIN = 3e-4  # the share of the error that a Lloyd step must save for another to follow
 
 
@@ -73,19 +73,69 @@ class GrowingNeuralGas(nn.Module):
 
     @property
     def vectors(self) -> Tensor:
-        """[units, dimensions]: where the units are."""
+        """Where the units are.
+
+        Returns:
+            [units, dimensions]: a view, which changes with the gas.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> gas.vectors.tolist()
+            [[0.0], [4.0]]
+        """
         return self.positions[: int(self.count)]
 
     def forward(self, points: Tensor) -> Tensor:
-        """[points]: the index in `vectors` of each point's nearest unit."""
+        """Find each point's winner. Call it as `gas(points)`.
+
+        Args:
+            points: [points, dimensions], as a tensor or an array.
+
+        Returns:
+            [points]: the index in `vectors` of each point's nearest unit.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> gas(torch.tensor([[3.0], [1.0]])).tolist()
+            [1, 0]
+        """
         return self._search(self._checked(points, least=0))[0][:, 0].contiguous()
 
     def quantization_error(self, points: Tensor) -> float:
-        """The mean squared distance from a point to its nearest unit."""
+        """How well the units stand for some points.
+
+        Args:
+            points: [points, dimensions], as a tensor or an array.
+
+        Returns:
+            The mean squared distance from a point to its nearest unit.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> gas.quantization_error(torch.tensor([[1.0], [4.0]]))
+            0.5
+        """
         return float(self._search(self._checked(points))[1].mean())
 
     def topology(self) -> networkx.Graph:
-        """The units, as indices into `vectors`, and their edges, each with its `age`."""
+        """Which units are neighbours.
+
+        Returns:
+            A graph whose nodes are indices into `vectors`. Each edge has its `age`.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> list(gas.topology().edges(data="age"))
+            [(0, 1, 0)]
+        """
         graph = networkx.empty_graph(int(self.count))
         ages = self.ages[: len(graph), : len(graph)]
         edges = (ages != NO_EDGE).triu()
@@ -96,14 +146,24 @@ class GrowingNeuralGas(nn.Module):
     def fit(
         self, points: Tensor, seed: int, target_error: float = 0.0, units: int | None = None
     ) -> list[GrowthRecord]:
-        """Grow afresh among `points` [points, dimensions], in an order that the `seed` fixes.
+        """Forget all units, and grow new ones among the points.
 
-        Growth ends when there are `units`, by default `max_units`, or when the quantisation error
-        is down to `target_error`. If there are units enough for all the distinct points, each may
-        simply get its own.
+        If there are units enough for all the distinct points, each may simply get its own.
 
-        Returns a record of `step`, `units` and `error` for each round of growth. That error is
-        over the round's signals, so it lags behind `quantization_error`.
+        Args:
+            points: [points, dimensions], as a tensor or an array.
+            seed: Fixes the order in which the points are drawn.
+            target_error: Growth ends early if the quantisation error is down to this.
+            units: How many units to grow, from 2 to `max_units`, which is the default.
+
+        Returns:
+            A record of `step`, `units` and `error` for each round of growth. That error is over the
+            round's signals, so it lags behind `quantization_error`.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=2, max_units=50)
+            >>> gas.fit(torch.rand(500, 2), seed=0, units=8)[-1].units
+            8
         """
         points = self._checked(points)
         units = len(self.positions) if units is None else whole_number(units, "units")
@@ -125,10 +185,22 @@ class GrowingNeuralGas(nn.Module):
         return [*history, GrowthRecord(history[-1].step if history else 0, len(distinct), 0.0)]
 
     def polish(self, points: Tensor) -> None:
-        """Lower the error on `points` with the same number of units, then draw the edges anew."""
+        """Move the units, in place, to lower the error. Then draw the edges anew.
+
+        Args:
+            points: [points, dimensions], as a tensor or an array.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> gas.polish(torch.tensor([[0.0], [1.0], [5.0]]))
+            >>> gas.vectors.tolist()
+            [[0.5], [5.0]]
+        """
         points, vectors = self._checked(points), self.vectors
         pairs, distances = self._search(points)
-        for _ in range(_POLISH_STEPS):
+        for _ in range(_MOST_POLISH_STEPS):
             before = distances.mean()
             vectors.copy_(lloyd_step(points, vectors, pairs[:, 0].contiguous(), distances))
             pairs, distances = self._search(points)
@@ -138,10 +210,19 @@ class GrowingNeuralGas(nn.Module):
         self._link(pairs)
 
     def insert(self, vectors: Tensor) -> int:
-        """Add units at these places, in order, while there is room. Returns how many.
+        """Add units, in order, while there is room. Each is linked to its nearest.
 
-        A place that has a unit, to within rounding, is skipped. A new unit is linked to its
-        nearest.
+        Args:
+            vectors: [units, dimensions]: where. A place that has a unit, to within rounding, is
+                skipped.
+
+        Returns:
+            How many units were added.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [0.0], [4.0]]))
+            2
         """
         vectors = self._checked(vectors, least=0)
         roundings = torch.finfo(vectors.dtype).eps * vectors.norm(dim=1)
@@ -203,7 +284,8 @@ class GrowingNeuralGas(nn.Module):
         """Grow by a tenth a round. Only between rounds does the host look at the device."""
         history, step, count = [], 0, int(self.count)
         while step < _PERIODS_PER_UNIT * _SIGNALS_PER_UNIT * units:
-            # The round that starts with all its units lets the last of them settle.
+            # A period is the signals between two insertions. After the last insertion, one more
+            # round lets the units settle.
             periods = 1 + count // 10
             size = min(count + periods, units)
             drawn = torch.randint(len(points), (periods * _SIGNALS_PER_UNIT,), generator=generator)
@@ -222,9 +304,9 @@ class GrowingNeuralGas(nn.Module):
         alive = torch.arange(size, device=signals.device) < self.count
         slots = Slots(self.positions[:size], self.errors[:size], self.ages[:size, :size], alive)
         if self._compiled:
-            error = grow_sequentially(slots, signals, Rules())
+            error = grow_sequentially(slots, signals, Rates())
         else:
-            error = float(grow(slots, signals, Rules(), batch_size=signals.shape[1]))
+            error = float(grow(slots, signals, Rates(), batch_size=signals.shape[1]))
         if not alive.all():
             order = (~alive).argsort(stable=True)
             slots.positions.copy_(slots.positions[order])

@@ -16,7 +16,7 @@ NO_EDGE = -1
 _DISTANCES_AT_ONCE = 2**22  # This bounds a search's memory.
 
 
-class Rules(NamedTuple):
+class Rates(NamedTuple):
     winner_rate: float = 0.05  # Fritzke's epsilon_b
     neighbour_rate: float = 0.0006  # epsilon_n
     max_age: int = 50  # a_max
@@ -31,7 +31,7 @@ class Slots(NamedTuple):
     alive: Tensor  # [slots] bool
 
 
-def grow(slots: Slots, signals: Tensor, rules: Rules, batch_size: int) -> Tensor:
+def grow(slots: Slots, signals: Tensor, rates: Rates, batch_size: int) -> Tensor:
     """Adapt to each period of `signals` [periods, signals, dimensions], then insert a unit.
 
     Changes `slots` in place. Returns the signals' mean squared distance to their winners.
@@ -39,12 +39,12 @@ def grow(slots: Slots, signals: Tensor, rules: Rules, batch_size: int) -> Tensor
     total = signals.new_zeros(())
     for period in signals:
         for batch in period.split(batch_size):
-            total += _adapt(slots, batch, rules)
-        _insert(slots, rules)
+            total += _adapt(slots, batch, rates)
+        _insert(slots, rates)
     return total / signals.shape[:2].numel()
 
 
-def _adapt(slots: Slots, batch: Tensor, rules: Rules) -> Tensor:
+def _adapt(slots: Slots, batch: Tensor, rates: Rates) -> Tensor:
     positions, errors, ages, alive = slots
     distances = squared_distances(batch, positions).masked_fill(~alive, torch.inf)
     nearest, pairs = distances.topk(2, largest=False)
@@ -52,23 +52,23 @@ def _adapt(slots: Slots, batch: Tensor, rules: Rules) -> Tensor:
     won, second = (pairs.T[:, :, None] == torch.arange(len(alive), device=batch.device)).to(batch)
     wins, linked = won.sum(0), ages != NO_EDGE
     errors += nearest[:, 0].to(errors) @ won
-    errors *= rules.error_decay ** len(batch)
+    errors *= rates.error_decay ** len(batch)
 
     # A unit goes toward its signals' mean, as far as that many single steps would take it.
     beside = linked[pairs[:, 0]].to(batch)  # [batch, slots]
-    pulls = rules.winner_rate * won + rules.neighbour_rate * beside
+    pulls = rates.winner_rate * won + rates.neighbour_rate * beside
     means = pulls.T @ batch / pulls.sum(0).clamp(min=torch.finfo(pulls.dtype).tiny)[:, None]
     positions.lerp_(means, 1 - (1 - pulls).prod(0)[:, None])
 
     older = ages + (wins + wins[:, None]).to(ages)
     paired = won.T @ second
-    kept = torch.where(linked & (older <= rules.max_age), older, NO_EDGE)
+    kept = torch.where(linked & (older <= rates.max_age), older, NO_EDGE)
     ages.copy_(kept.masked_fill(paired + paired.T > 0, 0))
     alive.copy_((ages != NO_EDGE).any(1))
     return nearest[:, 0].sum()
 
 
-def _insert(slots: Slots, rules: Rules) -> None:
+def _insert(slots: Slots, rates: Rates) -> None:
     """Split the edge from the unit of most error to its neighbour of most, if a slot is free."""
     positions, errors, ages, alive = slots
     worst = errors.masked_fill(~alive, -1).argmax(0, keepdim=True)
@@ -77,7 +77,7 @@ def _insert(slots: Slots, rules: Rules) -> None:
     ends = ((numbers == worst) | (numbers == partner)) & has_room
     new = (numbers == alive.byte().argmin()) & has_room
 
-    errors.copy_(torch.where(ends, errors * rules.split_decay, errors))
+    errors.copy_(torch.where(ends, errors * rates.split_decay, errors))
     errors.copy_(torch.where(new, errors[worst], errors))
     middle = (positions[worst] + positions[partner]) / 2
     positions.copy_(torch.where(new[:, None], middle, positions))
@@ -86,21 +86,22 @@ def _insert(slots: Slots, rules: Rules) -> None:
     alive |= new
 
 
-def grow_sequentially(slots: Slots, signals: Tensor, rules: Rules) -> float:
+def grow_sequentially(slots: Slots, signals: Tensor, rates: Rates) -> float:
     """`grow` with batches of one signal, on the CPU kernel."""
     positions, errors, ages, alive = (tensor.numpy() for tensor in slots)
     columns = kernels.columns_of(np.where(alive[:, None], positions, np.inf))
     degrees, packed = (ages != NO_EDGE).sum(1), ages.copy()
-    error = kernels.grow(columns, errors, packed, degrees, signals.numpy(), rules[:])
+    error = kernels.grow(columns, errors, packed, degrees, signals.numpy(), rates[:])
     ages[:], alive[:] = packed, degrees > 0
     positions[alive] = columns.T[: len(alive)][alive]
     return error
 
 
 def squared_distances(points: Tensor, vectors: Tensor) -> Tensor:
-    """[points, vectors]. In float32, |p|^2 - 2 p.v + |v|^2 cancels when p is near v.
+    """[points, vectors].
 
-    So it is taken in float64; where a device lacks that, the differences are squared one by one.
+    The quick formula |p|^2 - 2 p.v + |v|^2 needs float64, or it loses the distance when p is near
+    v. Apple's MPS has no float64, so there we square the differences, which is slower.
     """
     if points.is_mps:
         rows = max(1, _DISTANCES_AT_ONCE // vectors.numel())

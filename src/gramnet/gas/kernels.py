@@ -8,7 +8,7 @@ import numpy as np
 
 from gramnet.kernels import kernel
 
-_LANES = 32  # rows of a multiple of this leave the vectorised loops no remainder
+_LANES = 32  # Rows are padded to a multiple of this, so that loops run in whole SIMD blocks.
 _ALL_ONES = np.uint32(2**32 - 1)
 _UNROLLED = 4  # dimensions summed in one pass over the distances
 
@@ -73,16 +73,17 @@ def grow(
     ages: np.ndarray,
     degrees: np.ndarray,
     signals: np.ndarray,
-    rules: tuple[float, float, int, float, float],
+    rates: tuple[float, float, int, float, float],
 ) -> float:
     """`growth.grow` with batches of one signal. A slot is free when its degree is 0."""
-    winner_rate, neighbour_rate, max_age, split_decay, error_decay = rules
+    winner_rate, neighbour_rate, max_age, split_decay, error_decay = rates
     distances = np.empty(columns.shape[1], np.float32)
     bits = distances.view(np.uint32)
     neighbours = np.empty(len(degrees) + 1, np.uint32)
     total = 0.0
     for period in range(len(signals)):
-        decay = 1.0  # owed by every error, and paid when the period ends
+        # Errors decay once, when the period ends. Until then new ones are scaled up to match.
+        decay = 1.0
         for step in range(signals.shape[1]):
             signal = signals[period, step]
             _measure(signal, columns, distances)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,16 +13,22 @@ from scipy.sparse import csr_array
 
 from gramnet.plurals import counted
 from gramnet.viz.layout import ENTRY, RADIUS, Layout, Pair, lay_out
-from gramnet.viz.pictures import LETTER_WIDTH, Box, abridged, letters, printable, templates
+from gramnet.viz.pictures import (
+    LETTER_WIDTH,
+    Box,
+    abridged,
+    alternatives,
+    letters,
+    printable,
+    templates,
+)
 
-Machine = Any  # A class of `gramnet.automata`, which imports this module.
-
-LEAST_DRAWN = 0.005  # The probability of an edge, and of a symbol in its label.
-_MOST_EDGES, _EDGES_PER_STATE = 56, 1.3  # The larger of the two limits holds.
-_WEIGHTED_STATES = 30  # the most that are drawn of a probabilistic automaton
-_STEPS_FOLLOWED = 100  # to find its busiest states
-_NOTEBOOK_STATES = 40
-_NOTEBOOK_SYMBOLS = 100  # in the text that pointing at an edge shows
+LEAST_DRAWN = 0.005  # An edge, or a symbol in its label, that is less likely is not drawn.
+_MOST_EDGES, _EDGES_PER_STATE = 56, 1.3  # The larger of these two limits on edges holds.
+_WEIGHTED_STATES = 30  # the most states of a probabilistic automaton that are drawn
+_STEPS_FOLLOWED = 100  # Its busiest states are those most visited in so many steps.
+_NOTEBOOK_STATES = 40  # the most that are drawn in a notebook
+_NOTEBOOK_SYMBOLS = 100  # the most in an edge's tooltip there
 _FONT_SIZE, _LINE_HEIGHT = 11.0, 13.0
 _LABEL_LINES, _LINE_LETTERS, _LONGEST_SYMBOL = 2, 13, 16  # of an edge's label
 _KEY_WIDTH, _NOTE_WIDTH = 330.0, 640.0  # The least room for the key, and the note's longest line.
@@ -33,7 +39,19 @@ _COLOURS = (
 )
 
 
-class Look(NamedTuple):
+class Drawable(Protocol):
+    """What a diagram needs of an `Automaton` or a `MooreMachine`."""
+
+    alphabet: tuple[str, ...]
+    transitions: np.ndarray
+    outputs: np.ndarray
+    labels: tuple[str | int | bool, ...]
+    live: np.ndarray
+
+    def path(self, symbols: Sequence[str]) -> list[int]: ...
+
+
+class StateStyle(NamedTuple):
     """How a state is drawn: as a double circle if it accepts, or in its label's colour."""
 
     accepting: bool = False
@@ -50,21 +68,19 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagram:
-    looks: dict[int, Look]  # of the states that are drawn
+    styles: dict[int, StateStyle]  # of the states that are drawn
     edges: dict[Pair, Edge]
     layout: Layout
     note: str  # what is left out
 
     def svg(self, most_symbols: int | None = None) -> str:
-        """With a key to any colours, and the note. An edge's tooltip lists `most_symbols`."""
+        """The picture, with a key to any colours and the note under it.
+
+        An edge's tooltip lists up to `most_symbols`, or all of them.
+        """
 
         def coordinates(points: ArrayLike) -> str:
             return " ".join(f"{at.real:.1f},{at.imag:.1f}" for at in np.asarray(points, complex))
-
-        def tooltip(symbols: Sequence[str]) -> str:
-            shown = symbols[:most_symbols]
-            more = [f"(+{len(symbols) - len(shown):,} more)"] * (len(shown) < len(symbols))
-            return " | ".join([*shown, *more])
 
         key, box = self._key()
         template = templates("gramnet.viz").get_template("automaton.svg")
@@ -73,7 +89,7 @@ class Diagram:
             key=key,
             box=box,
             coordinates=coordinates,
-            tooltip=tooltip,
+            tooltip=lambda symbols: alternatives(symbols, most_symbols),
             abridged=abridged,
             text_width=_width,
             radius=RADIUS,
@@ -86,7 +102,7 @@ class Diagram:
     def _key(self) -> tuple[list[tuple[complex, str, str | None]], Box]:
         """The place, text and colour of each entry under the diagram, and the box around all."""
         left, top, width, height = self.layout.box
-        labels = {x.label: x.colour for x in self.looks.values() if x.label is not None}
+        labels = {x.label: x.colour for x in self.styles.values() if x.label is not None}
         width = max(width, _KEY_WIDTH if labels else min(_KEY_WIDTH, _width(self.note) + 20))
         entries: list[tuple[complex, str, str | None]] = []
         x, y = width, top + height
@@ -103,11 +119,11 @@ class Diagram:
 
 
 def plan_diagram(
-    automaton: Machine, strings: Sequence[Sequence[str]] = (), only: np.ndarray | None = None
+    automaton: Drawable, strings: Sequence[Sequence[str]] = (), only: np.ndarray | None = None
 ) -> Diagram:
-    """Lay out the automaton, or `only` these of its live states, of which 0 is the first.
+    """Lay out the automaton's live states, or `only` these, which must begin with state 0.
 
-    What `strings` use most comes first, where not every edge fits.
+    If not everything fits, the edges and symbols that `strings` use most are kept.
     """
     states = (np.flatnonzero(automaton.live) if only is None else only).tolist()
     states = states if automaton.live[0] else [0]
@@ -124,30 +140,30 @@ def plan_diagram(
         symbols = alphabet[taken].tolist()
         edges[source, target] = Edge(symbols, _label(symbols, alphabet[~taken].tolist()))
 
-    looks, colours = {}, dict[object, str]()
+    styles, colours = {}, dict[object, str]()
     for state in sorted(states):
         label = automaton.labels[automaton.outputs[state]]
-        if hasattr(automaton, "accepting"):
-            looks[state] = Look(accepting=label)
+        if all(isinstance(each, bool) for each in automaton.labels):
+            styles[state] = StateStyle(accepting=bool(label))
         else:
             colour = colours.setdefault(label, _COLOURS[min(len(colours), len(_COLOURS) - 1)])
-            looks[state] = Look(label=str(label), colour=colour)
-    return _laid_out(states, looks, edges, int(np.count_nonzero(weights)))
+            styles[state] = StateStyle(label=str(label), colour=colour)
+    return _laid_out(states, styles, edges, int(np.count_nonzero(weights)))
 
 
-def plan_weighted_diagram(automaton: Machine) -> Diagram:
-    """Lay out the states that random strings visit most, and the likely edges between them."""
-    table, size, probabilities = (
-        automaton.transitions,
-        len(automaton),
-        automaton.probabilities[:, :-1],
-    )
+def plan_weighted_diagram(alphabet: Sequence[str], table: np.ndarray, rows: np.ndarray) -> Diagram:
+    """Lay out the states that random strings visit most, and the likely edges between them.
+
+    `table` and `rows` are a `ProbabilisticAutomaton`'s transitions and probabilities.
+    """
+    size, probabilities, stops = len(table), rows[:, :-1], rows[:, -1]
     sources = np.repeat(np.arange(size), table.shape[1])
     chances = csr_array((probabilities.ravel(), (sources, table.ravel())), (size, size))
     now = visits = 1.0 * (np.arange(size) == 0)
     for _ in range(_STEPS_FOLLOWED):
         visits = visits + (now := now @ chances)
     chances = chances * (chances >= LEAST_DRAWN)
+    # Keep adding the state that those chosen so far lead to most, so that all are connected.
     states, inflow = [0], np.zeros(size)
     while len(states) < _WEIGHTED_STATES:
         inflow += visits[states[-1]] * chances[states[-1:]].toarray()[0]
@@ -164,16 +180,15 @@ def plan_weighted_diagram(automaton: Machine) -> Diagram:
         own = np.flatnonzero(table[source] == target)
         own = own[np.argsort(-probabilities[source, own], kind="stable")]
         own = own[: max(1, np.count_nonzero(probabilities[source, own] >= LEAST_DRAWN))]
-        names = [automaton.alphabet[column] for column in own]
+        names = [alphabet[column] for column in own]
         shares = zip(names, probabilities[source, own], strict=True)
         symbols = [f"{name} ({share:.3f})" for name, share in shares]
         lines, shown = _wrapped(names, _LABEL_LINES)
         has_more = total - probabilities[source, own[:shown]].sum() >= LEAST_DRAWN
         label = [*lines, f"{'… ' * int(has_more)}{total:.2f}"]
         edges[source, target] = Edge(symbols, label, total)
-    stops = automaton.probabilities[:, -1]
-    looks = {x: Look(stop=stops[x] if stops[x] >= LEAST_DRAWN else None) for x in states}
-    diagram = _laid_out(states, looks, edges, chances.count_nonzero())
+    styles = {x: StateStyle(stop=stops[x] if stops[x] >= LEAST_DRAWN else None) for x in states}
+    diagram = _laid_out(states, styles, edges, chances.count_nonzero())
     notes = [
         "Under a state's number: its probability of stopping.",
         f"Drawn: the {len(states)} busiest of {size:,} states." * (len(states) < size),
@@ -183,7 +198,7 @@ def plan_weighted_diagram(automaton: Machine) -> Diagram:
     return replace(diagram, note=" ".join(filter(None, notes)))
 
 
-def notebook_svg(automaton: Machine, nearest: np.ndarray) -> str:
+def notebook_svg(automaton: Drawable, nearest: np.ndarray) -> str:
     """A picture that is quick to make at any size, and says what it leaves out.
 
     `nearest` holds the reachable states, by their distance from the start.
@@ -191,7 +206,7 @@ def notebook_svg(automaton: Machine, nearest: np.ndarray) -> str:
     live = automaton.live
     only = nearest[live[nearest]][:_NOTEBOOK_STATES] if live.sum() > _NOTEBOOK_STATES else None
     diagram = plan_diagram(automaton, only=only)
-    drawn = len(diagram.looks)
+    drawn = len(diagram.styles)
     notes = [
         f"Drawn: the {drawn} states nearest the start, of {len(live):,}." * int(drawn < live.sum()),
         diagram.note,
@@ -202,18 +217,23 @@ def notebook_svg(automaton: Machine, nearest: np.ndarray) -> str:
 
 
 def _laid_out(
-    states: list[int], looks: dict[int, Look], edges: dict[Pair, Edge], all_edges: int
+    states: list[int], styles: dict[int, StateStyle], edges: dict[Pair, Edge], all_edges: int
 ) -> Diagram:
     sizes = {
         pair: complex(max(map(_width, edge.label)), len(edge.label) * _LINE_HEIGHT)
         for pair, edge in edges.items()
     }
     note = f"The picture has only {len(edges):,} of {counted(all_edges, 'edge')}."
-    return Diagram(looks, edges, lay_out(states, sizes), note if len(edges) < all_edges else "")
+    return Diagram(styles, edges, lay_out(states, sizes), note if len(edges) < all_edges else "")
 
 
-def _weights(automaton: Machine, strings: Sequence[Sequence[str]], states: list[int]) -> np.ndarray:
-    """[states, states]: an edge's uses, then its share of the alphabet; 0 for no edge to draw."""
+def _weights(
+    automaton: Drawable, strings: Sequence[Sequence[str]], states: list[int]
+) -> np.ndarray:
+    """[states, states]: how much each edge matters, or 0 where there is none to draw.
+
+    It is how often the strings take the edge, plus its share of the alphabet to break ties.
+    """
     hidden = len(states)  # All other states share this place, which is cut off at the end.
     place = np.full(len(automaton.transitions), hidden)
     place[states] = np.arange(hidden)
@@ -228,7 +248,10 @@ def _weights(automaton: Machine, strings: Sequence[Sequence[str]], states: list[
 
 
 def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
-    """A heavy tree that reaches every state from the start (Prim's), then the heaviest others."""
+    """The edges to draw: a way to each state, then the heaviest others until there are `most`.
+
+    The ways form a tree, which grows from the start by the heaviest edge, as in Prim's algorithm.
+    """
     reached = np.arange(len(weights)) == 0
     best, parent = weights[0].copy(), np.zeros(len(weights), int)
     pairs: dict[Pair, None] = {}

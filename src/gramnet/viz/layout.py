@@ -17,13 +17,15 @@ from scipy.spatial.distance import cdist
 RADIUS = 18.0
 ARROW = 9.0
 ENTRY = 36.0  # The length of the arrow into the start.
-_LAYERED_STATES = 32  # the most
-_LEGIBLE_WIDTH, _LEGIBLE_HEIGHT = 950, 1050  # the most whose text can be read on a printed page
-_SPACING, _PAGE = 185.0, 820.0  # between the points of a lattice; the width that one may spread to
-# Places along an edge to try its label at, the best first, as weights of a Bezier curve's points.
+_LAYERED_STATES = 32  # With more states, layers aren't tried.
+_LEGIBLE_WIDTH, _LEGIBLE_HEIGHT = 950, 1050  # A larger picture is too small to read on a page.
+_SPACING = 185.0  # between neighbouring points of the lattice
+_PAGE = 820.0  # the width that a small lattice is stretched to
+# Where to try a label, as shares of its edge's length, the best first. `_BLENDS` times the four
+# control points of a Bezier curve gives those places.
 _STOPS = np.array([0.5, 0.4, 0.6, 0.3, 0.7, 0.22, 0.78, 0.14, 0.86])[:, None]
 _BLENDS = [1, 3, 3, 1] * _STOPS ** np.arange(4) * (1 - _STOPS) ** np.arange(3, -1, -1)
-_NUDGES = np.array([0, 8, -8, 16, -16, 24, -24])  # sideways, the best first
+_NUDGES = np.array([0, 8, -8, 16, -16, 24, -24])  # sideways moves to try for a loop's label
 
 Pair = tuple[int, int]
 Sizes = Mapping[Pair, complex]  # Each edge's label: its width + i height.
@@ -52,7 +54,10 @@ class Layout:
 
 
 def lay_out(states: Sequence[int], sizes: Sizes) -> Layout:
-    """The first state is the start. Layers read best, but soon grow too long."""
+    """In layers, which read best, if they fit on a page; or else on a lattice.
+
+    The first state is the start.
+    """
     for direction in ("LR", "TB") if len(states) <= _LAYERED_STATES else ():
         layout = in_layers(states, sizes, direction)
         if layout.box[2] <= _LEGIBLE_WIDTH and layout.box[3] <= _LEGIBLE_HEIGHT:
@@ -86,7 +91,11 @@ def in_layers(states: Sequence[int], sizes: Sizes, direction: str) -> Layout:
 
 
 def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
-    """A spring layout, moved to the nearest free points of a lattice. Compact, and quick."""
+    """A spring layout, moved to the nearest free points of a lattice.
+
+    We draw the edges ourselves. For 300 states this takes 0.1 s, where Graphviz's dot takes 4 s
+    and neato's splines far longer. And 20 states with 56 edges fit a page, which dot's overflow.
+    """
     lines = [
         'graph { mode=sgd; maxiter=8; node [shape=point, label=""];',
         *map(str, states),
@@ -102,7 +111,7 @@ def on_a_lattice(states: Sequence[int], sizes: Sizes) -> Layout:
     # A few states with many edges are spread over the page, to make room for the labels.
     spacing = max(_SPACING, _PAGE / (columns - 0.5)) if len(sizes) > 2 * len(states) else _SPACING
     lattice = spacing * np.column_stack([column + row % 2 / 2, row * np.sqrt(3) / 2])
-    # Ranks spread the points evenly, which leaves the assignment little to do.
+    # Each coordinate is replaced by its rank. That spreads the points evenly over the lattice.
     ranks = points.argsort(axis=0).argsort(axis=0) / max(1, len(states) - 1) * lattice.max(axis=0)
     places = lattice[linear_sum_assignment(cdist(ranks, lattice, "sqeuclidean"))[1]]
     centres = {state: complex(*place) for state, place in zip(states, places, strict=True)}

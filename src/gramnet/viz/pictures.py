@@ -65,12 +65,20 @@ def letters(text: str) -> int:
     return cell_len(_BROAD_SCRIPTS.sub("", text)) + math.ceil(1.6 * broad)
 
 
-def abridged(text: str, most: int) -> str:
+def abridged(text: str, most: int, *, keep_end: bool = False) -> str:
     """One line that is at most so many letters wide, with a mark for each control character."""
     text = _CONTROL.sub("\ufffd", printable(text))
     if letters(text) <= most:
         return text
-    text = text[: 4 * most]
+    # The first cut is for speed. It leaves room for accents, which have no width.
+    text = text[-4 * most :] if keep_end else text[: 4 * most]
     while letters(text) >= most:
-        text = text[:-1]
-    return text + "…"
+        text = text[1:] if keep_end else text[:-1]
+    return f"…{text}" if keep_end else f"{text}…"
+
+
+def alternatives(symbols: Sequence[str], most: int | None) -> str:
+    """As in "a | b | +3 more". With None, all the symbols are shown."""
+    shown = symbols[:most]
+    more = [f"+{len(symbols) - len(shown):,} more"] * (len(shown) < len(symbols))
+    return " | ".join([*shown, *more])

@@ -25,7 +25,7 @@ Sentences = Sequence[tuple[str, Sequence[Worded]]]  # each with its encodings
 
 _DRAWN_STATES = 300  # More could not be read, and take many seconds to lay out.
 _UNFOLDED_ROWS = 30
-_LISTED_SYMBOLS = 60  # of a state's widest edge; past that it is "every other symbol"
+_LISTED_SYMBOLS = 60  # An edge with more symbols may be listed as "every other symbol".
 _MOST_ROWS, _MOST_SYMBOLS = 10_000, 100_000  # in a table of transitions
 _MOST_STEPS = 20_000  # in a table of probabilities
 _TRANSITIONS = "The transitions as a table"
@@ -87,7 +87,9 @@ def probabilistic_blocks(
     examples: Sequence[tuple[str, Encoding]],
 ) -> list[Block]:
     """The diagram, a box with the figures of `gramnet score --with automaton`, and a table."""
-    diagram = plan_weighted_diagram(automaton)
+    diagram = plan_weighted_diagram(
+        automaton.alphabet, automaton.transitions, automaton.probabilities
+    )
     caption = (
         "An edge is as thick as it is likely. Its label gives its likeliest symbols, and the "
         f"probability of all its symbols together. {diagram.note}"
@@ -109,16 +111,16 @@ def _tracer(
     caption: str,
     data: dict[str, Any],
 ) -> Markup:
-    """The script gets the automaton, and enough to tell whether it can encode a typed text."""
+    """The diagram with a box to type in. Its script gets the automaton, and how to read a text."""
     tags: Sequence[str] = ()
-    stops = ""  # that are split from the last word
+    stops = ""  # the marks, such as a full stop, that are split off the last word
     if encoder.kind == "windows":
         unit, tags = "classes", encoder.alphabet
     elif encoder.kind == "tags":
         unit, tags = "tags", [*filter(TAG.fullmatch, encoder.alphabet)]
     else:
         unit, stops = encoder.split, STOPS if encoder.splits_stop else ""
-    # The tagger leaves these as they are, whatever stands beside them.
+    # Function words are their own symbols in any context, so the script needs no tagger for them.
     plain = [s for s in encoder.alphabet if unit == "tags" and s in CLOSED_CLASS and s.isalpha()]
     reading = {"unit": unit, "tags": tags, "plain": plain, "stops": stops}
     data = data | {
@@ -203,7 +205,7 @@ def probabilities_table(automaton: ProbabilisticAutomaton) -> Table:
 
 
 def _groups_table(description: Description) -> Block:
-    """A symbol that is no word has its commonest word beside it."""
+    """The symbols that behave alike. A tag or a class has its commonest word beside it."""
 
     def named(symbol: str) -> str:
         gloss = description.glosses.get(symbol)
