@@ -13,9 +13,6 @@ from gramnet.automata.dot import acceptor_node, digraph_lines, escaped
 from gramnet.files import write_text
 from gramnet.kernels import kernel
 
-JSON_FORMAT = "gramnet-winner-automaton"
-JSON_VERSION = 1
-
 
 @dataclass(frozen=True, eq=False)
 class WinnerAutomaton:
@@ -84,8 +81,8 @@ class WinnerAutomaton:
         rows = np.stack([self.units[sources], symbols, self.units[targets]], axis=1).tolist()
         if path.suffix == ".json":
             stored = {
-                "format": JSON_FORMAT,
-                "version": JSON_VERSION,
+                "format": "gramnet-winner-automaton",
+                "version": 1,
                 "alphabet": self.alphabet,
                 "states": self.units.tolist(),
                 "starts": starts,

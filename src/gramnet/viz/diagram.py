@@ -46,7 +46,9 @@ class Drawable(Protocol):
     transitions: np.ndarray
     outputs: np.ndarray
     labels: tuple[str | int | bool, ...]
-    live: np.ndarray
+
+    @property
+    def live(self) -> np.ndarray: ...
 
     def path(self, symbols: Sequence[str]) -> list[int]: ...
 
@@ -180,7 +182,7 @@ def plan_weighted_diagram(alphabet: Sequence[str], table: np.ndarray, rows: np.n
         own = np.flatnonzero(table[source] == target)
         own = own[np.argsort(-probabilities[source, own], kind="stable")]
         own = own[: max(1, np.count_nonzero(probabilities[source, own] >= LEAST_DRAWN))]
-        names = [alphabet[column] for column in own]
+        names = [alphabet[column] for column in own.tolist()]
         shares = zip(names, probabilities[source, own], strict=True)
         symbols = [f"{name} ({share:.3f})" for name, share in shares]
         lines, shown = _wrapped(names, _LABEL_LINES)

@@ -5,9 +5,7 @@ Make each figure in a function marked `@styled`, and turn it into a picture with
 
 import io
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from functools import wraps
-from typing import ParamSpec, TypeVar
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import rc_context, style
@@ -19,8 +17,6 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from gramnet.viz.pictures import BLUE, GREEN, GREY, HALF_PAGE, INK, ORANGE, RULE, Picture, printable
 
 Curves = Mapping[str, Sequence[tuple[int, float]]]  # by name: (epoch, value)
-Parameters = ParamSpec("Parameters")
-Result = TypeVar("Result")
 
 _MARKED_POINTS = 25  # A longer curve is only a line.
 _LINEAR_SPREAD = 20  # If the largest automaton is more times the smallest, the axis is logarithmic.
@@ -53,16 +49,8 @@ _STYLE = {
     "ytick.color": GREY,
 }
 
-
-def styled(draw: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """Run `draw` in the reports' style, whatever the user's own matplotlibrc says."""
-
-    @wraps(draw)
-    def in_style(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-        with style.context(["default", _STYLE]):
-            return draw(*args, **kwargs)
-
-    return in_style
+# A decorator: the function draws in the reports' style, whatever the user's matplotlibrc says.
+styled = style.context(["default", _STYLE])
 
 
 @styled
