@@ -1,30 +1,25 @@
-"""Print the error and size of automata from TAYSIR's networks, beside KV's, and draw the curves."""
+"""The tables and the picture of docs/results-extraction.md."""
 
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from hashlib import sha256
 from pathlib import Path
+from statistics import fmean
+from typing import Any
 
+import numpy as np
 from aalpy_kv import kv_steps
 from matplotlib.figure import Figure
 from taysir import KV_STATES, Problem, load_problem
 
-from gramnet import extract
+from gramnet import Automaton, extract
+from gramnet.text.languages import built_in_language, draw_examples, read_target, source_of
 from runs import data_arguments, print_table
 
 Curve = list[tuple[int, float]]  # states, and error on the test strings
+Model = Callable[[list], list]
 
-
-def fewest_states(curve: Curve, error: float) -> int:
-    return min(states for states, own in curve if own <= error)
-
-
-def widest_gap(ours: Curve, theirs: Curve) -> str:
-    """The error, of those that both reach, at which KV needs the most states for each of ours.
-
-    An error that one state reaches, by always giving the commoner label, doesn't count.
-    """
-    least = max(min(error for _, error in curve) for curve in (ours, theirs))
-    errors = sorted(error for _, error in ours + theirs if least <= error < ours[0][1])
-    error = max(errors, key=lambda e: fewest_states(theirs, e) / fewest_states(ours, e))
-    return f"{error:.4f}: {fewest_states(ours, error)} against {fewest_states(theirs, error)}"
+GIVEN, FRESH = 1000, 4000  # strings
 
 
 def draw(curves: dict[str, tuple[Curve, Curve, tuple[int, float]]], path: Path) -> None:
@@ -43,33 +38,92 @@ def draw(curves: dict[str, tuple[Curve, Curve, tuple[int, float]]], path: Path) 
     figure.savefig(path, metadata={"Date": None})
 
 
-def measured(problem: Problem, seed: int) -> tuple[list[str], Curve, Curve, tuple[int, float]]:
-    found = extract(problem.model, problem.alphabet, problem.train, seed=seed)
-    steps = kv_steps(problem.model, problem.alphabet, problem.train, KV_STATES)
-    ours = [(len(automaton), problem.error(automaton)) for automaton in found.candidates]
-    theirs = [(len(step.automaton), problem.error(step.automaton)) for step in steps]
-    chosen = len(found.automaton), problem.error(found.automaton)
-    points = [f"{error:.4f} at {states}" for states, error in (chosen, theirs[-1])]
-    row = [problem.name, *points, widest_gap(ours, theirs), f"{found.queries:,}"]
-    return row, ours, theirs, chosen
+def taysir(options: Namespace) -> None:
+    rows, curves = [], {}
+    for folder in sorted(options.data.glob("taysir/*/")):
+        problem = load_problem(folder)
+        given = problem.model, problem.alphabet, problem.train
+        runs = [extract(*given, seed=seed) for seed in range(options.seeds)]
+        errors, sizes = zip(*(point(problem, run.automaton)[::-1] for run in runs), strict=True)
+        theirs = [point(problem, step.automaton) for step in kv_steps(*given, KV_STATES)]
+        ours = [point(problem, automaton) for automaton in runs[0].candidates]
+        rows.append(
+            [
+                problem.name,
+                f"{len(problem.test):,}",
+                ", ".join(f"{error:.4f}" for error in errors),
+                ", ".join(map(str, sizes)),
+                f"{theirs[-1][1]:.4f} at {theirs[-1][0]}",
+                f"{fmean(run.queries for run in runs):,.0f}",
+            ]
+        )
+        if len(theirs) > 10:  # A network with a tiny exact automaton has no curve to speak of.
+            curves[problem.name] = ours, theirs, point(problem, runs[0].automaton)
+    header = ["network", "test strings", "our error, by seed", "our states", "KV", "our queries"]
+    print_table("TAYSIR", header, rows)
+    draw(curves, options.picture)
+
+
+def point(problem: Problem, automaton: Automaton) -> tuple[int, float]:
+    return len(automaton), problem.error(automaton)
+
+
+def judged(name: str, model: Model, alphabet: Sequence[str], draw: Callable[[int], list]) -> list:
+    """`draw` gives so many strings from the source: some to extract on, and then fresh ones."""
+    found, fresh = extract(model, alphabet, draw(GIVEN)), draw(FRESH)
+    agreement = fmean(np.equal([*map(found.automaton.output, fresh)], model(fresh)))
+    printed = "no figure" if found.fidelity is None else f"{found.fidelity:.3f}"
+    return [name, str(found.looks_regular), str(len(found.automaton)), printed, f"{agreement:.3f}"]
+
+
+def judged_language(name: str, target: Any, longest: int, rng: np.random.Generator) -> list:
+    source = source_of(target, longest)
+
+    def draw(count: int) -> list:
+        return [
+            tuple(e.text.split()) for e in draw_examples(source, count, range(longest + 1), rng)
+        ]
+
+    return judged(name, lambda some: [*map(source.accepts, some)], source.alphabet, draw)
+
+
+def verdicts(options: Namespace) -> None:
+    """Each language is given as an exact function."""
+    rng = np.random.default_rng(0)
+    header = ["model", "looks regular", "states", "printed fidelity", "on fresh strings"]
+    rows = [
+        judged_language(path.stem, read_target(str(path)), 16, rng)
+        for path in sorted(options.data.glob("languages/*.cfg"))
+    ]
+    rows.append(
+        judged(
+            "a hash of the string",
+            lambda some: [sha256("".join(string).encode()).digest()[0] < 128 for string in some],
+            "abc",
+            lambda count: [tuple(rng.choice([*"abc"], n)) for n in rng.integers(8, 17, size=count)],
+        )
+    )
+    print_table("Context-free languages, and noise", header, rows)
+    regular = {f"Tomita {n}": built_in_language(str(n)) for n in range(1, 8)}
+    regular |= {p.stem: read_target(str(p)) for p in sorted(options.data.glob("mlregtest/*.att"))}
+    rows = [
+        [*judged_language(name, target, 29, rng), str(len(target.minimised()))]
+        for name, target in regular.items()
+    ]
+    print_table("Regular languages", [*header, "the target's states"], rows)
 
 
 def main() -> None:
+    tables = {"taysir": taysir, "verdicts": verdicts}
     parser = data_arguments(__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--tables", nargs="+", choices=tables, default=[*tables])
+    parser.add_argument("--seeds", type=int, default=3, help="for TAYSIR")
     parser.add_argument("--picture", type=Path, default=Path("docs/taysir.svg"))
     options = parser.parse_args()
-    folders = sorted(options.data.glob("taysir/*/"))
-    if not folders:
+    if not (options.data / "taysir").is_dir():
         parser.error(f"{options.data} has no taysir: docs/data.md says where it is from")
-    results = {folder.name: measured(load_problem(folder), options.seed) for folder in folders}
-    print_table(
-        "TAYSIR: test error at so many states",
-        ["network", "gramnet", "KV", "states for one error, at the widest gap", "our queries"],
-        [row for row, *_ in results.values()],
-    )
-    # A network with a tiny exact automaton has no curve to speak of.
-    draw({name: r[1:] for name, r in results.items() if len(r[2]) > 10}, options.picture)
+    for name in options.tables:
+        tables[name](options)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from gramnet import GrowingNeuralGas, InputError, compile_grammar, extract, load_run
-from gramnet.extraction.arguments import sampled
+from gramnet.extraction.strings import sampled
 
 GRAMMAR = "S -> 'a' | 'a' S"
 

@@ -38,5 +38,6 @@ extract:
   enabled: true
   max_states: null  # the largest automaton wanted
   seconds: null  # a time budget
+  max_length: null  # the longest prefix that the network is asked about
   initial_units: 100  # of the gas
   max_units: null  # the most states that refining reaches; by default up to 800

@@ -2,6 +2,7 @@ enabled: true
 dfa: true  # false: the paper's automaton alone
 max_states: null  # the largest automaton wanted
 seconds: null  # a time budget
+max_length: null  # the longest string that the network is asked about
 initial_units: 100
 max_units: null  # by default up to 2,000, and 100 for the paper's automaton
 target_error: 0.0  # the gas stops growing at this quantisation error

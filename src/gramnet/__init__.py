@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from gramnet.automata.dfa import MooreMachine as MooreMachine
     from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
+    from gramnet.extraction.budget import Stop as Stop
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
     from gramnet.extraction.probabilistic import extract_probabilistic as extract_probabilistic
     from gramnet.extraction.recogniser import Recogniser as Recogniser
+    from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.extraction.result import Extraction as Extraction
-    from gramnet.extraction.torch_recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
     from gramnet.parser.parser import Parser as Parser
     from gramnet.parser.parser import compile_grammar as compile_grammar
@@ -50,7 +51,8 @@ _HOMES = {
     "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.tasks.classifier.run",
     "Sampling": "gramnet.parser.sampling.settings",
-    "TorchRecogniser": "gramnet.extraction.torch_recogniser",
+    "Stop": "gramnet.extraction.budget",
+    "TorchRecogniser": "gramnet.extraction.recogniser",
     "TreebankParser": "gramnet.tasks.treebank.estimator",
     "compile_grammar": "gramnet.parser.parser",
     "extract": "gramnet.extraction.extract",

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata.blue_fringe import learn_automaton
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.automata.walks import final_states
 from gramnet.sequences import Sequences
 

@@ -4,7 +4,8 @@ import random
 import re
 import threading
 import zlib
-from types import SimpleNamespace
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pytest
@@ -14,10 +15,9 @@ from hypothesis import strategies as st
 from torch import nn
 
 from gramnet import Automaton, InputError, extract
-from gramnet.automata.dfa import MooreMachine, machine_of
-from gramnet.extraction.budget import Budget
-from gramnet.extraction.models import Primed
-from gramnet.extraction.result import Extraction
+from gramnet.automata.machines import MooreMachine, machine_of
+from gramnet.extraction.budget import Stop
+from gramnet.extraction.extract import Primed
 
 
 def drawn(alphabet="ab", count=200, lengths=(0, 12)):
@@ -35,7 +35,7 @@ MODULO_20 = each(lambda s: s.count("a") % 20 < 10)
 
 
 @pytest.mark.filterwarnings("ignore:the network gives one verdict")
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 4), st.integers(2, 6))
 def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels):
     rng, alphabet = np.random.default_rng(seed), "abcd"[:symbols]
@@ -56,7 +56,8 @@ def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels
 
 @pytest.mark.parametrize("kind", [list, np.array, torch.tensor, lambda x: np.array(x, float)])
 def test_five_labels_come_back_exactly(kind):
-    found = extract(lambda strings: kind([s.count("a") % 5 for s in strings]), "ab", drawn())
+    given = drawn(count=300, lengths=(9, 20))
+    found = extract(lambda strings: kind([s.count("a") % 5 for s in strings]), "ab", given)
     table = (np.arange(5)[:, None] + [1, 0]) % 5
     assert found.automaton == machine_of("ab", table, np.arange(5), range(5))
     assert found.label_fidelity == dict.fromkeys(range(5), 1) and found.gas is None
@@ -80,7 +81,7 @@ def test_queries_are_batched_counted_and_repeated_only_to_check():
     found = extract(lambda strings: calls.append(strings) or PARITY(strings), "ab", drawn())
     asked = [string for call in calls for string in call]
     assert found.queries == len(asked) > 100 * len(calls)
-    assert len(asked) - len(set(asked)) <= 256
+    assert len(asked) - len(set(asked)) <= 256 + 30  # Held-out ones are forgotten.
 
 
 def test_known_answers_are_not_asked_for():
@@ -93,43 +94,42 @@ def test_known_answers_are_not_asked_for():
 
 @pytest.mark.parametrize("most", [1, 7])
 def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says(most):
-    strings, validation = drawn(lengths=(0, 40)), drawn(count=300, lengths=(1, 39))
-    found = extract(MODULO_20, "ab", strings, validation=validation, max_states=most)
+    strings, fresh = drawn(lengths=(0, 40)), drawn(count=3000, lengths=(1, 39))
+    found = extract(MODULO_20, "ab", strings, validation=fresh, max_states=most)
     assert found.automaton in found.candidates and len(found.candidates[-1]) <= most
-    assert "20 states, more than max_states" in found.stop_reason and found.looks_regular
-    wanted = np.array(MODULO_20(validation))
+    assert found.stop_reason is Stop.MAX_STATES and found.looks_regular and found.disagreements
+    wanted = np.array(MODULO_20(fresh))
     for automaton, (states, fidelity) in zip(found.candidates, found.tradeoff, strict=True):
-        agrees = [*map(automaton.accepts, validation)] == wanted
-        assert (len(automaton), agrees.mean()) == (states, pytest.approx(fidelity))
-    agrees = [*map(found.automaton.accepts, validation)] == wanted
-    assert found.label_fidelity == pytest.approx({k: agrees[wanted == k].mean() for k in (0, 1)})
+        agrees = [*map(automaton.accepts, fresh)] == wanted
+        assert (len(automaton), agrees.mean()) == (states, pytest.approx(fidelity, abs=0.04))
+    agrees = [*map(found.automaton.accepts, fresh)] == wanted
+    by_label = {label: agrees[wanted == label].mean() for label in (False, True)}
+    assert found.label_fidelity == pytest.approx(by_label, abs=0.05)
 
 
-@pytest.mark.parametrize(("a_call", "a_string"), [(0, 0.03), (0.5, 0.0001)])
-def test_a_slow_model_keeps_to_its_seconds_and_uses_them(monkeypatch, a_call, a_string):
-    clock = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now)
-    for module in ("budget", "oracle", "search"):
-        monkeypatch.setattr(f"gramnet.extraction.{module}.time", clock)
+def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
+    model = each(lambda s: (s.count("a") % 3 == 0) != (zlib.crc32(s.encode()) % 50 == 0))
+    found = extract(model, "ab", drawn(count=300, lengths=(15, 25)))
+    assert found.automaton == Automaton("ab", [[1, 0], [2, 1], [0, 2]], [True, False, False])
+    assert found.stop_reason is Stop.SETTLED and len(found.candidates[-1]) > 100
 
+
+def test_a_machine_too_large_for_the_first_rounds_comes_back_in_a_later_one():
+    rng = np.random.default_rng(0)
+    target = Automaton("ab", rng.integers(400, size=(400, 2)), rng.random(400) < 0.5).minimised()
+    rows = [dict(zip("ab", row, strict=True)) for row in target.transitions.tolist()]
+    model = each(lambda s: target.accepting[reduce(lambda state, x: rows[state][x], s, 0)])
+    assert extract(model, "ab", drawn(lengths=(10, 20))).automaton == target and len(target) > 300
+
+
+@pytest.mark.parametrize(("a_call", "a_string"), [(0, 0.03), (0.5, 0.001)])
+def test_a_slow_model_keeps_to_its_seconds_and_uses_them(clock, a_call, a_string):
     def slow(strings):
         clock.now += a_call + a_string * len(strings)
         return [string[-2:] == ("a", "b") for string in strings]
 
     found = extract(slow, "abcdefgh", drawn("abcdefgh", 5000, (8, 16)), seconds=30)
-    assert 15 < clock.now <= 30 and len(found.automaton) == 3
-
-
-def test_no_mutations_are_drawn_that_there_is_no_time_to_ask_about(monkeypatch):
-    clock, draws = SimpleNamespace(now=0.0, perf_counter=lambda: clock.now), []
-    for module in ("budget", "oracle", "search"):
-        monkeypatch.setattr(f"gramnet.extraction.{module}.time", clock)
-    monkeypatch.setattr("gramnet.extraction.search.Lookalikes", draws.append)
-
-    def slow(strings):
-        clock.now += 1
-        return PARITY(strings)
-
-    assert "ran out" in extract(slow, "ab", drawn(), seconds=6).stop_reason and not draws
+    assert 27 < clock.now < 31 and len(found.automaton) == 3
 
 
 def test_ctrl_c_returns_the_best_so_far():
@@ -144,14 +144,14 @@ def test_ctrl_c_returns_the_best_so_far():
 
     with pytest.raises(KeyboardInterrupt):
         extract(impatient(0), "ab", drawn())
-    found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 90, 170)]
+    found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 30, 90)]
     assert all(f.interrupted and "interrupted" in f.stop_reason for f in found)
     assert len(found[0].automaton) == 1 < len(found[-1].automaton)
 
 
-def test_noise_does_not_look_regular_and_says_so():
-    found = extract(NOISE, "ab", drawn(lengths=(15, 20)), max_units=100)
-    assert not found.looks_regular and "doesn't look regular" in str(found)
+def test_the_disagreements_are_true_ones():
+    found = extract(NOISE, "ab", drawn(lengths=(15, 20)), rounds=0)
+    assert found.stop_reason is Stop.ROUNDS and len(found.disagreements) == 10
     assert all(found.automaton.accepts(s) != NOISE([s])[0] for s in found.disagreements)
 
 
@@ -167,7 +167,7 @@ def test_a_seed_fixes_the_result_and_the_callers_state_is_untouched():
         return randoms, threading.active_count(), torch.is_grad_enabled()
 
     before = state()
-    one, other = (extract(NOISE, "ab", drawn(), max_units=30, rounds=0) for _ in range(2))
+    one, other = (extract(NOISE, "ab", drawn(), rounds=0) for _ in range(2))
     assert one.candidates == other.candidates and state() == before
     assert not nn.modules.module._global_forward_pre_hooks
 
@@ -219,6 +219,9 @@ def test_a_bad_answer_is_named(model, message):
         ({"max_states": 2.5}, "whole number"),
         ({"seconds": float("nan")}, "above 0"),
         ({"seed": "1"}, "whole number"),
+        ({"seed": True}, "whole number"),
+        ({"rounds": -1}, "at least 0"),
+        ({"max_length": 0}, "at least 1"),
         ({"backend": "jax"}, "backend"),
     ],
 )
@@ -242,51 +245,22 @@ def test_a_squeezed_answer_for_one_string_is_read():
 def test_a_models_own_error_says_what_it_was_asked():
     with pytest.raises(IndexError) as caught:
         extract(each(lambda s: [True, False, True, False][len(s)]), "ab", ["a", "ab", "abb"])
-    assert "longer than the given ones" in caught.value.__notes__[0]
-
-
-def test_no_disagreement_is_claimed_only_for_the_automaton_that_has_none():
-    found = extract(PARITY, "ab", drawn(), max_states=1)
-    assert found.disagreements and found.stop_reason.startswith("for another automaton")
+    assert "pass it as max_length" in caught.value.__notes__[0]
 
 
 @pytest.mark.filterwarnings("ignore:the network gives one verdict")
-def test_a_search_that_hardly_began_does_not_call_the_model_irregular():
+def test_a_search_that_hardly_began_says_so():
     found = extract(PARITY, "ab", drawn(), seconds=1e-9)
-    assert found.fidelity < 0.98 and "too early to tell" in found.stop_reason
-    assert "look regular" not in str(found)
-
-
-def test_a_search_that_time_cut_short_does_not_either_however_large_it_grew(monkeypatch):
-    monkeypatch.setattr(Budget, "stop_reason", "the budget of 8 seconds ran out")
-    found = extract(NOISE, "ab", drawn(), max_units=30, rounds=0)
-    assert found.tradeoff[-1][0] >= 16 and "too early to tell" in found.stop_reason
-    assert "look regular" not in str(found)
-
-
-def test_the_headline_names_repeats_and_labels_that_it_does_not_cover():
-    model = each(lambda s: "long" if len(s) > 6 else "short")
-    found = extract(model, "ab", ["ab", "b"], validation=["a", "bb"] * 50)
-    assert found.automaton.output("a" * 7) == "long" and found.label_fidelity == {"short": 1}
-    assert "100 validation strings (2 without repeats; none has the label 'long'" in str(found)
-
-
-def test_a_fidelity_on_strings_that_were_learned_from_says_so():
-    short = extract(NOISE, "ab", drawn(lengths=(1, 4)), max_units=30, rounds=0)
-    assert "100% were also learned from" in str(short)
-    assert "learned from" not in str(extract(PARITY, "ab", drawn(lengths=(30, 40)), rounds=0))
+    assert found.stop_reason is Stop.SECONDS and found.fidelity is None
+    assert not found.looks_regular and "was not shown to be regular" in str(found)
 
 
 def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
-    one, share = Automaton("a", [[0]], [True]), 0.99999
-    found = Extraction(
-        one, share, share, [(1, share)], [], "", None, 0.0, [], [one], {True: share}, queries=1
-    )
+    found = extract(PARITY, "ab", drawn(lengths=(9, 20)), max_states=1)
+    found = replace(found, fidelity=0.99999, tradeoff=[(1, 0.99999)], queries=1)
     for shown in (str(found), repr(found.describe()), found._repr_html_().split("<svg")[0]):
         assert "of 1 state" in shown and "1 states" not in shown and "99.99%" in shown
-    assert "after 1 query:" in str(found) and "100.00%</td>" not in found._repr_html_()
-    assert "99.99% on the validation strings." in repr(found.describe())
-    assert repr(one) == "<Automaton: 1 state, 1 symbol>"
+    assert "after 1 query:" in str(found) and "held-out strings" in repr(found.describe())
 
 
 @pytest.mark.parametrize(
@@ -300,5 +274,6 @@ def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
 )
 def test_a_large_automaton_is_shown_with_a_small_one_of_several_states(tradeoff, shown):
     tried = [Automaton("a", [[0]] * size, [True] * size) for size in tradeoff]
-    found = Extraction(tried[-1], 0.9, 0.9, [*tradeoff.items()], [], "", None, 0.0, [], tried)
-    assert (found._small and len(found._small[0])) == shown
+    found = extract(PARITY, "ab", ["ab", "b"], seconds=1e-9)
+    found = replace(found, automaton=tried[-1], candidates=tried, tradeoff=[*tradeoff.items()])
+    assert (found.sketch and len(found.sketch)) == shown

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
+from gramnet.automata.machines import Automaton
 from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
 

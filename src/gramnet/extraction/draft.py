@@ -9,14 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from gramnet.automata.walks import visited_states
-from gramnet.extraction import draft_kernels as kernels
 from gramnet.extraction.forecasts import WIDTH, Forecasts
+from gramnet.kernels import kernel
 
-_SLOTS = 64
-_DISCOUNT = 0.7
+_SLOTS = 64  # of the sketch in which an edge's errors are summed
+_DISCOUNT = 0.7  # of an error, for each symbol that it lies further on
 _LIKE_ITS_SYMBOL = 0.5  # prefixes: a rare edge leads where its symbol's other edges do
 _LEAST_GAIN = 0.05  # nats, over all the forecasts
-_TRIES = 3
+_TRIES = 3  # at rewiring, each with a quarter of the edges of the one before
 
 
 class Draft:
@@ -32,22 +32,6 @@ class Draft:
         names[visits == 0] = names[visits.argmax()]
         self.forecasts, self.table, self.states = forecasts, names[table[visits > 0]], names[states]
         self.counts = counts_by_state(forecasts, self.states, self.table)
-
-    @classmethod
-    def of_units(cls, forecasts: Forecasts, units: np.ndarray, symbols: int) -> "Draft":
-        """From the gas's unit for each of the first rows. An edge leads where most prefixes do."""
-        size, arrivals = int(units.max()) + 1, forecasts.arrivals[: len(units)].astype(np.int64)
-        rows = np.flatnonzero(arrivals >= 0)
-        table = np.zeros((size, symbols), np.int32)
-        # The last assignment to a place stays, so the commonest comes last.
-        seen, counts = np.unique(arrivals[rows] * size + units[rows], return_counts=True)
-        symbol, target = np.divmod(seen[np.argsort(counts, kind="stable")], size)
-        table[:, symbol] = target
-        edges = units[rows - 1] * symbols + arrivals[rows]
-        seen, counts = np.unique(edges * size + units[rows], return_counts=True)
-        edge, target = np.divmod(seen[np.argsort(counts, kind="stable")], size)
-        table.flat[edge] = target
-        return cls(forecasts, table, int(units[0]))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -117,7 +101,7 @@ class Draft:
         slots += _SLOTS * np.arange(len(self))[:, None]
         centres = np.bincount(slots.ravel(), (signs * roots).ravel(), _SLOTS * len(self))
         errors = np.zeros((len(keys), _SLOTS))
-        kernels.add_errors(
+        _add_errors(
             errors,
             (signs / roots).astype(np.float32),  # Squared, errors are then twice the loss in nats.
             centres.reshape(-1, _SLOTS).astype(np.float32),
@@ -165,7 +149,7 @@ class Draft:
     def _own_regrets(self) -> np.ndarray:
         """[edges, states]: the loss that would be added if the edge led there."""
         forecasts, regrets = self.forecasts, np.zeros((len(self._targets), len(self)), np.float32)
-        kernels.add_regrets(
+        _add_regrets(
             regrets,
             np.ascontiguousarray(self.table.T),
             np.ascontiguousarray(-np.log(self.probabilities.T), np.float32),
@@ -206,7 +190,7 @@ class Draft:
 def counts_by_state(forecasts: Forecasts, states: np.ndarray, table: np.ndarray) -> np.ndarray:
     """[states, symbols + 1]: the forecasts, summed by state."""
     counts = np.zeros((len(table), table.shape[1] + 1))
-    kernels.add_counts(counts, states, forecasts.outcomes, forecasts.shares)
+    _add_counts(counts, states, forecasts.outcomes, forecasts.shares)
     return counts
 
 
@@ -222,3 +206,82 @@ def _best_split(sums: np.ndarray, visits: np.ndarray) -> tuple[float, np.ndarray
     squares = np.square(sums[order].cumsum(0)[:-1]).sum(1)
     gains = squares * (1 / sizes + 1 / (visits.sum() - sizes)) / 2
     return float(gains.max()), order[: gains.argmax() + 1]
+
+
+@kernel
+def _add_counts(
+    counts: np.ndarray, states: np.ndarray, outcomes: np.ndarray, shares: np.ndarray
+) -> None:
+    """To `counts` [states, outcomes]."""
+    for row in range(len(states)):
+        for column in range(outcomes.shape[1]):
+            counts[states[row], outcomes[row, column]] += shares[row, column]
+
+
+@kernel
+def _add_regrets(
+    regrets: np.ndarray,
+    targets: np.ndarray,
+    costs: np.ndarray,
+    offsets: np.ndarray,
+    arrivals: np.ndarray,
+    states: np.ndarray,
+    edges: np.ndarray,
+    outcomes: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """To `regrets` [edges, states]: the loss that the rest of each string would add from there.
+
+    `targets` [symbols, states] and `costs` [outcomes, states] are the automaton, transposed.
+    """
+    size = costs.shape[1]
+    now, later = np.zeros(size, np.float32), np.zeros(size, np.float32)
+    for string in range(len(offsets) - 1):
+        now[:] = 0
+        for row in range(offsets[string + 1] - 1, offsets[string] - 1, -1):
+            for column in range(outcomes.shape[1]):
+                share, cost = shares[row, column], costs[outcomes[row, column]]
+                for state in range(size):
+                    now[state] += share * cost[state]
+            own, total = now[states[row]], regrets[edges[row]]
+            for state in range(size):
+                later[state] = now[state] - own
+                total[state] += later[state]
+            if arrivals[row] >= 0:
+                target = targets[arrivals[row]]
+                for state in range(size):
+                    now[state] = later[np.uint32(target[state])]
+
+
+@kernel
+def _add_errors(
+    errors: np.ndarray,
+    scales: np.ndarray,
+    centres: np.ndarray,
+    shifts: np.ndarray,
+    discount: float,
+    offsets: np.ndarray,
+    states: np.ndarray,
+    edges: np.ndarray,
+    outcomes: np.ndarray,
+    shares: np.ndarray,
+) -> None:
+    """To `errors` [edges, a power of 2]: what the states mispredict from each row on, discounted.
+
+    An outcome's error goes to the slot `outcome + shifts[state]`, times its signed `scales`: a
+    count sketch (Charikar et al. 2002). `centres` are the sketches of the states' own predictions.
+    """
+    size = errors.shape[1]
+    ahead, fade = np.zeros(size, np.float32), np.float32(discount)
+    for string in range(len(offsets) - 1):
+        ahead[:] = 0
+        for row in range(offsets[string + 1] - 1, offsets[string] - 1, -1):
+            state, total = states[row], errors[edges[row]]
+            for slot in range(size):
+                ahead[slot] = fade * ahead[slot] - centres[state, slot]
+            for column in range(outcomes.shape[1]):
+                outcome = outcomes[row, column]
+                slot = (outcome + shifts[state]) & (size - 1)
+                ahead[slot] += shares[row, column] * scales[state, outcome]
+            for slot in range(size):
+                total[slot] += ahead[slot]

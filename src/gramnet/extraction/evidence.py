@@ -1,31 +1,37 @@
-"""Strings with the model's labels, and what it costs to get each wrong."""
+"""Strings with the model's labels, and holding some out so that fidelity can be measured."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from gramnet.automata.dfa import MooreMachine
+from gramnet.automata.machines import Machine, MooreMachine
 from gramnet.automata.walks import final_states
+from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.sequences import Sequences
 
 # As the kernels take it: symbols, offsets, labels and weights.
 Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 _FAIR_SHARE = 0.5  # A label is rare under this part of an equal share.
-_MOST_BOOST = 100
+_MOST_BOOST = 100  # of a rare label's weight
+_MOST_HELD_OUT = 2000  # strings
+_FEWEST_HELD_OUT = 20  # strings, for a figure
+_FEWEST_OF_A_LABEL = 3  # among those, if the label is common
+_COMMON = 0.05  # a label's share of the data
 
 
-def hypothesis(alphabet: tuple[str, ...], table: np.ndarray, outputs: np.ndarray) -> MooreMachine:
-    """An automaton as the learners hold it: its labels are the numbers that the oracle gives."""
+def numbered_machine(
+    alphabet: tuple[str, ...], table: np.ndarray, outputs: np.ndarray
+) -> MooreMachine:
+    """An automaton as a search holds it: its labels are the numbers that the oracle gives."""
     return MooreMachine(alphabet, table, outputs, tuple(range(int(np.max(outputs)) + 1)))
-
-
-def constant(alphabet: tuple[str, ...], label: int) -> MooreMachine:
-    return hypothesis(alphabet, np.zeros((1, len(alphabet)), np.int32), np.array([label]))
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """Labelled strings, and what it costs to get each wrong."""
+
     strings: Sequences
     labels: np.ndarray  # [strings] int32, as the oracle numbers them
     weights: np.ndarray  # [strings]
@@ -33,6 +39,20 @@ class Evidence:
     @classmethod
     def none(cls) -> "Evidence":
         return cls(Sequences.of([]), np.zeros(0, np.int32), np.zeros(0))
+
+    @classmethod
+    def asked(cls, oracle: Oracle, strings: Sequences, share: float | None = 1.0) -> "Evidence":
+        """Each different string, weighted by its count, as far as this share of the time allows.
+
+        With None for a share, only those that the oracle knows already.
+        """
+        keys = oracle.keys(strings)
+        rows, counts = dict(zip(keys, range(len(keys)), strict=True)), Counter(keys)
+        for key in oracle.withheld & rows.keys():
+            del rows[key], counts[key]
+        strings = strings[np.fromiter(rows.values(), np.int64, len(rows))]
+        labels = oracle.known(strings) if share is None else oracle.within(strings, share)
+        return cls(strings, labels, np.fromiter(counts.values(), float))[labels != UNASKED]
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -56,26 +76,68 @@ class Evidence:
 
     def balanced(self, share: float = _FAIR_SHARE) -> "Evidence":
         """With more weight on a rare label, which would otherwise be cheap to lose."""
-        if not len(self):
-            return self
         totals = np.bincount(self.labels, self.weights)
-        fair = share * totals.sum() / np.count_nonzero(totals)
+        fair = share * totals.sum() / max(1, np.count_nonzero(totals))
         return self * np.clip(fair / totals[self.labels], 1, _MOST_BOOST)
 
-    def shuffled(self, rng: np.random.Generator) -> "Evidence":
-        return self[rng.permutation(len(self))]
+    def drawn(self, count: int, rng: np.random.Generator) -> "Evidence":
+        """A weighted sample without replacement (Efraimidis and Spirakis 2006)."""
+        return self[np.argsort(rng.exponential(size=len(self)) / self.weights)[:count]]
 
-    def missed_by(self, machine: MooreMachine) -> np.ndarray:
+    def wrong(self, machine: Machine) -> np.ndarray:
+        """[strings] bool"""
         return machine.outputs[final_states(machine.transitions, self.strings)] != self.labels
 
-    def loss(self, machine: MooreMachine) -> float:
-        return float(self.weights[self.missed_by(machine)].sum())
+    def missed_by(self, machine: Machine) -> "Evidence":
+        return self[self.wrong(machine)]
 
-    def fidelity(self, machine: MooreMachine) -> float:
-        return 1 - self.loss(machine) / float(self.weights.sum()) if len(self) else float("nan")
+    def loss(self, machine: Machine) -> float:
+        return float(self.weights @ self.wrong(machine))
 
-    def label_fidelity(self, machine: MooreMachine) -> dict[int, float]:
+    def fidelity(self, machine: Machine) -> float:
+        return 1 - self.loss(machine) / float(self.weights.sum())
+
+    def label_fidelity(self, machine: Machine) -> dict[int, float]:
         """For each label that the model gave: the share of those strings that get it too."""
         totals = np.bincount(self.labels, self.weights)
-        lost = np.bincount(self.labels, self.weights * self.missed_by(machine))
+        lost = np.bincount(self.labels, self.weights * self.wrong(machine))
         return {int(k): float(1 - lost[k] / totals[k]) for k in np.flatnonzero(totals)}
+
+
+def hold_out(
+    oracle: Oracle, pool: Evidence, share: float, learned: Evidence, rng: np.random.Generator
+) -> tuple[Evidence, Evidence]:
+    """Split `pool` into strings that a search may use, and a `share` that only measures it.
+
+    A string goes with all its copies, and none of `learned` is held out. The held-out part has the
+    pool's mix of labels, and is empty if it would be too small for a figure. The oracle forgets
+    its labels, and keeps it out of all later evidence.
+    """
+    taken = {b"", *oracle.keys(learned.strings)}  # The start state needs the empty string's label.
+    order = rng.permutation(len(pool))
+    order = order[np.array([key not in taken for key in oracle.keys(pool.strings)], bool)[order]]
+    share, is_held = min(share, _MOST_HELD_OUT / max(1, len(order))), np.zeros(len(pool), bool)
+    for label in np.unique(pool.labels):  # Rounding down leaves a rare label's few to learn from.
+        rows = order[pool.labels[order] == label]
+        is_held[rows[: int(share * len(rows))]] = True
+    mix = np.bincount(pool.labels, pool.weights)
+    counts = np.bincount(pool.labels[is_held], minlength=len(mix))
+    lacks_a_label = ((counts < _FEWEST_OF_A_LABEL) & (mix >= _COMMON * mix.sum())).any()
+    if lacks_a_label or is_held.sum() < _FEWEST_HELD_OUT:
+        return pool, Evidence.none()
+    held = pool[is_held]
+    oracle.withheld = set(oracle.keys(held.strings))
+    for key in oracle.withheld:
+        del oracle.cache[key]
+    factors = mix[held.labels] / np.bincount(held.labels, held.weights)[held.labels]
+    return pool[~is_held], held * factors
+
+
+def stayed_unseen(oracle: Oracle, held: Evidence) -> bool:
+    """Whether enough held-out strings were never asked about for a figure to mean anything.
+
+    The tree's queries can spell a short one by chance. Where few strings are possible they spell
+    them all, and even noise is learned by heart.
+    """
+    unseen = np.count_nonzero(oracle.known(held.strings) == UNASKED)
+    return len(held) > 0 and unseen >= min(len(held) / 2, _FEWEST_HELD_OUT)

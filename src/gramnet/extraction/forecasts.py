@@ -1,36 +1,28 @@
 """What a language model expects after each prefix of some strings, given or drawn from it."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 import torch
+from scipy.special import entr
 from torch import Tensor
 
 from gramnet.errors import InputError
-from gramnet.nn.language_network import LanguageNetwork
+from gramnet.extraction.budget import Budget
+from gramnet.extraction.oracle import UNASKED, Function, Oracle, call
+from gramnet.extraction.strings import spelled
+from gramnet.nn.network import LanguageNetwork
 from gramnet.sequences import Sequences
-
-# As users write it: for each prefix, the probability of each symbol and then of the end.
-NextSymbols = Callable[[list[tuple[str, ...]]], Any]
 
 WIDTH = 32  # Of a larger alphabet, so many draws stand for each distribution.
 _SUM_ERROR = 0.01  # Half precision errs by less; logits, or a missing outcome, by more.
-_FEATURES = 64
-
-
-class Predictor(Protocol):
-    """A language model that reads many strings at once. A context is what it keeps of them."""
-
-    def begin(self, count: int) -> Any: ...
-
-    def advance(self, context: Any, kept: np.ndarray, symbols: np.ndarray) -> Any:
-        """The context of the `kept` strings, each one symbol longer."""
-
-    def predict(self, context: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities [strings, symbols + 1], and states for the gas [strings, any]."""
+_ALIKE = 0.9998  # the Bhattacharyya coefficient from which two forecasts get one label
+_MOST_KINDS = 100  # of forecast. Later ones get the label of the nearest.
+_MOST_LANES, _PROBABILITIES_AT_ONCE = 1024, 10**7
+_ROWS_A_LANE = 10  # at least, so that strings which have begun don't run far past the rows wanted
+_COLUMNS = ("outcomes", "shares", "labels", "entropies")
 
 
 @dataclass(frozen=True)
@@ -40,26 +32,29 @@ class Forecasts:
     strings: Sequences
     outcomes: np.ndarray  # [rows, width] int32: symbols, or their count for the end
     shares: np.ndarray  # [rows, width] float32; each row sums to 1
+    labels: np.ndarray  # [rows]: the same for forecasts that are alike, or UNASKED
+    entropies: np.ndarray  # [rows] in nats
 
     @classmethod
     def observed(cls, strings: Sequences, symbols: int) -> "Forecasts":
         """All on what did come next."""
-        outcomes = np.insert(strings.values, strings.offsets[1:], symbols).astype(np.int32)
-        return cls(strings, outcomes[:, None], np.ones((len(outcomes), 1), np.float32))
-
-    @classmethod
-    def joined(cls, parts: Sequence["Forecasts"]) -> "Forecasts":
-        values, lengths, outcomes, shares = map(
-            np.concatenate,
-            zip(
-                *((p.strings.values, p.strings.lengths, p.outcomes, p.shares) for p in parts),
-                strict=True,
-            ),
-        )
-        return cls(Sequences.of_flat(values, lengths), outcomes, shares)
+        outcomes = np.insert(strings.values, strings.offsets[1:], symbols).astype(np.int32)[:, None]
+        unknown = np.full(len(outcomes), UNASKED)
+        return cls(strings, outcomes, np.ones(outcomes.shape, np.float32), unknown, 0 * unknown)
 
     def __len__(self) -> int:
         return len(self.shares)
+
+    def __getitem__(self, kept: np.ndarray) -> "Forecasts":
+        """The rows of the strings that this mask keeps."""
+        rows = np.repeat(kept, self.strings.lengths + 1)
+        return Forecasts(self.strings[kept], *(getattr(self, name)[rows] for name in _COLUMNS))
+
+    def __add__(self, other: "Forecasts") -> "Forecasts":
+        if not self or not other:  # An empty one may have another width.
+            return self or other
+        columns = (np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS)
+        return Forecasts(self.strings + other.strings, *columns)
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -72,41 +67,65 @@ class Forecasts:
         return np.insert(self.strings.values, self.strings.offsets[:-1], -1).astype(np.int32)
 
 
+class Predictor(Protocol):
+    """A language model that reads many strings side by side, each in a *lane*."""
+
+    oracle: Oracle
+
+    def advance(
+        self, kept: np.ndarray, symbols: np.ndarray, new: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Read a symbol in each of the `kept` lanes, and open `new` ones after those.
+
+        Returns each lane's probabilities [lanes, symbols + 1], its label and its entropy.
+        """
+
+
 def forecast(
     model: Predictor,
-    strings: Sequences | np.ndarray,
+    given: Sequences,
+    rows: int,
+    longest: int,
+    share: float,
     rng: np.random.Generator,
-    has_time: Callable[[], bool],
-) -> tuple[Forecasts, np.ndarray]:
-    """The forecasts, and the model's state in each row. Strings are cut where time runs out.
+) -> Forecasts:
+    """About this many rows, or as many as this share of the time allows.
 
-    In place of `strings`, an array of the greatest lengths has the model draw its own.
+    Every other string is one of `given`, while they last. The rest are drawn from the model, up to
+    `longest` symbols.
     """
-    limits = strings.lengths if isinstance(strings, Sequences) else strings
-    running, context = np.arange(len(limits)), model.begin(len(limits))
+    size = len(model.oracle.alphabet)
+    most = max(1, min(_MOST_LANES, _PROBABILITIES_AT_ONCE // size, rows // _ROWS_A_LANE))
+    owners = lengths = kept = following = np.zeros(0, np.int64)  # for each lane
     steps: list[tuple[np.ndarray, ...]] = []
-    while len(running):
-        probabilities, states = model.predict(context)
-        outcomes, shares = _narrowed(probabilities, rng)
-        going = (limits[running] > len(steps)) & has_time()
-        following = np.full(len(running), -1, np.int32)
-        if isinstance(strings, Sequences):
-            following[going] = strings.values[strings.offsets[running[going]] + len(steps)]
-        else:
+    done = begun = 0
+    with model.oracle.budget.share(share):
+        while len(kept) or done < rows:
+            new = max(0, min(most, model.oracle.batch) - len(kept)) if done < rows else 0
+            probabilities, labels, entropies = model.advance(kept, following, new)
+            owners = np.append(owners[kept], begun + np.arange(new))
+            lengths = np.append(lengths[kept] + 1, np.zeros(new, np.int64))
+            outcomes, shares = _narrowed(probabilities, rng)
+            arrivals = np.append(following, np.full(new, -1))
+            steps.append((owners, arrivals, outcomes, shares, labels, entropies))
+            done, begun = done + len(owners), begun + new
+
             bounds = shares.cumsum(1)
             places = (bounds <= rng.random((len(bounds), 1)) * bounds[:, -1:]).sum(1)
-            drawn = outcomes[np.arange(len(places)), places]
-            going &= drawn < probabilities.shape[1] - 1
-            following[going] = drawn[going]
-        steps.append((running, following, outcomes, shares, states))
-        running = running[going]
-        if len(running):
-            context = model.advance(context, np.flatnonzero(going), following[going])
-    owners, *columns = map(np.concatenate, zip(*steps, strict=True))
+            following = outcomes[np.arange(len(places)), places].astype(np.int64)
+            lanes = np.flatnonzero((owners % 2 == 0) & (owners // 2 < len(given)))
+            following[lanes] = size
+            lanes = lanes[lengths[lanes] < given.lengths[owners[lanes] // 2]]
+            following[lanes] = given.values[given.offsets[owners[lanes] // 2] + lengths[lanes]]
+            kept = np.flatnonzero((following < size) & (lengths < longest))
+            following = following[kept]
+    if not steps:
+        return Forecasts.observed(given[:0], size)
+    owners, arrivals, *columns = map(np.concatenate, zip(*steps, strict=True))
     order = np.argsort(owners, kind="stable")
-    following, outcomes, shares, states = (column[order] for column in columns)
-    read = Sequences.of_flat(following[following >= 0], np.bincount(owners) - 1)
-    return Forecasts(read, outcomes, shares), states
+    arrivals = arrivals[order].astype(np.int32)
+    strings = Sequences.of_flat(arrivals[arrivals >= 0], np.bincount(owners) - 1)
+    return Forecasts(strings, *(column[order] for column in columns))
 
 
 def _narrowed(probabilities: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -121,55 +140,109 @@ def _narrowed(probabilities: np.ndarray, rng: np.random.Generator) -> tuple[np.n
 
 
 class NetworkPredictor:
-    def __init__(self, network: LanguageNetwork):
+    """One of our own networks. It is also a `Recogniser`, so that the gas can map its states."""
+
+    def __init__(self, network: LanguageNetwork, alphabet: tuple[str, ...], budget: Budget):
         self._network = network
-
-    def begin(self, count: int) -> Tensor:
-        boundaries = np.full(count, self._network.boundary)
-        return self.advance(self._network.start()[None], np.zeros(count, np.int64), boundaries)
-
-    @torch.no_grad()
-    def advance(self, context: Tensor, kept: np.ndarray, symbols: np.ndarray) -> Tensor:
-        rows, inputs = (torch.tensor(x, device=context.device).long() for x in (kept, symbols))
-        return self._network.step(context[rows], inputs)
+        self.oracle = Oracle(lambda strings: [UNASKED] * len(strings), alphabet, budget)
+        self.oracle.batch = _MOST_LANES
+        self._states = self.start()[None]
 
     @torch.no_grad()
-    def predict(self, context: Tensor) -> tuple[np.ndarray, np.ndarray]:
-        return self._network.potentials(context).softmax(1).cpu().numpy(), context.cpu().numpy()
+    def start(self) -> Tensor:
+        state = self._network.start()[None]
+        return self.step(state, torch.tensor([self._network.boundary], device=state.device))[0]
+
+    def step(self, states: Tensor, symbols: Tensor) -> Tensor:
+        return self._network.step(states, symbols)
+
+    def verdict(self, states: Tensor) -> Tensor:
+        """No two hidden states forecast quite alike, so each gets a label of its own."""
+        return torch.arange(len(states))
+
+    @torch.no_grad()
+    def advance(
+        self, kept: np.ndarray, symbols: np.ndarray, new: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        self.oracle.budget.check()
+        rows, inputs = (torch.from_numpy(x).to(self._states.device) for x in (kept, symbols))
+        going_on = [self.step(self._states[rows], inputs)] if len(kept) else []
+        self._states = torch.cat([*going_on, self.start().repeat(new, 1)])
+        probabilities = self._network.potentials(self._states).softmax(1).cpu().numpy()
+        self.oracle.queries += (lanes := len(probabilities))
+        self.oracle.bar.update(lanes)
+        return probabilities, np.full(lanes, UNASKED), np.zeros(lanes)
 
 
 class FunctionPredictor:
-    """A function shows no state, so the square roots of its probabilities stand for one."""
+    """A user's function. Its oracle gives one label to forecasts that are alike.
 
-    def __init__(self, function: NextSymbols, alphabet: tuple[str, ...], rng: np.random.Generator):
-        self._function, self._alphabet = function, alphabet
-        size = len(alphabet) + 1
-        projection = np.eye(size) if size <= _FEATURES else rng.normal(size=(size, _FEATURES))
-        self._projection = projection.astype(np.float32)
+    So the discrimination tree learns from it just as from a model that gives labels.
+    """
 
-    def begin(self, count: int) -> list[tuple[str, ...]]:
-        return [()] * count
+    IMPOSSIBLE = 0  # the label of a prefix that has no probability
+
+    def __init__(self, function: Function, alphabet: tuple[str, ...], budget: Budget):
+        self._function, self.oracle = function, Oracle(self._labelled, alphabet, budget)
+        self._prefixes = Sequences.of([])
+        self._roots = np.zeros((0, len(alphabet) + 1), np.float32)  # of each kind of forecast
+        # A label stands for a kind, and for the symbols that can come next.
+        self._labels: dict[tuple[int, bytes], int] = {(-1, bytes(len(alphabet) // 8 + 1)): 0}
+        self._has_zeros = False
 
     def advance(
-        self, context: list[tuple[str, ...]], kept: np.ndarray, symbols: np.ndarray
-    ) -> list[tuple[str, ...]]:
-        steps = zip(kept.tolist(), symbols.tolist(), strict=True)
-        return [(*context[row], self._alphabet[symbol]) for row, symbol in steps]
+        self, kept: np.ndarray, symbols: np.ndarray, new: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        longer = self._prefixes[kept].followed_by(Sequences.of_singles(symbols))
+        self._prefixes = longer + Sequences.of([()] * new)
+        keys, numbers = self.oracle.keys(self._prefixes), dict[bytes, int]()
+        rows = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
+        labels = self.oracle.ask(self._prefixes[np.unique(rows, return_index=True)[1]])
+        self.oracle.cache.update(zip(numbers, labels, strict=True))
+        return self._latest[rows], np.array(labels)[rows], entr(self._latest).sum(1)[rows]
 
-    def predict(self, context: list[tuple[str, ...]]) -> tuple[np.ndarray, np.ndarray]:
-        numbers: dict[tuple[str, ...], int] = {}
-        rows = [numbers.setdefault(prefix, len(numbers)) for prefix in context]
-        with torch.no_grad():
-            probabilities = self._checked(self._function(list(numbers)), list(numbers))
-        return probabilities[rows], (np.sqrt(probabilities) @ self._projection)[rows]
+    def labels(self, strings: Sequences) -> np.ndarray:
+        """The oracle's, but the model is never given a prefix that it holds impossible."""
+        possible = np.ones(len(strings), bool)
+        for length in range(strings.lengths.max(initial=0) if self._has_zeros else 0):
+            rows = np.flatnonzero(possible & (strings.lengths > length))
+            labels = self.oracle(strings.pieces(strings.offsets[rows], np.full(len(rows), length)))
+            allowed = np.frombuffer(b"".join(bits for _, bits in self._labels), np.uint8)
+            symbols = strings.values[strings.offsets[rows] + length]
+            packed = allowed.reshape(len(self._labels), -1)[labels, symbols // 8]
+            possible[rows] = packed >> (symbols % 8) & 1
+        labels = np.full(len(strings), self.IMPOSSIBLE)
+        labels[possible] = self.oracle(strings[possible])
+        return labels
 
-    def _checked(self, answer: Any, prefixes: list[tuple[str, ...]]) -> np.ndarray:
-        shape = (len(prefixes), len(self._alphabet) + 1)
+    def _labelled(self, prefixes: Sequences) -> list[int]:
+        answer = call(self._function, prefixes, self.oracle.alphabet)
+        self._latest = rows = self._checked(answer, prefixes)
+        roots = np.sqrt(rows)
+        likeness = roots @ self._roots.T
+        while (
+            len(self._roots) < _MOST_KINDS and not (is_known := (likeness >= _ALIKE).any(1)).all()
+        ):
+            self._roots = np.vstack([self._roots, roots[is_known.argmin()]])
+            likeness = np.column_stack([likeness, roots @ self._roots[-1]])
+        # The first kind that is alike, and not the nearest, so that later kinds change no label.
+        kinds = np.minimum(likeness, _ALIKE).argmax(1).tolist()
+        self._has_zeros |= not rows[:, :-1].all()
+        supports = map(bytes, np.packbits(rows > 0, axis=1, bitorder="little"))
+        return [
+            self._labels.setdefault(key, len(self._labels))
+            for key in zip(kinds, supports, strict=True)
+        ]
+
+    def _checked(self, answer: Any, prefixes: Sequences) -> np.ndarray:
+        shape = (len(prefixes), len(self.oracle.alphabet) + 1)
         rule = (
             f"the model must give a row of {shape[1]} probabilities for each prefix: one for each "
             "symbol of the alphabet, in order, and then one for the end"
         )
         try:
+            if isinstance(answer, list | tuple) and answer and isinstance(answer[0], Tensor):
+                answer = torch.stack(answer)
             answer = answer.detach().float().cpu() if isinstance(answer, Tensor) else answer
             rows = np.asarray(answer, np.float64)
         except (TypeError, ValueError, RuntimeError) as error:
@@ -179,8 +252,9 @@ class FunctionPredictor:
         with np.errstate(invalid="ignore"):
             sums = rows.sum(1)
         for row in np.flatnonzero(~(abs(sums - 1) <= _SUM_ERROR) | (rows < 0).any(1))[:1]:
+            prefix = spelled(prefixes, self.oracle.alphabet)[row]
             raise InputError(
-                f"{rule}; after {prefixes[row]!r:.80} they sum to {sums[row]:.4g}, and the least "
+                f"{rule}; after {prefix!r:.80} they sum to {sums[row]:.4g}, and the least "
                 f"is {rows[row].min():.4g}. Logits or logs need a softmax"
             )
         return (rows / sums[:, None]).astype(np.float32)

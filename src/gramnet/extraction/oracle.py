@@ -1,157 +1,253 @@
-"""What stands between any model and any learner: strings in, numbered labels out."""
+"""Asking a user's model: in batches, within a budget, and with its mistakes named."""
 
 import math
+import re
 import time
-import warnings
-from collections import Counter
-from collections.abc import Callable, Collection
-from contextlib import nullcontext
-from itertools import pairwise, repeat
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from contextlib import contextmanager, nullcontext
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
-from gramnet.automata.io.tables import Label
+from gramnet.automata.tables import Label
 from gramnet.errors import InputError
-from gramnet.extraction.answers import Labels, refusing_training_mode
 from gramnet.extraction.budget import Budget
-from gramnet.extraction.evidence import Evidence
+from gramnet.extraction.strings import String, spelled
+from gramnet.plurals import counted
+from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 
-String = tuple[str, ...]
-Function = Callable[[list[String]], Any]  # as users write it: one label for each string
-Model = Callable[[Sequences], Any]  # the same, for strings of indices
+Function = Callable[[list[String]], Any]  # a model as users write it: an answer for each string
+Model = Callable[[Sequences], list[int]]  # as the oracle takes it: a number for each answer
 
-_FIRST_BATCH = 4  # strings. Each batch may be this many times as large as the one before.
+UNASKED = -1  # in place of an answer's number
+MAX_LABELS = 1000
+_FIRST_BATCH = 4  # strings
+_BATCH_GROWTH = 4
+_CALLS_IN_A_BUDGET = 64  # A call can't be cut short, so each is sized to so small a part of it.
 _SYMBOLS_A_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
+_RECHECKED = 256  # strings
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
-_UNASKED = -1
-
-
-def spelled(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:
-    symbols = tuple(np.array(alphabet, object)[strings.values].tolist())
-    return [symbols[start:end] for start, end in pairwise(strings.offsets.tolist())]
-
-
-def _distinct_rows(keys: list[bytes]) -> np.ndarray:
-    """A row of each key, in the order in which the keys first occur."""
-    rows = dict(zip(keys, range(len(keys)), strict=True))
-    return np.fromiter(rows.values(), np.int64, len(rows))
+_DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
 
 
 class Oracle:
-    """Asks in batches, within the budget's time, and asks no string twice except to check."""
+    """Numbered answers for strings of indices. It asks no string twice, except to check.
 
-    def __init__(self, model: Model, alphabet: tuple[str, ...], budget: Budget, batch: int = 1024):
-        self._model, self._alphabet, self._budget, self._largest = model, alphabet, budget, batch
-        self._known: dict[bytes, int] = {}
-        self._batch, self._quickest = _FIRST_BATCH, math.inf
-        self.labels = Labels()
+    Every question may leave the budget's innermost share. `largest` is the most strings a call.
+    """
+
+    def __init__(
+        self, model: Model, alphabet: tuple[str, ...], budget: Budget, largest: int = 1024
+    ):
+        self._model, self.alphabet, self.budget, self._largest = model, alphabet, budget, largest
+        self.cache: dict[bytes, int] = {}  # by `keys`
+        self.withheld: set[bytes] = set()  # strings that are never to become evidence
+        self.batch = _FIRST_BATCH  # strings, as many as the model's speed allows
         self.queries = self.symbols = 0
-        self.on_batch: Callable[[], None] = lambda: None
+        self.rate = math.inf  # strings a second, in the latest call
+        self.bar = ProgressBar("extracting", unit=" queries", unit_scale=True)
 
     def __call__(self, strings: Sequences) -> np.ndarray:
-        """[strings]: the number of each one's label."""
-        keys = strings.as_bytes(len(self._alphabet))
-        self._ask_the_new(strings, keys, _distinct_rows(keys))
-        return self._looked_up(keys)
+        """[strings]: each one's answer, or UNASKED if it is longer than `max_length`."""
+        keys = self.keys(strings)
+        self._ask_the_new(strings, keys)
+        return self._cached(keys)
 
-    def known(self, strings: Sequences) -> Evidence:
-        """Those that have been asked, each once, with how often it occurs as its weight."""
-        keys = strings.as_bytes(len(self._alphabet))
-        return self._answered(strings, keys, _distinct_rows(keys))
+    def within(self, strings: Sequences, share: float) -> np.ndarray:
+        """The same, as far as this share of the time allows. The later strings are UNASKED."""
+        keys = self.keys(strings)
+        with self.budget.share(share):
+            self._ask_the_new(strings, keys)
+        return self._cached(keys)
 
-    def evidence(self, strings: Sequences, share: float = 1.0) -> Evidence:
-        """As many of the strings as this share of the time allows, from the first on."""
-        keys = strings.as_bytes(len(self._alphabet))
-        rows = _distinct_rows(keys)
-        with self._budget.share(share):
-            self._ask_the_new(strings, keys, rows)
-        return self._answered(strings, keys, rows)
+    def known(self, strings: Sequences) -> np.ndarray:
+        """The same, with no query."""
+        return self._cached(self.keys(strings))
 
-    def has_time(self, share: float) -> bool:
-        """Whether this share of the time holds a call. If not, drawing strings would waste it."""
-        with self._budget.share(share):
-            self._budget.check(self._quickest if self.queries else 0)
-            return True
-        return False
+    def keys(self, strings: Sequences) -> list[bytes]:
+        return strings.as_bytes(len(self.alphabet))
 
-    def prime(self, strings: Sequences, answers: list[Label]) -> None:
-        numbers = self.labels.numbered(answers, len(strings))
-        self._known.update(zip(strings.as_bytes(len(self._alphabet)), numbers, strict=True))
+    def affordable(self, count: float, share: float) -> int:
+        """`count`, or fewer if this share of the time could not hold that many queries."""
+        return math.ceil(min(count, max(self.batch, 2 * self.rate * share * self.budget.left)))
 
-    def ask_the_empty_string(self, otherwise: int) -> None:
-        """Many models were never meant to read it, but an automaton's start needs a label."""
-        try:
-            self(Sequences.of([()]))
-        except Exception as error:
-            label = list(self.labels)[otherwise]
-            warnings.warn(
-                f"the model fails on the empty string ({error}), so it gets the label {label!r}",
-                stacklevel=2,
-            )
-            self._known[b""] = otherwise
+    def check_steadiness(self, strings: Sequences, rounding: float = _ROUNDING) -> None:
+        """Ask about some of these again, and refuse a model that answers at random.
 
-    def check_steadiness(self, evidence: Evidence) -> None:
-        """Ask again, in other company, about as many of these as a batch holds."""
-        fitting = evidence.strings.offsets[1:] <= self._batch * _SYMBOLS_A_STRING
-        evidence = evidence[fitting & (evidence.strings.lengths > 0)][: self._batch][::-1]
-        if not len(evidence):
-            return
-        again = self._ask(evidence.strings)
-        turned = np.flatnonzero(again != evidence.labels)
+        The batch is another, and that may turn the share `rounding` of the answers.
+        """
+        strings = strings[(self.known(strings) != UNASKED) & (strings.lengths > 0)]
+        strings = strings[: min(self.batch, _RECHECKED)][::-1]
+        strings = strings[strings.offsets[1:] <= self.batch * _SYMBOLS_A_STRING]
+        again = self.ask(strings) if len(strings) else []
+        turned = np.flatnonzero(again != self.known(strings))
         if not len(turned):
             return
-        labels, row = list(self.labels), turned[0]
-        problem = (
-            f"the model answers one string in two ways: {labels[evidence.labels[row]]!r} and then "
-            f"{labels[again[row]]!r} for {spelled(evidence.strings, self._alphabet)[row]!r:.200}"
-        )
-        if self._ask(evidence.strings) != again:
+        string = spelled(strings, self.alphabet)[turned[0]]
+        problem = f"the model answers one string in two ways: {string!r:.200}"
+        if self.ask(strings) != again:
             raise InputError(f"{problem}. Is it random, or is dropout on?")
-        problem += ". Its answer depends on the rest of the batch, or on earlier calls"
-        if len(turned) > max(1, _ROUNDING * len(evidence)):
-            raise InputError(f"{problem}: is padding masked?")
-        warnings.warn(f"{problem}, perhaps through rounding. The first is kept.", stacklevel=2)
-
-    def _looked_up(self, keys: Collection[bytes]) -> np.ndarray:
-        return np.fromiter(map(self._known.get, keys, repeat(_UNASKED)), np.int32, len(keys))
-
-    def _answered(self, strings: Sequences, keys: list[bytes], rows: np.ndarray) -> Evidence:
-        counts = Counter(keys)  # in the order of `rows`
-        labels, weights = self._looked_up(counts), np.fromiter(counts.values(), float, len(counts))
-        asked = labels != _UNASKED
-        return Evidence(strings[rows[asked]], labels[asked], weights[asked])
-
-    def _ask_the_new(self, strings: Sequences, keys: list[bytes], rows: np.ndarray) -> None:
-        rows = rows[self._looked_up(keys)[rows] == _UNASKED]
-        while len(rows):
-            some, rows = np.split(rows, [_SORTED_BATCHES * self._batch])
-            some = some[np.argsort(strings.lengths[some], kind="stable")]
-            while len(some):
-                lengths = strings.lengths[some[: self._batch]]
-                padded = lengths * np.arange(1, len(lengths) + 1)
-                count = max(1, int((padded <= self._batch * _SYMBOLS_A_STRING).sum()))
-                batch, some = np.split(some, [count])
-                labels = self._ask(strings[batch], is_full=len(some) > 0)
-                self._known.update(zip([keys[row] for row in batch.tolist()], labels, strict=True))
+        if len(turned) > max(1, rounding * len(strings)):
+            raise InputError(
+                f"{problem}. Its answer depends on the rest of the batch, or on earlier calls: is "
+                "padding masked?"
+            )
 
     @torch.no_grad()
-    def _ask(self, strings: Sequences, is_full: bool = False) -> list[int]:
-        if self._known:  # Without one answer there is no automaton to return.
-            self._budget.check(self._quickest if self.queries else 0)
+    def ask(self, strings: Sequences) -> list[int]:
+        """One call of the model, past the cache. Its time sets the size of later batches."""
+        budget = self.budget
+        if self.queries:  # Without one answer there is no automaton to return.
+            budget.check(budget.quickest)
         started = time.perf_counter()
         with nullcontext() if self.queries else refusing_training_mode():
-            labels = self.labels.numbered(self._model(strings), len(strings))
+            answers = self._model(strings)
         taken = max(time.perf_counter() - started, 1e-9)
+        budget.quickest, self.rate = min(budget.quickest or taken, taken), len(strings) / taken
+        # No batch is quicker than the quickest call, however small.
+        room = max(budget.seconds / _CALLS_IN_A_BUDGET, 2 * budget.quickest) / taken
+        wanted = min(room * len(strings), _BATCH_GROWTH * self.batch, self._largest)
+        self.batch = int(max(wanted, self.batch if room >= 1 else 1))
         self.queries += len(strings)
         self.symbols += len(strings.values)
-        self._quickest = min(self._quickest, taken)
-        # No batch is quicker than the quickest call, however small.
-        room = max(self._budget.left / 4, 2 * self._quickest) / taken
-        if is_full or room < 1:
-            self._batch = int(np.clip(self._batch * min(room, _FIRST_BATCH), 1, self._largest))
-        self.on_batch()
-        return labels
+        self.bar.update(len(strings))
+        return answers
+
+    def _cached(self, keys: list[bytes]) -> np.ndarray:
+        return np.fromiter(map(self.cache.get, keys, repeat(UNASKED)), np.int32, len(keys))
+
+    def _ask_the_new(self, strings: Sequences, keys: list[bytes]) -> None:
+        is_new = (self._cached(keys) == UNASKED) & (strings.lengths <= self.budget.max_length)
+        distinct = {keys[row]: row for row in np.flatnonzero(is_new).tolist()}
+        rows = np.fromiter(distinct.values(), np.int64, len(distinct))
+        while len(rows):
+            some, rows = np.split(rows, [_SORTED_BATCHES * self.batch])
+            some = some[np.argsort(strings.lengths[some], kind="stable")]
+            while len(some):
+                lengths = strings.lengths[some[: self.batch]]
+                padded = lengths * np.arange(1, len(lengths) + 1)
+                count = max(1, int((padded <= self.batch * _SYMBOLS_A_STRING).sum()))
+                batch, some = np.split(some, [count])
+                answers = self.ask(strings[batch])
+                self.cache.update(zip([keys[row] for row in batch.tolist()], answers, strict=True))
+
+
+def call(function: Function, strings: Sequences, alphabet: tuple[str, ...]) -> Any:
+    """The user's function on the strings as tuples of symbols. An error says what was asked."""
+    try:
+        return function(spelled(strings, alphabet))
+    except Exception as error:
+        if isinstance(function, nn.Module) and isinstance(error, TypeError | AttributeError):
+            raise InputError(
+                f"a {type(function).__name__} fails on strings ({error}): give a function of a "
+                "list of strings, or wrap a torch network in gramnet.TorchRecogniser"
+            ) from error
+        error.add_note(
+            f"The model was given a list of {len(strings)}, each a tuple of "
+            f"{strings.lengths.min()} to {strings.lengths.max()} symbols. Queries can be longer "
+            "than the given strings: if the model has a limit, pass it as max_length."
+        )
+        raise
+
+
+class Labels:
+    """Numbers the labels in the order in which the model first gives them."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[Label, int] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._numbers)
+
+    def numbered(self, answer: Any, count: int) -> list[int]:
+        """From what a model gives for `count` strings."""
+        values = _listed(answer, count)
+        try:
+            return [self._numbers[value] for value in values]
+        except (KeyError, TypeError):
+            numbers = [self._numbers.setdefault(_label(v), len(self._numbers)) for v in values]
+        if len(self) > MAX_LABELS:
+            raise InputError(f"the model gives more than {MAX_LABELS:,} different labels")
+        return numbers
+
+
+def _listed(answer: Any, count: int) -> list[Any]:
+    shape, strings = tuple(getattr(answer, "shape", (count,))), counted(count, "string")
+    if count == 1 and not shape:  # `squeeze()` takes the batch's dimension too.
+        return [answer]
+    if len(shape) > 1 and shape != (count, 1):
+        raise InputError(
+            f"the model's answer for {strings} has the shape {list(shape)}: it must give one "
+            "label for each, so take the argmax of scores"
+        )
+    if not shape or not isinstance(answer, Iterable) or isinstance(answer, str | Mapping | Set):
+        raise InputError(
+            f"the model gave a single {type(answer).__name__} for a list of {strings}: it "
+            "must give a list with one label for each"
+        )
+    if hasattr(answer, "shape"):
+        answer = (answer if isinstance(answer, Tensor) else np.asarray(answer)).reshape(-1).tolist()
+    values = list(answer)
+    if len(values) != count:
+        labels = counted(len(values), "label")
+        raise InputError(f"the model's answer has the wrong length: {labels} for {strings}")
+    return values
+
+
+def _label(value: Any) -> Label:
+    if isinstance(value, Tensor | np.ndarray | np.generic) and math.prod(value.shape) == 1:
+        value = value.item()
+    if isinstance(value, float):
+        if math.isnan(value):
+            raise InputError("the model answered NaN, which is no label")
+        if not value.is_integer():
+            raise InputError(
+                f"the model answered {value:.4g}, which is a score and no label: compare it with a "
+                "threshold, or take the argmax"
+            )
+        return int(value)
+    if isinstance(value, Tensor | np.ndarray | list | tuple):
+        raise InputError(
+            f"the model's answer has the wrong shape: {len(value)} values for one string, where it "
+            "must give one label, so take the argmax of scores"
+        )
+    if not isinstance(value, int | str):
+        advice = ", so wrap a match in bool()" if isinstance(value, re.Match | None) else ""
+        raise InputError(
+            f"the model answered {value!r:.80}: a label is a boolean, an integer or text{advice}"
+        )
+    return value
+
+
+@contextmanager
+def refusing_training_mode() -> Iterator[None]:
+    """Stop at a torch module that would answer at random, wherever the model hides it."""
+
+    def check(module: nn.Module, _: object) -> None:
+        if module.training and (cause := _unsteady(module)):
+            raise InputError(
+                f"the model's {type(module).__name__} is in training mode, where {cause} changes "
+                "its answers: call .eval() on the model first"
+            )
+
+    with nn.modules.module.register_module_forward_pre_hook(check):
+        yield
+
+
+def _unsteady(module: nn.Module) -> str | None:
+    if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
+        return "batch normalisation"
+    drops = (
+        (isinstance(module, _DROPOUT) and module.p)
+        or (isinstance(module, nn.MultiheadAttention) and module.dropout)
+        or (isinstance(module, nn.RNNBase) and module.num_layers > 1 and module.dropout)
+    )
+    return "dropout" if drops else None

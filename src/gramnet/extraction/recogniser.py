@@ -1,20 +1,27 @@
-"""A model whose states are at hand, and running strings through it."""
+"""A model whose hidden states are at hand, and running strings through it."""
 
-from collections.abc import Iterator
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
-from gramnet.extraction.torch_recogniser import TorchRecogniser
 from gramnet.sequences import Sequences
+
+Layer = Callable[[Tensor], Tensor]
 
 
 @runtime_checkable
 class Recogniser(Protocol):
-    """Anything with a start state, a step and a verdict. A state is one float vector."""
+    """Anything with a start state, a step and a verdict. A state is one float vector.
+
+    `extract` clusters such a model's states. `TorchRecogniser` is one, and docs/extraction.md shows
+    how to write another.
+    """
 
     def start(self) -> Tensor:
         """[dimensions]"""
@@ -24,6 +31,145 @@ class Recogniser(Protocol):
 
     def verdict(self, states: Tensor) -> Tensor:
         """[batch, dimensions] -> [batch] booleans or integers: the label of a string ending here"""
+
+
+class TorchRecogniser:
+    """A classifier built on `nn.RNN`, `nn.GRU` or `nn.LSTM`, of any depth.
+
+    Args:
+        rnn: The recurrent layers. They must read left to right.
+        readout: A module or function, or a list of them to apply in order. It gives one logit
+            (above 0 accepts), two (the larger second one accepts), or one for each label. Leave
+            out a last sigmoid or argmax.
+        embedding: From symbols' indices to vectors. Without it, they are one-hot.
+        begin, end: The indices of markers that the network reads around each string.
+        start: A learned first state, [layers, size], or a pair of them for an LSTM.
+        layers: "top" gives the readout the top layer's last output, and "all" every layer's, side
+            by side from the bottom up.
+        forward: The classifier as a function that `extract` would take. Extraction compares the
+            two on some of the strings, and stops if they disagree.
+
+    Example:
+        extract(TorchRecogniser(model.gru, model.head, model.embedding), alphabet, strings)
+    """
+
+    def __init__(
+        self,
+        rnn: nn.RNNBase,
+        readout: Layer | Sequence[Layer],
+        embedding: Layer | None = None,
+        *,
+        begin: int | None = None,
+        end: int | None = None,
+        start: Tensor | tuple[Tensor, Tensor] | None = None,
+        layers: Literal["top", "all"] = "top",
+        forward: Callable[[list[tuple[str, ...]]], Any] | None = None,
+    ):
+        if not isinstance(rnn, nn.RNNBase):
+            raise InputError(f"expected an nn.RNN, nn.GRU or nn.LSTM, not {type(rnn).__name__}")
+        if rnn.bidirectional:
+            raise InputError(
+                "a bidirectional network has no state that reads left to right: give extract a "
+                "function from a list of strings to their labels"
+            )
+        if layers not in ("top", "all"):
+            raise InputError(f"layers must be 'top' or 'all', not {layers!r}")
+        self._readout = [*readout] if isinstance(readout, Sequence | nn.ModuleList) else [readout]
+        optional = [part for part in (embedding, forward) if part is not None]
+        if not all(map(callable, self._readout + optional)):
+            raise InputError("readout, embedding and forward must be modules or functions")
+        self._rnn, self._embedding, self._layers, self.forward = rnn, embedding, layers, forward
+        self.begin = None if begin is None else whole_number(begin, "begin", least=0)
+        self.end = None if end is None else whole_number(end, "end", least=0)
+        self._output_size = rnn.proj_size or rnn.hidden_size
+        self._widths = [self._output_size] + [rnn.hidden_size] * isinstance(rnn, nn.LSTM)
+        self._start = None if start is None else self._checked_start(start)
+
+    def start(self) -> Tensor:
+        state = next(self._rnn.parameters()).new_zeros(1, self._rnn.num_layers * sum(self._widths))
+        if self._start is not None:
+            parts = [part.detach().reshape(self._rnn.num_layers, -1) for part in self._start]
+            state = torch.cat(parts, dim=1).reshape(1, -1).to(state)
+        return self._after(self.begin, state)[0]
+
+    def step(self, states: Tensor, symbols: Tensor) -> Tensor:
+        return self._run(
+            self._embedded(symbols, states).unsqueeze(int(self._rnn.batch_first)), states
+        )
+
+    def verdict(self, states: Tensor) -> Tensor:
+        by_layer = self._after(self.end, states).unflatten(1, (self._rnn.num_layers, -1))
+        outputs = by_layer[:, :, : self._output_size]
+        logits = outputs.flatten(1) if self._layers == "all" else outputs[:, -1]
+        with _evaluating(*self._readout):
+            for layer in self._readout:
+                logits = layer(logits)
+        logits = logits.reshape(len(states), -1)
+        if logits.isnan().any():
+            raise InputError("the network's readout gives NaN")
+        if logits.shape[1] == 1 and not logits.is_floating_point() and (logits > 1).any():
+            raise InputError(
+                "the readout gives whole numbers above 1, where logits are expected: leave out "
+                "the argmax"
+            )
+        if logits.shape[1] > 2:
+            return logits.argmax(1)
+        return logits[:, 0] > 0 if logits.shape[1] == 1 else logits[:, 1] > logits[:, 0]
+
+    def _read(self, states: Tensor, strings: Sequences) -> Tensor:
+        """`step` through whole strings, in one call of the network. It changes `states`."""
+        order = np.argsort(-strings.lengths, kind="stable")[: np.count_nonzero(strings.lengths)]
+        if len(order):
+            ordered = strings[order]
+            times = ordered.places()[1]
+            symbols = torch.from_numpy(ordered.values[np.argsort(times, kind="stable")])
+            inputs = self._embedded(symbols.to(states.device, torch.int64), states)
+            packed = nn.utils.rnn.PackedSequence(inputs, torch.from_numpy(np.bincount(times)))
+            rows = torch.from_numpy(order).to(states.device)
+            states[rows] = self._run(packed, states[rows])
+        return states
+
+    def _after(self, marker: int | None, states: Tensor) -> Tensor:
+        if marker is None:
+            return states
+        return self.step(states, torch.full((len(states),), marker, device=states.device))
+
+    def _embedded(self, symbols: Tensor, like: Tensor) -> Tensor:
+        if self._embedding is None:
+            return nn.functional.one_hot(symbols, self._rnn.input_size).to(like.dtype)
+        with _evaluating(self._embedding):
+            return self._embedding(symbols)
+
+    def _run(self, inputs: Any, states: Tensor) -> Tensor:
+        layers = states.unflatten(1, (self._rnn.num_layers, -1)).transpose(0, 1)
+        parts = tuple(part.contiguous() for part in layers.split(self._widths, dim=2))
+        is_lstm = len(parts) == 2
+        with _evaluating(self._rnn):
+            _, after = self._rnn(inputs, parts if is_lstm else parts[0])
+        return (torch.cat(after, dim=2) if is_lstm else after).transpose(0, 1).flatten(1)
+
+    def _checked_start(self, start: Any) -> list[Tensor]:
+        parts = list(start) if isinstance(start, tuple | list) else [start]
+        sizes = [part.numel() if isinstance(part, Tensor) else None for part in parts]
+        if sizes != [self._rnn.num_layers * width for width in self._widths]:
+            shapes = " and ".join(f"[{self._rnn.num_layers}, {width}]" for width in self._widths)
+            kind = "a pair of tensors" if len(self._widths) == 2 else "a tensor"
+            raise InputError(f"start must be {kind} of shape {shapes}, for one string")
+        return parts
+
+
+@contextmanager
+def _evaluating(*parts: object) -> Iterator[None]:
+    """Turn dropout off, and leave the user's modules as they were."""
+    layers = [m for part in parts if isinstance(part, nn.Module) for m in part.modules()]
+    training = [layer for layer in layers if layer.training]
+    for layer in training:
+        layer.training = False
+    try:
+        yield
+    finally:
+        for layer in training:
+            layer.training = True
 
 
 @torch.no_grad()

@@ -1,19 +1,17 @@
 """What an extraction found, and how it shows itself."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gramnet.automata.description import Description
-from gramnet.automata.io.tables import Label
-from gramnet.automata.usage import Usage
+from gramnet.automata.description import Description, Usage
+from gramnet.automata.tables import Label
 from gramnet.checks import whole_number
-from gramnet.errors import InputError
+from gramnet.extraction.budget import Stop
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.viz.templating import templates
+from gramnet.viz.pictures import templates
 
 _LISTED_SIZES = 12
 _LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with one up to the second
@@ -21,98 +19,121 @@ _LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with on
 
 @dataclass(frozen=True)
 class Extraction:
-    automaton: Any  # an Automaton, or a MooreMachine where the labels are not booleans
-    fidelity: float  # agreement with the model on the validation strings
-    mutation_fidelity: float  # likewise, on fresh mutations of the data
-    tradeoff: list[tuple[int, float]]  # (states, fidelity) of every size tried
-    disagreements: list[tuple[str, ...]]  # the shortest that are known
-    stop_reason: str
-    gas: GrowingNeuralGas | None = field(repr=False)  # None for a model with no states
-    quantization_error: float = field(repr=False)  # of the gas, on the states that the data visit
+    """What `extract` found. It prints a summary, and draws itself in Jupyter.
+
+    Attributes:
+        automaton: An `Automaton`, or a `MooreMachine` where the labels are not booleans.
+        fidelity: The share of new strings like the given ones on which it agrees with the model.
+            It is measured on held-out strings, and is None where there are too few of those.
+        looks_regular: Whether the best automaton also holds on near misses and longer strings.
+        regularity: What was seen there, in words.
+        stop_reason: A member of `Stop`, which is also a clause in words.
+        queries: How many strings the model was asked about.
+        measured_on: The strings behind `fidelity` and `tradeoff`, in words.
+        label_fidelity: `fidelity` for each of the model's labels that held-out strings have.
+        mutation_fidelity: Agreement on strings made from pieces of the given ones, or None.
+        disagreements: The shortest strings that it is known to get wrong.
+        candidates: The best automaton of each size tried, the smallest first.
+        tradeoff: (states, agreement) for each of those.
+        interrupted: Whether Ctrl-C ended the search.
+        gas, quantization_error, growth: The gas, its error on the data's hidden states, and its
+            first growth. None and empty where no hidden states were clustered.
+
+    Example:
+        >>> found = extract(lambda strings: ["a" in s for s in strings], "ab", ["ab", "b"])
+        >>> found.automaton.accepts("bba"), found.looks_regular
+        (True, True)
+    """
+
+    automaton: Any
+    fidelity: float | None
+    looks_regular: bool
+    regularity: str
+    stop_reason: Stop
+    queries: int
+    measured_on: str = field(repr=False)
+    label_fidelity: dict[Label, float] = field(repr=False)
+    mutation_fidelity: float | None = field(repr=False)
+    disagreements: list[tuple[str, ...]] = field(repr=False)
+    candidates: list[Any] = field(repr=False)
+    tradeoff: list[tuple[int, float]] = field(repr=False)
+    interrupted: bool = field(repr=False)
+    gas: GrowingNeuralGas | None = field(repr=False)
+    quantization_error: float | None = field(repr=False)
     growth: list[GrowthRecord] = field(repr=False)
-    candidates: list[Any] = field(default_factory=list, repr=False)  # in the order of `tradeoff`
-    label_fidelity: dict[Label, float] = field(default_factory=dict)
-    queries: int = 0  # strings that the model was asked about
-    looks_regular: bool = True
-    interrupted: bool = field(default=False, repr=False)
-    _judged_on: str = field(default="the validation strings", repr=False)
-    _usage: Usage = field(default_factory=Usage, repr=False)
+    usage: Usage = field(repr=False)  # the sentences that `describe` counts
 
     def describe(self, max_states: int | None = None) -> Description:
         """The automaton in words, from the strings or sentences that it was extracted on.
 
         If it has more than `max_states`, the most faithful of the candidates that don't.
         """
-        best: tuple[Any, float] | None = self.automaton, self.fidelity
-        if max_states is not None and len(self.automaton) > whole_number(max_states, "max_states"):
-            best = self._best_within(max_states)
-        if best is None:
-            raise InputError(f"max_states={max_states}: no automaton that small was tried")
-        return replace(self._usage.describe(*best), _judged_on=self._judged_on)
-
-    def _best_within(self, max_states: int) -> tuple[Any, float] | None:
-        tried = zip(self.candidates, (fidelity for _, fidelity in self.tradeoff), strict=False)
-        allowed = [pair for pair in tried if len(pair[0]) <= max_states]
-        return max(allowed, key=lambda pair: (pair[1], -len(pair[0])), default=None)
+        automaton = self.automaton
+        if max_states is not None and len(automaton) > whole_number(max_states, "max_states", 1):
+            automaton = self._best_within(max_states)
+        fidelity = None if self.fidelity is None else dict(self.tradeoff)[len(automaton)]
+        return replace(self.usage.describe(automaton, fidelity), _judged_on=self.measured_on)
 
     @property
-    def _small(self) -> tuple[Any, float] | None:
-        """A candidate that can be read, with its fidelity, where the automaton is too large to."""
+    def sketch(self) -> Any:
+        """A candidate that is small enough to read, if the automaton is not. Otherwise None."""
         # One state shows nothing, so a few more than `_SMALL` are allowed if no fewer do better.
         sizes = [states for states, _ in _frontier(self.tradeoff) if 1 < states <= _LARGE]
         if len(self.automaton) <= _LARGE or not sizes:
             return None
         return self._best_within(max(_SMALL, sizes[0]))
 
+    def _best_within(self, max_states: int) -> Any:
+        shares = dict(self.tradeoff)
+        allowed = [each for each in self.candidates if len(each) <= max_states]
+        return max(allowed, key=lambda each: (shares[len(each)], -len(each)))
+
+    @property
+    def verdict(self) -> str:
+        """`looks_regular` and what was seen, as a sentence."""
+        verdict = "looks regular" if self.looks_regular else "was not shown to be regular"
+        return f"The model {verdict}: {self.regularity}."
+
+    @property
+    def summary(self) -> list[str]:
+        """The findings, a sentence each."""
+        size = counted(len(self.automaton), "state")
+        if self.fidelity is None:
+            lines = [
+                f"An automaton of {size} was found. There is no figure for its fidelity: too few "
+                "different strings could be held out of the search. Give more, or longer ones."
+            ]
+        else:
+            share = percent(self.fidelity, 2)
+            by_label = (f"{k!r} {percent(own, 2)}" for k, own in self.label_fidelity.items())
+            lines = [
+                f"An automaton of {size} agrees with the model on {share} of {self.measured_on}.",
+                f"Fidelity by label: {', '.join(by_label)}.",
+            ]
+        return [
+            *lines,
+            self.verdict,
+            f"The search stopped after {counted(self.queries, 'query', 'queries')}: "
+            f"{self.stop_reason}. Nothing is proved about strings that were not asked.",
+        ]
+
     def __str__(self) -> str:
-        by_label = ", ".join(
-            f"{k!r} {percent(share, 2)}" for k, share in self.label_fidelity.items()
-        )
         curve = _frontier(self.tradeoff)
         curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
-        curve = sorted((dict(curve) | {len(self.automaton): self.fidelity}).items())
-        return "\n".join(
-            [
-                self._headline,
-                f"Fidelity by label: {by_label}.",
-                self._searched,
-                "states  fidelity",
-                *(f"{states:6,}  {percent(fidelity, 2):>8}" for states, fidelity in curve),
-            ]
-        )
+        sizes = {len(self.automaton), *dict(curve)}
+        rows = [f"{n:6,}  {percent(share, 2):>9}" for n, share in self.tradeoff if n in sizes]
+        return "\n".join([*self.summary, f"states  agreement on {self.measured_on}", *rows])
 
     def _repr_html_(self) -> str:
         page = templates("gramnet.extraction").get_template("result.html")
-        return page.render(
-            found=self,
-            headline=self._headline,
-            searched=self._searched,
-            curve=self._curve(),
-            counted=counted,
-            percent=percent,
-        )
-
-    @property
-    def _headline(self) -> str:
-        size = counted(len(self.automaton), "state")
-        share = percent(self.fidelity, 2)
-        return f"An automaton of {size} agrees with the model on {share} of {self._judged_on}."
-
-    @property
-    def _searched(self) -> str:
-        return (
-            f"The search stopped after {counted(self.queries, 'query', 'queries')}: "
-            f"{self.stop_reason}. Nothing is proved about strings that were not asked."
-        )
+        return page.render(found=self, curve=self._curve(), counted=counted)
 
     def _curve(self) -> str:
-        from gramnet.viz.sizes import size_against_fidelity  # Matplotlib is slow to load.
-        from gramnet.viz.style import styled
+        from gramnet.viz.plots import picture_of, size_against_fidelity  # Slow to load.
 
-        small = len(self._small[0]) if self._small else None
+        small = self.sketch and len(self.sketch)
         figure = size_against_fidelity(self.tradeoff, len(self.automaton), small, "chosen")
-        styled(figure.savefig)(picture := io.StringIO(), format="svg", metadata={"Date": None})
-        return "<svg" + picture.getvalue().partition("<svg")[2]
+        return picture_of(figure, "sizes").svg
 
 
 def _frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:

@@ -51,6 +51,7 @@ class Extracting(Section):
     enabled: bool
     max_states: PositiveInt | None = None
     seconds: Positive | None = None
+    max_length: PositiveInt | None = None
 
     @property
     def keywords(self) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """A classifier's automaton: reading it off, and only then holding it to the test set."""
 
-import math
 import time
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -8,20 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from gramnet.automata.dfa import Automaton
-from gramnet.extraction.arguments import encoded
-from gramnet.extraction.extract import extract
-from gramnet.extraction.models import Primed
+from gramnet.automata.machines import Automaton
+from gramnet.extraction.extract import Primed, extract
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.extraction.result import Extraction
+from gramnet.extraction.strings import encoded
 from gramnet.nn.network import Network
 from gramnet.tasks.classifier.corpus import Corpus
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded
-from gramnet.tasks.classifier.label_metrics import label_metrics
+from gramnet.tasks.classifier.labelled import label_metrics
 from gramnet.tasks.classifier.report import ExtractionView
 from gramnet.tasks.classifier.tag_model import TagModel
-from gramnet.text.symbols import Encoding
+from gramnet.text.encoders import Encoding
 from gramnet.text.wording import usage_of, worded
 
 _SHOWN_STRINGS = 300
@@ -69,7 +67,7 @@ def extract_from(network: Network, data: ClassifierData) -> Extracted:
     candidates = [replace(each, unknown=encoder.unknown) for each in found.candidates]
     automaton = replace(found.automaton, unknown=encoder.unknown)
     usage = usage_of([example.text for example in data.corpus.train], encoder)
-    extraction = replace(found, automaton=automaton, candidates=candidates, _usage=usage)
+    extraction = replace(found, automaton=automaton, candidates=candidates, usage=usage)
     return Extracted(extraction, encoder, strings, time.perf_counter() - started)
 
 
@@ -81,22 +79,25 @@ def assess(
     automaton = extraction.automaton
     test = data.test if encoder is data.encoder else Encoded.of(corpus.test, encoder)
     accepted = test.by_sentence(np.array([*map(automaton.accepts, test.encodings)], bool))
-    metrics: dict[str, float] = {
+    figures = {
         "automaton/val_fidelity": extraction.fidelity,
+        "automaton/mutation_fidelity": extraction.mutation_fidelity,
         "automaton/queries": extraction.queries,
         "time/extract_s": extracted.seconds,
+        "gng/units": extraction.gas and len(extraction.gas.vectors),
+        "gng/quantization_error": extraction.quantization_error,
     }
-    if not math.isnan(extraction.mutation_fidelity):  # Time ran out before any was asked.
-        metrics["automaton/mutation_fidelity"] = extraction.mutation_fidelity
-    if extraction.gas is not None:
-        metrics["gng/units"] = len(extraction.gas.vectors)
-        metrics["gng/quantization_error"] = extraction.quantization_error
+    metrics = {name: figure for name, figure in figures.items() if figure is not None}
     if corpus.test:
         scored = label_metrics(accepted, np.array([example.label for example in corpus.test]))
         metrics["automaton/test_accuracy"] = scored["test/accuracy"]
         metrics["automaton/test_mcc"] = scored["test/mcc"]
         metrics["automaton/test_fidelity"] = float(np.mean(accepted == verdicts))
-    notes = [f"Extraction stopped: {extraction.stop_reason}."]
+    notes = [f"Extraction stopped: {extraction.stop_reason}.", extraction.verdict]
+    if extraction.fidelity is None:
+        notes.append(
+            "Too few different sentences could be held out to measure a validation fidelity."
+        )
     if extraction.disagreements:
         shortest = _spelled(extraction.disagreements[0])
         notes.append(
@@ -121,11 +122,11 @@ def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionV
         states, verdicts = visited.cpu().numpy(), recogniser.verdict(visited).cpu().numpy()
     texts = dict.fromkeys(each.text for each in corpus.test + corpus.validation + corpus.train)
     traced = compress(texts, np.cumsum([len(text) for text in texts]) <= _TRACED_LETTERS)
-    small = extraction._small
+    small = extraction.sketch
     return ExtractionView(
         extraction.describe(),
-        extraction.describe(len(small[0])) if small else None,
-        extraction._judged_on,
+        extraction.describe(len(small)) if small else None,
+        extraction.measured_on,
         encoder,
         [(text, worded(text, encoder)) for text in traced],
         states,

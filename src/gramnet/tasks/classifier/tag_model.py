@@ -12,7 +12,7 @@ from gramnet.tasks.classifier.encoded import (
     sentence_scores,
 )
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
-from gramnet.text.symbols import Encoding, SymbolEncoder
+from gramnet.text.encoders import Encoding, SymbolEncoder
 
 _UNKNOWN_WORD = "thing"
 

@@ -10,9 +10,8 @@ import numpy as np
 
 from gramnet.automata.blue_fringe import learn_automaton
 from gramnet.automata.walks import final_states, visited_states
-from gramnet.extraction.probes import mutations, transition_cover, typical
-from gramnet.tasks.classifier.label_metrics import balanced_accuracy
-from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.extraction.strings import mutations, transition_cover, typical
+from gramnet.tasks.classifier.labelled import LabelledSequences, balanced_accuracy
 
 _LESSONS = 20_000  # of each kind
 

@@ -9,9 +9,6 @@ import torch
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
-from gramnet.extraction.budget import Budget
-from gramnet.extraction.forecasts import NetworkPredictor
-from gramnet.extraction.probabilistic import ProbabilisticExtraction, ProbabilisticSearch
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.nn.recurrence import Batch
 from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
@@ -22,6 +19,7 @@ from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.text.sentences import given_text, given_texts
 
 if TYPE_CHECKING:
+    from gramnet.extraction.probabilistic import ProbabilisticExtraction
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
 
@@ -83,7 +81,7 @@ class LanguageModel(Estimator):
         "sentences": "language_model_sentences",
     }
     automaton_: ProbabilisticAutomaton | None
-    _extracted: tuple[ProbabilisticExtraction, float] | None  # with its seconds
+    _extracted: "tuple[ProbabilisticExtraction, float] | None"  # with its seconds
 
     @keeps_given_settings
     def __init__(
@@ -176,7 +174,7 @@ class LanguageModel(Estimator):
 
     def extract(
         self, max_states: int | None = None, seconds: float | None = None, **options: Any
-    ) -> ProbabilisticExtraction:
+    ) -> "ProbabilisticExtraction":
         """Read a probabilistic automaton off the network. It becomes `automaton_`.
 
         Args:
@@ -190,21 +188,22 @@ class LanguageModel(Estimator):
         Example:
             model.extract(max_states=20).automaton
         """
-        started, budget = time.perf_counter(), Budget(max_states, seconds)
-        data = self._data_to_extract_on(max_states=budget.max_states, seconds=seconds, **options)
+        from gramnet.extraction.probabilistic import extract_from_network
+
+        started = time.perf_counter()
+        data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
         settings, encoder = data.settings, data.encoder
-        search = ProbabilisticSearch(
-            encoder.alphabet,
-            encoder.unknown,
-            budget,
-            settings.seed,
-            settings.extract.initial_units,
-            settings.extract.max_units,
-            batched=settings.backend == "torch",
-        )
-        train, validation = map(data.strings, (data.texts.train, data.texts.validation))
         with threads_for(settings):
-            found = search.fitting(NetworkPredictor(self.network_), train, validation)
+            found = extract_from_network(
+                self.network_,
+                encoder.alphabet,
+                data.strings(data.texts.train),
+                data.strings(data.texts.validation),
+                unknown=encoder.unknown,
+                seed=settings.seed,
+                backend=settings.backend,
+                **settings.extract.keywords,
+            )
         self._data, self._extracted = data, (found, time.perf_counter() - started)
         self.automaton_ = found.automaton
         return found

@@ -1,15 +1,14 @@
-import time
-
 import numpy as np
 import pytest
 import torch
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
-from gramnet.extraction import probabilistic
+from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.draft import Draft
 from gramnet.extraction.forecasts import FunctionPredictor, forecast
 from gramnet.extraction.probabilistic import extract_probabilistic
+from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.estimator import LanguageModel
 
 FIVE = ProbabilisticAutomaton(
@@ -35,11 +34,6 @@ def as_function(automaton):
     return lambda prefixes: automaton.probabilities[[automaton.path(p)[-1] for p in prefixes]]
 
 
-@pytest.fixture
-def few_rows(monkeypatch):
-    monkeypatch.setattr(probabilistic, "_FUNCTION_ROWS", 8000)
-
-
 def test_five_states_come_back_from_their_strings():
     model = LanguageModel(units=48, epochs=5, learning_rate=0.01)  # Quicker than the defaults.
     found = model.fit(FIVE.sample(10_000)).extract(max_units=100)
@@ -49,11 +43,12 @@ def test_five_states_come_back_from_their_strings():
     assert abs(automaton.probabilities[:, [0, 1, 2, 4]] - FIVE.probabilities).max() < 0.02
     assert automaton.probabilities.min() > 0
     assert [len(each) for each in found.candidates] == [size for size, _ in found.tradeoff]
+    assert found.model_perplexity == pytest.approx(found.perplexity, rel=0.02)
     assert dict(found.tradeoff)[4] > dict(found.tradeoff)[5] == found.perplexity
 
 
 @pytest.mark.parametrize(("truth", "strings"), [(FIVE, ()), (MEMORY, MEMORY.sample(300))])
-def test_a_functions_own_machine_comes_back(few_rows, truth, strings):
+def test_a_functions_own_machine_comes_back(truth, strings):
     automaton = extract_probabilistic(as_function(truth), truth.alphabet, strings).automaton
     assert len(automaton) == len(truth) and automaton.probabilities.min() > 0
     for string in truth.sample(30, seed=5):
@@ -61,7 +56,7 @@ def test_a_functions_own_machine_comes_back(few_rows, truth, strings):
         assert automaton.log_probability(string) == pytest.approx(wanted, abs=0.01)
 
 
-def test_a_large_alphabets_draws_stand_for_its_probabilities(few_rows):
+def test_a_large_alphabets_draws_stand_for_its_probabilities():
     # Every symbol is likely enough to be drawn in both states, so every edge can be found.
     rows = np.random.default_rng(0).dirichlet(np.r_[np.full(80, 10), 200], 2)
     truth = ProbabilisticAutomaton([*map(str, range(80))], [np.arange(80) % 2] * 2, rows)
@@ -73,8 +68,8 @@ def test_a_large_alphabets_draws_stand_for_its_probabilities(few_rows):
 
 def test_regrets_are_what_following_each_string_from_another_state_costs():
     rng = np.random.default_rng(0)
-    model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, rng)
-    forecasts, _ = forecast(model, np.full(20, 6), rng, lambda: True)
+    model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, Budget())
+    forecasts = forecast(model, Sequences.of([]), 80, 6, 1, rng)
     draft = Draft(forecasts, rng.integers(3, size=(3, 3), dtype=np.int32))
     costs, wanted = forecasts.shares @ -np.log(draft.probabilities.T), np.zeros((10, len(draft)))
     for string, first in zip(forecasts.strings.tuples(), forecasts.offsets, strict=False):
@@ -89,52 +84,104 @@ def test_regrets_are_what_following_each_string_from_another_state_costs():
     assert draft._own_regrets == pytest.approx(wanted[draft._edges[0]], abs=1e-3)
 
 
-def test_a_model_of_the_empty_string_alone(few_rows):
+def test_a_model_of_the_empty_string_alone():
     automaton = extract_probabilistic(lambda p: [[0, 1]] * len(p), ["a"]).automaton
     assert len(automaton) == 1 and automaton.log_probability([]) == pytest.approx(0, abs=1e-6)
 
 
-def test_max_states_holds_for_every_candidate(few_rows):
+def test_max_states_holds_for_every_candidate():
     found = extract_probabilistic(as_function(FIVE), FIVE.alphabet, max_states=3)
     assert [*map(len, found.candidates)] == [1, 2, 3] and len(found.automaton) == 3
-    assert "5 states, more than max_states" in found.stop_reason
+    assert found.stop_reason is Stop.MAX_STATES
 
 
-def test_a_search_that_is_cut_short_has_an_automaton_that_fits(monkeypatch, few_rows):
-    def interrupt(_):
-        raise KeyboardInterrupt
+def first_symbol_again(prefixes):
+    """a or b, any run of both, c, then the first symbol again. It can't read anything else."""
 
-    monkeypatch.setattr(Draft, "rewired", interrupt)
-    found = extract_probabilistic(as_function(FIVE), FIVE.alphabet, max_states=3)
-    assert found.interrupted and len(found.automaton) == 3
+    def row(prefix):
+        if "c" not in prefix:
+            return [0.4, 0.4, 0.2, 0] if prefix else [0.5, 0.5, 0, 0]
+        if prefix[-1] == "c":
+            return {"a": [1, 0, 0, 0], "b": [0, 1, 0, 0]}[prefix[0]]
+        assert prefix[-2:] == ("c", prefix[0])
+        return [0, 0, 0, 1]
+
+    return [*map(row, prefixes)]
 
 
-def test_seconds_and_ctrl_c_give_the_best_so_far(monkeypatch, few_rows):
-    calls, function = [], as_function(FIVE)
+def test_a_difference_that_shows_only_later_is_found():
+    found = extract_probabilistic(first_symbol_again, "abc")
+    assert len(found.automaton) == 6 and found.stop_reason is Stop.AGREES
+    assert found.automaton.log_probability("babcb") == pytest.approx(np.log(0.016), abs=0.001)
 
-    def slow(prefixes):
+
+def test_exactly_thirty_symbols_take_thirty_one_states_and_the_figures_are_right():
+    asked = []
+
+    def model(prefixes):
+        asked.extend(prefixes)
+        return [[0.5, 0.5, 0] if len(prefix) < 30 else [0, 0, 1] for prefix in prefixes]
+
+    found = extract_probabilistic(model, "ab")
+    assert len(found.automaton) == 31 and found.queries == len(asked)
+    assert found.model_perplexity == pytest.approx(2 ** (30 / 31), abs=1e-3)
+    assert found.perplexity == pytest.approx(found.model_perplexity, abs=1e-3)
+    assert "and the model 1.956" in str(found)
+
+
+def test_splitting_and_merging_find_states_from_a_poor_start():
+    rng = np.random.default_rng(0)
+    model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, Budget())
+    forecasts = forecast(model, Sequences.of([]), 4000, 50, 1, rng)
+    draft = Draft(forecasts, np.zeros((1, 3), np.int32))
+    for _ in range(8):
+        draft = draft.refined(2 * len(draft), rng).rewired()
+    while len(draft) > 5:
+        draft = draft.merged(len(draft) - 1).rewired()
+    assert draft.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-4)
+
+
+def test_no_prefix_is_longer_than_max_length():
+    def model(prefixes):
+        assert max(map(len, prefixes)) <= 6
+        return as_function(FIVE)(prefixes)
+
+    found = extract_probabilistic(model, FIVE.alphabet, ["abc" * 4], max_length=6)
+    assert len(found.automaton) == 5
+
+
+def test_ctrl_c_gives_the_best_so_far():
+    calls = []
+
+    def impatient(prefixes):
         calls.append(prefixes)
-        if len(calls) == 150:
+        if sum(map(len, calls)) > 3000:
             raise KeyboardInterrupt
-        return function(prefixes)
+        return as_function(FIVE)(prefixes)
 
-    found = extract_probabilistic(slow, FIVE.alphabet)
+    found = extract_probabilistic(impatient, FIVE.alphabet)
     assert found.interrupted and found.stop_reason == "it was interrupted"
     assert found.automaton.log_probability("abc") > -20
 
-    calls.clear()
-    monkeypatch.setattr(time, "perf_counter", lambda: float(len(calls)))  # a second a call
-    found = extract_probabilistic(slow, FIVE.alphabet, seconds=140)
-    assert len(calls) <= 140 and "140 seconds ran out" in found.stop_reason
-    assert len(found.automaton) > 1
 
+@pytest.mark.parametrize(("a_call", "a_prefix"), [(0, 0.03), (0.3, 0.0001)])
+def test_a_slow_model_keeps_to_its_seconds_and_uses_them(clock, a_call, a_prefix):
+    def slow(prefixes):
+        clock.now += a_call + a_prefix * len(prefixes)
+        return as_function(FIVE)(prefixes)
+
+    found = extract_probabilistic(slow, FIVE.alphabet, seconds=20)
+    assert 18 < clock.now < 21 and found.stop_reason is Stop.SECONDS
+    assert len(found.automaton) == 5
+
+
+def test_a_model_that_never_ends_keeps_to_its_seconds(clock):
     def endless(prefixes):
-        calls.append(prefixes)
+        clock.now += 1
         return [[1.0, 0.0]] * len(prefixes)
 
-    calls.clear()
     assert len(extract_probabilistic(endless, ["a"], seconds=20).automaton) == 1
-    assert len(calls) <= 20
+    assert clock.now <= 20
 
 
 @pytest.mark.parametrize(
@@ -144,6 +191,8 @@ def test_seconds_and_ctrl_c_give_the_best_so_far(monkeypatch, few_rows):
         (lambda p: np.log(np.full((len(p), 3), 1 / 3)), "softmax"),
         (lambda p: np.full((len(p), 3), np.nan), "sum to nan"),
         (lambda p: [{"a": 1.0}] * len(p), "it gives"),
+        (lambda p: torch.nn.Dropout(0.1)(torch.ones(len(p), 3)).softmax(1), "training mode"),
+        (lambda p: torch.randn(len(p), 3).softmax(1), "two ways.*random"),
         ("gpt2", "must be a function"),
     ],
 )

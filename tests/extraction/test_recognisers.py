@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from gramnet import Automaton, InputError, TorchRecogniser, extract
+from gramnet.extraction.budget import Stop
 from gramnet.extraction.recogniser import hidden_states, judge
 from gramnet.sequences import Sequences
 
@@ -50,7 +51,7 @@ def test_a_known_automaton_is_recovered_from_two_units(seed):
     target = random_automaton(seed)
     found = extract(Disguised(target), "ab", all_strings(8), initial_units=2, seed=seed)
     assert found.automaton == target.minimised()
-    assert (found.fidelity, found.disagreements) == (1, [])
+    assert found.disagreements == [] and found.looks_regular
     assert found.stop_reason == "no disagreement was found"
     assert (len(found.automaton), 1) in found.tradeoff
 
@@ -64,7 +65,7 @@ def test_transitions_that_the_data_never_showed_are_asked_for():
 def test_too_few_units_leave_true_disagreements_and_a_reason():
     target = Automaton(tuple("ab"), (np.arange(7)[:, None] + [1, 0]) % 7, np.arange(7) == 0)
     found = extract(Disguised(target), "ab", all_strings(8), max_units=3)
-    assert len(found.gas.vectors) == 3 and "3 states apart within its limits" in found.stop_reason
+    assert len(found.gas.vectors) == 3 and found.stop_reason is Stop.LIMITS
     assert found.fidelity < 1 and found.disagreements == sorted(found.disagreements, key=len)
     assert all(found.automaton.accepts(s) != target.accepts(s) for s in found.disagreements)
 
@@ -134,7 +135,7 @@ def test_a_rare_label_is_not_given_up_for_a_smaller_automaton():
     target = Automaton(tuple("ab"), table, np.arange(11) == 10)
     strings = [*np.random.default_rng(0).choice(["a", "b"], (1000, 11)).tolist(), "a" * 11]
     found = extract(Disguised(target), "ab", strings)
-    assert found.automaton == target and found.label_fidelity == {False: 1, True: 1}
+    assert found.automaton == target and found.fidelity == 1
 
 
 def test_a_verdict_of_integers_gives_a_moore_machine():
@@ -179,7 +180,7 @@ def test_markers_a_learned_start_and_all_layers_give_the_networks_own_labels():
 def test_a_recogniser_is_checked_against_the_users_forward_function():
     parts, options, forward = marked_lstm(labels=2)
     right = TorchRecogniser(*parts, **options, forward=forward)
-    assert extract(right, "ab", all_strings(3), max_units=4, rounds=0).fidelity > 0.5
+    assert extract(right, "ab", all_strings(3), max_units=4, rounds=0).mutation_fidelity > 0.5
     wrong = TorchRecogniser(*parts, **options | {"end": None}, forward=forward)
     with pytest.raises(InputError, match="forward disagree"):
         extract(wrong, "ab", all_strings(3))
@@ -203,7 +204,7 @@ def test_a_marker_with_the_index_of_a_symbol_in_use_gets_a_warning():
         extract(network, "ab", all_strings(3), seconds=0.1)
 
 
-def test_a_readout_that_gives_labels_in_place_of_logits_gets_a_warning():
+def test_a_readout_that_gives_labels_in_place_of_logits_is_refused():
     network = TorchRecogniser(nn.GRU(2, 3), lambda outputs: outputs.argmax(1))
-    with pytest.warns(UserWarning, match="leave out the argmax"):
+    with pytest.raises(InputError, match="leave out the argmax"):
         network.verdict(torch.eye(3))

@@ -1,0 +1,136 @@
+"""Imitating a model's labels: what is asked, how it is weighed, and how an automaton shrinks."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gramnet.automata.machines import MooreMachine
+from gramnet.extraction.engine import Goal
+from gramnet.extraction.evidence import Evidence, numbered_machine
+from gramnet.extraction.merging import merged
+from gramnet.extraction.oracle import Oracle
+from gramnet.extraction.strings import mutations, transition_cover
+from gramnet.sequences import Sequences
+
+_MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
+_MUTATED = 15_000  # symbols in all mutations, times the square root of the data's
+_MOST_MUTATED = 4_000_000
+_LONG = 40  # symbols. Merging reads a string once for each, so longer strings get fewer mutations.
+_MUTATED_A_STATE = 200  # symbols: fewer could not tell whether a state is needed
+_ASKED_BEYOND = 3_000_000  # Growing may ask about as many symbols as mutations hold, and these.
+_FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
+_MUTATING_TIME = 0.25  # of what is left, in each round
+_MUTATIONS_WEIGHT = 16  # at most, together, against the data. With less, it is learned by heart.
+_TESTED_SYMBOLS, _TESTS_A_TRANSITION = 250_000, 6  # before an automaton passes
+_FIRST_TESTS = 1 / 16  # of those; most automata fail on these already
+_TESTS_BEYOND = 60  # symbols, past twice the longest of the data
+_ENDING_SOURCES = 1000  # known strings, as which the tests end
+_STATE_PRICE = 5e-5  # the least share of all strings that a state must set right
+_ROWS_A_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
+_FEWEST_ROWS = 2000  # in that sample
+_STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones can't decide
+_GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
+
+
+class LabelGoal(Goal[MooreMachine]):
+    """`data` and its mutations are learned from. `validation`, or else `fresh` ones, choose."""
+
+    slack = 1.0
+
+    def __init__(
+        self, oracle: Oracle, data: Evidence, validation: Evidence, rng: np.random.Generator
+    ):
+        self._oracle, self._rng, self.data, self.validation = oracle, rng, data, validation
+        self._mutations = self._counterexamples = self.fresh = Evidence.none()
+        self.learned, self._choosing, self._drawn = data, validation or data, 0
+        self._length = max(4, data.strings.lengths.mean())
+        symbols = min(_MUTATED * math.sqrt(len(data.strings.values) + 1), _MOST_MUTATED)
+        self._wanted = symbols / self._length * np.clip(_LONG / self._length, 0.25, 1)
+        self.most_asked = symbols + _ASKED_BEYOND
+        self.most_states = int(
+            min(_MOST_STATES, symbols / _MUTATED_A_STATE, _MOST_TRANSITIONS / len(oracle.alphabet))
+        )
+        # Tests build on each other, so their length needs a limit. Of the room that max_length
+        # leaves above the data, half stays unlearned, to try the automaton on at the end.
+        longest = data.strings.lengths.max()
+        self._longest = min(2 * longest + _TESTS_BEYOND, (longest + oracle.budget.max_length) / 2)
+
+    def majority(self) -> MooreMachine:
+        label = np.bincount(self.data.labels, self.data.weights).argmax()
+        alphabet = self._oracle.alphabet
+        return numbered_machine(alphabet, np.zeros((1, len(alphabet)), int), np.array([label]))
+
+    def gather(self, effort: float) -> None:
+        if (
+            count := self._oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
+        ) > 0:
+            self._drawn += count
+            fresh = self._mutated(_FRESH_FOR_EACH * count, _FRESH_FOR_EACH * _MUTATING_TIME)
+            # Many mutations spell a given string again, and would reward learning it by heart.
+            given = set(self._oracle.keys(self.data.strings))
+            self.fresh += fresh[
+                np.array([k not in given for k in self._oracle.keys(fresh.strings)], bool)
+            ]
+            self._mutations += self._mutated(count, _MUTATING_TIME)
+        # A mutation weighs 1, and a string of the data at least as much.
+        weight = self._mutations.weights.sum() / _MUTATIONS_WEIGHT / self.data.weights.sum()
+        learned = (self.data * max(1, weight) + self._mutations).balanced() + self._counterexamples
+        self.learned = learned[self._rng.permutation(len(learned))]
+        self._choosing = (self.validation or self.fresh or self.data).balanced()
+        self.state_price = _STATE_PRICE * self._choosing.weights.sum()
+
+    def missed(self, machine: MooreMachine) -> Evidence:
+        return self.learned.missed_by(machine)
+
+    def tested(self, machine: MooreMachine) -> Evidence:
+        """Take each transition, wander a little or far, and end as some known string does."""
+        machine, oracle, rng = machine.minimised(), self._oracle, self._rng
+        # What exposed earlier automata tells more than the data, so it gives half of the endings.
+        parts = [part.strings for part in (self.data, self._counterexamples) if len(part)]
+        sources = [part[rng.integers(len(part), size=_ENDING_SOURCES)] for part in parts]
+        many = max(_TESTED_SYMBOLS / self._length, _TESTS_A_TRANSITION * machine.transitions.size)
+        missed, cuts = Evidence.none(), oracle.budget.cuts
+        for count in (_FIRST_TESTS * many, many):
+            if not missed:
+                count = oracle.affordable(count, 1)
+                tests = transition_cover(machine, sum(sources[1:], sources[0]), count, rng, True)
+                missed = self._asked(tests, 1).missed_by(machine)
+        missed = missed or (self.fresh + self.validation).missed_by(machine)
+        if not missed and oracle.budget.cuts > cuts:
+            oracle.budget.give_up()  # It has not passed tests that there was no time for.
+        self._counterexamples += missed
+        self.learned += missed
+        return missed
+
+    def simplified(self, machine: MooreMachine, agrees: bool) -> Iterator[MooreMachine]:
+        """A state stays only if it saves its price in disagreements, and the price doubles."""
+        budget, learned = self._oracle.budget, self.learned
+        price = max(0.5, _STATE_PRICE * learned.weights.sum())
+        yield (machine := machine.minimised())
+        while len(machine) > 1:
+            rows = max(_FEWEST_ROWS, int(_ROWS_A_PRICE / price * len(learned)))
+            sample = learned[:rows] * max(1, len(learned) / rows)
+            smaller = merged(machine, sample, price, self._rng)
+            if budget.fits(smaller) and not budget.fits(machine):
+                # A price seldom lands on the user's limit, so fill what is left of it.
+                yield merged(machine, sample, price / 2, self._rng, budget.max_states)
+            yield smaller
+            machine, price = smaller, 2 * price
+
+    def losses(self, candidate: MooreMachine) -> np.ndarray:
+        return self._choosing.weights * self._choosing.wrong(candidate)
+
+    def cost(self, candidate: MooreMachine) -> float:
+        given = self.data.balanced().loss(candidate) + self.validation.loss(candidate)
+        return given + _STATE_COST * len(candidate)
+
+    def suffices(self, candidate: MooreMachine) -> bool:
+        return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
+
+    def _mutated(self, count: float, share: float) -> Evidence:
+        strings = mutations(self.data.strings, int(count) + 4, self._rng)
+        return self._asked(strings[self._rng.permutation(len(strings))], share)
+
+    def _asked(self, strings: Sequences, share: float) -> Evidence:
+        return Evidence.asked(self._oracle, strings[strings.lengths <= self._longest], share)

@@ -1,0 +1,249 @@
+"""Two ways to propose an automaton's states: from a network's hidden states, or from queries.
+
+Both grow in the same way. A string that the automaton gets wrong is searched for the transition at
+fault, and that transition gets a new state to lead to.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.automata.machines import MooreMachine
+from gramnet.automata.walks import visited_states
+from gramnet.extraction.evidence import Evidence, numbered_machine
+from gramnet.extraction.oracle import UNASKED, Oracle
+from gramnet.extraction.recogniser import Recogniser, hidden_states, judge
+from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.sequences import Sequences
+
+_FEWEST_SEARCHED = 16  # missed strings at a time
+_SEARCHED_A_STATE = 2
+_FEWEST_NEW = 8  # states at a time; otherwise half as many as there are
+_CLUSTERED = 30_000  # hidden states, that the gas is fitted to
+_STEPS_AT_ONCE = 2**15
+_FEWEST_SIFTED, _SIFTED_A_STATE = 128, 8  # transitions; more than that wait until they are blamed
+
+
+class Proposer(ABC):
+    """A transition is numbered state * symbols + symbol."""
+
+    capacity = float("inf")  # states
+
+    def __init__(self, oracle: Oracle, rng: np.random.Generator):
+        self.oracle, self._rng = oracle, rng
+
+    @abstractmethod
+    def machine(self) -> MooreMachine:
+        """The present proposal. It asks nothing, so it can be had when time is up."""
+
+    def complete(self) -> None:  # noqa: B027
+        """Work out any transitions that are only guessed."""
+
+    def split(self, missed: Evidence, most: int) -> bool:
+        """Add states, up to `most`, where these strings go wrong. Say whether anything changed."""
+        before = self.machine()
+        if len(before) >= min(most, self.capacity):
+            return False
+        missed = missed.drawn(max(_FEWEST_SEARCHED, _SEARCHED_A_STATE * len(before)), self._rng)
+        edges, endings = self._faults(before.transitions, missed)
+        _, edge, votes = np.unique(edges, return_inverse=True, return_counts=True)
+        order = np.lexsort((endings.lengths, -votes[edge]))
+        most = min(most, len(before) + max(_FEWEST_NEW, len(before) // 2))
+        self._add(edges[order], endings[order], most)
+        return self.machine() != before
+
+    def _faults(self, table: np.ndarray, missed: Evidence) -> tuple[np.ndarray, Sequences]:
+        """For each string: a transition at fault, and the ending after it.
+
+        Let the automaton read a prefix and the model the rest: the label is right for the empty
+        prefix and wrong for the whole string. Bisection finds a transition at which it turns
+        (Rivest and Schapire 1993).
+        """
+        missed = missed[missed.strings.lengths > 0]
+        strings = missed.strings
+        visited = visited_states(table, strings)
+        states, firsts = visited.values.astype(np.int64), visited.offsets[:-1]
+        right, wrong = np.zeros_like(strings.lengths), strings.lengths.copy()
+        while len(rows := np.flatnonzero(wrong - right > 1)):
+            middle = (right[rows] + wrong[rows]) // 2
+            labels = self._read_on(states[firsts[rows] + middle], strings[rows].suffixes(middle))
+            holds = labels == missed.labels[rows]
+            right[rows[holds]], wrong[rows[~holds]] = middle[holds], middle[~holds]
+        read = strings.values[strings.offsets[:-1] + right]
+        return states[firsts + right] * table.shape[1] + read, strings.suffixes(wrong)
+
+    @abstractmethod
+    def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
+        """The model's label for each ending, read on from one of the automaton's states."""
+
+    @abstractmethod
+    def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
+        """Give these transitions targets of their own, the first first, up to `most` states."""
+
+
+class Clusters(Proposer):
+    """Each unit of a gas over the network's hidden states is a state (after Roa and Nino 2003).
+
+    State 0 is the network's start, and state 1 + u is unit u. A transition is a step of the network
+    from a unit's vector, so there are also those that the data never showed. `numbered` turns the
+    network's verdicts into the oracle's numbers.
+    """
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        rng: np.random.Generator,
+        network: Recogniser,
+        numbered: Callable[[np.ndarray], list[int]],
+        gas: GrowingNeuralGas,
+    ):
+        super().__init__(oracle, rng)
+        self._network, self._numbered, self.gas = network, numbered, gas
+        self.capacity = 1 + len(gas.positions)
+
+    @torch.no_grad()
+    def fit(self, strings: Sequences, units: int, target_error: float = 0.0) -> "Clusters":
+        """Place the first units among the hidden states that the strings visit."""
+        self.states = hidden_states(self._network, strings[strings.offsets[:-1] < _CLUSTERED])
+        self.gas.to(self.states.device)
+        seed = int(self._rng.integers(2**32))
+        self.growth = self.gas.fit(self.states, seed, target_error, units)
+        self.gas.polish(self.states)
+        self._connect()
+        return self
+
+    def machine(self) -> MooreMachine:
+        return self._machine
+
+    def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
+        self.oracle.budget.check()
+        starts = self._vectors[torch.from_numpy(states).to(self._vectors.device)]
+        return np.array(self._numbered(judge(self._network, endings, starts)))
+
+    @torch.no_grad()
+    def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
+        edges = edges[np.sort(np.unique(edges, return_index=True)[1])][: most - len(self._machine)]
+        if len(edges) and self.gas.insert(self._stepped(torch.from_numpy(edges))):
+            self._connect()
+
+    def _connect(self) -> None:
+        start, alphabet = self._network.start(), self.oracle.alphabet
+        self._vectors = vectors = torch.cat([start[None], self.gas.vectors.to(start.dtype)])
+        edges = torch.arange(len(vectors) * len(alphabet))
+        units = torch.cat([self.gas(self._stepped(some)) for some in edges.split(_STEPS_AT_ONCE)])
+        table = 1 + units.view(len(vectors), -1).cpu().numpy()
+        outputs = self._numbered(self._network.verdict(vectors).cpu().numpy())
+        self._machine = numbered_machine(alphabet, table, np.array(outputs))
+
+    def _stepped(self, edges: Tensor) -> Tensor:
+        edges, symbols = edges.to(self._vectors.device), len(self.oracle.alphabet)
+        return self._network.step(self._vectors[edges // symbols], edges % symbols)
+
+
+class DiscriminationTree(Proposer):
+    """States from queries alone (Kearns and Vazirani 1994), asked in batches.
+
+    A state is a string that leads to it. Each inner node of the tree holds an ending, and has a
+    child for each label that the model gives to a string with that ending after it. The leaves are
+    the states. To *sift* a transition is to bring its string down to a leaf, which is its target.
+    `ask` gives the labels, by default the oracle's.
+    """
+
+    def __init__(
+        self,
+        oracle: Oracle,
+        rng: np.random.Generator,
+        ask: Callable[[Sequences], np.ndarray] | None = None,
+    ):
+        super().__init__(oracle, rng)
+        self._ask, self._symbols = ask or oracle, len(oracle.alphabet)
+        self._access = Sequences.of([()])  # for each state
+        self._endings = Sequences.of([()])  # The root's is empty, so it tells a state's label.
+        label = int(self._ask(self._access)[0])
+        self._children = {(0, label): 1}  # (node, label) -> node
+        # For each node. A leaf has no ending, and an inner node no state: both are then -1.
+        self._ending_at, self._state_at, self._label_at = [0, -1], [-1, 0], [-1, label]
+        self._leaf = [1]  # for each state
+        # For each transition: the node that it has come down to, and its target until it is sifted.
+        self._at, self._guesses = np.zeros((2, self._symbols), np.int64)
+
+    def machine(self) -> MooreMachine:
+        outputs = np.array(self._label_at)[self._leaf]
+        table = self._targets().reshape(-1, self._symbols)
+        return numbered_machine(self.oracle.alphabet, table, outputs)
+
+    def complete(self) -> None:
+        size = 0
+        while size < len(self._at):  # Sifting may find new states, with transitions of their own.
+            size = len(self._at)
+            self._sift(np.arange(size))
+
+    def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
+        return self._ask(self._access[states].followed_by(endings))
+
+    def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
+        while len(edges) and len(self._leaf) < most:
+            self._sift(np.unique(edges))
+            targets = np.array(self._state_at)[self._at[edges]]
+            both = self._spelled(edges) + self._access[targets]
+            own, theirs = self._ask(both.followed_by(endings + endings)).reshape(2, -1)
+            # A query past max_length has no answer, and sets nothing apart.
+            is_known = (targets >= 0) & (own != UNASKED) & (theirs != UNASKED)
+            differing = np.flatnonzero(is_known & (own != theirs))
+            # A leaf is split once in a pass. The other transitions to it are sifted again.
+            firsts = np.sort(np.unique(targets[differing], return_index=True)[1])
+            rows = differing[firsts][: max(0, most - len(self._leaf))]
+            self._guesses = self._targets()
+            for number, row in enumerate(rows.tolist(), len(self._endings)):
+                node = self._leaf[targets[row]]
+                self._ending_at[node], self._state_at[node] = number, -1
+                self._add_leaf(node, int(theirs[row]), int(targets[row]))
+                self._add_leaf(node, int(own[row]), len(self._leaf))
+            self._endings += endings[rows]
+            self._add_states(edges[rows], targets[rows])
+            waiting = np.delete(differing, firsts)
+            edges, endings = edges[waiting], endings[waiting]
+        # A large alphabet costs only what is used of it.
+        unsifted = np.flatnonzero(np.array(self._state_at)[self._at] < 0)
+        if len(unsifted) <= max(_FEWEST_SIFTED, _SIFTED_A_STATE * len(self._leaf)):
+            self._sift(unsifted)
+
+    def _targets(self) -> np.ndarray:
+        states = np.array(self._state_at)[self._at]
+        return np.where(states < 0, self._guesses, states)
+
+    def _sift(self, edges: np.ndarray) -> None:
+        while len(edges := edges[np.array(self._state_at)[self._at[edges]] < 0]):
+            endings = self._endings[np.array(self._ending_at)[self._at[edges]]]
+            labels = self._ask(self._spelled(edges).followed_by(endings))
+            edges, labels = edges[labels != UNASKED], labels[labels != UNASKED]
+            keys = list(zip(self._at[edges].tolist(), labels.tolist(), strict=True))
+            # An answer that no state has given here shows a new state.
+            pairs = zip(keys, edges.tolist(), strict=True)
+            new = {key: edge for key, edge in pairs if key not in self._children}
+            for node, label in new:
+                self._add_leaf(node, label, len(self._leaf))
+            found = np.array([*new.values()], np.int64)
+            self._add_states(found, self._guesses[found])
+            self._at[edges] = [self._children[key] for key in keys]
+
+    def _spelled(self, edges: np.ndarray) -> Sequences:
+        sources, symbols = np.divmod(edges, self._symbols)
+        return self._access[sources].followed_by(Sequences.of_singles(symbols))
+
+    def _add_leaf(self, parent: int, label: int, state: int) -> None:
+        self._children[parent, label] = len(self._state_at)
+        self._leaf[state : state + 1] = [len(self._state_at)]
+        self._label_at.append(self._label_at[parent] if parent else label)
+        self._ending_at.append(-1)
+        self._state_at.append(state)
+
+    def _add_states(self, edges: np.ndarray, alike: np.ndarray) -> None:
+        """Each is guessed to go on as the state that it was taken for."""
+        self._access += self._spelled(edges)
+        rows = self._guesses.reshape(-1, self._symbols)[alike].ravel()
+        self._guesses = np.append(self._guesses, rows)
+        self._at = np.append(self._at, np.zeros_like(rows))

@@ -1,0 +1,117 @@
+"""The engine's parts, each against enumeration or a known automaton."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from gramnet.automata.walks import final_states, visited_states
+from gramnet.extraction.budget import Budget
+from gramnet.extraction.engine import Search
+from gramnet.extraction.evidence import Evidence, hold_out, numbered_machine
+from gramnet.extraction.labels import LabelGoal
+from gramnet.extraction.merging import merged
+from gramnet.extraction.oracle import Oracle
+from gramnet.extraction.proposers import DiscriminationTree
+from gramnet.extraction.strings import mutations, transition_cover
+from gramnet.sequences import Sequences
+
+AB = ("a", "b")
+PARITY = numbered_machine(AB, np.array([[1, 0], [0, 1]]), np.array([1, 0]))
+
+
+def outputs_of(machine, strings):
+    return machine.outputs[final_states(machine.transitions, strings)]
+
+
+def oracle_of(machine):
+    return Oracle(lambda strings: outputs_of(machine, strings).tolist(), AB, Budget())
+
+
+def all_strings(longest):
+    return Sequences.of([s for n in range(longest + 1) for s in product((0, 1), repeat=n)])
+
+
+def random_machine(seed, states, labels=2):
+    rng = np.random.default_rng(seed)
+    table = rng.integers(states, size=(states, 2))
+    return numbered_machine(AB, table, rng.integers(labels, size=states))
+
+
+def evidence_of(machine, longest=7):
+    strings = all_strings(longest)
+    whole = Evidence(strings, outputs_of(machine, strings), np.ones(len(strings)))
+    return whole[np.random.default_rng(0).permutation(len(whole))]
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@given(st.integers(0, 1000))
+def test_each_counterexample_gives_the_tree_a_state_and_never_one_too_many(seed):
+    target = random_machine(seed, 9, labels=3).minimised()
+    evidence = evidence_of(target, longest=9)
+    tree = DiscriminationTree(oracle_of(target), np.random.default_rng(seed))
+    tree.complete()
+    while missed := evidence.missed_by(before := tree.machine()):
+        tree.split(missed[:1], most=100)
+        tree.complete()
+        assert len(before) < len(tree.machine()) <= len(target)
+
+
+def test_a_state_that_holds_only_noise_is_merged_away(rng):
+    table = np.array([[1, 0], [2, 1], [1, 3], [1, 0]])  # parity, but wrong on reaching state 3
+    noisy = numbered_machine(AB, table, np.array([1, 0, 1, 0]))
+    assert merged(noisy, evidence_of(PARITY), 0.5, rng) == PARITY
+
+
+def test_a_state_stays_exactly_while_it_saves_its_price(rng):
+    evidence = evidence_of(PARITY, longest=3)  # One state gets the 7 odd strings wrong.
+    assert [len(merged(PARITY, evidence, price, rng)) for price in (6.5, 7.5)] == [2, 1]
+
+
+@given(st.integers(0, 1000), st.integers(1, 6))
+def test_merging_keeps_to_a_limit_and_loses_nothing_at_no_price(seed, most):
+    machine, rng = random_machine(seed, 12, labels=3).minimised(), np.random.default_rng(0)
+    evidence = evidence_of(machine)
+    assert len(merged(machine, evidence, 0.5, rng, most)) <= most
+    assert evidence.loss(merged(machine, evidence, 0.5, rng)) == 0
+
+
+@pytest.mark.parametrize(("errors", "wanted"), [(2, 1), (4, 2)])
+def test_a_smaller_automaton_is_chosen_only_if_noise_explains_its_loss(rng, errors, wanted):
+    even, odd = Sequences.of([(1,)] * 50), Sequences.of([(0,)] * errors)
+    validation = Evidence(even + odd, outputs_of(PARITY, even + odd), np.ones(50 + errors))
+    data = Evidence(Sequences.of([(1, 1)]), np.array([1]), np.ones(1))
+    goal = LabelGoal(oracle_of(PARITY), data, validation, rng)
+    larger = numbered_machine(AB, np.array([[1, 0], [0, 1], [2, 2]]), np.array([1, 0, 0]))
+    sizes = {1: goal.majority(), 2: larger}
+    assert Search(goal, Budget()).chosen(sizes.values()) is sizes[wanted]
+
+
+def test_held_out_strings_have_the_mix_of_labels_and_never_become_evidence(rng):
+    oracle, strings = oracle_of(PARITY), all_strings(8)
+    odd = strings[outputs_of(PARITY, strings) == 0]
+    pool = Evidence.asked(oracle, strings + odd[:40] + odd[:40] + odd)
+    learned = pool[:100]
+    kept, held = hold_out(oracle, pool, 0.2, learned, rng)
+    assert len(kept) + len(held) == len(strings) and len(held) == pytest.approx(82, abs=1)
+    assert not {*held.strings.tuples()} & {*kept.strings.tuples(), *learned.strings.tuples()}
+    assert np.bincount(held.labels, held.weights) == pytest.approx([2 * 255 + 80, 256])
+    assert {*Evidence.asked(oracle, strings).strings.tuples()} == {*kept.strings.tuples()}
+
+
+def test_the_cover_takes_every_transition(rng):
+    machine, data = random_machine(0, 20).minimised(), Sequences.of([[0]])
+    cover = transition_cover(machine, data, machine.transitions.size, rng)
+    sources = visited_states(machine.transitions, cover).prefixes(cover.lengths).values
+    assert len(set(zip(sources, cover.values, strict=True))) == machine.transitions.size > 10
+
+
+def test_mutations_hold_edits_and_crosses(rng):
+    found = set(mutations(Sequences.of([[0, 1, 2], [3, 1, 4]]), 4000, rng).tuples())
+    assert {(0, 1, 4), (3, 1, 2), (0, 2), (0, 0, 1, 2)} <= found

@@ -1,0 +1,122 @@
+"""`fidelity` and `looks_regular` say no more than is true of fresh strings."""
+
+import math
+import random
+import re
+from hashlib import sha256
+
+import numpy as np
+import pytest
+
+from gramnet import InputError, extract
+
+
+def each(label_of):
+    return lambda strings: [label_of("".join(string)) for string in strings]
+
+
+def drawn(count, lengths, alphabet="ab", seed=0):
+    rng = random.Random(seed)
+    return ["".join(rng.choices(alphabet, k=rng.randint(*lengths))) for _ in range(count)]
+
+
+def is_balanced(string):
+    stack = []
+    for symbol in string:
+        if symbol in "([":
+            stack.append(symbol)
+        elif not stack or stack.pop() + symbol not in ("()", "[]"):
+            return False
+    return not stack
+
+
+def brackets(count, seed):
+    """Balanced strings of up to 16 symbols, every other one with a symbol replaced."""
+    rng, strings = random.Random(seed), []
+    for number in range(count):
+        string = ""
+        for _ in range(rng.randint(4, 8)):
+            cut = rng.randint(0, len(string))
+            string = string[:cut] + rng.choice(["()", "[]"]) + string[cut:]
+        cut = rng.randrange(len(string))
+        strings.append(
+            string[:cut] + rng.choice("()[]") + string[cut + 1 :] if number % 2 else string
+        )
+    return strings
+
+
+HASH = each(lambda s: sha256(s.encode()).digest()[0] < 128)
+ANBN = each(lambda s: s == "a" * (len(s) // 2) + "b" * (len(s) // 2))
+ANBN_STRINGS = ["a" * n + "b" * n for n in range(1, 9)] * 20 + drawn(160, (1, 16))
+
+
+def test_on_two_kinds_of_brackets_the_fidelity_is_that_on_fresh_strings():
+    found = extract(each(is_balanced), "()[]", brackets(4000, seed=0), rounds=0)
+    fresh = brackets(4000, seed=1)
+    truth = np.mean([found.automaton.accepts(s) == is_balanced(s) for s in fresh])
+    assert truth < 0.98 and abs(found.fidelity - truth) < 2.5 * math.sqrt(truth * (1 - truth) / 550)
+    assert not found.looks_regular
+
+
+@pytest.mark.parametrize("max_length", [None, 40])
+def test_counting_does_not_look_regular_though_every_short_string_is_right(max_length):
+    found = extract(ANBN, "ab", ANBN_STRINGS, max_length=max_length)
+    assert not found.looks_regular and "grow with the length" in str(found)
+    assert found.fidelity is None  # Eight accepted strings are too few to hold any out.
+    assert [*map(found.automaton.accepts, ANBN_STRINGS)] == ANBN(ANBN_STRINGS)
+
+
+def test_matched_counts_are_found_where_few_strings_have_them():
+    model = each(lambda s: bool(re.fullmatch(r"(x;)*", s)) or is_nested(s))
+
+    def is_nested(string):
+        parts = [re.fullmatch(r"(\(*)x(\)*)", part) for part in string.split(";")]
+        return all(part and len(part[1]) == len(part[2]) for part in parts)
+
+    strings = ["x;" * n for n in range(9)] + drawn(200, (1, 16), "x;") + ["x;(x);x"]
+    assert not extract(model, "x;()", strings, rounds=1).looks_regular
+
+
+def test_copies_of_a_string_are_held_out_together():
+    found = extract(HASH, "ab", drawn(400, (14, 20)) * 5, rounds=1)
+    assert found.fidelity < 0.7 and not found.looks_regular and "near misses" in found.regularity
+
+
+def test_a_validation_string_that_is_also_given_measures_nothing():
+    strings = drawn(60, (14, 20))
+    assert extract(HASH, "ab", strings, validation=strings, rounds=0).fidelity is None
+
+
+def test_noise_that_was_learned_by_heart_gets_no_figure():
+    found = extract(HASH, "ab", drawn(1500, (1, 7)), rounds=2)
+    assert found.fidelity is None and found.label_fidelity == {} and not found.looks_regular
+    assert "no figure for its fidelity" in str(found) and "fidelity" not in repr(found.describe())
+
+
+def test_a_model_that_turns_to_noise_on_longer_strings_does_not_look_regular():
+    model = each(lambda s: s.endswith("a") if len(s) <= 26 else HASH([s])[0])
+    found = extract(model, "ab", drawn(200, (1, 12)), max_length=40)
+    assert len(found.automaton) == 2 and found.fidelity == 1 and not found.looks_regular
+    assert found.disagreements and found.stop_reason != "no disagreement was found"
+
+
+@pytest.mark.parametrize("pattern", ["(ab)*", "a*b*a*b*", "b*(ab*ab*ab*)*"])
+def test_a_regular_language_looks_regular(pattern):
+    model = each(lambda s: bool(re.fullmatch(pattern, s)))
+    assert extract(model, "ab", [*drawn(300, (0, 14)), "abab"]).looks_regular
+
+
+@pytest.mark.parametrize(("limit", "looks_regular"), [(20, True), (12, False)])
+def test_no_query_is_longer_than_max_length(limit, looks_regular):
+    def model(strings):
+        assert max(map(len, strings)) <= limit
+        return [string.count("a") % 7 == 0 for string in strings]
+
+    found = extract(model, "ab", [*drawn(300, (1, 12)), "a" * 21], max_length=limit)
+    assert len(found.automaton) == 7 and found.looks_regular == looks_regular
+    assert looks_regular or "no room" in found.regularity
+
+
+def test_strings_that_are_all_past_max_length_are_refused():
+    with pytest.raises(InputError, match="at most 2 symbols"):
+        extract(HASH, "ab", ["aaa"], max_length=2)
