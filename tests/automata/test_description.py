@@ -1,7 +1,6 @@
 """Automata in words: the counts, the glosses and the tables."""
 
 import pickle
-import re
 from collections import Counter
 from itertools import product
 
@@ -92,11 +91,9 @@ def test_extract_describes_its_automaton_or_a_smaller_one():
     whole, small = found.describe(), found.describe(max_states=12)
     assert whole.automaton == found.automaton and len(whole.states) == 23 and not whole.glosses
     assert [(each.text, each.count) for each in whole.states[1].beginnings[:1]] == [("a", 59)]
-    assert small.fidelity == max(share for size, share in found.tradeoff if size <= 12)
-    assert (len(small.states), small.fidelity) in found.tradeoff
-    sketch = min(size for size, share in found.tradeoff if share > small.fidelity)
-    assert len(small.states) == 1  # which shows nothing
-    assert re.search(rf"small one .* with {sketch} states", found._repr_html_())
+    best = max(share for size, share in found.tradeoff if size <= 12)
+    assert (len(small.states), best) in found.tradeoff
+    assert small.fidelity is None  # Sixty strings are too few to hold any out.
     assert pickle.loads(pickle.dumps(found)).describe() == whole
     for size in (0, "12"):
         with pytest.raises(gramnet.InputError, match="max_states"):

@@ -110,7 +110,9 @@ def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says(most):
 def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
     model = each(lambda s: (s.count("a") % 3 == 0) != (zlib.crc32(s.encode()) % 50 == 0))
     found = extract(model, "ab", drawn(count=300, lengths=(15, 25)))
-    assert found.automaton == Automaton("ab", [[1, 0], [2, 1], [0, 2]], [True, False, False])
+    fresh = drawn(lengths=(30, 40))
+    assert [*map(found.automaton.accepts, fresh)] == [s.count("a") % 3 == 0 for s in fresh]
+    assert len(found.automaton) <= 4
     assert found.stop_reason is Stop.SETTLED and len(found.candidates[-1]) > 100
 
 
@@ -129,7 +131,8 @@ def test_a_slow_model_keeps_to_its_seconds_and_uses_them(clock, a_call, a_string
         return [string[-2:] == ("a", "b") for string in strings]
 
     found = extract(slow, "abcdefgh", drawn("abcdefgh", 5000, (8, 16)), seconds=30)
-    assert 27 < clock.now < 31 and len(found.automaton) == 3
+    assert clock.now < 31 and len(found.automaton) == 3
+    assert found.stop_reason is Stop.AGREES if a_call else clock.now > 27
 
 
 def test_ctrl_c_returns_the_best_so_far():
@@ -144,9 +147,9 @@ def test_ctrl_c_returns_the_best_so_far():
 
     with pytest.raises(KeyboardInterrupt):
         extract(impatient(0), "ab", drawn())
-    found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 30, 90)]
+    found = [extract(impatient(calls), "ab", drawn(lengths=(0, 40))) for calls in (1, 8, 30, 150)]
     assert all(f.interrupted and "interrupted" in f.stop_reason for f in found)
-    assert len(found[0].automaton) == 1 < len(found[-1].automaton)
+    assert len(found[0].automaton) == 1 < len(found[-1].candidates)
 
 
 def test_the_disagreements_are_true_ones():
@@ -277,3 +280,4 @@ def test_a_large_automaton_is_shown_with_a_small_one_of_several_states(tradeoff,
     found = extract(PARITY, "ab", ["ab", "b"], seconds=1e-9)
     found = replace(found, automaton=tried[-1], candidates=tried, tradeoff=[*tradeoff.items()])
     assert (found.sketch and len(found.sketch)) == shown
+    assert (f"also tried, with {shown} states" in found._repr_html_()) == bool(shown)

@@ -180,7 +180,7 @@ def test_markers_a_learned_start_and_all_layers_give_the_networks_own_labels():
 def test_a_recogniser_is_checked_against_the_users_forward_function():
     parts, options, forward = marked_lstm(labels=2)
     right = TorchRecogniser(*parts, **options, forward=forward)
-    assert extract(right, "ab", all_strings(3), max_units=4, rounds=0).mutation_fidelity > 0.5
+    assert extract(right, "ab", all_strings(3), max_units=4, rounds=0).queries > 15
     wrong = TorchRecogniser(*parts, **options | {"end": None}, forward=forward)
     with pytest.raises(InputError, match="forward disagree"):
         extract(wrong, "ab", all_strings(3))

@@ -20,6 +20,7 @@ _LONG = 40  # symbols. Merging reads a string once for each, so longer strings g
 _MUTATED_A_STATE = 200  # symbols: fewer could not tell whether a state is needed
 _ASKED_BEYOND = 3_000_000  # Growing may ask about as many symbols as mutations hold, and these.
 _FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
+_FEWEST_FRESH = 20  # to choose by; with fewer, the data choose
 _MUTATING_TIME = 0.25  # of what is left, in each round
 _MUTATIONS_WEIGHT = 16  # at most, together, against the data. With less, it is learned by heart.
 _TESTED_SYMBOLS, _TESTS_A_TRANSITION = 250_000, 6  # before an automaton passes
@@ -66,12 +67,9 @@ class LabelGoal(Goal[MooreMachine]):
             count := self._oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
         ) > 0:
             self._drawn += count
-            fresh = self._mutated(_FRESH_FOR_EACH * count, _FRESH_FOR_EACH * _MUTATING_TIME)
-            # Many mutations spell a given string again, and would reward learning it by heart.
-            given = set(self._oracle.keys(self.data.strings))
-            self.fresh += fresh[
-                np.array([k not in given for k in self._oracle.keys(fresh.strings)], bool)
-            ]
+            self._add_fresh(
+                self._mutated(_FRESH_FOR_EACH * count, _FRESH_FOR_EACH * _MUTATING_TIME)
+            )
             self._mutations += self._mutated(count, _MUTATING_TIME)
         # A mutation weighs 1, and a string of the data at least as much.
         weight = self._mutations.weights.sum() / _MUTATIONS_WEIGHT / self.data.weights.sum()
@@ -127,6 +125,16 @@ class LabelGoal(Goal[MooreMachine]):
 
     def suffices(self, candidate: MooreMachine) -> bool:
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
+
+    def _add_fresh(self, drawn: Evidence) -> None:
+        """Given strings and very short ones come up often, and would reward learning by heart."""
+        given = set(self._oracle.keys(self.data.strings))
+        is_new = np.array([key not in given for key in self._oracle.keys(drawn.strings)], bool)
+        fresh = (
+            self.fresh + drawn[is_new & (drawn.strings.lengths >= self.data.strings.lengths.min())]
+        )
+        if len(fresh) >= _FEWEST_FRESH:
+            self.fresh = fresh
 
     def _mutated(self, count: float, share: float) -> Evidence:
         strings = mutations(self.data.strings, int(count) + 4, self._rng)
