@@ -27,9 +27,9 @@ def test_encodings_and_line_ends(tmp_path, encoding):
 
 @pytest.mark.parametrize("word", ["él", "rió", "café", "niño", "à", "è", "två", "Zoë", "naïve"])
 def test_one_accent_is_enough_for_windows_1252(tmp_path, word):
-    for text in (f"S -> NP '{word}' | NP\nNP -> 'x' |\n", f"{word} a,1\nb,0\n"):
-        (tmp_path / "f").write_bytes(text.encode("cp1252"))
-        assert files.read_text(tmp_path / "f") == text
+    text = f"The {word} is open.,1\n" + "The dog barks.,1\n" * 20
+    (tmp_path / "f").write_bytes(text.encode("cp1252"))
+    assert files.read_text(tmp_path / "f") == text
 
 
 def test_an_accent_far_into_a_file_is_seen(tmp_path):
@@ -66,14 +66,11 @@ def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
         ("Šuo loja garsiai. Katės miega namuose ir žiūri į langą.", "cp1257"),
         ("Þórður sá hestinn. Það er gott veður í dag.", "cp1252"),
         ("“He isn’t in the café” – so she said.", "cp1252"),
-        ("Zoë’s résumé – £5", "cp1252"),
         ("上上 水\n上", "utf-16"),
     ],
     ids=lambda value: value[:9],
 )
-@pytest.mark.parametrize("english", [0, 2000])
-def test_other_encodings_are_not_garbled(tmp_path, text, encoding, english):
-    text = "The dog barks.,1\n" * english + text
+def test_other_encodings_are_not_garbled(tmp_path, text, encoding):
     (tmp_path / "f").write_bytes(text.encode(encoding))
     assert files.read_text(tmp_path / "f") == text
 

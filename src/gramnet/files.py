@@ -1,7 +1,6 @@
 """Reading users' text files, and writing results so that a crash never leaves half of one."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,8 +22,6 @@ _OTHER_ENCODINGS = (
     *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("cp932", "cp949", "cp950", "gb18030", "euc_jp", "koi8-r", "iso8859-2", "mac-roman", "cp850"),
 )
-_LETTER_BYTES = set(range(128, 256)) - set("‘’“”„«»–—…•€£°\xa0".encode("cp1252"))
-_ASCII_LINE = re.compile(rb"^[^\0\n\x80-\xff]*+\n", re.MULTILINE)
 
 
 class Decoded(NamedTuple):
@@ -40,32 +37,29 @@ def read_text(path: str | Path) -> str:
 def decode_file(path: str | Path) -> Decoded:
     """A file's text, and the name of its encoding."""
     content = _read_bytes(path)
-    # chardet weighs only the start of its input, where lines of ASCII would drown the evidence.
-    evidence = _ASCII_LINE.sub(b"", content)
-    # Left to choose freely, it misreads a third of Windows-1252 files with one or two accents.
-    is_telling = sum(byte in evidence for byte in _LETTER_BYTES) > 2
-    encoding = chardet.detect(
-        evidence,
-        include_encodings=[*_NAMES, *_OTHER_ENCODINGS] if is_telling else _NAMES,
-        max_bytes=MAX_FILE_BYTES,
-        compat_names=False,
-        no_match_encoding=None,
-    )["encoding"]
-    refusal = InputError(f"{path}: not recognised as text in one encoding: save it as UTF-8")
-    if encoding is None:
-        raise refusal
+    encoding = (
+        chardet.detect(
+            content,
+            include_encodings=[*_NAMES, *_OTHER_ENCODINGS],
+            max_bytes=MAX_FILE_BYTES,
+            compat_names=False,
+            no_match_encoding=None,
+        )["encoding"]
+        or "ascii"
+    )
+    refusal = InputError(f"{path}: not text in one encoding: save it as UTF-8")
     try:
         text = content.decode(encoding)
-    except UnicodeDecodeError as error:  # It ends in the middle of a character.
+    except UnicodeDecodeError as error:
         raise refusal from error
-    if "\0" in text or (not encoding.startswith(("ascii", "utf")) and _is_mostly_utf_8(evidence)):
+    if "\0" in text or (not encoding.startswith(("ascii", "utf")) and _is_mostly_utf_8(content)):
         raise refusal
     name = _NAMES.get(encoding, encoding.replace("cp12", "Windows-12"))
     return Decoded(text.replace("\r\n", "\n").replace("\r", "\n"), name)
 
 
 def _is_mostly_utf_8(content: bytes) -> bool:
-    """Such a file had a line pasted in from elsewhere, and any other encoding would garble it."""
+    """Such a file had a line pasted in from elsewhere, so no one encoding reads it rightly."""
     lines = [line for line in content.splitlines() if not line.isascii()]
     return 2 * sum(line.decode(errors="ignore").encode() == line for line in lines) >= len(lines)
 

@@ -60,7 +60,7 @@ def test_a_sentence_gets_the_best_of_its_encodings():
 
 
 def test_an_alphabet_is_open_only_if_some_symbol_occurs_once():
-    closed = SymbolEncoder("symbols").fitted([("0110", "no"), ("no", "0110")])
+    closed = SymbolEncoder("symbols").fitted([("0110", "no"), ("no", "0110", "no")])
     assert (closed.alphabet, closed.unknown) == (("0110", "no"), None)
     opened = SymbolEncoder("symbols").fitted([("<unk>", "no", "no")])
     assert (opened.alphabet, opened.unknown) == (("<unk>", "no", "<<unk>>"), "<<unk>>")

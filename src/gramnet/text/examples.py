@@ -12,7 +12,6 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.text.sentences import MAX_SENTENCE_WORDS as MAX_SENTENCE_WORDS  # MOVED
 from gramnet.text.sentences import Listed
 
 MAX_SYMBOLS = 10_000

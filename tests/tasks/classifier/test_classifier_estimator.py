@@ -388,3 +388,10 @@ def test_other_labels_than_those_of_training_are_not_scored(names):
     model = Classifier(**QUICK).fit(STRINGS, np.where(LABELS, *names))
     with pytest.raises(InputError, match="is neither"):
         model.score(STRINGS, np.where(LABELS, 1, 0))
+
+
+def test_a_star_before_each_bad_sentence_does_not_give_its_label_away():
+    starred = [text if good else f"* {text}" for text, good in zip(STRINGS, LABELS, strict=True)]
+    plain, marked = (Classifier(**QUICK).fit(texts, LABELS) for texts in (STRINGS, starred))
+    torch.testing.assert_close(weights(marked), weights(plain))
+    assert marked.score(starred, LABELS) == plain.score(STRINGS, LABELS)

@@ -15,7 +15,7 @@ from gramnet.plurals import counted
 from gramnet.run.report.page import Block, Table, render
 from gramnet.text.english.glosses import ITSELF
 from gramnet.text.english.lexicon import CLOSED_CLASS
-from gramnet.text.examples import MAX_SENTENCE_WORDS
+from gramnet.text.sentences import MAX_SENTENCE_WORDS
 from gramnet.text.symbols import STOPS, TAG, Encoding
 from gramnet.text.windows import DiscreteEncoder
 from gramnet.viz.diagram import LEAST_DRAWN, plan_diagram, plan_weighted_diagram

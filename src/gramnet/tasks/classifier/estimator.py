@@ -28,12 +28,13 @@ from gramnet.tasks.classifier.labels import (
     bad_and_good,
     given_groups,
     given_labels,
+    has_meaning,
     refuse_without_meaning,
     truth,
 )
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import SymbolEncoder
-from gramnet.text.examples import Example
+from gramnet.text.examples import Example, without_marks
 from gramnet.text.sentences import given_text, given_texts
 
 if TYPE_CHECKING:
@@ -185,6 +186,7 @@ class Classifier(ClassifierMixin, Estimator):
         given = given_labels(_either(labels, y), len(texts))
         names = bad_and_good(given)
         examples = list(map(Example, texts, truth(given, names), given_groups(groups, len(texts))))
+        examples = without_marks(examples) if has_meaning(names) else examples
         corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
         settings = settings.model_copy(update={"extract": extract})
@@ -205,13 +207,15 @@ class Classifier(ClassifierMixin, Estimator):
         self, sentences: Any, labels: Any = None, sample_weight: Any = None, *, y: Any = None
     ) -> float:
         """The share of the sentences that get their label. `y` is another name for `labels`."""
-        verdicts = self._scores(self._texts(sentences)) > 0.5
-        if not len(verdicts):
+        if not (texts := self._texts(sentences)):
             raise InputError("there are no sentences to score")
-        given = given_labels(_either(labels, y), len(verdicts))
-        if sample_weight is not None and np.shape(sample_weight) != verdicts.shape:
+        if sample_weight is not None and np.shape(sample_weight) != (len(texts),):
             raise InputError("sample_weight needs one number for each sentence")
-        is_right = verdicts == truth(given, self._data.corpus.label_names)
+        names = self._data.corpus.label_names
+        wanted = truth(given_labels(_either(labels, y), len(texts)), names)
+        if has_meaning(names):
+            texts = [each.text for each in without_marks(list(map(Example, texts, wanted)))]
+        is_right = (self._scores(texts) > 0.5) == wanted
         return float(np.average(is_right, weights=sample_weight))
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:

@@ -6,19 +6,19 @@ from typing import Any
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.text.examples import meaning_of
+from gramnet.text.examples import meanings_of
 
-Label = bool | int | float | str
+GivenLabel = bool | int | float | str
 _EMPTY_CELLS = ("", "nan", "<NA>", "NaT")
 
 
-def given_labels(labels: Any, count: int) -> list[Label]:
+def given_labels(labels: Any, count: int) -> list[GivenLabel]:
     found = [
         label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
     ]
     _check_count(found, "label", count)
     for number, label in enumerate(found, 1):
-        if not isinstance(label, Label) or label != label:
+        if not isinstance(label, GivenLabel) or label != label:
             raise InputError(f"label {number} is {label!r:.60}, not text, a number or a boolean")
     return found
 
@@ -35,7 +35,7 @@ def _check_count(found: list[Any], noun: str, sentences: int) -> None:
         raise InputError(f"got {counted(sentences, 'sentence')}, but {counted(len(found), noun)}")
 
 
-def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
+def bad_and_good(labels: list[GivenLabel]) -> tuple[GivenLabel, GivenLabel]:
     """Return the two labels, with the one that means grammatical last.
 
     One known word settles both. Other labels, such as "spam" and "ham" or 1 and 2, mean neither:
@@ -46,25 +46,26 @@ def bad_and_good(labels: list[Label]) -> tuple[Label, Label]:
         shown = ", ".join(map(repr, distinct[:5])) + ", ..." * (len(distinct) > 5)
         raise InputError(f"training needs exactly two labels, of one type; these are: {shown}")
     first, second = distinct
-    if meaning_of(first) is not None and meaning_of(first) == meaning_of(second):
+    meanings = meanings_of(distinct)
+    if meanings[0] is not None and meanings[0] == meanings[1]:
         raise InputError(
             f"the labels {first!r} and {second!r} mean the same; training needs both kinds"
         )
-    is_first_good = meaning_of(first) is not False and meaning_of(second) is not True
+    is_first_good = meanings[0] is not False and meanings[1] is not True
     return (second, first) if is_first_good else (first, second)
 
 
-def has_meaning(names: tuple[Label, Label]) -> bool:
+def has_meaning(names: tuple[GivenLabel, GivenLabel]) -> bool:
     """Whether the first label means ungrammatical, and the second grammatical.
 
     A run of gramnet 0.2 may have them the other way round.
     """
-    bad, good = map(meaning_of, names)
+    bad, good = meanings_of(names)
     is_known = (bad is False, good is True)
     return all(is_known) if all(map(_is_number, names)) else any(is_known)
 
 
-def refuse_without_meaning(names: tuple[Label, Label]) -> None:
+def refuse_without_meaning(names: tuple[GivenLabel, GivenLabel]) -> None:
     """For an answer that depends on which label is good, as what an automaton accepts does."""
     if not has_meaning(names):
         raise InputError(
@@ -73,14 +74,14 @@ def refuse_without_meaning(names: tuple[Label, Label]) -> None:
         )
 
 
-def _is_number(label: Label) -> bool:
+def _is_number(label: GivenLabel) -> bool:
     return not isinstance(label, str) or bool(re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", label))
 
 
-def truth(labels: list[Label], names: tuple[Label, Label]) -> list[bool]:
+def truth(labels: list[GivenLabel], names: tuple[GivenLabel, GivenLabel]) -> list[bool]:
     """Whether each label is the grammatical one."""
-    other = meaning_of if has_meaning(names) else lambda label: None
-    meanings = [label == names[1] if label in names else other(label) for label in labels]
+    usual = meanings_of(labels) if has_meaning(names) else [None] * len(labels)
+    meanings = [x == names[1] if x in names else own for x, own in zip(labels, usual, strict=True)]
     if None in meanings:
         wrong = labels[meanings.index(None)]
         raise InputError(f"the label {wrong!r:.60} is neither {names[0]!r} nor {names[1]!r}")
