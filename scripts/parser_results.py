@@ -18,7 +18,7 @@ from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.parser import by_blocks
 from gramnet.parser.single_units.schedules import Annealing
-from gramnet.run.config_folder import config_folder
+from gramnet.run.recipes import config_folder
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from runs import data_arguments, print_table
 

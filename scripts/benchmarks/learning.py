@@ -17,14 +17,12 @@ from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median
 from gramnet import Automaton, Classifier, load_run
 from gramnet.cli import main
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.encoded import Encoded
+from gramnet.tasks.classifier.data import Encoded
 from gramnet.tasks.classifier.labelled import LabelledSequences
 from gramnet.tasks.classifier.module import ClassifierModule
-from gramnet.text.languages import built_in_language
-from gramnet.text.random_strings import draw_examples, source_of
-from gramnet.text.standin import standin
-from gramnet.text.symbols import SymbolEncoder
-from gramnet.text.windows import WindowEncoder
+from gramnet.text.encoders import SymbolEncoder, WindowEncoder
+from gramnet.text.languages import built_in_language, draw_examples, source_of
+from gramnet.text.toy_corpora import standin
 
 PEER_EPOCHS = 20  # of the plain loop, a repeat; every epoch is the same work, so it is scaled up
 QUIET = {

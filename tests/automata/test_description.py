@@ -13,12 +13,11 @@ import gramnet
 from gramnet.automata.description import Gloss, Usage, Worded, sampled_rows
 from gramnet.automata.machines import Automaton, MooreMachine
 from gramnet.run.report.automata import transitions_table
+from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english import lexicon
-from gramnet.text.english.classes import CLASSES
-from gramnet.text.english.glosses import class_gloss, tag_gloss, tag_of
+from gramnet.text.english.classes import CLASSES, class_gloss
+from gramnet.text.english.fine_tags import tag_gloss, tag_of
 from gramnet.text.english.tagging import Word
-from gramnet.text.symbols import SymbolEncoder
-from gramnet.text.windows import WindowEncoder
 from gramnet.text.wording import usage_of, worded
 
 WINDOWS = WindowEncoder("windows", 2, False, 2)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from gramnet.extraction.extract import encoded
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.nn.network import Architecture, Network
-from gramnet.tasks.classifier.encoded import Encoded, network_scores
+from gramnet.tasks.classifier.data import Encoded, network_scores
 from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english.classes import CLASSES
 from gramnet.text.examples import Example

@@ -31,7 +31,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedKFold, cross_val_sco
 import gramnet
 from gramnet import Checkpoints, Classifier, InputError
 from gramnet.cli import main
-from gramnet.text.standin import standin
+from gramnet.text.toy_corpora import standin
 
 pytestmark = pytest.mark.usefixtures("hasty")
 

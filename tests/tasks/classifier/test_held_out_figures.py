@@ -20,7 +20,7 @@ from gramnet.tasks.classifier.corpus import Corpus, load_corpus
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.results import held_out_figures
 from gramnet.text.examples import Example, fold_of
-from gramnet.text.standin import standin
+from gramnet.text.toy_corpora import standin
 
 FOREIGN = [
     "Der Hund schläft heute im Garten",

@@ -1,8 +1,7 @@
 import pytest
 
 from gramnet.errors import InputError
-from gramnet.tasks.classifier.corpus import load_corpus
-from gramnet.tasks.classifier.labels import bad_and_good, refuse_without_meaning
+from gramnet.tasks.classifier.corpus import bad_and_good, load_corpus, refuse_without_meaning
 from gramnet.tasks.classifier.settings import DataSettings
 
 

@@ -12,7 +12,7 @@ from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.estimator import LanguageModel
 from gramnet.tasks.language_model.module import LanguageModule
 from gramnet.tasks.language_model.results import Trigram
-from gramnet.text.elman import elman_sentences
+from gramnet.text.toy_corpora import elman_sentences
 
 QUICK = {"units": 8, "epochs": 1, "trainer": {"max_steps": 3}}
 

@@ -13,11 +13,10 @@ from gramnet.automata.machines import Automaton
 from gramnet.automata.probabilistic import UNKNOWN_SURPRISAL, ProbabilisticAutomaton
 from gramnet.plurals import counted
 from gramnet.run.report.page import Block, Table, render
-from gramnet.text.english.glosses import ITSELF
+from gramnet.text.encoders import STOPS, DiscreteEncoder, Encoding
+from gramnet.text.english.fine_tags import ITSELF, TAG
 from gramnet.text.english.lexicon import CLOSED_CLASS
 from gramnet.text.sentences import MAX_SENTENCE_WORDS
-from gramnet.text.symbols import STOPS, TAG, Encoding
-from gramnet.text.windows import DiscreteEncoder
 from gramnet.viz.diagram import LEAST_DRAWN, plan_diagram, plan_weighted_diagram
 from gramnet.viz.pictures import Picture
 

@@ -16,12 +16,10 @@ from torch.optim import SGD, AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, ReduceLROnPlateau
 
 from gramnet.errors import InputError
-from gramnet.nn.network import Architecture
 from gramnet.parts import Part, made, maker_of, one_of
-from gramnet.sections import NonNegative, Positive, Section, Share
+from gramnet.sections import NonNegative, Positive, Section
 
 _ROUND_UPDATES = 100
-_FORMAT_1_ROUND_UPDATES = 40_000  # on the kernel
 _MOST_EPOCHS = 300  # where `epochs` is null
 _OPTIMIZERS: dict[str, Any] = {"sgd": partial(SGD, fused=True), "adamw": partial(AdamW, fused=True)}
 
@@ -98,42 +96,6 @@ class Recipe(Section):
         if not isinstance(schedule, LRScheduler) or isinstance(schedule, ReduceLROnPlateau):
             raise InputError("training.schedule: expected a torch scheduler that needs no metric")
         return schedule
-
-
-class ClassifierRecipe(Recipe):
-    """A classifier's `training` section."""
-
-    loss: Literal["squared", "cross_entropy"]
-    bptt: Literal["epochwise", "truncated"]
-    h: PositiveInt
-    h_prime: PositiveInt
-    kernel: bool
-    balance: bool
-    noise: NonNegative
-    dropout: Share
-    hint_weight: NonNegative
-    attempts: PositiveInt
-    teacher: bool
-
-    @model_validator(mode="after")
-    def _truncates_within_reach(self) -> Self:
-        if self.bptt == "truncated" and self.h_prime > self.h:
-            raise ValueError("truncated BPTT(h, h') needs h_prime to be at most h")
-        return self
-
-    def rounds_in_one_of_format_1(self, examples: int) -> int:
-        """Runs of format 1 counted the kernel's patience in longer rounds."""
-        return self.round_epochs(examples, _FORMAT_1_ROUND_UPDATES) // self.round_epochs(examples)
-
-    def fits_the_kernel(self, architecture: Architecture) -> bool:
-        """Whether this is the paper's network under per-sentence SGD, with the kernel wanted."""
-        extras = (self.weight_decay, self.clip, self.balance, self.noise, self.dropout)
-        return (
-            (architecture.cell, architecture.activation) == ("elman", "logistic")
-            and (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1)
-            and self.kernel
-            and not any(extras)
-        )
 
 
 # Why an argument of Lightning's Trainer is refused, or what to set in its place.

@@ -15,23 +15,23 @@ from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch, has_drive
 from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.corpus import with_validation
-from gramnet.tasks.classifier.data import ClassifierData
-from gramnet.tasks.classifier.encoded import (
-    Encoded,
-    network_scores,
-    sentence_scores,
-    warn_of_foreign_symbols,
-)
-from gramnet.tasks.classifier.familiarity import Familiarity
-from gramnet.tasks.classifier.labels import (
+from gramnet.tasks.classifier.corpus import (
     bad_and_good,
     given_groups,
     given_labels,
     has_meaning,
     refuse_without_meaning,
     truth,
+    with_validation,
 )
+from gramnet.tasks.classifier.data import (
+    ClassifierData,
+    Encoded,
+    network_scores,
+    sentence_scores,
+    warn_of_foreign_symbols,
+)
+from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.examples import Example, without_marks
@@ -193,12 +193,32 @@ class Classifier(ClassifierMixin, Estimator):
         return self._fit(ClassifierData.of(settings, replace(corpus, label_names=names)))
 
     def predict(self, sentences: Any) -> np.ndarray:
-        """A label for each sentence, of the kind that `fit` was given."""
+        """Judge sentences.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+
+        Returns:
+            A label for each, of the kind that `fit` was given.
+
+        Example:
+            model.predict(["a b", "b b"])
+        """
         verdicts = self._scores(self._texts(sentences)) > 0.5
         return np.array(self._data.corpus.label_names)[verdicts.astype(int)]
 
     def predict_proba(self, sentences: Any) -> np.ndarray:
-        """[sentences, 2], in the order of `classes_`. They sum to 1, but are not calibrated."""
+        """Give the network's two scores. They sum to 1, but 0.9 need not be right 9 times in 10.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+
+        Returns:
+            An array [sentences, 2], in the order of `classes_`.
+
+        Example:
+            model.predict_proba(["a b"])[0]
+        """
         good = self._scores(self._texts(sentences)).astype(float)
         is_good = self.classes_ == self._data.corpus.label_names[1]
         return np.where(is_good, good[:, None], 1 - good[:, None])
@@ -206,7 +226,20 @@ class Classifier(ClassifierMixin, Estimator):
     def score(
         self, sentences: Any, labels: Any = None, sample_weight: Any = None, *, y: Any = None
     ) -> float:
-        """The share of the sentences that get their label. `y` is another name for `labels`."""
+        """Measure accuracy.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            labels: The right label of each.
+            sample_weight: How much each counts.
+            y: scikit-learn's name for `labels`.
+
+        Returns:
+            The share of the sentences that get their label.
+
+        Example:
+            model.score(["a b", "b b"], [True, False])
+        """
         if not (texts := self._texts(sentences)):
             raise InputError("there are no sentences to score")
         if sample_weight is not None and np.shape(sample_weight) != (len(texts),):
@@ -219,15 +252,32 @@ class Classifier(ClassifierMixin, Estimator):
         return float(np.average(is_right, weights=sample_weight))
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
-        """For each sentence, the ways in which training showed nothing like it: mostly none."""
+        """Say where a verdict would be a guess, because training showed nothing like the sentence.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+
+        Returns:
+            For each, its reasons for doubt: mostly none.
+
+        Example:
+            model.doubts(["a c"])
+        """
         texts = self._texts(sentences)
         return self._what_training_showed().doubts(self.network_, self._data.encoder, texts)
 
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
-        """[steps, state size]: the hidden state after each symbol, window or token.
+        """Give the hidden states. Of several encodings, it follows the one that decides.
 
-        Of a sentence with several encodings, it follows the one that decides the verdict.
+        Args:
+            sentence: Text, or a sequence of symbols.
+
+        Returns:
+            An array [steps, state size]: the state after each symbol, window or token.
+
+        Example:
+            model.states("a b b")[-1]
         """
         data, network = self._fitted_data, self.network_
         encoder = data.encoder
@@ -246,7 +296,7 @@ class Classifier(ClassifierMixin, Estimator):
         Args:
             max_states: The largest automaton wanted. Without it, fidelity comes first.
             seconds: A time budget.
-            **options: The other keys of the config's `extract` section, such as `max_units`.
+            **options: Further keywords of `gramnet.extract`, such as `max_length`.
 
         Returns:
             The automaton, with its fidelity and the other sizes that were tried.

@@ -21,8 +21,8 @@ from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded, Encoder, automatons_encoder
-from gramnet.text.encoders import Encoding
+from gramnet.tasks.classifier.data import Encoded, Encoder, automatons_encoder
+from gramnet.text.encoders import DiscreteEncoder, Encoding
 from gramnet.text.english.fine_tags import without_kind
 from gramnet.text.examples import Example
 

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 from gramnet.errors import InputError
 from gramnet.nn.network import Architecture, Network, score
 from gramnet.run.training.module import Figures, TrainingModule
-from gramnet.run.training.recipe import ClassifierRecipe
 from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs, squared_error
 from gramnet.tasks.classifier.labelled import (
     NO_HINT,
@@ -18,6 +17,7 @@ from gramnet.tasks.classifier.labelled import (
     LabelledSequences,
     balanced_accuracy,
 )
+from gramnet.tasks.classifier.settings import ClassifierRecipe
 from gramnet.tasks.classifier.teacher import Teaching, teach
 
 _MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.

@@ -8,8 +8,8 @@ from gramnet.automata.nfa import WinnerAutomaton
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch
-from gramnet.tasks.classifier.data import ClassifierData
-from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded
+from gramnet.tasks.classifier.data import ClassifierData, Encoded
+from gramnet.text.encoders import DiscreteEncoder
 
 # Tables 2 and 3, by window.
 _NETWORK_KEYS = (

@@ -21,13 +21,7 @@ from gramnet.run.results import (
 )
 from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.checkpoint_files import Record
-from gramnet.tasks.classifier.data import ClassifierData
-from gramnet.tasks.classifier.encoded import (
-    DiscreteEncoder,
-    Encoded,
-    network_scores,
-    sentence_scores,
-)
+from gramnet.tasks.classifier.data import ClassifierData, Encoded, network_scores, sentence_scores
 from gramnet.tasks.classifier.equations import squared_error
 from gramnet.tasks.classifier.extraction import Extracted, assess
 from gramnet.tasks.classifier.familiarity import Familiarity
@@ -35,6 +29,7 @@ from gramnet.tasks.classifier.labelled import balanced_accuracy, label_metrics
 from gramnet.tasks.classifier.paper import papers_automaton, published
 from gramnet.tasks.classifier.report import ClassifierReport, write_classifier_report
 from gramnet.tasks.classifier.settings import ClassifierSettings
+from gramnet.text.encoders import DiscreteEncoder
 from gramnet.text.examples import Example, inseparable_blocks
 
 _TAUGHT = (

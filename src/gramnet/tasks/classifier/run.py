@@ -11,15 +11,10 @@ from gramnet.automata.description import Description
 from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
-from gramnet.tasks.classifier.encoded import (
-    DiscreteEncoder,
-    Encoded,
-    automatons_encoder,
-    warn_of_foreign_symbols,
-)
+from gramnet.tasks.classifier.corpus import has_meaning
+from gramnet.tasks.classifier.data import Encoded, automatons_encoder, warn_of_foreign_symbols
 from gramnet.tasks.classifier.estimator import Classifier
-from gramnet.tasks.classifier.labels import has_meaning
-from gramnet.text.encoders import SymbolEncoder
+from gramnet.text.encoders import DiscreteEncoder, SymbolEncoder
 from gramnet.text.wording import usage_of
 
 
@@ -90,7 +85,14 @@ class Run(Classifier):
         return self.automaton_
 
     def describe(self) -> Description:
-        """The automaton's states in words, from the run's training sentences."""
+        """Put the automaton's states in words, from the run's training sentences.
+
+        Returns:
+            A description that prints, and shows itself in Jupyter.
+
+        Example:
+            print(run.describe())
+        """
         usage = usage_of([example.text for example in self._data.corpus.train], self._symbols)
         is_stored = self.automaton is self._stored_automaton
         fidelity = self.metrics_.get("automaton/val_fidelity") if is_stored else None

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from gramnet.gas.gas import MAX_UNITS
 from gramnet.nn.network import Architecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.run.training.recipe import ClassifierRecipe
+from gramnet.run.training.recipe import Recipe
 from gramnet.sections import NonNegative, Share, Text, dotted
 from gramnet.text.languages import LANGUAGES
 from gramnet.text.sentences import MAX_SENTENCE_WORDS
@@ -16,6 +16,7 @@ from gramnet.text.sentences import MAX_SENTENCE_WORDS
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
+_FORMAT_1_ROUND_UPDATES = 40_000  # on the kernel
 _OF_SOME_ENCODINGS = {
     **dict.fromkeys(("data.window", "data.sliding"), ("windows",)),
     **dict.fromkeys(("data.model", "data.layer"), ("pretrained",)),
@@ -61,6 +62,42 @@ class DataSettings(SentenceSettings):
         if self.encoding == "pretrained" and not self.model:
             raise ValueError("model is empty: give a name on the Hugging Face hub, or a folder")
         return self
+
+
+class ClassifierRecipe(Recipe):
+    """A classifier's `training` section."""
+
+    loss: Literal["squared", "cross_entropy"]
+    bptt: Literal["epochwise", "truncated"]
+    h: PositiveInt
+    h_prime: PositiveInt
+    kernel: bool
+    balance: bool
+    noise: NonNegative
+    dropout: Share
+    hint_weight: NonNegative
+    attempts: PositiveInt
+    teacher: bool
+
+    @model_validator(mode="after")
+    def _truncates_within_reach(self) -> Self:
+        if self.bptt == "truncated" and self.h_prime > self.h:
+            raise ValueError("truncated BPTT(h, h') needs h_prime to be at most h")
+        return self
+
+    def rounds_in_one_of_format_1(self, examples: int) -> int:
+        """Runs of format 1 counted the kernel's patience in longer rounds."""
+        return self.round_epochs(examples, _FORMAT_1_ROUND_UPDATES) // self.round_epochs(examples)
+
+    def fits_the_kernel(self, architecture: Architecture) -> bool:
+        """Whether this is the paper's network under per-sentence SGD, with the kernel wanted."""
+        extras = (self.weight_decay, self.clip, self.balance, self.noise, self.dropout)
+        return (
+            (architecture.cell, architecture.activation) == ("elman", "logistic")
+            and (self.loss, self.optimizer, self.batch_size) == ("squared", "sgd", 1)
+            and self.kernel
+            and not any(extras)
+        )
 
 
 class ExtractSettings(Extracting):

@@ -15,12 +15,12 @@ from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageSettings
-from gramnet.text import elman
 from gramnet.text.encoders import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
 from gramnet.text.english.tagging import TAGGER
 from gramnet.text.examples import MAX_SYMBOLS
 from gramnet.text.reading import read_unlabelled
 from gramnet.text.sentences import Listed
+from gramnet.text.toy_corpora import ELMAN, ELMAN_CAVEAT, elman_sentences
 
 _BUILT_IN_SENTENCES = 5000
 UNKNOWN = "<unk>"
@@ -53,7 +53,7 @@ class LanguageData:
             found = read_unlabelled(data.train, **data.columns)
             sentences, origin, readings = found.sentences, data.train, [found.description]
         else:
-            sentences, origin = elman.elman_sentences(_BUILT_IN_SENTENCES, seed), elman.NAME
+            sentences, origin = elman_sentences(_BUILT_IN_SENTENCES, seed), ELMAN
             readings = []
         test: list[str] = []
         if not data.test:
@@ -135,7 +135,7 @@ class LanguageData:
 
     @property
     def caveat(self) -> str | None:
-        return elman.CAVEAT if self.texts.origin == elman.NAME else None
+        return ELMAN_CAVEAT if self.texts.origin == ELMAN else None
 
     @property
     def overlap(self) -> int:

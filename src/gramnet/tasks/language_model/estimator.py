@@ -139,34 +139,82 @@ class LanguageModel(Estimator):
         return self._fit(LanguageData.of(settings, Texts("the sentences", *parts, test=[])))
 
     def log_probability(self, sentences: Any, using: Using = "network") -> np.ndarray:
-        """For each sentence, the natural log of the probability of its words and its end.
+        """Score whole sentences. An unknown word gets a ten-millionth of `<unk>`'s probability.
 
-        An unknown word gets a ten-millionth of the probability of `<unk>`, which stands for all.
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            using: "network", or "automaton" for the one that was extracted.
+
+        Returns:
+            An array: the natural log of the probability of each sentence, with its end.
+
+        Example:
+            model.log_probability(["the dog runs"])
         """
         return log_probabilities(self._word_surprisals(self._texts(sentences), using))
 
     def surprisals(
         self, sentences: Any, using: Using = "network"
     ) -> list[list[tuple[str | None, float]]]:
-        """For each sentence, each word with minus its natural log probability. None is the end."""
+        """Score each word: its surprisal is minus its natural log probability.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            using: "network", or "automaton" for the one that was extracted.
+
+        Returns:
+            For each sentence, (word, nats) pairs. The last word is None, for the end.
+
+        Example:
+            model.surprisals(["the dog runs"])[0]
+        """
         texts, encoder = self._texts(sentences), self._fitted_data.encoder
         values = iter(self._word_surprisals(texts, using).values.tolist())
         return [[(word, next(values)) for word in (*encoder.words(t), None)] for t in texts]
 
     def perplexity(self, sentences: Any, using: Using = "network") -> float:
-        """For each symbol, the end included. All unknown words are the one symbol `<unk>`."""
+        """Measure how unsure the model is. All unknown words are the one symbol `<unk>`.
+
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            using: "network", or "automaton" for the one that was extracted.
+
+        Returns:
+            e to the mean surprisal of a symbol, the ends included. Lower is better.
+
+        Example:
+            model.perplexity(held_out)
+        """
         return perplexity(self._surprisals(self._some_texts(sentences), using))
 
     def score(self, sentences: Any, y: None = None) -> float:
-        """The mean log probability of a word or an end: higher is better, as scikit-learn expects.
+        """Measure fit. Unlike perplexity, it compares models that know different words.
 
-        Unlike perplexity, it can be compared between models that know different words.
+        Args:
+            sentences: A list, an array or a column. Each is text, or a sequence of symbols.
+            y: Ignored. It is here for scikit-learn's tools.
+
+        Returns:
+            The mean log probability of a word or an end. Higher is better.
+
+        Example:
+            model.score(held_out)
         """
         return -float(self._word_surprisals(self._some_texts(sentences), "network").values.mean())
 
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
-        """[symbols, state size]: the hidden state after each symbol."""
+        """Give the hidden states.
+
+        Args:
+            sentence: Text, or a sequence of symbols.
+
+        Returns:
+            An array [symbols, state size]: the state after each symbol.
+
+        Example:
+            model.states("the dog runs")[-1]
+        """
         by_characters = self._fitted_data.settings.data.by_characters
         strings = self._strings([given_text(sentence, "the sentence", by_characters)])
         read, _ = self.network_.framed(strings)
@@ -180,7 +228,7 @@ class LanguageModel(Estimator):
         Args:
             max_states: The largest automaton wanted.
             seconds: A time budget.
-            **options: The other keys of the config's `extract` section, such as `max_units`.
+            **options: Further keywords of `gramnet.extract_probabilistic`, such as `max_length`.
 
         Returns:
             The automaton, with its perplexity beside the network's.

@@ -148,7 +148,17 @@ class TreebankParser(Estimator):
         return self._fit(TreebankData.of(settings, treebank.trees, [f"Read {treebank}."]))
 
     def predict(self, sentences: Any) -> list[Tree]:
-        """A tree for each sentence, which is ordinary text or a list of words."""
+        """Parse sentences.
+
+        Args:
+            sentences: Each is ordinary text, or a list of words.
+
+        Returns:
+            A tree for each, which prints in brackets and draws itself in Jupyter.
+
+        Example:
+            print(parser.predict(["The cells died."])[0])
+        """
         trees = []
         for number, parse in enumerate(self.parse_all(sentences), 1):
             if parse.tree is None:
@@ -157,9 +167,17 @@ class TreebankParser(Estimator):
         return trees
 
     def score(self, trees: Any, y: None = None) -> float:
-        """Labelled F1 from the trees' words alone, as evalb counts it, from 0 to 1.
+        """Parse the trees' words, and compare. A tree too long to parse has all brackets missed.
 
-        Every tree counts. One that is too long to parse has all its brackets missed.
+        Args:
+            trees: As for `fit`.
+            y: Ignored. It is here for scikit-learn's tools.
+
+        Returns:
+            Labelled F1 as evalb counts it, from 0 to 1.
+
+        Example:
+            parser.score("test.mrg")
         """
         settings = self._fitted_data.settings
         gold = read_treebank(trees, settings.data.conventions).trees
