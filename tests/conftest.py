@@ -31,11 +31,6 @@ def public_data():
     return folder
 
 
-@pytest.fixture
-def hasty():  # MOVED
-    pass
-
-
 class NoHostSync(TorchDispatchMode):
     """Fails on any operation for which the host would have to wait for a GPU.
 

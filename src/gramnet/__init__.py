@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gramnet.automata.dfa import Automaton as Automaton
-    from gramnet.automata.dfa import MooreMachine as MooreMachine
+    from gramnet.automata.machines import Automaton as Automaton
+    from gramnet.automata.machines import MooreMachine as MooreMachine
     from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
     from gramnet.extraction.budget import Stop as Stop
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from gramnet.extraction.recogniser import TorchRecogniser as TorchRecogniser
     from gramnet.extraction.result import Extraction as Extraction
     from gramnet.gas.gas import GrowingNeuralGas as GrowingNeuralGas
+    from gramnet.parser.chains import Sampling as Sampling
     from gramnet.parser.parser import Parser as Parser
     from gramnet.parser.parser import compile_grammar as compile_grammar
     from gramnet.parser.results import Parse as Parse
-    from gramnet.parser.sampling.settings import Sampling as Sampling
-    from gramnet.run.training.checkpoints import Checkpoints as Checkpoints
+    from gramnet.run.training.loop import Checkpoints as Checkpoints
     from gramnet.tasks import load_run as load_run
     from gramnet.tasks.classifier.estimator import Classifier as Classifier
     from gramnet.tasks.classifier.run import Judgement as Judgement

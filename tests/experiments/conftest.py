@@ -4,14 +4,17 @@ import pytest
 
 from gramnet.cli import main
 
+USUAL = {"device": "cpu", "report": "false"}
+
 
 @pytest.fixture(scope="session")
 def train():
     """Run `gramnet train` in this process, and return the metrics."""
 
     def run(folder, *overrides):
-        device = [] if any(o.startswith("device=") for o in overrides) else ["device=cpu"]
-        assert main(["train", *overrides, *device, f"hydra.run.dir={folder}"]) == 0
+        given = {override.partition("=")[0] for override in overrides}
+        usual = [f"{key}={value}" for key, value in USUAL.items() if key not in given]
+        assert main(["train", *overrides, *usual, f"hydra.run.dir={folder}"]) == 0
         return json.loads((folder / "metrics.json").read_text())
 
     return run

@@ -32,7 +32,7 @@ INTERFACE_METRICS = """
 @pytest.fixture(scope="module")
 def window2(train, tmp_path_factory):
     folder = tmp_path_factory.mktemp("window2")
-    return folder, train(folder, "experiment=window2", "extract.max_units=200")
+    return folder, train(folder, "experiment=window2", "extract.max_units=200", "report=true")
 
 
 def predictions(folder):
@@ -98,7 +98,6 @@ def test_classify_for_people_and_as_json(window2, capsys):
     assert "path: 0 -n4-> " in capsys.readouterr().out
 
 
-@pytest.mark.usefixtures("hasty")
 def test_the_seed_fixes_the_run(train, timeless, tmp_path):
     runs = [
         timeless(
@@ -112,7 +111,6 @@ def test_the_seed_fixes_the_run(train, timeless, tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["training.bptt=truncated", "data.sliding=true"]])
-@pytest.mark.usefixtures("hasty")
 def test_a_run_on_the_kernel_ends_where_one_on_autograd_does(train, tmp_path, options):
     for kernel in ("true", "false"):
         overrides = ["training.epochs=2", "extract.enabled=false", f"training.kernel={kernel}"]
@@ -137,7 +135,6 @@ def test_tomita_gives_the_minimal_automaton_and_the_word_that_dooms(train, tmp_p
     assert (foreign.grammatical, foreign.doomed_word, empty.grammatical) == (False, "x", True)
 
 
-@pytest.mark.usefixtures("hasty")
 def test_a_teacher_gets_a_network_to_count(train, tmp_path, capsys):
     lines = [f"{s} {(s + 1) % 5} a a\n{s} {s} b b\n" for s in range(5)]
     (tmp_path / "mod5.att").write_text("".join(lines) + "0\n")
@@ -147,7 +144,6 @@ def test_a_teacher_gets_a_network_to_count(train, tmp_path, capsys):
     assert "training.teacher=false" in capsys.readouterr().out
 
 
-@pytest.mark.usefixtures("hasty")
 def test_awkward_symbols_survive_and_the_run_outlives_its_files(train, tmp_path, timeless):
     symbols = ["0110", "no", "<C-v>", '=1+"1"', "l'é"]
     strings = [s for length in range(5) for s in product(symbols, repeat=length)]
@@ -174,7 +170,6 @@ def test_awkward_symbols_survive_and_the_run_outlives_its_files(train, tmp_path,
     assert timeless(again) == timeless(first) and again["time/train_s"] == 0
 
 
-@pytest.mark.usefixtures("hasty")
 def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, tmp_path, capsys):
     (tmp_path / "new.txt").write_text("I am eager to be here\n*Sleeps John the.\n")
     overrides = [f"data.test={tmp_path / 'new.txt'}", "extract.dfa=false", "extract.nfa_data=all"]
@@ -194,13 +189,11 @@ def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, t
         ("experiment=strings", "model.cell=lstm", "training.epochs=2", *FEW_STRINGS),
     ],
 )
-@pytest.mark.usefixtures("hasty")
 def test_every_experiment_runs_and_extracts(train, tmp_path, overrides):
     metrics = train(tmp_path, *overrides, "extract.max_units=20", "extract.rounds=1")
     assert len(gramnet.load_run(tmp_path).automaton) == metrics["automaton/states"] <= 21
 
 
-@pytest.mark.usefixtures("hasty")
 def test_pretrained_gets_an_automaton_over_tags_and_caches_its_vectors(
     train, tmp_path, monkeypatch
 ):
@@ -229,7 +222,6 @@ def test_pretrained_gets_an_automaton_over_tags_and_caches_its_vectors(
     assert second["train/error"] == first["train/error"]
 
 
-@pytest.mark.usefixtures("hasty")
 def test_cola_runs(train, tmp_path, public_data):
     files = [
         f"data.{k}={public_data}/cola/in_domain_{n}.tsv"

@@ -87,7 +87,9 @@ def test_minimal_pairs_test_an_earlier_network(run, train, tmp_path):
     )
     (tmp_path / "pairs.jsonl").write_text("\n".join(lines))
     asked = [f"from_run={run}", f"data.test={tmp_path / 'pairs.jsonl'}", *QUICK[-2:]]
-    metrics = train(tmp_path / "pairs", *asked, "extract.max_states=4", "data.group_column=UID")
+    metrics = train(
+        tmp_path / "pairs", "report=true", *asked, "extract.max_states=4", "data.group_column=UID"
+    )
     ends = metrics["test/pair_accuracy_low"], metrics["test/pair_accuracy_high"]
     assert ends == pytest.approx(tuple(binomtest(2, 4).proportion_ci()))
     assert metrics["test/pair_accuracy_by/kind True"] == 1 / 3

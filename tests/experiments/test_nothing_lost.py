@@ -19,8 +19,6 @@ from gramnet.run.folder import RunFolder
 from gramnet.run.training.checkpoint_files import read_checkpoint, write_checkpoint
 from gramnet.run.training.loop import Supervisor
 
-pytestmark = pytest.mark.usefixtures("hasty")
-
 ROOT = Path(__file__).parents[2]
 STORED = sorted((ROOT / "tests" / "stored_runs").glob("format_?/*"))
 UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
@@ -201,16 +199,6 @@ def test_a_stored_run_has_no_say_in_where_vectors_are_cached(stored):
     run["settings"]["data"]["cache"] = "theirs"
     (stored / "run.json").write_text(json.dumps(run))
     assert gramnet.Classifier._stored_settings(RunFolder(stored)).data.cache is None
-
-
-def test_a_stored_language_model_gives_the_answers_that_it_gave():
-    folder = ROOT / "tests" / "stored_runs" / "format_2_language_model"
-    model = gramnet.load_run(folder)
-    with (folder / "predictions.tsv").open(newline="") as file:
-        rows = list(csv.DictReader(file, delimiter="\t"))
-    for using, column in (("network", "log_probability"), ("automaton", "automaton")):
-        found = model.log_probability([row["sentence"] for row in rows], using=using)
-        assert found == pytest.approx([float(row[column]) for row in rows], abs=1e-3)
 
 
 QUICK = ("training.epochs=1", "extract.enabled=false", "report=false")

@@ -6,8 +6,6 @@ import pytest
 
 from gramnet.cli import main
 
-pytestmark = pytest.mark.usefixtures("hasty")
-
 FILES = {
     "empty.csv": "",
     "one.csv": "sentence,label\nJohn sleeps,1\nMary sleeps,1\n",

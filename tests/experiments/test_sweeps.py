@@ -14,8 +14,6 @@ import yaml
 import gramnet
 from gramnet.cli import main
 
-pytestmark = pytest.mark.usefixtures("hasty")
-
 QUICK = ["training.epochs=10", "extract.enabled=false", "report=false"]
 
 

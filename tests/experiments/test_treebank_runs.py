@@ -39,7 +39,7 @@ def run(train, tmp_path_factory):
     home = tmp_path_factory.mktemp("treebank")
     (home / "trees").mkdir()
     shutil.copy(SAMPLE, home / "trees")
-    train(home / "first", *OVERRIDES, f"data.train={home / 'trees'}")
+    train(home / "first", *OVERRIDES, "report=true", f"data.train={home / 'trees'}")
     shutil.rmtree(home / "trees")
     return (home / "first").rename(home / "moved")
 

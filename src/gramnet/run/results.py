@@ -108,7 +108,6 @@ def finish_run(
     board: TensorBoardLogger,
     settings: RunSettings,
     metrics: dict[str, float],
-    figures: object = None,
     step: int = 0,
 ) -> None:
     """Log the results after any curves' last `step`. `metrics.json` then marks the run finished."""

@@ -33,8 +33,6 @@ from gramnet import Checkpoints, Classifier, InputError
 from gramnet.cli import main
 from gramnet.text.toy_corpora import standin
 
-pytestmark = pytest.mark.usefixtures("hasty")
-
 STRINGS = [" ".join(s) for length in range(8) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
 QUICK = {"recipe": "tomita", "units": 8, "epochs": 3}

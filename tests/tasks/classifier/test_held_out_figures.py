@@ -107,7 +107,6 @@ def test_the_folds_part_the_examples_and_no_group(rows):
         assert {e.group for e in rest} & {e.group for e in held} <= {None}
 
 
-@pytest.mark.usefixtures("hasty")
 def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys, recwarn):
     keys = ["data.folds=2", "data.fold=0,1", "data.group_column=Violation", "training.epochs=5"]
     assert main(["train", "-m", *keys, "extract.enabled=false", f"hydra.sweep.dir={tmp_path}"]) == 0

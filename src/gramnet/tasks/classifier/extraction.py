@@ -14,12 +14,11 @@ from gramnet.extraction.result import Extraction
 from gramnet.extraction.strings import encoded
 from gramnet.nn.network import Network
 from gramnet.tasks.classifier.corpus import Corpus
-from gramnet.tasks.classifier.data import ClassifierData
-from gramnet.tasks.classifier.encoded import DiscreteEncoder, Encoded
+from gramnet.tasks.classifier.data import ClassifierData, Encoded
 from gramnet.tasks.classifier.labelled import label_metrics
 from gramnet.tasks.classifier.report import ExtractionView
 from gramnet.tasks.classifier.tag_model import TagModel
-from gramnet.text.encoders import Encoding
+from gramnet.text.encoders import DiscreteEncoder, Encoding
 from gramnet.text.wording import usage_of, worded
 
 _SHOWN_STRINGS = 300

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
 from gramnet.nn.network import Network
-from gramnet.tasks.classifier.data import ClassifierData
-from gramnet.tasks.classifier.encoded import (
+from gramnet.tasks.classifier.data import (
+    ClassifierData,
     Encoded,
     automatons_encoder,
     network_scores,
