@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gramnet.automata.dfa import Automaton, MooreMachine
+from gramnet.automata.machines import Automaton, MooreMachine
 from gramnet.errors import InputError
 from gramnet.grammar.reading import read_grammar
 from gramnet.text.reading import read_labelled, read_unlabelled

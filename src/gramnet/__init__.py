@@ -35,10 +35,10 @@ if TYPE_CHECKING:
     from gramnet.tasks.treebank.estimator import TreebankParser as TreebankParser
 
 _HOMES = {
-    "Automaton": "gramnet.automata.dfa",
-    "Checkpoints": "gramnet.run.training.checkpoints",
+    "Automaton": "gramnet.automata.machines",
+    "Checkpoints": "gramnet.run.training.loop",
     "Classifier": "gramnet.tasks.classifier.estimator",
-    "MooreMachine": "gramnet.automata.dfa",
+    "MooreMachine": "gramnet.automata.machines",
     "Extraction": "gramnet.extraction.result",
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
@@ -50,7 +50,7 @@ _HOMES = {
     "ProbabilisticExtraction": "gramnet.extraction.probabilistic",
     "Recogniser": "gramnet.extraction.recogniser",
     "Run": "gramnet.tasks.classifier.run",
-    "Sampling": "gramnet.parser.sampling.settings",
+    "Sampling": "gramnet.parser.chains",
     "Stop": "gramnet.extraction.budget",
     "TorchRecogniser": "gramnet.extraction.recogniser",
     "TreebankParser": "gramnet.tasks.treebank.estimator",

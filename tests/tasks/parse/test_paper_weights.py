@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from omegaconf import OmegaConf
 
-from gramnet.cli.launch import config_folder
 from gramnet.errors import InputError
+from gramnet.run.recipes import config_folder
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman

@@ -10,9 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gramnet.grammar.trees import Tree
-from gramnet.parser.fragments import Diagnosis
-from gramnet.parser.results import Marginal, Parse
-from gramnet.parser.sampling.schedules import FROZEN, Annealing
+from gramnet.parser.results import Diagnosis, Marginal, Parse
+from gramnet.parser.single_units.schedules import FROZEN, Annealing
 from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.run.report.page import Block, Page, Table

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gramnet.parser.results import Marginal, Parse
-from gramnet.parser.sampling.schedules import FROZEN, Annealing
+from gramnet.parser.single_units.schedules import FROZEN, Annealing
 from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.run.report.page import Block, Page, Table

@@ -227,10 +227,6 @@ class TreebankParser(Estimator):
         return parses()
 
     @property
-    def _caveat(self) -> str | None:  # MOVED
-        return self.caveat
-
-    @property
     def temperature_(self) -> float:
         """What the thresholds are divided by, so that the probabilities are calibrated."""
         return self._parser.calibration.temperature

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.cli.arguments import printing_caveat as telling  # noqa: F401

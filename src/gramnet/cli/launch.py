@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.run.recipes import config_folder as config_folder

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.cli.arguments import add_trust_argument as add_trust_argument

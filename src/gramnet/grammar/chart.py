@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.grammar.language import recognises as recognises

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.nn.recurrence import Batch as Batch

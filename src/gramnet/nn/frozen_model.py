@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.nn.pretrained import full_name as full_name

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.parser.results import Diagnosis as Diagnosis

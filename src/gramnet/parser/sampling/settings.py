@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.parser.chains import Sampling as Sampling

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.run.results import finish_run as finish_run

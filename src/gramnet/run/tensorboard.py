@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.run.results import writing_board as writing_board

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.run.training.module import TrainingModule as RoundModule  # noqa: F401

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.run.training.recipe import TrainerOptions as TrainerOptions

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.viz.plots import size_against_fidelity as size_against_fidelity

@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.viz.plots import styled as styled

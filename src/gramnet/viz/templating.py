@@ -1,2 +1,0 @@
-# MOVED
-from gramnet.viz.pictures import templates as templates
