@@ -50,7 +50,7 @@ def tomita_strings(count: int) -> LabelledSequences:
 
 
 def papers_recipe(device: str, folder: Path) -> Comparison:
-    """Ours always runs on the fused kernel, as `device=auto` has it."""
+    """Ours always runs on the compiled kernel, as `device=auto` has it."""
     runs = [
         train(folder / f"paper{seed}", f"seed={seed}", "extract.enabled=false") for seed in range(3)
     ]

@@ -112,7 +112,7 @@ def _probabilistic_node(state: int, stop: float) -> str:
     return f's{state} [label="s{state}\\n{stop:.3g}", shape=circle, stop="{stop!r}"];\n'
 
 
-class _Node(NamedTuple):
+class _DotNode(NamedTuple):
     """A node's name, and those of its attributes that bear on an automaton."""
 
     name: str
@@ -179,7 +179,7 @@ def read_dot(text: str) -> Tables:
     return tables._replace(unknown=unknown)
 
 
-def _parsed(text: str) -> tuple[str, list[_Node], list[_Kind], np.ndarray]:
+def _parsed(text: str) -> tuple[str, list[_DotNode], list[_Kind], np.ndarray]:
     """The graph's `gramnet_version`, its nodes, its kinds of edge, and its edges.
 
     The edges are [edges, 3]: tail, head and kind. We walk the graph with pygraphviz's C functions,
@@ -205,8 +205,8 @@ def _parsed(text: str) -> tuple[str, list[_Node], list[_Kind], np.ndarray]:
     check_size(cgraph.agnnodes(root) - 1, 1)  # One node is the tail of the start arrow.
     handles = [*_chain(cgraph.agfstnode(root), cgraph.agnxtnode, root)]
     number = {int(handle): at for at, handle in enumerate(handles)}
-    of_nodes, of_edges = ([*map(str.encode, own)] for own in (_Node._fields[1:], _Kind._fields))
-    nodes = [_Node(*texts([cgraph.agnameof(x), *attributes(x, of_nodes)])) for x in handles]
+    of_nodes, of_edges = ([*map(str.encode, own)] for own in (_DotNode._fields[1:], _Kind._fields))
+    nodes = [_DotNode(*texts([cgraph.agnameof(x), *attributes(x, of_nodes)])) for x in handles]
     edges, kinds = array("i"), dict[tuple[bytes | None, ...], int]()
     for tail, handle in enumerate(handles):
         for edge in _chain(cgraph.agfstout(root, handle), cgraph.agnxtout, root):
@@ -250,7 +250,7 @@ def _chain(item: Any, following: Callable[[Any, Any], Any], root: Any) -> Iterat
         item = following(root, item)
 
 
-def _as_drawn(nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray) -> np.ndarray:
+def _as_drawn(nodes: list[_DotNode], kinds: list[_Kind], edges: np.ndarray) -> np.ndarray:
     """Turn round the edges with `dir=back`, and drop invisible ones, which only move nodes."""
     hidden = np.array(["invis" in kind.style.lower() and not kind.label for kind in kinds], bool)
     edges = edges[~hidden[edges[:, 2]]]
@@ -264,7 +264,7 @@ def _as_drawn(nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray) -> np.n
 
 
 def _start(
-    nodes: list[_Node], kinds: list[_Kind], edges: np.ndarray
+    nodes: list[_DotNode], kinds: list[_Kind], edges: np.ndarray
 ) -> tuple[int, int, np.ndarray]:
     """Find the arrow that marks the start. Returns its tail, its head, and all other edges."""
     arrows = []
@@ -360,7 +360,7 @@ def _probabilities(texts: Iterable[str]) -> np.ndarray:
         raise InputError(f"each probability and stop must be a number: {error}") from error
 
 
-def _labelled(arcs: Arcs, states: list[_Node], is_ours: bool) -> Tables:
+def _labelled(arcs: Arcs, states: list[_DotNode], is_ours: bool) -> Tables:
     """An acceptor if any state has two rings, or else a Moore machine if any has an output."""
     accepting = [*map(_accepts, states)]
     outputs = [] if any(accepting) else [*map(_output, states)]
@@ -389,13 +389,13 @@ def _labelled(arcs: Arcs, states: list[_Node], is_ours: bool) -> Tables:
     return Tables(tuple(arcs.alphabet), table, np.array([index[x] for x in outputs]), labels)
 
 
-def _accepts(node: _Node) -> bool:
+def _accepts(node: _DotNode) -> bool:
     if re.fullmatch("[0-9]{1,9}", node.peripheries):
         return int(node.peripheries) > 1
     return node.shape.lower().startswith(("double", "triple"))
 
 
-def _output(node: _Node) -> Label | None:
+def _output(node: _DotNode) -> Label | None:
     """A Moore machine's state is a record, `name|output`. As in AALpy, digits are a number."""
     label = node.label.strip()
     fields = (label[1:-1] if label[:1] + label[-1:] == "{}" else label).split("|")

@@ -30,7 +30,7 @@ _PAUTOMAC_ENTRY = re.compile(
 )
 
 
-class _Format(NamedTuple):
+class _FileFormat(NamedTuple):
     # Takes the file's text, its path, and whether the caller expects probabilities.
     read: Callable[[str, Path, bool], Tables]
     write: Callable[[Tables], Iterator[str]]
@@ -65,7 +65,7 @@ def load_tables(path: str | Path, probabilistic: bool) -> Tables:
     return tables
 
 
-def _format(path: Path) -> _Format:
+def _format(path: Path) -> _FileFormat:
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: an automaton's file name ends in {', '.join(_FORMATS)}")
     return _FORMATS[path.suffix.lower()]
@@ -170,7 +170,7 @@ def _read_pautomac(text: str) -> Tables:
 
 
 _FORMATS = {
-    ".json": _Format(lambda text, *_: _read_json(text), _json_lines),
-    **dict.fromkeys((".dot", ".gv"), _Format(lambda text, *_: read_dot(text), dot_lines)),
-    ".att": _Format(read_att, att_lines, companions=((".syms", symbol_table_lines),)),
+    ".json": _FileFormat(lambda text, *_: _read_json(text), _json_lines),
+    **dict.fromkeys((".dot", ".gv"), _FileFormat(lambda text, *_: read_dot(text), dot_lines)),
+    ".att": _FileFormat(read_att, att_lines, companions=((".syms", symbol_table_lines),)),
 }

@@ -58,7 +58,7 @@ class Group:
     metrics: dict[str, Spread]
 
 
-class _Run(NamedTuple):
+class _Finished(NamedTuple):
     settings: dict[str, Any]
     metrics: dict[str, float]
     digest: str | None  # of its input files; runs of format 1 have none
@@ -179,7 +179,7 @@ def _started(top: Path) -> Iterator[Path]:
         seen.add(folder)
 
 
-def _read(run: Path) -> _Run:
+def _read(run: Path) -> _Finished:
     try:
         settings = dotted(yaml.safe_load((run / "hparams.yaml").read_bytes()))
         figures = json.loads((run / "metrics.json").read_bytes()).items()
@@ -189,7 +189,7 @@ def _read(run: Path) -> _Run:
         digests = sorted(RunFolder(run).input_digests().items())
         digest = digest_of(digests)[:8] if digests else None
         network = digest_of_files(run / "checkpoints" / "best.ckpt") or run
-        return _Run({"backend": "auto"} | settings | named, metrics, digest, network)
+        return _Finished({"backend": "auto"} | settings | named, metrics, digest, network)
     except (OSError, ValueError, TypeError, AttributeError, KeyError, yaml.YAMLError) as error:
         raise InputError(f"{run}: damaged run folder: {error}") from error
 
@@ -201,12 +201,12 @@ def _varying_keys(runs: list[dict[str, Any]]) -> list[str]:
     return [key for key in keys if len({(s["name"], repr(s.get(key))) for s in runs}) > len(names)]
 
 
-def _outcome(run: _Run) -> str:
+def _outcome(run: _Finished) -> str:
     figures = {name: value for name, value in run.metrics.items() if not name.startswith("time/")}
     return repr((run.settings["seed"], run.settings.get("data.fold"), figures))
 
 
-def _spreads(runs: list[_Run]) -> dict[str, Spread]:
+def _spreads(runs: list[_Finished]) -> dict[str, Spread]:
     """Runs that share a network count once for its figures, and each for those of extraction."""
     by_source: dict[str, dict[object, float]] = defaultdict(dict)
     for number, run in enumerate(runs):

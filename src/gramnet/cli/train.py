@@ -30,7 +30,7 @@ from gramnet.errors import InputError
 from gramnet.parts import targets
 from gramnet.run.folder import RunFolder, digest_of_files, is_our_hydra_record
 from gramnet.run.recipes import config_folder
-from gramnet.run.terminal import outlasting_the_reader
+from gramnet.run.terminal import ignoring_broken_pipe
 from gramnet.sections import dotted
 from gramnet.tasks import run_task
 
@@ -84,7 +84,7 @@ def run_job(config: DictConfig) -> float:
     """Run one job, and return the figure that a sweeper maximises."""
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        with FileLock(folder / ".lock", timeout=0), outlasting_the_reader():
+        with FileLock(folder / ".lock", timeout=0), ignoring_broken_pipe():
             is_new = not _resumes_in_place(config, folder)
             if is_new and (obstacle := _obstacle(folder)):
                 raise InputError(obstacle)  # Another job came first, since FolderGuard looked.
@@ -145,7 +145,7 @@ def run(arguments: list[str]) -> None:
     with ExitStack() as stack:
         # With full errors, they come back here, to be worded once.
         stack.enter_context(env_override({"HYDRA_FULL_ERROR": "1", _MODULE_PATH: modules}))
-        stack.enter_context(outlasting_the_reader())
+        stack.enter_context(ignoring_broken_pipe())
         stack.callback(setattr, sys, "argv", sys.argv)
         sys.argv = [sys.argv[0], *arguments]  # Hydra reads its arguments nowhere else.
         try:

@@ -68,7 +68,7 @@ class Data(Protocol):
 
     @property
     def content(self) -> object:
-        """The same, but whatever way the seed split it."""
+        """All its training and validation examples, independent of the split."""
 
     @classmethod
     def read(cls, settings: Any) -> Self:

@@ -64,7 +64,7 @@ def group_metrics(key: str, names: Sequence[str | None], right: np.ndarray) -> d
     return shares | {GROUP_SIZES + name: len(groups[name]) for name in sorted(groups)}
 
 
-def beside_chance(metrics: dict[str, float], key: str, chance: float, how: str) -> list[str]:
+def chance_note(metrics: dict[str, float], key: str, chance: float, how: str) -> list[str]:
     """A note, unless the figure's interval lies above what one gets `how`."""
     low, high = metrics[f"{key}_low"], metrics[f"{key}_high"]
     if chance < low or chance == 1:

@@ -9,6 +9,7 @@ from gramnet.errors import InputError
 from gramnet.parts import TARGET, Part, one_of
 from gramnet.run.training.recipe import Recipe, TrainerOptions
 from gramnet.sections import Positive, Section, Text
+from gramnet.text.lines import FORMATS
 
 SMALL_UNITS = 128
 COLUMN_KEYS = {
@@ -29,7 +30,7 @@ class SentenceFiles(Section):
     bad_column: Text | None = None
     group_column: Text | None = None
     count_column: Text | None = None
-    format: Literal["lines", "starred", "stamina", "labels", "counts"] | None = None
+    format: Literal[*FORMATS] | None = None  # type: ignore[valid-type]
 
     @property
     def columns(self) -> dict[str, str | None]:

@@ -66,7 +66,7 @@ def print_summary(
     print(*filter(None, remarks), place, sep="\n", flush=True)
 
 
-class _Outlasting:
+class _IgnoringBrokenPipe:
     """Standard output, which drops what it is given once its reader has left."""
 
     def __init__(self, stream: TextIO):
@@ -84,6 +84,6 @@ class _Outlasting:
         return len(text)
 
 
-def outlasting_the_reader() -> AbstractContextManager[object]:
+def ignoring_broken_pipe() -> AbstractContextManager[object]:
     """A run's results are its files, so it goes on after `| head` has seen enough."""
-    return redirect_stdout(cast(TextIO, _Outlasting(sys.stdout)))
+    return redirect_stdout(cast(TextIO, _IgnoringBrokenPipe(sys.stdout)))

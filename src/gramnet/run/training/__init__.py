@@ -1,1 +1,1 @@
-"""Lightning modules, BPTT and schedules."""
+"""Training a network: its settings, the LightningModule, the loop and its checkpoints."""

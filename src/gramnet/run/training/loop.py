@@ -41,7 +41,7 @@ from gramnet.run.training.checkpoint_files import (
     read_checkpoint,
     write_checkpoint,
 )
-from gramnet.run.training.module import Figures, TrainingModule
+from gramnet.run.training.module import Metrics, TrainingModule
 from gramnet.run.training.recipe import TrainerOptions
 
 _DIVERGED_WEIGHT = 1e6  # A saturated network's loss stays finite, so the weights tell.
@@ -94,7 +94,7 @@ def fit_module(
     """
     folder = asked = next((c.folder for c in callbacks if isinstance(c, Checkpoints)), None)
     theirs = [callback for callback in callbacks if not isinstance(callback, Checkpoints)]
-    _admit(theirs, module, asked)
+    _check_callbacks(theirs, module, asked)
     with ExitStack() as stack:
         if folder is None and module.recipe.processes > 1:  # Other processes answer by file.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -102,7 +102,7 @@ def fit_module(
         saver = _Saver(folder, digest, supervisor, sorted(type(c).__name__ for c in theirs))
         last = saver.latest()
         if last is None or not _is_over(last, options):
-            stack.enter_context(_undoing_lightning(device, module.recipe.processes, options))
+            stack.enter_context(_restoring_process_state(device, module.recipe.processes, options))
             try:
                 trainer = _trainer(module, device, options, [supervisor, *theirs, saver], loggers)
                 resumed = None if last is None else saver.path
@@ -133,9 +133,9 @@ def watches_single_updates(callback: Callback) -> bool:
     return any(getattr(h, "__func__", h) is not getattr(Callback, n) for n, h in hooks.items())
 
 
-def _admit(callbacks: list[Callback], module: TrainingModule, ours: Path | None) -> None:
+def _check_callbacks(callbacks: list[Callback], module: TrainingModule, ours: Path | None) -> None:
     """Suit the module to a user's callbacks, or refuse one. `ours` is where `Checkpoints` saves."""
-    module.is_watched = bool(callbacks)
+    module.has_user_callbacks = bool(callbacks)
     for callback in callbacks:
         name = type(callback).__name__
         if isinstance(callback, stock.StochasticWeightAveraging | stock.WeightAveraging):
@@ -188,7 +188,7 @@ def _trainer(
         "callbacks": callbacks,
         "logger": list(loggers) or False,
         # The loggers' step is the epoch, so a longer interval would leave whole epochs out.
-        "log_every_n_steps": 1 if module.is_watched else 0,
+        "log_every_n_steps": 1 if module.has_user_callbacks else 0,
         "use_distributed_sampler": False,
         "enable_model_summary": False,
         "enable_progress_bar": any(isinstance(c, stock.ProgressBar) for c in callbacks),
@@ -234,7 +234,7 @@ class Supervisor(Callback):
         self.on_train_epoch_start(trainer, module)
 
     def on_train_epoch_end(self, trainer: Trainer, module: Any) -> None:
-        if module.round and (module.round_is_over or module.is_watched):
+        if module.round and (module.round_is_over or module.has_user_callbacks):
             figures = self._review(trainer, module, module.round_is_over)
             if figures is not None:
                 self.record.finished = self._is_finished(module, figures)
@@ -267,7 +267,7 @@ class Supervisor(Callback):
             with torch.no_grad():
                 self._keep(module, module.rank(latest | module.eval().validate()))
 
-    def _review(self, trainer: Trainer, module: TrainingModule, ends_round: bool) -> Figures | None:
+    def _review(self, trainer: Trainer, module: TrainingModule, ends_round: bool) -> Metrics | None:
         """Validate and log. At a round's end, also keep the best weights and return the figures."""
         if not all(weights.abs().max() < _DIVERGED_WEIGHT for weights in module.parameters()):
             self.diverged = trainer.should_stop = True  # An error would be lost in a DDP worker.
@@ -283,7 +283,7 @@ class Supervisor(Callback):
         self.record.seconds = time.perf_counter() - self._started
         return figures
 
-    def _compare(self, module: TrainingModule, figures: Figures) -> None:
+    def _compare(self, module: TrainingModule, figures: Metrics) -> None:
         record, rank = self.record, module.rank(figures)
         if rank > record.best_merit:
             self._keep(module, rank)
@@ -295,7 +295,7 @@ class Supervisor(Callback):
         self.record.best_merit, self.record.best_is_taught = rank, module.progress.taught
         self.record.best_weights = copy.deepcopy(module.state_dict())
 
-    def _is_finished(self, module: TrainingModule, figures: Figures) -> bool:
+    def _is_finished(self, module: TrainingModule, figures: Metrics) -> bool:
         """After a round. If an attempt is over and the training isn't, the next one begins."""
         record, progress = self.record, module.progress
         has_run_out = progress.epoch - progress.attempt_start >= module.attempt_epochs
@@ -309,7 +309,7 @@ class Supervisor(Callback):
         is_last = progress.attempt + 1 >= module.attempts
         return is_last or not module.tries_again(figures, record.best_merit)
 
-    def _log(self, trainer: Trainer, module: TrainingModule, points: dict[int, Figures]) -> None:
+    def _log(self, trainer: Trainer, module: TrainingModule, points: dict[int, Metrics]) -> None:
         for epoch, figures in points.items():
             for logger in trainer.loggers:
                 logger.log_metrics(figures, epoch)
@@ -408,7 +408,7 @@ class _Storage(TorchCheckpointIO):
 
 
 @contextmanager
-def _undoing_lightning(
+def _restoring_process_state(
     device: torch.device, processes: int, options: TrainerOptions
 ) -> Iterator[None]:
     """Lightning logs, warns, and changes random states, flags, signals and the environment."""

@@ -22,7 +22,7 @@ from gramnet.errors import InputError
 from gramnet.run.training.checkpoint_files import Checkpoint, keeping_random_state
 from gramnet.run.training.recipe import Recipe
 
-Figures = dict[str, float]
+Metrics = dict[str, float]
 
 _POINTS_AT_ONCE = 5  # of a curve, where the paper's kernel makes many rounds in one call
 
@@ -46,12 +46,12 @@ class Epoch(NamedTuple):
 class TrainingModule(LightningModule):
     """A subclass holds its data, and the network to be kept as `self.network`.
 
-    It gives `batch`, `loss` and `training_figures`; with validation data, `validate` and `rank`.
+    It gives `batch`, `loss` and `training_metrics`; with validation data, `validate` and `rank`.
     """
 
     network: Any
     attempts = 1  # the most starts from new weights
-    is_watched = False  # by a user's callbacks, which get fresh figures after every epoch
+    has_user_callbacks = False  # by a user's callbacks, which get fresh figures after every epoch
 
     def __init__(self, recipe: Recipe, seed: int, examples: int):
         super().__init__()
@@ -70,29 +70,29 @@ class TrainingModule(LightningModule):
         raise NotImplementedError
 
     def loss(self, batch: Any) -> tuple[Tensor, Tensor]:
-        """The batch's mean loss, and rows of outputs for `training_figures`."""
+        """The batch's mean loss, and rows of outputs for `training_metrics`."""
         raise NotImplementedError
 
-    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+    def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
         """Means over the rows of outputs, with the loss first."""
         raise NotImplementedError
 
-    def validate(self) -> Figures:
-        """Figures on held-out data. With none, every epoch runs and the last weights are kept."""
+    def validate(self) -> Metrics:
+        """Metrics on held-out data. With none, every epoch runs and the last weights are kept."""
         return {}
 
-    def rank(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Metrics) -> list[float]:
         """How good a round's figures are. The greatest wins, and later entries break ties."""
         raise NotImplementedError
 
-    def main_loss(self, figures: Figures) -> float:
+    def main_loss(self, figures: Metrics) -> float:
         """The figure that callbacks find as `loss` in any task, with or without validation."""
         return figures.get("val/loss", next(iter(figures.values())))
 
-    def is_perfect(self, figures: Figures) -> bool:
+    def is_perfect(self, figures: Metrics) -> bool:
         return False
 
-    def tries_again(self, figures: Figures, best_rank: list[float]) -> bool:
+    def tries_again(self, figures: Metrics, best_rank: list[float]) -> bool:
         """When an attempt is over: `restart` and return True, or return False to stop."""
         return False
 
@@ -139,7 +139,7 @@ class TrainingModule(LightningModule):
         self.round.append(Epoch(self.progress.epoch + 1, rate, []))
         return self.round[-1]
 
-    def new_points(self) -> dict[int, Figures]:
+    def new_points(self) -> dict[int, Metrics]:
         """The training figures since the last call, by epoch. A point spans a round at most."""
         new, self._plotted = self.round[self._plotted :], len(self.round)
         spans = [new[at : at + self.round_epochs] for at in range(0, len(new), self.round_epochs)]
@@ -147,14 +147,14 @@ class TrainingModule(LightningModule):
         # An epoch that the Trainer cut short isn't counted.
         return {min(span[-1].number, self.progress.epoch): self._figures(span) for span in spans}
 
-    def end_round(self) -> Figures:
+    def end_round(self) -> Metrics:
         """Return the round's training figures, and begin the next."""
         figures = self._figures(self.round)
         self.round, self._plotted = [], 0
         return figures
 
-    def _figures(self, epochs: list[Epoch]) -> Figures:
-        means = self.training_figures(torch.cat([rows for e in epochs for rows in e.outputs]))
+    def _figures(self, epochs: list[Epoch]) -> Metrics:
+        means = self.training_metrics(torch.cat([rows for e in epochs for rows in e.outputs]))
         values = self.trainer.strategy.reduce(torch.stack(list(means.values()))).tolist()
         return dict(zip(means, values, strict=True)) | {"lr": epochs[-1].rate}
 
@@ -200,7 +200,7 @@ class TrainingModule(LightningModule):
     def on_train_epoch_end(self) -> None:
         """Lightning calls this after the callbacks that log, and before those that monitor."""
         known = self.trainer.callback_metrics
-        for callback in self.trainer.callbacks if self.is_watched else ():  # type: ignore[attr-defined]
+        for callback in self.trainer.callbacks if self.has_user_callbacks else ():  # type: ignore[attr-defined]
             name = getattr(callback, "monitor", None)
             if isinstance(name, str) and name not in known and getattr(callback, "strict", True):
                 raise InputError(

@@ -183,7 +183,7 @@ class Classifier(ClassifierMixin, Estimator):
         """
         settings = self._settings()
         texts = given_texts(sentences, settings.data.by_characters)
-        given = given_labels(_either(labels, y), len(texts))
+        given = given_labels(_labels_or_y(labels, y), len(texts))
         names = bad_and_good(given)
         examples = list(map(Example, texts, truth(given, names), given_groups(groups, len(texts))))
         examples = without_marks(examples) if has_meaning(names) else examples
@@ -245,7 +245,7 @@ class Classifier(ClassifierMixin, Estimator):
         if sample_weight is not None and np.shape(sample_weight) != (len(texts),):
             raise InputError("sample_weight needs one number for each sentence")
         names = self._data.corpus.label_names
-        wanted = truth(given_labels(_either(labels, y), len(texts)), names)
+        wanted = truth(given_labels(_labels_or_y(labels, y), len(texts)), names)
         if has_meaning(names):
             texts = [each.text for each in without_marks(list(map(Example, texts, wanted)))]
         is_right = (self._scores(texts) > 0.5) == wanted
@@ -264,7 +264,7 @@ class Classifier(ClassifierMixin, Estimator):
             model.doubts(["a c"])
         """
         texts = self._texts(sentences)
-        return self._what_training_showed().doubts(self.network_, self._data.encoder, texts)
+        return self._get_familiarity().doubts(self.network_, self._data.encoder, texts)
 
     @torch.no_grad()
     def states(self, sentence: str | Sequence[str]) -> np.ndarray:
@@ -328,7 +328,7 @@ class Classifier(ClassifierMixin, Estimator):
         with self._answering():
             return sentence_scores(self.network_, encoder, encoded)
 
-    def _what_training_showed(self) -> Familiarity:
+    def _get_familiarity(self) -> Familiarity:
         if self._familiarity is None:
             data, corpus = self._data, self._data.corpus
             with threads_for(data.settings):
@@ -345,11 +345,11 @@ class Classifier(ClassifierMixin, Estimator):
         from gramnet.tasks.classifier.module import ClassifierModule
 
         settings = data.settings
-        fused = settings.may_fuse and not any(map(watches_single_updates, callbacks))
-        if settings.may_fuse and not fused:
+        use_kernel = settings.may_use_kernel and not any(map(watches_single_updates, callbacks))
+        if settings.may_use_kernel and not use_kernel:
             warnings.warn(
-                "a callback watches single updates, so tensor ops make them, far more slowly than "
-                "the compiled kernel would",
+                "a callback watches single updates, so training can't use the compiled kernel, and "
+                "is far slower",
                 stacklevel=4,
             )
         module = ClassifierModule(
@@ -359,7 +359,7 @@ class Classifier(ClassifierMixin, Estimator):
             data.labelled(data.train),
             data.labelled(data.validation) if data.validation.labels else None,
             seed=settings.seed,
-            fused=fused,
+            use_kernel=use_kernel,
         )
         if settings.training.noise and not has_drive(module.network.cell):
             warnings.warn(
@@ -393,7 +393,7 @@ class Classifier(ClassifierMixin, Estimator):
         extracted = self._extracted
         if extracted and extracted.extraction.automaton is not self.automaton_:
             extracted = None  # The user has set `automaton_`.
-        found = (self.automaton_, extracted, self._what_training_showed())
+        found = (self.automaton_, extracted, self._get_familiarity())
         return results_of(self.network_, *found, self._data, self._record, folder)
 
     @staticmethod
@@ -407,7 +407,9 @@ class Classifier(ClassifierMixin, Estimator):
         """Format 1 counted the kernel's patience in longer rounds, so that is converted."""
         settings: ClassifierSettings = super()._stored_settings(folder)
         with folder.reading_run() as run:
-            if run["version"] > 1 or not (settings.may_fuse and settings.data.validation_share):
+            if run["version"] > 1 or not (
+                settings.may_use_kernel and settings.data.validation_share
+            ):
                 return settings
         recipe, train = settings.training, ClassifierData.stored(folder, settings).train
         patience = recipe.patience * recipe.rounds_in_one_of_format_1(len(train.labels))
@@ -415,7 +417,7 @@ class Classifier(ClassifierMixin, Estimator):
         return settings.model_copy(update={"training": recipe})
 
 
-def _either(labels: Any, y: Any) -> Any:
+def _labels_or_y(labels: Any, y: Any) -> Any:
     if labels is not None and y is not None:
         raise InputError("give the labels once: y is another name for them")
     return y if labels is None else labels

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from gramnet.errors import InputError
 from gramnet.nn.network import Architecture, Network, score
-from gramnet.run.training.module import Figures, TrainingModule
+from gramnet.run.training.module import Metrics, TrainingModule
 from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs, squared_error
 from gramnet.tasks.classifier.labelled import (
     NO_HINT,
@@ -26,7 +26,7 @@ _KERNEL_UPDATES = 40_000  # in one call, where nothing needs to happen between r
 
 
 class ClassifierModule(TrainingModule):
-    """With `fused`, the paper's compiled kernel makes the updates that autograd would.
+    """With `use_kernel`, the paper's compiled kernel makes the updates that autograd would.
 
     Its epoch takes less time than Lightning's bookkeeping for one. So unless a user's callback is
     watching, which needs an epoch to be an epoch, it makes many in one of Lightning's.
@@ -43,7 +43,7 @@ class ClassifierModule(TrainingModule):
         validation: LabelledSequences | None = None,
         *,
         seed: int = 0,
-        fused: bool = False,
+        use_kernel: bool = False,
     ):
         super().__init__(recipe, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
@@ -59,8 +59,8 @@ class ClassifierModule(TrainingModule):
             self.state_readout = nn.Linear(size, states) if states else None
         share = float(train.labels.mean()) if recipe.balance else 0.5
         self._label_weights = (0.5 / share, 0.5 / (1 - share))  # grammatical, ungrammatical
-        self.attempts, self._fused = recipe.attempts, fused
-        if fused:
+        self.attempts, self._use_kernel = recipe.attempts, use_kernel
+        if use_kernel:
             self.epoch_steps = 1
 
     @property
@@ -96,8 +96,8 @@ class ClassifierModule(TrainingModule):
             loss = loss + weight * missed / ((hints != NO_HINT).sum() + 1)
         return loss, torch.cat([potentials.detach(), labels[:, None]], dim=1)
 
-    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
-        if self._fused:  # a row for each epoch
+    def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
+        if self._use_kernel:  # a row for each epoch
             return dict(zip(("train/error", "train/accuracy"), outputs.mean(0), strict=True))
         potentials, labels = outputs[:, :2], outputs[:, 2].bool()
         return {
@@ -105,7 +105,7 @@ class ClassifierModule(TrainingModule):
             "train/accuracy": ((potentials[:, 0] > potentials[:, 1]) == labels).float().mean(),
         }
 
-    def validate(self) -> Figures:
+    def validate(self) -> Metrics:
         if self._validation is None:
             return {}
         potentials = self.network.final_potentials(self._validation.sequences)
@@ -114,13 +114,13 @@ class ClassifierModule(TrainingModule):
         accuracy = balanced_accuracy(score(potentials).numpy() > 0.5, labels)
         return {"val/balanced_accuracy": accuracy, "val/loss": loss.item()}
 
-    def rank(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Metrics) -> list[float]:
         return [figures["val/balanced_accuracy"], figures["train/accuracy"], -figures["val/loss"]]
 
-    def is_perfect(self, figures: Figures) -> bool:
+    def is_perfect(self, figures: Metrics) -> bool:
         return figures["val/balanced_accuracy"] == figures["train/accuracy"] == 1
 
-    def tries_again(self, figures: Figures, best_rank: list[float]) -> bool:
+    def tries_again(self, figures: Metrics, best_rank: list[float]) -> bool:
         progress = self.progress
         # The teacher fits the training set, so it also wins a tie with a network that doesn't.
         teacher_is_ahead = [self._teaching.accuracy, 1.0] > best_rank[:2]
@@ -138,17 +138,17 @@ class ClassifierModule(TrainingModule):
 
     def steps(self) -> Iterator[Any]:
         """The kernel's one step is the order of the sentences, [epochs, sentences]."""
-        if not self._fused:
+        if not self._use_kernel:
             yield from super().steps()
             return
-        epochs = 1 if self.is_watched else self.round_epochs
-        if not self.is_watched and self._validation is None:
+        epochs = 1 if self.has_user_callbacks else self.round_epochs
+        if not self.has_user_callbacks and self._validation is None:
             epochs *= max(1, _KERNEL_UPDATES // (epochs * self.examples))
         shufflers = map(self.shuffler, self.epochs_ahead(epochs))
         yield np.stack([rng.permutation(self.examples) for rng in shufflers])
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor | None:
-        if not self._fused:
+        if not self._use_kernel:
             return super().training_step(batch, batch_idx)
         options = self.trainer.optimizers[0].param_groups[0]
         is_plain = not (options["momentum"] or options["weight_decay"])
@@ -181,7 +181,7 @@ class ClassifierModule(TrainingModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         super().on_load_checkpoint(checkpoint)
         states = checkpoint["callbacks"]
-        if self._fused and "digest" not in states:  # Format 1 counted longer rounds.
+        if self._use_kernel and "digest" not in states:  # Format 1 counted longer rounds.
             rounds = self.recipe.rounds_in_one_of_format_1(self.examples)
             states["supervisor"]["idle_rounds"] *= rounds
 

@@ -14,7 +14,7 @@ from gramnet.run.folder import RunFolder
 from gramnet.run.results import (
     NO_TEST_SET,
     Results,
-    beside_chance,
+    chance_note,
     group_metrics,
     interval_metrics,
     write_table,
@@ -123,7 +123,7 @@ def held_out_figures(
     metrics |= group_metrics("test/accuracy", [e.category for e in data.corpus.test], right)
 
     majority = metrics["test/majority_accuracy"]
-    notes = beside_chance(metrics, "test/accuracy", majority, "always giving the commoner label")
+    notes = chance_note(metrics, "test/accuracy", majority, "always giving the commoner label")
     for baseline, name in _BASELINES.items():
         ours, theirs = metrics["test/mcc"], metrics.get(f"test/{baseline}_mcc", -1)
         if theirs > ours + 0.005:

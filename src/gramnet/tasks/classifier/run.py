@@ -131,7 +131,7 @@ class Run(Classifier):
         is_trusted = not self._untrusted or isinstance(self._data.settings.model.cell, str)
         is_at_hand = using == "network" or (is_trusted and automatons_encoder(encoder) is encoder)
         network = self.network_ if is_at_hand else None
-        doubts = self._what_training_showed().doubts(network, encoder, texts)
+        doubts = self._get_familiarity().doubts(network, encoder, texts)
         return [
             replace(judgement, unfamiliar=bool(reasons), doubts=reasons)
             for judgement, reasons in zip(judgements, doubts, strict=True)

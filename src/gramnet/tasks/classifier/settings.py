@@ -129,15 +129,15 @@ class ClassifierSettings(TrainedSettings):
         ]
 
     @property
-    def may_fuse(self) -> bool:
+    def may_use_kernel(self) -> bool:
         """Whether the compiled kernel could make this run's updates."""
         is_allowed = self.backend == "auto" and self.device != "cuda"
         is_plain = self.data.encoding == "windows" and not self.trainer.acts_on_single_updates
         return is_allowed and is_plain and self.training.fits_the_kernel(self.model)
 
     def torch_device(self) -> torch.device:
-        """Left to choose, take the fused kernel over a GPU: an update a sentence can't fill one."""
-        return torch.device("cpu") if self.may_fuse else super().torch_device()
+        """The kernel comes before a GPU, which one sentence at a time would leave idle."""
+        return torch.device("cpu") if self.may_use_kernel else super().torch_device()
 
     @model_validator(mode="after")
     def _has_symbols_to_predict(self) -> Self:

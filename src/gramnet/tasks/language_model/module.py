@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.nn.recurrence import Batch
-from gramnet.run.training.module import AveragingModule, Figures
+from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageRecipe
 
@@ -84,16 +84,16 @@ class LanguageModule(AveragingModule):
         usual_steps = len(batch.read.lengths) * len(self._wanted) / self.examples
         return total / usual_steps, torch.stack([total, torch.full_like(total, len(states))])[None]
 
-    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+    def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
         total, steps = outputs.sum(0)
         return {"train/loss": total / steps}
 
-    def validate(self) -> Figures:
+    def validate(self) -> Metrics:
         surprisals = self.network.surprisals(self._validation)
         return {
             "val/perplexity": perplexity(surprisals),
             "val/loss": float(surprisals.values.mean()),
         }
 
-    def rank(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Metrics) -> list[float]:
         return [-figures["val/loss"]]

@@ -15,7 +15,7 @@ from gramnet.run.results import (
     NO_TEST_SET,
     Results,
     as_cell,
-    beside_chance,
+    chance_note,
     group_metrics,
     interval_metrics,
     write_table,
@@ -83,7 +83,7 @@ def results_of(
             metrics[key("test", "pair_ties")] = float(np.mean(abs(leads) <= _TIE))
             if name == "network":
                 metrics |= interval_metrics(_PAIRS, leads > _TIE, 1)
-                notes += beside_chance(metrics, _PAIRS, 0.5, "guessing")
+                notes += chance_note(metrics, _PAIRS, 0.5, "guessing")
                 if texts.categories:
                     metrics |= group_metrics(_PAIRS, texts.categories, leads > _TIE)
     if texts.pairs:

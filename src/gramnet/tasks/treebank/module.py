@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.run.training.module import AveragingModule, Figures
+from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
@@ -111,10 +111,10 @@ class TreebankModule(AveragingModule):
         losses = torch.stack([trees, tags]) / len(batch.tags)
         return losses[0] + self.recipe.tag_weight * losses[1], losses[None]
 
-    def training_figures(self, outputs: Tensor) -> dict[str, Tensor]:
+    def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
         return dict(zip(("train/tree_loss", "train/tag_loss"), outputs.mean(0), strict=True))
 
-    def validate(self) -> Figures:
+    def validate(self) -> Metrics:
         trees, words = self._validation
         if not trees:
             return {}
@@ -122,8 +122,8 @@ class TreebankModule(AveragingModule):
         found = {row: a.tree for row, a in parser.analyses([tree.words for tree in trees], words)}
         return {"val/f1": bracket_counts([trees[row] for row in found], found.values()).f1}
 
-    def rank(self, figures: Figures) -> list[float]:
+    def rank(self, figures: Metrics) -> list[float]:
         return [figures["val/f1"], -figures["train/tree_loss"]]
 
-    def main_loss(self, figures: Figures) -> float:
+    def main_loss(self, figures: Metrics) -> float:
         return 1 - figures["val/f1"] if "val/f1" in figures else figures["train/tree_loss"]
