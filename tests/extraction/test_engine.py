@@ -12,10 +12,11 @@ from gramnet.extraction.budget import Budget
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, hold_out, numbered_machine
 from gramnet.extraction.labels import LabelGoal
-from gramnet.extraction.merging import merged
+from gramnet.extraction.merging import merged, rewired
+from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle
 from gramnet.extraction.proposers import DiscriminationTree
-from gramnet.extraction.strings import mutations, transition_cover
+from gramnet.extraction.strings import transition_cover
 from gramnet.sequences import Sequences
 
 AB = ("a", "b")
@@ -112,6 +113,15 @@ def test_the_cover_takes_every_transition(rng):
     assert len(set(zip(sources, cover.values, strict=True))) == machine.transitions.size > 10
 
 
-def test_mutations_hold_edits_and_crosses(rng):
-    found = set(mutations(Sequences.of([[0, 1, 2], [3, 1, 4]]), 4000, rng).tuples())
-    assert {(0, 1, 4), (3, 1, 2), (0, 2), (0, 0, 1, 2)} <= found
+def test_mutations_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
+    steps = rng.integers(1, 3, size=(200, 20))  # Each symbol is 1 or 2 above the last, modulo 5.
+    data = Sequences.of(steps.cumsum(1) % 5)
+    evidence = Evidence(data, np.arange(200) % 2, np.ones(200))
+    drawn = Mutator(evidence).draw(1000, evidence.weights, rng)
+    assert set(drawn.lengths) == {20} and len(set(drawn.tuples()) - set(data.tuples())) > 700
+    assert np.isin(np.diff(drawn.values.reshape(-1, 20)) % 5, (1, 2)).mean() > 0.97
+
+
+def test_a_wrong_transition_is_rewired(rng):
+    wrong = numbered_machine(AB, np.array([[1, 0], [0, 0]]), PARITY.outputs)
+    assert rewired(wrong, evidence_of(PARITY), 0.5, rng) == PARITY

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
 from gramnet.automata.machines import MooreMachine
 from gramnet.extraction.engine import Goal
 from gramnet.extraction.evidence import Evidence, numbered_machine
-from gramnet.extraction.merging import merged
+from gramnet.extraction.merging import merged, rewired
+from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle
-from gramnet.extraction.strings import mutations, transition_cover
+from gramnet.extraction.strings import transition_cover
 from gramnet.sequences import Sequences
 
 _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
@@ -103,16 +105,17 @@ class LabelGoal(Goal[MooreMachine]):
 
     def simplified(self, machine: MooreMachine, agrees: bool) -> Iterator[MooreMachine]:
         """A state stays only if it saves its price in disagreements, and the price doubles."""
-        budget, learned = self._oracle.budget, self.learned
+        budget, learned, rng = self._oracle.budget, self.learned, self._rng
         price = max(0.5, _STATE_PRICE * learned.weights.sum())
         yield (machine := machine.minimised())
         while len(machine) > 1:
             rows = max(_FEWEST_ROWS, int(_ROWS_A_PRICE / price * len(learned)))
             sample = learned[:rows] * max(1, len(learned) / rows)
-            smaller = merged(machine, sample, price, self._rng)
+            smaller = rewired(merged(machine, sample, price, rng), sample, price / 4, rng)
             if budget.fits(smaller) and not budget.fits(machine):
                 # A price seldom lands on the user's limit, so fill what is left of it.
-                yield merged(machine, sample, price / 2, self._rng, budget.max_states)
+                filled = merged(machine, sample, price / 2, rng, budget.max_states)
+                yield rewired(filled, sample, price / 4, rng)
             yield smaller
             machine, price = smaller, 2 * price
 
@@ -127,18 +130,20 @@ class LabelGoal(Goal[MooreMachine]):
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
 
     def _add_fresh(self, drawn: Evidence) -> None:
-        """Given strings and very short ones come up often, and would reward learning by heart."""
+        """Many mutations spell a given string again, which would reward learning it by heart."""
         given = set(self._oracle.keys(self.data.strings))
         is_new = np.array([key not in given for key in self._oracle.keys(drawn.strings)], bool)
-        fresh = (
-            self.fresh + drawn[is_new & (drawn.strings.lengths >= self.data.strings.lengths.min())]
-        )
+        fresh = self.fresh + drawn[is_new]
         if len(fresh) >= _FEWEST_FRESH:
             self.fresh = fresh
 
     def _mutated(self, count: float, share: float) -> Evidence:
-        strings = mutations(self.data.strings, int(count) + 4, self._rng)
-        return self._asked(strings[self._rng.permutation(len(strings))], share)
+        strings = self._mutator.draw(int(count) + 2, self.data.weights, self._rng)
+        return self._asked(strings, share)
+
+    @cached_property
+    def _mutator(self) -> Mutator:
+        return Mutator(self.data)
 
     def _asked(self, strings: Sequences, share: float) -> Evidence:
         return Evidence.asked(self._oracle, strings[strings.lengths <= self._longest], share)

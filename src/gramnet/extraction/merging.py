@@ -1,16 +1,18 @@
-"""Making an automaton with labels smaller, by merging its states.
+"""Making an automaton with labels smaller: merging its states, and redirecting transitions.
 
-The evidence must be in random order, since a merge is given up on seeing a part of it.
+The evidence must be in random order, since a change is given up on seeing a part of it.
 """
 
 import numpy as np
 
 from gramnet.automata.machines import MooreMachine
+from gramnet.automata.walks import final_states
 from gramnet.extraction.evidence import Arrays, Evidence, numbered_machine
 from gramnet.kernels import kernel
 
 _ENDINGS = 256  # on which states are compared for likeness
 _CANDIDATES = 12  # kept states that each state is tried against, the most alike first
+_TARGETS = 24  # likewise, for a transition
 _OPEN = -1  # in the table: a transition whose target is being chosen
 _ENOUGH = 8  # rows broken, before their rate is believed
 _SURE = 2.0  # standard errors by which that rate must be too high
@@ -35,12 +37,34 @@ def merged(
         table,
         machine.outputs,
         evidence.arrays,
+        evidence.wrong(machine),
         _likeness_order(machine, evidence, rng),
         (edges, firsts),
         float(price),
         most or len(table),
     )
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
+
+
+def rewired(
+    machine: MooreMachine, evidence: Evidence, margin: float, rng: np.random.Generator
+) -> MooreMachine:
+    """Change each state's label and each transition, where that saves more than `margin`."""
+    machine = _relabelled(machine, evidence, margin)
+    table, wrong = machine.transitions.copy(), evidence.wrong(machine)
+    if wrong.any():
+        order = _likeness_order(machine, evidence, rng)
+        _rewire(table, machine.outputs, evidence.arrays, wrong, order, float(margin))
+    return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
+
+
+def _relabelled(machine: MooreMachine, evidence: Evidence, margin: float) -> MooreMachine:
+    count = int(max(machine.outputs.max(), evidence.labels.max())) + 1
+    votes = np.zeros((len(machine), count))
+    votes[np.arange(len(machine)), machine.outputs] = margin
+    finals = final_states(machine.transitions, evidence.strings)
+    np.add.at(votes, (finals, evidence.labels), evidence.weights)
+    return numbered_machine(machine.alphabet, machine.transitions, votes.argmax(1))
 
 
 def _likeness_order(
@@ -73,6 +97,15 @@ def _labels_from_each_state(
         for start in range(len(table)):
             labels[row, start] = outputs[states[start]]
     return labels
+
+
+@kernel
+def _is_wrong(table: np.ndarray, outputs: np.ndarray, evidence: Arrays, row: int) -> bool:
+    symbols, offsets, labels, _ = evidence
+    state = np.uint32(0)  # Unsigned: no wrap-around test.
+    for place in range(offsets[row], offsets[row + 1]):
+        state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
+    return outputs[state] != labels[row]
 
 
 @kernel
@@ -121,10 +154,15 @@ def _best_target(
     on course to. Returns whether one won, and then `wrong` is out of date for `rows`.
     """
     (symbols, offsets, labels, weights), flat = evidence, table.reshape(-1)
-    first, count, good, goods = flat[edges[0]], len(targets), np.empty_like(rows), 0
+    first, count, good, goods, mendable = flat[edges[0]], len(targets), np.empty_like(rows), 0, 0.0
     for row in rows:
-        if not wrong[row]:
+        wrong[row] = wrong[row] and _is_wrong(table, outputs, evidence, row)
+        if wrong[row]:
+            mendable += float(weights[row])
+        else:
             good[goods], goods = row, goods + 1
+    if not count or bound + mendable <= 0:
+        return False
     for edge in edges:
         flat[edge] = _OPEN
     targets, states = targets.copy(), np.empty_like(targets)
@@ -187,6 +225,7 @@ def _merge(
     table: np.ndarray,
     outputs: np.ndarray,
     evidence: Arrays,
+    wrong: np.ndarray,
     likeness_order: np.ndarray,
     arrivals: tuple[np.ndarray, np.ndarray],
     price: float,
@@ -203,7 +242,7 @@ def _merge(
     # A bit for each row that has ever passed through a state: its merging changes no other row.
     visitors = np.zeros((states, len(weights) // 8 + 1), np.uint8)
     traffic, rows = np.zeros(states), np.arange(len(weights))
-    targets, wrong = np.empty(_CANDIDATES, np.int32), np.zeros(len(weights), np.bool_)
+    targets = np.empty(_CANDIDATES, np.int32)
     moved, waiting[0] = len(rows), True
     while True:
         for row in rows[:moved]:
@@ -236,3 +275,47 @@ def _merge(
             kept[chosen], count, moved = True, count + 1, 0
             for target in table[chosen]:
                 waiting[target] = not decided[target]
+
+
+@kernel
+def _rewire(
+    table: np.ndarray,
+    outputs: np.ndarray,
+    evidence: Arrays,
+    wrong: np.ndarray,
+    likeness_order: np.ndarray,
+    margin: float,
+) -> None:
+    offsets, travellers = _travellers(table, evidence[0], evidence[1])
+    edges, flat = np.arange(table.size), table.reshape(-1)
+    for edge in edges:
+        rows = travellers[offsets[edge] : offsets[edge + 1]].astype(np.int64)
+        if len(rows):
+            alike = likeness_order[flat[edge], : _TARGETS + 1]
+            one, targets = edges[edge : edge + 1], alike[alike != flat[edge]]
+            if _best_target(table, outputs, evidence, wrong, rows, one, targets, -margin):
+                for row in rows:
+                    wrong[row] = _is_wrong(table, outputs, evidence, row)
+
+
+@kernel
+def _travellers(
+    table: np.ndarray, symbols: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that take transition e are `travellers[offsets[e] : offsets[e + 1]]`, in order."""
+    offsets, travellers = np.zeros(table.size + 2, np.int64), np.empty(len(symbols), np.int32)
+    for filling in range(2):  # Count, then fill.
+        latest = np.full(table.size, -1, np.int32)
+        for row in range(len(starts) - 1):
+            state = 0
+            for symbol in symbols[starts[row] : starts[row + 1]]:
+                edge = state * table.shape[1] + symbol
+                if latest[edge] != row:
+                    latest[edge] = row
+                    if filling:
+                        travellers[offsets[edge + 1]] = row
+                    offsets[edge + 2 - filling] += 1
+                state = table[state, symbol]
+        if not filling:
+            offsets = offsets.cumsum()
+    return offsets, travellers

@@ -75,14 +75,6 @@ def typical(strings: Sequences) -> Sequences:
     return strings[strings.lengths <= 20 + 4 * strings.lengths.mean()]
 
 
-def mutations(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
-    """Three generations of crosses between the data's strings, and strings one edit away."""
-    family = data
-    for _ in range(3):
-        family += _crossings(family, count // 4, rng)
-    return family[len(data) :] + edits(data + family[len(data) :][: len(data)], count // 4, rng)
-
-
 def random_strings(symbols: int, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
     return Sequences.of_flat(rng.integers(symbols, size=lengths.sum(), dtype=np.int32), lengths)
 
@@ -98,17 +90,6 @@ def edits(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
     return parents.prefixes(cuts).followed_by(new).followed_by(rest)
 
 
-def _crossings(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
-    """Each starts as one string and, from a symbol that they share, goes on as another."""
-    rows, columns = data.places()
-    first = rng.integers(len(rows), size=count)
-    second = _one_of_each(data.values, data.values[first], rng)
-    crossed = data[rows[first]].prefixes(columns[first] + 1)
-    crossed = crossed.followed_by(data[rows[second]].suffixes(columns[second] + 1))
-    # The network was never asked to cope with longer strings than the data's.
-    return crossed[crossed.lengths <= data.lengths.max()]
-
-
 def transition_cover(
     automaton: Machine, data: Sequences, count: int, rng: np.random.Generator, wander: bool = False
 ) -> Sequences:
@@ -122,7 +103,7 @@ def transition_cover(
     sources, symbols = np.divmod(edges, len(automaton.alphabet))
     visited = visited_states(automaton.transitions, data)
     rows, columns = visited.places()
-    visits = _one_of_each(visited.values, automaton.transitions[sources, symbols], rng)
+    visits = one_of_each(visited.values, automaton.transitions[sources, symbols], rng)
     taken = Sequences.of_singles(symbols)
     if wander:
         # A third go straight on, a third wander for about a step, and a third for about ten.
@@ -133,7 +114,7 @@ def transition_cover(
     return access_strings(automaton.transitions)[sources].followed_by(taken).followed_by(endings)
 
 
-def _one_of_each(keys: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def one_of_each(keys: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """For each wanted key, a random index where `keys` holds it, or a nearby key if none does."""
     order = np.argsort(keys, kind="stable")
     low, high = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
