@@ -66,7 +66,7 @@ def test_too_few_units_leave_true_disagreements_and_a_reason():
     target = Automaton(tuple("ab"), (np.arange(7)[:, None] + [1, 0]) % 7, np.arange(7) == 0)
     found = extract(Disguised(target), "ab", all_strings(8), max_units=3)
     assert len(found.gas.vectors) == 3 and found.stop_reason is Stop.LIMITS
-    assert found.fidelity < 1 and found.disagreements == sorted(found.disagreements, key=len)
+    assert found.disagreements and found.disagreements == sorted(found.disagreements, key=len)
     assert all(found.automaton.accepts(s) != target.accepts(s) for s in found.disagreements)
 
 

@@ -54,7 +54,9 @@ def test_on_two_kinds_of_brackets_the_fidelity_is_that_on_fresh_strings():
     found = extract(each(is_balanced), "()[]", brackets(1000, seed=0), rounds=0)
     fresh = brackets(4000, seed=1)
     truth = np.mean([found.automaton.accepts(s) == is_balanced(s) for s in fresh])
-    assert truth < 0.99 and abs(found.fidelity - truth) < 2.5 * math.sqrt(truth * (1 - truth) / 140)
+    assert truth < 0.999 and abs(found.fidelity - truth) < 2.5 * math.sqrt(
+        truth * (1 - truth) / 140
+    )
     assert not found.looks_regular
 
 

@@ -111,6 +111,8 @@ def transition_cover(
         taken = taken.followed_by(random_strings(len(automaton.alphabet), steps, rng))
         visits = np.where(rng.random(count) < 0.5, visits, rng.integers(len(rows), size=count))
     endings = data[rows[visits]].suffixes(columns[visits])
+    if wander:  # Every fourth just stops, since a label may depend on the last symbols alone.
+        endings = endings.prefixes(endings.lengths * (np.arange(count) % 4 > 0))
     return access_strings(automaton.transitions)[sources].followed_by(taken).followed_by(endings)
 
 
