@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gramnet.parser.chains import Sampling as Sampling
     from gramnet.parser.parser import Parser as Parser
     from gramnet.parser.parser import compile_grammar as compile_grammar
+    from gramnet.parser.preferences import Preferences as Preferences
     from gramnet.parser.results import Parse as Parse
     from gramnet.run.training.loop import Checkpoints as Checkpoints
     from gramnet.tasks import load_run as load_run
@@ -46,6 +47,7 @@ _HOMES = {
     "LanguageModel": "gramnet.tasks.language_model.estimator",
     "Parse": "gramnet.parser.results",
     "Parser": "gramnet.parser.parser",
+    "Preferences": "gramnet.parser.preferences",
     "ProbabilisticAutomaton": "gramnet.automata.probabilistic",
     "ProbabilisticExtraction": "gramnet.extraction.probabilistic",
     "Recogniser": "gramnet.extraction.recogniser",

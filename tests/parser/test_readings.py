@@ -49,3 +49,23 @@ def test_the_same_holds_for_sampled_couplings(monkeypatch):
     )
     alone, listed = (parser.parse("a " * 7, couplings=couplings, readings=r) for r in (False, True))
     assert alone.tree == listed.tree == listed.readings[0].tree and not alone.exact
+
+
+@pytest.mark.parametrize(
+    "sampling",
+    [Sampling(), Sampling(device="cpu"), Sampling("tempering", 600)],
+    ids=["kernel", "tensors", "tempering"],
+)
+def test_as_many_readings_as_asked_and_their_number_in_all(sampling):
+    parser = compile_grammar("S -> S S | 'a'", sampling=sampling)
+    for asked, given in ((1, 1), (3, 3), (True, 20), (40, 40), (50, 42)):
+        parse = parser.parse("a " * 6, readings=asked)
+        assert len(parse.readings) == given or not parse.exact
+        assert len(parse.readings) <= given and parse.reading_count == 42
+
+
+def test_readings_are_counted_to_twelve_digits():
+    parser = compile_grammar("S -> S S [0.4] | 'a' [0.6]")
+    assert parser.parse("a " * 21, readings=1).reading_count == 6_564_120_420  # Catalan's number
+    assert parser.parse("a " * 100, readings=1).remarks == ["about 2.28e+56 readings in all"]
+    assert parser.parse("a").reading_count is None

@@ -1,14 +1,22 @@
 """Exact answers about sentences: their likeliest trees, their total weight, and marginals."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from decimal import Context, Decimal
+from functools import partial
 from itertools import islice
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gramnet.chart.kernel import best_first, inside, outside
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Node, Rules, ScoredSentence, Span
+
+_FEWEST_AT_ONCE, _MOST_AT_ONCE = 16, 512  # sentences
+_SYMBOLS_AT_ONCE = 250_000  # sentences times symbols
+_COUNTED_DIGITS = Context(prec=12)  # A chart of logs gets about so many right.
+
+Answer = TypeVar("Answer")
 
 
 class Question(NamedTuple):
@@ -34,28 +42,117 @@ def solve(
     """
     if device is None:
         return [_by_kernel(sentence, question) for sentence in sentences]
+    return _in_batches(sentences, device, lambda b, _: _by_tensor_ops(b, question, device))
+
+
+def prefix_totals(sentences: Sequence[ScoredSentence], device: str | None) -> list[np.ndarray]:
+    """For each sentence, [position]: the log weight of the trees of its words up to there."""
+
+    def by_kernel(sentence: ScoredSentence) -> np.ndarray:
+        layer = sentence.layer
+        cells = inside(layer.rules, layer.totals, sentence.words, total=True)
+        return cells[1:, 0, layer.rules.start].copy()
+
+    if device is None:
+        return list(map(by_kernel, sentences))
+    from gramnet.chart.tree_distribution import TreeDistribution
+
+    def by_tensor_ops(batch: list[ScoredSentence], _: list[int]) -> list[np.ndarray]:
+        pruned = PrunedLayer(batch)
+        chart = TreeDistribution.of(pruned.sentences, pruned.layer.totals, device)
+        rows = chart.prefix_totals.cpu().numpy().astype(float)
+        return [row[: len(sentence)] for row, sentence in zip(rows, batch, strict=True)]
+
+    return _in_batches(sentences, device, by_tensor_ops)
+
+
+class Counts(NamedTuple):
+    log_totals: np.ndarray  # [sentences]
+    rules: np.ndarray  # [rules], summed over the sentences
+    words: list[np.ndarray]  # for each sentence [position, symbols], valid for input symbols
+
+
+def expected_counts(
+    sentences: Sequence[ScoredSentence], times: Sequence[int], device: str | None
+) -> Counts:
+    """The gradient of the log totals of sentences, each of which counts so many `times`."""
+    layer = sentences[0].layer
+    by_rule = np.zeros(len(layer.totals))
+
+    def by_kernel(sentence: ScoredSentence, weight: int) -> tuple[float, np.ndarray]:
+        cells = inside(layer.rules, layer.totals, sentence.words, total=True)
+        flows, rules = outside(layer.rules, layer.totals, cells)
+        by_rule[:] += weight * rules
+        return cells[-1, 0, layer.rules.start], weight * flows[1]
+
+    def by_tensor_ops(on: str, batch: list[ScoredSentence], rows: list[int]) -> list[tuple]:
+        import torch
+
+        from gramnet.chart.tree_distribution import TreeDistribution, floats
+
+        pruned = PrunedLayer(batch)
+        chart = TreeDistribution.of(pruned.sentences, pruned.layer.totals, on)
+        counts = chart.counts(0, floats(np.array([times[row] for row in rows]), on))
+        whole = torch.cat([chart.log_partition, counts.weights, counts.words.flatten()]).cpu()
+        totals, rules, flat = np.split(whole.numpy(), np.cumsum([len(rows), len(pruned.rules)]))
+        by_rule[pruned.rules] += rules
+        words = np.zeros((*counts.words.shape[:2], layer.rules.symbols))
+        words[..., pruned.symbols] = flat.reshape(counts.words.shape)
+        return [(totals[row], words[row, : len(s)]) for row, s in enumerate(batch)]
+
+    if device is None:
+        found = list(map(by_kernel, sentences, times))
+    else:
+        found = _in_batches(sentences, device, partial(by_tensor_ops, device))
+    return Counts(np.array([total for total, _ in found], float), by_rule, [w for _, w in found])
+
+
+def count_trees(sentences: Sequence[ScoredSentence], device: str | None) -> list[int]:
+    """How many derivations each sentence has, to 12 significant digits."""
+    solutions = solve(_unweighted(sentences), Question(0, True), device)
+    return [round(_COUNTED_DIGITS.exp(Decimal(found.log_partition))) for found in solutions]
+
+
+def sentences_at_once(symbols: int) -> int:
+    """How many sentences to score at a time, so that a batch fills without holding them all."""
+    return min(max(_SYMBOLS_AT_ONCE // symbols, _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+
+
+def _in_batches(
+    sentences: Sequence[ScoredSentence],
+    device: str,
+    answer: Callable[[list[ScoredSentence], list[int]], list[Answer]],
+) -> list[Answer]:
+    """`answer` is given sentences of like length, and their numbers."""
     from gramnet.chart.tree_distribution import batch_size  # torch is slow to import.
 
     order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
-    found: dict[int, Solution] = {}
+    found: dict[int, Answer] = {}
     while numbers := order[len(found) :]:
         numbers = numbers[: batch_size(sentences[numbers[0]], device)]
-        batch = _by_tensor_ops([sentences[number] for number in numbers], question, device)
-        found.update(zip(numbers, batch, strict=True))
+        found.update(zip(numbers, answer([sentences[n] for n in numbers], numbers), strict=True))
     return [found[number] for number in range(len(sentences))]
 
 
-def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
-    """The constituents that some tree of the sentence holds, however improbable it is."""
+def _unweighted(sentences: Sequence[ScoredSentence]) -> list[ScoredSentence]:
+    """With every tree at a weight of 1."""
 
     def zeroed(scores: np.ndarray) -> np.ndarray:
         return np.where(scores > -np.inf, 0.0, scores)
 
-    # With every tree at a weight of 1, none is too light for a float.
-    layer = replace(sentence.layer, totals=zeroed(sentence.layer.totals))
-    thresholds = None if sentence.thresholds is None else zeroed(sentence.thresholds)
-    unweighted = ScoredSentence(layer, zeroed(sentence.words), thresholds)
-    ((_, _, counts),) = solve([unweighted], Question(0, True, True), device)
+    layers = [replace(s.layer, totals=zeroed(s.layer.totals)) for s in sentences[:1]]
+    return [
+        ScoredSentence(
+            layers[0], zeroed(s.words), None if s.thresholds is None else zeroed(s.thresholds)
+        )
+        for s in sentences
+    ]
+
+
+def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
+    """The constituents that some tree of the sentence holds, however improbable it is."""
+    layer = sentence.layer
+    ((_, _, counts),) = solve(_unweighted([sentence]), Question(0, True, True), device)
     assert counts is not None
     held = np.argwhere(layer.by_label(counts)).tolist()
     return {(layer.labels[label], start, end) for start, end, label in held}
@@ -72,7 +169,7 @@ def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
         return Solution(trees)
     cells = inside(layer.rules, layer.totals, words, thresholds, total=True)
     if question.counts:
-        flows = outside(layer.rules, layer.totals, cells, thresholds)
+        flows, _ = outside(layer.rules, layer.totals, cells, thresholds)
         starts, ends = np.triu_indices(len(words) + 1, 1)
         counts = np.zeros((len(words), len(words) + 1, layer.scored))
         counts[starts, ends] = flows[ends - starts, starts, : layer.scored]

@@ -5,7 +5,7 @@ It computes what `tensor_chart` does, and skips the symbols that the words can't
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -56,13 +56,35 @@ def inside(
 
 def outside(
     rules: Rules, weights: np.ndarray, cells: np.ndarray, thresholds: np.ndarray | None = None
-) -> np.ndarray:
-    """[width, start, symbols]: the share of the trees that has each symbol over each span."""
-    flows = np.zeros(cells.shape)
+) -> tuple[np.ndarray, np.ndarray]:
+    """The share of the trees that has each symbol over each span, and each rule's mean count.
+
+    The first is [width, start, symbols].
+    """
+    flows, by_rule = np.zeros(cells.shape), np.zeros(len(weights))
     flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
     grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
-    _outside(cells, flows, _as_array(thresholds), *grammar)
-    return flows
+    _outside(cells, flows, by_rule, _as_array(thresholds), *grammar)
+    return flows, by_rule
+
+
+def expansions(
+    rules: Rules, weights: np.ndarray, words: np.ndarray, cells: np.ndarray
+) -> Callable[[tuple[int, int, int], int], tuple[float, int, int, int, int]]:
+    """A function from a (symbol, start, end) and a rank to what `_next_expansion` gives.
+
+    A node's ranks must be asked for in order.
+    """
+    chart = cells, words, rules.table, weights, *rules.by_parent
+    listed: dict[tuple[int, int, int], list] = defaultdict(list)  # each node's best ways so far
+
+    def expansion(node: tuple[int, int, int], rank: int) -> tuple[float, int, int, int, int]:
+        if rank == len(known := listed[node]):
+            last = known[-1][:3] if known else (np.inf, NONE, NONE)
+            known.append(_next_expansion(*chart, *node, *last))
+        return known[rank]
+
+    return expansion
 
 
 def best_first(
@@ -82,15 +104,7 @@ def best_first(
     top = top or (rules.start, 0, len(words))
     if cells[top[2] - top[1], top[1], top[0]] == -np.inf:
         return
-    chart = cells, words, rules.table, weights, *rules.by_parent
-    listed: dict[tuple[int, int, int], list] = defaultdict(list)  # each node's best ways so far
-
-    def expansion(node: tuple[int, int, int], rank: int) -> tuple[float, int, int, int, int]:
-        if rank == len(known := listed[node]):  # Ranks are asked for in order.
-            last = known[-1][:3] if known else (np.inf, NONE, NONE)
-            known.append(_next_expansion(*chart, *node, *last))
-        return known[rank]
-
+    expansion = expansions(rules, weights, words, cells)
     waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]  # the loss; the first nodes' ranks
     while waiting:
         loss, ranks = heapq.heappop(waiting)
@@ -189,6 +203,7 @@ def _inside(
 def _outside(
     cells: np.ndarray,
     flows: np.ndarray,
+    by_rule: np.ndarray,
     thresholds: np.ndarray,
     table: np.ndarray,
     weights: np.ndarray,
@@ -208,7 +223,9 @@ def _outside(
                 parent, child = table[rule, 0], table[rule, 1]
                 if flow[parent] > 0:
                     term = cells[width, start, child] + weights[rule]
-                    flow[child] += flow[parent] * np.exp(term - totals[parent])
+                    share = flow[parent] * np.exp(term - totals[parent])
+                    flow[child] += share
+                    by_rule[rule] += share
             for parent in range(len(flow)):
                 if flow[parent] == 0:
                     continue
@@ -226,6 +243,7 @@ def _outside(
                             share = flow[parent] * np.exp(term + weights[rule] - totals[parent])
                             flows[split, start, left] += share
                             flows[width - split, start + split, right] += share
+                            by_rule[rule] += share
 
 
 @kernel

@@ -82,9 +82,18 @@ class TreeDistribution:
         """Shaped as `thresholds`: the probability of each symbol over each span."""
         return self.counts(self._scores.thresholds.shape[-1]).thresholds
 
-    def counts(self, scored: int) -> ChartScores:
-        """The mean counts of the rules (summed over the batch), words and first symbols."""
-        return _counts(self._totals, torch.ones_like(self._totals.root), scored)
+    def counts(self, scored: int, times: Tensor | None = None) -> ChartScores:
+        """The mean counts of the rules (summed over the batch), words and first symbols.
+
+        Each sentence counts once, or so many `times`.
+        """
+        times = torch.ones_like(self._totals.root) if times is None else times
+        return _counts(self._totals, times, scored)
+
+    @property
+    def prefix_totals(self) -> Tensor:
+        """[batch, position]: `log_partition`, were each sentence to end with that word."""
+        return self._totals.cells[1:, 0, :, self._rules.start].T
 
     @cached_property
     def argmax(self) -> Trees:

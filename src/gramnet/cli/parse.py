@@ -4,7 +4,9 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gramnet.cli.arguments import (
@@ -36,7 +38,7 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
     from gramnet.grammar.reading import read_grammar
     from gramnet.parser.parser import Parser
     from gramnet.parser.request import sentence_words
-    from gramnet.parser.text import describe
+    from gramnet.parser.text import READINGS_DRAWN, describe
 
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
@@ -48,17 +50,24 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
     results = parser.parse_all(
         [sentence for _, sentence in sentences],
         marginals=arguments.marginals,
-        readings=not arguments.json,
+        readings=arguments.readings or not arguments.json,
+        preferences=arguments.preferences,
         seed=arguments.seed,
         progress=not sys.stdout.isatty(),  # On a screen, the answers show the progress.
     )
     for place, _ in sentences:
         with naming(place if arguments.device is None else f"the batch that starts at {place}"):
             result = next(results)
+        repair = None
+        if result.status == "impossible":
+            with suppress(InputError):  # Past the limits of `repair`, the answer stands without.
+                repair = parser.repair(result.sentence)
         if arguments.json:
-            yield result.to_json()
+            yield result.to_json(repair)
         else:
-            yield describe(result, None if result.tree else parser.fragments(result.sentence))
+            is_unmet = arguments.unmet and not result.tree
+            diagnosis = parser.fragments(result.sentence) if is_unmet else None
+            yield describe(result, diagnosis, repair, arguments.readings or READINGS_DRAWN)
 
 
 def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
@@ -68,7 +77,7 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
         flag = "--prune" if arguments.prune else "--sweeps"
         raise InputError(f"{flag} is for a written grammar, and has no effect on a learned parser")
     sentences = given_sentences(arguments)
-    from gramnet.parser.text import describe
+    from gramnet.parser.text import READINGS_DRAWN, describe
     from gramnet.tasks.treebank.estimator import TreebankParser
 
     model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
@@ -78,6 +87,8 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
         results = model.parse_all(
             words,
             marginals=arguments.marginals,
+            readings=arguments.readings,
+            preferences=arguments.preferences,
             seed=arguments.seed,
             progress=not sys.stdout.isatty(),
         )
@@ -86,7 +97,7 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
         yield (
             replace(result, sentence=sentence).to_json()
             if arguments.json
-            else describe(result, None)
+            else describe(result, drawn=arguments.readings or READINGS_DRAWN)
         )
 
 
@@ -116,6 +127,15 @@ def _argument_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument(
         "--marginals", action="store_true", help="give each constituent's probability and error"
+    )
+    parser.add_argument(
+        "--readings", type=natural, default=0, metavar="K", help="give the K likeliest trees"
+    )
+    parser.add_argument(
+        "--preferences", type=Path, metavar="FILE", help="what to favour, by labels and head words"
+    )
+    parser.add_argument(
+        "--unmet", action="store_true", help="without a tree, list the constraints left unmet"
     )
     parser.add_argument("--seed", type=natural, default=0, metavar="N")
     parser.add_argument(

@@ -5,7 +5,6 @@ hang under input symbols (the paper's terminal categories), which have no produc
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -37,22 +36,20 @@ class BinaryGrammar:
     """
 
     def __init__(self, grammar: Grammar, watched: frozenset[str] = frozenset()) -> None:
-        symbols, productions, lexicon = _split(grammar.useful_rules, grammar.start)
+        symbols, productions, lexicon, _ = split_rules(grammar.useful_rules, grammar)
         cycle = find_cycle(productions)
         # One label that derives itself, if any does.
         self.self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
-        if cycle:
+        if cycle and not grammar.shown:  # One that we made comes from such a `grammar`.
             # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
-            totals: dict[str, float] = defaultdict(float)
-            for rule in grammar.rules:
-                totals[rule.left] += rule.weight
-            rules = [r._replace(weight=r.weight / totals[r.left]) for r in grammar.useful_rules]
-            symbols, productions, lexicon = _split(rules, grammar.start)
+            grammar = grammar.reweighted([rule.weight for rule in grammar.rules])
+            symbols, productions, lexicon, _ = split_rules(grammar.useful_rules, grammar)
+        self.weighted_rules = grammar.useful_rules
         empties = empty_derivations(productions, symbols)
         inputs = {symbol for entry in lexicon.values() for symbol in entry}
         productions = without_empties(productions, empties, inputs)
         self.empties = {symbols.names[symbol]: empty for symbol, empty in empties.items()}
-        self.empty_sentence = empties.get(start := symbols.labels.index(grammar.start))
+        self.empty_sentence = empties.get(start := symbols.names.index(grammar.start))
         on_cycle: set[int] = set()
         if cycle:
             productions, on_cycle = without_cycles(productions, symbols, watched)
@@ -78,7 +75,7 @@ class BinaryGrammar:
 
     @cached_property
     def layer(self) -> Layer:
-        labels = {label: number for number, label in enumerate(filter(None, self.labels))}
+        labels = {label: n for n, label in enumerate(dict.fromkeys(filter(None, self.labels)))}
         marks = [
             (symbol, labels[label], chance)
             for symbol, chances in enumerate(self.marks)
@@ -88,13 +85,7 @@ class BinaryGrammar:
         return Layer(self.rules, self.totals, self.bests, list(labels), columns)
 
     def word_weights(self, words: Sequence[str]) -> np.ndarray:
-        """[words, symbols]: the log weight of each word under each input symbol, else -inf."""
-        check_size(len(words), len(self.names))
-        weights = np.full((len(words), len(self.names)), -np.inf)
-        for position, word in enumerate(words):
-            for symbol, weight in self.lexicon.get(word, {}).items():
-                weights[position, symbol] = weight
-        return weights
+        return word_weights(self.lexicon, words, len(self.names))
 
     def scored(self, words: Sequence[str]) -> ScoredSentence:
         return ScoredSentence(self.layer, self.word_weights(words))
@@ -141,23 +132,39 @@ def binary_form(grammar: Grammar) -> BinaryGrammar:
     return _BINARY_FORMS[grammar]
 
 
-def _split(rules: Sequence[Rule], start: str) -> tuple[Symbols, list[Production], Lexicon]:
-    """Move words to the lexicon, and cut long rules at prefixes that all rules share."""
-    symbols = Symbols()
-    numbers = {Symbol(n, False): symbols.add(n, n) for n in dict.fromkeys(r.left for r in rules)}
-    phrasal = {start} | {rule.left for rule in rules if not _is_lexical(rule)}
+def word_weights(lexicon: Lexicon, words: Sequence[str], symbols: int) -> np.ndarray:
+    """[words, symbols]: the log weight of each word under each input symbol, else -inf."""
+    check_size(len(words), symbols)
+    weights = np.full((len(words), symbols), -np.inf)
+    for position, word in enumerate(words):
+        for symbol, weight in lexicon.get(word, {}).items():
+            weights[position, symbol] = weight
+    return weights
+
+
+def split_rules(
+    rules: Sequence[Rule], grammar: Grammar
+) -> tuple[Symbols, list[Production], Lexicon, list[int]]:
+    """Move words to the lexicon, and cut long rules at prefixes that all rules share.
+
+    The last result has each rule's production, or its input symbol if it is lexical.
+    """
+    symbols, homes = Symbols(), []
+    names = dict.fromkeys(rule.left for rule in rules)
+    numbers = {Symbol(name, False): symbols.add(name, grammar.label(name)) for name in names}
+    phrasal = {grammar.start} | {rule.left for rule in rules if not is_lexical(rule)}
     lexicon: Lexicon = {}
     productions = []
     word_classes: dict[int, int] = {}
     prefixes: dict[tuple[int, ...], int] = {}
     for rule in rules:
         parent = numbers[Symbol(rule.left, False)]
-        if _is_lexical(rule):
+        if is_lexical(rule):
             if rule.left in phrasal and parent not in word_classes:
                 word_classes[parent] = symbols.add(f"{rule.left}:word")
                 productions.append(Production(parent, (word_classes[parent],)))
-            entry = lexicon.setdefault(rule.right[0].name, {})
-            entry[word_classes.get(parent, parent)] = math.log(rule.weight)
+            homes.append(word_classes.get(parent, parent))
+            lexicon.setdefault(rule.right[0].name, {})[homes[-1]] = math.log(rule.weight)
             continue
         children: tuple[int, ...] = ()
         for symbol in rule.right:
@@ -173,9 +180,10 @@ def _split(rules: Sequence[Rule], start: str) -> tuple[Symbols, list[Production]
                 children = (prefixes[children],)
             children += (numbers[symbol],)
         weight = math.log(rule.weight)
+        homes.append(len(productions))
         productions.append(Production(parent, children, weight, weight))
-    return symbols, productions, lexicon
+    return symbols, productions, lexicon, homes
 
 
-def _is_lexical(rule: Rule) -> bool:
+def is_lexical(rule: Rule) -> bool:
     return len(rule.right) == 1 and rule.right[0].terminal

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gramnet.chart.rules import NONE
 from gramnet.errors import InputError
 from gramnet.grammar.rules import derivable
 from gramnet.grammar.trees import Tree
@@ -43,6 +44,8 @@ class Production(NamedTuple):
     total: float = 0.0  # the log weight of all its variants
     best: float = 0.0  # and of the likeliest
     steps: tuple[Step, ...] = ()  # the likeliest's, from the parent down to the children
+    source: int = NONE  # a caller's number for it, which `without_empties` hands on
+    vanished: int = NONE  # the child that `without_empties` took from it
 
 
 class Empty(NamedTuple):
@@ -100,17 +103,21 @@ def empty_derivations(productions: list[Production], symbols: Symbols) -> dict[i
         if all(math.isclose(totals[s], previous[s], rel_tol=1e-15, abs_tol=1e-12) for s in totals):
             break
     else:
-        totals = _settled(productions, totals, symbols.names)
+        fault = (
+            "{} derives itself with a probability so near 1 that the weight of its empty subtrees "
+            "can't be computed"
+        )
+        totals = settled(productions, totals, symbols.names, fault)
     return {symbol: empty._replace(total=totals[symbol]) for symbol, empty in empties.items()}
 
 
-def _settled(
-    productions: list[Production], bounds: dict[int, float], names: Sequence[str]
+def settled(
+    productions: list[Production], bounds: dict[int, float], names: Sequence[str], fault: str
 ) -> dict[int, float]:
-    """The totals where plain iteration crawls, from its lower `bounds`.
+    """The total log weight of each symbol's wordless trees, from lower `bounds`.
 
     Newton's method rises to the same least fixed point, one group of mutually recursive symbols at
-    a time (Etessami and Yannakakis 2009).
+    a time (Etessami and Yannakakis 2009). `fault` is the message for a symbol that has none.
     """
     import networkx as nx  # Slow to import, and few grammars need it.
 
@@ -126,10 +133,7 @@ def _settled(
         group = sorted(groups.nodes[number]["members"])
         rules = [p for symbol in group for p in wordless[symbol]]
         if (logs := _by_newton(group, rules, totals)) is None:
-            raise InputError(
-                f"{names[group[0]]} derives itself with a probability so near 1 that the weight "
-                "of its empty subtrees can't be computed"
-            )
+            raise InputError(fault.format(names[group[0]]))
         # A weight of exactly 1, as in A -> A A |, must stay so: each such level above it would
         # take the square root of its error.
         totals.update(dict.fromkeys(group, 0.0))
@@ -164,10 +168,13 @@ def _by_newton(
         residuals = np.bincount(parents, shares) - 1
         slopes = coo_array((shares[users], (parents[users], children)), shape=(len(group),) * 2)
         try:
-            logs = logs + np.log1p(splu((eye_array(len(group)) - slopes).tocsc()).solve(residuals))
+            steps = splu((eye_array(len(group)) - slopes).tocsc()).solve(residuals)
         except RuntimeError:  # The matrix is singular.
             return None
-        if (np.abs(residuals) < _ROUNDING * np.maximum(-logs, 1)).all():
+        if not (steps > -1).all():  # The sum diverges.
+            return None
+        logs = logs + np.log1p(steps)
+        if (np.abs(residuals) < _ROUNDING * np.maximum(-logs, np.bincount(parents) ** 0.5)).all():
             return logs
     return None
 
@@ -179,13 +186,13 @@ def without_empties(
     if not empties:
         return productions
     kept = [p for p in productions if p.children]
-    for parent, children, weight, *_ in productions:
+    for parent, children, weight, _, _, source, _ in productions:
         for side, child in enumerate(children if len(children) == 2 else ()):
             if child in empties:
                 total, best, nodes, _ = empties[child]
                 step = Step((), None, nodes) if side else Step(nodes, None, ())
-                other = (children[1 - side],)
-                kept.append(Production(parent, other, weight + total, weight + best, (step,)))
+                other, weights = (children[1 - side],), (weight + total, weight + best)
+                kept.append(Production(parent, other, *weights, (step,), source, child))
     solid = derivable([*((s, ()) for s in inputs), *((p.parent, p.children) for p in kept)])
     return [p for p in kept if solid.issuperset(p.children)]
 
@@ -275,10 +282,9 @@ def _routes(
             *avoiding, total = walks[passed][:, top, end].tolist()
             chances = -np.expm1(np.array(avoiding) - total)
             chances[marked] = [bool(passed & bits[number]) for number in marked]
-            chances[top] = 0
-            visits = {
-                k: p for k, p in zip(labels, chances.tolist(), strict=True) if k and p > 1e-13
-            }
+            # Symbols that preferences have split share a label, which is marked only once.
+            passes = sorted(zip(chances.tolist(), labels, strict=True), key=lambda item: item[0])
+            visits = {k: p for p, k in passes if k and k != labels[top] and p > 1e-13}
             best, steps = sum(e["best"] for e in edges), tuple(e["step"] for e in edges)
             way_out = exits[group[end]]
             if visits:  # The route needs a symbol of its own, to mark the labels that it passes.

@@ -1,4 +1,4 @@
-"""Reading grammars: NLTK's CFG and PCFG text, BNF, or NLTK's objects.
+"""Reading and writing grammars: NLTK's CFG and PCFG text, BNF, or NLTK's objects.
 
 NLTK's own reader names no line for most faults, refuses the labels of treebanks, and takes a second
 to import.
@@ -10,9 +10,12 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Set
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.files import read_text
@@ -120,6 +123,39 @@ def grammar_from_nltk(grammar: Any) -> Grammar:
             raise InputError(f"{place}: a tree's text can't hold a label with a space, or none")
         rules.append(_Written(left, tuple(right), probability, place))
     return _checked(str(grammar.start()), rules, "grammar")
+
+
+def grammar_text(grammar: Grammar, weighted: bool) -> str:
+    """In NLTK's format, a rule a line."""
+
+    def written(symbol: Symbol) -> str:
+        if not symbol.terminal:
+            return symbol.name
+        quotes = "''" if "'" not in symbol.name else '""' if '"' not in symbol.name else "“”"
+        return symbol.name.join(quotes)
+
+    lines = [f"%start {grammar.start}"]
+    for left, right, weight in grammar.rules:
+        probability = [f"[{np.format_float_positional(weight, trim='0')}]"] * weighted
+        lines.append(" ".join([left, "->", *map(written, right), *probability]))
+    text = "\n".join(lines) + "\n"
+    with suppress(InputError), warnings.catch_warnings(action="ignore"):
+        if grammar_from_text(text).rules == grammar.rules:
+            return text
+    raise InputError("a label or a word can't be written in a grammar's file: use to_nltk()")
+
+
+def grammar_as_nltk(grammar: Grammar, weighted: bool) -> Any:
+    import nltk
+
+    def production(left: str, right: tuple[Symbol, ...], weight: float) -> Any:
+        sides = nltk.Nonterminal(left), [x if word else nltk.Nonterminal(x) for x, word in right]
+        if weighted:
+            return nltk.ProbabilisticProduction(*sides, prob=weight)
+        return nltk.Production(*sides)
+
+    kind = nltk.PCFG if weighted else nltk.CFG
+    return kind(nltk.Nonterminal(grammar.start), [production(*rule) for rule in grammar.rules])
 
 
 def split_words(text: str) -> list[str]:

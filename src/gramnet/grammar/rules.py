@@ -2,8 +2,8 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
@@ -29,6 +29,11 @@ class Grammar:
     rules: tuple[Rule, ...]
     # The labels that have no rule, each with the place where it is first used.
     undefined: Mapping[str, str] = field(default_factory=dict)
+    # In a grammar that we made: the label that a tree shows for each symbol, or None to hide it.
+    shown: Mapping[str, str | None] = field(default_factory=dict)
+
+    def label(self, name: str) -> str | None:
+        return self.shown.get(name, name)
 
     def missing_rule(self, label: str) -> str:
         """A message about an undefined label, with the label that may have been meant."""
@@ -47,6 +52,22 @@ class Grammar:
     @property
     def is_probabilistic(self) -> bool:
         return any(rule.weight != 1 for rule in self.rules)
+
+    @property
+    def probabilistic(self) -> "Grammar":
+        """A PCFG as it is; a plain CFG with each label's rules equally likely."""
+        return self if self.is_probabilistic else self.reweighted([1.0] * len(self.rules))
+
+    def reweighted(self, counts: Collection[float]) -> "Grammar":
+        """Each rule gets its share of its label's count. A label without any stays as it is."""
+        totals: dict[str, float] = defaultdict(float)
+        for rule, count in zip(self.rules, counts, strict=True):
+            totals[rule.left] += count
+        rules = (
+            rule._replace(weight=float(count / totals[rule.left])) if totals[rule.left] else rule
+            for rule, count in zip(self.rules, counts, strict=True)
+        )
+        return replace(self, rules=tuple(rules))
 
     @cached_property
     def useful_rules(self) -> tuple[Rule, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gramnet.chart.exact import PrunedLayer, Question, possible_spans, solve
+from gramnet.chart.exact import PrunedLayer, Question, count_trees, possible_spans, solve
 from gramnet.chart.rules import Derivation, ScoredSentence
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling, doubts, rough, widest_errors
@@ -27,7 +27,31 @@ def parse_by_blocks(
     sampling: Sampling,
 ) -> list[Parse | None]:
     """A result for each sentence, without its text; None for one that has no tree."""
-    question = Question(request.trees, request.trees > 1, request.marginals)
+    parses = _parses(sentences, readers, request, sampling)
+    return with_reading_counts(parses, sentences, request, sampling) if request.listed else parses
+
+
+def with_reading_counts(
+    parses: list[Parse | None],
+    sentences: Sequence[ScoredSentence],
+    request: Request,
+    sampling: Sampling,
+) -> list[Parse | None]:
+    """An exact list that came out shorter than was asked has them all. Otherwise a chart counts."""
+    counts = {row: len(parse.readings) for row, parse in enumerate(parses) if parse and parse.tree}
+    sure = {row for row, parse in enumerate(parses) if parse and parse.exact}
+    rows = [row for row in counts if row not in sure or counts[row] == request.listed]
+    counts |= zip(rows, count_trees([sentences[row] for row in rows], sampling.device), strict=True)
+    return [p and replace(p, reading_count=counts.get(row)) for row, p in enumerate(parses)]
+
+
+def _parses(
+    sentences: Sequence[ScoredSentence],
+    readers: Sequence[ReadTree],
+    request: Request,
+    sampling: Sampling,
+) -> list[Parse | None]:
+    question = Question(request.trees, request.listed > 0, request.marginals)
     if request.spans:
         return [
             _with_preferences(sentence, read, question, request, sampling)
@@ -76,7 +100,7 @@ def _with_preferences(
     trees, total, shares, errors, converged = sample_posterior(sentence, graph, request, sampling)
     errors = errors if converged else widest_errors(shares)
     parse = _result(sentence, read_pruned, request, trees, total, shares, errors)
-    error = float(errors.max()) if request.trees > 1 else 0.0
+    error = float(errors.max()) if request.listed else 0.0
     reason = doubts(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
 
@@ -97,7 +121,7 @@ def _result(
     layer, (best, coupled) = sentence.layer, next(iter(trees.items()))
     energy = 0.0 - sentence.log_weight(best, layer.bests) - coupled
     readings, marginals = [], None
-    for derivation, coupled in trees.items() if request.trees > 1 else ():
+    for derivation, coupled in trees.items() if request.listed else ():
         log_share = sentence.log_weight(derivation, layer.totals) + coupled - log_partition
         readings.append(Reading(read(derivation), min(math.exp(log_share), 1.0)))
     if request.marginals and shares is not None:

@@ -146,7 +146,7 @@ def _from_first_tree(
     clamped: ClampedNetwork, first: np.ndarray, request: Request, sampling: Sampling
 ) -> Parse:
     """Sample further if shares or weights matter: the search took no notice of them."""
-    if request.trees == 1 and not clamped.is_weighted:
+    if not request.listed and not clamped.is_weighted:
         return Parse("", "parsed", clamped.tree(first), clamped.energy(first))
     sampling = sampling if request.marginals else rough(sampling)
     found = _average_over_time(clamped, first, sampling, request.generator())
@@ -159,7 +159,7 @@ def _from_first_tree(
     readings = tuple(Reading(clamped.tree(state(on)), found.shares[on]) for on in met)
     parse = Parse("", "parsed", readings[0].tree, clamped.energy(state(met[0])))
     remarks = ["the best tree met: a likelier tree may exist" if clamped.is_weighted else None]
-    if request.trees > 1:
+    if request.listed:
         # No chain can show what none reached, so the chart lists what there was to reach.
         possible = possible_spans(clamped.network.grammar.scored(clamped.words), sampling.device)
         missed = possible - {span for span, (share, _) in found.marginals.items() if share > 0}

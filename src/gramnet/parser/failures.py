@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
@@ -12,28 +13,75 @@ from gramnet.grammar.binary import BinaryGrammar, binary_form
 from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Fragment, Parse
+from gramnet.plurals import counted
 
+_WORDS_NAMED = 8  # of those that could come next
 _ANY_WORD = " "  # No sentence has it for a word.
 _GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there
 
 
 def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
     """The result for a sentence that is proved to have no tree."""
-    fragments = diagnose(grammar, words).fragments
-    reason = (
+    binary = binary_form(grammar)
+    scores = binary.word_weights(words)
+    cells = inside(binary.rules, binary.bests, scores, total=False)
+    fragments = _diagnosis(grammar, words, scores, cells).fragments
+    place, expected = _dead_end(binary, cells)
+    cause = (
         _unknown_words(grammar, words)
         or _missing_rule(grammar, words)
         or _no_tree(grammar, words, fragments)
     )
-    return Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
+    names = [repr(word) for word in expected[:_WORDS_NAMED] if word is not None]
+    if (others := len(expected) - (None in expected) - len(names)) > 0:
+        names.append(counted(others, "other word"))
+    *most, last = names + ["the end"] * (None in expected)
+    where = f"word {place + 1}, {words[place]!r}" if place < len(words) else "the end"
+    options = f"{', '.join(most)} or {last}" if most else last
+    reason = f"{cause}; it fails at {where}, where the grammar wants {options}"
+    parse = Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
+    return replace(parse, stuck_at=place, expected=expected)
+
+
+def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str | None, ...]]:
+    """The first place where no sentence goes on as the words do, and what could stand there.
+
+    This is Earley's (1970) prediction. It needs no weights, so it works for any grammar.
+    """
+    rules, length = binary.rules, len(cells) - 1
+    (parent, left, _), pairs = rules.table.T, rules.table[~rules.is_unary]
+    wanted = np.zeros((length + 1, rules.symbols), dtype=np.bool_)  # what could start at each place
+    wanted[0, rules.start] = True
+    for place, here in enumerate(wanted):
+        starts = np.arange(place)
+        built = cells[place - starts, starts] > -np.inf  # what ends here, by its start
+        above, first, second = pairs[built.any(axis=0)[pairs[:, 1]]].T
+        here[second[(wanted[:place, above] & built[:, first]).any(axis=0)]] = True
+        while len(fresh := left[here[parent] & ~here[left]]):
+            here[fresh] = True
+        if place == length or not (here & binary.is_input & (cells[1, place] > -np.inf)).any():
+            break
+    inputs = set(np.flatnonzero(here & binary.is_input).tolist())
+    words = sorted(word for word, entry in binary.lexicon.items() if not inputs.isdisjoint(entry))
+    may_end = cells[place, 0, rules.start] > -np.inf if place else binary.empty_sentence is not None
+    return place, (*words, *[None] * bool(may_end))
 
 
 def diagnose(grammar: Grammar, words: Sequence[str]) -> Diagnosis:
+    binary = binary_form(grammar)
+    scores = binary.word_weights(words)
+    return _diagnosis(
+        grammar, words, scores, inside(binary.rules, binary.bests, scores, total=False)
+    )
+
+
+def _diagnosis(
+    grammar: Grammar, words: Sequence[str], scores: np.ndarray, cells: np.ndarray
+) -> Diagnosis:
     if not words:
         return Diagnosis((), ())
     binary = binary_form(grammar)
-    rules, scores = binary.rules, binary.word_weights(words)
-    cells = inside(rules, binary.bests, scores, total=False)
+    rules = binary.rules
     labelled = np.flatnonzero([label is not None for label in binary.labels])
     # Of the constituents over the same words: the start symbol, or else the one highest in a tree.
     labelled = labelled[np.lexsort((-rules.heights[labelled], labelled != rules.start))]

@@ -4,22 +4,30 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gramnet.checks import rows_of
+import numpy as np
+
+from gramnet.chart.exact import sentences_at_once
+from gramnet.checks import rows_of, whole_number
 from gramnet.errors import InputError
+from gramnet.files import as_path, naming, write_text
 from gramnet.grammar.binary import BinaryGrammar, binary_form
-from gramnet.grammar.reading import as_grammar
+from gramnet.grammar.reading import as_grammar, grammar_as_nltk, grammar_text
 from gramnet.grammar.rules import Grammar
 from gramnet.grammar.trees import Tree
-from gramnet.parser.by_blocks import parse_by_blocks
+from gramnet.parser.by_blocks import parse_by_blocks, with_reading_counts
 from gramnet.parser.by_single_units import parse_by_single_units, watch_annealing
 from gramnet.parser.chains import Sampling
 from gramnet.parser.failures import diagnose, impossible
+from gramnet.parser.preferences import Preferences, as_preferences
+from gramnet.parser.repair import Repairer
 from gramnet.parser.request import (
+    MAX_SCORED_WORDS,
+    MAX_WORDS,
     Biases,
     Couplings,
     Request,
@@ -29,19 +37,21 @@ from gramnet.parser.request import (
     sentence_words,
     strength_held,
 )
-from gramnet.parser.results import Diagnosis, Parse, Reading
+from gramnet.parser.results import Diagnosis, Parse, Reading, Repair
 from gramnet.parser.single_units.network import ClampedNetwork, NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
+from gramnet.parser.steering import Steering
 from gramnet.progress import ProgressBar
+from gramnet.viz.surprisals import Surprisals
 
 if TYPE_CHECKING:
     import nltk
 
+    from gramnet.parser.probabilities import Fitting, GrammarModel
     from gramnet.parser.single_units.spins import SpinNetwork
 
 MAX_EMPTY_NODES = 100_000
-_FEWEST_BATCHED, _MOST_BATCHED = 16, 512  # sentences
-_BATCHED_SYMBOLS = 250_000  # sentences times symbols
+_MACHINES_AT_ONCE = 16  # of single units, on a device
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -74,6 +84,13 @@ class Parser:
     A sentence is a list of words, or text with spaces between them. A constituent is written
     (label, start, end): words count from 0, and the end is excluded.
 
+    It is also a language model. For that, a plain CFG's rules count as equally likely, and the
+    sentences' weights are divided by their total.
+
+    Attributes:
+        fitting: on a parser made by `fit`: the number of `sentences`, how many were `without_tree`,
+            the `log_likelihoods` step by step, and whether they `converged`.
+
     Example:
         >>> parser = compile_grammar("S -> S S | 'a'")
         >>> [share for _, share in parser.parse("a a a", readings=True).readings]
@@ -83,6 +100,8 @@ class Parser:
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
         self._grammar, self._sampling, self._networks = grammar, sampling, NetworkBuilder(prune)
         self._binary = self._last_watching = binary = binary_form(grammar)
+        self._last_steered: tuple[Preferences, Steering] | None = None
+        self.fitting: Fitting | None = None
         self._labels = frozenset(binary.labels)
         # A word that differs from the grammar's only in the shape of a quote is that word.
         self._spellings = {word.translate(_STRAIGHT_QUOTES): word for word in grammar.terminals}
@@ -105,7 +124,8 @@ class Parser:
         sentence: Sentence,
         *,
         marginals: bool = False,
-        readings: bool = False,
+        readings: bool | int = False,
+        preferences: "Preferences | str | Path | None" = None,
         biases: Biases | None = None,
         couplings: Couplings | None = None,
         seed: int = 0,
@@ -115,7 +135,8 @@ class Parser:
         Args:
             sentence: text, or a list of words.
             marginals: also give each constituent's probability, and the readings.
-            readings: also give up to 20 of the likeliest trees, with their shares.
+            readings: also give so many of the likeliest trees, with their shares. True means 20.
+            preferences: a `Preferences`, or the path or the text of a file of them.
             biases: {constituent: strength}. Each multiplies the weight of the trees that hold the
                 constituent by exp(strength). Strengths run from -20 to 20.
             couplings: {(constituent, constituent): strength}, for the trees that hold both.
@@ -130,14 +151,15 @@ class Parser:
             (S (S (S a) (S a)) (S a))
         """
         request = Request.of(marginals, readings, biases, couplings, seed)
-        return self._parse_batch([sentence], request)[0]
+        return self._parse_batch([sentence], request, self._steered(preferences))[0]
 
     def parse_all(
         self,
         sentences: Iterable[Sentence],
         *,
         marginals: bool = False,
-        readings: bool = False,
+        readings: bool | int = False,
+        preferences: "Preferences | str | Path | None" = None,
         seed: int = 0,
         progress: bool = True,
     ) -> Iterator[Parse]:
@@ -145,7 +167,7 @@ class Parser:
 
         Args:
             sentences: a list, a column or an iterator of them.
-            marginals, readings, seed: as in `parse`.
+            marginals, readings, preferences, seed: as in `parse`.
             progress: show a bar when the work takes long.
 
         Returns:
@@ -156,9 +178,118 @@ class Parser:
             ['parsed', 'impossible']
         """
         sentences = rows_of(sentences, "the sentences", any_order=True)
-        parses = self._parse_in_batches(iter(sentences), Request.of(marginals, readings, seed=seed))
+        request = Request.of(marginals, readings, seed=seed)
+        parses = self._parse_in_batches(iter(sentences), request, self._steered(preferences))
         count = len(sentences) if isinstance(sentences, Sized) else None
         return _with_progress(parses, count) if progress else parses
+
+    def log_probability(self, sentences: Iterable[Sentence]) -> np.ndarray:
+        """Each sentence's natural log probability, over all its trees; -inf if it has none.
+
+        Example:
+            >>> compile_grammar("S -> 'a' S | 'a'").log_probability(["a a", "b"]).round(3)
+            array([-1.386,   -inf])
+        """
+        return self._model.log_probabilities(self._corpus(sentences))
+
+    def surprisals(self, sentences: Iterable[Sentence]) -> list[Surprisals]:
+        """Minus the natural log of each word's probability, given those before it (Hale 2001).
+
+        Returns:
+            For each sentence, (word, nats) pairs; the last word is None, for the end. From a word
+            that can't come next, they are infinite. In Jupyter a sentence's pairs draw themselves.
+
+        Example:
+            >>> (pairs,) = compile_grammar("S -> 'a' S | 'a'").surprisals(["a a"])
+            >>> [(word, round(nats, 3)) for word, nats in pairs]
+            [('a', 0.0), ('a', 0.693), (None, 0.693)]
+        """
+        corpus = self._corpus(sentences)
+        return [
+            Surprisals(zip([*words, None], nats, strict=True))
+            for words, nats in zip(corpus, self._model.surprisals(corpus), strict=True)
+        ]
+
+    def next_words(self, prefix: Sentence) -> dict[str | None, float]:
+        """What can follow the first words of a sentence. An impossible prefix is refused.
+
+        Returns:
+            {word: probability}, the likeliest first, with None for the end.
+
+        Example:
+            >>> compile_grammar("S -> 'a' 'b' [0.75] | 'a' [0.25]").next_words("a").keys()
+            dict_keys(['b', None])
+        """
+        words = self._words(prefix, MAX_SCORED_WORDS)
+        (found,) = self._model.next_words([words])
+        if not found:
+            raise InputError(f"no sentence begins so: {impossible(self._grammar, words).reason}")
+        return found
+
+    def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
+        """Draw `count` independent sentences, each a tuple of words. The `seed` fixes them.
+
+        Example:
+            >>> compile_grammar("S -> 'otters' 'swim'").sample(1)
+            [('otters', 'swim')]
+        """
+        rng = Request.of(seed=seed).generator()
+        return self._model.sample(whole_number(count, "count", least=0), rng)
+
+    def fit(
+        self, sentences: Iterable[Sentence], *, steps: int = 500, restarts: int = 2, seed: int = 0
+    ) -> "Parser":
+        """Find the rule probabilities that make the sentences likeliest, by inside-outside.
+
+        Args:
+            sentences: raw ones, without trees. Those that have no tree are left out, and counted.
+            steps: the most passes over them, from each start.
+            restarts: how many random starts to try, after the grammar's own weights. Each climbs to
+                a local maximum, and the highest is kept.
+            seed: fixes those starts.
+
+        Returns:
+            A new `Parser`, over the same rules. Its `fitting` says how it went.
+
+        Example:
+            >>> fitted = compile_grammar("S -> 'a' | 'b'").fit(["a", "a", "a", "b"])
+            >>> fitted.to_nltk().productions()
+            [S -> 'a' [0.75], S -> 'b' [0.25]]
+        """
+        from gramnet.parser.probabilities import fit_weights
+
+        budget = whole_number(steps, "steps", least=1), whole_number(restarts, "restarts", least=0)
+        corpus, rng = self._corpus(sentences), Request.of(seed=seed).generator()
+        grammar, fitting = fit_weights(self._grammar, corpus, *budget, rng, self._sampling.device)
+        if fitting.without_tree:
+            left_out = f"{fitting.without_tree:,} of {fitting.sentences:,}"
+            warnings.warn(f"sentences that have no tree were left out: {left_out}", stacklevel=2)
+        fitted = Parser(grammar, self._networks.prune, self._sampling)
+        fitted.fitting = fitting
+        return fitted
+
+    def to_nltk(self) -> "nltk.CFG":
+        """The grammar's own rules: an `nltk.PCFG`, or an `nltk.CFG` if they have no weights."""
+        return grammar_as_nltk(self._grammar, self._is_weighted)
+
+    def save(self, path: str | Path) -> None:
+        """Write the grammar as a file that `compile_grammar` and the commands read."""
+        write_text(as_path(path), grammar_text(self._grammar, self._is_weighted))
+
+    def repair(self, sentence: Sentence) -> Repair:
+        """The sentence of the grammar that the fewest words added, dropped or changed lead to.
+
+        Of those that are as near, it is the one with the likeliest tree.
+
+        Returns:
+            Its `words`, its `tree`, and the `edits`: each a (position, old word, new word), with
+            None for no word. A sentence of the grammar has none.
+
+        Example:
+            >>> print(compile_grammar("S -> 'otters' 'eat' 'fish'").repair("otters fish"))
+            otters eat fish  (add 'eat' after word 1)
+        """
+        return self._repairer.repair(self._words(sentence))
 
     def fragments(self, sentence: Sentence) -> Diagnosis:
         """The fewest pieces that cover a sentence.
@@ -216,27 +347,70 @@ class Parser:
             cost = parse.energy - strength_held(held, request.biases, request.couplings)
         return spin_network(clamped, cost)
 
-    def _parse_in_batches(self, sentences: Iterator[Sentence], request: Request) -> Iterator[Parse]:
-        size = 1 if self._sampling.device is None else _FEWEST_BATCHED
-        if size > 1 and self._sampling.method == "blocks":
-            size = min(max(_BATCHED_SYMBOLS // len(self._binary.names), size), _MOST_BATCHED)
-        while batch := list(islice(sentences, size)):
-            yield from self._parse_batch(batch, request)
+    @cached_property
+    def _model(self) -> "GrammarModel":
+        from gramnet.parser.probabilities import GrammarModel  # SciPy is slow to import.
 
-    def _parse_batch(self, sentences: list[Sentence], request: Request) -> list[Parse]:
-        """Only a batch of one sentence comes with preferences."""
+        return GrammarModel(self._grammar, self._sampling.device)
+
+    @cached_property
+    def _repairer(self) -> Repairer:
+        return Repairer(binary_form(self._grammar.probabilistic))
+
+    @property
+    def _is_weighted(self) -> bool:
+        return self._grammar.is_probabilistic or self.fitting is not None
+
+    def _corpus(self, sentences: Iterable[Sentence]) -> list[list[str]]:
+        corpus = []
+        for number, sentence in enumerate(rows_of(sentences, "the sentences"), 1):
+            with naming(f"sentence {number}"):
+                corpus.append(self._words(sentence, MAX_SCORED_WORDS))
+        return corpus
+
+    def _steered(self, given: "Preferences | str | Path | None") -> Steering | None:
+        """The latest preferences stay compiled."""
+        if (preferences := as_preferences(given)) is None:
+            return None
+        if not self._last_steered or self._last_steered[0] != preferences:
+            weighted = Grammar(self._grammar.start, self._binary.weighted_rules)
+            steering = Steering(weighted, preferences, set(filter(None, self._labels)))
+            steering.refuse_idle()
+            self._last_steered = preferences, steering
+        return self._last_steered[1]
+
+    def _parse_in_batches(
+        self, sentences: Iterator[Sentence], request: Request, steering: Steering | None
+    ) -> Iterator[Parse]:
+        size = 1 if self._sampling.device is None else _MACHINES_AT_ONCE
+        if size > 1 and self._sampling.method == "blocks":
+            size = sentences_at_once(len(self._binary.names))
+        while batch := list(islice(sentences, 1 if steering else size)):
+            yield from self._parse_batch(batch, request, steering)
+
+    def _parse_batch(
+        self, sentences: list[Sentence], request: Request, steering: Steering | None
+    ) -> list[Parse]:
+        """Only a batch of one sentence comes with biases, couplings or preferences."""
         started, texts = time.perf_counter(), list(map(sentence_text, sentences))
         batch = list(map(self._words, texts))
         binary = self._binary_for(request, len(batch[0]))
         rows = [row for row, words in enumerate(batch) if self._could_have_a_machine(words)]
         chosen = [batch[row] for row in rows]
+        if steering and chosen:
+            binary = steering.binary(binary.watched)
+            request = steering.request(request, binary.scored(chosen[0]), self._sampling.device)
         if self._sampling.method == "blocks":
             found = _by_blocks(binary, chosen, request, self._sampling)
         else:
             machines = [self._networks.clamped(binary, words, request) for words in chosen]
             found = parse_by_single_units(machines, request, self._sampling, self._networks.prune)
+            if request.listed:
+                scored = list(map(binary.scored, chosen))
+                found = with_reading_counts(found, scored, request, self._sampling)
         by_row = dict(zip(rows, found, strict=True))
         parses = [by_row.get(row) or self._unparsed(w, request) for row, w in enumerate(batch)]
+        parses = list(map(steering.unflagged, parses)) if steering else parses
         seconds = (time.perf_counter() - started) / len(batch)
         return [
             replace(
@@ -248,12 +422,12 @@ class Parser:
             for text, parse in zip(texts, parses, strict=True)
         ]
 
-    def _words(self, sentence: Sentence) -> list[str]:
+    def _words(self, sentence: Sentence, most: int = MAX_WORDS) -> list[str]:
         """As the grammar spells them."""
         spellings = self._spellings
         return [
             spellings.get(word) or spellings.get(word.translate(_STRAIGHT_QUOTES), word)
-            for word in sentence_words(sentence)
+            for word in sentence_words(sentence, most)
         ]
 
     def _could_have_a_machine(self, words: list[str]) -> bool:
@@ -274,8 +448,9 @@ class Parser:
             return impossible(self._grammar, words)
         (tree,) = empty.nodes
         assert isinstance(tree, Tree)
-        readings = (Reading(tree, 1.0),) * (request.trees > 1)
-        return Parse("", "parsed", tree, 0.0 - empty.best, readings=readings, exact=True)
+        readings = (Reading(tree, 1.0),) * (request.listed > 0)
+        parse = Parse("", "parsed", tree, 0.0 - empty.best, readings=readings, exact=True)
+        return replace(parse, reading_count=len(readings) or None)
 
     def _clamped(self, sentence: Sentence, request: Request) -> ClampedNetwork:
         words = self._words(sentence)

@@ -14,7 +14,8 @@ from gramnet.errors import InputError
 from gramnet.grammar.reading import split_words
 
 MAX_WORDS = 200
-MAX_READINGS = 20
+MAX_SCORED_WORDS = 1000  # where only probabilities are wanted
+USUAL_READINGS, MAX_READINGS = 20, 100_000
 MAX_STRENGTH = 20.0  # odds of 500 million to one
 
 # Preferences: what Selman and Hirst (1985, section 5) call the next logical step.
@@ -25,7 +26,7 @@ Sentence = str | Sequence[str]
 
 class Request(NamedTuple):
     marginals: bool
-    readings: bool
+    readings: int
     biases: Biases
     couplings: Couplings
     seed: int
@@ -34,18 +35,27 @@ class Request(NamedTuple):
     def of(
         cls,
         marginals: bool = False,
-        readings: bool = False,
+        readings: bool | int = False,
         biases: Biases | None = None,
         couplings: Couplings | None = None,
         seed: int = 0,
     ) -> "Request":
         seed = whole_number(seed, "the seed", least=0)
+        if readings is None or isinstance(readings, bool | np.bool_):
+            readings = USUAL_READINGS if readings else 0
+        if (readings := whole_number(readings, "readings", least=0)) > MAX_READINGS:
+            raise InputError(f"readings={readings}: the limit is {MAX_READINGS:,}")
         return cls(marginals, readings, _strengths(biases), _strengths(couplings), seed)
 
     @property
+    def listed(self) -> int:
+        """How many readings to give. Marginals bring some unasked."""
+        return self.readings or (USUAL_READINGS if self.marginals else 0)
+
+    @property
     def trees(self) -> int:
-        """How many of the likeliest are wanted."""
-        return MAX_READINGS if self.marginals or self.readings else 1
+        """How many of the likeliest to find."""
+        return max(self.listed, 1)
 
     @property
     def spans(self) -> list[Span]:
@@ -107,8 +117,8 @@ def sentence_text(sentence: Sentence) -> str:
     raise InputError(f"a sentence is text or a list of words as text, not {sentence!r:.60}")
 
 
-def sentence_words(sentence: Sentence) -> list[str]:
+def sentence_words(sentence: Sentence, most: int = MAX_WORDS) -> list[str]:
     words = split_words(sentence_text(sentence))
-    if len(words) > MAX_WORDS:
-        raise InputError(f"{len(words):,} words, more than the limit of {MAX_WORDS}")
+    if len(words) > most:
+        raise InputError(f"{len(words):,} words, more than the limit of {most:,}")
     return words

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from html import escape
 from typing import Literal, NamedTuple
 
-from gramnet.grammar.trees import Tree
+from gramnet.grammar.trees import Span, Tree
+from gramnet.plurals import counted
 from gramnet.viz.trees import trees_svg
 
 
@@ -42,6 +44,48 @@ class Diagnosis(NamedTuple):
     faults: tuple[str, ...]
 
 
+class Applied(NamedTuple):
+    """A preference that the tree meets, and the one or two constituents that meet it."""
+
+    name: str
+    strength: float
+    constituents: tuple[Span, ...]
+
+    def __str__(self) -> str:
+        places = (f"{label}[{start}:{end}]" for label, start, end in self.constituents)
+        return f"{self.name} ({self.strength:+g}) at {' and '.join(places)}"
+
+
+class Edit(NamedTuple):
+    """At `position` in the given words, `old` becomes `new`. None for either adds or drops one."""
+
+    position: int
+    old: str | None
+    new: str | None
+
+    def __str__(self) -> str:
+        if self.old is None:
+            place = f"after word {self.position}" if self.position else "at the start"
+            return f"add {self.new!r} {place}"
+        word = f"word {self.position + 1}, {self.old!r}"
+        return f"drop {word}" if self.new is None else f"change {word}, to {self.new!r}"
+
+
+class Repair(NamedTuple):
+    """The nearest sentence of the grammar, the edits that lead to it, and its likeliest tree."""
+
+    words: tuple[str, ...]
+    edits: tuple[Edit, ...]
+    tree: Tree
+
+    def __str__(self) -> str:
+        edits = "; ".join(map(str, self.edits)) or "unchanged"
+        return f"{' '.join(self.words) or '(the empty sentence)'}  ({edits})"
+
+    def _repr_svg_(self) -> str:
+        return trees_svg([self.tree])
+
+
 @dataclass(frozen=True)
 class Parse:
     """A parser's answer for one sentence. In Jupyter it draws itself.
@@ -60,6 +104,12 @@ class Parse:
         exact: whether all is computed. If not, the tree is the best met, and shares are estimates.
         converged: whether the chains behind the estimates agree; None without any.
         fragments: the fewest (start, end, tree) that cover an impossible sentence.
+        reading_count: with readings, how many the sentence has in all, to 12 significant digits.
+        stuck_at: in an impossible sentence, the place of the first word that can't follow those
+            before it, from 0. It is the number of words if the sentence only stops too soon.
+        expected: the words that could have stood there, with None for the end.
+        applied: (name, strength, constituents) for each place where the tree meets one of the
+            `preferences`; None if none were given.
 
     Example:
         >>> import gramnet
@@ -79,6 +129,10 @@ class Parse:
     exact: bool = False
     converged: bool | None = None
     fragments: tuple[Fragment, ...] = ()
+    reading_count: int | None = None
+    stuck_at: int | None = None
+    expected: tuple[str | None, ...] = ()
+    applied: tuple[Applied, ...] | None = None
 
     @property
     def summary(self) -> str:
@@ -90,8 +144,20 @@ class Parse:
         remarks = filter(None, ["exact" if self.exact else "sampled", self.reason])
         return f"parsed{energy} ({'; '.join(remarks)})"
 
-    def to_json(self) -> str:
-        """One line, as `gramnet parse --json` prints it."""
+    @property
+    def remarks(self) -> list[str]:
+        """A line on the number of readings, and one for each preference that applied."""
+        lines = []
+        if (count := self.reading_count) is not None:
+            is_whole = count < 10**12
+            many = counted(count, "reading") if is_whole else f"about {Decimal(count):.3g} readings"
+            lines.append(f"{many} in all")
+        if self.applied is not None:
+            lines += [f"preferred: {one}" for one in self.applied] or ["no preference applied"]
+        return lines
+
+    def to_json(self, repair: Repair | None = None) -> str:
+        """One line, as `gramnet parse --json` prints it, with the sentence's `repair` if given."""
         fields: dict[str, object] = {
             "sentence": self.sentence,
             "status": self.status,
@@ -110,6 +176,15 @@ class Parse:
             fields["readings"] = [{"tree": str(tree), "share": s} for tree, s in self.readings]
         if self.fragments:
             fields["fragments"] = [f._asdict() | {"tree": str(f.tree)} for f in self.fragments]
+        if self.reading_count is not None:
+            fields["reading_count"] = self.reading_count
+        if self.stuck_at is not None:
+            fields |= {"stuck_at": self.stuck_at, "expected": self.expected}
+        if self.applied is not None:
+            fields["applied"] = [one._asdict() for one in self.applied]
+        if repair:
+            edits = [edit._asdict() for edit in repair.edits]
+            fields["repair"] = {"words": repair.words, "edits": edits, "tree": str(repair.tree)}
         return json.dumps(fields)
 
     def _repr_svg_(self) -> str:
@@ -118,7 +193,8 @@ class Parse:
 
     def _repr_html_(self) -> str:
         picture = f'<div style="overflow-x: auto">{self._repr_svg_()}</div>'
-        return f"<div>{picture}<p>{escape(self.summary)}</p></div>"
+        lines = "<br>".join(map(escape, [self.summary, *self.remarks]))
+        return f"<div>{picture}<p>{lines}</p></div>"
 
 
 def in_order(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:

@@ -5,26 +5,32 @@ from collections.abc import Sequence
 from rich.cells import cell_len
 
 from gramnet.grammar.trees import Tree
-from gramnet.parser.results import Diagnosis, Parse
+from gramnet.parser.results import Diagnosis, Parse, Repair
 from gramnet.plurals import counted
 from gramnet.viz.trees import lay_out
 
-_READINGS_DRAWN = 3
+READINGS_DRAWN = 3
 _LEAST_SHOWN = 0.0005  # A smaller marginal would read 0.000.
 _RIVALS_SHOWN = 20  # constituents that the tree lacks
 _END_WORDS = 4  # shown at each end of a long constituent
 _WIDEST = 120  # columns; a wider tree is drawn as an outline
 
 
-def describe(parse: Parse, diagnosis: Diagnosis | None) -> str:
+def describe(
+    parse: Parse,
+    diagnosis: Diagnosis | None = None,
+    repair: Repair | None = None,
+    drawn: int = READINGS_DRAWN,
+) -> str:
     """What `gramnet parse` prints for one sentence."""
-    lines = [parse.sentence or "(the empty sentence)"]
-    lines.append(parse.summary)
+    lines = [parse.sentence or "(the empty sentence)", parse.summary, *parse.remarks]
+    if repair:
+        lines.append(f"nearest sentence: {repair}")
     if parse.tree is not None:
-        lines += _readings(parse) if len(parse.readings) > 1 else ["", draw([parse.tree])]
-    if diagnosis and diagnosis.fragments:
-        lines += ["", "best fragments:", draw([piece.tree for piece in diagnosis.fragments]), ""]
-        lines += [f"unmet: {fault}" for fault in diagnosis.faults]
+        lines += _readings(parse, drawn) if len(parse.readings) > 1 else ["", draw([parse.tree])]
+    if fragments := diagnosis.fragments if diagnosis else parse.fragments:
+        lines += ["", "best fragments:", draw([piece.tree for piece in fragments]), ""]
+        lines += [f"unmet: {fault}" for fault in diagnosis.faults] if diagnosis else []
     if parse.marginals:
         lines += ["", *_marginals(parse)]
     return "\n".join(lines).rstrip()
@@ -56,8 +62,8 @@ def _abridged(words: list[str]) -> str:
     return " ".join(words)
 
 
-def _readings(parse: Parse) -> list[str]:
-    lines, drawn = [], parse.readings[:_READINGS_DRAWN]
+def _readings(parse: Parse, most: int) -> list[str]:
+    lines, drawn = [], parse.readings[:most]
 
     def percent(share: float) -> str:
         if parse.exact:
@@ -66,7 +72,7 @@ def _readings(parse: Parse) -> list[str]:
 
     for number, (tree, share) in enumerate(drawn, 1):
         lines += ["", f"reading {number}: {percent(share)}", draw([tree])]
-    if len(parse.readings) > len(drawn):
+    if (parse.reading_count or len(parse.readings)) > len(drawn):
         lines += ["", f"other readings: {percent(max(1 - sum(s for _, s in drawn), 0))}"]
     return lines
 

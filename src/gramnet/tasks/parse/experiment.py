@@ -15,8 +15,9 @@ from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
 from gramnet.parser.chains import Method, Sampling, rough
 from gramnet.parser.parser import Parser
-from gramnet.parser.request import MAX_WORDS, Request, sentence_words
-from gramnet.parser.results import Parse
+from gramnet.parser.preferences import Preferences
+from gramnet.parser.request import MAX_READINGS, MAX_WORDS, Request, sentence_words
+from gramnet.parser.results import Parse, Repair
 from gramnet.parser.single_units.network import NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
 from gramnet.plurals import counted
@@ -41,10 +42,12 @@ _SUMMARY = (  # a row's label, its metric, and its format if it is no percentage
 class ParserSection(Section):
     grammar: Text | None
     sentences: Text | None
+    preferences: Text | None
     count: int = Field(ge=1, le=1_000_000)
     length: int = Field(ge=1, le=MAX_WORDS)
     prune: bool
     marginals: bool
+    readings: int = Field(ge=0, le=MAX_READINGS)
     method: Method
     sweeps: int = Field(ge=1)
     tolerance: float = Field(gt=0, lt=1)
@@ -76,7 +79,9 @@ def run(config: dict[str, Any], folder: Path) -> float:
         section.method, section.sweeps, section.tolerance, settings.sampler_device()
     )
     parser = Parser(grammar, section.prune, sampling)
-    parses = list(parser.parse_all(sentences, marginals=section.marginals, seed=seed))
+    liked = Preferences(Path(section.preferences)) if section.preferences else None
+    asked: dict[str, Any] = {"preferences": liked, "readings": section.readings, "seed": seed}
+    parses = list(parser.parse_all(sentences, marginals=section.marginals, **asked))
     write_text(folder / "parses.jsonl", "".join(parse.to_json() + "\n" for parse in parses))
     metrics = _metrics(parses)
 
@@ -85,10 +90,12 @@ def run(config: dict[str, Any], folder: Path) -> float:
     if settings.report:
         if not section.marginals:  # The pictures must not cost more than the run.
             sketcher = Parser(grammar, section.prune, rough(sampling))
-            sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, seed=seed)
+            sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, **asked)
             shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
         failed = [parse for parse in parses if not parse.tree][:_SHOWN]
-        failures = [(parse, parser.fragments(parse.sentence)) for parse in failed]
+        failures = [
+            (parse, parser.fragments(parse.sentence), _repair(parser, parse)) for parse in failed
+        ]
         write_parse_report(
             folder, parses, shown, failures, annealing, metrics, settings.model_dump()
         )
@@ -97,13 +104,20 @@ def run(config: dict[str, Any], folder: Path) -> float:
     columns: dict[str, dict[str, float]] = {section.method: metrics}
     if section.method != "blocks":  # A search stands beside the exact answers.
         exact = Parser(grammar, False, Sampling())
-        columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences)))
+        columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences, preferences=liked)))
     rows = [
         (label, *(cells(column, key, style=style)[0] for column in columns.values()))
         for label, key, style in _SUMMARY
     ]
     print_summary((counted(len(parses), "sentence"), *columns), rows, folder)
     return metrics["parse/parsed"]
+
+
+def _repair(parser: Parser, parse: Parse) -> Repair | None:
+    try:
+        return parser.repair(parse.sentence) if parse.status == "impossible" else None
+    except InputError:  # It is past a limit.
+        return None
 
 
 def finish_parser_run(
@@ -165,5 +179,7 @@ def _metrics(parses: list[Parse]) -> dict[str, float]:
         metrics["parse/mean_energy"] = statistics.fmean(energies)
     if errors := [marginal.error for parse in parses for marginal in parse.marginals or ()]:
         metrics["parse/largest_error"] = max(errors)
+    if any(parse.applied is not None for parse in parses):
+        metrics["parse/preferred"] = statistics.fmean(bool(parse.applied) for parse in parses)
     metrics["time/parse_s"] = sum(parse.seconds for parse in parses)
     return metrics

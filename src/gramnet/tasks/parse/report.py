@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from gramnet.grammar.trees import Tree
-from gramnet.parser.results import Diagnosis, Marginal, Parse
+from gramnet.parser.results import Diagnosis, Marginal, Parse, Repair
 from gramnet.parser.single_units.schedules import FROZEN, Annealing
 from gramnet.percentages import percent
 from gramnet.plurals import counted
@@ -43,7 +43,7 @@ def write_parse_report(
     folder: Path,
     parses: Sequence[Parse],
     shown: Sequence[Parse],
-    failures: Sequence[tuple[Parse, Diagnosis]],
+    failures: Sequence[tuple[Parse, Diagnosis, Repair | None]],
     annealing: Annealing | None,
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
@@ -62,8 +62,10 @@ def write_parse_report(
     unary = {pair for parse in (*shown, *parses[:_LISTED]) for pair in _unary_pairs(parse)}
     for number, parse in enumerate(shown, 1):
         page.section(f"Parse {number}", *_readings(parse, number, unary))
-    for number, (parse, diagnosis) in enumerate(failures, 1):
+    for number, (parse, diagnosis, repair) in enumerate(failures, 1):
         blocks: list[Block] = [f"“{parse.sentence}”: {parse.reason}."]
+        if repair:
+            blocks.append(f"The nearest sentence: {repair}.")
         if diagnosis.fragments:
             pieces = [fragment.tree for fragment in diagnosis.fragments]
             caption = "The fewest fragments that cover the words."
@@ -73,7 +75,9 @@ def write_parse_report(
         page.section(f"No parse {number}", *blocks)
     if annealing:
         page.section("Annealing parse 1", f"{_ANNEALING} {FREEZING}", *annealing_plots(annealing))
-    rows = [(parse.sentence, parse.summary) for parse in parses[:_LISTED]]
+    rows = [
+        (parse.sentence, "; ".join([parse.summary, *parse.remarks])) for parse in parses[:_LISTED]
+    ]
     caption = "parses.jsonl has every sentence, with its tree."
     if len(rows) < len(parses):
         caption = f"The first {len(rows)} of {len(parses):,}. {caption}"
@@ -83,7 +87,7 @@ def write_parse_report(
 
 
 def _readings(parse: Parse, number: int, unary: set[tuple[str, str]]) -> list[Block]:
-    blocks: list[Block] = [f"“{parse.sentence}”: {parse.summary}."]
+    blocks: list[Block] = [f"“{parse.sentence}”: {'; '.join([parse.summary, *parse.remarks])}."]
     if not parse.marginals:
         assert parse.tree
         return [*blocks, Picture(f"tree_{number}_1", trees_svg([parse.tree]), "A tree.")]

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import TypeAdapter
@@ -12,6 +13,7 @@ from gramnet.errors import InputError
 from gramnet.files import write_text
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling
+from gramnet.parser.preferences import Preferences, as_preferences
 from gramnet.parser.request import Biases, Couplings, Request, Sentence
 from gramnet.parser.results import Parse
 from gramnet.progress import ProgressBar
@@ -190,7 +192,8 @@ class TreebankParser(Estimator):
         sentence: Sentence,
         *,
         marginals: bool = False,
-        readings: bool = False,
+        readings: bool | int = False,
+        preferences: Preferences | str | Path | None = None,
         biases: Biases | None = None,
         couplings: Couplings | None = None,
         seed: int = 0,
@@ -198,7 +201,7 @@ class TreebankParser(Estimator):
     ) -> Parse:
         """The tree with the most brackets expected to be right.
 
-        With `biases` or `couplings`, it is the likeliest tree, as a written grammar's parser gives.
+        With `preferences`, `biases` or `couplings`, it is the likeliest tree, as in `Parser.parse`.
         `marginals` and `readings` add to the result, and never change its tree. Spans count the
         words of that tree.
         """
@@ -206,13 +209,24 @@ class TreebankParser(Estimator):
             raise InputError(f"sampling is a Sampling whose method is blocks, not {sampling!r:.60}")
         request = Request.of(marginals, readings, biases, couplings, seed)
         words = self._parser.words(sentence, "the sentence")
-        return self._parsed([sentence], [words], request, sampling)[0]
+        if liked := as_preferences(preferences):
+            self._parser.check(liked)
+        return self._parsed([sentence], [words], request, liked, sampling)[0]
 
     def parse_all(
-        self, sentences: Any, *, marginals: bool = False, seed: int = 0, progress: bool = True
+        self,
+        sentences: Any,
+        *,
+        marginals: bool = False,
+        readings: bool | int = False,
+        preferences: Preferences | str | Path | None = None,
+        seed: int = 0,
+        progress: bool = True,
     ) -> Iterator[Parse]:
-        """Parse in order, many sentences at a time."""
-        request = Request.of(marginals, seed=seed)
+        """Parse in order, many sentences at a time. The options are those of `parse`."""
+        request, liked = Request.of(marginals, readings, seed=seed), as_preferences(preferences)
+        if liked:
+            self._parser.check(liked)
         given = list(rows_of(sentences, "the sentences"))
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
 
@@ -221,7 +235,7 @@ class TreebankParser(Estimator):
                 bar.disable |= not progress
                 for first in range(0, len(given), _SENTENCES_AT_ONCE):
                     some = slice(first, first + _SENTENCES_AT_ONCE)
-                    yield from self._parsed(given[some], words[some], request)
+                    yield from self._parsed(given[some], words[some], request, liked)
                     bar.update(len(words[some]))
 
         return parses()
@@ -245,10 +259,11 @@ class TreebankParser(Estimator):
         given: Sequence[Sentence],
         words: list[list[str]],
         request: Request,
+        preferences: Preferences | None,
         sampling: Sampling | None = None,
     ) -> list[Parse]:
         with self._answering():
-            parses = self._parser.parse_batch(words, request, sampling)
+            parses = self._parser.parse_batch(words, request, sampling, preferences=preferences)
         return [
             replace(parse, sentence=sentence) if isinstance(sentence, str) else parse
             for sentence, parse in zip(given, parses, strict=True)

@@ -4,6 +4,7 @@ A plain parse is the tree with the most brackets expected to be right. Preferenc
 left to the written grammars' parser, for which `_SpanLayer` writes the machine out.
 """
 
+import math
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,7 @@ import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
 
+from gramnet.chart.exact import count_trees, possible_spans
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
 from gramnet.errors import InputError
 from gramnet.files import naming
@@ -22,8 +24,10 @@ from gramnet.grammar.trees import Tree
 from gramnet.nn.recurrence import full_precision
 from gramnet.parser.by_blocks import parse_by_blocks
 from gramnet.parser.chains import Sampling
+from gramnet.parser.preferences import Pattern, Preferences
 from gramnet.parser.request import Request, check_preferences
 from gramnet.parser.results import Marginal, Parse, in_order
+from gramnet.parser.steering import Steering
 from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
 from gramnet.tasks.treebank.couplings import (
@@ -33,6 +37,7 @@ from gramnet.tasks.treebank.couplings import (
     coupling_weights,
     likenesses,
 )
+from gramnet.tasks.treebank.forest import forest
 from gramnet.tasks.treebank.network import EncodedWords, Scores, SpanNetwork, TreebankEncoder
 from gramnet.tasks.treebank.span_machine import (
     FORBIDDEN,
@@ -118,6 +123,7 @@ class LearnedParser:
         request: Request,
         sampling: Sampling | None = None,
         cache: str | None = None,
+        preferences: Preferences | None = None,
     ) -> list[Parse]:
         """A result for each list of words, in order. One that is empty or too long has no tree."""
         started, grammar = time.perf_counter(), self.encoder.grammar
@@ -130,12 +136,30 @@ class LearnedParser:
         chosen = [sentences[row] for row in rows]
         with torch.no_grad(), full_precision():
             for at, analysis in self.analyses(chosen, self.encode(chosen, cache)):
-                parses[rows[at]] = self._parse(analysis, request, sampling)
+                parses[rows[at]] = (
+                    self._likeliest(analysis, request, sampling, preferences)
+                    if preferences
+                    else self._parse(analysis, request, sampling)
+                )
         seconds = (time.perf_counter() - started) / max(len(sentences), 1)
         return [
             replace(parse, sentence=" ".join(words), seconds=seconds)
             for words, parse in zip(sentences, parses, strict=True)
         ]
+
+    def check(self, preferences: Preferences) -> None:
+        """Refuse those that can never apply. Any phrase may have any children, and any words."""
+        grammar = self.encoder.grammar
+        tags = set(grammar.tags) - set(grammar.labels)
+        patterns = preferences.patterns({*grammar.labels, *grammar.tags})
+
+        def is_possible(part: Pattern) -> bool:
+            below = [(child.label, child.children) for child in part.children]
+            return part.label not in tags or below in ([], [(None, ())])
+
+        for preference, ways in zip(preferences.stated, patterns, strict=True):
+            if not any(all(is_possible(p) for top in way for p in top.parts()) for way in ways):
+                raise InputError(f"{preference.place}: it can never apply: a tag has only its word")
 
     @torch.no_grad()
     def analyses(
@@ -191,7 +215,7 @@ class LearnedParser:
             return parse
         listed = self._likeliest(analysis, request._replace(marginals=False), sampling)
         if listed.exact or parse.converged is False:
-            return replace(parse, readings=listed.readings)
+            return replace(parse, readings=listed.readings, reading_count=listed.reading_count)
         # The learned couplings were too many to sum over, so the readings' shares are estimates.
         return replace(listed, tree=parse.tree, energy=parse.energy, marginals=parse.marginals)
 
@@ -228,7 +252,13 @@ class LearnedParser:
         columns = (x.tolist() for x in (start[span], last[span] + 1, chances, stated))
         return in_order(map(Marginal, (labels[number] for number in label.tolist()), *columns))
 
-    def _likeliest(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
+    def _likeliest(
+        self,
+        analysis: Analysis,
+        request: Request,
+        sampling: Sampling | None,
+        preferences: Preferences | None = None,
+    ) -> Parse:
         """The likeliest trees under the preferences, as a written grammar's parser finds them."""
         grammar, words = self.encoder.grammar, list(analysis.tree.words)
         # A word keeps its likeliest tag, unless a preference names a tag of that word.
@@ -243,12 +273,13 @@ class LearnedParser:
             for pair, strength in zip(pairs, kinds @ self.calibration.weights, strict=True):
                 couplings[pair] = couplings.get(pair, 0.0) + float(strength)
         layer = _SpanLayer(grammar, analysis.rule_weights / self.calibration.temperature)
-        (parse,) = parse_by_blocks(
-            [layer.scored(self.machine(analysis), analysis.log_partition, tags)],
-            [partial(layer.tree, words)],
-            request._replace(couplings=couplings),
-            sampling or Sampling(),
-        )
+        sentence = layer.scored(self.machine(analysis), analysis.log_partition, tags)
+        request, sampling = request._replace(couplings=couplings), sampling or Sampling()
+        parse: Parse | None
+        if preferences:
+            parse = layer.steered(sentence, words, request, sampling, preferences)
+        else:
+            (parse,) = parse_by_blocks([sentence], [partial(layer.tree, words)], request, sampling)
         assert parse is not None  # The grammar has a tree for every sentence.
         if parse.marginals is None:
             return parse
@@ -372,3 +403,34 @@ class _SpanLayer:
         tags = (grammar.tags[n.symbol - grammar.units] for n in derivation if n.rule == NONE)
         units = ((n.start, n.end, n.symbol) for n in derivation if n.symbol < grammar.units)
         return Bracketing(tuple(words), tuple(tags), grammar.chains_of(units)).tree()
+
+    def steered(
+        self,
+        sentence: ScoredSentence,
+        words: list[str],
+        request: Request,
+        sampling: Sampling,
+        preferences: Preferences,
+    ) -> Parse:
+        """The likeliest trees under preferences, among those of the sentence's `forest`."""
+        grammar, device = self._grammar, sampling.device
+        chains = dict(enumerate([*grammar.chains, *zip(grammar.tags)], grammar.first_chain))
+        near = forest(sentence.biased(request.biases.items()), words, lambda s: chains.get(s, ()))
+        steering = Steering(near.grammar, preferences, self.layer.labels)
+        binary = steering.binary()
+        scored = binary.scored(words)
+        held = possible_spans(scored, device) if request.couplings else set()
+        couplings = {pair: j for pair, j in request.couplings.items() if held.issuperset(pair)}
+        request = steering.request(request._replace(biases={}, couplings=couplings), scored, device)
+        (parse,) = parse_by_blocks([scored], [partial(binary.tree, words)], request, sampling)
+        assert parse and parse.energy is not None
+        parse = replace(steering.unflagged(parse), energy=parse.energy + near.energy)
+        if near.depth == math.inf:
+            return parse
+        scope = f"searched among phrases within {near.depth:.1f} nats of the likeliest tree"
+        return replace(
+            parse,
+            exact=False,
+            reason="; ".join(filter(None, [parse.reason, scope])),
+            reading_count=count_trees([sentence], device)[0] if request.listed else None,
+        )

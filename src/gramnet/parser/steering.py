@@ -1,0 +1,253 @@
+"""Preferences, compiled into a grammar so that they are biases and couplings on its constituents.
+
+Each label is split by its *state*: the classes of its head word, and the patterns that it matches.
+Where a preference's pattern is matched, a *flag* node stands between the constituent and its
+children. The weights stay as they were, and every tree has one split tree.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
+from itertools import accumulate, product
+from operator import or_
+from typing import NamedTuple
+
+from gramnet.chart.exact import possible_spans
+from gramnet.chart.rules import ScoredSentence, Span
+from gramnet.errors import InputError
+from gramnet.grammar.binary import BinaryGrammar
+from gramnet.grammar.productions import Nodes
+from gramnet.grammar.rules import Grammar, Rule, Symbol, derivable
+from gramnet.grammar.trees import Tree
+from gramnet.parser.preferences import Pattern, Preferences, folded
+from gramnet.parser.request import Request
+from gramnet.parser.results import Applied, Parse, Reading
+
+Right = tuple[Symbol, ...]
+
+
+class _State(NamedTuple):
+    head: frozenset[frozenset[str]]  # the patterns' sets of words that hold its head word
+    matches: frozenset[Pattern]
+
+
+class Steering:
+    """`grammar` is the split one. `labels` are those that preferences may name."""
+
+    def __init__(self, grammar: Grammar, preferences: Preferences, labels: Collection[str]) -> None:
+        self._preferences = preferences
+        # A flag is the label of the constituents that match any of some patterns.
+        flags: dict[frozenset[Pattern], str] = {}
+
+        def flag(*patterns: Pattern) -> str:
+            return flags.setdefault(frozenset(patterns), f"flag {len(flags)}")
+
+        # For each preference, the ways in which it applies: each is a flag, or two in order.
+        self._ways: list[list[tuple[str, ...]]] = [
+            [(flag(*(only for (only,) in ways)),)]
+            if len(ways[0]) == 1
+            else [tuple(map(flag, way)) for way in ways]
+            for ways in preferences.patterns(labels)
+        ]
+        self.flags = frozenset(flags.values())
+        self.grammar = _Splitter(grammar, flags, preferences.head_child).split()
+        self._binary: BinaryGrammar | None = None
+
+    def binary(self, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
+        """The form that watches the flags, and those labels too."""
+        if self._binary is None or self._binary.watched != watched | self.flags:
+            self._binary = BinaryGrammar(self.grammar, watched | self.flags)
+        return self._binary
+
+    def refuse_idle(self) -> None:
+        """Refuse a preference that applies to no tree of the grammar."""
+        rules, shown = self.grammar.useful_rules, self.grammar.shown
+        links = [(r.left, [name]) for r in rules for name, terminal in r.right if not terminal]
+        above = {
+            flag: derivable([*links, *((r.left, []) for r in rules if shown[r.left] == flag)])
+            for flag in self.flags
+        }
+
+        def is_possible(first: str, second: str | None = None) -> bool:
+            if second is None or not (above[first] and above[second]):
+                return second is None and bool(above[first])
+            return any(
+                is_after and name in above[second]
+                for _, right, _ in rules
+                for is_after, (name, _) in zip(
+                    accumulate((s.name in above[first] for s in right), or_),
+                    right[1:],
+                    strict=False,
+                )
+            )
+
+        for preference, ways in zip(self._preferences.stated, self._ways, strict=True):
+            if not any(is_possible(*way) for way in ways):
+                raise InputError(
+                    f"{preference.place}: it can never apply, since no tree of the grammar has "
+                    "that pattern; check its words, its children, and which child is the head"
+                )
+
+    def request(self, request: Request, sentence: ScoredSentence, device: str | None) -> Request:
+        """With the biases and couplings that the preferences come to, in this sentence."""
+        biases, couplings = (
+            defaultdict(float, request.biases),
+            defaultdict(float, request.couplings),
+        )
+        for number, spans in self._places(sorted(possible_spans(sentence, device))):
+            strength = self._preferences.stated[number].strength
+            if len(spans) == 1:
+                biases[spans[0]] += strength
+            else:
+                couplings[spans[0], spans[1]] += strength
+        return request._replace(biases=dict(biases), couplings=dict(couplings))
+
+    def unflagged(self, parse: Parse) -> Parse:
+        """The result in the user's labels, with the preferences that its tree meets."""
+        if parse.tree is None:
+            return parse
+        spans, owners, owner = parse.tree.spans(), {}, ""
+        for label, start, end in reversed(spans):  # A flag comes straight after its constituent.
+            owner = owner if label in self.flags else label
+            if start < end:
+                owners[label, start, end] = owner, start, end
+        stated = self._preferences.stated
+        applied = (
+            Applied(
+                stated[number].name, stated[number].strength, tuple(map(owners.__getitem__, at))
+            )
+            for number, at in self._places(sorted(owners))
+        )
+        return replace(
+            parse,
+            tree=self._plain(parse.tree),
+            readings=tuple(Reading(self._plain(tree), share) for tree, share in parse.readings),
+            marginals=parse.marginals
+            and tuple(m for m in parse.marginals if m[0] not in self.flags),
+            applied=tuple(applied),
+        )
+
+    def _places(self, spans: Iterable[Span]) -> list[tuple[int, tuple[Span, ...]]]:
+        """Each preference's number, with each flag or pair of flags that it applies to."""
+        by_label = defaultdict(list)
+        for span in spans:
+            by_label[span[0]].append(span)
+        return [
+            (number, at)
+            for number, ways in enumerate(self._ways)
+            for way in ways
+            for at in product(*(by_label[flag] for flag in way))
+            if len(at) == 1 or at[0][2] <= at[1][1]
+        ]
+
+    def _plain(self, tree: Tree) -> Tree:
+        finished: list[Nodes] = []
+        pending: list[tuple[Tree | str, bool]] = [(tree, False)]
+        while pending:  # No recursion, as in `Tree`.
+            node, is_expanded = pending.pop()
+            if isinstance(node, str):
+                finished.append((node,))
+            elif not is_expanded:
+                pending += [(node, True), *((child, False) for child in reversed(node.children))]
+            else:
+                children = sum(reversed([finished.pop() for _ in node.children]), ())
+                is_flag = node.label in self.flags
+                finished.append(children if is_flag else (Tree(node.label, children),))
+        ((root,),) = finished
+        assert isinstance(root, Tree)
+        return root
+
+
+class _Splitter:
+    def __init__(
+        self,
+        grammar: Grammar,
+        flags: dict[frozenset[Pattern], str],
+        head_child: Callable[[str, list[str | None]], int],
+    ) -> None:
+        self._grammar, self._flags, self._head_child = grammar, flags, head_child
+        parts = {part for patterns in flags for top in patterns for part in top.parts()}
+        self._patterns = defaultdict(list)  # by label
+        for part in parts:
+            self._patterns[part.label].append(part)
+        self._classes = {part.heads for part in parts if part.heads}
+        self._variants: dict[Symbol, dict[_State, Symbol]] = defaultdict(dict)
+        self._shown: dict[str, str | None] = {}
+        self._rules: list[Rule] = []
+        self._unions: dict[tuple[Right, ...], Right] = {}
+        self._bodies: dict[Symbol, str] = {}  # of a variant: the symbol under its flags
+
+    def split(self) -> Grammar:
+        for word in self._grammar.terminals:
+            head = frozenset(words for words in self._classes if folded(word) in words)
+            bare = (p for p in self._patterns[None] if not p.children)
+            self._variants[Symbol(word, True)][_state(head, bare)] = Symbol(word, True)
+        rules = self._grammar.useful_rules
+        sizes, made = {}, {}
+        while True:  # A rule is split again whenever one of its children has gained a state.
+            known = len(self._bodies)
+            for rule in rules:
+                if sizes.get(rule) != (size := [len(self._variants[s]) for s in rule.right]):
+                    sizes[rule], made[rule] = size, self._split_rule(rule)
+            if known == len(self._bodies):
+                break
+        roots = self._variants[Symbol(self._grammar.start, False)].values()
+        start = self._symbol(None, [(root,) for root in roots]).name
+        every = (*(rule for split in made.values() for rule in split), *self._rules)
+        return Grammar(start, every, shown=self._shown)
+
+    def _split_rule(self, rule: Rule) -> list[Rule]:
+        """Go along the children, with the head and how many of each pattern's are matched."""
+        label = self._grammar.label(rule.left)
+        patterns = self._patterns[label] + self._patterns[None] if label else []
+        wanted = {child for pattern in patterns for child in pattern.children}
+        labels = [None if terminal else self._grammar.label(x) for x, terminal in rule.right]
+        head_place = self._head_child(label, labels) if label and labels else None
+        paths: dict[tuple[frozenset, tuple[int, ...]], Right] = {
+            (frozenset(), (0,) * len(patterns)): ()
+        }
+        for place, child in enumerate(rule.right):
+            kinds = defaultdict(list)  # the child's variants, by as much as matters here
+            for (head, matches), variant in self._variants[child].items():
+                own = head if place == head_place else frozenset()
+                kinds[own, matches & wanted].append((variant,))
+            longer = defaultdict(list)
+            for ((head, done), right), (own, matches) in product(paths.items(), kinds):
+                steps = zip(patterns, done, strict=True)
+                done = tuple(n + (not matches.isdisjoint(p.children[n : n + 1])) for p, n in steps)
+                longer[head | own, done].append(right + self._union(kinds[own, matches]))
+            paths = {key: self._union(rights) for key, rights in longer.items()}
+        split = []
+        for (head, done), right in paths.items():
+            whole = (p for p, n in zip(patterns, done, strict=True) if n == len(p.children))
+            split.append(Rule(self._body(rule.left, _state(head, whole)), right, rule.weight))
+        return split
+
+    def _body(self, name: str, state: _State) -> str:
+        """The symbol that takes the rules of a label in a state: itself, or its lowest flag."""
+        variants = self._variants[Symbol(name, False)]
+        if state not in variants:
+            flags = [flag for patterns, flag in self._flags.items() if patterns & state.matches]
+            lowest, *others = *flags, self._grammar.label(name)
+            body = top = self._symbol(lowest, [])
+            for label in others:
+                top = self._symbol(label, [(top,)])
+            variants[state], self._bodies[top] = top, body.name
+        return self._bodies[variants[state]]
+
+    def _union(self, rights: list[Right]) -> Right:
+        """What stands for any one of these."""
+        if (key := tuple(rights)) not in self._unions:
+            self._unions[key] = rights[0] if len(rights) == 1 else (self._symbol(None, rights),)
+        return self._unions[key]
+
+    def _symbol(self, label: str | None, rights: list[Right]) -> Symbol:
+        name = f"{label or 'part'} {len(self._shown)}"
+        self._shown[name] = label
+        self._rules += [Rule(name, right, 1.0) for right in rights]
+        return Symbol(name, False)
+
+
+def _state(head: frozenset[frozenset[str]], patterns: Iterable[Pattern]) -> _State:
+    """`patterns` fit the label and the children."""
+    return _State(head, frozenset(p for p in patterns if p.heads is None or p.heads in head))
