@@ -1,4 +1,4 @@
-"""The parser against dwave-samplers' annealer, NLTK's parsers, a NumPy chart and torch-struct."""
+"""The parser against dwave-samplers' annealer, NLTK, a NumPy chart, torch-struct and genlm."""
 
 import math
 import statistics
@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
+import genlm.grammar as genlm
 import nltk
 import numpy as np
 import torch
@@ -189,6 +190,33 @@ def against_numpy(grammar: nltk.PCFG, sentences: list[list[str]]) -> Comparison:
     )
 
 
+def against_genlm(device: str, grammar: nltk.PCFG, sentences: list[list[str]]) -> Comparison:
+    parser = compile_grammar(grammar, sampling=sampling(device))
+    sentences = [w for w in sentences if len(w) == 20 and parser.parse(w).tree][:3]
+    rules = grammar.productions()
+    words = {item for rule in rules for item in rule.rhs() if isinstance(item, str)}
+    theirs = genlm.CFG(genlm.Float, grammar.start(), words)
+    for rule in rules:
+        theirs.add(rule.prob(), rule.lhs(), *rule.rhs())
+    peer, expected = genlm.EarleyLM(theirs), []
+
+    def by_peer() -> None:
+        for sentence in sentences:
+            peer.clear_cache()
+            for place, word in enumerate([*sentence, genlm.EOS]):
+                expected.append(-math.log(peer.p_next(tuple(sentence[:place]))[word]))
+
+    found = [nats for pairs in parser.surprisals(sentences) for _, nats in pairs]
+    return Comparison(
+        "every surprisal of a sentence, treebank PCFG, 20 words, grammar already compiled",
+        "genlm-grammar's EarleyLM",
+        median_seconds(lambda: parser.surprisals(sentences)) / len(sentences),
+        median_seconds(by_peer, 1) / len(sentences),
+        100,
+        f"they differ by at most {np.abs(np.subtract(found, expected)).max():.0e} nats",
+    )
+
+
 def peak_mib(work: Callable[[], object]) -> float:
     """The most memory that tensors took at once, by torch's own count of its allocations."""
     with torch.profiler.profile(profile_memory=True) as profile:
@@ -244,6 +272,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
         atis(device, data / "grammars"),
         against_viterbi(device, grammar, sentences),
         against_numpy(grammar, sentences),
+        against_genlm(device, grammar, sentences),
     ]
 
 
@@ -257,6 +286,11 @@ def growth(device: str) -> list[Growth]:
     jobs = [("parsing 100 sentences: words", n, drawn(n, 100)) for n in (10, 20, 40, 60)]
     jobs += [("parsing at 10 words: sentences", n, drawn(10, n)) for n in (1000, 10_000)]
     rows = [measure_growth(name, size, partial(parse_all, work)) for name, size, work in jobs]
+    scorer = compile_grammar(GRAMMAR_6, sampling=sampling(device))
+    scorer.surprisals(drawn(5, 1))
+    jobs = [("surprisals of 100 sentences: words", n, drawn(n, 100)) for n in (10, 20, 40, 80)]
+    jobs += [("surprisals at 10 words: sentences", n, drawn(10, n)) for n in (1000, 10_000)]
+    rows += [measure_growth(name, n, partial(scorer.surprisals, work)) for name, n, work in jobs]
     mixed = [
         words for row in zip(*(drawn(n, 250) for n in range(1, 41)), strict=True) for words in row
     ]

@@ -3,12 +3,12 @@
 import math
 from collections import Counter
 from functools import reduce
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 import nltk
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, given, reject, settings
 from hypothesis import strategies as st
 
 from gramnet import InputError, Sampling, compile_grammar, extract_probabilistic
@@ -47,10 +47,10 @@ def parser_of(rules, device=None):
         for (left, right), weight in rules.items()
     )
     try:
-        return compile_grammar(text, sampling=Sampling(device=device))
+        return compile_grammar(f"%start S\n{text}", sampling=Sampling(device=device))
     except InputError as error:
         assert "the language is empty" in str(error)
-        assume(False)
+        reject()
 
 
 def solved(rules, words, goes_on=False):
@@ -71,7 +71,7 @@ def solved(rules, words, goes_on=False):
         if all((sums[x] - matrices[x] <= 1e-13 * sums[x]).all() for x in LABELS):
             return sums["S"][0, -1]
         matrices |= sums
-    assume(False)  # Near a critical grammar, plain iteration crawls.
+    return reject()  # Near a critical grammar, plain iteration crawls.
 
 
 def true_surprisals(rules, words):
@@ -196,7 +196,7 @@ def test_a_repair_is_the_nearest_sentence_and_the_likeliest_of_those(rules, word
     edited = [[word] for word in (*words, None)]
     for position, old, new in reversed(repair.edits):
         edited[position] = [new, *edited[position][old is not None :]]
-    assert tuple(filter(None, sum(edited, []))) == repair.words == repair.tree.words()
+    assert tuple(filter(None, chain(*edited))) == repair.words == repair.tree.words()
     lengths = range(len(words) + len(repair.edits) + 1)
     near = [
         s
@@ -213,7 +213,7 @@ def test_a_repair_is_the_nearest_sentence_and_the_likeliest_of_those(rules, word
 
 
 def test_a_repair_may_add_many_words_around_one_but_not_without_end():
-    parser = compile_grammar("S -> 'a' A 'a'\nA -> 'b' B 'b'\nB -> 'c' C\nC -> 'd' 'x' | 'e' | 'f'")
+    parser = compile_grammar("S -> 'a' A 'a'\nA -> 'b' B 'b'\nB -> 'c' C\nC -> 'd' 'x' | 'e' 'e'")
     assert "".join(parser.repair("x").words) == "abcdxba"
     doubling = "\n".join(f"A{n} -> A{n + 1} A{n + 1}" for n in range(40)) + "\nA40 -> 'a'"
     with pytest.raises(InputError, match="more than 400 edits away"):

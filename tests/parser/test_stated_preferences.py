@@ -144,11 +144,13 @@ def test_the_commands(tmp_path, capsys):
         assert not main([str(argument) for argument in arguments])
         return capsys.readouterr().out
 
-    sentences = "Ann ate noodles with forks", "Ann ate with forks"
+    sentences = "Ann ate noodles with forks", "Ann ate with the forks"
     text = printed("parse", grammar, *sentences, "--preferences", liked)
     assert "3 readings in all" in text and "preferred: instrument (+3) at VP[1:5]" in text
     assert "it fails at word 3, 'with', where the grammar wants 'Ann', " in text
-    assert "nearest sentence: Ann ate forks  (drop word 3, 'with')" in text and "unmet" not in text
+    assert (
+        "nearest sentence: Ann ate the forks  (drop word 3, 'with')" in text and "unmet" not in text
+    )
     lines = printed("parse", grammar, *sentences, "--preferences", liked, "--readings=2", "--json")
     parsed, failed = map(json.loads, lines.splitlines())
     assert (len(parsed["readings"]), parsed["applied"][0]["name"]) == (2, "instrument")
@@ -157,4 +159,4 @@ def test_the_commands(tmp_path, capsys):
     assert good["log_probability"] == pytest.approx(
         compile_grammar(GRAMMAR).log_probability(sentences)[0]
     )
-    assert bad["log_probability"] is None and bad["surprisals"][2:] == [None] * 3
+    assert bad["log_probability"] is None and bad["surprisals"][2:] == [None] * 4

@@ -193,6 +193,34 @@ class LanguageNetwork(Network):
             found[places] = losses.cpu().numpy()
         return Sequences(found, read.offsets)
 
+    @torch.no_grad()
+    def next_symbols(self, prefix: Sequences) -> np.ndarray:
+        """[symbols + 1]: the probability of each symbol after one prefix, and then of the end."""
+        states = self(Batch.of(self.framed(prefix)[0]).to(self.readout.weight.device))
+        return self.potentials(states[-1:])[0].cpu().double().softmax(0).numpy()
+
+    @torch.no_grad()
+    def sample(self, count: int, rng: np.random.Generator, longest: int) -> list[list[int]]:
+        """Independent strings. The lots come from the host, so a seed suits every device."""
+        strings: list[list[int]] = [[] for _ in range(count)]
+        for first in range(0, count, _STRINGS_AT_ONCE):
+            rows = np.arange(first, min(first + _STRINGS_AT_ONCE, count))
+            states = self.start().expand(len(rows), -1)
+            symbols = torch.full((len(rows),), self.boundary, device=states.device)
+            while len(rows):
+                if len(strings[rows[0]]) > longest:
+                    raise InputError(f"a draw passes the limit of {longest:,} symbols")
+                states = self.step(states, symbols)
+                bounds = self.potentials(states).float().softmax(1).cumsum(1)
+                lots = torch.from_numpy(rng.random((len(rows), 1))).to(bounds) * bounds[:, -1:]
+                symbols = (bounds[:, :-1] <= lots).sum(1)
+                drawn = symbols.cpu().numpy()
+                going = np.flatnonzero(drawn != self.boundary)
+                rows, states, symbols = rows[going], states[going], symbols[going]
+                for row, symbol in zip(rows.tolist(), drawn[going].tolist(), strict=True):
+                    strings[row].append(symbol)
+        return strings
+
     def _states(self, read: Sequences) -> Iterator[tuple[np.ndarray, Tensor]]:
         """Places in `read.values` and the states there, in pieces that bound the memory."""
         rows = max(1, _POTENTIALS_AT_ONCE // (self.boundary + 1))

@@ -1,5 +1,6 @@
 import itertools
 import pickle
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -158,3 +159,17 @@ def test_no_sentence_wins_by_an_unknown_word():
         assert model.perplexity(asked[1:2], using) == pytest.approx(np.exp(-any_unknown / 4))
     # A search over min_count must not be won by the model that knows the fewest words.
     assert model.score(asked[1:2]) == pytest.approx(model.log_probability(asked[1:2])[0] / 4)
+
+
+def test_next_words_and_draws_agree_with_the_surprisals(model):
+    drawn = model.sample(3000, seed=1)
+    assert drawn == model.sample(3000, seed=1) != model.sample(3000, seed=2)
+    sentences, counts = zip(*Counter(drawn).most_common(3), strict=True)
+    expected = 3000 * np.exp(model.log_probability(sentences))
+    assert (abs(counts - expected) < 4 * np.sqrt(expected)).all()
+    (pairs,) = model.surprisals([longest := max(drawn, key=len)[:4]])
+    for place, (word, nats) in enumerate(pairs):
+        following = model.next_words(longest[:place])
+        assert following[word] == pytest.approx(np.exp(-nats), rel=1e-4)
+        assert sum(following.values()) == pytest.approx(1)
+    assert "(end)" in pairs._repr_svg_()

@@ -7,6 +7,7 @@ import pytest
 import torch
 from scipy.stats import chisquare
 
+from gramnet import InputError, Preferences
 from gramnet.parser import by_blocks
 from gramnet.parser.chains import Sampling
 from gramnet.parser.request import Request
@@ -188,6 +189,33 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance, mo
     best = case.number_of(parse.tree)
     assert best == chances.argmax()
     assert parse.energy == pytest.approx(-np.log(case.chances()[best]) - extra[best], abs=1e-4)
+
+
+def test_stated_preferences_multiply_a_trees_weight(case):
+    def has_child(tree, parent, child):
+        below = [node for node in tree.children if not isinstance(node, str)]
+        own = tree.label == parent and any(node.label == child for node in below)
+        return own + sum(has_child(node, parent, child) for node in below)
+
+    trees = [tree._replace(tags=case.analysis.tree.tags).tree() for tree in case.trees]
+    extra = 2.0 * np.array([has_child(tree, "S", "VP") for tree in trees])
+    extra -= 1.5 * np.array([has_child(tree, "NP", "NP") for tree in trees])
+    extra += case.holds(("VP", 1, 3))
+    liked = Preferences({"(S VP)": 2, "(NP NP)": -1.5})
+    request = Request.of(marginals=True, readings=3, biases={("VP", 1, 3): 1})
+    (parse,) = case.parser.parse_batch([WORDS], request, preferences=liked)
+    case.check_marginals(parse, chances := case.chances(extra), 1e-5)
+    assert parse.exact and parse.reading_count == len(trees)
+    assert [tree for tree, _ in parse.readings] == [trees[n] for n in np.argsort(-chances)[:3]]
+    best = chances.argmax()
+    assert parse.energy == pytest.approx(-np.log(case.chances()[best]) - extra[best], abs=1e-4)
+    assert (
+        sum(one.strength for one in parse.applied) == extra[best] - case.holds(("VP", 1, 3))[best]
+    )
+    (longer,) = case.parser.parse_batch([WORDS * 3], Request.of(), preferences=liked)
+    assert not longer.exact and "within" in longer.reason and longer.tree.words() == WORDS * 3
+    with pytest.raises(InputError, match="can never apply"):
+        case.parser.check(Preferences("1 (N NP)"))
 
 
 def test_a_bias_can_name_a_tag(case):

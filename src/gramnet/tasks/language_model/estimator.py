@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import torch
 
-from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.automata.probabilistic import MAX_DRAWN_LENGTH, ProbabilisticAutomaton
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.nn.recurrence import Batch
@@ -17,6 +18,7 @@ from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.data import LanguageData, Texts, held_out, word_surprisals
 from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.text.sentences import given_text, given_texts
+from gramnet.viz.surprisals import Surprisals
 
 if TYPE_CHECKING:
     from gramnet.extraction.probabilistic import ProbabilisticExtraction
@@ -153,9 +155,7 @@ class LanguageModel(Estimator):
         """
         return log_probabilities(self._word_surprisals(self._texts(sentences), using))
 
-    def surprisals(
-        self, sentences: Any, using: Using = "network"
-    ) -> list[list[tuple[str | None, float]]]:
+    def surprisals(self, sentences: Any, using: Using = "network") -> list[Surprisals]:
         """Score each word: its surprisal is minus its natural log probability.
 
         Args:
@@ -163,14 +163,54 @@ class LanguageModel(Estimator):
             using: "network", or "automaton" for the one that was extracted.
 
         Returns:
-            For each sentence, (word, nats) pairs. The last word is None, for the end.
+            For each sentence, (word, nats) pairs. The last word is None, for the end. In Jupyter
+            they draw themselves.
 
         Example:
             model.surprisals(["the dog runs"])[0]
         """
         texts, encoder = self._texts(sentences), self._fitted_data.encoder
         values = iter(self._word_surprisals(texts, using).values.tolist())
-        return [[(word, next(values)) for word in (*encoder.words(t), None)] for t in texts]
+        pairs = ([(word, next(values)) for word in (*encoder.words(t), None)] for t in texts)
+        return list(map(Surprisals, pairs))
+
+    def next_words(self, prefix: str | Sequence[str]) -> dict[str | None, float]:
+        """What the network expects after the first words of a sentence.
+
+        Args:
+            prefix: Text, or a sequence of symbols. It may be empty.
+
+        Returns:
+            {symbol: probability}, the likeliest first. None is the end, and `<unk>` stands for all
+            unknown words together.
+
+        Example:
+            model.next_words("the dog")["runs"]
+        """
+        by_characters = self._fitted_data.settings.data.by_characters
+        string = self._strings([given_text(prefix, "the prefix", by_characters)])
+        with self._answering():
+            chances = self.network_.next_symbols(string).tolist()
+        return dict(sorted(zip((*self.alphabet_, None), chances, strict=True), key=lambda x: -x[1]))
+
+    def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
+        """Draw independent sentences from the network.
+
+        Args:
+            count: How many.
+            seed: Fixes them.
+
+        Returns:
+            A tuple of symbols for each.
+
+        Example:
+            [" ".join(sentence) for sentence in model.sample(5, seed=1)]
+        """
+        alphabet, count = self._fitted_data.encoder.alphabet, whole_number(count, "count", least=0)
+        rng = np.random.default_rng(whole_number(seed, "the seed", least=0))
+        with self._answering():
+            strings = self.network_.sample(count, rng, MAX_DRAWN_LENGTH)
+        return [tuple(alphabet[symbol] for symbol in string) for string in strings]
 
     def perplexity(self, sentences: Any, using: Using = "network") -> float:
         """Measure how unsure the model is. All unknown words are the one symbol `<unk>`.

@@ -67,6 +67,7 @@ def forest(
             while places and labels_of(places[0][0]):
                 right, places = (*right, constituent(places[0], depth)), places[1:]
         rules.append((width, Rule(name, right, math.exp(-own))))
-    narrowest_first = tuple(rule for _, rule in sorted(rules[::-1], key=lambda item: item[0]))
+    # With children before their parents, preferences are compiled in few passes.
+    narrowest_first = tuple(rule for _, rule in sorted(rules, key=lambda item: -item[0]))[::-1]
     grammar = Grammar("root", narrowest_first, shown=shown)
     return Forest(grammar, -float(cells[-1, 0, root[0]]), depth if waiting else math.inf)
