@@ -196,8 +196,12 @@ def against_genlm(device: str, grammar: nltk.PCFG, sentences: list[list[str]]) -
     rules = grammar.productions()
     words = {item for rule in rules for item in rule.rhs() if isinstance(item, str)}
     theirs = genlm.CFG(genlm.Float, grammar.start(), words)
-    for rule in rules:
-        theirs.add(rule.prob(), rule.lhs(), *rule.rhs())
+    # Left to cut long rules itself, it takes over five minutes to compile. So they come cut in
+    # pairs from the right, with their endings shared.
+    endings = {rule.rhs()[at:] for rule in rules for at in range(1, len(rule.rhs()) - 1)}
+    whole = [(rule.prob(), rule.lhs(), rule.rhs()) for rule in rules]
+    for weight, left, right in whole + [(1.0, str(x), x) for x in sorted(endings, key=str)]:
+        theirs.add(weight, left, *(right if len(right) < 3 else (right[0], str(right[1:]))))
     peer, expected = genlm.EarleyLM(theirs), []
 
     def by_peer() -> None:
