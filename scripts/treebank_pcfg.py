@@ -64,6 +64,10 @@ class NumpyChart:
                 -np.log(self._inside(words, np.maximum, self._best_chains)[0, -1, self._start])
             )
 
+    def log_probability(self, words: Sequence[str]) -> float:
+        chains = np.linalg.inv(np.eye(self._own) - self._unary)
+        return float(np.log(self._inside(words, np.add, chains)[0, -1, self._start]))
+
     def marginals(self, words: Sequence[str]) -> dict[tuple[str, int, int], float]:
         """The probability that a tree holds each constituent, once or more."""
         chains = np.linalg.inv(np.eye(self._own) - self._unary)

@@ -202,22 +202,27 @@ def against_genlm(device: str, grammar: nltk.PCFG, sentences: list[list[str]]) -
     whole = [(rule.prob(), rule.lhs(), rule.rhs()) for rule in rules]
     for weight, left, right in whole + [(1.0, str(x), x) for x in sorted(endings, key=str)]:
         theirs.add(weight, left, *(right if len(right) < 3 else (right[0], str(right[1:]))))
-    peer, expected = genlm.EarleyLM(theirs), []
+    peer, their_logs = genlm.EarleyLM(theirs), []
 
     def by_peer() -> None:
         for sentence in sentences:
             peer.clear_cache()
-            for place, word in enumerate([*sentence, genlm.EOS]):
-                expected.append(-math.log(peer.p_next(tuple(sentence[:place]))[word]))
+            steps = enumerate([*sentence, genlm.EOS])
+            their_logs.append(sum(math.log(peer.p_next(tuple(sentence[:n]))[w]) for n, w in steps))
 
-    found = [nats for pairs in parser.surprisals(sentences) for _, nats in pairs]
+    our_logs = [-sum(nats for _, nats in pairs) for pairs in parser.surprisals(sentences)]
+    ours = median_seconds(lambda: parser.surprisals(sentences))
+    seconds = median_seconds(by_peer, 1)
+    truth = np.array(list(map(NumpyChart(grammar).log_probability, sentences)))
+    # The peer stops its sum over all trees after 100,000 steps, too few for this grammar.
+    misses = [np.abs(truth - logs).max() for logs in (our_logs, their_logs)]
     return Comparison(
         "every surprisal of a sentence, treebank PCFG, 20 words, grammar already compiled",
         "genlm-grammar's EarleyLM",
-        median_seconds(lambda: parser.surprisals(sentences)) / len(sentences),
-        median_seconds(by_peer, 1) / len(sentences),
+        ours / len(sentences),
+        seconds / len(sentences),
         100,
-        f"they differ by at most {np.abs(np.subtract(found, expected)).max():.0e} nats",
+        f"their sum is off a plain chart's by {misses[0]:.0e} nats, the peer's by {misses[1]:.2g}",
     )
 
 

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +33,7 @@ from gramnet.nn.network import LanguageNetwork, perplexity
 from gramnet.plurals import counted
 from gramnet.sequences import Sequences
 
+_LONGEST_PARSED = 60  # words in a prefix, if the model is a grammar
 _MOST_STATES, _MOST_TRANSITIONS = 800, 1_000_000
 _NETWORK_ROWS, _FUNCTION_ROWS = 250_000, 200_000  # prefixes
 _WORKED_OUT, _KEPT = 2 * 10**9, 10**7  # probabilities; they limit a large alphabet's prefixes
@@ -86,7 +89,7 @@ class ProbabilisticExtraction:
 
 
 def extract_probabilistic(
-    model: Function,
+    model: Function | Any,
     alphabet: Sequence[str],
     strings: Iterable[Sequence[str]] = (),
     *,
@@ -99,12 +102,12 @@ def extract_probabilistic(
 
     Args:
         model: A function from a list of prefixes, each a tuple of symbols, to a row for each: the
-            probability of every symbol of `alphabet`, then of the end.
+            probability of every symbol of `alphabet`, then of the end. Or a `Parser`.
         alphabet: The symbols, each some text.
         strings: The model is asked along these, if any, and along strings drawn from it.
         max_states: The largest automaton wanted.
         seconds: Return the best so far after about this long. Ctrl-C does the same.
-        max_length: The model is never asked about a longer prefix.
+        max_length: The model is never asked about a longer prefix. For a `Parser`, None is 60.
         seed: Without `seconds`, it fixes the result.
 
     Returns:
@@ -115,7 +118,11 @@ def extract_probabilistic(
         >>> len(extract_probabilistic(model, ["a"]).automaton)
         2
     """
-    budget, names = Budget(max_states, seconds, max_length), checked_alphabet(alphabet)
+    names = checked_alphabet(alphabet)
+    if hasattr(model, "next_word_rows"):  # a Parser, whose time grows as the length cubed
+        model = partial(model.next_word_rows, alphabet=names)
+        max_length = _LONGEST_PARSED if max_length is None else max_length
+    budget = Budget(max_states, seconds, max_length)
     if not callable(model):
         raise InputError(
             "the model must be a function from a list of prefixes to their next symbols' "

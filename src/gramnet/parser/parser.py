@@ -226,6 +226,22 @@ class Parser:
             raise InputError(f"no sentence begins so: {impossible(self._grammar, words).reason}")
         return found
 
+    def next_word_rows(self, prefixes: Iterable[Sentence], alphabet: Sequence[str]) -> np.ndarray:
+        """`next_words` for many prefixes at once, as `extract_probabilistic` asks for it.
+
+        Returns:
+            A row for each prefix: the probability of every word of `alphabet`, then of the end. An
+            impossible prefix can only end.
+
+        Example:
+            >>> compile_grammar("S -> 'a' 'b'").next_word_rows(["", "a b"], ["a", "b"]).tolist()
+            [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
+        """
+        for word in sorted(self._binary.lexicon.keys() - set(alphabet))[:1]:
+            raise InputError(f"the alphabet lacks the grammar's word {word!r}")
+        rows = (found or {None: 1.0} for found in self._model.next_words(self._corpus(prefixes)))
+        return np.array([[row.get(word, 0.0) for word in (*alphabet, None)] for row in rows])
+
     def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
         """Draw `count` independent sentences, each a tuple of words. The `seed` fixes them.
 

@@ -111,6 +111,15 @@ class Preferences:
                 found.append([self._sides(tokens, labels, bound) for bound in values])
         return found
 
+    def could_apply(self, words: Iterable[str], labels: Collection[str]) -> bool:
+        """Whether a sentence has all the head words that some preference asks for."""
+        present = set(map(folded, words))
+        return any(
+            all(not part.heads or part.heads & present for top in way for part in top.parts())
+            for ways in self.patterns(labels)
+            for way in ways
+        )
+
     def head_child(self, parent: str, children: Sequence[str | None]) -> int:
         """The place of the child that gives a constituent its head word. None is a bare word."""
         for wanted in (*self.heads.get(parent, ()), *["VP"] * (parent[0] == "S"), parent):

@@ -110,6 +110,8 @@ class Parse:
         expected: the words that could have stood there, with None for the end.
         applied: (name, strength, constituents) for each place where the tree meets one of the
             `preferences`; None if none were given.
+        searched: where a learned parser tried preferences only on its likeliest trees: within how
+            many nats of the best those were. The shares are then among those alone.
 
     Example:
         >>> import gramnet
@@ -133,6 +135,7 @@ class Parse:
     stuck_at: int | None = None
     expected: tuple[str | None, ...] = ()
     applied: tuple[Applied, ...] | None = None
+    searched: float | None = None
 
     @property
     def summary(self) -> str:
@@ -141,8 +144,15 @@ class Parse:
             kind = "proved" if self.exact else "sampled"
             return f"{self.status.replace('_', ' ')}: {self.reason} ({kind})"
         energy = "" if self.energy is None else f", energy {self.energy:.4g}"
-        remarks = filter(None, ["exact" if self.exact else "sampled", self.reason])
-        return f"parsed{energy} ({'; '.join(remarks)})"
+        kinds = ["exact"] if self.exact else ["sampled"] * self.is_sampled
+        if self.searched is not None:
+            kinds.append(f"searched within {self.searched:.1f} nats of the likeliest tree")
+        return f"parsed{energy} ({'; '.join(filter(None, [*kinds, self.reason]))})"
+
+    @property
+    def is_sampled(self) -> bool:
+        """Whether its figures come from random draws."""
+        return not self.exact and (self.searched is None or self.converged is not None)
 
     @property
     def remarks(self) -> list[str]:
@@ -168,6 +178,8 @@ class Parse:
         }
         if self.converged is not None:
             fields["converged"] = self.converged
+        if self.searched is not None:
+            fields["searched"] = self.searched
         if self.reason is not None:
             fields["reason"] = self.reason
         if self.marginals is not None:

@@ -199,9 +199,11 @@ class _Splitter:
     def _split_rule(self, rule: Rule) -> list[Rule]:
         """Go along the children, with the head and how many of each pattern's are matched."""
         label = self._grammar.label(rule.left)
-        patterns = self._patterns[label] + self._patterns[None] if label else []
-        wanted = {child for pattern in patterns for child in pattern.children}
         labels = [None if terminal else self._grammar.label(x) for x, terminal in rule.right]
+        present = {None, *labels}
+        patterns = self._patterns[label] + self._patterns[None] if label else []
+        patterns = [p for p in patterns if all(child.label in present for child in p.children)]
+        wanted = {child for pattern in patterns for child in pattern.children}
         head_place = self._head_child(label, labels) if label and labels else None
         paths: dict[tuple[frozenset, tuple[int, ...]], Right] = {
             (frozenset(), (0,) * len(patterns)): ()

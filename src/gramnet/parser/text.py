@@ -45,9 +45,10 @@ def _marginals(parse: Parse) -> list[str]:
     left_out = set(rivals[_RIVALS_SHOWN:])
     shown = {f"{m.label}[{m.start}:{m.end}]": m for m in visible if m not in left_out}
     widest = max(map(len, shown), default=0)
-    lines = ["marginals, exact:" if parse.exact else "marginals, with standard errors:"]
+    kind = "exact" if parse.exact else "among the trees searched"
+    lines = [f"marginals, {'with standard errors' if parse.is_sampled else kind}:"]
     for name, m in shown.items():
-        share = f"{m.probability:.3f}" + ("" if parse.exact else f" ± {m.error:.3f}")
+        share = f"{m.probability:.3f}" + (f" ± {m.error:.3f}" if parse.is_sampled else "")
         lines.append(f"{share}  {name:{widest}}  {_abridged(words[m.start : m.end])}")
     if left_out:
         others = counted(len(left_out), "other constituent")

@@ -213,7 +213,11 @@ def test_stated_preferences_multiply_a_trees_weight(case):
         sum(one.strength for one in parse.applied) == extra[best] - case.holds(("VP", 1, 3))[best]
     )
     (longer,) = case.parser.parse_batch([WORDS * 3], Request.of(), preferences=liked)
-    assert not longer.exact and "within" in longer.reason and longer.tree.words() == WORDS * 3
+    assert (
+        not longer.exact
+        and "(searched within" in longer.summary
+        and longer.tree.words() == WORDS * 3
+    )
     with pytest.raises(InputError, match="can never apply"):
         case.parser.check(Preferences("1 (N NP)"))
 

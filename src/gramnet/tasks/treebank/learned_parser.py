@@ -276,11 +276,13 @@ class LearnedParser:
         sentence = layer.scored(self.machine(analysis), analysis.log_partition, tags)
         request, sampling = request._replace(couplings=couplings), sampling or Sampling()
         parse: Parse | None
-        if preferences:
+        if preferences and preferences.could_apply(words, layer.layer.labels):
             parse = layer.steered(sentence, words, request, sampling, preferences)
         else:
             (parse,) = parse_by_blocks([sentence], [partial(layer.tree, words)], request, sampling)
         assert parse is not None  # The grammar has a tree for every sentence.
+        if preferences and parse.applied is None:
+            parse = replace(parse, applied=())
         if parse.marginals is None:
             return parse
         listed = (m for m in parse.marginals if m.probability >= LEAST_LISTED)
@@ -427,10 +429,9 @@ class _SpanLayer:
         parse = replace(steering.unflagged(parse), energy=parse.energy + near.energy)
         if near.depth == math.inf:
             return parse
-        scope = f"searched among phrases within {near.depth:.1f} nats of the likeliest tree"
         return replace(
             parse,
             exact=False,
-            reason="; ".join(filter(None, [parse.reason, scope])),
+            searched=near.depth,
             reading_count=count_trees([sentence], device)[0] if request.listed else None,
         )
