@@ -34,7 +34,7 @@ def test_json_has_an_object_for_each_sentence(parse, tmp_path, encoding):
     assert (status, err) == (0, "")
     assert nltk.Tree.fromstring(first["tree"]).leaves() == ["él", "vio", "l'eau"]
     assert (first["status"], first["energy"]) == ("parsed", 0)
-    assert (unknown["status"], unknown["reason"]) == ("impossible", "unknown word 'Ana'")
+    assert unknown["status"] == "impossible" and unknown["reason"].startswith("unknown word 'Ana';")
     assert (scrambled["status"], scrambled["tree"]) == ("impossible", None)
     assert [piece["tree"] for piece in scrambled["fragments"]] == ["(VP vio (NP él))", "(NP él)"]
     assert first["exact"] and unknown["exact"] and scrambled["exact"]
@@ -54,7 +54,7 @@ def test_marginals_are_exact_or_come_with_errors(parse, options):
 
 
 def test_people_see_readings_and_fragments(parse):
-    status, out, _ = parse("g.cfg", AMBIGUOUS, "vio él", "")
+    status, out, _ = parse("g.cfg", AMBIGUOUS, "vio él", "", "--unmet")
     assert status == 0
     assert "(exact)" in out and "reading 2: 50%" in out
     assert "unmet: nothing uses VP[0:2]" in out

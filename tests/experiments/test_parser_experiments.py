@@ -76,3 +76,17 @@ def test_a_bad_setting_is_named(refusal, tmp_path, monkeypatch, override, messag
     monkeypatch.chdir(tmp_path)
     (tmp_path / "short.cfg").write_text("S -> 'a'")
     assert message in refusal("train", "experiment=parse", override)
+
+
+def test_preferences_and_readings_reach_the_files_and_the_report(tmp_path):
+    (tmp_path / "g.cfg").write_text("S -> S S | 'a' | 'b'")
+    (tmp_path / "s.txt").write_text("b a a a\nb b\nb c")
+    (tmp_path / "p.txt").write_text("pair: 2 (S S:'a' S:'a')")
+    names = {"grammar": "g.cfg", "sentences": "s.txt", "preferences": "p.txt"}
+    files = [f"parser.{key}={tmp_path / name}" for key, name in names.items()]
+    metrics = train(tmp_path, "experiment=parse", *files, "parser.readings=3", "report=true")
+    assert metrics["parse/preferred"] == pytest.approx(1 / 3)
+    first = json.loads(next(tmp_path.rglob("parses.jsonl")).read_text().splitlines()[0])
+    assert (len(first["readings"]), first["reading_count"]) == (3, 5)
+    page = next(tmp_path.rglob("report.html")).read_text()
+    assert all(x in page for x in ("5 readings in all", "preferred: pair", "nearest sentence: b"))

@@ -134,7 +134,7 @@ def test_surprisals_draw_themselves_and_words_stay_text():
 
 def test_a_parser_is_a_model_to_extract_from():
     parser = compile_grammar("S -> 'a' 'b' S [0.7] | [0.3]")
-    automaton = extract_probabilistic(parser, ["a", "b"]).automaton
+    automaton = extract_probabilistic(parser, ["a", "b"], max_length=12).automaton
     assert automaton.log_probability("abab") == pytest.approx(math.log(0.7**2 * 0.3), abs=0.02)
 
 

@@ -109,6 +109,12 @@ def test_a_cycle_counts_a_preference_once_and_keeps_the_other_weights():
     assert {m.label: m.probability for m in parse.marginals} == pytest.approx(expected)
 
 
+def test_each_constituent_of_a_unary_chain_counts():
+    parse = compile_grammar(GRAMMAR).parse("Ann ate forks", preferences="1 'Ann' ... V", readings=1)
+    assert [one.constituents[0][0] for one in parse.applied] == ["N", "NP"]
+    assert parse.energy == -2 and parse.readings[0].share == pytest.approx(1)
+
+
 def test_a_head_can_be_named():
     parser = compile_grammar("X -> A B\nA -> 'a'\nB -> 'b'")
     assert parser.parse("a b", preferences="head X = B\n1 X:'b'").energy == -1

@@ -27,20 +27,22 @@ def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
     cells = inside(binary.rules, binary.bests, scores, total=False)
     fragments = _diagnosis(grammar, words, scores, cells).fragments
     place, expected = _dead_end(binary, cells)
-    cause = (
-        _unknown_words(grammar, words)
-        or _missing_rule(grammar, words)
-        or _no_tree(grammar, words, fragments)
-    )
-    names = [repr(word) for word in expected[:_WORDS_NAMED] if word is not None]
-    if (others := len(expected) - (None in expected) - len(names)) > 0:
-        names.append(counted(others, "other word"))
-    *most, last = names + ["the end"] * (None in expected)
-    where = f"word {place + 1}, {words[place]!r}" if place < len(words) else "the end"
-    options = f"{', '.join(most)} or {last}" if most else last
-    reason = f"{cause}; it fails at {where}, where the grammar wants {options}"
+    unknown = _unknown_words(grammar, words)
+    reason = None if unknown else _missing_rule(grammar, words)  # That is no word's fault.
+    if reason is None:
+        where = f"word {place + 1}, {words[place]!r}" if place < len(words) else "the end"
+        cause = unknown or _no_tree(grammar, words, fragments)
+        reason = f"{cause}; it fails at {where}, where the grammar wants {_one_of(expected)}"
     parse = Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
     return replace(parse, stuck_at=place, expected=expected)
+
+
+def _one_of(expected: Sequence[str | None]) -> str:
+    words = [repr(word) for word in expected if word is not None]
+    if len(words) > _WORDS_NAMED + 1:
+        words[_WORDS_NAMED:] = [f"one of {counted(len(words) - _WORDS_NAMED, 'other word')}"]
+    *most, last = words + ["the end"] * (None in expected)
+    return f"{', '.join(most)} or {last}" if most else last
 
 
 def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str | None, ...]]:

@@ -3,6 +3,9 @@
 Each label is split by its *state*: the classes of its head word, and the patterns that it matches.
 Where a preference's pattern is matched, a *flag* node stands between the constituent and its
 children. The weights stay as they were, and every tree has one split tree.
+
+A label with a space is ours. A flag's is its constituent's label and then a mark, so that no two
+nodes over one span have the same. `forest` marks a label that a unary chain repeats in that way too.
 """
 
 from collections import defaultdict
@@ -36,7 +39,7 @@ class Steering:
 
     def __init__(self, grammar: Grammar, preferences: Preferences, labels: Collection[str]) -> None:
         self._preferences = preferences
-        # A flag is the label of the constituents that match any of some patterns.
+        # A flag stands for the constituents that match any of some patterns.
         flags: dict[frozenset[Pattern], str] = {}
 
         def flag(*patterns: Pattern) -> str:
@@ -49,23 +52,25 @@ class Steering:
             else [tuple(map(flag, way)) for way in ways]
             for ways in preferences.patterns(labels)
         ]
-        self.flags = frozenset(flags.values())
-        self.grammar = _Splitter(grammar, flags, preferences.head_child).split()
+        splitter = _Splitter(grammar, flags, preferences.head_child)
+        self.grammar, self._flag_of = splitter.split(), splitter.flag_of
         self._binary: BinaryGrammar | None = None
 
     def binary(self, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
         """The form that watches the flags, and those labels too."""
-        if self._binary is None or self._binary.watched != watched | self.flags:
-            self._binary = BinaryGrammar(self.grammar, watched | self.flags)
+        watched = watched.union(self._flag_of)
+        if self._binary is None or self._binary.watched != watched:
+            self._binary = BinaryGrammar(self.grammar, watched)
         return self._binary
 
     def refuse_idle(self) -> None:
         """Refuse a preference that applies to no tree of the grammar."""
         rules, shown = self.grammar.useful_rules, self.grammar.shown
         links = [(r.left, [name]) for r in rules for name, terminal in r.right if not terminal]
-        above = {
-            flag: derivable([*links, *((r.left, []) for r in rules if shown[r.left] == flag)])
-            for flag in self.flags
+        flagged = [(self._flag_of.get(shown[rule.left] or ""), rule.left) for rule in rules]
+        above = {  # the symbols that can be each flag, or stand over it
+            flag: derivable([*links, *((name, []) for own, name in flagged if own == flag)])
+            for flag in {flag for ways in self._ways for way in ways for flag in way}
         }
 
         def is_possible(first: str, second: str | None = None) -> bool:
@@ -106,37 +111,28 @@ class Steering:
         """The result in the user's labels, with the preferences that its tree meets."""
         if parse.tree is None:
             return parse
-        spans, owners, owner = parse.tree.spans(), {}, ""
-        for label, start, end in reversed(spans):  # A flag comes straight after its constituent.
-            owner = owner if label in self.flags else label
-            if start < end:
-                owners[label, start, end] = owner, start, end
-        stated = self._preferences.stated
-        applied = (
-            Applied(
-                stated[number].name, stated[number].strength, tuple(map(owners.__getitem__, at))
-            )
-            for number, at in self._places(sorted(owners))
-        )
+        applied = []
+        for number, at in self._places(sorted(s for s in set(parse.tree.spans()) if s[1] < s[2])):
+            name, strength, *_ = self._preferences.stated[number]
+            applied.append(Applied(name, strength, tuple((_own(x), i, j) for x, i, j in at)))
         return replace(
             parse,
             tree=self._plain(parse.tree),
             readings=tuple(Reading(self._plain(tree), share) for tree, share in parse.readings),
-            marginals=parse.marginals
-            and tuple(m for m in parse.marginals if m[0] not in self.flags),
+            marginals=parse.marginals and tuple(m for m in parse.marginals if " " not in m.label),
             applied=tuple(applied),
         )
 
     def _places(self, spans: Iterable[Span]) -> list[tuple[int, tuple[Span, ...]]]:
         """Each preference's number, with each flag or pair of flags that it applies to."""
-        by_label = defaultdict(list)
+        by_flag = defaultdict(list)
         for span in spans:
-            by_label[span[0]].append(span)
+            by_flag[self._flag_of.get(span[0])].append(span)
         return [
             (number, at)
             for number, ways in enumerate(self._ways)
             for way in ways
-            for at in product(*(by_label[flag] for flag in way))
+            for at in product(*(by_flag[flag] for flag in way))
             if len(at) == 1 or at[0][2] <= at[1][1]
         ]
 
@@ -151,8 +147,8 @@ class Steering:
                 pending += [(node, True), *((child, False) for child in reversed(node.children))]
             else:
                 children = sum(reversed([finished.pop() for _ in node.children]), ())
-                is_flag = node.label in self.flags
-                finished.append(children if is_flag else (Tree(node.label, children),))
+                is_flag = node.label in self._flag_of
+                finished.append(children if is_flag else (Tree(_own(node.label), children),))
         ((root,),) = finished
         assert isinstance(root, Tree)
         return root
@@ -172,6 +168,7 @@ class _Splitter:
             self._patterns[part.label].append(part)
         self._classes = {part.heads for part in parts if part.heads}
         self._variants: dict[Symbol, dict[_State, Symbol]] = defaultdict(dict)
+        self.flag_of: dict[str, str] = {}  # by a flag node's label
         self._shown: dict[str, str | None] = {}
         self._rules: list[Rule] = []
         self._unions: dict[tuple[Right, ...], Right] = {}
@@ -198,8 +195,8 @@ class _Splitter:
 
     def _split_rule(self, rule: Rule) -> list[Rule]:
         """Go along the children, with the head and how many of each pattern's are matched."""
-        label = self._grammar.label(rule.left)
-        labels = [None if terminal else self._grammar.label(x) for x, terminal in rule.right]
+        label = self._label(rule.left)
+        labels = [None if terminal else self._label(x) for x, terminal in rule.right]
         present = {None, *labels}
         patterns = self._patterns[label] + self._patterns[None] if label else []
         patterns = [p for p in patterns if all(child.label in present for child in p.children)]
@@ -229,13 +226,19 @@ class _Splitter:
         """The symbol that takes the rules of a label in a state: itself, or its lowest flag."""
         variants = self._variants[Symbol(name, False)]
         if state not in variants:
-            flags = [flag for patterns, flag in self._flags.items() if patterns & state.matches]
-            lowest, *others = *flags, self._grammar.label(name)
+            own, met = self._grammar.label(name), state.matches
+            flags = {f"{own} {flag}": flag for tops, flag in self._flags.items() if tops & met}
+            self.flag_of |= flags
+            lowest, *others = *flags, own
             body = top = self._symbol(lowest, [])
             for label in others:
                 top = self._symbol(label, [(top,)])
             variants[state], self._bodies[top] = top, body.name
         return self._bodies[variants[state]]
+
+    def _label(self, name: str) -> str | None:
+        label = self._grammar.label(name)
+        return label and _own(label)
 
     def _union(self, rights: list[Right]) -> Right:
         """What stands for any one of these."""
@@ -253,3 +256,8 @@ class _Splitter:
 def _state(head: frozenset[frozenset[str]], patterns: Iterable[Pattern]) -> _State:
     """`patterns` fit the label and the children."""
     return _State(head, frozenset(p for p in patterns if p.heads is None or p.heads in head))
+
+
+def _own(label: str) -> str:
+    """The user's part of it."""
+    return label.partition(" ")[0]

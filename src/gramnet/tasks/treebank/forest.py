@@ -46,7 +46,8 @@ def forest(
         labels, width = labels_of(place[0]), place[2] - place[1]
         names = [f"{place} {level}" for level in range(len(labels))]
         if names[0] not in shown:
-            shown.update(zip(names, labels, strict=True))
+            for level, label in enumerate(labels):  # As in (NP (NP ...)), which counts as one.
+                shown[names[level]] = f"{label} {level}" if label in labels[:level] else label
             for above, below in pairwise(names):
                 rules.append((width, Rule(above, (Symbol(below, False),), 1.0)))
             heapq.heappush(waiting, (loss, -next(ties), 0.0, names[-1], width, (), (place,), 0))
