@@ -78,7 +78,7 @@ def test_a_bad_setting_is_named(refusal, tmp_path, monkeypatch, override, messag
     assert message in refusal("train", "experiment=parse", override)
 
 
-def test_preferences_and_readings_reach_the_files_and_the_report(tmp_path):
+def test_preferences_and_readings_reach_the_files_and_the_report(train, tmp_path):
     (tmp_path / "g.cfg").write_text("S -> S S | 'a' | 'b'")
     (tmp_path / "s.txt").write_text("b a a a\nb b\nb c")
     (tmp_path / "p.txt").write_text("pair: 2 (S S:'a' S:'a')")

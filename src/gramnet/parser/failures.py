@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from gramnet.chart.kernel import best_first, inside
+from gramnet.chart.rules import Rules
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar, binary_form
 from gramnet.grammar.rules import Grammar, Rule, Symbol
@@ -51,15 +52,16 @@ def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str 
     This is Earley's (1970) prediction. It needs no weights, so it works for any grammar.
     """
     rules, length = binary.rules, len(cells) - 1
-    (parent, left, _), pairs = rules.table.T, rules.table[~rules.is_unary]
+    (parent, left), (above, first, second) = _columns(rules)
     wanted = np.zeros((length + 1, rules.symbols), dtype=np.bool_)  # what could start at each place
     wanted[0, rules.start] = True
-    for place, here in enumerate(wanted):
-        starts = np.arange(place)
+    for place in range(length + 1):
+        here, starts = wanted[place], np.arange(place)
         built = cells[place - starts, starts] > -np.inf  # what ends here, by its start
-        above, first, second = pairs[built.any(axis=0)[pairs[:, 1]]].T
-        here[second[(wanted[:place, above] & built[:, first]).any(axis=0)]] = True
-        while len(fresh := left[here[parent] & ~here[left]]):
+        live = np.flatnonzero(built.any(axis=0).take(first))
+        is_due = wanted[:place].take(above[live], axis=1) & built.take(first[live], axis=1)
+        here[second[live[is_due.any(axis=0)]]] = True
+        while len(fresh := left.compress(here.take(parent) > here.take(left))):
             here[fresh] = True
         if place == length or not (here & binary.is_input & (cells[1, place] > -np.inf)).any():
             break
@@ -67,6 +69,13 @@ def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str 
     words = sorted(word for word, entry in binary.lexicon.items() if not inputs.isdisjoint(entry))
     may_end = cells[place, 0, rules.start] > -np.inf if place else binary.empty_sentence is not None
     return place, (*words, *[None] * bool(may_end))
+
+
+@lru_cache(maxsize=1)
+def _columns(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
+    """Each parent with each of its left children; and the binary rules. Rows are quick to index."""
+    corners = np.unique(rules.table[:, 0] * rules.symbols + rules.table[:, 1])
+    return np.array(np.divmod(corners, rules.symbols)), rules.table[~rules.is_unary].T.copy()
 
 
 def diagnose(grammar: Grammar, words: Sequence[str]) -> Diagnosis:

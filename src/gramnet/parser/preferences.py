@@ -151,7 +151,7 @@ class Preferences:
                 )
 
     def _add(self, name: str, strength: Any, pattern: str, place: str) -> None:
-        if not (isinstance(strength, Real) and abs(strength) <= MAX_STRENGTH):
+        if not (isinstance(strength, Real) and abs(float(strength)) <= MAX_STRENGTH):
             raise InputError(f"{place}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
         tokens = tuple(_TOKEN.findall(" ".join(split_words(pattern.translate(_TYPED)))))
         if ":" in tokens:

@@ -5,7 +5,7 @@ Where a preference's pattern is matched, a *flag* node stands between the consti
 children. The weights stay as they were, and every tree has one split tree.
 
 A label with a space is ours. A flag's is its constituent's label and then a mark, so that no two
-nodes over one span have the same. `forest` marks a label that a unary chain repeats in that way too.
+nodes over one span have the same. A learned parser's repeated labels are marked likewise.
 """
 
 from collections import defaultdict
