@@ -96,7 +96,7 @@ def test_everything_equals_an_enumeration(seed, lengths, dense):
         arrays = [x.detach().numpy() for x in (weights, words[row, :length], thresholds[row])]
         cells = chart_kernel.inside(rules, *arrays, total=True)
         assert cells[length, 0, 0] == pytest.approx(total.item())
-        flows = chart_kernel.outside(rules, arrays[0], cells, arrays[2])
+        flows, _ = chart_kernel.outside(rules, arrays[0], cells, arrays[2])
         for start, end in zip(*np.triu_indices(length + 1, 1), strict=True):
             shares = expected[2][row, start, end].tolist()
             assert flows[end - start, start, :SCORED] == pytest.approx(shares, abs=1e-9)

@@ -11,7 +11,7 @@ from gramnet.parser.single_units.gibbs import Gibbs
 
 
 def test_selman1985_logs_energy_against_temperature(train, tmp_path, capsys):
-    metrics = train(tmp_path, "experiment=selman1985")
+    metrics = train(tmp_path, "experiment=selman1985", "report=true")
     assert metrics["parse/parsed"] == 1
     assert 0.6 < metrics["anneal/freezing_point"] < 1.6
     events = EventAccumulator(str(tmp_path)).Reload()
@@ -31,7 +31,7 @@ def test_parse_reports_a_file_of_sentences(train, tmp_path, monkeypatch):
     (tmp_path / "g.cfg").write_text("S -> S S | '<script>x' | '$a$'")
     (tmp_path / "s.txt").write_text("<script>x $a$ $a$\n\n$a$ <b>bold\n")
     files = f"parser.grammar='{tmp_path}/g.cfg'", f"parser.sentences='{tmp_path}/s.txt'"
-    assert train(tmp_path, "experiment=parse", *files)["parse/parsed"] == 0.5
+    assert train(tmp_path, "experiment=parse", *files, "report=true")["parse/parsed"] == 0.5
     lines = (tmp_path / "parses.jsonl").read_text().splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["parsed", "impossible"]
     page = (tmp_path / "report.html").read_text()

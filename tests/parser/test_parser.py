@@ -279,8 +279,11 @@ def test_sentences_that_need_no_sampling():
     machine = compile_grammar("S -> \"it's\" S 'b' |")
     assert str(machine.parse("").tree) == "(S)"
     assert machine.parse("it’s b").status == "parsed"
-    assert machine.parse("it's").reason == "the grammar has no sentence of length 1"
-    assert machine.parse("B x").reason == "unknown words 'B', 'x' (the grammar has 'b')"
+    assert machine.parse("it's").reason == (
+        "the grammar has no sentence of length 1; "
+        "it fails at the end, where the grammar wants 'b' or \"it's\""
+    )
+    assert machine.parse("B x").reason.startswith("unknown words 'B', 'x' (the grammar has 'b');")
     assert [piece.tree for piece in machine.fragments("x y").fragments] == ["x", "y"]
     assert compile_grammar("S -> 'it’s'").parse("it's").tree.words() == ("it’s",)
     assert "probability of 0" in compile_grammar("S -> 'a' [0] | 'b' [1]").parse("a").reason
