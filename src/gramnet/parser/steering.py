@@ -180,7 +180,8 @@ class _Splitter:
             bare = (p for p in self._patterns[None] if not p.children)
             self._variants[Symbol(word, True)][_state(head, bare)] = Symbol(word, True)
         rules = self._grammar.useful_rules
-        sizes, made = {}, {}
+        sizes: dict[Rule, list[int]] = {}
+        made: dict[Rule, list[Rule]] = {}
         while True:  # A rule is split again whenever one of its children has gained a state.
             known = len(self._bodies)
             for rule in rules:
@@ -206,7 +207,8 @@ class _Splitter:
             (frozenset(), (0,) * len(patterns)): ()
         }
         for place, child in enumerate(rule.right):
-            kinds = defaultdict(list)  # the child's variants, by as much as matters here
+            # The child's variants, by as much of their state as matters here.
+            kinds: dict[tuple[frozenset, frozenset], list[Right]] = defaultdict(list)
             for (head, matches), variant in self._variants[child].items():
                 own = head if place == head_place else frozenset()
                 kinds[own, matches & wanted].append((variant,))
