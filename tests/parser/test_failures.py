@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from gramnet import compile_grammar
+from gramnet import InputError, compile_grammar
 
 INPUTS = Path(__file__).parents[1] / "inputs"
 
@@ -39,3 +39,16 @@ def test_only_the_label_that_the_sentence_needs_is_blamed(sentence, named, not_n
     """
     reason = compile_grammar(grammar).parse(sentence).reason
     assert named in reason and not_named not in reason and "%start" not in reason
+
+
+@pytest.mark.filterwarnings("ignore:.*has no rule")
+def test_a_likely_slip_is_blamed_first_and_a_catch_all_never():
+    parser = compile_grammar("S -> NP VP | Frag\nVP -> V | V Comp | V Np\nNP -> 'we'\nV -> 'see'")
+    assert "Np has no rule" in parser.parse("we see we").reason
+    assert "has no rule" not in parser.parse("see see see").reason
+
+
+@pytest.mark.parametrize("word", ["New York", ""])
+def test_a_listed_word_is_never_split_or_dropped(word):
+    with pytest.raises(InputError, match="empty or holds a space"):
+        compile_grammar("S -> 'New York' 'swims' | 'swims'").parse([word, "swims"])

@@ -245,7 +245,9 @@ def test_misuse_is_named(call, message):
 def test_a_reason_says_what_would_help():
     words = "noun verb" + " preposition noun" * 9
     starved = Sampling("tempering", 1)
-    assert "--prune would tell" in compile_grammar(GRAMMAR_6, sampling=starved).parse(words).reason
+    assert (
+        "or pruning, would tell" in compile_grammar(GRAMMAR_6, sampling=starved).parse(words).reason
+    )
     pruned = compile_grammar(GRAMMAR_6, prune=True, sampling=starved)
     assert "shows that there is one" in pruned.parse(words).reason
     many = compile_grammar("S -> S S [.5] | 'a' [.5]", sampling=Sampling("tempering", 1000))

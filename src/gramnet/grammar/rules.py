@@ -35,12 +35,16 @@ class Grammar:
     def label(self, name: str) -> str | None:
         return self.shown.get(name, name)
 
-    def missing_rule(self, label: str) -> str:
-        """A message about an undefined label, with the label that may have been meant."""
+    def meant_by(self, label: str) -> str | None:
+        """The defined label that an undefined one may be a slip for."""
         defined = {rule.left.casefold(): rule.left for rule in self.rules}
         close = difflib.get_close_matches(label.casefold()[:100], defined, n=1, cutoff=0.7)
+        return defined[close[0]] if close else None
+
+    def missing_rule(self, label: str) -> str:
+        """A message about an undefined label, with the label that may have been meant."""
         usual = "a word needs quotes; an empty rule, nothing at all"
-        hint = f"did you mean {defined[close[0]]}?" if close else usual
+        hint = f"did you mean {meant}?" if (meant := self.meant_by(label)) else usual
         return f"{self.undefined[label]}: {label} has no rule ({hint})"
 
     @cached_property

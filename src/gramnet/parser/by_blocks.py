@@ -9,10 +9,10 @@ import numpy as np
 from gramnet.chart.exact import PrunedLayer, Question, count_trees, possible_spans, solve
 from gramnet.chart.rules import Derivation, ScoredSentence
 from gramnet.grammar.trees import Tree
-from gramnet.parser.chains import Sampling, doubts, rough, widest_errors
+from gramnet.parser.chains import Sampling, loosened, sampling_caveat, widest_errors
 from gramnet.parser.couplings import BlockSchedule, CouplingGraph, sum_patterns
 from gramnet.parser.request import Request
-from gramnet.parser.results import Marginal, Parse, Reading, in_order
+from gramnet.parser.results import Marginal, Parse, Reading, sorted_marginals
 
 MOST_SUMMED = 100_000  # patterns, whatever sampling would cost: all are listed at once
 _LEAST_LISTED = 1e-12  # of a marginal
@@ -84,7 +84,7 @@ def _with_preferences(
     def read_pruned(derivation: Derivation) -> Tree:
         return read(pruned.whole_derivation(derivation))
 
-    sampling = sampling if request.marginals else rough(sampling)
+    sampling = sampling if request.marginals else loosened(sampling)
     affordable = min(BlockSchedule.of(sentence, graph, sampling).cost_in_patterns, MOST_SUMMED)
     if (patterns := graph.patterns(affordable)) is not None:
         trees, log_weights, counts = sum_patterns(sentence, graph, patterns, question, device)
@@ -101,7 +101,7 @@ def _with_preferences(
     errors = errors if converged else widest_errors(shares)
     parse = _result(sentence, read_pruned, request, trees, total, shares, errors)
     error = float(errors.max()) if request.listed else 0.0
-    reason = doubts(converged, error, sampling.tolerance, request.marginals)
+    reason = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
 
 
@@ -130,7 +130,7 @@ def _result(
         probabilities = shares[listed].round(13).clip(max=1).tolist()
         stated = [0.0] * len(starts) if errors is None else errors[listed].tolist()
         names = (layer.labels[label] for label in labels)
-        marginals = in_order(map(Marginal, names, starts, ends, probabilities, stated))
+        marginals = sorted_marginals(map(Marginal, names, starts, ends, probabilities, stated))
     return Parse(
         "", "parsed", read(best), energy, marginals=marginals, readings=tuple(readings), exact=True
     )

@@ -19,13 +19,13 @@ from gramnet.chart.rules import Span
 from gramnet.parser.chains import (
     Sampling,
     chains_agree,
-    doubts,
-    rough,
+    loosened,
+    sampling_caveat,
     standard_errors,
     widest_errors,
 )
 from gramnet.parser.request import Request
-from gramnet.parser.results import Marginal, Parse, Reading, in_order
+from gramnet.parser.results import Marginal, Parse, Reading, sorted_marginals
 from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord
 from gramnet.parser.single_units.network import ClampedNetwork
 from gramnet.parser.single_units.schedules import (
@@ -60,9 +60,9 @@ def parse_by_single_units(
 ) -> list[Parse | None]:
     """A result for each network, without its text; None where there is no network."""
     advice = (
-        "though the pruning chart shows that there is one; try more --sweeps, or --method blocks"
+        "though the pruning chart shows that there is one; try more sweeps, or the method blocks"
         if pruned
-        else "which doesn't prove that there is none; --method blocks or --prune would tell"
+        else "which doesn't prove that there is none; the method blocks, or pruning, would tell"
     )
     reason = f"no tree in {counted(sampling.sweeps, 'sweep')}, {advice}"
     networks = [clamped for clamped in batch if clamped]
@@ -148,7 +148,7 @@ def _from_first_tree(
     """Sample further if shares or weights matter: the search took no notice of them."""
     if not request.listed and not clamped.is_weighted:
         return Parse("", "parsed", clamped.tree(first), clamped.energy(first))
-    sampling = sampling if request.marginals else rough(sampling)
+    sampling = sampling if request.marginals else loosened(sampling)
     found = _average_over_time(clamped, first, sampling, request.generator())
 
     def state(on: Units) -> np.ndarray:
@@ -170,9 +170,9 @@ def _from_first_tree(
         remarks.append(
             f"not converged: no chain reached {len(missed):,} of the possible constituents"
             if missed
-            else doubts(converged, largest, sampling.tolerance, request.marginals)
+            else sampling_caveat(converged, largest, sampling.tolerance, request.marginals)
         )
-        marginals = in_order(Marginal(*span, *row) for span, row in rows.items())
+        marginals = sorted_marginals(Marginal(*span, *row) for span, row in rows.items())
         parse = replace(parse, marginals=marginals, readings=readings, converged=converged)
     return replace(parse, reason="; ".join(filter(None, remarks)) or None)
 

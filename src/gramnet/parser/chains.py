@@ -56,7 +56,7 @@ class Sampling:
                 raise InputError(f"device={self.device}: torch finds no such device") from error
 
 
-def rough(sampling: Sampling) -> Sampling:
+def loosened(sampling: Sampling) -> Sampling:
     """Enough to tell the likely readings from the rest."""
     sweeps = min(sampling.sweeps, _ROUGH_SWEEPS)
     tolerance = max(sampling.tolerance, _ROUGH_TOLERANCE)
@@ -79,7 +79,7 @@ def chains_agree(shares: np.ndarray) -> bool:
     return bool((shares.var(axis=0, ddof=1) <= (_MOST_R_HAT**2 - 1) * within + 1e-9).all())
 
 
-def doubts(converged: bool, error: float, tolerance: float, marginals: bool) -> str | None:
+def sampling_caveat(converged: bool, error: float, tolerance: float, marginals: bool) -> str | None:
     """The `reason` of a sampled result."""
     if not converged:
         advice = "try more sweeps" + ", with marginals" * (not marginals)

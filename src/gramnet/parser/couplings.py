@@ -23,12 +23,12 @@ _MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of
 _ROUNDING = 1e-9  # of a log weight
 _FEWEST_CHAINS, _MOST_CHAINS = 16, 256
 _MOST_RUNGS = 8
-_NORM_A_RUNG = 3.0  # of the strengths
+_NORM_PER_RUNG = 3.0  # of the strengths
 # Work is counted in terms of a chart, and not timed, so that a seed fixes the result.
 _WORK = 1.3e9  # the sampler's most, at the default `sweeps`
-_SWEEP_TERMS_A_WORD = 50_000  # for starting a sweep's many small tensor ops
-_DRAW_TERMS_A_WORD = 80  # for drawing one tree
-_PATTERN_TERMS_A_WORD = 1_500  # for reading and weighing one pattern's best tree
+_SWEEP_TERMS_PER_WORD = 50_000  # for starting a sweep's many small tensor ops
+_DRAW_TERMS_PER_WORD = 80  # for drawing one tree
+_PATTERN_TERMS_PER_WORD = 1_500  # for reading and weighing one pattern's best tree
 
 
 class CouplingGraph:
@@ -151,21 +151,21 @@ class BlockSchedule(NamedTuple):
     ) -> "BlockSchedule":
         length, rules = len(sentence), sentence.layer.rules
         norm = np.linalg.norm(graph.strengths)
-        rungs = min(max(1 + math.ceil(norm / _NORM_A_RUNG), 2), _MOST_RUNGS)
+        rungs = min(max(1 + math.ceil(norm / _NORM_PER_RUNG), 2), _MOST_RUNGS)
         _, left, right = rules.table[~rules.is_unary].T
         pairs = np.unique(
             (left * rules.symbols + right)[rules.is_wide[left] & rules.is_wide[right]]
         )
         chart = length**3 * len(pairs) / 6 + length**2 * (len(rules.table) + rules.symbols)
-        a_chain = rungs * (chart + length * _DRAW_TERMS_A_WORD)
+        per_chain = rungs * (chart + length * _DRAW_TERMS_PER_WORD)
         # Chains are nearly free until their terms outweigh the cost of starting the ops.
-        overhead = length * _SWEEP_TERMS_A_WORD
-        chains = min(max(2 * int(overhead / a_chain), _FEWEST_CHAINS), _MOST_CHAINS)
-        a_sweep = chains * a_chain + overhead
+        overhead = length * _SWEEP_TERMS_PER_WORD
+        chains = min(max(2 * int(overhead / per_chain), _FEWEST_CHAINS), _MOST_CHAINS)
+        per_sweep = chains * per_chain + overhead
         allowance = max(sampling.sweeps / Sampling.sweeps, 1)
-        sweeps = min(sampling.sweeps, int(allowance * max(_WORK / a_sweep, FEWEST_SWEEPS)))
+        sweeps = min(sampling.sweeps, int(allowance * max(_WORK / per_sweep, FEWEST_SWEEPS)))
         # Independent draws of an even chance would reach the tolerance in so many sweeps.
         needed = 0.25 / sampling.tolerance**2 / chains
-        a_pattern = chart / 2 + length * _PATTERN_TERMS_A_WORD  # The kernel is twice as quick.
-        cost = max(min(needed, sweeps), FEWEST_SWEEPS) * a_sweep / a_pattern
+        per_pattern = chart / 2 + length * _PATTERN_TERMS_PER_WORD  # The kernel is twice as quick.
+        cost = max(min(needed, sweeps), FEWEST_SWEEPS) * per_sweep / per_pattern
         return cls(np.linspace(1, 0, rungs), chains, sweeps, cost)

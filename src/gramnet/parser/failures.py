@@ -19,6 +19,8 @@ from gramnet.plurals import counted
 _WORDS_NAMED = 8  # of those that could come next
 _ANY_WORD = " "  # No sentence has it for a word.
 _GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there
+_MOST_LOOKED_UP = 20  # undefined labels, since each is compared with every defined one
+_TYPO_ODDS = 1e3  # in favour of a label that looks like a defined one
 
 
 def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
@@ -136,6 +138,8 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
     for derivation in best_first(lenient.rules, lenient.bests, scores, cells):
         spans = [s for s in lenient.tree(words, derivation).spans() if s[0] in grammar.undefined]
         label, start, end = spans[-1]
+        if end - start == len(words) > 1 and not grammar.meant_by(label):
+            break  # Such a label would explain any words at all.
         needed = repr(" ".join(words[start:end])) if start < end else "nothing"
         return f"{grammar.missing_rule(label)}; there would be a tree if it stood for {needed}"
     return None
@@ -145,8 +149,9 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
 def _with_wildcards(grammar: Grammar) -> BinaryGrammar | None:
     """The grammar in which each undefined label stands for any words, or for none."""
     any_word = Symbol(_ANY_WORD, True)
+    slips = set(filter(grammar.meant_by, list(grammar.undefined)[:_MOST_LOOKED_UP]))
     guesses = [
-        Rule(label, right, _GUESS_WEIGHT)
+        Rule(label, right, _GUESS_WEIGHT * (_TYPO_ODDS if label in slips else 1))
         for label in grammar.undefined
         for right in ((), (Symbol(label, False), any_word))
     ]

@@ -99,7 +99,7 @@ class Parser:
 
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
         self._grammar, self._sampling, self._networks = grammar, sampling, NetworkBuilder(prune)
-        self._binary = self._last_watching = binary = binary_form(grammar)
+        self._binary = self._latest_binary = binary = binary_form(grammar)
         self._last_steered: tuple[Preferences, Steering] | None = None
         self.fitting: Fitting | None = None
         self._labels = frozenset(binary.labels)
@@ -411,7 +411,7 @@ class Parser:
         started, texts = time.perf_counter(), list(map(sentence_text, sentences))
         batch = list(map(self._words, texts))
         binary = self._binary_for(request, len(batch[0]))
-        rows = [row for row, words in enumerate(batch) if self._could_have_a_machine(words)]
+        rows = [row for row, words in enumerate(batch) if self._has_known_words(words)]
         chosen = [batch[row] for row in rows]
         if steering and chosen:
             binary = steering.binary(binary.watched)
@@ -446,7 +446,7 @@ class Parser:
             for word in sentence_words(sentence, most)
         ]
 
-    def _could_have_a_machine(self, words: list[str]) -> bool:
+    def _has_known_words(self, words: list[str]) -> bool:
         return bool(words) and all(word in self._binary.lexicon for word in words)
 
     def _binary_for(self, request: Request, length: int) -> BinaryGrammar:
@@ -454,8 +454,8 @@ class Parser:
         check_preferences(self._labels, length, request.biases, request.couplings)
         if not (watched := self._binary.cyclic_labels & {span[0] for span in request.spans}):
             return self._binary
-        if (binary := self._last_watching).watched != watched:
-            self._last_watching = binary = BinaryGrammar(self._grammar, watched)
+        if (binary := self._latest_binary).watched != watched:
+            self._latest_binary = binary = BinaryGrammar(self._grammar, watched)
         return binary
 
     def _unparsed(self, words: list[str], request: Request) -> Parse:
@@ -471,7 +471,7 @@ class Parser:
     def _clamped(self, sentence: Sentence, request: Request) -> ClampedNetwork:
         words = self._words(sentence)
         binary = self._binary_for(request, len(words))
-        if self._could_have_a_machine(words) and (
+        if self._has_known_words(words) and (
             clamped := self._networks.clamped(binary, words, request)
         ):
             return clamped

@@ -111,7 +111,12 @@ def sentence_text(sentence: Sentence) -> str:
         return sentence
     try:
         if not isinstance(sentence, Set | Mapping | bytes):
-            return " ".join(sentence)
+            text = " ".join(words := list(sentence))
+            for word in (word for word in words if word.split() != [word]):
+                raise InputError(
+                    f"the word {word!r:.60} is empty or holds a space, which parts words"
+                )
+            return text
     except TypeError:
         pass
     raise InputError(f"a sentence is text or a list of words as text, not {sentence!r:.60}")

@@ -209,5 +209,5 @@ class Parse:
         return f"<div>{picture}<p>{lines}</p></div>"
 
 
-def in_order(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:
+def sorted_marginals(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:
     return tuple(sorted(marginals, key=lambda m: (m.start, -m.end, m.label)))

@@ -13,7 +13,7 @@ from gramnet.grammar.binary import binary_form
 from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
-from gramnet.parser.chains import Method, Sampling, rough
+from gramnet.parser.chains import Method, Sampling, loosened
 from gramnet.parser.parser import Parser
 from gramnet.parser.preferences import Preferences
 from gramnet.parser.request import MAX_READINGS, MAX_WORDS, Request, sentence_words
@@ -34,7 +34,7 @@ _SUMMARY = (  # a row's label, its metric, and its format if it is no percentage
     ("Parsed", "parse/parsed", None),
     ("Proved impossible", "parse/impossible", None),
     ("Not found", "parse/not_found", None),
-    ("Mean energy of the trees", "parse/mean_energy", ".4g"),
+    ("Mean energy of the trees found", "parse/mean_energy", ".4g"),
     ("Seconds", "time/parse_s", ".3g"),
 )
 
@@ -89,7 +89,7 @@ def run(config: dict[str, Any], folder: Path) -> float:
     annealing = _annealing(grammar, section, shown[0], seed) if shown else None
     if settings.report:
         if not section.marginals:  # The pictures must not cost more than the run.
-            sketcher = Parser(grammar, section.prune, rough(sampling))
+            sketcher = Parser(grammar, section.prune, loosened(sampling))
             sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, **asked)
             shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
         failed = [parse for parse in parses if not parse.tree][:_SHOWN]
@@ -104,7 +104,13 @@ def run(config: dict[str, Any], folder: Path) -> float:
     columns: dict[str, dict[str, float]] = {section.method: metrics}
     if section.method != "blocks":  # A search stands beside the exact answers.
         exact = Parser(grammar, False, Sampling())
-        columns["blocks (exact)"] = _metrics(list(exact.parse_all(sentences, preferences=liked)))
+        proved = list(exact.parse_all(sentences, preferences=liked))
+        columns["blocks (exact)"] = column = _metrics(proved)
+        # Both columns' mean energies are over the sentences that the search parsed.
+        same = [truth for truth, parse in zip(proved, parses, strict=True) if parse.tree]
+        column.pop("parse/mean_energy", None)
+        if same:
+            column["parse/mean_energy"] = _metrics(same)["parse/mean_energy"]
     rows = [
         (label, *(cells(column, key, style=style)[0] for column in columns.values()))
         for label, key, style in _SUMMARY

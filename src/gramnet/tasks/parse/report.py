@@ -47,7 +47,7 @@ def write_parse_report(
     annealing: Annealing | None,
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
-) -> dict[str, Any]:
+) -> None:
     """`shown` are drawn with their marginals; `annealing` is that of the first of them."""
     parser = settings["parser"]
     pruning = (
@@ -83,7 +83,6 @@ def write_parse_report(
         caption = f"The first {len(rows)} of {len(parses):,}. {caption}"
     page.section("Sentences", Table(("Sentence", "Answer"), rows, caption))
     page.write(folder)
-    return {}
 
 
 def _readings(parse: Parse, number: int, unary: set[tuple[str, str]]) -> list[Block]:

@@ -50,7 +50,7 @@ def write_selman_report(
     annealing: Annealing,
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
-) -> dict[str, Any]:
+) -> None:
     """Write `report.html` and `figures/*.svg`."""
     freezing = annealing.freezing_point
     note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
@@ -75,7 +75,6 @@ def write_selman_report(
     page.section("Annealing", *_pictures(parse, network, annealing, warm))
     page.section("Grammar and units", grammar, _units(network, annealing, warm))
     page.write(folder)
-    return {}
 
 
 def _results(

@@ -26,7 +26,7 @@ from gramnet.parser.by_blocks import parse_by_blocks
 from gramnet.parser.chains import Sampling
 from gramnet.parser.preferences import Pattern, Preferences
 from gramnet.parser.request import Request, check_preferences
-from gramnet.parser.results import Marginal, Parse, in_order
+from gramnet.parser.results import Marginal, Parse, sorted_marginals
 from gramnet.parser.steering import Steering
 from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
@@ -250,7 +250,9 @@ class LearnedParser:
         chances = brackets[span, label].astype(float).round(6)
         stated = np.zeros_like(chances) if errors is None else errors[span, label]
         columns = (x.tolist() for x in (start[span], last[span] + 1, chances, stated))
-        return in_order(map(Marginal, (labels[number] for number in label.tolist()), *columns))
+        return sorted_marginals(
+            map(Marginal, (labels[number] for number in label.tolist()), *columns)
+        )
 
     def _likeliest(
         self,
