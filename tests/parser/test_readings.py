@@ -69,3 +69,9 @@ def test_readings_are_counted_to_twelve_digits():
     assert parser.parse("a " * 21, readings=1).reading_count == 6_564_120_420  # Catalan's number
     assert parser.parse("a " * 100, readings=1).remarks == ["about 2.28e+56 readings in all"]
     assert parser.parse("a").reading_count is None
+
+
+def test_a_cycle_in_a_plain_grammar_leaves_the_other_labels_alone():
+    with pytest.warns(UserWarning, match="C can derive itself"):
+        parser = compile_grammar("S -> A | B | 'x' C\nA -> 'a' | 'b' | 'c'\nB -> 'a'\nC -> C | 'c'")
+    assert [share for _, share in parser.parse("a", readings=True).readings] == [0.5, 0.5]

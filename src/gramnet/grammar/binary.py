@@ -23,7 +23,7 @@ from gramnet.grammar.productions import (
     without_empties,
     wrapped,
 )
-from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.rules import Grammar, Rule, Symbol, derivable
 from gramnet.grammar.trees import Tree
 
 Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight
@@ -41,8 +41,9 @@ class BinaryGrammar:
         # One label that derives itself, if any does.
         self.self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
         if cycle and not grammar.shown:  # One that we made comes from such a `grammar`.
-            # Infinitely many trees can't weigh the same: each symbol's rules share a weight of one.
-            grammar = grammar.reweighted([rule.weight for rule in grammar.rules])
+            # Infinitely many trees can't weigh the same: these labels' rules share a weight of 1.
+            endless = _endless_labels(grammar)
+            grammar = grammar.reweighted([r.weight * (r.left in endless) for r in grammar.rules])
             symbols, productions, lexicon, _ = split_rules(grammar.useful_rules, grammar)
         self.weighted_rules = grammar.useful_rules
         empties = empty_derivations(productions, symbols)
@@ -130,6 +131,21 @@ def binary_form(grammar: Grammar) -> BinaryGrammar:
     if grammar not in _BINARY_FORMS:
         _BINARY_FORMS[grammar] = BinaryGrammar(grammar)
     return _BINARY_FORMS[grammar]
+
+
+def _endless_labels(grammar: Grammar) -> set[str]:
+    """The labels that derive themselves, and those that can vanish on such a way round."""
+    import networkx as nx  # Slow to import, and few grammars need it.
+
+    rules = [(Symbol(rule.left, False), rule.right) for rule in grammar.useful_rules]
+    nullable, graph, vanishing = derivable(rules), nx.DiGraph(), []
+    for left, right in rules:
+        if len(solid := [child for child in right if child not in nullable]) <= 1:
+            graph.add_edges_from((left, child) for child in solid or right)
+            vanishing += [(child, [left]) for child in right if child in nullable]
+    groups = (group for group in nx.strongly_connected_components(graph) if len(group) > 1)
+    cyclic = set(nx.nodes_with_selfloops(graph)).union(*groups)
+    return {symbol.name for symbol in derivable([*((s, []) for s in cyclic), *vanishing])}
 
 
 def word_weights(lexicon: Lexicon, words: Sequence[str], symbols: int) -> np.ndarray:

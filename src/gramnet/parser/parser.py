@@ -115,7 +115,7 @@ class Parser:
         if binary.self_deriving and not grammar.is_probabilistic:
             warnings.warn(
                 f"{binary.self_deriving} can derive itself, so the trees can't all weigh "
-                "the same; every symbol's rules are taken as equally probable instead",
+                "the same; the rules of each label on such a cycle are taken as equally probable",
                 stacklevel=3,
             )
 
