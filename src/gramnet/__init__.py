@@ -15,6 +15,10 @@ if TYPE_CHECKING:
     from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
     from gramnet.extraction.budget import Stop as Stop
+    from gramnet.extraction.comparison import Comparison as Comparison
+    from gramnet.extraction.comparison import compare as compare
+    from gramnet.extraction.context_free.extract import extract_grammar as extract_grammar
+    from gramnet.extraction.context_free.result import GrammarExtraction as GrammarExtraction
     from gramnet.extraction.extract import extract as extract
     from gramnet.extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
     from gramnet.extraction.probabilistic import extract_probabilistic as extract_probabilistic
@@ -40,7 +44,9 @@ _HOMES = {
     "Checkpoints": "gramnet.run.training.loop",
     "Classifier": "gramnet.tasks.classifier.estimator",
     "MooreMachine": "gramnet.automata.machines",
+    "Comparison": "gramnet.extraction.comparison",
     "Extraction": "gramnet.extraction.result",
+    "GrammarExtraction": "gramnet.extraction.context_free.result",
     "GrowingNeuralGas": "gramnet.gas.gas",
     "InputError": "gramnet.errors",
     "Judgement": "gramnet.tasks.classifier.run",
@@ -56,8 +62,10 @@ _HOMES = {
     "Stop": "gramnet.extraction.budget",
     "TorchRecogniser": "gramnet.extraction.recogniser",
     "TreebankParser": "gramnet.tasks.treebank.estimator",
+    "compare": "gramnet.extraction.comparison",
     "compile_grammar": "gramnet.parser.parser",
     "extract": "gramnet.extraction.extract",
+    "extract_grammar": "gramnet.extraction.context_free.extract",
     "extract_probabilistic": "gramnet.extraction.probabilistic",
     "load_run": "gramnet.tasks",
 }

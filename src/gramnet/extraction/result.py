@@ -92,7 +92,10 @@ class Extraction:
     def verdict(self) -> str:
         """`looks_regular` and what was seen, as a sentence."""
         verdict = "looks regular" if self.looks_regular else "was not shown to be regular"
-        return f"The model {verdict}: {self.regularity}."
+        found = f"The model {verdict}: {self.regularity}."
+        if self.looks_regular or self.interrupted or len(self.automaton.labels) > 2:
+            return found
+        return f"{found} If its strings nest, try extract_grammar, or extract.grammar=true."
 
     @property
     def summary(self) -> list[str]:
