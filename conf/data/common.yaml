@@ -16,7 +16,8 @@ cache: outputs/cache  # where a pretrained model's vectors are kept
 
 # Strings drawn from a language, in place of files.
 target: null  # an automaton (.att, .dot, .json) or a grammar (.cfg)
-language: null  # Tomita's 1 to 7, or brackets
+language: null  # Tomita's 1 to 7, brackets or agreement
+default_language: brackets  # for strings of symbols, without train, target or language
 strings: 10000  # for training and validation together
 max_length: 29
 test_strings: 2000

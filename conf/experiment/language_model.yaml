@@ -36,6 +36,7 @@ training:
   processes: 1
 extract:
   enabled: true
+  grammar: false  # also read a context-free grammar off the network, into grammar.cfg
   max_states: null  # the largest automaton wanted
   seconds: null  # a time budget
   max_length: null  # the longest prefix that the network is asked about

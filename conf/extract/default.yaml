@@ -1,5 +1,6 @@
 enabled: true
 dfa: true  # false: the paper's automaton alone
+grammar: false  # also read a context-free grammar off the network, into grammar.cfg
 max_states: null  # the largest automaton wanted
 seconds: null  # a time budget
 max_length: null  # the longest string that the network is asked about

@@ -30,7 +30,7 @@ _FAILURE_HEADING = b"gramnet: this run failed\n"
 # `run.json` marks a run that has begun, and `metrics.json` one that has finished.
 _MARKS = ("run.json", "metrics.json")
 _OTHER_FILES = (
-    *("checkpoints", "figures", "data.json", "target.json", "grammar.pcfg"),
+    *("checkpoints", "figures", "data.json", "target.json", "grammar.pcfg", "grammar.cfg"),
     *(f"{name}.{kind}" for name in ("automaton", "nfa") for kind in ("json", "dot", "att", "syms")),
     *("report.html", "predictions.tsv", "predictions.*.mrg", "parses.jsonl", "hparams.yaml"),
     *("inputs.json", "calibration.json", "familiarity.json"),

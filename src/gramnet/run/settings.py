@@ -50,6 +50,7 @@ class Extracting(Section):
     """The keys of the `extract` section that a classifier and a language model share."""
 
     enabled: bool
+    grammar: bool = False
     max_states: PositiveInt | None = None
     seconds: Positive | None = None
     max_length: PositiveInt | None = None
@@ -57,7 +58,7 @@ class Extracting(Section):
     @property
     def keywords(self) -> dict[str, Any]:
         """Those that an estimator's `extract` takes."""
-        return self.model_dump(exclude={"enabled", "dfa", "nfa_data"})
+        return self.model_dump(exclude={"enabled", "grammar", "dfa", "nfa_data"})
 
 
 class RunSettings(Section):

@@ -1,8 +1,8 @@
 """Formal languages, built in or the user's own, and labelled strings drawn from them."""
 
 import unicodedata
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, product
 from pathlib import Path
 from typing import Protocol
 
@@ -26,6 +26,7 @@ MAX_STATES_BY_LENGTH = 10_000_000
 MAX_TRANSITIONS_BY_LENGTH = 250_000_000
 _TRANSITIONS_AT_ONCE = 2**18
 _TRIES = 10  # at a near miss, or at a random string outside a grammar's language
+_GRAFTS = 0.8  # the share of those tries that are grafts
 
 # Tomita 1982. For each state: where 0 and 1 lead, and whether it accepts.
 _TOMITA = {
@@ -45,13 +46,27 @@ _TOMITA = {
     "7": [(0, 1, True), (2, 1, True), (2, 3, True), (4, 3, True), (4, 4, False)],
 }
 _BRACKETS = "S -> '(' S ')' S |"
-LANGUAGES = (*_TOMITA, "brackets")
+# After Elman (1991): verbs agree with their subjects across relative clauses, which can nest.
+_AGREEMENT = """
+S -> NPs VPs | NPp VPp
+NPs -> Ns | Ns 'who' VPs | Ns 'who' Gap | 'mary'
+NPp -> Np | Np 'who' VPp | Np 'who' Gap
+Gap -> NPs Ts | NPp Tp
+VPs -> 'walks' | Ts NPs | Ts NPp
+VPp -> 'walk' | Tp NPs | Tp NPp
+Ts -> 'chases' | 'feeds'
+Tp -> 'chase' | 'feed'
+Ns -> 'boy' | 'cat'
+Np -> 'boys' | 'cats'
+"""
+_GRAMMARS = {"brackets": _BRACKETS, "agreement": _AGREEMENT}
+LANGUAGES = (*_TOMITA, *_GRAMMARS)
 
 
 def built_in_language(name: str) -> Automaton | Grammar:
     """One of `LANGUAGES`."""
-    if name == "brackets":
-        return grammar_from_text(_BRACKETS)
+    if name in _GRAMMARS:
+        return grammar_from_text(_GRAMMARS[name])
     rows = np.array(_TOMITA[name])
     return Automaton(("0", "1"), rows[:, :2], rows[:, 2].astype(bool))
 
@@ -222,8 +237,31 @@ def _draw_symbols(
             states[row] = table[state, symbols[row, time]]
 
 
+def _grafts(good: list[String], rng: np.random.Generator) -> Iterator[String]:
+    """Good strings, each with a piece replaced by a piece of another. Half keep their length.
+
+    Of a few tries, it takes the first whose joints also occur in good strings.
+    """
+    joints = {pair for string in good for pair in pairwise(("", *string, ""))}
+    while True:
+        for first, second, *shares in rng.random((_TRIES, 7)).tolist():
+            host, donor = good[int(first * len(good))], good[int(second * len(good))]
+            start, source = int(shares[0] * len(host)), int(shares[1] * len(donor))
+            # Cubes make short pieces the likelier.
+            added = donor[source : source + 1 + int(shares[2] ** 3 * (len(donor) - source))]
+            removed = len(added) if shares[3] < 0.5 else int(shares[4] ** 3 * (len(host) + 1))
+            graft = host[:start] + added + host[start + removed :]
+            if joints.issuperset(pairwise(("", *graft, ""))):
+                break
+        yield graft
+
+
 class _GrammarSource:
-    """Good strings come from random trees. Bad ones are random strings that have no tree."""
+    """Good strings come from random trees. Bad ones are grafts and random strings without a tree.
+
+    A graft has a piece of one good string in another. It is right nearly everywhere, so only the
+    language's structure tells it from a good string.
+    """
 
     def __init__(self, grammar: Grammar, longest: int):
         self.alphabet = grammar.terminals
@@ -238,10 +276,17 @@ class _GrammarSource:
         if label:
             possible = [length for length in self._drawer.lengths if length in lengths]
             return [self._drawer.draw(size, rng) for size in _spread(possible, count, rng).tolist()]
+        good = self.draw(True, count // 2, lengths, rng)
+        grafts = _grafts(good, rng)
         found: list[String] = []
         for size in _spread(lengths, count * _TRIES, rng).tolist():
-            string = tuple(self.alphabet[i] for i in rng.integers(len(self.alphabet), size=size))
-            if not self.accepts(string):
+            if good and rng.random() < _GRAFTS:
+                string = next(grafts)
+            else:
+                string = tuple(
+                    self.alphabet[i] for i in rng.integers(len(self.alphabet), size=size)
+                )
+            if len(string) in lengths and not self.accepts(string):
                 found.append(string)
                 if len(found) == count:
                     break

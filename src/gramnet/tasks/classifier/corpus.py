@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
+from gramnet.extraction.context_free.readable import by_category, for_people
 from gramnet.grammar.rules import Grammar
 from gramnet.plurals import counted
 from gramnet.tasks.classifier.settings import DataSettings
@@ -19,6 +21,8 @@ from gramnet.text.reading import read_labelled
 from gramnet.text.toy_corpora import STANDIN, standin
 
 GivenLabel = bool | int | float | str
+_SHOWN_CATEGORIES = 100
+_NAMES = {"brackets": "the bracket language", "agreement": "the agreement language"}
 _EMPTY_CELLS = ("", "nan", "<NA>", "NaT")
 
 
@@ -32,6 +36,7 @@ class Corpus:
     closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
     readings: list[str] = field(default_factory=list)  # how each file was read
     label_names: tuple[Any, Any] = (False, True)  # ungrammatical and grammatical, as given
+    target_rules: list[str] = field(default_factory=list)  # a target grammar's, for people
 
 
 def load_corpus(data: DataSettings, seed: int) -> Corpus:
@@ -41,7 +46,7 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
         raise InputError("data.item_column names a column of your file: give data.train")
     language = data.language
     if data.encoding == "symbols" and not (data.train or data.target):
-        language = language or "brackets"
+        language = language or data.default_language
     target = read_target(data.target) if data.target else None
     target = built_in_language(language) if language else target
     automaton = target if isinstance(target, Automaton) else None
@@ -57,7 +62,7 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     elif target is not None:
         if data.folds or (data.group_column and not test):
             raise InputError("drawn strings have no folds and no groups: give data.train")
-        built_in = "the bracket language" if language == "brackets" else f"Tomita {language}"
+        built_in = _NAMES.get(language or "", f"Tomita {language}")
         origin = f"strings drawn from {data.target or built_in}"
         return replace(_drawn(target, origin, data, test, seed), readings=readings)
     else:
@@ -109,8 +114,11 @@ def _drawn(
     )
     test = test or draw_examples(source, data.test_strings, range(shortest, longest + 1), rng)
     train, validation = split_drawn(drawn, data.validation_share)
-    automaton = target if isinstance(target, Automaton) else None
-    return Corpus(train, validation, test, origin, automaton, [*source.alphabet])
+    corpus = Corpus(train, validation, test, origin, closed_alphabet=[*source.alphabet])
+    if isinstance(target, Automaton):
+        return replace(corpus, target=target)
+    shown = islice(by_category(target).items(), _SHOWN_CATEGORIES)
+    return replace(corpus, target_rules=[f"{k} → {for_people(k, rights)}" for k, rights in shown])
 
 
 def _with_both_labels(examples: list[Example], origin: str) -> list[Example]:

@@ -154,6 +154,8 @@ class ClassifierData:
         data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.label_names}
         for name in _SPLITS:
             data[name] = [list(vars(example).values()) for example in getattr(corpus, name)]
+        if corpus.target_rules:
+            data["target_rules"] = corpus.target_rules
         if corpus.target is not None:
             corpus.target.save(folder.path / "target.json")
         folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
@@ -173,6 +175,7 @@ class ClassifierData:
             corpus = Corpus(
                 train, validation, test, data["origin"], target, label_names=(bad, good)
             )
+            corpus = replace(corpus, target_rules=data.get("target_rules", []))
         return cls(settings, corpus, encoder)
 
     def _split(self, name: str) -> Encoded:

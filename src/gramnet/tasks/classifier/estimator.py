@@ -38,6 +38,7 @@ from gramnet.text.examples import Example, without_marks
 from gramnet.text.sentences import given_text, given_texts
 
 if TYPE_CHECKING:
+    from gramnet.extraction.context_free.result import GrammarExtraction
     from gramnet.extraction.result import Extraction
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
@@ -115,6 +116,7 @@ class Classifier(ClassifierMixin, Estimator):
     _recipes: ClassVar[Mapping[str, str]] = {name: name for name in _RECIPES}
     automaton_: Automaton | None
     _extracted: "Extracted | None"
+    _found_grammar: "GrammarExtraction | None" = None
     _familiarity: Familiarity | None
 
     @keeps_given_settings
@@ -313,6 +315,30 @@ class Classifier(ClassifierMixin, Estimator):
         self.automaton_ = self._extracted.extraction.automaton
         return self._extracted.extraction
 
+    def extract_grammar(
+        self, seconds: float | None = None, max_length: int | None = None
+    ) -> "GrammarExtraction":
+        """Read a context-free grammar off the network. `save` then writes it as `grammar.cfg`.
+
+        Args:
+            seconds: A time budget.
+            max_length: The network is never asked about a longer string.
+
+        Returns:
+            The grammar of the good sentences, with its precision and recall against the network.
+
+        Example:
+            print(model.extract_grammar())
+        """
+        from gramnet.tasks.classifier.extraction import extract_grammar_from
+
+        data = self._fitted_data
+        refuse_without_meaning(data.corpus.label_names)
+        self._take_changed_weights()
+        with threads_for(data.settings):
+            self._found_grammar = extract_grammar_from(self.network_, data, seconds, max_length)
+        return self._found_grammar
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
@@ -374,10 +400,10 @@ class Classifier(ClassifierMixin, Estimator):
         self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_
         self.automaton_ = Automaton.load(folder.automaton) if folder and has_automaton else None
-        self._stored_automaton = self.automaton_
+        self._stored_automaton, self._found_grammar = self.automaton_, None
 
     def _forget_old_weights(self) -> None:
-        self._familiarity = None
+        self._familiarity = self._found_grammar = None
 
     def _sample_answers(self) -> np.ndarray:
         encoder, encodings = self._data.encoder, self._data.train.encodings
@@ -385,7 +411,10 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract
-        return extract.enabled and extract.dfa and self.extract(**extract.keywords).interrupted
+        if extract.enabled and extract.dfa and self.extract(**extract.keywords).interrupted:
+            return True
+        limits = extract.seconds, extract.max_length
+        return extract.enabled and extract.grammar and self.extract_grammar(*limits).interrupted
 
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.classifier.results import results_of
@@ -393,7 +422,7 @@ class Classifier(ClassifierMixin, Estimator):
         extracted = self._extracted
         if extracted and extracted.extraction.automaton is not self.automaton_:
             extracted = None  # The user has set `automaton_`.
-        found = (self.automaton_, extracted, self._get_familiarity())
+        found = (self.automaton_, extracted, self._found_grammar, self._get_familiarity())
         return results_of(self.network_, *found, self._data, self._record, folder)
 
     @staticmethod

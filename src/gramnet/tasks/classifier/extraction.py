@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from gramnet.automata.machines import Automaton
+from gramnet.extraction.context_free.extract import extract_grammar
+from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.extract import Primed, extract
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.extraction.result import Extraction
@@ -42,18 +44,39 @@ class Assessment:
     notes: list[str]
 
 
+def _as_model(
+    network: Network, data: ClassifierData, seconds: float | None
+) -> tuple[Any, DiscreteEncoder, list[Encoding], list[Encoding], float | None]:
+    """The network over symbols, their encoder, training and validation strings, and the time."""
+    if isinstance(encoder := data.encoder, DiscreteEncoder):
+        strings = data.train.encodings, data.validation.encodings
+        return encoder.recogniser(network), encoder, *strings, seconds
+    tags = TagModel.of(network, encoder, data)
+    model, seconds = Primed(tags, dict(tags.answers)), seconds or _PRETRAINED_SECONDS
+    return model, tags.encoder_of_tags, tags.train, tags.validation, seconds
+
+
+def extract_grammar_from(
+    network: Network, data: ClassifierData, seconds: float | None, max_length: int | None
+) -> GrammarExtraction:
+    model, encoder, strings, validation, seconds = _as_model(network, data, seconds)
+    return extract_grammar(
+        model,
+        encoder.alphabet,
+        strings + validation,
+        seconds=seconds,
+        max_length=max_length,
+        seed=data.settings.seed,
+        noisy=True,
+    )
+
+
 def extract_from(network: Network, data: ClassifierData) -> Extracted:
     settings, started = data.settings, time.perf_counter()
     options = settings.extract.keywords
-    model: Any
-    if isinstance(data.encoder, DiscreteEncoder):
-        model, encoder = data.encoder.recogniser(network), data.encoder
-        strings, validation = data.train.encodings, data.validation.encodings
-    else:
-        tags = TagModel.of(network, data.encoder, data)
-        model, encoder = Primed(tags, dict(tags.answers)), tags.encoder_of_tags
-        strings, validation = tags.train, tags.validation
-        options["seconds"] = options["seconds"] or _PRETRAINED_SECONDS
+    model, encoder, strings, validation, options["seconds"] = _as_model(
+        network, data, options["seconds"]
+    )
     found = extract(
         model,
         encoder.alphabet,

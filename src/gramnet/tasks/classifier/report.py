@@ -109,6 +109,7 @@ class ClassifierReport:
     settings: dict[str, Any]
     extraction: ExtractionView | None = None
     paper: dict[str, float] = field(default_factory=dict)  # Roa and Nino's, under our names
+    grammar: list[Block] = field(default_factory=list)
 
 
 def write_classifier_report(report: ClassifierReport, folder: Path) -> None:
@@ -123,6 +124,7 @@ def write_classifier_report(report: ClassifierReport, folder: Path) -> None:
             "Roa and Nino (2003) measured their figures on their own corpus.",
             page.comparison(("", "This run", "The paper"), rows),
         )
+    page.section("The grammar", *report.grammar)
     page.section(
         "Results",
         page.comparison(_COLUMNS, _MODELS),
@@ -171,6 +173,12 @@ def _add_headlines(page: Page) -> None:
         "{automaton/states:states}",
         target.get(round(metrics.get("automaton/equivalent", -1)), ""),
         "Test accuracy: {automaton/test_accuracy:%}.",
+    )
+    page.headline(
+        "Grammar",
+        "{grammar/rules:,.0f} rules",
+        "Test accuracy: {grammar/test_accuracy:%}.",
+        "It agrees with the network on {grammar/test_fidelity:%} of the test sentences.",
     )
     page.headline(
         "Fidelity",

@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 
 from gramnet.automata.machines import Automaton
+from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.nn.network import Network, score
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import (
@@ -25,6 +26,7 @@ from gramnet.tasks.classifier.data import ClassifierData, Encoded, network_score
 from gramnet.tasks.classifier.equations import squared_error
 from gramnet.tasks.classifier.extraction import Extracted, assess
 from gramnet.tasks.classifier.familiarity import Familiarity
+from gramnet.tasks.classifier.grammar import grammar_blocks, grammar_verdicts
 from gramnet.tasks.classifier.labelled import balanced_accuracy, label_metrics
 from gramnet.tasks.classifier.paper import papers_automaton, published
 from gramnet.tasks.classifier.report import ClassifierReport, write_classifier_report
@@ -45,6 +47,7 @@ def results_of(
     network: Network,
     automaton: Automaton | None,
     extracted: Extracted | None,
+    grammar: GrammarExtraction | None,
     familiarity: Familiarity,
     data: ClassifierData,
     record: Record,
@@ -83,12 +86,22 @@ def results_of(
             (step, {"gng_growth/units": units, "gng_growth/error": error})
             for step, units, error in extracted.extraction.growth
         ]
+    if grammar is not None:
+        grammar.save(folder.path / "grammar.cfg")
+        metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
+        if test:
+            derived = grammar_verdicts(grammar, test, data)
+            metrics["grammar/test_accuracy"] = float(np.mean(derived == labels))
+            metrics["grammar/test_fidelity"] = float(np.mean(derived == (scores > 0.5)))
+            columns["grammar"] = derived * 1
     write_table(folder.path / "predictions.tsv", texts, columns)
 
     def report(all_notes: list[str]) -> None:
         title, values = f"{settings.name}, seed {settings.seed}", settings.model_dump(mode="json")
         shown = (record.curves, texts, labels, scores, values, view, _papers_figures(settings))
-        write_classifier_report(ClassifierReport(title, metrics, all_notes, *shown), folder.path)
+        blocks = grammar_blocks(grammar, network, automaton, data) if grammar else []
+        contents = ClassifierReport(title, metrics, all_notes, *shown, blocks)
+        write_classifier_report(contents, folder.path)
 
     return Results(metrics, notes, report, growth)
 
@@ -220,6 +233,12 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
     ]
     if "automaton/equivalent" in metrics:
         rows.append(("  exactly the target", "yes" if metrics["automaton/equivalent"] else "no"))
+    if "grammar/rules" in metrics:
+        rows += [
+            row("grammar: rules", "grammar/rules", ",.0f"),
+            row("  test accuracy", "grammar/test_accuracy"),
+            row("  fidelity to the network", "grammar/test_fidelity"),
+        ]
     header = (settings.name, "this run", "the paper", "majority", "n-grams")
     objective = metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
     return Summary(header, rows, [_TAUGHT] * bool(metrics.get("train/taught")), objective)

@@ -32,6 +32,7 @@ class DataSettings(SentenceSettings):
     validation_share: Share
     target: Text | None
     language: Text | None
+    default_language: Literal["brackets", "agreement"] = "brackets"
     strings: Count
     max_length: Length
     test_strings: Count

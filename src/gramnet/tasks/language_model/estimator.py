@@ -21,11 +21,14 @@ from gramnet.text.sentences import given_text, given_texts
 from gramnet.viz.surprisals import Surprisals
 
 if TYPE_CHECKING:
+    from gramnet.extraction.context_free.result import GrammarExtraction
     from gramnet.extraction.probabilistic import ProbabilisticExtraction
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
 
 Using = Literal["network", "automaton"]
+
+_ACCEPTED = 0.999  # the share of held-out sentences that a grammar's threshold lets through
 
 
 class LanguageModel(Estimator):
@@ -84,6 +87,7 @@ class LanguageModel(Estimator):
     }
     automaton_: ProbabilisticAutomaton | None
     _extracted: "tuple[ProbabilisticExtraction, float] | None"  # with its seconds
+    _found_grammar: "GrammarExtraction | None" = None
 
     @keeps_given_settings
     def __init__(
@@ -296,6 +300,47 @@ class LanguageModel(Estimator):
         self.automaton_ = found.automaton
         return found
 
+    def extract_grammar(
+        self, seconds: float | None = None, max_length: int | None = None
+    ) -> "GrammarExtraction":
+        """Read a context-free grammar off the network. `save` then writes it as `grammar.cfg`.
+
+        The network accepts a string if no symbol, nor the end, is more surprising than a threshold
+        that 999 of 1,000 held-out sentences stay within.
+
+        Args:
+            seconds: A time budget.
+            max_length: The network is never asked about a longer string.
+
+        Returns:
+            The grammar, with its precision and recall against what the network accepts.
+
+        Example:
+            print(model.extract_grammar())
+        """
+        from gramnet.extraction.context_free.extract import extract_grammar
+
+        data = self._fitted_data
+        self._take_changed_weights()
+
+        def greatest_surprisal(strings: Sequences) -> np.ndarray:
+            found = self.network_.surprisals(strings)
+            return np.maximum.reduceat(found.values, found.offsets[:-1])
+
+        with threads_for(data.settings):
+            held_out = greatest_surprisal(data.strings(data.texts.validation))
+            threshold = np.quantile(held_out, _ACCEPTED)
+            self._found_grammar = extract_grammar(
+                lambda strings: greatest_surprisal(data.encoder.sequences(strings)) <= threshold,
+                self.alphabet_,
+                self._symbols(data.texts.train),
+                seconds=seconds,
+                max_length=max_length,
+                seed=data.settings.seed,
+                noisy=True,
+            )
+        return self._found_grammar
+
     def _texts(self, sentences: Any) -> list[str]:
         return given_texts(sentences, self._fitted_data.settings.data.by_characters)
 
@@ -350,16 +395,22 @@ class LanguageModel(Estimator):
 
     def _start_afresh(self, folder: RunFolder | None) -> None:
         self.alphabet_ = self._data.encoder.alphabet
-        self.automaton_ = self._extracted = None
+        self.automaton_ = self._extracted = self._found_grammar = None
         if folder and "automaton/states" in self.metrics_:
             self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
+
+    def _forget_old_weights(self) -> None:
+        self._found_grammar = None
 
     def _sample_answers(self) -> np.ndarray:
         return self.network_.surprisals(self._strings(self._data.texts.train[:20])).values
 
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract
-        return extract.enabled and self.extract(**extract.keywords).interrupted
+        if extract.enabled and self.extract(**extract.keywords).interrupted:
+            return True
+        limits = extract.seconds, extract.max_length
+        return extract.enabled and extract.grammar and self.extract_grammar(*limits).interrupted
 
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.language_model.results import results_of
@@ -367,9 +418,8 @@ class LanguageModel(Estimator):
         extracted = self._extracted
         if extracted and extracted[0].automaton is not self.automaton_:
             extracted = None  # The user has set `automaton_`.
-        return results_of(
-            self.network_, self._own_automaton(), extracted, self._data, self._record, folder
-        )
+        found = self._own_automaton(), extracted, self._found_grammar
+        return results_of(self.network_, *found, self._data, self._record, folder)
 
     @staticmethod
     def _summary(settings: LanguageSettings, metrics: Mapping[str, float]) -> "Summary":

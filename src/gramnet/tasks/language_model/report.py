@@ -1,5 +1,6 @@
 """The report of a run that trains a language model and extracts its probabilistic automaton."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ class LanguageReport:
     examples: list[tuple[str, Encoding]]  # sentences to click, with their symbols
     automaton: ProbabilisticAutomaton | None
     tradeoff: list[tuple[int, float]]  # (states, validation perplexity)
+    grammar: Sequence[tuple[str, str, str]] = ()  # each category, its rules, and some phrases
 
 
 def write_language_report(report: LanguageReport, folder: Path) -> None:
@@ -52,6 +54,8 @@ def write_language_report(report: LanguageReport, folder: Path) -> None:
     _add_headlines(page)
     groups = page.by_group("test/pair_accuracy", "Pairs")
     page.section("Results", _TERMS, page.comparison(_COLUMNS, _MODELS), groups)
+    rules = [(f"{left} → {rights}", phrases) for left, rights, phrases in report.grammar]
+    page.section("The grammar", Table(("Rules, saved as grammar.cfg", "As in"), rules))
     page.section("Learning", _learning_curves(report), _size_against_perplexity(report))
     if (automaton := report.automaton) is not None:
         draws = [" ".join(draw) or EMPTY_STRING for draw in automaton.sample(_DRAWS)]

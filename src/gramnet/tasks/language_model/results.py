@@ -8,6 +8,7 @@ import numpy as np
 from nltk.lm import AbsoluteDiscountingInterpolated
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.run.folder import RunFolder
@@ -38,6 +39,7 @@ def results_of(
     network: LanguageNetwork,
     automaton: ProbabilisticAutomaton | None,
     extracted: tuple[ProbabilisticExtraction, float] | None,
+    grammar: GrammarExtraction | None,
     data: LanguageData,
     record: Record,
     folder: RunFolder,
@@ -56,6 +58,9 @@ def results_of(
     if extracted is not None:
         metrics["time/extract_s"] = extracted[1]
         notes.append(f"Extraction stopped: {extracted[0].stop_reason}.")
+    if grammar is not None:
+        grammar.save(folder.path / "grammar.cfg")
+        metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
     if texts.test:
         metrics["data/test_overlap"] = data.overlap
         metrics["test/unknown_share"] = data.unknown_share(texts.test)
@@ -118,6 +123,7 @@ def results_of(
             list(zip(shown, data.encodings(shown), strict=True)),
             automaton,
             extracted[0].tradeoff if extracted else [],
+            grammar.lines if grammar else [],
         )
         write_language_report(contents, folder.path)
 
