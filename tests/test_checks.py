@@ -31,13 +31,13 @@ def test_an_array_of_one_column_holds_sentences_to_classify_and_symbols_to_extra
 
 @pytest.mark.parametrize("sentences", [repeat("a"), {"a"}, {"a": 1}])
 def test_a_written_grammars_parser_takes_any_iterable(sentences):
-    assert next(compile_grammar(GRAMMAR).parse_all(sentences, seed=True)).status == "parsed"
+    assert next(compile_grammar(GRAMMAR).parse_all(sentences, seed=np.int64(1))).status == "parsed"
 
 
 def test_the_gas_takes_whole_numbers_of_any_type_and_names_the_rest():
     points = torch.arange(12.0).reshape(6, 2)
     gas = GrowingNeuralGas(np.int64(2), torch.tensor(8))
-    assert gas.fit(points, seed=-1, units=6.0)[-1].units == 6
+    assert gas.fit(points, seed=-1, units=np.int8(6))[-1].units == 6
     for name, call in {
         "max_units": lambda: GrowingNeuralGas(2, 10.0),
         "dimensions": lambda: GrowingNeuralGas("2", 10),

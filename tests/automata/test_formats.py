@@ -198,7 +198,7 @@ HEAD = '{"format": "gramnet-automaton", '
         (".att", "0 0 <eps>", "line 1: <eps> reads no symbol"),
         (".att", "0 1 a b", "line 1: .*expected an acceptor"),
         (".att", "0 1 a\n1 a", "line 2: expected a final state"),
-        (".att", b"\x00\x01\x02\xd6\xfd", "not recognised as text"),
+        (".att", b"\x00\x01\x02\xd6\xfd", "not text in one encoding"),
         (".att", lambda: "\n".join(map(str, range(MAX_STATES + 1))), "past the limit"),
         (".att", lambda: "\n".join(f"{n} 0 s{n}" for n in range(8000)), "past the limit"),
     ],

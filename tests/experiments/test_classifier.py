@@ -177,7 +177,7 @@ def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, t
     assert metrics["train/error"] == window2[1]["train/error"]
     assert (metrics["data/test_overlap"], len(predictions(tmp_path / "run"))) == (1, 2)
     printed = capsys.readouterr().out
-    assert "in both train and test" in printed and "test set seen" in printed
+    assert "in both train and test" in printed and "has seen the test set" in printed
 
 
 @pytest.mark.parametrize(

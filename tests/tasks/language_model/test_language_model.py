@@ -49,7 +49,7 @@ def test_rare_and_unseen_words_are_one_symbol(model):
 def test_a_fit_repeats_and_leaves_the_callers_state(model):
     before = torch.random.get_rng_state()
     again = clone(model).fit([*elman_sentences(60, 0), "", "zebra <unk>", "<unk>"])
-    assert len(again.extract(initial_units=4, max_units=4).candidates[-1]) <= 4
+    assert len(again.extract(initial_units=4, max_states=4).candidates[-1]) <= 4
     assert len(again.extract().candidates[-1]) > 4  # The options were for one call.
     assert torch.equal(before, torch.random.get_rng_state())
     again = pickle.loads(pickle.dumps(again))

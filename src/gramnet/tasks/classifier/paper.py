@@ -18,7 +18,7 @@ _NETWORK_KEYS = (
 )
 _NETWORKS = {
     1: (1, 0.00013, 0.5938, 0.6923, 0.6222),
-    2: (1, 0.00019, 0.5625, 0.8205, 0.6370),
+    2: (1, 0.00019, 0.5625, 32 / 39, 0.6370),
     15: (1, 0.00031, 0.5625, 0.7949, 0.6296),
 }
 # Tables 4 and 5, by window, the gas's units that give about so many states, and the set used.
