@@ -164,7 +164,7 @@ class Estimator(BaseEstimator):
             close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
             raise InputError(f"{type(self).__name__} has no setting {name}: {hint}")
-        vars(self).update(params)
+        self.__dict__.update(params)
         return self
 
     def _setting_of_recipe(self, name: str) -> Any:
@@ -224,7 +224,7 @@ class Estimator(BaseEstimator):
     @classmethod
     def _keywords_of(cls, settings: TrainedSettings) -> dict[str, Any]:
         """The constructor's keywords that say what these settings do."""
-        values = settings.model_dump() | {"trainer": settings.trainer.arguments or None}
+        values: Any = settings.model_dump() | {"trainer": settings.trainer.arguments or None}
         names = set(cls._setting_names()) - {"recipe", *_OBSERVERS}
         sections = {name: cls._section_of(name) for name in names}
         return {name: (values[at] if at else values)[name] for name, at in sections.items()}
@@ -281,7 +281,7 @@ class Estimator(BaseEstimator):
         trust: bool = True,
     ) -> Self:
         """Become fitted: by training, or from a `folder`."""
-        vars(self).pop("network_", None)
+        self.__dict__.pop("network_", None)
         self._data, self._best, self._last = data, best, last
         self._untrusted = None if trust else folder
         self._has_told_caveat = False

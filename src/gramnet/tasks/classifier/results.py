@@ -126,7 +126,8 @@ def held_out_figures(
 ) -> tuple[dict[str, float], list[str]]:
     """The `test/` metrics, and notes on any baseline that the network doesn't beat."""
     labels = np.array([example.label for example in data.corpus.test])
-    metrics, right = label_metrics(verdicts, labels), verdicts == labels
+    metrics = label_metrics(verdicts, labels)
+    right = verdicts == labels
     blocks = inseparable_blocks(data.corpus.test)
     hits, sizes = [right[block].sum() for block in blocks], [*map(len, blocks)]
     metrics |= interval_metrics("test/accuracy", hits, sizes)
@@ -138,11 +139,11 @@ def held_out_figures(
     majority = metrics["test/majority_accuracy"]
     notes = chance_note(metrics, "test/accuracy", majority, "always giving the commoner label")
     for baseline, name in _BASELINES.items():
-        ours, theirs = metrics["test/mcc"], metrics.get(f"test/{baseline}_mcc", -1)
-        if theirs > ours + 0.005:
+        ours, rival = metrics["test/mcc"], metrics.get(f"test/{baseline}_mcc", -1)
+        if rival > ours + 0.005:
             notes.append(
                 f"{name} does better than the network on this test set: a Matthews correlation of "
-                f"{theirs:.2f} against {ours:.2f}."
+                f"{rival:.2f} against {ours:.2f}."
             )
     return metrics, notes
 

@@ -97,7 +97,7 @@ def results_of(
             [string.count(symbols - 1) for string in side.tuples()]
             for side in (test, data.strings(bad_texts))
         ]
-        if uneven := float(np.mean(np.not_equal(*unknown))):
+        if uneven := float(np.mean(np.not_equal(unknown[0], unknown[1]))):
             notes.append(
                 f"In {uneven:.1%} of the pairs one sentence has more unknown words than the other, "
                 "which counts against it."
