@@ -34,7 +34,7 @@ NOISE = each(lambda s: zlib.crc32(s.encode()) % 7 < 3)
 MODULO_20 = each(lambda s: s.count("a") % 20 < 10)
 
 
-@pytest.mark.filterwarnings("ignore:the network gives one verdict")
+@pytest.mark.filterwarnings("ignore:the model gave every string the same label")
 @settings(max_examples=8)
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 4), st.integers(2, 6))
 def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels):
@@ -159,7 +159,8 @@ def test_the_disagreements_are_true_ones():
 
 
 def test_an_extraction_draws_itself_and_keeps_labels_as_text():
-    page = extract(each(lambda s: "<i>" if "ab" in s else "no"), "ab", drawn())._repr_html_()
+    model = each(lambda s: "<i>" if "abba" in s else "no")
+    page = extract(model, "ab", drawn(lengths=(15, 20)))._repr_html_()
     assert page.count("<svg") == 2 and "&lt;i&gt;" in page and "<i>" not in page
     assert "Nothing is proved" in page
 
@@ -175,10 +176,11 @@ def test_a_seed_fixes_the_result_and_the_callers_state_is_untouched():
     assert not nn.modules.module._global_forward_pre_hooks
 
 
-def test_a_model_that_cannot_read_the_empty_string_gets_a_warning():
-    with pytest.warns(UserWarning, match="fails on the empty string"):
-        found = extract(each(lambda s: s[-1] == "a"), "ab", drawn(lengths=(1, 9)))
-    assert [*map(found.automaton.accepts, ["a", "ab", "bba"])] == [True, False, True]
+@pytest.mark.parametrize("strings", [["a", "ab", "bba", "b"], ["", "aa", "b", "a"]])
+def test_an_empty_string_that_the_model_cannot_read_costs_no_state(strings):
+    found = extract(each(lambda s: s[0] and s.count("a") % 2 == 0), "ab", strings)
+    assert found.automaton == Automaton("ab", [[1, 0], [0, 1]], [True, False])
+    assert "fails on the empty string" in str(found) and not found.disagreements
 
 
 @pytest.mark.parametrize(
@@ -190,6 +192,7 @@ def test_a_model_that_cannot_read_the_empty_string_gets_a_warning():
         (lambda strings: [[0, 1]] * len(strings), "wrong shape"),
         (each(lambda s: float("nan") if "bb" in s else "fine"), "NaN"),
         (each(lambda s: 0.25), "a score"),
+        (each(lambda s: len(s) % 2 if s else 0.25), "a score"),
         (each(lambda s: None), "a label is a boolean"),
         (each(re.compile(".*").fullmatch), "wrap a match in bool"),
         (each(str), "more than 1,000 different labels"),
@@ -233,12 +236,6 @@ def test_a_bad_argument_is_named(given, message):
         extract(PARITY, **{"alphabet": "ab", "strings": ["ab"]} | given)
 
 
-def test_an_empty_string_among_the_given_ones_need_not_be_readable_either():
-    with pytest.warns(UserWarning, match="fails on the empty string"):
-        found = extract(each(lambda s: s[-1] == "a"), "ab", ["", "ab", "bba", "a"], rounds=0)
-    assert [*map(found.automaton.accepts, ["a", "ab", "bba"])] == [True, False, True]
-
-
 @pytest.mark.filterwarnings("error")
 def test_a_squeezed_answer_for_one_string_is_read():
     found = extract(lambda s: torch.tensor(PARITY(s)).squeeze(), "ab", ["ab", "b"], rounds=0)
@@ -251,10 +248,11 @@ def test_a_models_own_error_says_what_it_was_asked():
     assert "pass it as max_length" in caught.value.__notes__[0]
 
 
-@pytest.mark.filterwarnings("ignore:the network gives one verdict")
+@pytest.mark.filterwarnings("ignore:the model gave every string the same label")
 def test_a_search_that_hardly_began_says_so():
     found = extract(PARITY, "ab", drawn(), seconds=1e-9)
     assert found.stop_reason is Stop.SECONDS and found.fidelity is None
+    assert np.isnan([found.mutation_fidelity, found.quantization_error]).all()
     assert not found.looks_regular and "was not shown to be regular" in str(found)
 
 
@@ -278,6 +276,7 @@ def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
 def test_a_large_automaton_is_shown_with_a_small_one_of_several_states(tradeoff, shown):
     tried = [Automaton("a", [[0]] * size, [True] * size) for size in tradeoff]
     found = extract(PARITY, "ab", ["ab", "b"], seconds=1e-9)
-    found = replace(found, automaton=tried[-1], candidates=tried, tradeoff=[*tradeoff.items()])
+    losses = {states: 1 - share for states, share in tradeoff.items()}
+    found = replace(found, automaton=tried[-1], candidates=tried, choosing_losses=losses)
     assert (found.sketch and len(found.sketch)) == shown
     assert (f"also tried, with {shown} states" in found._repr_html_()) == bool(shown)

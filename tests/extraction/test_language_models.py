@@ -5,7 +5,7 @@ import torch
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget, Stop
-from gramnet.extraction.draft import Draft
+from gramnet.extraction.fitted import FittedAutomaton
 from gramnet.extraction.forecasts import FunctionPredictor, forecast
 from gramnet.extraction.probabilistic import extract_probabilistic
 from gramnet.sequences import Sequences
@@ -66,22 +66,22 @@ def test_a_large_alphabets_draws_stand_for_its_probabilities():
     assert abs(found.probabilities - rows).max() < 0.001
 
 
-def test_regrets_are_what_following_each_string_from_another_state_costs():
+def test_extra_losses_are_what_following_each_string_from_another_state_costs():
     rng = np.random.default_rng(0)
     model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, Budget())
     forecasts = forecast(model, Sequences.of([]), 80, 6, 1, rng)
-    draft = Draft(forecasts, rng.integers(3, size=(3, 3), dtype=np.int32))
-    costs, wanted = forecasts.shares @ -np.log(draft.probabilities.T), np.zeros((10, len(draft)))
+    fitted = FittedAutomaton(forecasts, rng.integers(3, size=(3, 3), dtype=np.int32))
+    costs, wanted = forecasts.shares @ -np.log(fitted.probabilities.T), np.zeros((10, len(fitted)))
     for string, first in zip(forecasts.strings.tuples(), forecasts.offsets, strict=False):
         for at in range(len(string) + 1):
-            states = np.arange(len(draft))
+            states = np.arange(len(fitted))
             ahead = costs[first + at].copy()
             for row, symbol in enumerate(string[at:], first + at + 1):
-                states = draft.table[states, symbol]
+                states = fitted.table[states, symbol]
                 ahead += costs[row, states]
-            edge = 3 * draft.states[first + at - 1] + string[at - 1] if at else draft.table.size
-            wanted[edge] += ahead - ahead[draft.states[first + at]]
-    assert draft._own_regrets == pytest.approx(wanted[draft._edges[0]], abs=1e-3)
+            edge = 3 * fitted.states[first + at - 1] + string[at - 1] if at else fitted.table.size
+            wanted[edge] += ahead - ahead[fitted.states[first + at]]
+    assert fitted._own_extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
 
 
 def test_a_model_of_the_empty_string_alone():
@@ -133,12 +133,12 @@ def test_splitting_and_merging_find_states_from_a_poor_start():
     rng = np.random.default_rng(0)
     model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, Budget())
     forecasts = forecast(model, Sequences.of([]), 4000, 50, 1, rng)
-    draft = Draft(forecasts, np.zeros((1, 3), np.int32))
+    fitted = FittedAutomaton(forecasts, np.zeros((1, 3), np.int32))
     for _ in range(8):
-        draft = draft.refined(2 * len(draft), rng).rewired()
-    while len(draft) > 5:
-        draft = draft.merged(len(draft) - 1).rewired()
-    assert draft.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-4)
+        fitted = fitted.with_split_states(2 * len(fitted), rng).rewired()
+    while len(fitted) > 5:
+        fitted = fitted.merged(len(fitted) - 1).rewired()
+    assert fitted.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-4)
 
 
 def test_no_prefix_is_longer_than_max_length():
@@ -184,6 +184,36 @@ def test_a_model_that_never_ends_keeps_to_its_seconds(clock):
     assert clock.now <= 20
 
 
+def test_strings_that_were_cut_off_give_no_figure_and_no_agreement():
+    def thirty(prefixes):
+        return [[0.5, 0.5, 0] if len(prefix) < 30 else [0, 0, 1] for prefix in prefixes]
+
+    found = extract_probabilistic(thirty, "ab", max_length=10)
+    assert found.perplexity is found.model_perplexity is None and "no figure" in str(found)
+    assert found.stop_reason is not Stop.AGREES
+
+
+def test_a_model_too_slow_to_draw_new_strings_from_gives_no_figure(clock):
+    def slow(prefixes):
+        clock.now += 0.6
+        return as_function(FIVE)(prefixes)
+
+    assert extract_probabilistic(slow, FIVE.alphabet, seconds=1).perplexity is None
+
+
+def test_forecasts_that_are_only_nearly_alike_do_not_count_as_agreement():
+    def model(prefixes):
+        return [[0.515, 0.485] if len(prefix) % 2 else [0.5, 0.5] for prefix in prefixes]
+
+    found = extract_probabilistic(model, "a")
+    assert len(found.automaton) == 2 or found.stop_reason is not Stop.AGREES
+
+
+def padding_leaks(prefixes):
+    width = max(map(len, prefixes))
+    return [[0.6, 0.3, 0.1] if (width - len(p)) % 2 else [0.2, 0.7, 0.1] for p in prefixes]
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [
@@ -193,6 +223,7 @@ def test_a_model_that_never_ends_keeps_to_its_seconds(clock):
         (lambda p: [{"a": 1.0}] * len(p), "it gives"),
         (lambda p: torch.nn.Dropout(0.1)(torch.ones(len(p), 3)).softmax(1), "training mode"),
         (lambda p: torch.randn(len(p), 3).softmax(1), "two ways.*random"),
+        (padding_leaks, "rest of the batch"),
         ("gpt2", "must be a function"),
     ],
 )

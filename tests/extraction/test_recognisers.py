@@ -44,7 +44,7 @@ def all_strings(longest, alphabet="ab"):
 PARITY = Automaton(tuple("ab"), np.array([[1, 0], [0, 1]]), np.array([True, False]))
 
 
-@pytest.mark.filterwarnings("ignore:the network gives one verdict")
+@pytest.mark.filterwarnings("ignore:the model gave every string the same label")
 @settings(max_examples=3)
 @given(st.integers(0, 1000))
 def test_a_known_automaton_is_recovered_from_two_units(seed):
@@ -118,9 +118,9 @@ def test_a_users_mistake_is_named(network, alphabet, message):
         extract(network, alphabet, ["ab"])
 
 
-def test_a_readout_of_probabilities_gets_a_warning():
+def test_a_readout_of_probabilities_is_refused():
     network = TorchRecogniser(nn.GRU(2, 3), nn.Sequential(nn.Linear(3, 1), nn.Sigmoid()))
-    with pytest.warns(UserWarning, match="logits"):
+    with pytest.raises(InputError, match="sigmoid"):
         extract(network, "ab", ["ab", "b"], max_units=5)
 
 
@@ -197,10 +197,10 @@ def test_a_forward_function_need_not_read_the_empty_string():
     assert extract(network, "ab", ["", *all_strings(3)], seconds=0.1).queries >= 4
 
 
-def test_a_marker_with_the_index_of_a_symbol_in_use_gets_a_warning():
+def test_a_marker_with_the_index_of_a_symbol_in_use_is_refused():
     parts, options, _ = marked_lstm(labels=2)
     network = TorchRecogniser(*parts, **options | {"begin": 0})
-    with pytest.warns(UserWarning, match="begin=0 is also the index of 'a'"):
+    with pytest.raises(InputError, match=r"begin=0 is also the index of 'a'.*forward="):
         extract(network, "ab", all_strings(3), seconds=0.1)
 
 

@@ -3,6 +3,7 @@
 import math
 import random
 import re
+from dataclasses import replace
 from hashlib import sha256
 
 import numpy as np
@@ -93,6 +94,7 @@ def test_noise_that_was_learned_by_heart_gets_no_figure():
     found = extract(HASH, "ab", drawn(1500, (1, 7)), rounds=2)
     assert found.fidelity is None and found.label_fidelity == {} and not found.looks_regular
     assert "no figure for its fidelity" in str(found) and "fidelity" not in repr(found.describe())
+    assert "agreement" not in str(found) and "Size against" not in found._repr_html_()
 
 
 def test_a_model_that_turns_to_noise_on_longer_strings_does_not_look_regular():
@@ -108,7 +110,7 @@ def test_a_regular_language_looks_regular(pattern):
     assert extract(model, "ab", [*drawn(300, (0, 14)), "abab"]).looks_regular
 
 
-@pytest.mark.parametrize(("limit", "looks_regular"), [(20, True), (12, False)])
+@pytest.mark.parametrize(("limit", "looks_regular"), [(20, True), (13, False)])
 def test_no_query_is_longer_than_max_length(limit, looks_regular):
     def model(strings):
         assert max(map(len, strings)) <= limit
@@ -116,9 +118,112 @@ def test_no_query_is_longer_than_max_length(limit, looks_regular):
 
     found = extract(model, "ab", [*drawn(300, (1, 12)), "a" * 21], max_length=limit)
     assert len(found.automaton) == 7 and found.looks_regular == looks_regular
-    assert looks_regular or "no room" in found.regularity
+    assert looks_regular or "too little room" in found.regularity
+    assert "1 of the strings was left out" in str(found)
 
 
 def test_strings_that_are_all_past_max_length_are_refused():
     with pytest.raises(InputError, match="at most 2 symbols"):
         extract(HASH, "ab", ["aaa"], max_length=2)
+
+
+def parity(string):
+    return string.count("a") % 2 == 0
+
+
+def noise(string, labels=2):
+    return sha256(string.encode()).digest()[0] % labels
+
+
+def mixed(short, long, share):
+    """A source of strings of two ranges of lengths, with this share of the second."""
+
+    def source(count, seed):
+        longer = round(share * count)
+        return drawn(count - longer, short, seed=seed) + drawn(longer, long, seed=seed + 10)
+
+    return source
+
+
+@pytest.mark.parametrize(
+    ("label_of", "source", "count", "width"),
+    [
+        (lambda s: s[:1] == "a" and 2 + noise(s, 250), mixed((16, 16), (16, 16), 0), 600, 0.3),
+        (lambda s: parity(s) != (len(s) > 150), mixed((10, 10), (200, 200), 0.1), 1000, 0.15),
+        (lambda s: noise(s) if s[3:] else parity(s), mixed((1, 3), (20, 22), 0.1), 3000, 0.06),
+    ],
+    ids=["many rare labels", "a few long strings", "many copies"],
+)
+def test_the_interval_holds_the_agreement_on_fresh_strings(label_of, source, count, width):
+    found = extract(each(label_of), "ab", source(count, 0), rounds=0)
+    truth = np.mean([found.automaton.output(s) == label_of(s) for s in source(2000, 1)])
+    assert abs(found.fidelity - truth) < width / 2 and not found.looks_regular
+    low, high = found.fidelity_interval
+    assert low < truth < high < low + width
+
+
+def test_the_interval_of_a_perfect_score_is_clopper_and_pearsons():
+    found = extract(each(parity), "ab", sorted({*drawn(200, (20, 25))}))
+    held = int(found.measured_on.split()[0])
+    assert found.fidelity_interval == pytest.approx((0.025 ** (1 / held), 1), abs=0.002)
+    assert "95% interval" in str(found)
+
+
+def three_counts(string):
+    return string == "".join(symbol * (len(string) // 3) for symbol in "abc")
+
+
+NEAR_THREE_COUNTS = [
+    "a" * (n + i) + "b" * (n + j) + "c" * (n + k)
+    for n in range(1, 9)
+    for i, j, k in [(0, 0, 0), (1, 0, 0), (0, 1, 0), (0, 0, 1)]
+]
+
+
+@pytest.mark.parametrize(
+    ("label_of", "strings", "seed"),
+    [
+        (three_counts, NEAR_THREE_COUNTS, 0),
+        (lambda s: s.count("a") == s.count("b"), drawn(300, (1, 12), seed=1), 0),
+        (lambda s: s.count("a") == s.count("b"), drawn(300, (1, 12), seed=1), 3),
+        (lambda s: math.isqrt(len(s)) ** 2 == len(s), drawn(300, (1, 12), seed=1), 0),
+        (lambda s: len(s).bit_count() == 1, drawn(300, (1, 12), seed=1), 0),
+    ],
+    ids=["three counts", "equal counts", "equal counts again", "squares", "powers of two"],
+)
+def test_a_label_that_is_rare_among_long_strings_is_still_tested(label_of, strings, seed):
+    alphabet = sorted(set("".join(strings)))
+    assert not extract(each(label_of), alphabet, strings, seed=seed).looks_regular
+
+
+def test_a_finite_language_looks_regular():
+    words = ["abc", "aabbcc", "cab", "bb"]
+    assert extract(each(words.__contains__), "abc", words + drawn(30, (1, 8), "abc")).looks_regular
+
+
+def test_the_verdict_says_which_automaton_held():
+    found = extract(each(parity), "ab", drawn(50, (1, 12)), max_states=1)
+    assert found.looks_regular and "another automaton, of 2 states, also holds" in found.regularity
+
+
+def test_a_smaller_automaton_is_not_picked_by_the_held_out_strings():
+    found = extract(each(lambda s: s.count("a") % 9 < 5), "ab", drawn(200, (9, 20)))
+    reversed_figures = [(states, 1 / states) for states, _ in found.tradeoff]
+    picked = found.describe(max_states=8).automaton
+    assert replace(found, tradeoff=reversed_figures).describe(8).automaton == picked
+
+
+def test_a_slow_model_is_tested_as_far_as_its_time_allows(clock):
+    def slow(strings):
+        clock.now += 0.002 * len(strings)
+        return [string.count("a") % 3 == 0 for string in strings]
+
+    assert extract(slow, "ab", drawn(600, (1, 16)), seconds=5).looks_regular and clock.now < 5.2
+    hurried = str(extract(slow, "ab", drawn(600, (1, 16)), seconds=0.1))
+    assert "too few of the strings in time" in hurried and "Give more" not in hurried
+
+
+def test_too_few_validation_strings_are_reported_and_their_lengths_count():
+    found = extract(each(parity), "ab", drawn(300, (1, 12)), validation=drawn(9, (200, 200)))
+    assert "right on 9 of the 9 different validation strings" in str(found)
+    assert "up to 400 symbols" in found.regularity

@@ -7,7 +7,8 @@ from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
 
 _MOST_STATES = 150
-# How many blue nodes are weighed for each merge, the most travelled first. Either can go wrong.
+# How many blue nodes are weighed for each merge, the most travelled first. Each breadth can
+# make an early wrong merge that the other avoids, so both are tried and the smaller result is kept.
 _BREADTHS = (256, 1)
 _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
 _MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.

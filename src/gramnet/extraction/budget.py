@@ -17,7 +17,11 @@ class Stop(StrEnum):
     AGREES = "no disagreement was found"
     SETTLED = "more queries brought no better automaton"
     MISSED_SOME = "its own tests found no disagreement, though the final measuring did"
-    LIMITS = "it came to its normal end, at its limits on states and queries"
+    NEARLY = "the only differences found were in probabilities that lie within about 0.02"
+    CUT_OFF = (
+        "no disagreement was found up to its limit on length, but many strings go on past that"
+    )
+    LIMITS = "it reached its limits on states and queries, and disagreements remain"
     MAX_STATES = "the best automaton has more states than max_states"
     ROUNDS = "its rounds ran out"
     SECONDS = "its seconds ran out"
@@ -31,7 +35,8 @@ class _OutOfTime(BaseException):
 class Budget:
     """Limits on size, time and the length of a query. The clock starts when this is made.
 
-    Work runs inside `share`, and calls `check` between its steps.
+    Work runs inside `share`, and calls `check` between its steps. When the time is spent, `check`
+    raises an exception that `share` catches, so the rest of that block is skipped.
     """
 
     def __init__(

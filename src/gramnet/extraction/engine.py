@@ -29,7 +29,7 @@ _FIRST_TO_SETTLE = 2  # the first round, counted from 0, whose lack of gain ends
 class Goal(ABC, Generic[Found]):
     """What a search imitates: the answers gathered so far, and how an automaton is scored."""
 
-    slack: float  # so much loss on the choosing strings is noise, however few they are
+    negligible_loss: float  # so much loss on the choosing strings is noise, however few they are
     state_price = 0.0  # the loss on the choosing strings that a state must save
     most_states: int  # that a proposer may grow in the last round
     most_asked: float  # likewise, symbols in its queries and in tests
@@ -43,7 +43,7 @@ class Goal(ABC, Generic[Found]):
         """The gathered strings that the machine gets wrong."""
 
     @abstractmethod
-    def tested(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: MooreMachine) -> Evidence:
         """Look for new strings that it gets wrong. They count as gathered from then on."""
 
     @abstractmethod
@@ -52,7 +52,7 @@ class Goal(ABC, Generic[Found]):
 
     @abstractmethod
     def losses(self, candidate: Found) -> np.ndarray:
-        """For each choosing string. No candidate is fitted to those."""
+        """For each of the strings that choose between candidates."""
 
     def states_at(self, effort: float) -> int:
         return min(self.most_states, max(_FIRST_STATES, int(effort * self.most_states)))
@@ -61,7 +61,7 @@ class Goal(ABC, Generic[Found]):
         """What decides between candidates that the choosing strings can't tell apart."""
         return len(candidate)
 
-    def suffices(self, candidate: Found) -> bool:
+    def is_good_enough(self, candidate: Found) -> bool:
         """Whether it is good enough to stop at, if a round has brought none better."""
         return False
 
@@ -72,7 +72,7 @@ class Search(Generic[Found]):
     def __init__(self, goal: Goal[Found], budget: Budget):
         self._goal, self._budget = goal, budget
         self.tried: list[Found] = []
-        self.exact: Found | None = None  # the one against which nothing was found
+        self.unrefuted: Found | None = None  # the one against which nothing was found
         self._stop = Stop.SECONDS  # unless `run` gets to its end
 
     def run(self, proposer: Proposer, rounds: float = math.inf) -> None:
@@ -88,8 +88,8 @@ class Search(Generic[Found]):
             # Ctrl-C may leave the proposer itself half changed.
             machine = self._latest if budget.interrupted else proposer.machine()
             for candidate in goal.simplified(machine, agrees):
-                if agrees and self.exact is None:
-                    self.exact, self._stop = candidate, Stop.AGREES
+                if agrees and self.unrefuted is None:
+                    self.unrefuted, self._stop = candidate, Stop.AGREES
                 self.tried.append(candidate)
                 budget.check()
             if agrees:
@@ -106,7 +106,7 @@ class Search(Generic[Found]):
             return Stop.ROUNDS
         if number >= _FIRST_TO_SETTLE:
             best = self.chosen(self.tried)
-            if best in self.tried[:earlier] and self._goal.suffices(best):
+            if best in self.tried[:earlier] and self._goal.is_good_enough(best):
                 return Stop.SETTLED
         return None
 
@@ -117,9 +117,9 @@ class Search(Generic[Found]):
         while True:
             self._latest = machine = proposer.machine()
             if not (missed := goal.missed(machine)):
-                # Far from its data a network is often noise, and there would be no end of states.
+                # Far from its data a network is often noise, which would take ever more states.
                 states = min(states, len(machine) + max(_STATES_FOR_TESTS, len(machine) // 4))
-                missed = goal.tested(machine)
+                missed = goal.counterexamples(machine)
             if not missed:
                 proposer.complete()
                 if proposer.machine() == machine:
@@ -129,13 +129,13 @@ class Search(Generic[Found]):
             self._budget.check()
 
     def refute(self) -> None:
-        """`exact` has a disagreement after all, so it competes as any other does."""
-        self.exact, self._stop = None, Stop.MISSED_SOME
+        """`unrefuted` has a disagreement after all, so it competes as any other does."""
+        self.unrefuted, self._stop = None, Stop.MISSED_SOME
 
     def chosen(self, candidates: Iterable[Found]) -> Found:
         """Of those within a standard error of the best on the choosing strings, the cheapest."""
-        if self.exact in (candidates := list(candidates)):
-            return self.exact
+        if self.unrefuted in (candidates := list(candidates)):
+            return self.unrefuted
         losses = [*map(self._goal.losses, candidates)]
         priced = [
             own.sum() + self._goal.state_price * len(each)
@@ -145,7 +145,7 @@ class Search(Generic[Found]):
         close = [
             candidate
             for candidate, own in zip(candidates, losses, strict=True)
-            if (own - best).sum() <= self._goal.slack + np.linalg.norm(own - best)
+            if (own - best).sum() <= self._goal.negligible_loss + np.linalg.norm(own - best)
         ]
         return min(close, key=self._goal.cost)
 

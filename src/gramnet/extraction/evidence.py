@@ -19,6 +19,8 @@ _MOST_HELD_OUT = 2000  # strings
 _FEWEST_HELD_OUT = 20  # strings, for a figure
 _FEWEST_OF_A_LABEL = 3  # among those, if the label is common
 _COMMON = 0.05  # a label's share of the data
+_FEWEST_IN_A_GROUP = 10  # different strings. Labels with fewer make up one group together.
+_FEWEST_TO_SPLIT = 4  # A group with fewer strings needs them all to learn from.
 
 
 def numbered_machine(
@@ -104,40 +106,44 @@ class Evidence:
         return {int(k): float(1 - lost[k] / totals[k]) for k in np.flatnonzero(totals)}
 
 
+def label_groups(pool: Evidence) -> np.ndarray:
+    """[strings]: 1 + the label, or 0 for all labels too rare to be sampled on their own."""
+    return np.where(np.bincount(pool.labels)[pool.labels] < _FEWEST_IN_A_GROUP, 0, 1 + pool.labels)
+
+
 def hold_out(
     oracle: Oracle, pool: Evidence, share: float, learned: Evidence, rng: np.random.Generator
 ) -> tuple[Evidence, Evidence]:
     """Split `pool` into strings that a search may use, and a `share` that only measures it.
 
-    A string goes with all its copies, and none of `learned` is held out. The held-out part has the
-    pool's mix of labels, and is empty if it would be too small for a figure. The oracle forgets
-    its labels, and keeps it out of all later evidence.
+    A string goes with all its copies, and none of `learned` is held out. The held-out part takes
+    its share of each of the `label_groups`, and is empty if it would be too small for a figure.
+    The oracle forgets its labels, and keeps it out of all later evidence.
     """
     taken = {b"", *oracle.keys(learned.strings)}  # The start state needs the empty string's label.
     order = rng.permutation(len(pool))
     order = order[np.array([key not in taken for key in oracle.keys(pool.strings)], bool)[order]]
     share, is_held = min(share, _MOST_HELD_OUT / max(1, len(order))), np.zeros(len(pool), bool)
-    for label in np.unique(pool.labels):  # Rounding down leaves a rare label's few to learn from.
-        rows = order[pool.labels[order] == label]
-        is_held[rows[: int(share * len(rows))]] = True
+    groups = label_groups(pool)
+    for group in np.unique(groups):
+        rows = order[groups[order] == group]
+        is_held[rows[: max(int(share * len(rows)), int(len(rows) >= _FEWEST_TO_SPLIT))]] = True
     mix = np.bincount(pool.labels, pool.weights)
     counts = np.bincount(pool.labels[is_held], minlength=len(mix))
     lacks_a_label = ((counts < _FEWEST_OF_A_LABEL) & (mix >= _COMMON * mix.sum())).any()
     if lacks_a_label or is_held.sum() < _FEWEST_HELD_OUT:
         return pool, Evidence.none()
-    held = pool[is_held]
-    oracle.withheld = set(oracle.keys(held.strings))
-    for key in oracle.withheld:
+    for key in oracle.keys(pool.strings[is_held]):
+        oracle.withheld.add(key)
         del oracle.cache[key]
-    factors = mix[held.labels] / np.bincount(held.labels, held.weights)[held.labels]
-    return pool[~is_held], held * factors
+    return pool[~is_held], pool[is_held]
 
 
 def stayed_unseen(oracle: Oracle, held: Evidence) -> bool:
     """Whether enough held-out strings were never asked about for a figure to mean anything.
 
-    The tree's queries can spell a short one by chance. Where few strings are possible they spell
-    them all, and even noise is learned by heart.
+    The tree's queries can spell a short one by chance, as they can any new string. But where few
+    strings are possible they spell them all, and even noise is learned by heart.
     """
     unseen = np.count_nonzero(oracle.known(held.strings) == UNASKED)
     return len(held) > 0 and unseen >= min(len(held) / 2, _FEWEST_HELD_OUT)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -17,25 +17,35 @@ from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, hold_out, stayed_unseen
+from gramnet.extraction.fidelity import Yardstick
 from gramnet.extraction.labels import LabelGoal
-from gramnet.extraction.oracle import Function, Labels, Oracle, call, refusing_training_mode
+from gramnet.extraction.oracle import (
+    UNASKED,
+    Function,
+    Labels,
+    Oracle,
+    call,
+    refusing_training_mode,
+)
 from gramnet.extraction.proposers import Clusters, DiscriminationTree
 from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
 from gramnet.extraction.regularity import Regularity, regularity
 from gramnet.extraction.result import Extraction
 from gramnet.extraction.strings import String, checked_alphabet, encoded, sampled, spelled, typical
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.sequences import Sequences
 
 _MOST_UNITS = 2000
 _GAS_WORK = 100_000_000  # Connecting the gas's units costs their number squared, times symbols.
-_GAS_SECONDS = 2  # With fewer, queries alone get further.
+_GAS_SECONDS = 2  # Fitting the gas would use up a shorter time, so the tree proposes states.
 _STEPPED_AT_ONCE = 8192  # strings, through a recogniser
 _COMPARED = 256  # strings, with a user's own forward function
 _HELD_OF_STRINGS, _HELD_OF_VALIDATION = 0.15, 0.5
 _SEARCHING_TIME = 0.93  # The rest is for the final measuring.
 _SHOWN_DISAGREEMENTS = 10
+_MOSTLY_UNSEEN = 0.95  # of new strings. Under this, the summary says how many are repeats.
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,19 @@ class Primed:
 
     def __call__(self, strings: list[String]) -> Any:
         return self.function(strings)
+
+
+@dataclass(frozen=True)
+class _Parts:
+    """The user's strings, labelled, by what they are for."""
+
+    data: Evidence  # to learn from
+    validation: Evidence  # to choose by
+    held: Evidence  # to measure by
+    outliers: Evidence  # too long to learn from
+    yardstick: Yardstick | None  # if any are held out
+    is_complete: bool  # whether there was the time to label them all
+    validation_measures: bool
 
 
 def extract(
@@ -62,7 +85,7 @@ def extract(
     initial_units: int = 100,
     max_units: int | None = None,
     target_error: float = 0.0,
-    rounds: int = 12,
+    rounds: int = 3,
     backend: str = "auto",
 ) -> Extraction:
     """Find a complete, deterministic, minimal automaton that agrees with a model.
@@ -80,7 +103,7 @@ def extract(
         seed: Without `seconds`, it fixes the result.
         initial_units, max_units: The gas's first and greatest size, for a `Recogniser`.
         target_error: The quantisation error at which the gas's first growth stops.
-        rounds: The most rounds after the first. Each asks four times as much, and three are all.
+        rounds: The most rounds of the search after the first. More than 3 change nothing.
         backend: "torch" runs the gas as tensor ops on a CPU too.
 
     Returns:
@@ -102,17 +125,19 @@ def extract(
         raise InputError(f"target_error must be a number, at least 0, not {target_error!r}")
     if backend not in ("auto", "torch"):
         raise InputError(f"the backend must be 'auto' or 'torch', not {backend!r}")
-    given = _usable(strings, "strings", names, budget, rng)
-    if not given.lengths.any():
+    notes: list[str] = []
+    given = _usable(strings, "strings", names, budget, rng, notes)
+    if not typical(given).lengths.any():
         limit = "" if max_length is None else f", and has at most {counted(max_length, 'symbol')}"
         raise InputError(f"extraction needs at least one string that isn't empty{limit}")
-    spare = _usable(() if validation is None else validation, "validation", names, budget, rng)
+    validation = () if validation is None else validation
+    further = _usable(validation, "validation strings", names, budget, rng, notes)
 
     labels = Labels()
-    oracle = oracle_for(network, labels, names, given, budget)
+    oracle = oracle_for(network, labels, names, typical(given), budget)
     with oracle.bar:
-        data, choosing, held = _labelled(oracle, labels, given, spare, rng)
-        goal, clusters = LabelGoal(oracle, data, choosing, rng), None
+        parts = _labelled(oracle, given, further, rng, notes)
+        goal, clusters = LabelGoal(oracle, parts.data, parts.validation, rng), None
         search = Search(goal, budget)
         search.tried.append(goal.majority())
         with budget.interruptible(_SEARCHING_TIME):
@@ -121,17 +146,17 @@ def extract(
                 gas = GrowingNeuralGas(len(network.start()), units, batched=backend == "torch")
                 clusters = Clusters(
                     oracle, rng, network, lambda some: labels.numbered(some, len(some)), gas
-                ).fit(data.strings, min(initial_units, units), target_error)
+                ).fit(parts.data.strings, min(initial_units, units), target_error)
             search.run(clusters or DiscriminationTree(oracle, rng), rounds)
-        found = _measured(search, goal, oracle, labels, held, clusters, rng)
+        found = _measured(search, goal, oracle, labels, parts, clusters, notes, rng)
     if len(labels) == 1 and not budget.interrupted:
         advice = (
-            "is it trained, and does its readout give logits rather than probabilities?"
+            "is it trained?"
             if isinstance(network, Recogniser)
             else "if it has other labels, add strings that get them, and mind that it is given "
             "tuples of symbols, not text"
         )
-        warnings.warn(f"the network gives one verdict on all the strings: {advice}", stacklevel=2)
+        warnings.warn(f"the model gave every string the same label: {advice}", stacklevel=2)
     return found
 
 
@@ -174,11 +199,12 @@ def _check_against_the_strings(
     if network.forward is None:
         for name, marker in (("begin", network.begin), ("end", network.end)):
             if marker is not None and marker in strings.values:
-                warnings.warn(
+                raise InputError(
                     f"{name}={marker} is also the index of {names[marker]!r}, which the strings "
-                    "hold. Give strings without markers, and the alphabet in the network's order",
-                    stacklevel=4,
+                    "hold. Give strings without markers, and the alphabet in the network's order. "
+                    "If the network does use one index for both, pass it as forward= too"
                 )
+        network.check_readout()
         return
     strings, labels = strings[:_COMPARED], Labels()
     wanted = oracle_for(network.forward, labels, names, strings, Budget())(strings)
@@ -197,37 +223,114 @@ def _usable(
     names: tuple[str, ...],
     budget: Budget,
     rng: np.random.Generator,
+    notes: list[str],
 ) -> Sequences:
-    found = encoded(sampled(strings, name, rng), names)
-    found = found[found.lengths <= budget.max_length]
-    return typical(found) if len(found) else found
+    found = encoded(sampled(strings, name.split()[0], rng), names)
+    if count := np.count_nonzero(found.lengths > budget.max_length):
+        notes.append(
+            f"{count:,} of the {name} {'was' if count == 1 else 'were'} left out, being longer "
+            f"than max_length: {percent(count / len(found))}. No figure covers such strings."
+        )
+    return found[found.lengths <= budget.max_length]
 
 
 def _labelled(
-    oracle: Oracle, labels: Labels, given: Sequences, spare: Sequences, rng: np.random.Generator
-) -> tuple[Evidence, Evidence, Evidence]:
-    """The user's strings, labelled: those to learn from, to choose by, and to measure by."""
-    budget, readable = oracle.budget, given[given.lengths > 0]
-    with budget.interruptible():
-        first = oracle.within(readable, 0.25)
+    oracle: Oracle, given: Sequences, further: Sequences, rng: np.random.Generator, notes: list[str]
+) -> _Parts:
+    """`further` are the validation strings."""
+    with oracle.budget.interruptible():
+        first = oracle.within(given[given.lengths > 0], 0.25)
         try:
             oracle.cache[b""] = oracle.ask(Sequences.of([()]))[0]
-        except Exception as error:  # Many models can't read it, but the start needs a label.
+        except InputError:
+            raise
+        except Exception as error:
+            # The tree needs a label for its start state. This one never becomes evidence.
             oracle.cache[b""] = int(np.bincount(first[first >= 0]).argmax())
-            label = list(labels)[oracle.cache[b""]]
-            warnings.warn(
-                f"the model fails on the empty string ({error}), so it gets the label {label!r}",
-                stacklevel=3,
+            oracle.withheld.add(b"")
+            notes.append(
+                f"The model fails on the empty string ({error}), so the automaton's label for "
+                "that string means nothing."
             )
-        oracle.within(spare, 0.15)
-        oracle.check_steadiness(readable)
-    data, validation = (Evidence.asked(oracle, part, None) for part in (given, spare))
+        oracle.within(further, 0.15)
+        oracle.check_steadiness(typical(given))
+    # Shorter strings are asked first, so where time ran out only those before the gap are fair.
+    fair = [part[np.minimum.accumulate(oracle.known(part)) != UNASKED] for part in (given, further)]
+    data, validation = (Evidence.asked(oracle, part, None) for part in (given, further))
     if not len(data):
         raise KeyboardInterrupt  # before the model's first answer
-    validation, held = hold_out(oracle, validation, _HELD_OF_VALIDATION, data, rng)
-    if not len(held):
-        data, held = hold_out(oracle, data, _HELD_OF_STRINGS, validation, rng)
-    return data, validation, held
+    outliers = (data + validation)[
+        np.append(
+            data.strings.lengths > typical(given).lengths.max(),
+            validation.strings.lengths > typical(further).lengths.max(initial=0),
+        )
+    ]
+    yardstick = None
+    for strings, other, share in (
+        (fair[1], data, _HELD_OF_VALIDATION),
+        (fair[0], validation, _HELD_OF_STRINGS),
+    ):
+        pool = Evidence.asked(oracle, strings, None)
+        if held := hold_out(oracle, pool, share, other, rng)[1]:
+            yardstick = Yardstick.of(oracle, pool, other)
+            break
+    return _Parts(
+        data=Evidence.asked(oracle, typical(given), None),
+        validation=Evidence.asked(oracle, typical(further), None),
+        held=held,
+        outliers=outliers,
+        yardstick=yardstick,
+        is_complete=len(fair[0]) + len(fair[1]) == len(given) + len(further),
+        validation_measures=other is data,
+    )
+
+
+def _tried_further(
+    search: Search[MooreMachine],
+    goal: LabelGoal,
+    oracle: Oracle,
+    outliers: Evidence,
+    rng: np.random.Generator,
+) -> tuple[MooreMachine, Regularity]:
+    """The best automaton of any size, and whether it holds away from what it learned from.
+
+    If that shows the first disagreement with it, it competes with the other candidates after all.
+    """
+    best, given = search.chosen(search.tried), goal.data + goal.validation
+    verdict = Regularity(False, "the search was interrupted", Evidence.none())
+    learned = int(max(part.strings.lengths.max() for part in (goal.learned, given)))
+    if not oracle.budget.interrupted:
+        with oracle.budget.interruptible():
+            verdict = regularity(best, oracle, given, outliers, learned, rng)
+            if best is search.unrefuted and verdict.evidence.loss(best):
+                search.refute()
+                if (other := search.chosen(search.tried)) != best:
+                    verdict, best = regularity(other, oracle, given, outliers, learned, rng), other
+    return best, verdict
+
+
+def _why_no_figure(parts: _Parts) -> str:
+    if parts.held:
+        return "so few strings are possible that the search's queries spelled those held out too"
+    if not parts.is_complete:
+        return "the model labelled too few of the strings in time to hold any out"
+    return "too few different strings could be held out of the search. Give more, or longer ones"
+
+
+def _on_the_figure(parts: _Parts, yardstick: Yardstick, machine: MooreMachine) -> Iterator[str]:
+    """What else a reader of the fidelity should know."""
+    if yardstick.unseen_share < _MOSTLY_UNSEEN:
+        yield (
+            f"That counts in the {percent(1 - yardstick.unseen_share, 0)} of new strings that can "
+            "be expected to repeat a given one. On the others it is "
+            f"{percent(yardstick.unseen.fidelity(machine))}."
+        )
+    if (validation := parts.validation) and not parts.validation_measures:
+        yield (
+            f"It is right on {np.count_nonzero(~validation.wrong(machine)):,} of the "
+            f"{len(validation):,} different validation strings. They chose its size, and too few "
+            "were left to hold out, so the fidelity is for the other strings."
+        )
 
 
 def _measured(
@@ -235,26 +338,19 @@ def _measured(
     goal: LabelGoal,
     oracle: Oracle,
     labels: Labels,
-    held: Evidence,
+    parts: _Parts,
     clusters: Clusters | None,
+    notes: list[str],
     rng: np.random.Generator,
 ) -> Extraction:
-    """Nothing is learned or chosen from here on."""
-    budget = oracle.budget
-    has_figure = stayed_unseen(oracle, held)
-    judged = held if has_figure else goal.fresh or goal.data
-    kind = "held-out string" if has_figure else "mutated string" if goal.fresh else "given string"
-    verdict = Regularity(False, "the search was interrupted", Evidence.none())
-    if not budget.interrupted:
-        with budget.interruptible():
-            best, learned = search.chosen(search.tried), int(goal.learned.strings.lengths.max())
-            verdict = regularity(best, oracle, goal.data, learned, rng)
-            if best is search.exact and verdict.evidence.loss(best):
-                search.refute()
-                if (other := search.chosen(search.tried)) != best:
-                    verdict = regularity(other, oracle, goal.data, learned, rng)
+    """The held-out strings are first looked at here, when the choice is made."""
+    budget, held = oracle.budget, parts.held
+    yardstick = parts.yardstick if stayed_unseen(oracle, held) else None
+    judged = yardstick.whole if yardstick else goal.fresh or goal.data
+    kind = "held-out string" if yardstick else "mutated string" if goal.fresh else "given string"
+    best, verdict = _tried_further(search, goal, oracle, parts.outliers, rng)
     chosen, by_size, stop = search.outcome()
-    known = [goal.learned, goal.validation, goal.fresh, held, verdict.evidence]
+    known = [goal.learned, goal.validation, goal.fresh, held, parts.outliers, verdict.evidence]
     missed = sum((part.missed_by(chosen) for part in known), Evidence.none()).strings
     shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
     disagreements = sorted(set(spelled(shortest, oracle.alphabet)), key=lambda s: (len(s), s))
@@ -269,25 +365,34 @@ def _measured(
         )
         for m in by_size
     ]
-    by_label = judged.label_fidelity(chosen) if has_figure else {}
+    by_label = (
+        judged[np.isin(judged.labels, held.labels)].label_fidelity(chosen) if yardstick else {}
+    )
+    other = f"another automaton, of {counted(len(best), 'state')},"
     data = goal.data.strings[np.repeat(np.arange(len(goal.data)), goal.data.weights.astype(int))]
     shown = spelled(data[sampled_rows(data.lengths)], oracle.alphabet)
     return Extraction(
         automaton=candidates[by_size.index(chosen)],
-        fidelity=judged.fidelity(chosen) if has_figure else None,
+        fidelity=judged.fidelity(chosen) if yardstick else None,
+        fidelity_interval=yardstick.interval(chosen) if yardstick else None,
+        why_no_figure="" if yardstick else _why_no_figure(parts),
+        notes=[*(_on_the_figure(parts, yardstick, chosen) if yardstick else ()), *notes],
         looks_regular=verdict.holds,
-        regularity=verdict.seen,
+        regularity=verdict.seen.format("the automaton" if best == chosen else other),
         stop_reason=stop,
         queries=oracle.queries,
-        measured_on=counted(len(judged), kind),
+        measured_on=counted(len(held if yardstick else judged), kind),
         label_fidelity={names[k]: by_label[k] for k in order if k in by_label},
-        mutation_fidelity=goal.fresh.fidelity(chosen) if len(goal.fresh) else None,
+        mutation_fidelity=goal.fresh.fidelity(chosen) if len(goal.fresh) else math.nan,
         disagreements=disagreements[:_SHOWN_DISAGREEMENTS],
         tradeoff=[(len(machine), judged.fidelity(machine)) for machine in by_size],
+        choosing_losses={len(m): float(goal.losses(m).sum()) for m in by_size},
         candidates=candidates,
         interrupted=budget.interrupted,
         gas=clusters and clusters.gas,
-        quantization_error=clusters and clusters.gas.quantization_error(clusters.states),
+        quantization_error=clusters.gas.quantization_error(clusters.states)
+        if clusters
+        else math.nan,
         growth=clusters.growth if clusters else [],
         usage=Usage([[Worded(string, string)] for string in shown]),
     )

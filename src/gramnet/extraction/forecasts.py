@@ -16,13 +16,15 @@ from gramnet.extraction.strings import spelled
 from gramnet.nn.network import LanguageNetwork
 from gramnet.sequences import Sequences
 
-WIDTH = 32  # Of a larger alphabet, so many draws stand for each distribution.
+STORED_OUTCOMES = 32  # Of a larger alphabet, so many draws stand for each distribution.
 _SUM_ERROR = 0.01  # Half precision errs by less; logits, or a missing outcome, by more.
 _ALIKE = 0.9998  # the Bhattacharyya coefficient from which two forecasts get one label
+_ROUNDING_NATS = 1e-5  # the mean divergence that rounding may put between equal forecasts
+_ROUNDING_CHANGE = 0.05  # of a probability, from one batch to another, in half precision
 _MOST_KINDS = 100  # of forecast. Later ones get the label of the nearest.
 _MOST_LANES, _PROBABILITIES_AT_ONCE = 1024, 10**7
-_ROWS_A_LANE = 10  # at least, so that strings which have begun don't run far past the rows wanted
-_COLUMNS = ("outcomes", "shares", "labels", "entropies")
+_ROWS_PER_LANE = 10  # at least, so that strings which have begun don't run far past the rows wanted
+_COLUMNS = ("outcomes", "shares", "labels", "entropies", "ends")
 
 
 @dataclass(frozen=True)
@@ -34,13 +36,15 @@ class Forecasts:
     shares: np.ndarray  # [rows, width] float32; each row sums to 1
     labels: np.ndarray  # [rows]: the same for forecasts that are alike, or UNASKED
     entropies: np.ndarray  # [rows] in nats
+    ends: np.ndarray  # [rows] bool: the string ended here. One that was cut off has no such row.
 
     @classmethod
     def observed(cls, strings: Sequences, symbols: int) -> "Forecasts":
         """All on what did come next."""
         outcomes = np.insert(strings.values, strings.offsets[1:], symbols).astype(np.int32)[:, None]
         unknown = np.full(len(outcomes), UNASKED)
-        return cls(strings, outcomes, np.ones(outcomes.shape, np.float32), unknown, 0 * unknown)
+        shares, ends = np.ones(outcomes.shape, np.float32), outcomes[:, 0] == symbols
+        return cls(strings, outcomes, shares, unknown, 0 * unknown, ends)
 
     def __len__(self) -> int:
         return len(self.shares)
@@ -95,7 +99,7 @@ def forecast(
     `longest` symbols.
     """
     size = len(model.oracle.alphabet)
-    most = max(1, min(_MOST_LANES, _PROBABILITIES_AT_ONCE // size, rows // _ROWS_A_LANE))
+    most = max(1, min(_MOST_LANES, _PROBABILITIES_AT_ONCE // size, rows // _ROWS_PER_LANE))
     owners = lengths = kept = following = np.zeros(0, np.int64)  # for each lane
     steps: list[tuple[np.ndarray, ...]] = []
     done = begun = 0
@@ -107,7 +111,6 @@ def forecast(
             lengths = np.append(lengths[kept] + 1, np.zeros(new, np.int64))
             outcomes, shares = _narrowed(probabilities, rng)
             arrivals = np.append(following, np.full(new, -1))
-            steps.append((owners, arrivals, outcomes, shares, labels, entropies))
             done, begun = done + len(owners), begun + new
 
             bounds = shares.cumsum(1)
@@ -117,6 +120,7 @@ def forecast(
             following[lanes] = size
             lanes = lanes[lengths[lanes] < given.lengths[owners[lanes] // 2]]
             following[lanes] = given.values[given.offsets[owners[lanes] // 2] + lengths[lanes]]
+            steps.append((owners, arrivals, outcomes, shares, labels, entropies, following == size))
             kept = np.flatnonzero((following < size) & (lengths < longest))
             following = following[kept]
     if not steps:
@@ -131,12 +135,16 @@ def forecast(
 def _narrowed(probabilities: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Each distribution whole, or as evenly spaced draws, whose expectation it is."""
     rows, size = probabilities.shape
-    if size <= WIDTH:
+    if size <= STORED_OUTCOMES:
         return np.tile(np.arange(size, dtype=np.int32), (rows, 1)), probabilities
     bounds = torch.from_numpy(probabilities).cumsum(1)
-    marks = torch.from_numpy((np.arange(WIDTH) + rng.random((rows, 1))) / WIDTH).float()
+    marks = torch.from_numpy(
+        (np.arange(STORED_OUTCOMES) + rng.random((rows, 1))) / STORED_OUTCOMES
+    ).float()
     outcomes = torch.searchsorted(bounds, marks * bounds[:, -1:], out_int32=True)
-    return outcomes.clamp(max=size - 1).numpy(), np.full((rows, WIDTH), 1 / WIDTH, np.float32)
+    return outcomes.clamp(max=size - 1).numpy(), np.full(
+        (rows, STORED_OUTCOMES), 1 / STORED_OUTCOMES, np.float32
+    )
 
 
 class NetworkPredictor:
@@ -189,6 +197,32 @@ class FunctionPredictor:
         # A label stands for a kind, and for the symbols that can come next.
         self._labels: dict[tuple[int, bytes], int] = {(-1, bytes(len(alphabet) // 8 + 1)): 0}
         self._has_zeros = False
+        self._divergence = 0.0  # in nats, of all forecasts from the first of their kind
+
+    @property
+    def kinds_are_exact(self) -> bool:
+        """Whether the forecasts of one kind have been equal, but for rounding."""
+        return self._divergence <= _ROUNDING_NATS * self.oracle.queries
+
+    def check_steadiness(self, strings: Sequences) -> None:
+        """Refuse a model that answers at random, or by the other prefixes in its batch."""
+        # In half precision, a batch's rounding alone can turn many forecasts into another kind.
+        self.oracle.check_steadiness(strings, rounding=1)
+        if not strings.lengths.any():
+            return
+        longest = strings.lengths.max()
+        lengths = np.unique(np.minimum([0, 1, 2, longest - 1, longest], longest))
+        prefixes = strings[np.full(len(lengths), strings.lengths.argmax())].prefixes(lengths)
+        self.oracle.ask(prefixes)
+        together = self._latest
+        for count in sorted({2, len(prefixes) - 1}):
+            self.oracle.ask(prefixes[:count])
+            if (change := abs(self._latest - together[:count]).max()) > _ROUNDING_CHANGE:
+                raise InputError(
+                    f"a probability changes by {change:.2f} when the model is asked again. Its "
+                    "answer depends on the rest of the batch, or on earlier calls: is padding "
+                    "masked, and dropout off?"
+                )
 
     def advance(
         self, kept: np.ndarray, symbols: np.ndarray, new: int
@@ -227,6 +261,8 @@ class FunctionPredictor:
             likeness = np.column_stack([likeness, roots @ self._roots[-1]])
         # The first kind that is alike, and not the nearest, so that later kinds change no label.
         kinds = np.minimum(likeness, _ALIKE).argmax(1).tolist()
+        # Between close forecasts, the divergence is twice the squared distance of their roots.
+        self._divergence += 2 * float(np.square(roots - self._roots[kinds]).sum())
         self._has_zeros |= not rows[:, :-1].all()
         supports = map(bytes, np.packbits(rows > 0, axis=1, bitorder="little"))
         return [

@@ -19,27 +19,32 @@ _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
 _MUTATED = 15_000  # symbols in all mutations, times the square root of the data's
 _MOST_MUTATED = 4_000_000
 _LONG = 40  # symbols. Merging reads a string once for each, so longer strings get fewer mutations.
-_MUTATED_A_STATE = 200  # symbols: fewer could not tell whether a state is needed
-_ASKED_BEYOND = 3_000_000  # Growing may ask about as many symbols as mutations hold, and these.
+_MUTATED_PER_STATE = 200  # symbols: fewer could not tell whether a state is needed
+_EXTRA_QUERY_SYMBOLS = 3_000_000  # that growing may ask about, beyond as many as the mutations hold
 _FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
 _FEWEST_FRESH = 20  # to choose by; with fewer, the data choose
 _MUTATING_TIME = 0.25  # of what is left, in each round
-_MUTATIONS_WEIGHT = 16  # at most, together, against the data. With less, it is learned by heart.
-_TESTED_SYMBOLS, _TESTS_A_TRANSITION = 250_000, 6  # before an automaton passes
+# All mutations together weigh at most so many times the data. If the data weighed more, they would
+# be learned by heart.
+_MUTATIONS_WEIGHT = 16
+_TESTED_SYMBOLS, _TESTS_PER_TRANSITION = 250_000, 6  # before an automaton passes
 _FIRST_TESTS = 1 / 16  # of those; most automata fail on these already
-_TESTS_BEYOND = 60  # symbols, past twice the longest of the data
-_ENDING_SOURCES = 1000  # known strings, as which the tests end
-_STATE_PRICE = 5e-5  # the least share of all strings that a state must set right
-_ROWS_A_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
+_TESTS_BEYOND = 60  # A test may be so many symbols longer than twice the longest of the data.
+_ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
+_STATE_PRICE = 5e-5  # A state is kept only if it sets right at least this share of all strings.
+_ROWS_PER_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
 _FEWEST_ROWS = 2000  # in that sample
 _STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones can't decide
 _GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
 
 
 class LabelGoal(Goal[MooreMachine]):
-    """`data` and its mutations are learned from. `validation`, or else `fresh` ones, choose."""
+    """`data` and its mutations are learned from. `validation`, or else `fresh` ones, choose.
 
-    slack = 1.0
+    A choosing string is learned from too, if an automaton fails it and nothing else.
+    """
+
+    negligible_loss = 1.0
 
     def __init__(
         self, oracle: Oracle, data: Evidence, validation: Evidence, rng: np.random.Generator
@@ -50,12 +55,14 @@ class LabelGoal(Goal[MooreMachine]):
         self._length = max(4, data.strings.lengths.mean())
         symbols = min(_MUTATED * math.sqrt(len(data.strings.values) + 1), _MOST_MUTATED)
         self._wanted = symbols / self._length * np.clip(_LONG / self._length, 0.25, 1)
-        self.most_asked = symbols + _ASKED_BEYOND
+        self.most_asked = symbols + _EXTRA_QUERY_SYMBOLS
         self.most_states = int(
-            min(_MOST_STATES, symbols / _MUTATED_A_STATE, _MOST_TRANSITIONS / len(oracle.alphabet))
+            min(
+                _MOST_STATES, symbols / _MUTATED_PER_STATE, _MOST_TRANSITIONS / len(oracle.alphabet)
+            )
         )
-        # Tests build on each other, so their length needs a limit. Of the room that max_length
-        # leaves above the data, half stays unlearned, to try the automaton on at the end.
+        # A test can hold an earlier counterexample, so tests would grow without a limit. They use
+        # only half of the room up to max_length, which leaves longer strings for `regularity`.
         longest = data.strings.lengths.max()
         self._longest = min(2 * longest + _TESTS_BEYOND, (longest + oracle.budget.max_length) / 2)
 
@@ -83,13 +90,13 @@ class LabelGoal(Goal[MooreMachine]):
     def missed(self, machine: MooreMachine) -> Evidence:
         return self.learned.missed_by(machine)
 
-    def tested(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: MooreMachine) -> Evidence:
         """Take each transition, wander a little or far, and end as some known string does."""
         machine, oracle, rng = machine.minimised(), self._oracle, self._rng
         # What exposed earlier automata tells more than the data, so it gives half of the endings.
         parts = [part.strings for part in (self.data, self._counterexamples) if len(part)]
         sources = [part[rng.integers(len(part), size=_ENDING_SOURCES)] for part in parts]
-        many = max(_TESTED_SYMBOLS / self._length, _TESTS_A_TRANSITION * machine.transitions.size)
+        many = max(_TESTED_SYMBOLS / self._length, _TESTS_PER_TRANSITION * machine.transitions.size)
         missed, cuts = Evidence.none(), oracle.budget.cuts
         for count in (_FIRST_TESTS * many, many):
             if not missed:
@@ -107,9 +114,12 @@ class LabelGoal(Goal[MooreMachine]):
         """A state stays only if it saves its price in disagreements, and the price doubles."""
         budget, learned, rng = self._oracle.budget, self.learned, self._rng
         price = max(0.5, _STATE_PRICE * learned.weights.sum())
-        yield (machine := machine.minimised())
+        machine = machine.minimised()
+        if b"" in self._oracle.withheld:  # The model fails on the empty string.
+            machine = _with_any_start_label(machine)
+        yield machine
         while len(machine) > 1:
-            rows = max(_FEWEST_ROWS, int(_ROWS_A_PRICE / price * len(learned)))
+            rows = max(_FEWEST_ROWS, int(_ROWS_PER_PRICE / price * len(learned)))
             sample = learned[:rows] * max(1, len(learned) / rows)
             smaller = rewired(merged(machine, sample, price, rng), sample, price / 4, rng)
             if budget.fits(smaller) and not budget.fits(machine):
@@ -126,7 +136,7 @@ class LabelGoal(Goal[MooreMachine]):
         given = self.data.balanced().loss(candidate) + self.validation.loss(candidate)
         return given + _STATE_COST * len(candidate)
 
-    def suffices(self, candidate: MooreMachine) -> bool:
+    def is_good_enough(self, candidate: MooreMachine) -> bool:
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
 
     def _add_fresh(self, drawn: Evidence) -> None:
@@ -147,3 +157,12 @@ class LabelGoal(Goal[MooreMachine]):
 
     def _asked(self, strings: Sequences, share: float) -> Evidence:
         return Evidence.asked(self._oracle, strings[strings.lengths <= self._longest], share)
+
+
+def _with_any_start_label(machine: MooreMachine) -> MooreMachine:
+    """A minimal machine, without its start state if that is there for the empty string alone."""
+    table, outputs = machine.transitions, machine.outputs.copy()
+    twins = np.flatnonzero((table == table[0]).all(1))
+    if len(twins) > 1 and not (table == 0).any():
+        outputs[0] = outputs[twins[1]]
+    return numbered_machine(machine.alphabet, table, outputs).minimised()

@@ -14,8 +14,8 @@ _ENDINGS = 256  # on which states are compared for likeness
 _CANDIDATES = 12  # kept states that each state is tried against, the most alike first
 _TARGETS = 24  # likewise, for a transition
 _OPEN = -1  # in the table: a transition whose target is being chosen
-_ENOUGH = 8  # rows broken, before their rate is believed
-_SURE = 2.0  # standard errors by which that rate must be too high
+_FEWEST_BROKEN = 8  # rows broken, before their rate is believed
+_STANDARD_ERRORS = 2.0  # standard errors by which that rate must be too high
 
 
 def merged(
@@ -154,13 +154,19 @@ def _best_target(
     on course to. Returns whether one won, and then `wrong` is out of date for `rows`.
     """
     (symbols, offsets, labels, weights), flat = evidence, table.reshape(-1)
-    first, count, good, goods, mendable = flat[edges[0]], len(targets), np.empty_like(rows), 0, 0.0
+    first, count, right_rows, right_count, mendable = (
+        flat[edges[0]],
+        len(targets),
+        np.empty_like(rows),
+        0,
+        0.0,
+    )
     for row in rows:
         wrong[row] = wrong[row] and _is_wrong(table, outputs, evidence, row)
         if wrong[row]:
             mendable += float(weights[row])
         else:
-            good[goods], goods = row, goods + 1
+            right_rows[right_count], right_count = row, right_count + 1
     if not count or bound + mendable <= 0:
         return False
     for edge in edges:
@@ -173,10 +179,10 @@ def _best_target(
             for lane in range(count):
                 tally[lane, 0] += weights[row] * (outputs[states[lane]] == labels[row])
     count = _still_racing(targets, tally, count, bound, 1.0, 0.0)
-    for read in range(goods):
+    for read in range(right_count):
         if not count:
             break
-        row, broke = good[read], False
+        row, broke = right_rows[read], False
         _read_with_each(table, symbols[offsets[row] : offsets[row + 1]], targets, states, count)
         for lane in range(count):
             if outputs[states[lane]] != labels[row]:
@@ -186,7 +192,7 @@ def _best_target(
                 broke = True
         if broke:
             count = _still_racing(
-                targets, tally, count, bound, goods / (read + 1), float(weights[row])
+                targets, tally, count, bound, right_count / (read + 1), float(weights[row])
             )
     best = 0
     for lane in range(count):
@@ -205,14 +211,18 @@ def _still_racing(
 
     `scale` is all rows over those read, and `unit` a row's weight.
     """
-    left, hope = 0, bound
+    left, to_beat = 0, bound
     for lane in range(count):  # The leader, at its worst, is what the others must beat.
-        spread = _SURE * np.sqrt(tally[lane, 2] + unit**2)
-        hope = min(hope, (tally[lane, 1] + spread) * scale - tally[lane, 0])
+        spread = _STANDARD_ERRORS * np.sqrt(tally[lane, 2] + unit**2)
+        to_beat = min(to_beat, (tally[lane, 1] + spread) * scale - tally[lane, 0])
     for lane in range(count):
         mended, lost, squares = tally[lane, 0], tally[lane, 1], tally[lane, 2]
-        expected = (lost - _SURE * np.sqrt(squares)) * scale if tally[lane, 3] >= _ENOUGH else 0.0
-        if lost - mended < bound and (not expected or expected - mended < hope):
+        expected = (
+            (lost - _STANDARD_ERRORS * np.sqrt(squares)) * scale
+            if tally[lane, 3] >= _FEWEST_BROKEN
+            else 0.0
+        )
+        if lost - mended < bound and (not expected or expected - mended < to_beat):
             targets[left] = targets[lane]
             for column in range(4):
                 tally[left, column] = tally[lane, column]

@@ -28,7 +28,7 @@ MAX_LABELS = 1000
 _FIRST_BATCH = 4  # strings
 _BATCH_GROWTH = 4
 _CALLS_IN_A_BUDGET = 64  # A call can't be cut short, so each is sized to so small a part of it.
-_SYMBOLS_A_STRING = 32  # A batch of longer strings holds fewer of them.
+_SYMBOLS_PER_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
 _RECHECKED = 256  # strings
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
@@ -83,7 +83,7 @@ class Oracle:
         """
         strings = strings[(self.known(strings) != UNASKED) & (strings.lengths > 0)]
         strings = strings[: min(self.batch, _RECHECKED)][::-1]
-        strings = strings[strings.offsets[1:] <= self.batch * _SYMBOLS_A_STRING]
+        strings = strings[strings.offsets[1:] <= self.batch * _SYMBOLS_PER_STRING]
         again = self.ask(strings) if len(strings) else []
         turned = np.flatnonzero(again != self.known(strings))
         if not len(turned):
@@ -131,7 +131,7 @@ class Oracle:
             while len(some):
                 lengths = strings.lengths[some[: self.batch]]
                 padded = lengths * np.arange(1, len(lengths) + 1)
-                count = max(1, int((padded <= self.batch * _SYMBOLS_A_STRING).sum()))
+                count = max(1, int((padded <= self.batch * _SYMBOLS_PER_STRING).sum()))
                 batch, some = np.split(some, [count])
                 answers = self.ask(strings[batch])
                 self.cache.update(zip([keys[row] for row in batch.tolist()], answers, strict=True))

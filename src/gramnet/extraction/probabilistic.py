@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,11 +14,11 @@ from gramnet.automata.walks import reachable, visited_states
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget, Stop
-from gramnet.extraction.draft import Draft, counts_by_state
 from gramnet.extraction.engine import EFFORTS, Goal, Search
 from gramnet.extraction.evidence import Evidence
+from gramnet.extraction.fitted import FittedAutomaton, counts_by_state
 from gramnet.extraction.forecasts import (
-    WIDTH,
+    STORED_OUTCOMES,
     Forecasts,
     FunctionPredictor,
     NetworkPredictor,
@@ -36,14 +36,20 @@ from gramnet.sequences import Sequences
 _LONGEST_PARSED = 60  # words in a prefix, if the model is a grammar
 _MOST_STATES, _MOST_TRANSITIONS = 800, 1_000_000
 _NETWORK_ROWS, _FUNCTION_ROWS = 250_000, 200_000  # prefixes
-_WORKED_OUT, _KEPT = 2 * 10**9, 10**7  # probabilities; they limit a large alphabet's prefixes
-_ROWS_A_SYMBOL = 20  # of the data; a small corpus's network has little to tell
-_CHOOSING_EVERY = 9  # One string in so many is held out. Odd, as given and drawn alternate.
+# With a large alphabet, these limits on probabilities allow fewer prefixes.
+_MOST_COMPUTED, _MOST_STORED = 2 * 10**9, 10**7
+_ROWS_PER_SYMBOL = 20  # of the data, at most: a network knows little more than its corpus
+_CHOOSING_EVERY = 9  # One string in so many chooses the size. Odd, as given and drawn alternate.
 _FORECASTING_TIME = 0.4  # of what is left, in each round
+_SEARCHING_TIME = 0.93  # The rest is for the final measuring.
+_MEASURING_ROWS = 5000  # prefixes
+_FEWEST_ENDED, _SHARE_ENDED = 20, 0.9  # of the strings drawn to measure by, for a figure
 _DRAWN_LENGTH = 200  # at most, where no strings say what is usual
 _GROWTH, _SHRINKAGE = 1.4, 0.85  # of the states, in a step of splitting and of merging
 _IDLE_STEPS = 3  # of splitting with no gain, after which it ends
-_TRUSTS = 4.0 ** np.arange(-1, 12)  # how many prefixes of the data a state's forecast counts for
+_PRIOR_WEIGHTS = 4.0 ** np.arange(
+    -1, 12
+)  # how many prefixes of the data a state's forecast counts for
 
 
 @dataclass(frozen=True)
@@ -52,8 +58,11 @@ class ProbabilisticExtraction:
 
     Attributes:
         automaton: The chosen `ProbabilisticAutomaton`.
-        perplexity: The automaton's, on the held-out strings that chose its size.
-        model_perplexity: The model's own, on the same strings.
+        perplexity: The automaton's. For a function, it is the one expected on strings from the
+            model, measured along new ones; None if too few of those came to their end. For a
+            `LanguageModel`, it is on the validation sentences, which also chose the automaton.
+        model_perplexity: The model's own, measured in the same way.
+        measured_on: The strings behind those and `tradeoff`, in words.
         stop_reason: A member of `Stop`, which is also a clause in words.
         queries: How many prefixes the model was asked about.
         candidates: The best automaton of each size tried, the smallest first.
@@ -67,22 +76,29 @@ class ProbabilisticExtraction:
     """
 
     automaton: ProbabilisticAutomaton
-    perplexity: float
-    model_perplexity: float
+    perplexity: float | None
+    model_perplexity: float | None
     stop_reason: Stop
     queries: int
+    measured_on: str = field(repr=False)
     candidates: list[ProbabilisticAutomaton] = field(repr=False)
     tradeoff: list[tuple[int, float]] = field(repr=False)
     interrupted: bool = field(repr=False)
 
     def __str__(self) -> str:
-        return (
-            f"An automaton of {counted(len(self.automaton), 'state')} has a perplexity of "
-            f"{self.perplexity:,.3f} on held-out strings, and the model "
-            f"{self.model_perplexity:,.3f}.\nThe search stopped after "
-            f"{counted(self.queries, 'query', 'queries')}: "
-            f"{self.stop_reason}."
-        )
+        size = counted(len(self.automaton), "state")
+        if self.perplexity is None:
+            found = (
+                f"An automaton of {size} was found. There is no figure for its perplexity: too few "
+                "new strings from the model ended within the limits on time and length."
+            )
+        else:
+            found = (
+                f"An automaton of {size} has a perplexity of {self.perplexity:,.3f}, and the model "
+                f"{self.model_perplexity:,.3f}, on {self.measured_on}."
+            )
+        queries = counted(self.queries, "query", "queries")
+        return f"{found}\nThe search stopped after {queries}: {self.stop_reason}."
 
     def _repr_svg_(self) -> str:
         return self.automaton._repr_svg_()
@@ -133,17 +149,33 @@ def extract_probabilistic(
     predictor = FunctionPredictor(model, names, budget)
     goal = ForecastGoal(predictor, data, _FUNCTION_ROWS, rng)
     search = Search(goal, budget)
-    with predictor.oracle.bar, budget.interruptible():
-        # The first answer gives an automaton, however little time there is.
-        goal.choosing = forecast(predictor, data[:0], 1, 0, 1, rng)
-        search.tried.append(goal.one_state())
-        goal.gather(EFFORTS[0])
-        # In half precision, a batch's rounding alone can turn many forecasts into another kind.
-        predictor.oracle.check_steadiness(goal.forecasts.strings, rounding=1)
-        search.run(DiscriminationTree(predictor.oracle, rng, predictor.labels))
-    if not search.tried:
-        raise KeyboardInterrupt  # before the model's first answers
-    return goal.result(search, math.exp(goal.choosing.entropies.mean()))
+    with predictor.oracle.bar:
+        with budget.interruptible(_SEARCHING_TIME):
+            # The first answer gives an automaton, however little time there is.
+            goal.choosing = forecast(predictor, data[:0], 1, 0, 1, rng)
+            search.tried.append(goal.one_state())
+            goal.gather(EFFORTS[0])
+            predictor.check_steadiness(goal.forecasts.strings)
+            search.run(DiscriminationTree(predictor.oracle, rng, predictor.labels))
+        if not search.tried:
+            raise KeyboardInterrupt  # before the model's first answers
+        new = Forecasts.observed(data[:0], len(names))
+        with budget.interruptible():
+            budget.check()
+            rows = predictor.oracle.affordable(_MEASURING_ROWS, 0.25)
+            new = forecast(predictor, data[:0], rows, goal.longest, 1, rng)
+    # Strings that were cut off say nothing of how well their ends are predicted.
+    if (ended := int(new.ends.sum())) >= max(_FEWEST_ENDED, _SHARE_ENDED * len(new.strings)):
+        cut = f" ({len(new.strings) - ended:,} cut short)" if ended < len(new.strings) else ""
+        name = f"{len(new.strings):,} new strings from the model{cut}, as expected under the model"
+        found = goal.result(search, new, name, math.exp(new.entropies.mean()))
+    else:
+        found = goal.result(search, goal.choosing, "the prefixes that chose the size", None)
+    if found.stop_reason is not Stop.AGREES:
+        return found
+    if goal.forecasts.ends.sum() < _SHARE_ENDED * len(goal.forecasts.strings):
+        return replace(found, stop_reason=Stop.CUT_OFF)
+    return found if predictor.kinds_are_exact else replace(found, stop_reason=Stop.NEARLY)
 
 
 def extract_from_network(
@@ -168,7 +200,7 @@ def extract_from_network(
     budget, rng = Budget(max_states, seconds, max_length), np.random.default_rng(seed)
     predictor, size = NetworkPredictor(network, alphabet, budget), len(alphabet)
     observed, train = Forecasts.observed(train, size), train[rng.permutation(len(train))]
-    goal = ForecastGoal(predictor, train, min(_NETWORK_ROWS, _ROWS_A_SYMBOL * len(observed)), rng)
+    goal = ForecastGoal(predictor, train, min(_NETWORK_ROWS, _ROWS_PER_SYMBOL * len(observed)), rng)
     goal.recount(observed, Forecasts.observed(validation, size), unknown)
     goal.most_states = max_units or goal.most_states
     search, own = Search(goal, budget), perplexity(network.surprisals(validation))
@@ -178,20 +210,21 @@ def extract_from_network(
         units = min(initial_units, goal.most_states)
         gas = GrowingNeuralGas(len(predictor.start()), units, batched=backend == "torch")
         search.run(Clusters(predictor.oracle, rng, predictor, list, gas).fit(train, units))
-    return goal.result(search, own)
+    name = f"{counted(len(validation), 'validation sentence')}, which also chose the automaton"
+    return goal.result(search, goal.choosing, name, own)
 
 
 class ForecastGoal(Goal[ProbabilisticAutomaton]):
     """Forecasts along `strings` and along drawn ones are learned from. Others choose the size."""
 
-    slack = 2.0  # nats
+    negligible_loss = 2.0  # nats
 
     def __init__(self, model: Predictor, strings: Sequences, rows: int, rng: np.random.Generator):
         self._model, self._budget, self._rng = model, model.oracle.budget, rng
         self._alphabet, size = model.oracle.alphabet, len(model.oracle.alphabet) + 1
-        self._rows = min(rows, _WORKED_OUT // size, _KEPT // min(size, WIDTH))
+        self._rows = min(rows, _MOST_COMPUTED // size, _MOST_STORED // min(size, STORED_OUTCOMES))
         usual = 2 * int(strings.lengths.max()) + 10 if len(strings) else _DRAWN_LENGTH
-        self._longest, self._strings = min(usual, self._budget.max_length), strings
+        self.longest, self._strings = min(usual, self._budget.max_length), strings
         self.most_states = max(2, min(_MOST_STATES, _MOST_TRANSITIONS // size))
         self.most_asked = 10 * self._rows
         self.forecasts = self.choosing = Forecasts.observed(Sequences.of([]), size - 1)
@@ -208,7 +241,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
     def gather(self, effort: float) -> None:
         self._effort, wanted = effort, math.ceil(effort * self._rows) - self._asked
         new = forecast(
-            self._model, self._strings, wanted, self._longest, _FORECASTING_TIME, self._rng
+            self._model, self._strings, wanted, self.longest, _FORECASTING_TIME, self._rng
         )
         self._strings, self._asked = (
             self._strings[(len(new.strings) + 1) // 2 :],
@@ -222,7 +255,9 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
 
     def one_state(self) -> ProbabilisticAutomaton:
         forecasts = self.forecasts or self._observed or self.choosing
-        return self._automaton(Draft(forecasts, np.zeros((1, len(self._alphabet)), np.int32)))
+        return self._automaton(
+            FittedAutomaton(forecasts, np.zeros((1, len(self._alphabet)), np.int32))
+        )
 
     def missed(self, machine: MooreMachine) -> Evidence:
         """Of each string, the first prefix whose forecast is not of its state's kind."""
@@ -233,7 +268,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         prefixes = forecasts.strings[owners].prefixes(rows[firsts] - visited.offsets[owners])
         return Evidence(prefixes, forecasts.labels[rows[firsts]], np.ones(len(owners)))
 
-    def tested(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: MooreMachine) -> Evidence:
         """On as many prefixes as the last round but one has."""
         cuts = self._budget.cuts
         self.gather(max(self._effort, EFFORTS[-2]))
@@ -245,43 +280,50 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         """Split states while that pays, and then merge them down."""
         if not len(self.forecasts):
             return
-        budget, draft = self._budget, Draft(self.forecasts, machine.minimised().transitions)
-        grown = [self._automaton(draft), self.one_state()]
+        budget, fitted = (
+            self._budget,
+            FittedAutomaton(self.forecasts, machine.minimised().transitions),
+        )
+        grown = [self._automaton(fitted), self.one_state()]
         if self._grown is not None and not agrees:  # The last round may have got further.
-            draft = min(draft, Draft(self.forecasts, self._grown), key=self._loss)
+            fitted = min(fitted, FittedAutomaton(self.forecasts, self._grown), key=self._loss)
         most, best, idle = self.states_at(self._effort), math.inf, 0
         with budget.share(0.5):
             while not agrees:
                 budget.check()
-                grown.append(self._automaton(draft := draft.rewired()))
+                grown.append(self._automaton(fitted := fitted.rewired()))
                 loss = self.losses(grown[-1]).sum()
-                best, idle = min(best, loss), 0 if loss < best - self.slack else idle + 1
-                if idle == _IDLE_STEPS or len(draft) >= 0.95 * most:
+                best, idle = min(best, loss), 0 if loss < best - self.negligible_loss else idle + 1
+                if idle == _IDLE_STEPS or len(fitted) >= 0.95 * most:
                     break
-                draft = draft.refined(min(most, int(_GROWTH * len(draft)) + 2), self._rng)
-        self._grown = draft.table
+                fitted = fitted.with_split_states(
+                    min(most, int(_GROWTH * len(fitted)) + 2), self._rng
+                )
+        self._grown = fitted.table
         yield from grown
-        while len(draft) > 2:
-            size = max(2, min(len(draft) - 1, int(_SHRINKAGE * (len(draft) + 1))))
-            if not budget.fits(draft):
+        while len(fitted) > 2:
+            size = max(2, min(len(fitted) - 1, int(_SHRINKAGE * (len(fitted) + 1))))
+            if not budget.fits(fitted):
                 size = max(size, budget.max_states or 0)
-            draft = draft.merged(size)
-            yield self._automaton(draft := draft.rewired())
+            fitted = fitted.merged(size)
+            yield self._automaton(fitted := fitted.rewired())
 
     def losses(self, candidate: ProbabilisticAutomaton) -> np.ndarray:
         if candidate not in self._losses:
-            rows = self.choosing
-            states = visited_states(candidate.transitions, rows.strings).values[:, None]
-            losses = -(rows.shares * np.log(candidate.probabilities[states, rows.outcomes])).sum(1)
-            self._losses[candidate] = np.add.reduceat(losses, rows.offsets[:-1])
+            self._losses[candidate] = _losses_on(self.choosing, candidate)
         return self._losses[candidate]
 
-    def result(self, search: Search[ProbabilisticAutomaton], own: float) -> ProbabilisticExtraction:
+    def result(
+        self, search: Search[ProbabilisticAutomaton], rows: Forecasts, name: str, own: float | None
+    ) -> ProbabilisticExtraction:
+        """Measured on `rows`. `own` is the model's perplexity there, or None if they give none."""
         chosen, by_size, stop = search.outcome()
-        scores = {a: math.exp(self.losses(a).sum() / len(self.choosing)) for a in by_size}
+        losses = self.losses if rows is self.choosing else partial(_losses_on, rows)
+        scores = {a: math.exp(losses(a).sum() / len(rows)) for a in by_size}
         return ProbabilisticExtraction(
             automaton=chosen,
-            perplexity=scores[chosen],
+            perplexity=None if own is None else scores[chosen],
+            measured_on=name,
             model_perplexity=own,
             stop_reason=stop,
             queries=self._model.oracle.queries,
@@ -290,12 +332,12 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             interrupted=self._budget.interrupted,
         )
 
-    def _loss(self, draft: Draft) -> float:
-        return float(self.losses(self._automaton(draft)).sum())
+    def _loss(self, fitted: FittedAutomaton) -> float:
+        return float(self.losses(self._automaton(fitted)).sum())
 
-    def _automaton(self, draft: Draft) -> ProbabilisticAutomaton:
+    def _automaton(self, fitted: FittedAutomaton) -> ProbabilisticAutomaton:
         """With its states numbered breadth-first."""
-        table, probabilities = draft.table, draft.probabilities
+        table, probabilities = fitted.table, fitted.probabilities
         if self._observed is not None:
             # Where the data are plenty, their own counts are nearer the truth than the model is.
             states = visited_states(table, self._observed.strings).values
@@ -306,9 +348,18 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
                 self.choosing.outcomes[:, 0],
             )
             seen, totals, expected = counts[places], visits[places[0], 0], probabilities[places]
-            trust = max(_TRUSTS, key=lambda t: np.log((seen + t * expected) / (totals + t)).sum())
-            probabilities = (counts + trust * probabilities) / (visits + trust)
+            weight = max(
+                _PRIOR_WEIGHTS, key=lambda t: np.log((seen + t * expected) / (totals + t)).sum()
+            )
+            probabilities = (counts + weight * probabilities) / (visits + weight)
         order = reachable(table)
         return ProbabilisticAutomaton(
             self._alphabet, np.argsort(order)[table[order]], probabilities[order], self._unknown
         )
+
+
+def _losses_on(rows: Forecasts, automaton: ProbabilisticAutomaton) -> np.ndarray:
+    """[strings]: the cross-entropy with each one's forecasts, in nats."""
+    states = visited_states(automaton.transitions, rows.strings).values[:, None]
+    losses = -(rows.shares * np.log(automaton.probabilities[states, rows.outcomes])).sum(1)
+    return np.add.reduceat(losses, rows.offsets[:-1])

@@ -20,11 +20,11 @@ from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.sequences import Sequences
 
 _FEWEST_SEARCHED = 16  # missed strings at a time
-_SEARCHED_A_STATE = 2
+_SEARCHED_PER_STATE = 2
 _FEWEST_NEW = 8  # states at a time; otherwise half as many as there are
 _CLUSTERED = 30_000  # hidden states, that the gas is fitted to
 _STEPS_AT_ONCE = 2**15
-_FEWEST_SIFTED, _SIFTED_A_STATE = 128, 8  # transitions; more than that wait until they are blamed
+_FEWEST_SIFTED, _SIFTED_PER_STATE = 128, 8  # transitions; more than that wait until they are blamed
 
 
 class Proposer(ABC):
@@ -47,7 +47,7 @@ class Proposer(ABC):
         before = self.machine()
         if len(before) >= min(most, self.capacity):
             return False
-        missed = missed.drawn(max(_FEWEST_SEARCHED, _SEARCHED_A_STATE * len(before)), self._rng)
+        missed = missed.drawn(max(_FEWEST_SEARCHED, _SEARCHED_PER_STATE * len(before)), self._rng)
         edges, endings = self._faults(before.transitions, missed)
         _, edge, votes = np.unique(edges, return_inverse=True, return_counts=True)
         order = np.lexsort((endings.lengths, -votes[edge]))
@@ -208,7 +208,7 @@ class DiscriminationTree(Proposer):
             edges, endings = edges[waiting], endings[waiting]
         # A large alphabet costs only what is used of it.
         unsifted = np.flatnonzero(np.array(self._state_at)[self._at] < 0)
-        if len(unsifted) <= max(_FEWEST_SIFTED, _SIFTED_A_STATE * len(self._leaf)):
+        if len(unsifted) <= max(_FEWEST_SIFTED, _SIFTED_PER_STATE * len(self._leaf)):
             self._sift(unsifted)
 
     def _targets(self) -> np.ndarray:

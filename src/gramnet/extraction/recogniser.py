@@ -12,7 +12,9 @@ from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.sequences import Sequences
 
-Layer = Callable[[Tensor], Tensor]
+TensorFunction = Callable[[Tensor], Tensor]
+
+_PROBES = 64  # random inputs, on which a readout is checked
 
 
 @runtime_checkable
@@ -56,8 +58,8 @@ class TorchRecogniser:
     def __init__(
         self,
         rnn: nn.RNNBase,
-        readout: Layer | Sequence[Layer],
-        embedding: Layer | None = None,
+        readout: TensorFunction | Sequence[TensorFunction],
+        embedding: TensorFunction | None = None,
         *,
         begin: int | None = None,
         end: int | None = None,
@@ -100,11 +102,7 @@ class TorchRecogniser:
     def verdict(self, states: Tensor) -> Tensor:
         by_layer = self._after(self.end, states).unflatten(1, (self._rnn.num_layers, -1))
         outputs = by_layer[:, :, : self._output_size]
-        logits = outputs.flatten(1) if self._layers == "all" else outputs[:, -1]
-        with _evaluating(*self._readout):
-            for layer in self._readout:
-                logits = layer(logits)
-        logits = logits.reshape(len(states), -1)
+        logits = self._logits(outputs)
         if logits.isnan().any():
             raise InputError("the network's readout gives NaN")
         if logits.shape[1] == 1 and not logits.is_floating_point() and (logits > 1).any():
@@ -115,6 +113,29 @@ class TorchRecogniser:
         if logits.shape[1] > 2:
             return logits.argmax(1)
         return logits[:, 0] > 0 if logits.shape[1] == 1 else logits[:, 1] > logits[:, 0]
+
+    @torch.no_grad()
+    def check_readout(self) -> None:
+        """Refuse one that gives a probability: read as a logit, it would accept every string."""
+        shape = (_PROBES, self._rnn.num_layers, self._output_size)
+        outputs = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+        # Inputs of growing size would drive a logit out of that range.
+        outputs *= torch.logspace(-1, 3, _PROBES)[:, None, None]
+        logits = self._logits(outputs.to(self.start())).float()
+        is_bounded = logits.shape[1] == 1 and ((logits >= 0) & (logits <= 1)).all()
+        if is_bounded and logits.frac().any():
+            raise InputError(
+                "the readout gives only numbers from 0 to 1, where a logit is expected, so it "
+                "would accept every string: leave out the last sigmoid"
+            )
+
+    def _logits(self, outputs: Tensor) -> Tensor:
+        """[batch, layers, size] -> [batch, logits]"""
+        logits = outputs.flatten(1) if self._layers == "all" else outputs[:, -1]
+        with _evaluating(*self._readout):
+            for layer in self._readout:
+                logits = layer(logits)
+        return logits.reshape(len(outputs), -1)
 
     def _read(self, states: Tensor, strings: Sequences) -> Tensor:
         """`step` through whole strings, in one call of the network. It changes `states`."""

@@ -3,7 +3,8 @@
 Any model is like some automaton on short strings. So the automaton is tried on near misses of the
 given strings, and on longer strings than it learned from. Those come from *pumping*: u v w x y
 becomes u v^i w x^j y. A context-free language that isn't regular has parts v and x whose counts
-must match, as a's and b's or two brackets do, and no automaton can keep that up.
+must match, as a's and b's or two brackets do, and no automaton can keep that up. Where more parts
+must match, they come from *stretching*: a b c becomes a^i b^i c^i.
 """
 
 from typing import NamedTuple
@@ -15,90 +16,175 @@ from gramnet.automata.walks import final_states
 from gramnet.extraction.evidence import Evidence
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.extraction.strings import edits
-from gramnet.percentages import percent
 from gramnet.sequences import Sequences
 
 _ON_NEAR_MISSES = 0.98
 _FAITHFUL = 0.9  # on longer strings, where a network's state drifts a little, and for each label
-_FEWEST = 10  # strings of a kind or a label, to judge by
-_NEAR_MISSES, _LONGER = 2000, 500  # strings
-_PAIRS_A_STRING, _MOST_PAIRS = 100, 100_000  # of parts, that the automaton sorts with no query
+_FEWEST_WITNESSES = 3  # different strings that the automaton gets wrong, to fail a test
+_NEAR_MISSES, _LONGER = 2000, 900  # strings
+_FEWEST_LONGER = 40  # to pass on, if there is no time for all
+_MOST_MADE, _MADE_SYMBOLS = 5000, 1_000_000  # longer strings of each kind, of which few are asked
+_PAIRS_PER_STRING, _MOST_PAIRS = 100, 100_000  # of parts, that the automaton sorts with no query
 _DOUBLED_PAIRS, _LINKED_PAIRS = 5000, 300  # of those, that are pumped once, and then far
 _PART_LENGTH = 2.5  # symbols, on average
-_FEWEST_WITNESSES = 3
+_LEAST_ROOM, _LEAST_GROWTH = 3, 1.25  # symbols past the learned; times the longest of the data
 
 
 class Regularity(NamedTuple):
     holds: bool
-    seen: str  # a clause for the user
+    seen: str  # a clause for the user, with {} for the automaton
     evidence: Evidence  # all that was asked
 
 
 def regularity(
-    machine: MooreMachine, oracle: Oracle, data: Evidence, learned: int, rng: np.random.Generator
+    machine: MooreMachine,
+    oracle: Oracle,
+    data: Evidence,
+    outliers: Evidence,
+    learned: int,
+    rng: np.random.Generator,
 ) -> Regularity:
-    """`learned` is the length of the longest string that the machine was learned from."""
-    data = data[data.strings.lengths > 0]
-    length = int(min(1.5 * learned + 10, oracle.budget.max_length))
-    count = min(_PAIRS_A_STRING * len(data) + _LONGER, _MOST_PAIRS)
+    """`learned` is the length of the longest string that the machine was learned from.
+
+    `outliers` are the user's strings that were too long to learn from.
+    """
+    if failure := _failure(machine, oracle, outliers.strings, outliers.labels, _FAITHFUL):
+        seen = f"{failure} given strings that were too long to learn from"
+        return Regularity(False, seen, outliers)
+    data, budget = data[data.strings.lengths > 0], oracle.budget
+    count = min(_PAIRS_PER_STRING * len(data) + _LONGER, _MOST_PAIRS)
     # Places in the data, with all labels and all symbols alike: a bracket may be rare.
     (owners, columns), symbols = data.strings.places(), data.strings.values
     weights = data.balanced(1).weights[owners] / np.bincount(symbols)[symbols]
     places = rng.choice(len(owners), count, p=weights / weights.sum())
     parents = data[owners[places]]
-    near = Evidence.asked(oracle, edits(parents.strings, _NEAR_MISSES, rng), 0.3)
-    if failure := _failure(machine, near, _ON_NEAR_MISSES, "near misses of the given strings"):
-        return Regularity(False, failure, near)
-    if length <= learned:
-        return Regularity(False, "max_length leaves no room to try longer strings", near)
+
+    near = edits(parents.strings, oracle.affordable(_NEAR_MISSES, 0.1), rng)
+    near = near[near.lengths > 0]
+    is_new, labels = oracle.known(near) == UNASKED, oracle.within(near, 0.3)
+    asked = Evidence.asked(oracle, near, None)
+    if failure := _failure(machine, oracle, near[is_new], labels[is_new], _ON_NEAR_MISSES):
+        return Regularity(False, f"{failure} near misses of the given strings", asked)
+    if failure := _failure(machine, oracle, near, labels, _FAITHFUL, labels):
+        return Regularity(False, f"{failure} near misses that have one label", asked)
+    if budget.max_length < max(learned + _LEAST_ROOM, _LEAST_GROWTH * data.strings.lengths.max()):
+        return Regularity(False, "max_length leaves too little room to try longer strings", asked)
 
     pairs = _Pairs.drawn(parents.strings, columns[places], rng)
-    some = pairs[np.arange(_LONGER)]
-    times = some.most_times(length)
-    longer = Evidence.asked(oracle, some.pumped(times, times), 0.4)
-    cuts = oracle.budget.cuts
+    longest = int(min(max(2 * learned, learned + 20), budget.max_length))
+    longer, kinds = _longer(machine, parents, pairs, range(learned + 1, longest + 1), rng)
+    longer = longer[: oracle.affordable(_LONGER, 0.3)]
+    labels, kinds = oracle.within(longer, 0.7), kinds[: len(longer)]
+    asked += Evidence.asked(oracle, longer, None)
+    matched = int(min(1.5 * learned + 10, budget.max_length))
+    witnesses, tests, trios = _matched_counts(machine, oracle, parents.labels, pairs, matched)
+    asked += trios
+    if witnesses >= max(_FEWEST_WITNESSES, (1 - _FAITHFUL) * tests):
+        seen = (
+            f"{{}} fails {witnesses} of {tests} tests that repeat two parts of a string, to about "
+            f"{matched} symbols, as it would if the model were noise, or if it counted so that the "
+            "states needed grow with the length"
+        )
+        return Regularity(False, seen, asked)
+    name = f"strings of up to {longest:,} symbols"
+    # A rare label is judged on its own, whichever of the two gives it.
+    groupings = {"": None, " that have one label": labels, " of one kind": kinds}
+    groupings[" to which it gives one label"] = _outputs(machine, longer)
+    for which, groups in groupings.items():
+        if failure := _failure(machine, oracle, longer, labels, _FAITHFUL, groups):
+            seen = f"{failure} {name}{which}, having learned from up to {learned:,}"
+            return Regularity(False, seen, asked)
+    if (answered := np.count_nonzero(labels != UNASKED)) < _FEWEST_LONGER:
+        return Regularity(False, "there was no time to try longer strings", asked)
+    return Regularity(True, f"{{}} also holds on near misses, and on {answered} {name}", asked)
+
+
+def _outputs(machine: MooreMachine, strings: Sequences) -> np.ndarray:
+    return machine.outputs[final_states(machine.transitions, strings)]
+
+
+def _failure(
+    machine: MooreMachine,
+    oracle: Oracle,
+    strings: Sequences,
+    labels: np.ndarray,
+    least: float,
+    groups: np.ndarray | None = None,
+) -> str | None:
+    """The start of a clause, if the machine has less than `least` of any group's strings right."""
+    answered = labels != UNASKED
+    groups = np.zeros(answered.sum(), int) if groups is None else groups[answered]
+    strings = strings[answered]
+    wrong = _outputs(machine, strings) != labels[answered]
+    errors, totals = np.bincount(groups[wrong], minlength=1), np.bincount(groups, minlength=1)
+    for group in np.flatnonzero(errors > (1 - least) * totals[: len(errors)]):
+        if len(set(oracle.keys(strings[wrong & (groups == group)]))) >= _FEWEST_WITNESSES:
+            return f"{{}} is wrong on {errors[group]:,} of {totals[group]:,}"
+    return None
+
+
+def _longer(
+    machine: MooreMachine,
+    parents: Evidence,
+    pairs: "_Pairs",
+    lengths: range,
+    rng: np.random.Generator,
+) -> tuple[Sequences, np.ndarray]:
+    """Strings of these lengths, and each one's kind: its way of making, and its parent's label.
+
+    The ways and the machine's labels take turns, so that the first few hold any rare label too.
+    """
+    count = int(np.clip(_MADE_SYMBOLS // lengths[-1], _LONGER, _MOST_MADE))
+    rows = np.arange(count) % len(parents)
+    parents, pairs = parents[rows], pairs[rows]
+    wanted = rng.integers(lengths.start, lengths.stop, count)
+    times = pairs.most_times(wanted)
+    strings = pairs.pumped(times, times) + pairs.pumped_unevenly(wanted, rng)
+    strings += _stretched(parents.strings, wanted, rng)
+    ways = np.repeat(np.arange(3), count)
+    rows = np.flatnonzero(strings.lengths >= lengths.start)
+    turns = (3 * _outputs(machine, strings) + ways)[rows]
+    order = np.argsort(turns, kind="stable")
+    ranks = np.arange(len(rows)) - np.searchsorted(turns[order], turns[order])
+    rows = rows[order[np.argsort(ranks, kind="stable")]]
+    return strings[rows], (3 * np.tile(parents.labels, 3) + ways)[rows]
+
+
+def _stretched(strings: Sequences, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
+    """Each with symbols repeated alike, up to its length.
+
+    Half of the strings spare some symbols of the alphabet, and half repeat only a run's first.
+    """
+    (owners, columns), count = strings.places(), len(strings)
+    is_spared = (rng.random((count, 32)) < 0.3) & (rng.random((count, 1)) < 0.5)
+    goes_on = (strings.values == np.roll(strings.values, 1)) & (columns > 0)
+    grows = ~is_spared[owners, strings.values % 32] & ~(goes_on & (rng.random(count) < 0.5)[owners])
+    growing = np.bincount(owners[grows], minlength=count)
+    more = (lengths - strings.lengths) // np.maximum(growing, 1)
+    values = np.repeat(strings.values, 1 + grows * more[owners])
+    return Sequences.of_flat(values, strings.lengths + growing * more)
+
+
+def _matched_counts(
+    machine: MooreMachine, oracle: Oracle, own: np.ndarray, pairs: "_Pairs", length: int
+) -> tuple[int, int, Evidence]:
+    """Pump parts whose counts must match for a string to keep its `own` label.
+
+    Returns how many such tests the machine fails, their number, and their strings.
+    """
     # Parts that go together can be dropped together. The automaton knows such short strings.
-    outputs = [machine.outputs[final_states(machine.transitions, s)] for s in pairs.trio(0, 1)]
-    rows = np.flatnonzero(_are_linked(parents.labels, *outputs))[:_DOUBLED_PAIRS]
-    rows = rows[oracle.within(pairs[rows].pumped(2, 2), 0.2) == parents.labels[rows]]
-    rows = rows[oracle.within(pairs[rows].pumped(2, 1), 0.2) != parents.labels[rows]]
+    rows = np.flatnonzero(_are_linked(own, *(_outputs(machine, s) for s in pairs.trio(0, 1))))
+    rows = rows[: oracle.affordable(_DOUBLED_PAIRS, 0.1)]
+    rows = rows[oracle.within(pairs[rows].pumped(2, 2), 0.2) == own[rows]]
+    rows = rows[oracle.within(pairs[rows].pumped(2, 1), 0.2) != own[rows]]
     linked = pairs[rows[:_LINKED_PAIRS]]
     times = linked.most_times(length)
     trio = linked.trio(times, np.maximum(times - 1, 0))
-    labels = [
-        oracle.within(strings, share) for strings, share in zip(trio, (0.3, 0.5, 1), strict=True)
-    ]
-    wrong = [Evidence(s, k, k).wrong(machine) for s, k in zip(trio, labels, strict=True)]
+    labels = [oracle.within(s, share) for s, share in zip(trio, (0.3, 0.5, 1), strict=True)]
+    wrong = [_outputs(machine, s) != k for s, k in zip(trio, labels, strict=True)]
     counted = _are_linked(labels[0], *labels) & (np.min(labels, axis=0) != UNASKED)
-    witnesses = int((counted & np.any(wrong, axis=0)).sum())
-    matched = Evidence.asked(oracle, trio[0] + trio[1] + trio[2], None)
-    asked = near + longer + matched
-
-    if witnesses >= max(_FEWEST_WITNESSES, (1 - _FAITHFUL) * counted.sum()):
-        seen = (
-            "the model matches the counts of two parts of a string, so the states needed grow with "
-            f"the length: the automaton fails {witnesses} of {counted.sum()} such tests at about "
-            f"{length} symbols"
-        )
-        return Regularity(False, seen, asked)
-    if failure := _failure(machine, longer, _FAITHFUL, f"strings of about {length} symbols"):
-        return Regularity(False, f"{failure}, having learned from up to {learned}", asked)
-    if oracle.budget.cuts > cuts:
-        return Regularity(False, "there was no time to finish trying longer strings", asked)
-    seen = f"the automaton also holds on near misses, and on strings of about {length} symbols"
-    return Regularity(True, seen, asked)
-
-
-def _failure(machine: MooreMachine, tests: Evidence, least: float, name: str) -> str | None:
-    if tests.weights.sum() < _FEWEST:
-        return f"there was no time to try {name}"
-    if (fidelity := tests.fidelity(machine)) < least:
-        return f"the automaton is right on only {percent(fidelity)} of {name}"
-    counts, by_label = np.bincount(tests.labels), tests.label_fidelity(machine)
-    worst = min((share for k, share in by_label.items() if counts[k] >= _FEWEST), default=1)
-    if worst < _FAITHFUL:
-        return f"for one label, the automaton is right on only {percent(worst)} of {name}"
-    return None
+    asked = Evidence.asked(oracle, trio[0] + trio[1] + trio[2], None)
+    return int((counted & np.any(wrong, axis=0)).sum()), int(counted.sum()), asked
 
 
 def _are_linked(
@@ -127,7 +213,7 @@ class _Pairs(NamedTuple):
     def __getitem__(self, rows: np.ndarray) -> "_Pairs":  # type: ignore[override]
         return _Pairs(self.strings, self.cuts[rows])
 
-    def most_times(self, length: int) -> np.ndarray:
+    def most_times(self, length: np.ndarray | int) -> np.ndarray:
         """How often v and x can both come in a string of this length."""
         sizes = np.diff(self.cuts)
         return (length - sizes[:, ::2].sum(1)) // sizes[:, 1::2].sum(1)
@@ -139,6 +225,13 @@ class _Pairs(NamedTuple):
         starts, lengths = (np.repeat(a, times.ravel()) for a in (self.cuts[:, :-1], sizes))
         values = self.strings.pieces(starts, lengths).values
         return Sequences.of_flat(values, (sizes * times).sum(1))
+
+    def pumped_unevenly(self, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
+        """v takes a random part of the room up to each length, and x the rest."""
+        sizes = np.diff(self.cuts)
+        room, v, x = lengths - sizes.sum(1), sizes[:, 1], sizes[:, 3]
+        more = np.where(x > 0, rng.integers(room + 1), room) // v
+        return self.pumped(1 + more, 1 + (room - more * v) // np.maximum(x, 1))
 
     def trio(self, times: np.ndarray | int, other: np.ndarray | int) -> list[Sequences]:
         """Both parts `times` times; then v, and then x, an `other` number of times."""

@@ -1,6 +1,5 @@
 """What an extraction found, and how it shows itself."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,7 +13,9 @@ from gramnet.plurals import counted
 from gramnet.viz.pictures import templates
 
 _LISTED_SIZES = 12
-_LARGE, _SMALL = 20, 12  # states: past the first, an automaton is shown with one up to the second
+_LISTED_LABELS = 12
+_LARGE = 20  # states. A larger automaton is shown beside a small one.
+_SMALL = 12  # states, that the small one should have at most
 
 
 @dataclass(frozen=True)
@@ -25,19 +26,22 @@ class Extraction:
         automaton: An `Automaton`, or a `MooreMachine` where the labels are not booleans.
         fidelity: The share of new strings like the given ones on which it agrees with the model.
             It is measured on held-out strings, and is None where there are too few of those.
+        fidelity_interval: A 95% interval for it, or None.
+        why_no_figure: In words, if `fidelity` is None.
+        notes: Sentences on what the figures cover.
         looks_regular: Whether the best automaton also holds on near misses and longer strings.
         regularity: What was seen there, in words.
         stop_reason: A member of `Stop`, which is also a clause in words.
         queries: How many strings the model was asked about.
         measured_on: The strings behind `fidelity` and `tradeoff`, in words.
         label_fidelity: `fidelity` for each of the model's labels that held-out strings have.
-        mutation_fidelity: Agreement on strings made from pieces of the given ones, or None.
+        mutation_fidelity: Agreement on strings made from pieces of the given ones, or NaN.
         disagreements: The shortest strings that it is known to get wrong.
         candidates: The best automaton of each size tried, the smallest first.
         tradeoff: (states, agreement) for each of those.
         interrupted: Whether Ctrl-C ended the search.
         gas, quantization_error, growth: The gas, its error on the data's hidden states, and its
-            first growth. None and empty where no hidden states were clustered.
+            first growth. None, NaN and empty where no hidden states were clustered.
 
     Example:
         >>> found = extract(lambda strings: ["a" in s for s in strings], "ab", ["ab", "b"])
@@ -51,22 +55,26 @@ class Extraction:
     regularity: str
     stop_reason: Stop
     queries: int
+    fidelity_interval: tuple[float, float] | None = field(repr=False)
+    why_no_figure: str = field(repr=False)
+    notes: list[str] = field(repr=False)
     measured_on: str = field(repr=False)
     label_fidelity: dict[Label, float] = field(repr=False)
-    mutation_fidelity: float | None = field(repr=False)
+    mutation_fidelity: float = field(repr=False)
     disagreements: list[tuple[str, ...]] = field(repr=False)
     candidates: list[Any] = field(repr=False)
     tradeoff: list[tuple[int, float]] = field(repr=False)
+    choosing_losses: dict[int, float] = field(repr=False)  # by size, on strings not held out
     interrupted: bool = field(repr=False)
     gas: GrowingNeuralGas | None = field(repr=False)
-    quantization_error: float | None = field(repr=False)
+    quantization_error: float = field(repr=False)
     growth: list[GrowthRecord] = field(repr=False)
     usage: Usage = field(repr=False)  # the sentences that `describe` counts
 
     def describe(self, max_states: int | None = None) -> Description:
         """The automaton in words, from the strings or sentences that it was extracted on.
 
-        If it has more than `max_states`, the most faithful of the candidates that don't.
+        If it has more than `max_states`, the best of the candidates that don't.
         """
         automaton = self.automaton
         if max_states is not None and len(automaton) > whole_number(max_states, "max_states", 1):
@@ -78,15 +86,24 @@ class Extraction:
     def sketch(self) -> Any:
         """A candidate that is small enough to read, if the automaton is not. Otherwise None."""
         # One state shows nothing, so a few more than `_SMALL` are allowed if no fewer do better.
-        sizes = [states for states, _ in _frontier(self.tradeoff) if 1 < states <= _LARGE]
+        sizes = [states for states in self._frontier if 1 < states <= _LARGE]
         if len(self.automaton) <= _LARGE or not sizes:
             return None
         return self._best_within(max(_SMALL, sizes[0]))
 
     def _best_within(self, max_states: int) -> Any:
-        shares = dict(self.tradeoff)
-        allowed = [each for each in self.candidates if len(each) <= max_states]
-        return max(allowed, key=lambda each: (shares[len(each)], -len(each)))
+        """Not by `tradeoff`: the best of many figures would overstate."""
+        size = max(states for states in self._frontier if states <= max_states)
+        return next(each for each in self.candidates if len(each) == size)
+
+    @property
+    def _frontier(self) -> list[int]:
+        """The sizes that do better than all smaller ones."""
+        kept: list[int] = []
+        for states, loss in sorted(self.choosing_losses.items()):
+            if not kept or loss < self.choosing_losses[kept[-1]]:
+                kept.append(states)
+        return kept
 
     @property
     def verdict(self) -> str:
@@ -101,35 +118,41 @@ class Extraction:
     def summary(self) -> list[str]:
         """The findings, a sentence each."""
         size = counted(len(self.automaton), "state")
-        if self.fidelity is None:
+        if self.fidelity is None or self.fidelity_interval is None:
             lines = [
-                f"An automaton of {size} was found. There is no figure for its fidelity: too few "
-                "different strings could be held out of the search. Give more, or longer ones."
+                f"An automaton of {size} was found. There is no figure for its fidelity: "
+                f"{self.why_no_figure}."
             ]
         else:
-            share = percent(self.fidelity, 2)
-            by_label = (f"{k!r} {percent(own, 2)}" for k, own in self.label_fidelity.items())
+            low, high = map(percent, self.fidelity_interval)
+            by_label = [f"{k!r} {percent(own)}" for k, own in self.label_fidelity.items()]
             lines = [
-                f"An automaton of {size} agrees with the model on {share} of {self.measured_on}.",
-                f"Fidelity by label: {', '.join(by_label)}.",
+                f"An automaton of {size} agrees with the model on {percent(self.fidelity, 2)} of "
+                f"new strings (95% interval: {low} to {high}), going by {self.measured_on}."
             ]
+            if len(by_label) <= _LISTED_LABELS:
+                lines.append(f"Fidelity by label: {', '.join(by_label)}.")
         return [
-            *lines,
+            *lines[:1],
+            *self.notes,
+            *lines[1:],
             self.verdict,
             f"The search stopped after {counted(self.queries, 'query', 'queries')}: "
             f"{self.stop_reason}. Nothing is proved about strings that were not asked.",
         ]
 
     def __str__(self) -> str:
-        curve = _frontier(self.tradeoff)
-        curve = curve[:: -(-len(curve) // _LISTED_SIZES)][:-1] + curve[-1:]
-        sizes = {len(self.automaton), *dict(curve)}
+        if self.fidelity is None:
+            return "\n".join(self.summary)
+        curve = self._frontier
+        sizes = {len(self.automaton), *curve[:: -(-len(curve) // _LISTED_SIZES)][:-1], curve[-1]}
         rows = [f"{n:6,}  {percent(share, 2):>9}" for n, share in self.tradeoff if n in sizes]
-        return "\n".join([*self.summary, f"states  agreement on {self.measured_on}", *rows])
+        return "\n".join([*self.summary, "states   fidelity", *rows])
 
     def _repr_html_(self) -> str:
         page = templates("gramnet.extraction").get_template("result.html")
-        return page.render(found=self, curve=self._curve(), counted=counted)
+        curve = None if self.fidelity is None else self._curve()
+        return page.render(found=self, curve=curve, counted=counted)
 
     def _curve(self) -> str:
         from gramnet.viz.plots import picture_of, size_against_fidelity  # Slow to load.
@@ -137,12 +160,3 @@ class Extraction:
         small = self.sketch and len(self.sketch)
         figure = size_against_fidelity(self.tradeoff, len(self.automaton), small, "chosen")
         return picture_of(figure, "sizes").svg
-
-
-def _frontier(tradeoff: Sequence[tuple[int, float]]) -> list[tuple[int, float]]:
-    """The sizes that are more faithful than all smaller ones."""
-    kept: list[tuple[int, float]] = []
-    for states, fidelity in sorted(tradeoff):
-        if not kept or fidelity > kept[-1][1]:
-            kept.append((states, fidelity))
-    return kept

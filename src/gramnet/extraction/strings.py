@@ -72,7 +72,7 @@ def spelled(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:
 
 def typical(strings: Sequences) -> Sequences:
     """Without the few that are far longer than the rest, and would take most of the time."""
-    return strings[strings.lengths <= 20 + 4 * strings.lengths.mean()]
+    return strings[strings.lengths <= 20 + 4 * len(strings.values) / max(1, len(strings))]
 
 
 def random_strings(symbols: int, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:

@@ -25,7 +25,7 @@ from gramnet.text.wording import usage_of, worded
 
 _SHOWN_STRINGS = 300
 _TRACED_LETTERS = 100_000  # of the sentences that the report holds, those of the test set first
-_PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so there is no end.
+_PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so a search is slow.
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,16 @@ def extract_from(network: Network, data: ClassifierData) -> Extracted:
         backend=settings.backend,
         **options,
     )
+    if encoder is not data.encoder:
+        reason = "it was read off the network's commonest verdict on each string of tags"
+        found = replace(
+            found,
+            fidelity=None,
+            fidelity_interval=None,
+            label_fidelity={},
+            notes=[],
+            why_no_figure=f"{reason}, so only test sentences can measure it",
+        )
     candidates = [replace(each, unknown=encoder.unknown) for each in found.candidates]
     automaton = replace(found.automaton, unknown=encoder.unknown)
     usage = usage_of([example.text for example in data.corpus.train], encoder)
@@ -109,7 +119,11 @@ def assess(
         "gng/units": extraction.gas and len(extraction.gas.vectors),
         "gng/quantization_error": extraction.quantization_error,
     }
-    metrics = {name: figure for name, figure in figures.items() if figure is not None}
+    metrics = {
+        name: figure
+        for name, figure in figures.items()
+        if figure is not None and not np.isnan(figure)
+    }
     if corpus.test:
         scored = label_metrics(accepted, np.array([example.label for example in corpus.test]))
         metrics["automaton/test_accuracy"] = scored["test/accuracy"]
@@ -117,9 +131,7 @@ def assess(
         metrics["automaton/test_fidelity"] = float(np.mean(accepted == verdicts))
     notes = [f"Extraction stopped: {extraction.stop_reason}.", extraction.verdict]
     if extraction.fidelity is None:
-        notes.append(
-            "Too few different sentences could be held out to measure a validation fidelity."
-        )
+        notes.append(f"The automaton has no validation fidelity: {extraction.why_no_figure}.")
     if extraction.disagreements:
         shortest = _spelled(extraction.disagreements[0])
         notes.append(
@@ -154,7 +166,7 @@ def _view(extracted: Extracted, network: Network, corpus: Corpus) -> ExtractionV
         states,
         verdicts,
         extraction.gas,
-        extraction.tradeoff,
+        [] if extraction.fidelity is None else extraction.tradeoff,
         extraction.disagreements,
     )
 

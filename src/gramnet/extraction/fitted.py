@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gramnet.automata.walks import visited_states
-from gramnet.extraction.forecasts import WIDTH, Forecasts
+from gramnet.extraction.forecasts import STORED_OUTCOMES, Forecasts
 from gramnet.kernels import kernel
 
 _SLOTS = 64  # of the sketch in which an edge's errors are summed
@@ -19,7 +19,7 @@ _LEAST_GAIN = 0.05  # nats, over all the forecasts
 _TRIES = 3  # at rewiring, each with a quarter of the edges of the one before
 
 
-class Draft:
+class FittedAutomaton:
     """It starts in state 0, and each state is reached by some prefix."""
 
     def __init__(self, forecasts: Forecasts, table: np.ndarray, start: int = 0):
@@ -40,7 +40,11 @@ class Draft:
     def probabilities(self) -> np.ndarray:
         """[states, symbols + 1], smoothed towards the mean of all forecasts, and never 0."""
         size = self.counts.shape[1]
-        floor, prior = (1e-3, 1e-2) if size <= WIDTH else (1 / WIDTH, size / (8 * WIDTH))
+        floor, prior = (
+            (1e-3, 1e-2)
+            if size <= STORED_OUTCOMES
+            else (1 / STORED_OUTCOMES, size / (8 * STORED_OUTCOMES))
+        )
         overall = self.counts.sum(0) + floor
         smoothed = self.counts + prior * overall / overall.sum()
         return smoothed / smoothed.sum(1, keepdims=True)
@@ -50,49 +54,53 @@ class Draft:
         """The cross-entropy with the forecasts, in nats, summed."""
         return float(-np.vdot(self.counts, np.log(self.probabilities)))
 
-    def rewired(self) -> "Draft":
+    def rewired(self) -> "FittedAutomaton":
         """Send each edge to the state that best predicts what follows it: policy iteration.
 
         Each gain assumes that the other edges stay, so on failure only the largest are taken.
         """
-        targets, best = self._targets, self._regrets.argmin(1)
+        targets, best = self._targets, self._extra_losses.argmin(1)
         rows = np.arange(len(best))
-        gains = self._regrets[rows, targets] - self._regrets[rows, best]
+        gains = self._extra_losses[rows, targets] - self._extra_losses[rows, best]
         moved = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > _LEAST_GAIN)]
         for _ in range(_TRIES if len(moved) else 0):
             changed = targets.copy()
             changed[moved] = best[moved]
-            if (draft := self._with(changed, np.arange(len(self)))).loss < self.loss:
-                return draft
+            if (fitted := self._with(changed, np.arange(len(self)))).loss < self.loss:
+                return fitted
             moved = moved[: 1 + len(moved) // 4]
         return self
 
-    def merged(self, size: int) -> "Draft":
+    def merged(self, size: int) -> "FittedAutomaton":
         """Drop the states whose edges lose least by leading to others, down to about `size`."""
         targets, rows = self._targets, np.arange(len(self._targets))
-        regrets = self._regrets - self._regrets[rows, targets, None]
-        regrets[rows, targets] = np.inf
-        is_kept, is_heir = np.ones(len(self), bool), np.zeros(len(self), bool)
-        prices = np.bincount(targets, regrets.min(1), len(self))
+        extra_losses = self._extra_losses - self._extra_losses[rows, targets, None]
+        extra_losses[rows, targets] = np.inf
+        is_kept, takes_over = np.ones(len(self), bool), np.zeros(len(self), bool)
+        prices = np.bincount(targets, extra_losses.min(1), len(self))
         for _ in range(len(self) - size):
-            offers = np.where(is_kept & ~is_heir, prices, np.inf)
+            offers = np.where(is_kept & ~takes_over, prices, np.inf)
             if not np.isfinite(offers.min()):
                 break
             state = offers.argmin()
             own = np.flatnonzero(targets == state)
             is_kept[state] = False
-            is_heir[regrets[own[self._edges[2][own].argmax()]].argmin()] = True
+            takes_over[extra_losses[own[self._edges[2][own].argmax()]].argmin()] = True
             # Edges that would have come here must look further.
-            upset = np.flatnonzero(
-                regrets[:, state] <= regrets.min(1, where=is_kept, initial=np.inf)
+            displaced = np.flatnonzero(
+                extra_losses[:, state] <= extra_losses.min(1, where=is_kept, initial=np.inf)
             )
-            before = regrets[upset].min(1)
-            regrets[:, state] = np.inf
-            prices += np.bincount(targets[upset], regrets[upset].min(1) - before, len(self))
-        orphans = ~is_kept[targets]
-        return self._with(np.where(orphans, regrets.argmin(1), targets), np.flatnonzero(is_kept))
+            before = extra_losses[displaced].min(1)
+            extra_losses[:, state] = np.inf
+            prices += np.bincount(
+                targets[displaced], extra_losses[displaced].min(1) - before, len(self)
+            )
+        lost_target = ~is_kept[targets]
+        return self._with(
+            np.where(lost_target, extra_losses.argmin(1), targets), np.flatnonzero(is_kept)
+        )
 
-    def refined(self, size: int, rng: np.random.Generator) -> "Draft":
+    def with_split_states(self, size: int, rng: np.random.Generator) -> "FittedAutomaton":
         """Split states, up to `size`, where some edges into one are followed by other errors."""
         (keys, edges, visits), forecasts = self._edges, self.forecasts
         shifts, roots = rng.integers(_SLOTS, size=len(self)), np.sqrt(self.probabilities)
@@ -126,7 +134,7 @@ class Draft:
         table = self.table.copy()
         table.flat[keys[:-1]] = targets[:-1]
         copies = table[[state for _, state, _ in splits]]
-        return Draft(forecasts, np.concatenate([table, copies]), targets[-1])
+        return FittedAutomaton(forecasts, np.concatenate([table, copies]), targets[-1])
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -146,11 +154,14 @@ class Draft:
         return np.append(self.table, 0)[self._edges[0]]
 
     @cached_property
-    def _own_regrets(self) -> np.ndarray:
+    def _own_extra_losses(self) -> np.ndarray:
         """[edges, states]: the loss that would be added if the edge led there."""
-        forecasts, regrets = self.forecasts, np.zeros((len(self._targets), len(self)), np.float32)
-        _add_regrets(
-            regrets,
+        forecasts, extra_losses = (
+            self.forecasts,
+            np.zeros((len(self._targets), len(self)), np.float32),
+        )
+        _add_extra_losses(
+            extra_losses,
             np.ascontiguousarray(self.table.T),
             np.ascontiguousarray(-np.log(self.probabilities.T), np.float32),
             forecasts.offsets,
@@ -160,31 +171,34 @@ class Draft:
             forecasts.outcomes,
             forecasts.shares,
         )
-        return regrets
+        return extra_losses
 
     @cached_property
-    def _symbol_regrets(self) -> np.ndarray:
+    def _symbol_extra_losses(self) -> np.ndarray:
         """[symbols, states]: the same, as a mean over all of a symbol's edges."""
         keys, _, visits = self._edges
         count = self.table.shape[1]
         symbols, totals = keys[:-1] % count, np.zeros((count, len(self)), np.float32)
-        np.add.at(totals, symbols, self._own_regrets[:-1])
+        np.add.at(totals, symbols, self._own_extra_losses[:-1])
         totals /= np.bincount(symbols, visits[:-1], count).clip(1)[:, None]
         return totals
 
     @cached_property
-    def _regrets(self) -> np.ndarray:
-        regrets, symbols = self._own_regrets.copy(), self._edges[0][:-1] % self.table.shape[1]
-        regrets[:-1] += _LIKE_ITS_SYMBOL * self._symbol_regrets[symbols]
-        return regrets
+    def _extra_losses(self) -> np.ndarray:
+        extra_losses, symbols = (
+            self._own_extra_losses.copy(),
+            self._edges[0][:-1] % self.table.shape[1],
+        )
+        extra_losses[:-1] += _LIKE_ITS_SYMBOL * self._symbol_extra_losses[symbols]
+        return extra_losses
 
-    def _with(self, targets: np.ndarray, kept: np.ndarray) -> "Draft":
+    def _with(self, targets: np.ndarray, kept: np.ndarray) -> "FittedAutomaton":
         """An edge that is not in use leads to its symbol's best state, or else to the busiest."""
         kept = kept[np.argsort(-self.counts[kept].sum(1), kind="stable")]
-        usual = kept[self._symbol_regrets[:, kept].argmin(1)].astype(np.int32)
+        usual = kept[self._symbol_extra_losses[:, kept].argmin(1)].astype(np.int32)
         table = np.tile(usual, (len(self), 1))
         table.flat[self._edges[0][:-1]] = targets[:-1]
-        return Draft(self.forecasts, table, targets[-1])
+        return FittedAutomaton(self.forecasts, table, targets[-1])
 
 
 def counts_by_state(forecasts: Forecasts, states: np.ndarray, table: np.ndarray) -> np.ndarray:
@@ -219,8 +233,8 @@ def _add_counts(
 
 
 @kernel
-def _add_regrets(
-    regrets: np.ndarray,
+def _add_extra_losses(
+    extra_losses: np.ndarray,
     targets: np.ndarray,
     costs: np.ndarray,
     offsets: np.ndarray,
@@ -230,7 +244,7 @@ def _add_regrets(
     outcomes: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """To `regrets` [edges, states]: the loss that the rest of each string would add from there.
+    """To `extra_losses` [edges, states]: the loss that the rest of each string would add from there.
 
     `targets` [symbols, states] and `costs` [outcomes, states] are the automaton, transposed.
     """
@@ -243,7 +257,7 @@ def _add_regrets(
                 share, cost = shares[row, column], costs[outcomes[row, column]]
                 for state in range(size):
                     now[state] += share * cost[state]
-            own, total = now[states[row]], regrets[edges[row]]
+            own, total = now[states[row]], extra_losses[edges[row]]
             for state in range(size):
                 later[state] = now[state] - own
                 total[state] += later[state]
