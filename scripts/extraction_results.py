@@ -72,7 +72,9 @@ def judged(name: str, model: Model, alphabet: Sequence[str], draw: Callable[[int
     """`draw` gives so many strings from the source: some to extract on, and then fresh ones."""
     found, fresh = extract(model, alphabet, draw(GIVEN)), draw(FRESH)
     agreement = fmean(np.equal([*map(found.automaton.output, fresh)], model(fresh)))
-    printed = "no figure" if found.fidelity is None else f"{found.fidelity:.3f}"
+    printed = "no figure"
+    if found.fidelity_interval:
+        printed = "{:.3f} ({:.3f} to {:.3f})".format(found.fidelity, *found.fidelity_interval)
     return [name, str(found.looks_regular), str(len(found.automaton)), printed, f"{agreement:.3f}"]
 
 

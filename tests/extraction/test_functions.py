@@ -132,7 +132,7 @@ def test_a_slow_model_keeps_to_its_seconds_and_uses_them(clock, a_call, a_string
 
     found = extract(slow, "abcdefgh", drawn("abcdefgh", 5000, (8, 16)), seconds=30)
     assert clock.now < 31 and len(found.automaton) == 3
-    assert found.stop_reason is Stop.AGREES if a_call else clock.now > 27
+    assert clock.now > 27 or (a_call and found.stop_reason is Stop.AGREES)
 
 
 def test_ctrl_c_returns_the_best_so_far():

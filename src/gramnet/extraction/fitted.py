@@ -244,7 +244,7 @@ def _add_extra_losses(
     outcomes: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """To `extra_losses` [edges, states]: the loss that the rest of each string would add from there.
+    """To `extra_losses` [edges, states]: what the rest of each string would add from there.
 
     `targets` [symbols, states] and `costs` [outcomes, states] are the automaton, transposed.
     """
