@@ -145,5 +145,5 @@ def stayed_unseen(oracle: Oracle, held: Evidence) -> bool:
     The tree's queries can spell a short one by chance, as they can any new string. But where few
     strings are possible they spell them all, and even noise is learned by heart.
     """
-    unseen = np.count_nonzero(oracle.known(held.strings) == UNASKED)
+    unseen = int(np.count_nonzero(oracle.known(held.strings) == UNASKED))
     return len(held) > 0 and unseen >= min(len(held) / 2, _FEWEST_HELD_OUT)

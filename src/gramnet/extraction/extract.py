@@ -389,7 +389,7 @@ def _measured(
         choosing_losses={len(m): float(goal.losses(m).sum()) for m in by_size},
         candidates=candidates,
         interrupted=budget.interrupted,
-        gas=clusters and clusters.gas,
+        gas=clusters.gas if clusters else None,
         quantization_error=clusters.gas.quantization_error(clusters.states)
         if clusters
         else math.nan,

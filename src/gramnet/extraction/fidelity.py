@@ -40,7 +40,9 @@ class Yardstick:
             rare = own & (copies <= once)
             repeated[own & ~rare] = 1
             if (rare & is_held).any():
-                unseen[rare & is_held] = pool.weights[rare].sum() / pool.weights[rare & is_held].sum()
+                unseen[rare & is_held] = (
+                    pool.weights[rare].sum() / pool.weights[rare & is_held].sum()
+                )
         return cls((pool * unseen)[unseen > 0], (pool * repeated)[repeated > 0])
 
     @property

@@ -89,7 +89,7 @@ def forecast(
     model: Predictor,
     given: Sequences,
     rows: int,
-    longest: int,
+    longest: float,
     share: float,
     rng: np.random.Generator,
 ) -> Forecasts:

@@ -7,6 +7,7 @@ must match, as a's and b's or two brackets do, and no automaton can keep that up
 must match, they come from *stretching*: a b c becomes a^i b^i c^i.
 """
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -194,7 +195,8 @@ def _are_linked(
     return (both == label) & ((first != label) | (second != label))
 
 
-class _Pairs(NamedTuple):
+@dataclass(frozen=True)
+class _Pairs:
     """Strings cut into five parts, u v w x y."""
 
     strings: Sequences
@@ -210,7 +212,7 @@ class _Pairs(NamedTuple):
         cuts = [0 * v, v, np.minimum(v + v_size, x), x, np.minimum(x + x_size, ends), ends]
         return cls(strings, np.stack(cuts, axis=1) + strings.offsets[:-1, None])
 
-    def __getitem__(self, rows: np.ndarray) -> "_Pairs":  # type: ignore[override]
+    def __getitem__(self, rows: np.ndarray) -> "_Pairs":
         return _Pairs(self.strings, self.cuts[rows])
 
     def most_times(self, length: np.ndarray | int) -> np.ndarray:
