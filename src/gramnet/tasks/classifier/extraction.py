@@ -116,7 +116,7 @@ def assess(
         "automaton/mutation_fidelity": extraction.mutation_fidelity,
         "automaton/queries": extraction.queries,
         "time/extract_s": extracted.seconds,
-        "gng/units": extraction.gas and len(extraction.gas.vectors),
+        "gng/units": len(extraction.gas.vectors) if extraction.gas else None,
         "gng/quantization_error": extraction.quantization_error,
     }
     metrics = {
