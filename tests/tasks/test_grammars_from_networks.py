@@ -1,13 +1,17 @@
 """A grammar from a classifier, from a language model, and in a run."""
 
 import json
+import re
 
 import nltk
+import numpy as np
 import pytest
 from nltk.parse.generate import generate
 
 import gramnet
 from gramnet.cli import main
+from gramnet.grammar.reading import grammar_from_text
+from gramnet.text.languages import source_of
 
 PAIRS = {("boy", "walks"), ("boys", "walk")}
 
@@ -20,7 +24,7 @@ def test_a_run_reads_its_networks_grammar_and_reports_it(tmp_path):
     (target := tmp_path / "target.cfg").write_text("S -> 'x' | '(' S ')'")
     small = ["data.strings=600", "data.test_strings=40", "data.max_length=7", "model.units=16"]
     quick = ["training.updates=200", "training.learning_rate=0.02", "training.attempts=1"]
-    limits = ["extract.max_length=7", "extract.dfa=false", "extract.max_units=10"]
+    limits = ["extract.max_length=7", "extract.rounds=0", "extract.max_units=10"]
     run = tmp_path / "run"
     given = [f"data.target={target}", f"hydra.run.dir={run}", *small, *quick, *limits]
     assert main(["train", "experiment=grammar", *given]) == 0
@@ -44,3 +48,11 @@ def test_a_language_model_gives_a_grammar_without_labels(tmp_path):
     assert found.accepts(["big"] * 30 + ["boys", "walk"])
     model.save(tmp_path, report=False)
     assert {string[-2:] for string in language_of(tmp_path / "grammar.cfg")} == PAIRS
+
+
+def test_bad_strings_from_a_grammar_are_often_right_at_every_joint():
+    source = source_of(grammar_from_text("S -> 'a' S 'b' | 'a' 'b'"), 20)
+    bad = ["".join(s) for s in source.draw(False, 200, range(10, 21), np.random.default_rng(0))]
+    miscounted = [string for string in bad if re.fullmatch("a+b+", string)]
+    assert len(miscounted) > 60  # Of random strings, about 1 in 500 would be.
+    assert all(string.count("a") != string.count("b") for string in miscounted)

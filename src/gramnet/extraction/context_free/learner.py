@@ -112,6 +112,20 @@ def neighbours(
     return [string for string in dict.fromkeys(found) if string]
 
 
+def _variations(rules: list[Rule], alphabet: Sequence[str]) -> Iterator[Rule]:
+    """A part of a rule may be optional, or a list's item. Or it may end as another rule does."""
+    endings = defaultdict(set)
+    for left, right in (phrasal := [rule for rule in rules if rule[1][1:]]):
+        for start, part in enumerate(right):
+            endings[left, part].add(right[start:])
+    for left, right in phrasal:
+        for start, end in spans(right, _WIDEST_ITEM):
+            lists = (right[start:end] + symbol + right[start:end] for symbol in ["", *alphabet])
+            yield from ((left, right[:start] + new + right[end:]) for new in ["", *lists])
+        for start, part in enumerate(right):
+            yield from ((left, right[:start] + ending) for ending in sorted(endings[left, part]))
+
+
 def pruned(rules: list[Rule], strings: list[str], spared: int, budget: Budget) -> list[Rule]:
     """Without each rule whose loss costs at most `spared` of these strings, the longest first."""
     strings = list(filter(deriver(rules), dict.fromkeys(strings)))
@@ -199,18 +213,13 @@ class Learner:
         return list(compress(near, self._ask(near) > 0))[:_PARSED]
 
     def _accepted_variations(self, rules: list[Rule]) -> list[str]:
-        """Is a part of a rule optional, or the item of a list, perhaps with a separator?"""
+        """Strings of rules that are like these, and that random changes would seldom come upon."""
         categories, tried = self._categories, []
-        for left, right in rules:
+        varied = list(dict.fromkeys(_variations(rules, categories.alphabet)))
+        for row in self._rng.permutation(len(varied))[: 4 * _NEIGHBOURS].tolist():
+            left, right = varied[row]
             before, after = categories.tests[left][0]
-            for parts in categories.instances(right, categories.drawn, 1).values():
-                for start, end in spans(right, _WIDEST_ITEM) if right[1:] else ():
-                    head, item, tail = map("".join, (parts[:start], parts[start:end], parts[end:]))
-                    lists = (item + symbol + item for symbol in ["", *categories.alphabet])
-                    tried += [before + head + new + tail + after for new in ["", *lists]]
-        tried = [
-            tried[row] for row in self._rng.permutation(len(tried))[: 4 * _NEIGHBOURS].tolist()
-        ]
+            tried += [before + s + after for s in categories.instances(right, categories.drawn, 1)]
         tried = list(filter(None, tried))
         return list(compress(tried, self._ask(tried) > 0))[:_PARSED]
 
