@@ -243,7 +243,9 @@ def negatives(options: Namespace) -> None:
     rows = []
     for name, (accepts, alphabet, strings) in cases.items():
         started = process_time()
-        found = extract_grammar(lambda some, f=accepts: [*map(f, some)], alphabet, strings, seconds=30)
+        found = extract_grammar(
+            lambda some, f=accepts: [*map(f, some)], alphabet, strings, seconds=30
+        )
         verdict = "yes" if found.looks_context_free else "no"
         rows.append([name, verdict, found.evidence, f"{process_time() - started:.1f}"])
     print_table("Not context-free", ["model", "looks context-free", "evidence", "seconds"], rows)
