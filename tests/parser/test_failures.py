@@ -15,7 +15,7 @@ def test_a_mistyped_label_is_blamed_and_its_likely_spelling_is_given():
     assert parser.parse("otters swim").tree
     reason = parser.parse("otters eat fish").reason
     assert "typo.cfg, line 3: Np has no rule (did you mean NP?)" in reason
-    assert "'fish'" in reason and "'eat'" not in reason
+    assert "stood for 'fish'; it fails at word 2, 'eat', where the grammar wants" in reason
 
 
 @pytest.mark.filterwarnings("ignore:.*has no rule")

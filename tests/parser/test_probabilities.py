@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from gramnet import InputError, Sampling, compile_grammar, extract_probabilistic
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*can derive itself")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(can derive itself|normalised|not converged)")
 
 LABELS, WORDS = "SAB", "ab"
 RIGHT_SIDES = st.lists(st.sampled_from(LABELS + WORDS), max_size=3).map("".join)
@@ -183,6 +183,12 @@ def test_restarts_leave_a_symmetric_start():
     assert np.exp(fitted.log_probability(["a a", "b b"])) == pytest.approx(0.5, abs=1e-3)
 
 
+def energy_of(rules, tree):
+    below = [child for child in tree.children if not isinstance(child, str)]
+    right = "".join(getattr(child, "label", child) for child in tree.children)
+    return sum(energy_of(rules, child) for child in below) - math.log(rules[tree.label, right])
+
+
 def distance(first, second):
     return nltk.edit_distance(list(first), list(second))
 
@@ -209,7 +215,7 @@ def test_a_repair_is_the_nearest_sentence_and_the_likeliest_of_those(rules, word
         for s, p in zip(near, parser.parse_all(near), strict=True)
         if p.tree
     ]
-    assert (len(repair.edits), parser.parse(repair.words).energy) == pytest.approx(min(found))
+    assert (len(repair.edits), energy_of(rules, repair.tree)) == pytest.approx(min(found))
 
 
 def test_a_repair_may_add_many_words_around_one_but_not_without_end():
@@ -218,3 +224,39 @@ def test_a_repair_may_add_many_words_around_one_but_not_without_end():
     doubling = "\n".join(f"A{n} -> A{n + 1} A{n + 1}" for n in range(40)) + "\nA40 -> 'a'"
     with pytest.raises(InputError, match="more than 400 edits away"):
         compile_grammar(doubling).repair("a")
+
+
+@pytest.mark.parametrize("word", ["cat", "dog", "fish", "otter"])
+def test_of_equally_likely_repairs_the_nearest_spelling_wins(word):
+    parser = compile_grammar("S -> 'a' N | 'a' M\nN -> 'cat' | 'dog'\nM -> 'fish' | 'otter'")
+    assert parser.repair(f"a {word}s").words == ("a", word)
+
+
+def test_a_label_that_fit_never_uses_keeps_its_own_weights():
+    rules = "S -> A A | B B | C\nA -> 'a' | 'b'\nB -> 'a' | 'b'\nC -> 'c' | 'd'"
+    fitted = compile_grammar(rules).fit(["a a", "b b"])
+    assert [rule.prob() for rule in fitted.to_nltk().productions()[-2:]] == [0.5, 0.5]
+
+
+def test_fit_says_what_it_left_out_and_when_its_steps_ran_out():
+    parser = compile_grammar("S -> 'a' [0.5] | 'b' [0.5] | 'a' 'b' [0]")
+    with pytest.warns(UserWarning, match="1 of 2, such as 'a b': .*rule whose probability is 0"):
+        parser.fit(["a", "a b"])
+    with pytest.raises(InputError, match="unknown word 'c'"):
+        parser.fit(["c"])
+    with pytest.warns(UserWarning, match="not converged after 1 step"):
+        parser.fit(["a"], steps=1)
+
+
+@pytest.mark.filterwarnings("error")
+def test_normalising_is_said_once_with_the_total():
+    parser = compile_grammar("S -> S S [0.7] | 'a' [0.3]")
+    with pytest.warns(UserWarning, match="add up to 0.4286.*normalised") as caught:
+        parser.log_probability(["a"]), parser.next_words("a")
+    assert [warning.filename for warning in caught] == [__file__]
+    compile_grammar("S -> S S | 'a'").log_probability(["a"])
+
+
+def test_an_impossible_prefix_is_not_blamed_for_its_length():
+    with pytest.raises(InputError, match=r"so: it fails at word 2, 'a', where .* wants 'b'$"):
+        compile_grammar("S -> 'a' 'b' 'c'").next_words("a a")

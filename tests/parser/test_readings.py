@@ -60,8 +60,8 @@ def test_as_many_readings_as_asked_and_their_number_in_all(sampling):
     parser = compile_grammar("S -> S S | 'a'", sampling=sampling)
     for asked, given in ((1, 1), (3, 3), (True, 20), (40, 40), (50, 42)):
         parse = parser.parse("a " * 6, readings=asked)
-        assert len(parse.readings) == given or not parse.exact
-        assert len(parse.readings) <= given and parse.reading_count == 42
+        least = given if parse.exact else min(given, 20)  # A sampler lists those that it met.
+        assert least <= len(parse.readings) <= given and parse.reading_count == 42
 
 
 def test_readings_are_counted_to_twelve_digits():

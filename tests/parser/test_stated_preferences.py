@@ -110,7 +110,9 @@ def test_a_cycle_counts_a_preference_once_and_keeps_the_other_weights():
 
 
 def test_each_constituent_of_a_unary_chain_counts():
-    parse = compile_grammar(GRAMMAR).parse("Ann ate forks", preferences="1 'Ann' ... V", readings=1)
+    parse = compile_grammar(GRAMMAR).parse(
+        "Ann ate forks", preferences="1 *:'Ann' ... V", readings=1
+    )
     assert [one.constituents[0][0] for one in parse.applied] == ["N", "NP"]
     assert parse.energy == -2 and parse.readings[0].share == pytest.approx(1)
 
@@ -135,6 +137,19 @@ def test_a_head_can_be_named():
         ("(VP PP)\n", "line 1: expected a class"),
         ("head VP = W\n1 VP", "no tree has the label W"),
         ("# nothing\n", "no preferences"),
+        ("3 'and'", "LABEL:'and'"),
+        ("1 V ... ('with' NP)", "LABEL:'with'"),
+        ("tool = [forks, spoons]\n1 NP:tool", r"line 1: .*'\[forks'"),
+        ("tool = forks; spoons\n1 NP:tool", "'forks;'"),
+        ("tool = forks|spoons\n1 NP:tool", r"'forks\|spoons'"),
+        ("tool = forks# x\n1 NP:tool", "'forks#'"),
+        ("thing = tool Ann\ntool = forks\n1 NP:thing", "line 1: tool is a class"),
+        ("food = 'ice cream' prawns\n1 NP:food", "'ice cream' is not one word"),
+        ("likeV = +3 V\n1 NP", "likeV: \\+3 V"),
+        ("tool = forks\n1 (VP (PP tool))", "NP:tool"),
+        ("1 VP\nhead VP = 'ate'", "line 2: .*labels, not words"),
+        ("(VP PP)", "with its strength"),
+        ({"(VP PP)": "2"}, "not a number"),
     ],
 )
 def test_what_can_never_apply_is_refused_before_any_sentence(text, message):
@@ -166,3 +181,92 @@ def test_the_commands(tmp_path, capsys):
         compile_grammar(GRAMMAR).log_probability(sentences)[0]
     )
     assert bad["log_probability"] is None and bad["surprisals"][2:] == [None] * 4
+
+
+OPTIONAL = """
+S -> NP VP E
+NP -> Det N Num
+VP -> Aux Main
+Det -> 'the' |
+Num -> 'two' |
+Aux -> 'will' |
+E ->
+N -> 'men'
+Main -> 'eat'
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"),
+    [
+        ("1 VP:'eat'", [1, 0]),
+        ("1 VP:'will'", [0, 1]),
+        ("head VP = Aux Main\n1 S:'eat'", [1, 0]),
+        ("head NP = Num\n1 NP:'men'", [1, 0]),
+        ("1 (NP Det N)", [0, 1]),
+        ("1 (VP * *)", [0, 1]),
+    ],
+)
+def test_an_empty_constituent_is_no_head_and_meets_no_pattern(text, counts):
+    sentences = ["men eat", "the men two will eat"]
+    parses = compile_grammar(OPTIONAL).parse_all(sentences, preferences=text)
+    assert [(len(p.applied), -p.energy) for p in parses] == [(n, n) for n in counts]
+
+
+def test_a_label_that_is_always_empty_is_refused():
+    with pytest.raises(InputError, match="can never apply"):
+        compile_grammar(OPTIONAL).parse_all([], preferences="3 E")
+
+
+@pytest.mark.parametrize(("sentence", "count"), [("rice rice", 1), ("rice oats soup", 2)])
+def test_a_pair_counts_once_however_many_classes_it_shares(sentence, count):
+    parser = compile_grammar("S -> N | N S\nN -> 'rice' | 'oats' | 'soup'")
+    text = "food = rice soup\ngrain = rice oats\n1 N:?x ... N:?x"
+    parse = parser.parse(sentence, preferences=text)
+    assert (len(parse.applied), parse.energy) == (count, -count)
+
+
+def test_class_members_that_the_grammar_lacks_are_named():
+    with pytest.warns(UserWarning, match="'spons' in tool"):
+        compile_grammar(GRAMMAR).parse_all([], preferences="tool = Forks spons\n1 NP:tool")
+    with pytest.raises(InputError, match="'ice cream' is not one word"):
+        Preferences("1 NP:food", classes={"food": ["ice cream"]})
+    quoted = Preferences("x = 'C#', ';' , | \"'s\" 'tis 1,000 'y'\ny = y\n1 NP:x")
+    assert quoted.classes == {"x": ["C#", ";", "|", "'s", "'tis", "1,000", "y"], "y": ["y"]}
+
+
+@pytest.mark.parametrize(
+    ("rule", "head"),
+    [
+        ("NP -> NP POS N", 2),
+        ("NP -> NP CC NP", 0),
+        ("NP -> N NP", 1),
+        ("NP -> N Num", 0),
+        ("AP -> Adv A", 1),
+        ("AP -> Adv Adj", 1),
+        ("VP -> V VP", 1),
+        ("s -> np vp", 1),
+    ],
+)
+def test_default_heads(rule, head):
+    parent, _, *children = rule.split()
+    assert Preferences("1 *").head_order(parent, children)[0] == head
+
+
+@pytest.mark.parametrize(
+    ("text", "strength"),
+    [("–2 VP", -2), ("+ 3 VP", 3), ("1e-1 VP", 0.1), ("Head VP = V\n1 (VP V)# why", 1)],
+)
+def test_preferences_as_people_type_them(text, strength):
+    parse = compile_grammar(GRAMMAR).parse("Ann ate Ann", preferences=text)
+    assert parse.energy == pytest.approx(-strength)
+
+
+def test_the_commands_say_what_they_cannot_give(tmp_path, capsys):
+    rules = "\n".join(f"A{n} -> A{n + 1} A{n + 1}" for n in range(10)) + "\nA10 -> 'a'"
+    (grammar := tmp_path / "g.cfg").write_text(rules)
+    assert not main(["parse", str(grammar), "a"])
+    assert "more than 400 edits away" in capsys.readouterr().out
+    for options in ([], ["--json"]):
+        assert not main(["score", str(grammar), "a b", *options])
+        assert "unknown word 'b'" in capsys.readouterr().out

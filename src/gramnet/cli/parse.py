@@ -4,7 +4,6 @@ import argparse
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,6 +36,7 @@ def run(argv: list[str]) -> None:
 def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str]:
     from gramnet.grammar.reading import read_grammar
     from gramnet.parser.parser import Parser
+    from gramnet.parser.repair import with_repair
     from gramnet.parser.request import sentence_words
     from gramnet.parser.text import READINGS_DRAWN, describe
 
@@ -58,10 +58,7 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
     for place, _ in sentences:
         with naming(place if arguments.device is None else f"the batch that starts at {place}"):
             result = next(results)
-        repair = None
-        if result.status == "impossible":
-            with suppress(InputError):  # Past the limits of `repair`, the answer stands without.
-                repair = parser.repair(result.sentence)
+        result, repair = with_repair(result, parser.repair)
         if arguments.json:
             yield result.to_json(repair)
         else:

@@ -165,7 +165,7 @@ def split_rules(
 
     The last result has each rule's production, or its input symbol if it is lexical.
     """
-    symbols, homes = Symbols(), []
+    symbols, rule_places = Symbols(), []
     names = dict.fromkeys(rule.left for rule in rules)
     numbers = {Symbol(name, False): symbols.add(name, grammar.label(name)) for name in names}
     phrasal = {grammar.start} | {rule.left for rule in rules if not is_lexical(rule)}
@@ -179,8 +179,8 @@ def split_rules(
             if rule.left in phrasal and parent not in word_classes:
                 word_classes[parent] = symbols.add(f"{rule.left}:word")
                 productions.append(Production(parent, (word_classes[parent],)))
-            homes.append(word_classes.get(parent, parent))
-            lexicon.setdefault(rule.right[0].name, {})[homes[-1]] = math.log(rule.weight)
+            rule_places.append(word_classes.get(parent, parent))
+            lexicon.setdefault(rule.right[0].name, {})[rule_places[-1]] = math.log(rule.weight)
             continue
         children: tuple[int, ...] = ()
         for symbol in rule.right:
@@ -196,9 +196,9 @@ def split_rules(
                 children = (prefixes[children],)
             children += (numbers[symbol],)
         weight = math.log(rule.weight)
-        homes.append(len(productions))
+        rule_places.append(len(productions))
         productions.append(Production(parent, children, weight, weight))
-    return symbols, productions, lexicon, homes
+    return symbols, productions, lexicon, rule_places
 
 
 def is_lexical(rule: Rule) -> bool:

@@ -9,6 +9,8 @@ from typing import NamedTuple, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
 
+ANY_WORD = "  "  # a wildcard. No user's word has a space.
+
 
 class Symbol(NamedTuple):
     """A word and a category may have the same name, so the name alone won't do."""

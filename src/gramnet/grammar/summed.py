@@ -21,10 +21,11 @@ _ROOT = " root"
 _DAMPING = 1e-12  # Under A -> A A |, an empty A has infinitely many nodes on average.
 
 
-def proper(grammar: Grammar) -> Grammar:
+def proper(grammar: Grammar) -> tuple[Grammar, float]:
     """With each tree's weight divided by the total of all trees, so every label's total is 1.
 
-    A PCFG's total is under 1 if some derivations never end. The new weights are Chi's (1999).
+    The total of all trees comes with it. A PCFG's is under 1 if some derivations never end. The new
+    weights are Chi's (1999).
     """
     rules = grammar.probabilistic.useful_rules
     numbers = {label: n for n, label in enumerate(dict.fromkeys(rule.left for rule in rules))}
@@ -52,7 +53,7 @@ def proper(grammar: Grammar) -> Grammar:
         )
         for rule, (p, c) in zip(rules, shapes, strict=True)
     )
-    return Grammar(grammar.start, tuple(scaled))
+    return Grammar(grammar.start, tuple(scaled)), math.exp(logs[numbers[grammar.start]])
 
 
 def ended(grammar: Grammar) -> Grammar:
@@ -85,14 +86,16 @@ class SummedGrammar:
 
     def __init__(self, grammar: Grammar) -> None:
         self.rules = grammar.useful_rules
-        symbols, self._split, self.lexicon, self._homes = split_rules(self.rules, grammar)
+        symbols, self._split, self.lexicon, self._rule_places = split_rules(self.rules, grammar)
         self._size = size = len(symbols.names)
         self._empties = empty_derivations(self._split, symbols)
         inputs = {symbol for entry in self.lexicon.values() for symbol in entry}
         numbered = [p._replace(source=number) for number, p in enumerate(self._split)]
-        self._solid = without_empties(numbered, self._empties, inputs)
-        table = np.array([(p.parent, *p.children, NONE)[:3] for p in self._solid], dtype=np.int64)
-        weights = np.array([p.total for p in self._solid])
+        self._with_words = without_empties(numbered, self._empties, inputs)
+        table = np.array(
+            [(p.parent, *p.children, NONE)[:3] for p in self._with_words], dtype=np.int64
+        )
+        weights = np.array([p.total for p in self._with_words])
 
         parent, child, is_unary = table[:, 0], table[:, 1], table[:, 2] == NONE
         graph = coo_array((np.ones(is_unary.sum()), table[is_unary, :2].T), shape=(size, size))
@@ -131,17 +134,17 @@ class SummedGrammar:
         solid[~inner], routes = np.split(by_rule, [np.count_nonzero(~inner)])
         slopes[self._routes] = routes / walks[self._routes]
         solid[inner] = (walks.T @ slopes @ walks.T)[self._steps] * self._step_weights
-        counts = np.bincount([p.source for p in self._solid], solid, len(self._split))
+        counts = np.bincount([p.source for p in self._with_words], solid, len(self._split))
         if self._empties:
-            vanished = np.array([p.vanished for p in self._solid])
+            vanished = np.array([p.vanished for p in self._with_words])
             gone = vanished != NONE
             counts += self._within_empties(np.bincount(vanished[gone], solid[gone], self._size))
         found = np.zeros(len(self.rules))
-        for number, (rule, home) in enumerate(zip(self.rules, self._homes, strict=True)):
+        for number, (rule, place) in enumerate(zip(self.rules, self._rule_places, strict=True)):
             if not is_lexical(rule):
-                found[number] = counts[home]
+                found[number] = counts[place]
             elif rule.right[0].name in by_word:
-                found[number] = by_word[rule.right[0].name][home]
+                found[number] = by_word[rule.right[0].name][place]
         return found
 
     def _within_empties(self, vanished: np.ndarray) -> np.ndarray:

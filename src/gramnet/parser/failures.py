@@ -11,13 +11,12 @@ from gramnet.chart.kernel import best_first, inside
 from gramnet.chart.rules import Rules
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar, binary_form
-from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.rules import ANY_WORD, Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Fragment, Parse
 from gramnet.plurals import counted
 
 _WORDS_NAMED = 8  # of those that could come next
-_ANY_WORD = " "  # No sentence has it for a word.
 _GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there
 _MOST_LOOKED_UP = 20  # undefined labels, since each is compared with every defined one
 _TYPO_ODDS = 1e3  # in favour of a label that looks like a defined one
@@ -30,14 +29,36 @@ def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
     cells = inside(binary.rules, binary.bests, scores, total=False)
     fragments = _diagnosis(grammar, words, scores, cells).fragments
     place, expected = _dead_end(binary, cells)
-    unknown = _unknown_words(grammar, words)
-    reason = None if unknown else _missing_rule(grammar, words)  # That is no word's fault.
-    if reason is None:
-        where = f"word {place + 1}, {words[place]!r}" if place < len(words) else "the end"
-        cause = unknown or _no_tree(grammar, words, fragments)
-        reason = f"{cause}; it fails at {where}, where the grammar wants {_one_of(expected)}"
+    cause = (
+        unknown_words(grammar, words)
+        or _missing_rule(grammar, words)
+        or _no_tree(grammar, words, fragments)
+    )
+    reason = f"{cause}; {_fails_at(words, place, expected)}"
     parse = Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
     return replace(parse, stuck_at=place, expected=expected)
+
+
+def why_no_prefix(grammar: Grammar, words: Sequence[str]) -> str:
+    """Why no sentence begins with these words."""
+    binary = binary_form(grammar)
+    cells = inside(binary.rules, binary.bests, binary.word_weights(words), total=False)
+    where = _fails_at(words, *_dead_end(binary, cells))
+    return "; ".join(filter(None, [unknown_words(grammar, words), where]))
+
+
+def why_no_probability(grammar: Grammar, words: Sequence[str]) -> str:
+    """Of a sentence that has no tree."""
+    if words and not all(rule.weight for rule in grammar.rules):
+        every = binary_form(grammar.reweighted([1.0] * len(grammar.rules)))
+        if every.derivable_spans(every.word_weights(words))[-1, 0, every.rules.start]:
+            return "it needs a rule whose probability is 0"
+    return str(impossible(grammar, words).reason)
+
+
+def _fails_at(words: Sequence[str], place: int, expected: Sequence[str | None]) -> str:
+    where = f"word {place + 1}, {words[place]!r}" if place < len(words) else "the end"
+    return f"it fails at {where}, where the grammar wants {_one_of(expected)}"
 
 
 def _one_of(expected: Sequence[str | None]) -> str:
@@ -118,7 +139,7 @@ def _diagnosis(
     return Diagnosis(tuple(fragments), () if names == [root] else faults)
 
 
-def _unknown_words(grammar: Grammar, words: Sequence[str]) -> str | None:
+def unknown_words(grammar: Grammar, words: Sequence[str]) -> str | None:
     vocabulary = set(grammar.terminals)
     if not (unknown := [word for word in dict.fromkeys(words) if word not in vocabulary]):
         return None
@@ -133,7 +154,7 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
     """Blame a label that has no rule, if some rule for it would give the sentence a tree."""
     if not (grammar.undefined and words and (lenient := _with_wildcards(grammar))):
         return None
-    scores = np.maximum(lenient.word_weights(words), lenient.word_weights([_ANY_WORD]))
+    scores = np.maximum(lenient.word_weights(words), lenient.word_weights([ANY_WORD]))
     cells = inside(lenient.rules, lenient.bests, scores, total=False)
     for derivation in best_first(lenient.rules, lenient.bests, scores, cells):
         spans = [s for s in lenient.tree(words, derivation).spans() if s[0] in grammar.undefined]
@@ -148,7 +169,7 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
 @lru_cache(maxsize=1)
 def _with_wildcards(grammar: Grammar) -> BinaryGrammar | None:
     """The grammar in which each undefined label stands for any words, or for none."""
-    any_word = Symbol(_ANY_WORD, True)
+    any_word = Symbol(ANY_WORD, True)
     slips = set(filter(grammar.meant_by, list(grammar.undefined)[:_MOST_LOOKED_UP]))
     guesses = [
         Rule(label, right, _GUESS_WEIGHT * (_TYPO_ODDS if label in slips else 1))

@@ -22,7 +22,7 @@ from gramnet.grammar.trees import Tree
 from gramnet.parser.by_blocks import parse_by_blocks, with_reading_counts
 from gramnet.parser.by_single_units import parse_by_single_units, watch_annealing
 from gramnet.parser.chains import Sampling
-from gramnet.parser.failures import diagnose, impossible
+from gramnet.parser.failures import diagnose, impossible, why_no_prefix
 from gramnet.parser.preferences import Preferences, as_preferences
 from gramnet.parser.repair import Repairer
 from gramnet.parser.request import (
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
 
 MAX_EMPTY_NODES = 100_000
 _MACHINES_AT_ONCE = 16  # of single units, on a device
+_NEGLIGIBLE_WEIGHT = 1e-3  # of all sentences' total, as from rounded probabilities
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -223,7 +224,7 @@ class Parser:
         words = self._words(prefix, MAX_SCORED_WORDS)
         (found,) = self._model.next_words([words])
         if not found:
-            raise InputError(f"no sentence begins so: {impossible(self._grammar, words).reason}")
+            raise InputError(f"no sentence begins so: {why_no_prefix(self._grammar, words)}")
         return found
 
     def next_word_rows(self, prefixes: Iterable[Sentence], alphabet: Sequence[str]) -> np.ndarray:
@@ -277,9 +278,6 @@ class Parser:
         budget = whole_number(steps, "steps", least=1), whole_number(restarts, "restarts", least=0)
         corpus, rng = self._corpus(sentences), Request.of(seed=seed).generator()
         grammar, fitting = fit_weights(self._grammar, corpus, *budget, rng, self._sampling.device)
-        if fitting.without_tree:
-            left_out = f"{fitting.without_tree:,} of {fitting.sentences:,}"
-            warnings.warn(f"sentences that have no tree were left out: {left_out}", stacklevel=2)
         fitted = Parser(grammar, self._networks.prune, self._sampling)
         fitted.fitting = fitting
         return fitted
@@ -295,7 +293,7 @@ class Parser:
     def repair(self, sentence: Sentence) -> Repair:
         """The sentence of the grammar that the fewest words added, dropped or changed lead to.
 
-        Of those that are as near, it is the one with the likeliest tree.
+        Of those that are as near, it is the one with the likeliest tree, then the nearest spelling.
 
         Returns:
             Its `words`, its `tree`, and the `edits`: each a (position, old word, new word), with
@@ -367,7 +365,14 @@ class Parser:
     def _model(self) -> "GrammarModel":
         from gramnet.parser.probabilities import GrammarModel  # SciPy is slow to import.
 
-        return GrammarModel(self._grammar, self._sampling.device)
+        model = GrammarModel(self._grammar, self._sampling.device)
+        if abs(model.total - 1) > _NEGLIGIBLE_WEIGHT:
+            warnings.warn(
+                f"the weights of all sentences add up to {model.total:.4g}, not 1, "
+                "so they are normalised: each is divided by that total",
+                stacklevel=4,
+            )
+        return model
 
     @cached_property
     def _repairer(self) -> Repairer:
@@ -391,7 +396,8 @@ class Parser:
         if not self._last_steered or self._last_steered[0] != preferences:
             weighted = Grammar(self._grammar.start, self._binary.weighted_rules)
             steering = Steering(weighted, preferences, set(filter(None, self._labels)))
-            steering.refuse_idle()
+            preferences.warn_of_unknown(self._grammar.terminals)
+            steering.check_all_can_apply()
             self._last_steered = preferences, steering
         return self._last_steered[1]
 

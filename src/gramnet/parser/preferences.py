@@ -1,8 +1,10 @@
 """Preferences that are stated once for every sentence, and the text that they are written in."""
 
+import os
 import re
+import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import product
+from itertools import pairwise, product
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,10 +18,15 @@ MAX_VARIABLES, MAX_TOKENS = 2, 100  # in one preference
 
 _WORD = r"""'[^'\s]+'|"[^"\s]+\""""
 _TOKEN = re.compile(rf"""[()]|{_WORD}|[^\s():]+(?::(?:{_WORD}|[^\s():]+))?|\S""")
-_COMMENT = re.compile(r"(^|\s)#.*")
-_DEFINITION = re.compile(r"(?:head\s+(\S+)|([\w-]+))\s*=(.*)")
-_PREFERENCE = re.compile(r"(?:([^:()]+):\s*)?([-+]?[\d.]+)\s+(.+)")
-_TYPED = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "−": "-", "…": "..."})
+_COMMENT = re.compile(r"(^|\s|(?<=\)))#.*")
+_DEFINITION = re.compile(r"(?:(?i:head)\s+(\S+)|([\w-]+))\s*=(.*)")
+_PREFERENCE = re.compile(r"(?:([^:()]+):\s*)?([-+]?\s*(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s+(.+)")
+_PATTERN_START = re.compile(r"""\(|\S+:['"]""")
+# An item of a list, in quotes or bare. A comma parts items, unless it is within a number.
+_ITEM = re.compile(r"""(?:'([^']+)'|"([^"]+)")(?![^\s,])|((?:[^\s,]|(?<=\d),(?=\d))+)""")
+_LIST_MARK = re.compile(r"[][(){};|#=]")
+_TYPED = str.maketrans({"‘": "'", "’": "'", "“": '"', "”": '"', "−": "-", "–": "-", "…": "..."})
+_MOST_NAMED = 20  # words in a warning
 
 
 class Pattern(NamedTuple):
@@ -36,6 +43,10 @@ class Pattern(NamedTuple):
         yield self
         for child in self.children:
             yield from child.parts()
+
+    def finds_heads(self, words: Collection[str]) -> bool:
+        """Whether these `folded` words have a head for each part that asks for one."""
+        return not any(part.heads and part.heads.isdisjoint(words) for part in self.parts())
 
 
 class Preference(NamedTuple):
@@ -61,8 +72,8 @@ class Preferences:
     Example:
         >>> import gramnet
         >>> parser = gramnet.compile_grammar("S -> S S | 'a' | 'b'")
-        >>> liked = gramnet.Preferences({"(S S:first S:first)": 2}, classes={"first": ["a"]})
-        >>> print(parser.parse("b a a", preferences=liked).tree)
+        >>> stated = gramnet.Preferences({"(S S:first S:first)": 2}, classes={"first": ["a"]})
+        >>> print(parser.parse("b a a", preferences=stated).tree)
         (S (S b) (S (S a) (S a)))
     """
 
@@ -75,10 +86,11 @@ class Preferences:
     ) -> None:
         self.classes, self.heads = _lists(classes, "classes"), _lists(heads, "heads")
         self.stated: list[Preference] = []
+        self._head_places: dict[str, str] = {}
         if isinstance(source, Mapping):
             for pattern, strength in source.items():
                 self._add(str(pattern), strength, str(pattern), f"the preference {pattern}")
-        elif isinstance(source, str) and ("\n" in source or _PREFERENCE.fullmatch(source.strip())):
+        elif isinstance(source, str) and _is_text(source):
             self._read(source, "preferences")
         else:
             self._read(read_text(source), str(source))
@@ -95,7 +107,10 @@ class Preferences:
         """For each preference, its one or two patterns under every value of its variables."""
         for label, children in self.heads.items():
             for unknown in (x for x in (label, *children) if x not in labels):
-                raise InputError(f"head {label}: no tree has the label {unknown}")
+                place = self._head_places.get(label, f"the head of {label}")
+                raise InputError(
+                    f"{place}: no tree has the label {unknown}; a head lists labels, not words"
+                )
         found = []
         for _, _, tokens, place in self.stated:
             halves = [half for token in tokens for half in enumerate(token.split(":", 1))]
@@ -111,53 +126,101 @@ class Preferences:
                 found.append([self._sides(tokens, labels, bound) for bound in values])
         return found
 
-    def could_apply(self, words: Iterable[str], labels: Collection[str]) -> bool:
-        """Whether a sentence has all the head words that some preference asks for."""
+    def within(
+        self, words: Iterable[str], labels: Collection[str]
+    ) -> list[list[tuple[Pattern, ...]]]:
+        """`patterns`, without those that ask for a head word that a sentence lacks."""
         present = set(map(folded, words))
-        return any(
-            all(not part.heads or part.heads & present for top in way for part in top.parts())
+        return [
+            [way for way in ways if all(top.finds_heads(present) for top in way)]
             for ways in self.patterns(labels)
-            for way in ways
-        )
+        ]
 
-    def head_child(self, parent: str, children: Sequence[str | None]) -> int:
-        """The place of the child that gives a constituent its head word. None is a bare word."""
-        for wanted in (*self.heads.get(parent, ()), *["VP"] * (parent[0] == "S"), parent):
-            if wanted in children:
-                return children.index(wanted)
-        kin = [at for at, child in enumerate(children) if child and child[0] == parent[0]]
-        return (kin or range(len(children)))[-1 if parent[0] in "Nn" else 0]
+    def warn_of_unknown(self, vocabulary: Iterable[str]) -> None:
+        """It is no error, since one file may serve several grammars."""
+        known = set(map(folded, vocabulary))
+        members = ((word, name) for name, words in self.classes.items() for word in words)
+        if unknown := [
+            f"{word!r} in {name}" for word, name in members if folded(word) not in known
+        ]:
+            more = f" and {len(unknown) - _MOST_NAMED:,} more" * (len(unknown) > _MOST_NAMED)
+            named = ", ".join(unknown[:_MOST_NAMED]) + more
+            warnings.warn(f"the grammar lacks these words of the classes: {named}", stacklevel=4)
+
+    def head_order(self, parent: str, children: Sequence[str | None]) -> list[int]:
+        """The children's places, the best to give the head word first. None is a bare word."""
+        own, labels = parent.upper(), [(child or "").upper() for child in children]
+        places, is_noun = range(len(children)), own[0] == "N"
+        kin = [at for at in places if labels[at][:1] == own[0]][:: -1 if own[0] in "NA" else 1]
+        kin.sort(key=lambda at: labels[at] + "P" != own)
+        same = [at for at in places if labels[at] == own]
+        order = [
+            *(at for x in self.heads.get(parent, ()) for at in places if children[at] == x),
+            *(at for at in places if own[0] == "S" and labels[at] == "VP"),
+            *(at for at in kin if is_noun and same and at > same[-1]),  # as in NP -> NP "'s" N
+            *same,
+            *kin,
+            *places[:: -1 if is_noun else 1],
+        ]
+        return list(dict.fromkeys(order))
 
     def _read(self, text: str, source: str) -> None:
+        unquoted = []  # the classes' members, each with its class and place
         for number, whole in enumerate(text.translate(_TYPED).split("\n"), 1):
             line, place = _COMMENT.sub("", whole).strip(), f"{source}, line {number}"
             if definition := _DEFINITION.fullmatch(line):
                 label, name, listed = definition.groups()
-                items = (
-                    re.sub(r"""^(['"])(.+)\1$""", r"\2", x) for x in re.split(r",\s*|\s", listed)
-                )
-                known = self.heads if label else self.classes
-                known.setdefault(label or name, []).extend(split_words(" ".join(items)))
+                if re.match(r"\s*[-+]", listed) and _PREFERENCE.fullmatch(listed.strip()):
+                    raise InputError(
+                        f"{place}: = makes a class; a preference is {name}: {listed.strip()}"
+                    )
+                items = _ITEM.findall(listed)
+                with naming(place):
+                    words = [_one_word("".join(item)) for item in items]
+                (self.heads if label else self.classes).setdefault(label or name, []).extend(words)
+                if label:
+                    self._head_places[label] = place
+                else:
+                    unquoted += [(bare, name, place) for *_, bare in items]
             elif stated := _PREFERENCE.fullmatch(line):
                 name, strength, pattern = stated.groups()
-                is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)", strength)
-                self._add(
-                    name or pattern, float(strength) if is_number else strength, pattern, place
-                )
+                self._add(name or pattern, float("".join(strength.split())), pattern, place)
             elif line:
                 raise InputError(
-                    f"{place}: expected a class, as in tool = fork spoon; a head, as in "
-                    "head S = VP; or a preference, as in instrument: +3 (VP (PP NP:tool))"
+                    f"{place}: expected a class, as in tool = fork spoon; a head, as in head S = "
+                    "VP; or a preference with its strength, as in instrument: +3 (VP (PP NP:tool))"
+                )
+        for word, name, place in unquoted:
+            if word != name and word in self.classes:
+                raise InputError(
+                    f"{place}: {word} is a class, and a class holds only words; "
+                    f"list them, or write '{word}' for that word"
+                )
+            if _LIST_MARK.search(word) and re.search(r"\w", word):
+                raise InputError(
+                    f"{place}: put only spaces or commas between a class's words, and a space "
+                    f"before a comment; if {word!r} is one word, quote it"
                 )
 
     def _add(self, name: str, strength: Any, pattern: str, place: str) -> None:
-        if not (isinstance(strength, Real) and abs(float(strength)) <= MAX_STRENGTH):
+        if not isinstance(strength, Real):
+            raise InputError(f"{place}: the strength {strength!r:.60} is not a number")
+        if not abs(float(strength)) <= MAX_STRENGTH:
             raise InputError(f"{place}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
-        tokens = tuple(_TOKEN.findall(" ".join(split_words(pattern.translate(_TYPED)))))
+        pattern = _COMMENT.sub("", pattern.translate(_TYPED))
+        tokens = tuple(_TOKEN.findall(" ".join(split_words(pattern))))
         if ":" in tokens:
             raise InputError(f"{place}: a colon joins a label to its head, as in NP:tool")
         if len(tokens) > MAX_TOKENS:
             raise InputError(f"{place}: more than the limit of {MAX_TOKENS} labels and brackets")
+        outline = [token for token in ("...", *tokens) if token != "("]
+        for before, top in pairwise(outline):
+            # It would count once for every constituent that the word heads, which may be none.
+            if before == "..." and re.fullmatch(_WORD, top):
+                raise InputError(
+                    f"{place}: a pattern starts with a label, not a word; "
+                    f"write LABEL:{top} for a head word, or (LABEL {top}) for a child"
+                )
         self.stated.append(Preference(name.strip(), float(strength), tokens, place))
 
     def _sides(
@@ -191,7 +254,9 @@ class Preferences:
         label, _, head = ("*", "", token) if re.fullmatch(_WORD, token) else token.partition(":")
         label, head = bound.get(label, label), bound.get(head, head)
         if label != "*" and label not in labels:
-            raise InputError(f"no tree has the label {label}; a word needs quotes")
+            hint = f"a class follows a label, as in NP:{label}"
+            hint = hint if label in self.classes else "a word needs quotes"
+            raise InputError(f"no tree has the label {label}; {hint}")
         is_word = re.fullmatch(_WORD, head)
         if head and not is_word and not self.classes.get(head):
             raise InputError(f"there is no class {head}, or it is empty; a word needs quotes")
@@ -203,10 +268,23 @@ def as_preferences(given: Any) -> Preferences | None:
     return given if given is None or isinstance(given, Preferences) else Preferences(given)
 
 
+def _is_text(source: str) -> bool:
+    """Rather than a file's path."""
+    line = source.translate(_TYPED).strip()
+    is_pattern = _PATTERN_START.match(line) and not os.path.exists(source)  # noqa: PTH110 (any length)
+    return bool("\n" in source or _PREFERENCE.fullmatch(line) or is_pattern)
+
+
+def _one_word(text: str) -> str:
+    if len(words := split_words(text)) != 1:
+        raise InputError(f"{text!r:.60} is not one word, so it can't be a head")
+    return words[0]
+
+
 def _lists(given: Any, name: str) -> dict[str, list[str]]:
     try:
         return {
-            key: split_words(items if isinstance(items, str) else " ".join(items))
+            key: split_words(items) if isinstance(items, str) else list(map(_one_word, items))
             for key, items in ({} if given is None else given).items()
         }
     except (AttributeError, TypeError) as error:

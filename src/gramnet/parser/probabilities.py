@@ -1,6 +1,7 @@
 """A grammar as a language model: the probabilities of sentences and words, draws, and fitting."""
 
 import math
+import warnings
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,12 +13,13 @@ import numpy as np
 
 from gramnet.chart.exact import expected_counts, prefix_totals, sentences_at_once
 from gramnet.errors import InputError
-from gramnet.grammar.rules import Grammar
+from gramnet.grammar.rules import ANY_WORD, Grammar
 from gramnet.grammar.summed import END, SummedGrammar, ended, prefixes, proper
+from gramnet.parser.failures import why_no_probability
+from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
 
 MAX_DRAWN_SYMBOLS = 20_000_000  # labels and words, in one call
-_ANY_WORD = "  "  # Like END, it is no user's word.
 _LEAST_GAIN = 1e-7  # nats a sentence: a step of `fit` that gains less is the last
 _LEAST_BETTER = 1e-4  # nats a sentence, by which a restart must win
 _LEAST_COUNT = 1e-20  # A rule that is used less gets a probability of 0.
@@ -29,22 +31,25 @@ class GrammarModel:
     """Each form of the grammar is made when it is first needed."""
 
     def __init__(self, grammar: Grammar, device: str | None) -> None:
-        self._grammar, self._device = proper(grammar), device
+        self._grammar, self.total = proper(grammar)  # The total is that of the weights as given.
+        self._device = device
 
     def log_probabilities(self, sentences: Sequence[Words]) -> np.ndarray:
-        return np.array([min(logs[-1], 0.0) for logs in self._totals(self._whole, sentences)])
+        return np.array(
+            [min(logs[-1], 0.0) for logs in self._totals(self._sentence_form, sentences)]
+        )
 
     def surprisals(self, sentences: Sequence[Words]) -> Iterator[list[float]]:
         """Of each word, then of the end. From an impossible word on they are infinite."""
-        for logs in self._totals(self._begun, sentences):
+        for logs in self._totals(self._prefix_form, sentences):
             before = np.append(0.0, np.where(logs[:-1] > -np.inf, logs[:-1], 0.0))
             yield (before - logs).clip(min=0).tolist()
 
     def next_words(self, begun: Sequence[Words]) -> Iterator[dict[str | None, float]]:
         """Put any word after each prefix, and see which it is. An impossible prefix has none."""
-        form, (names, word, symbol, share) = self._begun, self._emissions
+        form, (names, word, symbol, share) = self._prefix_form, self._emissions
         for batch in _batches(form, begun):
-            scored = [form.scored([*words, _ANY_WORD]) for words in batch]
+            scored = [form.scored([*words, ANY_WORD]) for words in batch]
             for counts in expected_counts(scored, [1] * len(batch), self._device).words:
                 chances = np.bincount(word, counts[-1, symbol] * share).clip(max=1)
                 likely = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
@@ -55,7 +60,7 @@ class GrammarModel:
         for rule in self._grammar.rules:
             rules[rule.left].append(rule)
         bounds = {x: list(accumulate(r.weight for r in own[:-1])) for x, own in rules.items()}
-        lots = (lot for size in repeat(1024) for lot in rng.random(size).tolist())
+        uniforms = (uniform for size in repeat(1024) for uniform in rng.random(size).tolist())
         sentences, drawn = [], 0
         for _ in range(count):
             words, pending = [], [(self._grammar.start, False)]
@@ -64,7 +69,7 @@ class GrammarModel:
                 if terminal:
                     words.append(name)
                 else:
-                    pending += rules[name][bisect_right(bounds[name], next(lots))].right[::-1]
+                    pending += rules[name][bisect_right(bounds[name], next(uniforms))].right[::-1]
                 if (drawn := drawn + 1) > MAX_DRAWN_SYMBOLS:
                     raise InputError(
                         f"the draws pass the limit of {MAX_DRAWN_SYMBOLS:,} labels and words: "
@@ -74,25 +79,27 @@ class GrammarModel:
         return sentences
 
     @cached_property
-    def _whole(self) -> SummedGrammar:
+    def _sentence_form(self) -> SummedGrammar:
         return SummedGrammar(ended(self._grammar))
 
     @cached_property
-    def _begun(self) -> SummedGrammar:
-        return SummedGrammar(prefixes(ended(self._grammar)))
+    def _prefix_form(self) -> SummedGrammar:
+        """In its lexicon, ANY_WORD has the total of each symbol's words."""
+        form, totals = SummedGrammar(prefixes(ended(self._grammar))), defaultdict[int, float](float)
+        for entry in form.lexicon.values():
+            for symbol, log in entry.items():
+                totals[symbol] += math.exp(log)
+        form.lexicon[ANY_WORD] = {symbol: math.log(total) for symbol, total in totals.items()}
+        return form
 
     @cached_property
     def _emissions(self) -> tuple[list[str | None], np.ndarray, np.ndarray, np.ndarray]:
-        """The words; and each entry of the lexicon's word, symbol and share of that symbol.
-
-        It also enters _ANY_WORD there, with the total of each symbol's words.
-        """
-        lexicon = self._begun.lexicon
+        """The words; and each entry of the lexicon's word, symbol and share of that symbol."""
+        lexicon = {w: entry for w, entry in self._prefix_form.lexicon.items() if w != ANY_WORD}
         names = [None if word == END else word for word in lexicon]
         entries = [(n, *item) for n, entry in enumerate(lexicon.values()) for item in entry.items()]
         word, symbol, logs = map(np.array, zip(*entries, strict=True))
         totals = np.bincount(symbol, np.exp(logs))
-        lexicon[_ANY_WORD] = {s: math.log(totals[s]) for s in symbol.tolist()}
         return names, word, symbol, np.exp(logs) / totals[symbol]
 
     def _totals(self, form: SummedGrammar, sentences: Sequence[Words]) -> Iterator[np.ndarray]:
@@ -130,8 +137,16 @@ def fit_weights(
     distinct = sorted(given, key=len)  # so that a batch has little padding
     logs = GrammarModel(own, device).log_probabilities(distinct)
     corpus = Counter({w: given[w] for w, log in zip(distinct, logs, strict=True) if log > -np.inf})
+    example = ""
+    for words in [words for words in distinct if words not in corpus][:1]:
+        example = f", such as {' '.join(words)!r:.200}: {why_no_probability(grammar, words)}"
     if not corpus:
-        raise InputError(f"none of the {len(sentences):,} sentences has a tree: nothing to fit")
+        raise InputError(
+            f"nothing to fit: none of the {len(sentences):,} sentences has a tree{example}"
+        )
+    if left_out := len(sentences) - corpus.total():
+        share = f"{left_out:,} of {len(sentences):,}"
+        warnings.warn(f"sentences that have no tree were left out: {share}{example}", stacklevel=3)
     best, best_history, converged = own, [-math.inf], False
     with ProgressBar("fitting", unit="sentence") as bar:
         for start in range(restarts + 1):
@@ -144,12 +159,15 @@ def fit_weights(
                 history.append(log_likelihood)
                 state = f"start {start + 1} of {restarts + 1}, log likelihood {log_likelihood:,.2f}"
                 bar.set_postfix_str(state, refresh=False)
-                if (is_level := gain < _LEAST_GAIN * corpus.total()) or len(history) > steps:
+                if (has_converged := gain < _LEAST_GAIN * corpus.total()) or len(history) > steps:
                     break
-                fitted = fitted.reweighted(counts)
+                fitted = own.reweighted(counts)  # A label without counts gets its own weights back.
             if log_likelihood > best_history[-1] + _LEAST_BETTER * corpus.total():
-                best, best_history, converged = fitted, history, is_level
-    left_out = len(sentences) - corpus.total()
+                best, best_history, converged = fitted, history, has_converged
+    if not converged:
+        warnings.warn(
+            f"fit has not converged after {counted(steps, 'step')}: raise steps", stacklevel=3
+        )
     return best, Fitting(len(sentences), left_out, tuple(best_history), converged)
 
 

@@ -4,8 +4,10 @@ It is the best tree under a grammar that may also make mistakes (Aho and Peterso
 costs more than any tree's rules do, so the fewest edits win, and then the likeliest tree.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import difflib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,10 +17,20 @@ from gramnet.chart.rules import NONE, Rules
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar, word_weights
 from gramnet.grammar.trees import Tree
-from gramnet.parser.results import Edit, Repair
+from gramnet.parser.results import Edit, Parse, Repair
 
 MAX_EDITS = 400
 _EDIT = 1e6  # in nats
+_SPELLING = 1e-6  # nats for a changed word that looks like the given one: it only breaks ties
+_MOST_ALIKE = 10  # words that are tried for each
+
+
+def with_repair(parse: Parse, repair: Callable[[str], Repair]) -> tuple[Parse, Repair | None]:
+    """An impossible sentence's repair. Past a limit, the result's reason says why it has none."""
+    try:
+        return parse, repair(parse.sentence) if parse.status == "impossible" else None
+    except InputError as error:
+        return replace(parse, reason=f"{parse.reason}; no repair is given: {error}"), None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +55,11 @@ class Repairer:
                 if weight - _EDIT > self._changes[symbol]:
                     self._words[symbol], self._changes[symbol] = word, weight - _EDIT
         self._changes[junk] = -_EDIT
+        self._tied = defaultdict(list)  # each word's symbols that have no likelier word
+        for word, entry in grammar.lexicon.items():
+            for symbol, weight in entry.items():
+                if weight - _EDIT == self._changes[symbol]:
+                    self._tied[word].append(symbol)
 
         # The score of adding a whole constituent, and the rule that it starts with.
         self._whole, self._first = np.append(self._changes[:-1], 0.0), np.full(junk, NONE)
@@ -94,12 +111,21 @@ class Repairer:
             return self._whole[start], ((None, word) for word in self._shortest(start))
         known = word_weights(self._grammar.lexicon, words, self._junk + 1)
         scores, rounds = np.maximum(known, self._changes), 1
+        respelled = {}  # by place and symbol
+        for at, word in enumerate(word[:100] for word in words):
+            for alike in difflib.get_close_matches(word, self._tied, _MOST_ALIKE):
+                bonus = _SPELLING * difflib.SequenceMatcher(None, alike, word).ratio()
+                for symbol in self._tied[alike]:
+                    if (score := self._changes[symbol] + bonus) > scores[at, symbol]:
+                        scores[at, symbol], respelled[at, symbol] = score, alike
+        # Each unknown word takes an edit that adds nothing.
+        unknown = sum(word not in self._grammar.lexicon for word in words)
         adding = len(plain.table) + np.arange(len(self._added))
         while True:  # So many rounds are enough for every repair that adds as many words.
             order = np.concatenate([plain.unary, *[adding, plain.unary] * rounds])
             rules = _CyclicRules(self._junk + 1, start, self._table, order)
             cells = inside(rules, self._weights, scores, total=False)
-            if rounds >= min(-cells[-1, 0, start] / _EDIT - 0.5, MAX_EDITS):
+            if rounds >= min(-cells[-1, 0, start] / _EDIT - unknown - 0.5, MAX_EDITS):
                 break
             rounds *= 2
 
@@ -111,8 +137,8 @@ class Repairer:
                     continue
                 symbol, at, _, rule = next(nodes)
                 if rule == NONE:
-                    is_kept = known[at, symbol] > -np.inf
-                    yield words[at], words[at] if is_kept else self._words.get(symbol)
+                    changed = respelled.get((at, symbol), self._words.get(symbol))
+                    yield words[at], words[at] if known[at, symbol] > -np.inf else changed
                 elif 0 <= (place := rule - len(plain.table)) < len(adding):
                     added = self._added.item(place)
                     pending += [NONE, added] if 2 * place < len(adding) else [added, NONE]

@@ -114,7 +114,7 @@ def sentence_text(sentence: Sentence) -> str:
             text = " ".join(words := list(sentence))
             for word in (word for word in words if word.split() != [word]):
                 raise InputError(
-                    f"the word {word!r:.60} is empty or holds a space, which parts words"
+                    f"the word {word!r:.60} is empty or holds a space; list each word by itself"
                 )
             return text
     except TypeError:

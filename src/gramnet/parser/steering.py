@@ -1,8 +1,8 @@
 """Preferences, compiled into a grammar so that they are biases and couplings on its constituents.
 
-Each label is split by its *state*: the classes of its head word, and the patterns that it matches.
-Where a preference's pattern is matched, a *flag* node stands between the constituent and its
-children. The weights stay as they were, and every tree has one split tree.
+Each label is split by its *state*: whether it is empty, the classes of its head word, and the
+patterns that it matches. Where a preference's pattern is matched, a *flag* node stands between the
+constituent and its children. The weights stay as they were, and every tree has one split tree.
 
 A label with a space is ours. A flag's is its constituent's label and then a mark, so that no two
 nodes over one span have the same. A learned parser's repeated labels are marked likewise.
@@ -11,7 +11,7 @@ nodes over one span have the same. A learned parser's repeated labels are marked
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
-from itertools import accumulate, product
+from itertools import accumulate, chain, count, product
 from operator import or_
 from typing import NamedTuple
 
@@ -27,11 +27,23 @@ from gramnet.parser.request import Request
 from gramnet.parser.results import Applied, Parse, Reading
 
 Right = tuple[Symbol, ...]
+_Head = tuple[int, frozenset[frozenset[str]]]  # a child's rank as the head, and its state's `head`
 
 
 class _State(NamedTuple):
     head: frozenset[frozenset[str]]  # the patterns' sets of words that hold its head word
     matches: frozenset[Pattern]
+    is_empty: bool = False
+
+
+_EMPTY = _State(frozenset(), frozenset(), is_empty=True)
+
+
+class _Side(NamedTuple):
+    """A preference's pattern, or one of its two, under every value of its variables."""
+
+    patterns: frozenset[Pattern]
+    is_paired: bool  # Its flags then differ by which of the patterns a constituent matches.
 
 
 class Steering:
@@ -39,21 +51,26 @@ class Steering:
 
     def __init__(self, grammar: Grammar, preferences: Preferences, labels: Collection[str]) -> None:
         self._preferences = preferences
-        # A flag stands for the constituents that match any of some patterns.
-        flags: dict[frozenset[Pattern], str] = {}
-
-        def flag(*patterns: Pattern) -> str:
-            return flags.setdefault(frozenset(patterns), f"flag {len(flags)}")
-
-        # For each preference, the ways in which it applies: each is a flag, or two in order.
-        self._ways: list[list[tuple[str, ...]]] = [
-            [(flag(*(only for (only,) in ways)),)]
-            if len(ways[0]) == 1
-            else [tuple(map(flag, way)) for way in ways]
-            for ways in preferences.patterns(labels)
+        stated = preferences.patterns(labels)
+        sides = [
+            [
+                _Side(tops, len(ways[0]) == 2 and len(tops) > 1)
+                for tops in map(frozenset, zip(*ways, strict=True))
+            ]
+            for ways in stated
         ]
-        splitter = _Splitter(grammar, flags, preferences.head_child)
+        splitter = _Splitter(grammar, list(chain(*sides)), preferences.head_order)
         self.grammar, self._flag_of = splitter.split(), splitter.flag_of
+        # For each preference, the ways in which it applies: each is a flag, or two in order.
+        # A constituent has at most one flag of a side, so nothing is counted twice.
+        self._ways: list[list[tuple[str, ...]]] = [
+            [
+                tuple(flag for _, flag in flags)
+                for flags in product(*(splitter.flags[side].items() for side in own))
+                if not set(ways).isdisjoint(product(*(met for met, _ in flags)))
+            ]
+            for ways, own in zip(stated, sides, strict=True)
+        ]
         self._binary: BinaryGrammar | None = None
 
     def binary(self, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
@@ -63,7 +80,7 @@ class Steering:
             self._binary = BinaryGrammar(self.grammar, watched)
         return self._binary
 
-    def refuse_idle(self) -> None:
+    def check_all_can_apply(self) -> None:
         """Refuse a preference that applies to no tree of the grammar."""
         rules, shown = self.grammar.useful_rules, self.grammar.shown
         links = [(r.left, [name]) for r in rules for name, terminal in r.right if not terminal]
@@ -158,11 +175,16 @@ class _Splitter:
     def __init__(
         self,
         grammar: Grammar,
-        flags: dict[frozenset[Pattern], str],
-        head_child: Callable[[str, list[str | None]], int],
+        sides: list[_Side],
+        head_order: Callable[[str, list[str | None]], list[int]],
     ) -> None:
-        self._grammar, self._flags, self._head_child = grammar, flags, head_child
-        parts = {part for patterns in flags for top in patterns for part in top.parts()}
+        self._grammar, self._head_order = grammar, head_order
+        names = (f"flag {number}" for number in count())
+        # Each side's flags, by the patterns that they stand for. They are named as they are met.
+        self.flags: dict[_Side, dict[frozenset[Pattern], str]] = {
+            side: defaultdict(names.__next__) for side in sides
+        }
+        parts = {part for side in sides for top in side.patterns for part in top.parts()}
         self._patterns = defaultdict(list)  # by label
         for part in parts:
             self._patterns[part.label].append(part)
@@ -202,34 +224,43 @@ class _Splitter:
         patterns = self._patterns[label] + self._patterns[None] if label else []
         patterns = [p for p in patterns if all(child.label in present for child in p.children)]
         wanted = {child for pattern in patterns for child in pattern.children}
-        head_place = self._head_child(label, labels) if label and labels else None
-        paths: dict[tuple[frozenset, tuple[int, ...]], Right] = {
-            (frozenset(), (0,) * len(patterns)): ()
-        }
+        # The head is the best child that has words. These are the places where it can be.
+        heads = []
+        for place in self._head_order(label, labels) if label else range(len(labels)):
+            heads.append(place)
+            if _EMPTY not in self._variants[rule.right[place]]:
+                break
+        no_head: _Head = len(heads), frozenset()
+        paths: dict[tuple[_Head, tuple[int, ...]], Right] = {(no_head, (0,) * len(patterns)): ()}
         for place, child in enumerate(rule.right):
             # The child's variants, by as much of their state as matters here.
-            kinds: dict[tuple[frozenset, frozenset], list[Right]] = defaultdict(list)
-            for (head, matches), variant in self._variants[child].items():
-                own = head if place == head_place else frozenset()
-                kinds[own, matches & wanted].append((variant,))
+            kinds: dict[tuple[_Head, frozenset], list[Right]] = defaultdict(list)
+            for state, variant in self._variants[child].items():
+                can_head = place in heads and not state.is_empty
+                own = (heads.index(place), state.head) if can_head else no_head
+                kinds[own, state.matches & wanted].append((variant,))
             longer = defaultdict(list)
             for ((head, done), right), (own, matches) in product(paths.items(), kinds):
                 steps = zip(patterns, done, strict=True)
                 done = tuple(n + (not matches.isdisjoint(p.children[n : n + 1])) for p, n in steps)
-                longer[head | own, done].append(right + self._union(kinds[own, matches]))
+                longer[min(head, own), done].append(right + self._union(kinds[own, matches]))
             paths = {key: self._union(rights) for key, rights in longer.items()}
         split = []
         for (head, done), right in paths.items():
             whole = (p for p, n in zip(patterns, done, strict=True) if n == len(p.children))
-            split.append(Rule(self._body(rule.left, _state(head, whole)), right, rule.weight))
+            state = _EMPTY if head == no_head else _state(head[1], whole)
+            split.append(Rule(self._body(rule.left, state), right, rule.weight))
         return split
 
     def _body(self, name: str, state: _State) -> str:
         """The symbol that takes the rules of a label in a state: itself, or its lowest flag."""
         variants = self._variants[Symbol(name, False)]
         if state not in variants:
-            own, met = self._grammar.label(name), state.matches
-            flags = {f"{own} {flag}": flag for tops, flag in self._flags.items() if tops & met}
+            own, flags = self._grammar.label(name), {}
+            for side, known in self.flags.items():
+                if met := side.patterns & state.matches:
+                    flag = known[met if side.is_paired else side.patterns]
+                    flags[f"{own} {flag}"] = flag
             self.flag_of |= flags
             lowest, *others = *flags, own
             body = top = self._symbol(lowest, [])

@@ -229,6 +229,17 @@ def test_a_bias_can_name_a_tag(case):
     assert Bracketing.of(parse.tree).tags == (tags[0], other, *tags[2:])
 
 
+@pytest.mark.parametrize("times", [1, 3])
+def test_a_stated_preference_can_change_a_tag(case, times):
+    tags = case.analysis.tree.tags
+    other = ({"N", "V"} - {tags[1]}).pop()
+    words, liked = WORDS + WORDS[2:] * (times - 1), Preferences(f"20 {other}:'b'")
+    (parse,) = case.parser.parse_batch([words], Request.of(), preferences=liked)
+    (biased,) = case.parser.parse_batch([words], Request.of(biases={(other, 1, 2): 20}))
+    assert parse.tree == biased.tree and parse.energy == pytest.approx(biased.energy, abs=1e-4)
+    assert [one.constituents for one in parse.applied] == [((other, 1, 2),)]
+
+
 def coupled(case):
     """Two couplings, each of a kind of its own, and which trees have them on."""
     pairs = [(("NP", 0, 1), ("NP", 2, 3)), (("NP", 1, 2), ("NP", 3, 4))]

@@ -16,8 +16,9 @@ from gramnet.grammar.rules import Grammar
 from gramnet.parser.chains import Method, Sampling, loosened
 from gramnet.parser.parser import Parser
 from gramnet.parser.preferences import Preferences
+from gramnet.parser.repair import with_repair
 from gramnet.parser.request import MAX_READINGS, MAX_WORDS, Request, sentence_words
-from gramnet.parser.results import Parse, Repair
+from gramnet.parser.results import Parse
 from gramnet.parser.single_units.network import NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
 from gramnet.plurals import counted
@@ -79,8 +80,8 @@ def run(config: dict[str, Any], folder: Path) -> float:
         section.method, section.sweeps, section.tolerance, settings.sampler_device()
     )
     parser = Parser(grammar, section.prune, sampling)
-    liked = Preferences(Path(section.preferences)) if section.preferences else None
-    asked: dict[str, Any] = {"preferences": liked, "readings": section.readings, "seed": seed}
+    preferences = Preferences(Path(section.preferences)) if section.preferences else None
+    asked: dict[str, Any] = {"preferences": preferences, "readings": section.readings, "seed": seed}
     parses = list(parser.parse_all(sentences, marginals=section.marginals, **asked))
     write_text(folder / "parses.jsonl", "".join(parse.to_json() + "\n" for parse in parses))
     metrics = _metrics(parses)
@@ -93,19 +94,19 @@ def run(config: dict[str, Any], folder: Path) -> float:
             sketches = sketcher.parse_all([p.sentence for p in shown], marginals=True, **asked)
             shown = [new if new.tree else old for old, new in zip(shown, sketches, strict=True)]
         failed = [parse for parse in parses if not parse.tree][:_SHOWN]
-        failures = [
-            (parse, parser.fragments(parse.sentence), _repair(parser, parse)) for parse in failed
-        ]
+        repaired = (with_repair(parse, parser.repair) for parse in failed)
+        failures = [(parse, parser.fragments(parse.sentence), repair) for parse, repair in repaired]
         write_parse_report(
             folder, parses, shown, failures, annealing, metrics, settings.model_dump()
         )
     finish_parser_run(folder, settings, metrics, annealing)
 
     columns: dict[str, dict[str, float]] = {section.method: metrics}
-    if section.method != "blocks":  # A search stands beside the exact answers.
+    if section.method != "blocks":  # A search stands beside the default method's answers.
         exact = Parser(grammar, False, Sampling())
-        proved = list(exact.parse_all(sentences, preferences=liked))
-        columns["blocks (exact)"] = column = _metrics(proved)
+        proved = list(exact.parse_all(sentences, preferences=preferences))
+        kind = "exact" if all(parse.exact for parse in proved) else "sampled"
+        columns[f"blocks ({kind})"] = column = _metrics(proved)
         # Both columns' mean energies are over the sentences that the search parsed.
         same = [truth for truth, parse in zip(proved, parses, strict=True) if parse.tree]
         column.pop("parse/mean_energy", None)
@@ -117,13 +118,6 @@ def run(config: dict[str, Any], folder: Path) -> float:
     ]
     print_summary((counted(len(parses), "sentence"), *columns), rows, folder)
     return metrics["parse/parsed"]
-
-
-def _repair(parser: Parser, parse: Parse) -> Repair | None:
-    try:
-        return parser.repair(parse.sentence) if parse.status == "impossible" else None
-    except InputError:  # It is past a limit.
-        return None
 
 
 def finish_parser_run(

@@ -6,7 +6,8 @@ left to the written grammars' parser, for which `_SpanLayer` writes the machine 
 
 import math
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -20,11 +21,11 @@ from gramnet.chart.exact import count_trees, possible_spans
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
 from gramnet.errors import InputError
 from gramnet.files import naming
-from gramnet.grammar.trees import Tree
+from gramnet.grammar.trees import Span, Tree
 from gramnet.nn.recurrence import full_precision
 from gramnet.parser.by_blocks import parse_by_blocks
 from gramnet.parser.chains import Sampling
-from gramnet.parser.preferences import Pattern, Preferences
+from gramnet.parser.preferences import Pattern, Preferences, folded
 from gramnet.parser.request import Request, check_preferences
 from gramnet.parser.results import Marginal, Parse, sorted_marginals
 from gramnet.parser.steering import Steering
@@ -266,7 +267,10 @@ class LearnedParser:
         # A word keeps its likeliest tag, unless a preference names a tag of that word.
         is_best = np.arange(len(grammar.tags)) == analysis.tags.argmax(1)[:, None]
         tags = np.where(is_best, 0.0, -np.inf)
-        for label, start, end in chain(request.biases, *request.couplings):
+        labels = {*grammar.labels, *grammar.tags}
+        stated = preferences.within(words, labels) if preferences else []
+        parts = {part for way in chain(*stated) for top in way for part in top.parts()}
+        for label, start, end in chain(request.spans, _tag_spans(parts, words, grammar.tags)):
             if label in grammar.tags and end == start + 1:
                 tags[start] = analysis.tags[start]
         couplings = dict(request.couplings)
@@ -278,7 +282,7 @@ class LearnedParser:
         sentence = layer.scored(self.machine(analysis), analysis.log_partition, tags)
         request, sampling = request._replace(couplings=couplings), sampling or Sampling()
         parse: Parse | None
-        if preferences and preferences.could_apply(words, layer.layer.labels):
+        if preferences and any(stated):
             parse = layer.steered(sentence, words, request, sampling, preferences)
         else:
             (parse,) = parse_by_blocks([sentence], [partial(layer.tree, words)], request, sampling)
@@ -353,6 +357,19 @@ class LearnedParser:
         return self.network.rule_weights.device
 
 
+def _tag_spans(
+    patterns: Iterable[Pattern], words: Sequence[str], tags: Container[str]
+) -> set[Span]:
+    """The tags of words that would match one of the patterns."""
+    return {
+        (pattern.label, at, at + 1)
+        for pattern in patterns
+        if pattern.label and pattern.label in tags
+        for at, word in enumerate(words)
+        if pattern.finds_heads({folded(word)})
+    }
+
+
 class _SpanLayer:
     """The machine written out as a written grammar's layer, so that it is steered as one is.
 
@@ -419,13 +436,26 @@ class _SpanLayer:
         """The likeliest trees under preferences, among those of the sentence's `forest`."""
         grammar, device = self._grammar, sampling.device
         chains = dict(enumerate([*grammar.chains, *zip(grammar.tags)], grammar.first_chain))
-        near = forest(sentence.biased(request.biases.items()), words, lambda s: chains.get(s, ()))
+        # A preference for a tag alone is a bias, which leads the search to that tag, however
+        # unlikely it is. It is taken off again below, where the preference itself counts.
+        leads: dict[Span, float] = defaultdict(float)
+        tags, stated = (
+            set(grammar.tags) - set(grammar.labels),
+            preferences.patterns(self.layer.labels),
+        )
+        for preference, ways in zip(preferences.stated, stated, strict=True):
+            for span in _tag_spans((way[0] for way in ways if len(way) == 1), words, tags):
+                leads[span] += preference.strength
+        biased = sentence.biased([*request.biases.items(), *leads.items()])
+        near = forest(biased, words, lambda symbol: chains.get(symbol, ()))
         steering = Steering(near.grammar, preferences, self.layer.labels)
         binary = steering.binary()
         scored = binary.scored(words)
-        held = possible_spans(scored, device) if request.couplings else set()
+        held = possible_spans(scored, device) if request.couplings or leads else set()
         couplings = {pair: j for pair, j in request.couplings.items() if held.issuperset(pair)}
-        request = steering.request(request._replace(biases={}, couplings=couplings), scored, device)
+        biases = {span: -strength for span, strength in leads.items() if span in held}
+        request = request._replace(biases=biases, couplings=couplings)
+        request = steering.request(request, scored, device)
         (parse,) = parse_by_blocks([scored], [partial(binary.tree, words)], request, sampling)
         assert parse and parse.energy is not None
         parse = replace(steering.unflagged(parse), energy=parse.energy + near.energy)
