@@ -7,6 +7,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gramnet.chart.tensor_chart import Chart
+from gramnet.parser import by_blocks
 from gramnet.parser.single_units.gibbs import Gibbs
 
 
@@ -90,3 +91,19 @@ def test_preferences_and_readings_reach_the_files_and_the_report(train, tmp_path
     assert (len(first["readings"]), first["reading_count"]) == (3, 5)
     page = next(tmp_path.rglob("report.html")).read_text()
     assert all(x in page for x in ("5 readings in all", "preferred: pair", "nearest sentence: b"))
+
+
+def test_a_sampled_baseline_is_not_called_exact(train, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    texts = {
+        "grammar": "S -> A A\nA -> B | 'a'\nB -> 'a'",
+        "sentences": "a a",
+        "preferences": "1 B ... B",
+    }
+    for key, text in texts.items():
+        (tmp_path / key).write_text(text)
+    files = [f"parser.{key}={tmp_path / key}" for key in texts]
+    train(
+        tmp_path / "run", "experiment=parse", *files, "parser.method=annealing", "parser.sweeps=50"
+    )
+    assert "blocks (sampled)" in capsys.readouterr().out

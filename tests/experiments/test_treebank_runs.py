@@ -126,6 +126,15 @@ def test_preferences_move_an_attachment(model):
     assert low in model.parse(SENTENCE, couplings={(low, ("NP", 0, 2)): 15}).tree.spans()
 
 
+def test_stated_preferences_reach_a_learned_parser(run, model, tmp_path, capsys):
+    (stated := tmp_path / "stated.txt").write_text("noun: +20 NN:'saw'")
+    sentence = "Tom saw the otter ."
+    assert ("NN", 1, 2) not in model.parse(sentence).tree.spans()
+    assert ("NN", 1, 2) in model.parse(sentence, preferences=stated).tree.spans()
+    assert main(["parse", str(run), sentence, "--preferences", str(stated)]) == 0
+    assert "preferred: noun (+20) at NN[1:2] (head 'saw')" in capsys.readouterr().out
+
+
 def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
     (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
     changes = "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"

@@ -213,6 +213,14 @@ def test_an_empty_constituent_is_no_head_and_meets_no_pattern(text, counts):
     assert [(len(p.applied), -p.energy) for p in parses] == [(n, n) for n in counts]
 
 
+def test_the_answer_names_the_head_words():
+    parse = compile_grammar(OPTIONAL).parse("men eat", preferences="1 NP ... VP", readings=5)
+    assert parse.remarks == [
+        "1 reading in all",
+        "preferred: NP ... VP (+1) at NP[0:1] (head 'men') and VP[1:2] (head 'eat')",
+    ]
+
+
 def test_a_label_that_is_always_empty_is_refused():
     with pytest.raises(InputError, match="can never apply"):
         compile_grammar(OPTIONAL).parse_all([], preferences="3 E")

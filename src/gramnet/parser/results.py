@@ -50,9 +50,11 @@ class Applied(NamedTuple):
     name: str
     strength: float
     constituents: tuple[Span, ...]
+    heads: tuple[str, ...]  # their head words
 
     def __str__(self) -> str:
-        places = (f"{label}[{start}:{end}]" for label, start, end in self.constituents)
+        pairs = zip(self.constituents, self.heads, strict=True)
+        places = (f"{label}[{start}:{end}] (head {head!r})" for (label, start, end), head in pairs)
         return f"{self.name} ({self.strength:+g}) at {' and '.join(places)}"
 
 
@@ -108,8 +110,8 @@ class Parse:
         stuck_at: in an impossible sentence, the place of the first word that can't follow those
             before it, from 0. It is the number of words if the sentence only stops too soon.
         expected: the words that could have stood there, with None for the end.
-        applied: (name, strength, constituents) for each place where the tree meets one of the
-            `preferences`; None if none were given.
+        applied: (name, strength, constituents, heads) for each place where the tree meets one of
+            the `preferences`; None if none were given.
         searched: where a learned parser tried preferences only on its likeliest trees: within how
             many nats of the best those were. The shares are then among those alone.
 

@@ -8,9 +8,11 @@ A label with a space is ours. A flag's is its constituent's label and then a mar
 nodes over one span have the same. A learned parser's repeated labels are marked likewise.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import cache, partial
 from itertools import accumulate, chain, count, product
 from operator import or_
 from typing import NamedTuple
@@ -128,17 +130,34 @@ class Steering:
         """The result in the user's labels, with the preferences that its tree meets."""
         if parse.tree is None:
             return parse
-        applied = []
+        tree, applied = self._plain(parse.tree), []
+        head_word = cache(partial(self._head_word, tree))
         for number, at in self._places(sorted(s for s in set(parse.tree.spans()) if s[1] < s[2])):
             name, strength, *_ = self._preferences.stated[number]
-            applied.append(Applied(name, strength, tuple((_own(x), i, j) for x, i, j in at)))
+            spans = tuple((_own(label), start, end) for label, start, end in at)
+            applied.append(Applied(name, strength, spans, tuple(map(head_word, spans))))
         return replace(
             parse,
-            tree=self._plain(parse.tree),
+            tree=tree,
             readings=tuple(Reading(self._plain(tree), share) for tree, share in parse.readings),
             marginals=parse.marginals and tuple(m for m in parse.marginals if " " not in m.label),
             applied=tuple(applied),
         )
+
+    def _head_word(self, node: Tree | str, span: Span) -> str:
+        """Go down to the constituent, and from there by its head children."""
+        start, is_inside = 0, False
+        while isinstance(node, Tree):
+            sizes = [len(x.words()) if isinstance(x, Tree) else 1 for x in node.children]
+            ends = list(accumulate(sizes, initial=start))
+            if is_inside := is_inside or (node.label, start, ends[-1]) == span:
+                labels = [x.label if isinstance(x, Tree) else None for x in node.children]
+                order = self._preferences.head_order(node.label, labels)
+                place = next(at for at in order if sizes[at])
+            else:
+                place = bisect_right(ends, span[1]) - 1
+            node, start = node.children[place], ends[place]
+        return node
 
     def _places(self, spans: Iterable[Span]) -> list[tuple[int, tuple[Span, ...]]]:
         """Each preference's number, with each flag or pair of flags that it applies to."""
