@@ -130,7 +130,8 @@ def extract_grammar(
             budget.check()
             if has_empty or best.flawless:
                 rules = _with_the_empty_string(rules, model)
-            measures.take(rules, examples, held, best.exact)
+            is_open = any(attempt.exact for attempt in attempts) and not best.flawless
+            measures.take(rules, examples, held, best.exact, is_open)
     if best.flawless and not measures.differing and measures.fidelity.total:
         stop = Stop.AGREES
     shortest = sorted(measures.differing, key=lambda s: (len(s), s))[:_SHOWN_DISAGREEMENTS]
@@ -231,7 +232,10 @@ class _Measures:
     holds: bool = False
     evidence: str = "the search was cut short before that could be measured"
 
-    def take(self, rules: list[Rule], examples: list[str], held: Evidence, exact: bool) -> None:
+    def take(
+        self, rules: list[Rule], examples: list[str], held: Evidence, exact: bool, is_open: bool
+    ) -> None:
+        """`exact`: the rules take the model to be so. `is_open`: matching it exactly has failed."""
         model, budget, derives = self.model, self.model.oracle.budget, deriver(rules)
         accepted: dict[str, bool] = {}
         derived: dict[str, bool] = {}
@@ -299,3 +303,12 @@ class _Measures:
             f"up to {reach} symbols, it accepts {precision} random strings of the grammar, and "
             f"the grammar derives {recall} {which}"
         )
+        # Few examples can each get rules of their own, and a faultless model leaves no excuse.
+        if (
+            self.holds
+            and is_open
+            and not is_held
+            and precision.hits == precision.total > 2 * _FEWEST
+        ):
+            self.holds = False
+            self.evidence += ", but it shows no noise, and no grammar matched it throughout"
