@@ -16,7 +16,7 @@ from gramnet.run.recipes import config_folder
 MAX_JOBS = 10_000
 TEXT_KEY = re.compile(
     r"name|from_run|resume|data\.(train|test|target|language|model|cache|\w+_column)"
-    r"|parser\.(grammar|sentences)|selman\.sentence|trainer\.max_time"
+    r"|parser\.(grammar|sentences|preferences)|selman\.sentence|trainer\.max_time"
     r"|hydra\.(run\.dir|sweep\.(sub)?dir|job\.name|launcher\.partition)"
 )
 # Lightning's arguments, and those of a user's parts, need no entry in conf/.

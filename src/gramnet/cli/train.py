@@ -34,7 +34,14 @@ from gramnet.run.terminal import ignoring_broken_pipe
 from gramnet.sections import dotted
 from gramnet.tasks import run_task
 
-_INPUT_KEYS = ("data.train", "data.test", "data.target", "parser.grammar", "parser.sentences")
+_INPUT_KEYS = (
+    "data.train",
+    "data.test",
+    "data.target",
+    "parser.grammar",
+    "parser.sentences",
+    "parser.preferences",
+)
 _MODULE_PATH = "GRAMNET_MODULE_PATH"  # tells a launcher's workers where the user's classes are
 
 
