@@ -29,3 +29,12 @@ def test_a_small_automaton_is_found_from_a_complete_sample(seed):
 def test_the_automaton_agrees_with_every_label(sample):
     strings, labels = Sequences.of(list(sample)), np.array(list(sample.values()))
     assert verdicts(learn_automaton(strings, labels, 3), strings).tolist() == labels.tolist()
+
+
+def test_three_labels_give_their_moore_machine():
+    strings = Sequences.of(
+        [[number >> bit & 1 for bit in range(n)] for n in range(6) for number in range(2**n)]
+    )
+    found = learn_automaton(strings, np.array([sum(s) % 3 for s in strings.tuples()]), 2)
+    assert found.transitions.tolist() == [[0, 1], [1, 2], [2, 0]]
+    assert found.outputs.tolist() == [0, 1, 2]

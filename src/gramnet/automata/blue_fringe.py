@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gramnet.automata.machines import Automaton
+from gramnet.automata.machines import Machine, machine_of
 from gramnet.kernels import kernel
 from gramnet.sequences import Sequences
 
@@ -14,10 +14,11 @@ _MOST_CELLS = 30_000_000  # of the prefix tree: nodes times symbols
 _MOST_WORK = 2_000_000_000  # cells compared. A count, not a clock, so that runs repeat.
 
 
-def learn_automaton(strings: Sequences, labels: np.ndarray, symbols: int) -> Automaton | None:
+def learn_automaton(strings: Sequences, labels: np.ndarray, symbols: int) -> Machine | None:
     """An automaton that agrees with every label, or None if no small one turns up.
 
-    Symbols are named by their indices. Equal strings must have equal labels.
+    Symbols are named by their indices, and labels are booleans or integers from 0.
+    Equal strings must have equal labels.
     """
     if strings.lengths.sum() * symbols > _MOST_CELLS:
         return None
@@ -25,9 +26,9 @@ def learn_automaton(strings: Sequences, labels: np.ndarray, symbols: int) -> Aut
     return min(filter(None, found), key=len, default=None)
 
 
-def _learn(strings: Sequences, labels: np.ndarray, symbols: int, breadth: int) -> Automaton | None:
+def _learn(strings: Sequences, labels: np.ndarray, symbols: int, breadth: int) -> Machine | None:
     nodes = int(strings.lengths.sum()) + 1
-    children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int8)
+    children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int16)
     weights = _prefix_tree(strings.values, strings.offsets, labels, children, marks)
     red = _merge_all(children, marks, weights, breadth)
     if not len(red):
@@ -35,8 +36,9 @@ def _learn(strings: Sequences, labels: np.ndarray, symbols: int, breadth: int) -
     number = np.full(nodes + 1, len(red))  # A transition that no string took, -1, is to a sink.
     number[red] = np.arange(len(red))
     table = np.vstack([number[children[red]], np.full(symbols, len(red))])
-    accepting = np.append(marks[red] > 0, False)
-    return Automaton(tuple(map(str, range(symbols))), table, accepting).minimised()
+    outputs = np.append(np.maximum(marks[red] - 1, 0), 0)
+    names = range(max(2, int(labels.max()) + 1))
+    return machine_of(tuple(map(str, range(symbols))), table, outputs, names).minimised()
 
 
 @kernel
@@ -45,7 +47,7 @@ def _prefix_tree(
     offsets: np.ndarray,
     labels: np.ndarray,
     children: np.ndarray,
-    marks: np.ndarray,  # 1 accepts, -1 rejects, 0 is unknown
+    marks: np.ndarray,  # 1 + the label, or 0 where it is unknown
 ) -> np.ndarray:
     """Fill the tree in. Return how many strings pass through each node."""
     weights, size = np.zeros(len(marks), np.int32), 1
@@ -56,7 +58,7 @@ def _prefix_tree(
                 children[node, symbol], size = size, size + 1
             node = children[node, symbol]
             weights[node] += 1
-        marks[node] = 1 if labels[row] else -1
+        marks[node] = labels[row] + 1
     return weights
 
 
@@ -125,7 +127,7 @@ def _fold(
         onto, node = scratch[done, 0], scratch[done, 1]
         done += 1
         if marks[node] != 0:
-            if marks[onto] == -marks[node]:
+            if marks[onto] != 0 and marks[onto] != marks[node]:
                 agreeing = -1
                 break
             if marks[onto] == 0:
