@@ -1,3 +1,4 @@
+import atexit
 import gc
 import os
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(1)
 gc.set_threshold(100_000)  # As the command does: importing and compiling make many objects.
+atexit.register(gc.freeze)
 
 
 def pytest_runtest_setup(item):

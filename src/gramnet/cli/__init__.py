@@ -1,6 +1,7 @@
 """The `gramnet` command. It imports only what the chosen subcommand needs."""
 
 import argparse
+import atexit
 import gc
 import io
 import os
@@ -23,8 +24,9 @@ _COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:  # The process is ours. Collecting garbage takes a quarter of start-up.
+    if argv is None:  # The process is ours. Collecting garbage costs seconds at its start and end.
         gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     argv = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(
         prog="gramnet",
