@@ -1,5 +1,6 @@
 """A learned parser's maths, against a list of every tree over four words."""
 
+from copy import deepcopy
 from itertools import combinations, product
 
 import numpy as np
@@ -120,11 +121,13 @@ def test_the_gradient_is_clamped_minus_free_counts(case):
 
 
 def test_a_training_step_never_waits_for_the_device(case, no_host_sync):
-    batch = case.module.batch(np.array([0, 1]))
+    """The meta device holds no values, so it runs a GPU's code and can't be read."""
+    batch, module = case.module.batch(np.array([0, 1])), deepcopy(case.module).train().to("meta")
+    batch = type(batch)(*(part.to("meta") for part in batch))
+    module.loss(batch)  # This copies the grammar's tables, once.
     with no_host_sync():
-        case.module.train().loss(batch)[0].backward()
-    case.module.eval()
-    assert all(weights.grad.any() for weights in case.network.parameters())
+        module.loss(batch)[0].backward()
+    assert all(weights.grad is not None for weights in module.learner.parameters())
 
 
 def test_marginals_energy_and_the_tree_with_most_expected_brackets(case):

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
+from torch import Tensor
 
 from gramnet.chart.exact import count_trees, possible_spans
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
@@ -96,6 +97,7 @@ class LearnedParser:
     network: SpanNetwork
     encoder: TreebankEncoder
     calibration: Calibration
+    tensor_ops: bool = False  # on a CPU too, in place of the chart's kernel
 
     def words(self, sentence: Any, place: str) -> list[str]:
         """Text is tokenised, unless it has been. A list of words stays as it is."""
@@ -167,24 +169,21 @@ class LearnedParser:
         self, sentences: Sequence[Sequence[str]], encoded: EncodedWords
     ) -> Iterator[tuple[int, Analysis]]:
         """Each sentence's number and analysis, in any order."""
-        names = self.encoder.grammar.tags
-        rule_weights = self.network.rule_weights.detach().cpu().numpy()
+        grammar = self.encoder.grammar
         for rows, spans, scores in self._scored(encoded):
-            machine = self.network.machine(scores.thresholds, spans, self.calibration.temperature)
-            brackets, lengths = machine.brackets(), encoded.spellings.lengths[rows]
-            word_cuts, span_cuts = lengths.cumsum()[:-1], span_number(0, lengths + 1).cumsum()[:-1]
-            for row, tags, thresholds, own, log_partition, chains in zip(
-                rows.tolist(),
-                np.split(scores.tags.cpu().numpy(), word_cuts),
-                np.split(scores.thresholds.cpu().numpy(), span_cuts),
-                np.split(brackets.cpu().numpy(), span_cuts),
-                machine.log_partition.tolist(),
-                machine.best_chains(brackets),
-                strict=True,
-            ):
-                best_tags = tuple(names[tag] for tag in tags.argmax(1).tolist())
+            machine = self._machine(scores.thresholds, spans, self.calibration.temperature)
+            answers = machine.brackets(), machine.log_partition, self.network.rule_weights
+            tags, thresholds, brackets, log_partitions, rule_weights = _on_host(*scores, *answers)
+            words, own = slice(0), slice(0)  # one sentence's, among the batch's
+            for row, log_partition in zip(rows.tolist(), log_partitions.tolist(), strict=True):
+                length = len(sentences[row])
+                words = slice(words.stop, words.stop + length)
+                own = slice(own.stop, own.stop + span_number(0, length + 1))
+                best_tags = tuple(grammar.tags[tag] for tag in tags[words].argmax(1).tolist())
+                chains = grammar.best_chains(brackets[own], length)
                 tree = Bracketing(tuple(sentences[row]), best_tags, chains)
-                yield row, Analysis(tags, thresholds, rule_weights, own, log_partition, tree)
+                arrays = tags[words], thresholds[own], rule_weights, brackets[own]
+                yield row, Analysis(*arrays, log_partition, tree)
 
     def calibrated(
         self, trees: Sequence[Bracketing], words: EncodedWords, couplings: bool, seed: int
@@ -202,10 +201,17 @@ class LearnedParser:
         return replace(self, calibration=Calibration(temperature, weights))
 
     def machine(self, analysis: Analysis) -> SpanMachine:
-        """The machine of one sentence, without couplings."""
-        spans = Spans.of(np.array([len(analysis.tags)])).to(self._device)
-        thresholds = torch.as_tensor(analysis.thresholds, device=self._device)
-        return self.network.machine(thresholds, spans, self.calibration.temperature)
+        """The machine of one sentence, without couplings, on the host."""
+        weights, thresholds = (
+            torch.from_numpy(values / self.calibration.temperature)
+            for values in (analysis.rule_weights, analysis.thresholds)
+        )
+        spans = Spans.of(np.array([len(analysis.tags)]))
+        return SpanMachine(self.encoder.grammar, weights, thresholds, spans)
+
+    def _machine(self, thresholds: Tensor, spans: Spans, temperature: float) -> SpanMachine:
+        scores = self.network.rule_weights / temperature, thresholds / temperature
+        return SpanMachine(self.encoder.grammar, *scores, spans, self.tensor_ops)
 
     def _parse(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
         """Only preferences decide which kind of tree comes back; readings are added to it."""
@@ -227,10 +233,10 @@ class LearnedParser:
         if self.calibration.couplings and (alike := self._likenesses(analysis)).pairs:
             machine, weights = self.machine(analysis), self.calibration.weights
             estimate, error, converged = WeightedDraws(machine, alike, request.seed).estimate(
-                *(torch.as_tensor(x, device=self._device) for x in (weights, brackets))
+                torch.from_numpy(weights), torch.from_numpy(brackets)
             )
-            tree = tree._replace(chains=machine.best_chains(estimate)[0])
-            brackets, errors = estimate.cpu().numpy(), error.cpu().numpy()
+            brackets, errors = estimate.numpy(), error.numpy()
+            tree = tree._replace(chains=machine.grammar.best_chains(brackets, len(tree.words)))
             held = float(alike.held_by(tree) @ weights)
             reason = None if converged else _FEW_DRAWS
             parse = Parse("", "parsed", reason=reason, exact=False, converged=converged)
@@ -314,7 +320,7 @@ class LearnedParser:
         def error(temperature: float) -> float:
             rows, squares = [], 0.0
             for thresholds, spans, gold in batches:
-                machine = self.network.machine(thresholds, spans, temperature)
+                machine = self._machine(thresholds, spans, temperature)
                 chances = machine.brackets()[:, counted].cpu().numpy()
                 rows.append(np.stack([chances, gold], -1)[chances > LEAST_CALIBRATED])
                 squares += np.square(chances - gold).sum()
@@ -355,6 +361,13 @@ class LearnedParser:
     @property
     def _device(self) -> torch.device:
         return self.network.rule_weights.device
+
+
+def _on_host(*tensors: Tensor) -> list[np.ndarray]:
+    """In one copy, so that the host waits for a device only once."""
+    flat = torch.cat([tensor.detach().flatten().float() for tensor in tensors]).cpu().numpy()
+    parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]]))
+    return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
 def _tag_spans(

@@ -9,21 +9,20 @@ A tree's weight is the exponential of its units' thresholds and its rules' weigh
 units share a symbol, so the chart takes their total, and the choice among them is made afterwards.
 """
 
-import math
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import pairwise
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from gramnet.chart.rules import NONE, Rules
-from gramnet.chart.tree_distribution import TreeDistribution
+from gramnet.chart.dense_kernel import best_bracketing
+from gramnet.chart.dense_kernel import span_number as span_number
+from gramnet.chart.span_chart import AllowedRules, KernelChart, TensorChart
+from gramnet.chart.span_chart import Spans as Spans
 from gramnet.errors import InputError
 from gramnet.tasks.treebank.bracketing import Bracketing, Chain
 
@@ -35,7 +34,7 @@ FORBIDDEN = -1e4  # a threshold that no bias outweighs; -inf would give NaN grad
 
 _UNSEEN_RULE = 0.1  # the count of a rule that no tree has
 _BRACKET_COST = 0.42  # A bracket raises F1 if its probability is above half of the F1.
-_ANY_BRACKETING = Rules(1, 0, np.zeros((1, 3), np.int64))
+_LEAST_RARE_SHARE = -60.0  # in logs; a CPU is very slow to take the exp of far less
 
 
 @dataclass(frozen=True)
@@ -155,6 +154,22 @@ class SpanGrammar:
         first = self.first_chain
         return {(start, end): self.chains[u - first] for start, end, u in units if u >= first}
 
+    def best_chains(self, brackets: np.ndarray, length: int) -> dict[tuple[int, int], Chain]:
+        """The tree with the most brackets expected to be right, less a cost for each.
+
+        `brackets` [spans, brackets] are their probabilities. See Goodman (1996).
+        """
+        # No other span can gain, so it is best left without a phrase.
+        likely = np.flatnonzero(brackets > _BRACKET_COST) // brackets.shape[1]
+        likely = np.append(likely, root := span_number(0, length))
+        words = span_number(np.arange(length), np.arange(length) + 1)
+        allowed = self.allowed_units[1 * (likely == root), 1 * np.isin(likely, words, kind="table")]
+        options = np.where(allowed, (brackets[likely] - _BRACKET_COST) @ self.brackets.T, -np.inf)
+        gains, units = np.zeros(len(brackets)), np.full(len(brackets), WORD)
+        gains[likely], units[likely] = options.max(1), options.argmax(1)
+        best_bracketing(gains, nodes := np.empty((2 * length - 1, 2), np.int64))
+        return self.chains_of(np.column_stack([nodes, units[span_number(*nodes.T)]]).tolist())
+
     def rule_weights(self, rules: np.ndarray) -> np.ndarray:
         """Where learning starts: log P(left, right | parent), from the `rules` of derivations."""
         counts = np.full((self.symbols,) * 3, _UNSEEN_RULE)
@@ -192,68 +207,32 @@ def _families(tree: Bracketing) -> Iterator[tuple[tuple[int, int], list[int]]]:
             yield (start, end), cuts
 
 
-def span_number(start: Any, end: Any) -> Any:
-    """A span's place among those of its sentence, which are ordered by end, then start."""
-    return end * (end - 1) // 2 + start
-
-
-class Spans(NamedTuple):
-    """Every span of every sentence, by sentence, then end, then start."""
-
-    longest: int
-    lengths: Tensor  # [sentences]
-    first: Tensor  # [sentences] the number of each sentence's first span
-    row: Tensor  # [spans] the sentence
-    start: Tensor  # [spans]
-    end: Tensor  # [spans]
-
-    @classmethod
-    def of(cls, lengths: np.ndarray) -> "Spans":
-        counts = lengths * (lengths + 1) // 2
-        first, row = counts.cumsum() - counts, np.repeat(np.arange(len(lengths)), counts)
-        last, start = np.tril_indices(lengths.max())
-        within = np.arange(len(row)) - first[row]
-        parts = lengths, first, row, start[within], last[within] + 1
-        return cls(int(lengths.max()), *map(torch.tensor, parts))
-
-    def to(self, device: torch.device) -> "Spans":
-        return Spans(self.longest, *(part.to(device, non_blocking=True) for part in self[1:]))
-
-    def number(self, row: Tensor | int, start: Tensor | int, end: Tensor | int) -> Tensor:
-        return self.first[row] + span_number(start, end)
-
-    def distribution(
-        self, rules: Rules, weights: Tensor, scores: Tensor, dense: bool
-    ) -> TreeDistribution:
-        """The chart, with `scores` [spans, symbols] as the thresholds of the first symbols."""
-        shape = len(self.lengths), self.longest, self.longest + 1, scores.shape[1]
-        grid = scores.new_zeros(shape).index_put((self.row, self.start, self.end), scores)
-        words = scores.new_zeros(*shape[:2], rules.symbols)
-        words[..., scores.shape[1] :].fill_(-math.inf)
-        return TreeDistribution(rules, weights, words, grid, self.lengths, dense=dense)
-
-
 class SpanMachine:
     """The machine for a batch of sentences.
 
-    `thresholds` are [spans, units], and `rule_weights` [parent, left, right].
+    `thresholds` are [spans, units], and `rule_weights` [parent, left, right]. On a CPU its chart is
+    a compiled kernel, unless `tensor_ops` are asked for.
     """
 
     def __init__(
-        self, grammar: SpanGrammar, rule_weights: Tensor, thresholds: Tensor, spans: Spans
+        self,
+        grammar: SpanGrammar,
+        rule_weights: Tensor,
+        thresholds: Tensor,
+        spans: Spans,
+        tensor_ops: bool = False,
     ) -> None:
         self.grammar, self.rule_weights, self.spans = grammar, rule_weights, spans
+        self._chart_class = TensorChart if tensor_ops or not thresholds.is_cpu else KernelChart
+        self._allowed, barred, self.holds = _tables(grammar, thresholds.device)
         widths = spans.end - spans.start
         place = 2 * (widths == spans.lengths[spans.row]) + (widths == 1)
-        self._tables = _tables(grammar, thresholds.device)
-        self.holds = self._tables.holds.to(thresholds)  # [units, brackets]
-        self._barred = self._tables.barred.index_select(0, place)
-        self.thresholds = thresholds + self._barred
+        self.thresholds = barred.index_select(0, place) + thresholds
 
     @property
     def log_partition(self) -> Tensor:
         """[sentences]. Its gradient is the free statistics."""
-        return self._trees.log_partition
+        return self._chart.log_partition
 
     def log_weight(self, units: Tensor, rules: Tensor) -> Tensor:
         """Of derivations, summed. Its gradient is the clamped statistics.
@@ -266,62 +245,42 @@ class SpanMachine:
 
     def brackets(self) -> Tensor:
         """[spans, brackets] the exact probability of each of the grammar's brackets."""
-        symbols = self._trees.marginals[self.spans.row, self.spans.start, self.spans.end]
-        units = torch.cat([symbols[:, :-1], symbols[:, -1:] * self._split[1].softmax(1)], 1)
-        return (units @ self.holds).clamp(0, 1)
+        symbols, shared = self._chart.marginals.to(self.holds), self.grammar.symbols - 1
+        rare = (self._rare[1].to(self.holds) @ self.holds[shared:]).mul_(symbols[:, shared:])
+        return rare.addmm_(symbols[:, :shared], self.holds[:shared]).clamp_(0, 1)
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         """[count, spans] exact draws: the unit that is on over each span, or 0 if none is."""
-        trees, shared = self._trees.sample(count, generator), self.grammar.symbols - 1
-        is_unit = (trees.symbol != NONE) & (trees.symbol <= shared)
-        span = self.spans.number(trees.row[:, None], trees.start, trees.end)[is_unit]
-        unit, draw = trees.symbol[is_unit], is_unit.nonzero()[:, 0] // len(self.spans.lengths)
-        shares = self._split[1][span[unit == shared]].softmax(1)
-        unit[unit == shared] += torch.multinomial(shares, 1, generator=generator)[:, 0]
-        return unit.new_zeros(count, len(self.thresholds)).index_put_((draw, span), unit)
-
-    def best_chains(self, brackets: Tensor) -> list[dict[tuple[int, int], Chain]]:
-        """Each sentence's tree with the most brackets expected to be right, less a cost for each.
-
-        `brackets` [spans, brackets] are their probabilities. See Goodman (1996).
-        """
-        gains, units = ((brackets - _BRACKET_COST) @ self.holds.T + self._barred).max(1)
-        chart = self.spans.distribution(_ANY_BRACKETING, gains.new_zeros(1), gains[:, None], False)
-        row, symbol, start, end, _ = chart.argmax
-        unit = units[self.spans.number(row[:, None], start, end).where(symbol != NONE, 0)]
-        nodes = torch.stack([start, end, unit.where(symbol != NONE, WORD)], -1)
-        return [self.grammar.chains_of(tree) for tree in nodes.tolist()]
+        symbols, bounds = self._chart.draw(count, generator), self._rare[1].cumsum(1)
+        lots = bounds.new_empty(len(bounds), count).uniform_(generator=generator)
+        rare = torch.searchsorted(bounds, lots * bounds[:, -1:], right=True).T
+        return symbols.clamp(min=0) + rare * (symbols == self.grammar.symbols - 1)
 
     @cached_property
-    def _split(self) -> tuple[Tensor, ...]:
-        """The thresholds of the units with a symbol of their own, and of the rest."""
-        return self.thresholds.tensor_split([self.grammar.symbols - 1], 1)
+    def _rare(self) -> tuple[Tensor, Tensor]:
+        """The threshold [spans, 1] of the symbol that the rare units share, and their shares."""
+        rare = self.thresholds[:, self.grammar.symbols - 1 :]
+        top = rare.detach().amax(1, keepdim=True)
+        weights = (rare - top).clamp(min=_LEAST_RARE_SHARE).exp()
+        total = weights.sum(1, keepdim=True)
+        return top + total.log(), weights.detach() / total.detach()
 
     @cached_property
-    def _trees(self) -> TreeDistribution:
-        own, rare = self._split
-        by_symbol = torch.cat([own, rare.logsumexp(1, keepdim=True)], 1)
-        rules, binary = self._tables.rules, self._tables.binary
-        weights = pad(self.rule_weights.flatten()[binary], (0, len(rules.table) - len(binary)))
-        return self.spans.distribution(rules, weights, by_symbol, dense=True)
-
-
-class _Tables(NamedTuple):
-    rules: Rules  # the grammar's, then those from one more symbol, the start, to each root
-    binary: Tensor  # the former's places in the flattened weights
-    barred: Tensor  # [4, units] FORBIDDEN or 0, as in `allowed_units`
-    holds: Tensor
+    def _chart(self) -> KernelChart | TensorChart:
+        by_symbol = torch.cat([self.thresholds[:, : self.grammar.symbols - 1], self._rare[0]], 1)
+        return self._chart_class(self._allowed, self.rule_weights, by_symbol, self.spans)
 
 
 @lru_cache(maxsize=4)
-def _tables(grammar: SpanGrammar, device: torch.device) -> _Tables:
-    """Made once, so that a training step copies nothing to the device."""
-    start = grammar.symbols
-    roots = np.unique(np.flatnonzero(grammar.allowed_units[1, 0]).clip(max=start - 1))
-    table = np.vstack([np.argwhere(grammar.allowed_rules), [(start, r, NONE) for r in roots]])
+def _tables(grammar: SpanGrammar, device: torch.device) -> tuple[AllowedRules, Tensor, Tensor]:
+    """The rules; FORBIDDEN or 0, as in `allowed_units`; and the `brackets`.
+
+    They are made once, so that a training step copies nothing to the device.
+    """
     barred = np.float32(FORBIDDEN) * ~grammar.allowed_units.reshape(4, -1)
-    arrays = np.flatnonzero(grammar.allowed_rules), barred, grammar.brackets
     with torch.inference_mode(False):  # They may serve a gradient later.
-        return _Tables(
-            Rules(start + 1, start, table), *(torch.tensor(x, device=device) for x in arrays)
+        return (
+            AllowedRules(grammar.allowed_rules, device),
+            torch.tensor(barred, device=device),
+            torch.tensor(grammar.brackets, device=device),
         )
