@@ -41,7 +41,7 @@ def _matrix_product(zero: float, add_term: Callable) -> Any:
 
     All are float32, and the rows of `out` and `b` are contiguous. `add_term` says what sum and
     times are. It is written as LLVM's vector code, since on matrices this small the chart took
-    four times as long with BLAS, and Numba's own loops were slower still.
+    twice as long with BLAS, which has no max-plus product either.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -70,7 +70,9 @@ def _matrix_product(zero: float, add_term: Callable) -> Any:
                 for row, total in zip(own, sums, strict=True):
                     value = builder.load(at(a, row, loop.index, vector.element), typ=vector.element)
                     value = builder.insert_element(vector(None), value, first)
-                    value = builder.shuffle_vector(value, value, ir.VectorType(first.type, lanes)(None))
+                    value = builder.shuffle_vector(
+                        value, value, ir.VectorType(first.type, lanes)(None)
+                    )
                     builder.store(add_term(builder, builder.load(total), value, second), total)
             for row, total in zip(own, sums, strict=True):
                 builder.store(builder.load(total), at(out, row, column, vector), align=4)
@@ -80,7 +82,10 @@ def _matrix_product(zero: float, add_term: Callable) -> Any:
                 with (
                     branch,
                     cgutils.for_range_slice(builder, number(0), rows, number(_TILE)) as (top, _),
-                    cgutils.for_range_slice(builder, number(0), columns, number(lanes)) as (left, _),
+                    cgutils.for_range_slice(builder, number(0), columns, number(lanes)) as (
+                        left,
+                        _,
+                    ),
                 ):
                     tile(top, within(left, columns, lanes), lanes)
 
@@ -117,7 +122,7 @@ class DenseRules(NamedTuple):
 
 
 class Cells(NamedTuple):
-    """One sentence's chart, filed twice, so that a span's left and right children are two slices."""
+    """A sentence's chart, filed twice, so that a span's left and right children are two slices."""
 
     left: np.ndarray  # [start, end, symbols]
     right: np.ndarray  # [end, start, rights]
@@ -215,7 +220,9 @@ def outside(
                 as_left[start, end, rights[column]] += as_right[end, start, column]
             for symbol in range(symbols):
                 flows[span, symbol] = as_left[start, end, symbol] * cells.left[start, end, symbol]
-                by_sum[count, symbol] = as_left[start, end, symbol] * cells.factors[start, end, symbol]
+                by_sum[count, symbol] = (
+                    as_left[start, end, symbol] * cells.factors[start, end, symbol]
+                )
                 total += flows[span, symbol]
             likely[count] = start
             count += total / times > _NEGLIGIBLE_FLOW and width > 1
@@ -300,7 +307,9 @@ def best_rules(rules: DenseRules, thresholds: np.ndarray, cells: Cells, bests: n
         if width > 1:
             for start in range(starts):
                 splits, end = slice(start + 1, start + width), start + width
-                _max_plus_product(pairs[start], cells.left[start, splits].T, cells.right[end, splits])
+                _max_plus_product(
+                    pairs[start], cells.left[start, splits].T, cells.right[end, splits]
+                )
             _max_plus_product(below, pairs.reshape(length, -1)[:starts], rules.by_pair)
         for start in range(starts):
             end, span = start + width, _span(start, start + width)

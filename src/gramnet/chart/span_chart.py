@@ -67,7 +67,9 @@ class TensorChart:
     ) -> None:
         self._spans, self._symbols = spans, (symbols := len(weights))
         shape = len(spans.lengths), spans.longest, spans.longest + 1, symbols
-        grid = thresholds.new_zeros(shape).index_put((spans.row, spans.start, spans.end), thresholds)
+        grid = thresholds.new_zeros(shape).index_put(
+            (spans.row, spans.start, spans.end), thresholds
+        )
         words = pad(thresholds.new_zeros(*shape[:2], symbols), (0, 1), value=-math.inf)
         weights = pad(weights.flatten()[allowed.places], (0, symbols))
         self._trees = TreeDistribution(

@@ -1,6 +1,5 @@
 """A learned parser's maths, against a list of every tree over four words."""
 
-from copy import deepcopy
 from itertools import combinations, product
 
 import numpy as np
@@ -120,14 +119,14 @@ def test_the_gradient_is_clamped_minus_free_counts(case):
         np.testing.assert_allclose(gradient, expected, atol=1e-5)
 
 
-def test_a_training_step_never_waits_for_the_device(case, no_host_sync):
-    """The meta device holds no values, so it runs a GPU's code and can't be read."""
-    batch, module = case.module.batch(np.array([0, 1])), deepcopy(case.module).train().to("meta")
-    batch = type(batch)(*(part.to("meta") for part in batch))
-    module.loss(batch)  # This copies the grammar's tables, once.
+def test_a_training_step_never_waits_for_the_device(case, no_host_sync, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)  # so that a GPU's code runs
+    batch = case.module.batch(np.array([0, 1]))
+    case.module.loss(batch)  # This copies the grammar's tables to the device, once.
     with no_host_sync():
-        module.loss(batch)[0].backward()
-    assert all(weights.grad is not None for weights in module.learner.parameters())
+        case.module.train().loss(batch)[0].backward()
+    case.module.eval()
+    assert all(weights.grad.any() for weights in case.network.parameters())
 
 
 def test_marginals_energy_and_the_tree_with_most_expected_brackets(case):
