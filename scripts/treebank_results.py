@@ -1,7 +1,14 @@
 """The figures of docs/results-treebank.md: the learned parser on the CRAFT treebank."""
 
+import re
+from collections.abc import Sequence
+from itertools import accumulate
 from pathlib import Path
 
+from gramnet import TreebankParser
+from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.reading import read_treebank
+from gramnet.tasks.treebank.words import plain_words
 from runs import Metrics, arguments, print_table, run
 
 RECIPES = ("treebank", "treebank_pretrained")
@@ -36,9 +43,57 @@ def accuracy(treebank: Path, out: Path) -> None:
     print_table("Learned couplings: F1, up to 40 words", ["without", "with"], [row])
 
 
+def written(words: Sequence[str]) -> str:
+    """A sentence as its author would have typed it, as nearly as its words tell."""
+    text = re.sub(r"(?<=\d) , (?=[\d ,–-]+ \])", ",", " ".join(plain_words(words)))  # [7,8]
+    text = re.sub(r" ([-+−]) / ([-+−]) ", r"\1/\2 ", text)  # Apcs-/- mice
+    text = re.sub(r" ([-/–—]) ", r"\1", text)
+    return re.sub(r" (?=[.,;:?!%)\]}”'′™]|n't)|(?<=[(\[{“$~]) ", "", text)
+
+
+def running_text(trees: Sequence[Bracketing]) -> str:
+    """A sentence without a stop, which is mostly a heading, ends its paragraph."""
+    sentences = (written(tree.words) for tree in trees)
+    return "".join(text + (" " if text[-1] in ".?!" else "\n\n") for text in sentences)
+
+
+def f1_by_characters(gold: Sequence[Bracketing], found: Sequence[Bracketing]) -> float:
+    """A bracket's ends are counted in characters through the whole text, so that a word or a
+    sentence that was cut differently costs its brackets. Otherwise it is evalb's F1."""
+
+    def characters(trees: Sequence[Bracketing]) -> Bracketing:
+        tags: list[str] = []
+        chains = {}
+        for tree in trees:
+            sizes = [len(word) for word in plain_words(tree.words)]
+            places = list(accumulate(sizes, initial=len(tags)))
+            tags += [tag for tag, size in zip(tree.tags, sizes, strict=True) for _ in range(size)]
+            for (start, end), chain in tree.for_evalb().chains.items():
+                chains[places[start], places[end]] = chain
+        return Bracketing(("",) * len(tags), tuple(tags), chains)
+
+    wanted, given = characters(gold), characters(found)
+    assert len(wanted.tags) == len(given.tags), "the tokeniser lost or added characters"
+    return bracket_counts([wanted], [given]).f1
+
+
+def from_text(folder: Path, trees: Path) -> None:
+    parser, gold = TreebankParser.load(folder), read_treebank(trees).trees
+    inputs = {
+        "the treebank's words": [tree.words for tree in gold],
+        "running text": parser.sentences(running_text(gold)),
+    }
+    rows = []
+    for name, sentences in inputs.items():
+        f1 = f1_by_characters(gold, [Bracketing.of(tree) for tree in parser.predict(sentences)])
+        rows.append([name, f"{len(sentences):,}", f"{100 * f1:.1f}"])
+    print_table("Running text", ["parsed from", "sentences", "F1, all"], rows)
+
+
 def main() -> None:
     options = arguments(__doc__, "treebank").parse_args()
     accuracy(options.data / "treebank", options.out)
+    from_text(options.out / "treebank", options.data / "treebank/dev")
 
 
 if __name__ == "__main__":

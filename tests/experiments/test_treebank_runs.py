@@ -158,6 +158,22 @@ def test_the_parse_subcommand(run, model, capsys):
     assert "Tom 's boat sank ." in capsys.readouterr().out
 
 
+def test_running_text(run, model, refusal, tmp_path, capsys):
+    text = "Otters\n\nMr. Lee ran in\nMay. The fox ate (daily)."
+    sentences = ["Otters", "Mr. Lee ran in May.", "The fox ate (daily)."]
+    assert model.sentences(text) == sentences and model.sentences(" \n") == []
+    assert model.predict(["It ran. It ate."])[0].words() == ("It", "ran", ".", "It", "ate", ".")
+    (file := tmp_path / "text.txt").write_text(text, "utf-16", newline="\r\n")
+    assert main(["parse", str(run), "Go. Run.", "--input", str(file), "--text", "--json"]) == 0
+    parses = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert [parse["sentence"] for parse in parses] == ["Go.", "Run.", *sentences]
+    assert [parse["tree"] for parse in parses[2:]] == list(map(str, model.predict(sentences)))
+    assert "text 1, sentence 2: 301 words" in refusal("parse", run, "Go. " + "A " * 301, "--text")
+    assert "for a learned parser" in refusal("parse", run / "grammar.pcfg", "a", "--text")
+    with pytest.raises(InputError, match="expected text"):
+        model.sentences(sentences)
+
+
 def test_refusals(refusal, run, tmp_path):
     (bad := tmp_path / "bad.mrg").write_text(f"{TREES[0]}\n(S (N a)\n")
     assert "bad.mrg, line 2: unbalanced" in refusal("train", *OVERRIDES, f"data.test={bad}")

@@ -15,7 +15,7 @@ from gramnet.cli.arguments import (
     printing_caveat,
 )
 from gramnet.errors import InputError
-from gramnet.files import naming
+from gramnet.files import naming, read_text
 
 if TYPE_CHECKING:
     from gramnet.parser.chains import Sampling
@@ -40,6 +40,8 @@ def _by_grammar(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator
     from gramnet.parser.request import sentence_words
     from gramnet.parser.text import READINGS_DRAWN, describe
 
+    if arguments.text:
+        raise InputError("--text is for a learned parser: give a written grammar a sentence a line")
     grammar = read_grammar(arguments.grammar)
     sentences = given_sentences(arguments)
     with naming(arguments.grammar):
@@ -73,12 +75,18 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
     if arguments.prune or arguments.sweeps is not None:
         flag = "--prune" if arguments.prune else "--sweeps"
         raise InputError(f"{flag} is for a written grammar, and has no effect on a learned parser")
-    sentences = given_sentences(arguments)
+    sentences = _given_texts(arguments) if arguments.text else given_sentences(arguments)
     from gramnet.parser.text import READINGS_DRAWN, describe
     from gramnet.tasks.treebank.estimator import TreebankParser
 
     model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
     model.network_.to(sampling.device or "cpu")
+    if arguments.text:
+        sentences = [
+            (f"{place}, sentence {number}", sentence)
+            for place, text in sentences
+            for number, sentence in enumerate(model.sentences(text), 1)
+        ]
     words = [model._parser.words(sentence, place) for place, sentence in sentences]
     with printing_caveat(model.caveat, arguments.json):
         results = model.parse_all(
@@ -98,6 +106,16 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
         )
 
 
+def _given_texts(arguments: argparse.Namespace) -> list[tuple[str, str]]:
+    """Each argument, and the whole of the input file, after its place."""
+    if not arguments.sentences and arguments.input is None:
+        raise InputError("no text: give it as an argument, or with --input FILE")
+    texts = [(f"text {number}", text) for number, text in enumerate(arguments.sentences, 1)]
+    if arguments.input is not None:
+        texts.append((arguments.input, read_text(arguments.input)))
+    return texts
+
+
 def _argument_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gramnet parse", description="Parse sentences with a written or a learned grammar."
@@ -108,6 +126,9 @@ def _argument_parser() -> argparse.ArgumentParser:
         help="a file in NLTK's CFG or PCFG format, or the folder of a treebank run",
     )
     add_sentence_arguments(parser)
+    parser.add_argument(
+        "--text", action="store_true", help="for a run: split running text into its sentences"
+    )
     parser.add_argument(
         "--method",
         default="blocks",

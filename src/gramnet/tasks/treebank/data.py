@@ -21,8 +21,9 @@ from gramnet.tasks.treebank.reading import (
 )
 from gramnet.tasks.treebank.settings import TreebankSettings
 from gramnet.tasks.treebank.span_machine import SpanGrammar
+from gramnet.tasks.treebank.tokeniser import Tokeniser
 from gramnet.tasks.treebank.word_vectors import WordVectors
-from gramnet.tasks.treebank.words import Spelling, Tokeniser
+from gramnet.tasks.treebank.words import Spelling
 
 MAX_VALIDATION = 1000  # trees
 _SPLITS = ("train", "validation", "test")
@@ -70,7 +71,7 @@ class TreebankData:
         left_out += {"of one word and no phrase": len(short.trees) - len(train)}
         sentences = [tree.words for tree in train]
         vectors = None if data.model is None else WordVectors.of(data.model, data.layer)
-        encoder = TreebankEncoder(grammar, Tokeniser.of(sentences), Spelling.of(sentences), vectors)
+        encoder = TreebankEncoder(grammar, Tokeniser(sentences), Spelling.of(sentences), vectors)
         notes = [*notes, f"Training on {Treebank(train, dict(left_out))}."]
         if validation.trees:
             notes.append(f"Validating on the end, held out: {validation}.")
@@ -110,28 +111,36 @@ class TreebankData:
 
     @property
     def identity(self) -> object:
-        encoder = asdict(self.encoder)
-        # Stored checkpoints have a digest of this, so it holds only the fields that they all know.
-        encoder["tokeniser"] = {key: encoder["tokeniser"][key] for key in ("separate", "prefixes")}
+        # Stored checkpoints have a digest of this, so it keeps the form that they all know.
+        tokeniser = self.encoder.tokeniser
+        separate = "".join(sign for sign in "-/–—" if sign in tokeniser.separate)
+        prefixes = tuple(sorted(prefix for prefix in tokeniser.prefixes if prefix[-1] in separate))
+        encoder = self._encoder_fields | {"tokeniser": {"separate": separate, "prefixes": prefixes}}
         return encoder, _tree_rows(self.train), _tree_rows(self.validation)
 
     @property
     def content(self) -> object:
         return self.identity  # The split doesn't depend on the seed.
 
+    @property
+    def _encoder_fields(self) -> dict[str, Any]:
+        """The tokeniser is left empty: `stored` makes it anew from the training trees."""
+        return asdict(replace(self.encoder, tokeniser=Tokeniser(())))
+
     def store(self, folder: RunFolder) -> None:
         data = {name: _tree_rows(getattr(self, name)) for name in _SPLITS}
         data |= {name: getattr(self, name) for name in ("training_notes", "test_note", "origin")}
-        folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
+        folder.begin(self.settings.model_dump(mode="json"), self._encoder_fields, data)
 
     @classmethod
     def stored(cls, folder: RunFolder, settings: TreebankSettings) -> "TreebankData":
-        with folder.reading_run() as run:
-            encoder = TypeAdapter(TreebankEncoder).validate_python(run["encoder"])
         with folder.reading("data.json") as data:
             train, validation, test = (tuple(map(_tree, data[name])) for name in _SPLITS)
             remarks = tuple(data["training_notes"]), data["test_note"], str(data.get("origin", ""))
-            return cls(settings, encoder, train, validation, test, *remarks)
+        with folder.reading_run() as run:
+            fields = run["encoder"] | {"tokeniser": Tokeniser([tree.words for tree in train])}
+            encoder = TypeAdapter(TreebankEncoder).validate_python(fields)
+        return cls(settings, encoder, train, validation, test, *remarks)
 
 
 def _tree_rows(trees: Trees) -> list[Any]:

@@ -149,11 +149,29 @@ class TreebankParser(Estimator):
         treebank = read_treebank(trees, settings.data.conventions)
         return self._fit(TreebankData.of(settings, treebank.trees, [f"Read {treebank}."]))
 
+    def sentences(self, text: str) -> list[str]:
+        """Split running text into its sentences, by what the treebank shows of its abbreviations.
+
+        Args:
+            text: Any number of paragraphs. An empty line ends a sentence, and so does a short line
+                before a capital, such as a heading.
+
+        Returns:
+            The sentences, as `predict` and `parse_all` take them.
+
+        Example:
+            trees = parser.predict(parser.sentences("The cells died. The mice lived."))
+        """
+        if not isinstance(text, str):
+            raise InputError(f"expected text, not {text!r:.60}")
+        return self._fitted_data.encoder.tokeniser.sentences(text)
+
     def predict(self, sentences: Any) -> list[Tree]:
         """Parse sentences.
 
         Args:
-            sentences: Each is ordinary text, or a list of words.
+            sentences: Each is one sentence, as ordinary text or as a list of words. The method
+                `sentences` splits running text.
 
         Returns:
             A tree for each, which prints in brackets and draws itself in Jupyter.

@@ -15,8 +15,9 @@ from gramnet.nn.recurrence import Batch, drive_of, unroll
 from gramnet.sections import Width
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.span_machine import SpanGrammar, SpanMachine, Spans
+from gramnet.tasks.treebank.tokeniser import Tokeniser
 from gramnet.tasks.treebank.word_vectors import WordVectors
-from gramnet.tasks.treebank.words import Spelling, Tokeniser
+from gramnet.tasks.treebank.words import Spelling
 
 _WIDTHS = 32  # Wider spans share one vector.
 _RARE_THRESHOLD = -4.0  # of the units that share a symbol, before training
@@ -73,7 +74,7 @@ class EncodedWords(NamedTuple):
 
 @dataclass(frozen=True)
 class TreebankEncoder:
-    """All that a parser reads off its treebank before training. A run stores these fields."""
+    """All that a parser reads off its treebank before training."""
 
     grammar: SpanGrammar
     tokeniser: Tokeniser

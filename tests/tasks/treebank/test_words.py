@@ -3,13 +3,20 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gramnet.errors import InputError
 from gramnet.tasks.treebank.reading import read_treebank
-from gramnet.tasks.treebank.words import SLOTS, Spelling, Tokeniser
+from gramnet.tasks.treebank.tokeniser import Tokeniser
+from gramnet.tasks.treebank.words import SLOTS, Spelling
 
-SPLITTING = Tokeniser.of([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
-JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
+SPLITTING = Tokeniser([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long", "-", "term"]])
+JOINING = Tokeniser([["wild-type", "long-term", "-", "`"]])
+SHOWN = """\
+The Ca2+ level + 1 / 2 , 3 , 4 rose ( see Suppl. 2 ) , as the the the cells did .
+The Ca2+ fell at 10:30 or 11:15 : no , no : No. 5 : Suppl. 3 ."""
+SCIENCE = Tokeniser([line.split() for line in SHOWN.splitlines()])
 
 
 @pytest.mark.parametrize(
@@ -25,6 +32,12 @@ JOINING = Tokeniser.of([["wild-type", "long-term", "-"]])
         (JOINING, "It cost £4 (US$6) in the '90s.", "It cost £ 4 ( US$ 6 ) in the '90s ."),
         (JOINING, "It rose -- then fell -- today.", "It rose -- then fell -- today ."),
         (SPLITTING, "", ""),
+        (JOINING, "The cells died. The mice lived.", "The cells died . The mice lived ."),
+        (JOINING, "It rose 5 % - or 6 % - in May.", "It rose 5 % - or 6 % - in May ."),
+        (JOINING, "Mice , rats , and voles ate (daily)", "Mice , rats , and voles ate ( daily )"),
+        (SPLITTING, "See http://a.org/b-c, 'now'", "See http://a.org/b-c , ' now '"),
+        (SCIENCE, "Ca2+/K+ at 12:45, 1:9 [7,8]", "Ca2+ / K + at 12:45 , 1 : 9 [ 7 , 8 ]"),
+        (SCIENCE, "1,000 cells, 2,500,000/ml", "1,000 cells , 2,500,000 / ml"),
     ],
 )
 def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words):
@@ -36,12 +49,40 @@ def test_tokenised_text_is_left_alone(text):
     assert SPLITTING.words(text) == text.split()
 
 
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "The cells died. |The mice lived! |Why? |(Nobody knows.) |It was May. |mRNA fell.",
+        "Dr. Lee and J. Smith et al. (2001) saw E. coli, e.g. in the U.S. Army. |Some ran.",
+        "It is in Suppl. A, or the U.S. |The answer is no. |No. 5 had 3 oz. of it on Jan. 3.",
+        '"Go!" he said. |"Why?" |1. She did. |the cells died .',
+        "the zorbs ran. |they hid",
+        "Results\r\n|The cells were all sent on a long journey to\nBoston, and\ndied\n \n|the end",
+    ],
+)
+def test_running_text_is_split_into_sentences(marked):
+    sentences = [" ".join(sentence.split()) for sentence in marked.split("|")]
+    assert SCIENCE.sentences(marked.replace("|", "")) == sentences
+
+
+PIECES = [*" \n.,?!()[]-/+:;%&$'°", " ", " ", "\n\n", "The", "cells", "anti", "U.S.", "Dr.", "1"]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
+def test_no_character_is_lost_or_added(text):
+    tokeniser = Tokeniser([["a", "-", "b", "/", "anti-c", "+", ",", "Inc."]])
+    sentences = tokeniser.sentences(text)
+    words = [word for sentence in sentences for word in tokeniser.words(sentence)]
+    assert all(sentences) and all(words)
+    assert "".join(words).replace("``", "''") == "".join(text.split())
+
+
 def test_a_final_abbreviation_keeps_its_stop_as_in_the_treebank():
-    twice = Tokeniser.of([["Lee", "Inc.", "."], ["no", "no", "no.", "5"]])
-    once = Tokeniser.of([["Lee", "Inc."]])
+    twice = Tokeniser([["Lee", "Inc.", "."], ["no", "no", "no.", "5"]])
+    once = Tokeniser([["Lee", "Inc."]])
     trees = read_treebank(Path(__file__).parents[2] / "inputs/final_abbreviation.mrg").trees
     sentences = [tree.words for tree in trees]
-    assert tuple(Tokeniser.of(sentences).words("otters left the U.S.")) == sentences[0]
+    assert tuple(Tokeniser(sentences).words("otters left the U.S.")) == sentences[0]
     assert twice.words("Visit the U.K.") == ["Visit", "the", "U.K.", "."]
     assert twice.words('"Buy Acme Inc."') == ["``", "Buy", "Acme", "Inc.", ".", "''"]
     assert twice.words("Say no.") == ["Say", "no", "."]
