@@ -125,7 +125,7 @@ def test_only_a_moore_machine_needs_version_2(tmp_path):
         counter(labels).save(tmp_path / "m.json")
         assert json.loads((tmp_path / "m.json").read_text())["version"] == version
         assert MooreMachine.load(tmp_path / "m.json").counterexample(counter(labels)) is None
-    with pytest.raises(InputError, match="no place for labels"):
+    with pytest.raises(InputError, match="no place for the labels"):
         counter(LABELS).save(tmp_path / "m.att")
 
 

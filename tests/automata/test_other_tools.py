@@ -38,7 +38,6 @@ def load(tmp_path):
         ("flags.att", "line 1: @U.K.X@ is a wild card or a flag"),
         ("weighted_acceptor.att", "line 4 has a weight.*ProbabilisticAutomaton.load"),
         ("comma_label.dot", "'0,1' may be one symbol or stand for several.*gramnet_version=1"),
-        ("mealy.dot", "'pu../.*' may be .* Mealy machine"),
         ("green_accepting.gv", "no state is marked as accepting"),
     ],
 )
@@ -233,7 +232,6 @@ def test_dot_that_cannot_be_read_whole_is_refused(load, content, message, capfd)
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: utils.generate_random_mealy_machine(4, ["a", "b"], ["x", "y"]),
         lambda: utils.generate_random_mdp(4, 2, 3),
         lambda: utils.generate_random_smm(4, 2, 3),
         lambda: utils.generate_random_ONFSM(4, 2, 3),

@@ -68,20 +68,20 @@ def test_each_counterexample_gives_the_tree_a_state_and_never_one_too_many(seed)
 def test_a_state_that_holds_only_noise_is_merged_away(rng):
     table = np.array([[1, 0], [2, 1], [1, 3], [1, 0]])  # parity, but wrong on reaching state 3
     noisy = numbered_machine(AB, table, np.array([1, 0, 1, 0]))
-    assert merged(noisy, evidence_of(PARITY), 0.5, rng) == PARITY
+    assert merged(noisy, evidence_of(PARITY), 0.5, rng, Budget()) == PARITY
 
 
 def test_a_state_stays_exactly_while_it_saves_its_price(rng):
     evidence = evidence_of(PARITY, longest=3)  # One state gets the 7 odd strings wrong.
-    assert [len(merged(PARITY, evidence, price, rng)) for price in (6.5, 7.5)] == [2, 1]
+    assert [len(merged(PARITY, evidence, price, rng, Budget())) for price in (6.5, 7.5)] == [2, 1]
 
 
 @given(st.integers(0, 1000), st.integers(1, 6))
 def test_merging_keeps_to_a_limit_and_loses_nothing_at_no_price(seed, most):
     machine, rng = random_machine(seed, 12, labels=3).minimised(), np.random.default_rng(0)
     evidence = evidence_of(machine)
-    assert len(merged(machine, evidence, 0.5, rng, most)) <= most
-    assert evidence.loss(merged(machine, evidence, 0.5, rng)) == 0
+    assert len(merged(machine, evidence, 0.5, rng, Budget(), most)) <= most
+    assert evidence.loss(merged(machine, evidence, 0.5, rng, Budget())) == 0
 
 
 @pytest.mark.parametrize(("errors", "wanted"), [(2, 1), (4, 2)])
@@ -126,4 +126,4 @@ def test_mutations_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
 
 def test_a_wrong_transition_is_rewired(rng):
     wrong = numbered_machine(AB, np.array([[1, 0], [0, 0]]), PARITY.outputs)
-    assert rewired(wrong, evidence_of(PARITY), 0.5, rng) == PARITY
+    assert rewired(wrong, evidence_of(PARITY), 0.5, rng, Budget()) == PARITY

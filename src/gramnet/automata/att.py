@@ -1,6 +1,6 @@
 """AT&T text, as OpenFst, foma and HFST read and print it.
 
-A line `source target symbol [symbol] [weight]` is an arc, and `state [weight]` a final state. A
+A line `source target input [output] [weight]` is an arc, and `state [weight]` a final state. A
 weight is minus the natural log of a probability: 0 is no weight, and infinity is no path. Fields
 end at white space, so a symbol's white space is percent-encoded, as in `n4%20v2`.
 """
@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from gramnet.automata.tables import EPSILONS, Arcs, Tables, check_size
+from gramnet.automata.tables import EPSILONS, Arcs, Expected, Tables, check_size
 from gramnet.errors import InputError
 from gramnet.files import naming, read_text
 
@@ -36,8 +36,15 @@ _LINE = re.compile(
 
 def att_lines(tables: Tables) -> Iterator[str]:
     """A probabilistic automaton's arcs have weights, and those with no probability are left out."""
+    if tables.is_mealy:
+        inputs, outputs = [*map(_escaped, tables.alphabet)], _output_names(tables)
+        for state, rows in enumerate(zip(tables.transitions, tables.outputs, strict=True)):
+            steps = zip(inputs, *(row.tolist() for row in rows), strict=True)
+            yield "".join(f"{state}\t{to}\t{read}\t{outputs[k]}\n" for read, to, k in steps)
+            yield f"{state}\n"
+        return
     if tables.labels is not None and not tables.is_acceptor:
-        raise InputError("AT&T text has no place for labels: save as .json or .dot")
+        raise InputError("AT&T text has no place for the labels of states: save as .json or .dot")
     labels = [f"\t{label}\t{label}" for label in map(_escaped, tables.alphabet)]
     finals = tables.outputs if tables.labels is None else tables.state_labels
     for state, (row, final) in enumerate(zip(tables.transitions, finals, strict=True)):
@@ -56,11 +63,16 @@ def symbol_table_lines(tables: Tables) -> Iterator[str]:
     `fstprint` writes numbers unless it is given the table. This way a label means the same
     whether it is read as a symbol or as a number.
     """
-    symbols = set(tables.alphabet)
-    free = (number for number in count(1) if str(number) not in symbols)
-    yield "<eps>\t0\n"
-    for symbol in tables.alphabet:
-        yield f"{_escaped(symbol)}\t{symbol if _OPENFST_LABEL.fullmatch(symbol) else next(free)}\n"
+    outputs = _output_names(tables) if tables.is_mealy else []
+    names = dict.fromkeys(["<eps>", *map(_escaped, tables.alphabet), *outputs])
+    free = (number for number in count() if not number or str(number) not in names)
+    for name in names:
+        yield f"{name}\t{name if _OPENFST_LABEL.fullmatch(name) else next(free)}\n"
+
+
+def _output_names(tables: Tables) -> list[str]:
+    """A transducer writes nothing for the empty text."""
+    return [_escaped(str(label)) or "<eps>" for label in tables.labels or ()]
 
 
 def _escaped(symbol: str) -> str:
@@ -69,15 +81,16 @@ def _escaped(symbol: str) -> str:
     return _UNSAFE.sub(lambda match: quote(match[0]), symbol)
 
 
-def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
+def read_att(text: str, path: Path, expected: Expected) -> Tables:
     """The first line's state is the start. The symbol table of `a.att` is `a.syms`, if it exists.
 
-    Weights are refused unless the automaton is to be `probabilistic`.
+    Weights are refused unless probabilities are expected.
     """
+    probabilistic = expected == "probabilities"
     syms = path.with_suffix(".syms")
     numbers = _read_symbol_table(syms) if syms.is_file() else {}
     start, lines, endings, finals = _read_lines(text)
-    labels, weights = _labels_and_weights(endings, numbers)
+    labels, outputs, weights = _labels_and_weights(endings, numbers, expected)
     placed = [*zip(endings.values(), weights, strict=True), *finals.values()]
     weighted = [line for line, weight in placed if weight not in (0, math.inf)]
     if weighted and not probabilistic:
@@ -90,16 +103,18 @@ def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
     check_size(len(states), 1)
     lines = lines[np.array(weights)[lines[:, 2]] < math.inf]
     first_lines: dict[str, int] = {}  # of each label that is on a path
-    for label, line, weight in zip(labels, endings.values(), weights, strict=True):
-        if weight < math.inf:
-            first_lines.setdefault(label, line)
+    for side in (labels, outputs):
+        for label, line, weight in zip(side, endings.values(), weights, strict=True):
+            if weight < math.inf:
+                first_lines.setdefault(label, line)
     names = _names(first_lines, numbers, syms.name)
     symbols = {
         label: _symbol(name, numbers, first_lines[label])
         for label, name in names.items()
         if not _is_epsilon(name, numbers)
     }
-    column = {symbol: at for at, symbol in enumerate(dict.fromkeys(symbols.values()))}
+    read = (symbols.get(labels[ending]) for ending in np.unique(lines[:, 2]).tolist())
+    column = {symbol: at for at, symbol in enumerate(dict.fromkeys(filter(None, read)))}
     columns = np.array([column.get(symbols.get(label, ""), -1) for label in labels], np.int64)
 
     # OpenFst has no initial weight. In its place, fstpush and fstminimize add a start state whose
@@ -108,7 +123,7 @@ def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
     is_epsilon = columns[lines[:, 2]] < 0
     for source, target, ending, line in lines[is_epsilon].tolist():
         is_the_starts_only_arc = source == start and (lines[:, :2] == start).sum() == 1
-        if not is_the_starts_only_arc or start in finals:
+        if not is_the_starts_only_arc or start in finals or outputs[ending] != labels[ending]:
             raise InputError(
                 f"line {line}: {names[labels[ending]] or 'an empty label'} reads no symbol: it is "
                 "an epsilon, so the automaton is not deterministic"
@@ -136,6 +151,15 @@ def read_att(text: str, path: Path, probabilistic: bool) -> Tables:
         )
     stops = np.full(len(states), math.inf)
     stops[index(np.array([*finals], np.int64))] = [weight for _, weight in finals.values()]
+    if expected == "transducer" or outputs != labels:
+        by_index = states[np.argsort(index(states))]
+        for state in by_index[stops != 0][:1]:
+            raise InputError(
+                f"state {state} is not final. A transducer is read as a Mealy machine, in which a "
+                "string may end anywhere"
+            )
+        written = [symbols.get(outputs[ending], "") for ending in lines[:, 2].tolist()]
+        return arcs.mealy(written, by_index.tolist())
     if not probabilistic:
         return arcs.acceptor(stops == 0)
     with np.errstate(all="ignore"), naming("reading each weight w as the probability exp(-w)"):
@@ -174,30 +198,37 @@ def _read_lines(text: str) -> tuple[int, np.ndarray, dict[str, int], dict[int, t
 
 
 def _labels_and_weights(
-    endings: dict[str, int], numbers: dict[str, int]
-) -> tuple[list[str], list[float]]:
-    """The label and the weight in each ending."""
+    endings: dict[str, int], numbers: dict[str, int], expected: Expected
+) -> tuple[list[str], list[str], list[float]]:
+    """The input, the output and the weight in each ending. An acceptor's output is its input."""
     rows = [*map(_fields, endings)]
     # `0 1 a 2` has two readings: the symbol a with the weight 2, or a transducer's arc from a to 2.
     # The fourth column is taken for weights only if some line cannot be a transducer's.
-    is_acceptor = all(len(row) < 3 for row in rows) and any(
+    is_short = expected != "transducer" and all(len(row) < 3 for row in rows)
+    is_acceptor = is_short and any(
         len(row) == 1
         or (row[0] in numbers and row[1] not in numbers)
         or (row[0] != row[1] and _WEIGHT.fullmatch(row[1]) and not row[1].isdecimal())
         for row in rows
     )
-    weights = []
+    may_be_weights = is_short and all(
+        _WEIGHT.fullmatch(row[-1]) and row[-1] not in numbers for row in rows
+    )
+    outputs, weights = [], []
     for (label, *others), line in zip(rows, endings.values(), strict=True):
         is_weight = others and is_acceptor and _WEIGHT.fullmatch(others[0])
-        if others and not is_weight and (output := others.pop(0)) != label:
+        outputs.append(output := others.pop(0) if others and not is_weight else label)
+        is_doubtful = is_acceptor or may_be_weights or re.fullmatch(r"\d*\.\d+", output)
+        if output != label and expected != "transducer" and (is_doubtful or expected != "labels"):
             raise InputError(
                 f"line {line}: {label!r} is followed by {output!r}: expected an acceptor, whose "
-                "fourth column, if any, repeats the third or is a weight such as 0.5"
+                "fourth column, if any, repeats the third or is a weight such as 0.5. If it is an "
+                "output, use MealyMachine.load"
             )
         if not _WEIGHT.fullmatch(weight := " ".join(others) or "0"):
             raise InputError(f"line {line}: {weight!r} is not a weight")
         weights.append(float(weight.replace(",", ".")))
-    return [row[0] for row in rows], weights
+    return [row[0] for row in rows], outputs, weights
 
 
 def _fields(ending: str) -> list[str]:

@@ -49,7 +49,7 @@ class Continuation:
 class State:
     """What reaches a state, and what follows there."""
 
-    label: Label  # For an acceptor, whether it accepts.
+    label: Label | None  # For an acceptor, whether it accepts. In a Mealy machine, None.
     visits: int  # A sentence that passes twice counts twice.
     beginnings: tuple[Beginning, ...]  # the commonest that lead here
     follows: tuple[Continuation, ...]
@@ -124,13 +124,15 @@ def state_rows(description: Description) -> list[tuple[str, str, str]]:
 
     def name(number: int) -> str:
         label = states[number].label
+        if label is None:
+            return str(number)
         if automaton.labels != VERDICTS:
             return f"{number}\n{label}"
         return (
             f"{number}\n{'accepts' if label else 'rejects' if automaton.live[number] else 'sink'}"
         )
 
-    return [(name(n), _beginnings(states[n], n), _follows(states[n])) for n in order]
+    return [(name(n), _beginnings(states[n], n), _follows(states[n], n, automaton)) for n in order]
 
 
 def _beginnings(state: State, number: int) -> str:
@@ -141,12 +143,16 @@ def _beginnings(state: State, number: int) -> str:
     return f"(no sentence; the shortest way is: {shortened(' '.join(state.shortest))})"
 
 
-def _follows(state: State) -> str:
+def _follows(state: State, number: int, automaton: Machine) -> str:
     lines = []
     for step in state.follows[:_LISTED_STEPS]:
         are_own_words = set(step.words) <= set(step.symbols)
         words = "" if are_own_words else f", as in {', '.join(step.words)}"
-        symbols = alternatives(step.symbols, _LISTED_SYMBOLS)
+        shown = list(step.symbols)
+        if state.label is None:
+            outputs = automaton.outputs[number, automaton._columns(shown)]
+            shown = [f"{x}/{automaton.labels[k]}" for x, k in zip(shown, outputs, strict=True)]
+        symbols = alternatives(shown, _LISTED_SYMBOLS)
         lines.append(f"→ {step.target}: {symbols}{words} ({step.count:,})")
     if rest := state.follows[_LISTED_STEPS:]:
         lines.append(f"→ elsewhere ({sum(step.count for step in rest):,})")
@@ -172,14 +178,15 @@ class Usage:
         arrivals: dict[int, list[_Prefix]] = defaultdict(list)
         for prefix in _prefixes(self.sentences, automaton):
             arrivals[prefix.state].append(prefix)
+        is_mealy, columns = automaton.outputs.ndim == 2, automaton.transitions.T
+        labels = [None if is_mealy else automaton.labels[k] for k in automaton.outputs]
         states = tuple(
-            _state(automaton.labels[output], arrivals[number], automaton.alphabet, shortest)
-            for number, (output, shortest) in enumerate(
-                zip(automaton.outputs, access_strings(automaton.transitions).tuples(), strict=True)
-            )
+            _state(labels[number], arrivals[number], automaton.alphabet, shortest)
+            for number, shortest in enumerate(access_strings(automaton.transitions).tuples())
         )
         alike: dict[bytes, list[str]] = defaultdict(list)
-        for symbol, column in zip(automaton.alphabet, automaton.transitions.T, strict=True):
+        columns = np.hstack([columns, automaton.outputs.T]) if is_mealy else columns
+        for symbol, column in zip(automaton.alphabet, columns, strict=True):
             alike[column.tobytes()].append(symbol)
         groups = tuple(sorted(map(tuple, alike.values()), key=lambda group: -len(group)))
         return Description(
@@ -237,7 +244,7 @@ def _prefixes(sentences: Sequence[Sequence[Worded]], automaton: Machine) -> list
 
 
 def _state(
-    label: Label,
+    label: Label | None,
     prefixes: list[_Prefix],
     alphabet: Sequence[str],
     shortest: Iterable[int],

@@ -7,7 +7,8 @@ import html
 import os
 import re
 from array import array
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from itertools import repeat
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
@@ -19,7 +20,8 @@ from gramnet.automata.tables import EPSILONS, VERDICTS, Arcs, Label, Tables, che
 from gramnet.errors import InputError
 from gramnet.sequences import Sequences
 
-_VERSION, _MOORE_VERSION, _PROBABILISTIC_VERSION = "1", "2", "probabilistic_1"
+_VERSION, _MOORE_VERSION, _MEALY_VERSION = "1", "2", "3"
+_PROBABILISTIC_VERSION = "probabilistic_1"
 _START = "__start0"
 # What we write as an entity, such as &#34;. Besides control characters, this is what AALpy would
 # misread: a quote, braces around the whole label, and the name of its start node.
@@ -39,13 +41,19 @@ _NOTATIONS = {
         r".*(/ ?(push|pop)\(|\S ?(->|→) ?\S).*"
     ),
     "may hold a probability or a weight, which isn't read": r".+[:/]\s*\d*\.\d+(e-\d+)?",
-    "may be an input and an output, as in a Mealy machine, which isn't read": r".*[^<]/.*",
+    "may be an input and an output, but in a Mealy machine each label is one such pair, and no "
+    "state is marked": r".*[^<]/.*",
     # a list, a range, a class, or the rest of the alphabet
     _SEVERAL: r".+[,;|].+|\w ?(-|\.\.+|…) ?\w|\[.{2,}\]|Σ.*|else|other(wise)?",
 }
 _WORD, _SEPARATORS = re.compile(r"[\w'$]+"), re.compile(r"[\s,;|/]+")
 _TUPLE = re.compile(r"""[(\[{]['"\w][^,]*,.*['"\w][)\]}]""")
-_LITERALLY = f"If each label is one symbol, add the line gramnet_version={_VERSION}; to the graph"
+# A Mealy machine's label, unless it has a probability or a stack's move, or lists several pairs.
+_PAIR = re.compile(r"(?!.*([:/]\s*\d*\.\d+(e-\d+)?$|/ ?(push|pop)\(|/.*[,;|].*/))[^/]*[^</]/.*")
+_LITERALLY = (
+    f"If each label is one symbol, add the line gramnet_version={_VERSION}; to the graph, or "
+    f"{_MEALY_VERSION} if it is one input/output"
+)
 
 
 def dot_lines(tables: Tables) -> Iterator[str]:
@@ -54,10 +62,20 @@ def dot_lines(tables: Tables) -> Iterator[str]:
     Probabilities are rounded in the labels, and exact in the attributes `probability` and `stop`.
     """
     texts = [*map(escaped, tables.alphabet)]
+    if tables.is_mealy:  # The first slash ends the input.
+        texts = [text.replace("/", "&#47;") for text in texts]
     marks = [", unknown=true" * (symbol == tables.unknown) for symbol in tables.alphabet]
 
     def edges(state: int) -> str:
         arcs = zip(tables.transitions[state].tolist(), texts, marks, strict=True)
+        if tables.labels is not None and tables.is_mealy:
+            # `output_type` tells the text "1" from the number.
+            outputs = [tables.labels[output] for output in tables.outputs[state].tolist()]
+            return "".join(
+                f's{state} -> s{to} [label="{text}/{escaped(str(output))}", '
+                f"output_type={type(output).__name__}{mark}];\n"
+                for (to, text, mark), output in zip(arcs, outputs, strict=True)
+            )
         if tables.labels is not None:
             return "".join([f's{state} -> s{to} [label="{x}"{mark}];\n' for to, x, mark in arcs])
         return "".join(
@@ -71,6 +89,8 @@ def dot_lines(tables: Tables) -> Iterator[str]:
     if tables.labels is None:
         nodes = map(_probabilistic_node, states, tables.outputs[:, -1].tolist())
         version = _PROBABILISTIC_VERSION
+    elif tables.is_mealy:
+        nodes, version = map(acceptor_node, states, repeat(False)), _MEALY_VERSION
     elif tables.is_acceptor:
         nodes, version = map(acceptor_node, states, tables.state_labels), _VERSION
     else:
@@ -132,14 +152,15 @@ class _Kind(NamedTuple):
     unknown: str
     symbol: str
     probability: str
+    output_type: str
 
 
 def read_dot(text: str) -> Tables:
     """A file with our `gramnet_version` has one symbol in each label; others are interpreted."""
     version, nodes, kinds, edges = _parsed(text)
-    if version not in ("", _VERSION, _MOORE_VERSION, _PROBABILISTIC_VERSION):
+    if version not in ("", _VERSION, _MOORE_VERSION, _MEALY_VERSION, _PROBABILISTIC_VERSION):
         raise InputError(
-            f"has format version {version}; this gramnet reads up to {_MOORE_VERSION}: upgrade it"
+            f"has format version {version}; this gramnet reads up to {_MEALY_VERSION}: upgrade it"
         )
     marker, start, edges = _start(nodes, kinds, _as_drawn(nodes, kinds, edges))
     used, firsts = np.unique(edges[:, 2], return_index=True)
@@ -149,15 +170,24 @@ def read_dot(text: str) -> Tables:
             raise InputError(
                 f"the edge {nodes[tail].name} -> {nodes[head].name} has no symbol for its label"
             )
-    if version:
-        symbols = {kind: [_unescaped(kinds[kind].symbol or x)] for kind, x in labels.items()}
-    else:
-        symbols = _foreign_symbols(labels, text, may_be_aalpys=nodes[marker].name == _START)
-    unknown = next((own[0] for at, own in symbols.items() if kinds[at].unknown == "true"), None)
-
     order = [start, *(node for node in range(len(nodes)) if node not in (marker, start))]
     states, state = [nodes[node] for node in order], np.zeros(len(nodes), np.int32)
     state[order] = np.arange(len(order))
+
+    lines = {
+        kind: [kinds[kind].symbol or label] if version else _drawn_lines(label, text)
+        for kind, label in labels.items()
+    }
+    written = dict.fromkeys(line for own in lines.values() for line in own)
+    is_mealy = version == _MEALY_VERSION or (not version and _is_mealy(written, states))
+    inputs = {line: line.split("/")[0] if is_mealy else line for line in written}
+    if version:
+        listed = {line: [_unescaped(own)] for line, own in inputs.items()}
+    else:
+        listed = _foreign_symbols(inputs, may_be_aalpys=nodes[marker].name == _START)
+    symbols = {kind: [x for line in own for x in listed[line]] for kind, own in lines.items()}
+    unknown = next((own[0] for at, own in symbols.items() if kinds[at].unknown == "true"), None)
+
     alphabet = sorted({symbol for own in symbols.values() for symbol in own})
     column = {symbol: at for at, symbol in enumerate(alphabet)}
     columns = Sequences.of([map(column.__getitem__, symbols.get(k, ())) for k in range(len(kinds))])
@@ -174,6 +204,13 @@ def read_dot(text: str) -> Tables:
     if version == _PROBABILISTIC_VERSION:
         chances = _probabilities(kind.probability or "0" for kind in kinds)[edges[:, 2]]
         tables = arcs.probabilistic(chances, _probabilities(node.stop for node in states))
+    elif is_mealy:
+        outputs = {
+            kind: [_edge_output(line, kinds[kind]) for line in own for _ in listed[line]]
+            for kind, own in lines.items()
+        }
+        by_arc = [output for kind in edges[:, 2].tolist() for output in outputs[kind]]
+        tables = arcs.mealy(by_arc, [node.name for node in states])
     else:
         tables = _labelled(arcs, states, is_ours=bool(version))
     return tables._replace(unknown=unknown)
@@ -296,12 +333,9 @@ def _unescaped(label: str) -> str:
     return _ENTITY.sub(meaning, label)
 
 
-def _foreign_symbols(
-    labels: dict[int, str], text: str, may_be_aalpys: bool
-) -> dict[int, list[str]]:
-    """The symbols in each label that a person or another tool wrote."""
-    lines = {kind: _drawn_lines(label, text) for kind, label in labels.items()}
-    texts = dict.fromkeys(line for own in lines.values() for line in own)
+def _foreign_symbols(inputs: dict[str, str], may_be_aalpys: bool) -> dict[str, list[str]]:
+    """The symbols in each line that a person or another tool wrote, given its part that is read."""
+    texts = {part.strip() for part in inputs.values()}
 
     def listed(line: str) -> list[str]:
         # People list symbols with commas. In AALpy's files or in a tuple, a comma may be part of
@@ -311,7 +345,7 @@ def _foreign_symbols(
         is_list = is_sure or (all(parts) and not may_be_aalpys and not _TUPLE.search(line[:200]))
         return [*map(_unescaped, parts if is_list else [line])]
 
-    symbols = {kind: [x for line in own for x in listed(line)] for kind, own in lines.items()}
+    symbols = {line: listed(part.strip() or part) for line, part in inputs.items()}
     alphabet = dict.fromkeys(symbol for own in symbols.values() for symbol in own)
     greek = sum(bool(re.fullmatch("[α-ω]", symbol)) for symbol in alphabet)
     for symbol in alphabet:
@@ -377,16 +411,28 @@ def _labelled(arcs: Arcs, states: list[_DotNode], is_ours: bool) -> Tables:
     if None in outputs:
         name = states[outputs.index(None)].name
         raise InputError(f"state {name} has no output, unlike others of this Moore machine")
-    table = arcs.table()
-    for row, column in np.argwhere(table[:-1] == len(states))[:1]:
-        raise InputError(
-            f"state {states[row].name} has no transition on {arcs.alphabet[column]!r}, "
-            "and a Moore machine has no label for a missing transition"
-        )
+    table = arcs.complete_table([node.name for node in states], "Moore")
     index = {label: at for at, label in enumerate(dict.fromkeys(outputs))}
     are_verdicts = not is_ours and index.keys() <= set(VERDICTS)  # 1 accepts, and 0 rejects.
     labels: tuple[Any, ...] = tuple(map(bool, index) if are_verdicts else index)
     return Tables(tuple(arcs.alphabet), table, np.array([index[x] for x in outputs]), labels)
+
+
+def _is_mealy(lines: Collection[str], states: list[_DotNode]) -> bool:
+    """Whether each line of each label is `input/output`, and no state has an answer of its own."""
+    are_pairs = bool(lines) and all(_PAIR.fullmatch(line[:200]) for line in lines)
+    return are_pairs and not any(_accepts(node) or _output(node) is not None for node in states)
+
+
+def _edge_output(line: str, kind: _Kind) -> Label:
+    """What follows the first slash. In another tool's file, an epsilon there is the empty text."""
+    _, slash, text = line.partition("/")
+    if not slash:
+        raise InputError(f'the label {line!r:.60} is not of the form "input/output"')
+    if kind.output_type == "str":
+        return _unescaped(text)
+    text = _unescaped(text.strip())
+    return "" if text.lower() in EPSILONS else _value(text)
 
 
 def _accepts(node: _DotNode) -> bool:
@@ -396,7 +442,7 @@ def _accepts(node: _DotNode) -> bool:
 
 
 def _output(node: _DotNode) -> Label | None:
-    """A Moore machine's state is a record, `name|output`. As in AALpy, digits are a number."""
+    """A Moore machine's state is a record, `name|output`."""
     label = node.label.strip()
     fields = (label[1:-1] if label[:1] + label[-1:] == "{}" else label).split("|")
     if not node.shape.lower().endswith("record") or len(fields) == 1:
@@ -405,7 +451,11 @@ def _output(node: _DotNode) -> Label | None:
         raise InputError(f'the record {label!r:.60} is not of the form "state|output"')
     if node.output_type == "str":
         return _unescaped(fields[1])
-    text = _unescaped(re.sub(r"\\([{}<> ])", r"\1", fields[1].strip()))
+    return _value(_unescaped(re.sub(r"\\([{}<> ])", r"\1", fields[1].strip())))
+
+
+def _value(text: str) -> Label:
+    """As in AALpy, digits are a number."""
     if text in ("True", "False"):
         return text == "True"
     return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,999}", text) else text

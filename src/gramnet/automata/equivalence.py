@@ -1,6 +1,6 @@
 """Which states of a transition table [states, symbols] have the same future.
 
-`outputs` holds each state's label, as an index.
+`outputs` holds each state's label as an index or, for a Mealy machine, a row of them.
 """
 
 import numpy as np
@@ -8,9 +8,14 @@ import numpy as np
 from gramnet.kernels import kernel
 
 
+def ranks(outputs: np.ndarray) -> np.ndarray:
+    """[states]: the same number, from 0 up, for states that have the same outputs."""
+    return np.unique(outputs, return_inverse=True, axis=0 if outputs.ndim == 2 else None)[1].ravel()
+
+
 def equivalence_classes(table: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     """The same number for states that give the same label after every string."""
-    _, label, sizes = np.unique(outputs, return_inverse=True, return_counts=True)
+    sizes = np.bincount(label := ranks(outputs))
     largest_first = np.argsort(-sizes, kind="stable")
     block = np.argsort(largest_first)[label]
     members = np.argsort(block, kind="stable")

@@ -14,14 +14,15 @@ import numpy as np
 
 from gramnet.automata.att import att_lines, read_att, symbol_table_lines
 from gramnet.automata.dot import dot_lines, read_dot
-from gramnet.automata.tables import MAX_STATES, MAX_TRANSITIONS, VERDICTS, Arcs, Tables
+from gramnet.automata.tables import MAX_STATES, MAX_TRANSITIONS, VERDICTS, Arcs, Expected, Tables
 from gramnet.errors import InputError
 from gramnet.files import as_path, naming, read_text, replacing
 
 _JSON_NAME, _PROBABILISTIC_JSON_NAME = "gramnet-automaton", "gramnet-probabilistic-automaton"
-# For each format of JSON, and each of its versions from 1 up: the keys that describe the states.
+# For each format of JSON, and each of its versions from 1 up: the keys that give the answers.
+# Version 2 is a Moore machine, and 3 a Mealy machine.
 _STATE_KEYS = {
-    _JSON_NAME: [["accepting"], ["outputs", "labels"]],
+    _JSON_NAME: [["accepting"], ["outputs", "labels"], ["outputs", "labels"]],
     _PROBABILISTIC_JSON_NAME: [["probabilities"]],
 }
 _PAUTOMAC_SECTIONS = {"I": 1, "F": 1, "S": 2, "T": 3}  # with how many numbers an entry's key has
@@ -31,8 +32,8 @@ _PAUTOMAC_ENTRY = re.compile(
 
 
 class _FileFormat(NamedTuple):
-    # Takes the file's text, its path, and whether the caller expects probabilities.
-    read: Callable[[str, Path, bool], Tables]
+    # Takes the file's text, its path, and what the caller expects.
+    read: Callable[[str, Path, Expected], Tables]
     write: Callable[[Tables], Iterator[str]]
     # The suffix and the writer of each file that is saved beside it.
     companions: tuple[tuple[str, Callable[[Tables], Iterator[str]]], ...] = ()
@@ -50,14 +51,14 @@ def save_tables(tables: Tables, path: str | Path) -> None:
             file.writelines(lines(tables))  # A large automaton's text is never whole in memory.
 
 
-def load_tables(path: str | Path, probabilistic: bool) -> Tables:
+def load_tables(path: str | Path, expected: Expected) -> Tables:
     """The tables as they are stored. The automaton that is made of them checks them."""
     path = as_path(path)
     text = read_text(path)
     is_pautomac = re.match(r"\s*I: *\(state\)", text)  # These files have no suffix of their own.
     read = (lambda text, *_: _read_pautomac(text)) if is_pautomac else _format(path).read
     with naming(path):
-        tables = read(text, path, probabilistic)
+        tables, probabilistic = read(text, path, expected), expected == "probabilities"
         if probabilistic and tables.labels is not None:
             raise InputError("holds no probabilities: Automaton.load opens it")
         if not probabilistic and tables.labels is None:
@@ -82,6 +83,9 @@ def _json_lines(tables: Tables) -> Iterator[str]:
     by_state = {"transitions": tables.transitions}
     if tables.labels is None:
         head["format"], by_state["probabilities"] = _PROBABILISTIC_JSON_NAME, tables.outputs
+    elif tables.is_mealy:
+        head |= {"version": 3, "labels": tables.labels}
+        by_state["outputs"] = tables.outputs
     elif tables.is_acceptor:
         head["accepting"] = tables.state_labels
     else:
@@ -129,7 +133,13 @@ def _read_json(text: str) -> Tables:
         labels = VERDICTS
     elif "labels" in keys:
         labels = tuple(stored["labels"])
-        if not all(type(output) is int and 0 <= output < len(labels) for output in outputs):
+        rows = outputs if version == 3 else [outputs]
+        if not all(
+            isinstance(row, list)
+            and len(row) == len(rows[0])
+            and all(type(output) is int and 0 <= output < len(labels) for output in row)
+            for row in rows
+        ):
             raise InputError('damaged: "outputs" must hold indices into "labels"')
     return Tables(stored["alphabet"], stored["transitions"], outputs, labels, stored.get("unknown"))
 

@@ -1,7 +1,7 @@
-"""Deterministic automata: what they all share, and the kinds that give a string a label."""
+"""The deterministic automata that give labels: to a string, or to each of its symbols."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,123 +12,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gramnet.automata import equivalence, walks
+from gramnet.automata.deterministic import Deterministic, frozen
 from gramnet.automata.files import load_tables, save_tables
-from gramnet.automata.tables import VERDICTS, Label, Tables, check_size
+from gramnet.automata.tables import VERDICTS, Label, Tables
 from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
 from gramnet.plurals import counted
 
 
-class Deterministic(ABC):
-    """A complete table of transitions that starts in state 0, whatever else its states hold."""
-
-    alphabet: tuple[str, ...]
-    transitions: np.ndarray  # [states, symbols] int32
-    unknown: str | None  # The symbol that those outside the alphabet are read as.
-
-    def _check_and_freeze(self) -> None:
-        """Check the alphabet and the table, and keep copies that cannot change."""
-        alphabet = in_order(self.alphabet, "the alphabet")
-        if not alphabet or not all(isinstance(symbol, str) and symbol for symbol in alphabet):
-            raise InputError("the alphabet needs at least one symbol, and each must be some text")
-        alphabet = tuple(map(str, alphabet))
-        check_unicode("".join(alphabet), "the alphabet")
-        check_distinct(alphabet, "the alphabet holds")
-        if not (
-            self.unknown is None or (isinstance(self.unknown, str) and self.unknown in alphabet)
-        ):
-            raise InputError(f"the unknown symbol {self.unknown!r} is not in the alphabet")
-        table = as_array(self.transitions, "the transitions")
-        if table.shape[1:] != (len(alphabet),) or not len(table) or table.dtype.kind not in "iu":
-            raise InputError(
-                f"the transitions must be integers of shape [states, {len(alphabet)}], "
-                f"not {table.dtype} of shape {list(table.shape)}"
-            )
-        check_size(*table.shape)
-        if table.min() < 0 or table.max() >= len(table):
-            raise InputError(f"a transition leads outside the states 0 to {len(table) - 1}")
-        object.__setattr__(self, "alphabet", alphabet)
-        object.__setattr__(self, "transitions", frozen(table, np.int32))
-
-    def __len__(self) -> int:
-        """The number of states, with any sink."""
-        return len(self.transitions)
-
-    def __hash__(self) -> int:
-        return hash((self.alphabet, self.transitions.tobytes()))
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, type(self))
-            and (self.alphabet, self.unknown) == (other.alphabet, other.unknown)
-            and np.array_equal(self.transitions, other.transitions)
-            and self._has_outputs_of(other)
-        )
-
-    @abstractmethod
-    def _has_outputs_of(self, other: Self) -> bool:
-        """Whether each state holds the same as in the other, which has the same transitions."""
-
-    @property
-    def _sizes(self) -> str:
-        return f"{counted(len(self), 'state')}, {counted(len(self.alphabet), 'symbol')}"
-
-    @cached_property
-    def _index(self) -> dict[str | None, int]:
-        return {symbol: column for column, symbol in enumerate(self.alphabet)}
-
-    def _columns(self, symbols: Iterable[str]) -> list[int]:
-        """Each symbol's column in the table, or -1 if it cannot be read."""
-        unknown = self._index.get(self.unknown, -1)
-        return [self._index.get(symbol, unknown) for symbol in symbols]
-
-    def _checked(self, symbols: Sequence[str]) -> Sequence[str]:
-        if isinstance(symbols, str):
-            if " " in symbols and " " not in self._index:
-                raise InputError(f"expected a sequence of symbols: pass {symbols!r}.split()")
-            return symbols
-        symbols = in_order(symbols, "the symbols")
-        for symbol in symbols:
-            if not isinstance(symbol, str):
-                raise InputError(
-                    f"symbols are text, such as {self.alphabet[0]!r}, "
-                    f"but this string holds the {type(symbol).__name__} {symbol!r}"
-                )
-        return symbols
-
-    def _walk(self, symbols: Sequence[str]) -> list[int]:
-        states = [0]
-        for column in self._columns(symbols):
-            if column < 0:
-                break
-            states.append(self.transitions.item(states[-1], column))
-        return states
-
-    def path(self, symbols: Sequence[str]) -> list[int]:
-        """The states that a string visits.
-
-        Args:
-            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
-
-        Returns:
-            State 0, and then a state after each symbol. It ends early at a symbol that is outside
-            the alphabet, if there is no `unknown`.
-
-        Example:
-            >>> Automaton("ab", [[0, 1], [0, 1]], [False, True]).path("abb")
-            [0, 0, 1, 1]
-        """
-        return self._walk(self._checked(symbols))
-
-
 class Machine(Deterministic):
-    """A complete deterministic automaton with a label for each state. It starts in state 0.
+    """A complete deterministic automaton with labels on its states, or on its transitions.
 
     It never changes. `==` compares tables; `counterexample` compares what the strings are given.
     """
 
-    outputs: np.ndarray  # [states] int32: each state's index into `labels`
+    outputs: np.ndarray  # int32 indices into `labels`: [states], or [states, symbols]
     labels: tuple[Label, ...]
 
     _UNREADABLE = -1  # The output for a string with a symbol that cannot be read. -1 is none.
@@ -139,7 +38,7 @@ class Machine(Deterministic):
         """A machine with these states, and with this one's alphabet and labels."""
 
     def _has_outputs_of(self, other: Self) -> bool:
-        return bool(np.equal(*self._shared_outputs(other)).all())
+        return np.array_equal(*self._shared_outputs(other, self.alphabet))
 
     def output(self, symbols: Sequence[str]) -> Label:
         """The label of the state in which a string ends.
@@ -182,23 +81,25 @@ class Machine(Deterministic):
         number[order] = np.arange(len(order))
         return self._with(number[quotient[order]], self.outputs[order])
 
-    def _shared_outputs(self, other: "Machine") -> list[np.ndarray]:
+    def _shared_outputs(self, other: "Machine", symbols: Sequence[str]) -> list[np.ndarray]:
         """The two machines' outputs, renumbered so that equal labels have equal numbers.
 
-        Each array has one more entry at its end: the output for a string that cannot be read.
+        Each has one more state at its end, for strings that cannot be read.
         """
         number = {label: index for index, label in enumerate(self.labels + other.labels)}
-        return [
-            np.array([*map(number.get, own.labels), -1])[np.append(own.outputs, own._UNREADABLE)]
-            for own in (self, other)
-        ]
+        shared = []
+        for own in (self, other):
+            outputs = np.pad(own.outputs, (0, 1), constant_values=own._UNREADABLE)
+            outputs = outputs[:, own._columns(symbols)] if outputs.ndim == 2 else outputs
+            shared.append(np.array([*map(number.get, own.labels), -1])[outputs])
+        return shared
 
     def counterexample(self, other: "Machine") -> tuple[str, ...] | None:
         """A shortest string that the two machines label differently.
 
         Args:
-            other: An `Automaton` or a `MooreMachine`. Strings are over both alphabets, less the
-                placeholders that `unknown` names.
+            other: An `Automaton` or a `MooreMachine`; or, for a `MealyMachine`, another. Strings
+                are over both alphabets, less the placeholders that `unknown` names.
 
         Returns:
             The string, or None if there is none. The empty string, `()`, can be the answer, so test
@@ -209,8 +110,10 @@ class Machine(Deterministic):
             >>> ends_in_b.counterexample(Automaton("ab", [[0, 0]], [False]))
             ('b',)
         """
-        if not isinstance(other, Machine):
-            raise InputError(f"expected an automaton to compare with, not {type(other).__name__}")
+        if not isinstance(other, Machine) or other.outputs.ndim != self.outputs.ndim:
+            raise InputError(
+                f"expected an automaton of this kind to compare with, not {type(other).__name__}"
+            )
         both = dict.fromkeys(self.alphabet + other.alphabet)
         symbols = [symbol for symbol in both if symbol not in (self.unknown, other.unknown)]
         # One table holds both, each followed by a sink for the symbols that it cannot read.
@@ -219,11 +122,13 @@ class Machine(Deterministic):
             columns, sink = np.array(machine._columns(symbols), np.int64), start + len(machine)
             table[start:sink] = np.where(columns < 0, sink, machine.transitions[:, columns] + start)
             table[sink] = sink
-        outputs = np.concatenate(self._shared_outputs(other))
-        pair, pairs = equivalence.distinguish(table, outputs, 0, len(self) + 1)
+        outputs = np.concatenate(self._shared_outputs(other, symbols))
+        pair, pairs = equivalence.distinguish(table, equivalence.ranks(outputs), 0, len(self) + 1)
         if pair < 0:
             return None
         backwards = []
+        if outputs.ndim == 2:  # The difference shows on one more symbol.
+            backwards.append(symbols[np.not_equal(*outputs[pairs[pair, :2]]).argmax()])
         while pair > 0:
             pair, column = pairs[pair, 2:]
             backwards.append(symbols[column])
@@ -234,7 +139,8 @@ class Machine(Deterministic):
 
         Returns:
             A graph with one edge for each linked pair of states, which holds its `symbols`. An
-            `Automaton`'s nodes hold `accepting`, and a `MooreMachine`'s hold `output`.
+            `Automaton`'s nodes hold `accepting`, and a `MooreMachine`'s hold `output`. A
+            `MealyMachine`'s edges hold `outputs`, one for each of their symbols.
 
         Example:
             >>> graph = Automaton("ab", [[0, 0]], [True]).to_networkx()
@@ -242,13 +148,16 @@ class Machine(Deterministic):
             ({'accepting': True}, {'symbols': ('a', 'b')})
         """
         graph = nx.DiGraph(start=0, alphabet=self.alphabet, unknown=self.unknown)
-        graph.add_nodes_from(enumerate({self._NODE_KEY: self.labels[x]} for x in self.outputs))
+        labels = np.array(self.labels, object)[self.outputs]
+        symbols = np.array(self.alphabet, object)
+        graph.add_nodes_from(range(len(self)))
         for state, row in enumerate(self.transitions):
-            by_target: dict[int, list[str]] = {}
-            for symbol, target in zip(self.alphabet, row.tolist(), strict=True):
-                by_target.setdefault(target, []).append(symbol)
-            for target, symbols in by_target.items():
-                graph.add_edge(state, target, symbols=tuple(symbols))
+            if labels.ndim == 1:
+                graph.nodes[state][self._NODE_KEY] = labels[state]
+            order = np.argsort(row, kind="stable")
+            for columns in np.split(order, 1 + np.flatnonzero(np.diff(row[order]))):
+                more = {"outputs": tuple(labels[state, columns])} if labels.ndim == 2 else {}
+                graph.add_edge(state, int(row[columns[0]]), symbols=tuple(symbols[columns]), **more)
         return graph
 
     def save(self, path: str | Path) -> None:
@@ -256,8 +165,8 @@ class Machine(Deterministic):
 
         Args:
             path: Ends in `.json`, `.dot`, `.gv` or `.att`. JSON keeps everything, and is the
-                smallest. An `.att` gets a `.syms` beside it, drops `unknown`, and cannot hold a
-                `MooreMachine`.
+                smallest. An `.att` gets a `.syms` beside it, drops `unknown`, turns labels into
+                text, and cannot hold a `MooreMachine`.
 
         Example:
             >>> Automaton("a", [[1], [0]], [True, False]).save("even.dot")
@@ -276,7 +185,8 @@ class Machine(Deterministic):
             path: A `.json`, `.dot`, `.gv` or `.att` file.
 
         Returns:
-            An `Automaton` or a `MooreMachine`: the file decides, whichever class this is called on.
+            An `Automaton`, a `MooreMachine` or a `MealyMachine`: the file decides. But
+            `MealyMachine.load` takes any `.att` for a transducer, even one that changes no symbol.
             Where the file lacks a transition, an `Automaton` gets one to a sink.
 
         Example:
@@ -284,12 +194,16 @@ class Machine(Deterministic):
             >>> Automaton.load("even.json")
             <Automaton: 2 states, 1 symbol>
         """
-        return cast(Self, load_machine(path))
+        tables = load_tables(path, "transducer" if cls is MealyMachine else "labels")
+        make: Any = machine_of if tables.is_acceptor else MooreMachine
+        with naming(path):
+            return cast(Self, (MealyMachine if tables.is_mealy else make)(*tables))
 
     @cached_property
     def live(self) -> np.ndarray:
         """[states] bool: False for a sink, from which every string is rejected."""
-        return frozen(walks.can_reach(self.transitions, self.outputs != self._UNREADABLE), bool)
+        answers = (self.outputs != self._UNREADABLE).reshape(len(self), -1).any(1)
+        return frozen(walks.can_reach(self.transitions, answers), bool)
 
     def _repr_svg_(self) -> str:
         """The picture that Jupyter shows."""
@@ -410,7 +324,38 @@ class Automaton(Machine):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MooreMachine(Machine):
+class _LabelledMachine(Machine):
+    """One whose labels are the user's own."""
+
+    alphabet: tuple[str, ...]
+    transitions: np.ndarray  # [states, symbols] int32
+    outputs: np.ndarray
+    labels: tuple[Label, ...]
+    unknown: str | None = None
+
+    _LABELLED = "state"  # what has a label
+
+    def __post_init__(self) -> None:
+        self._check_and_freeze()
+        labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
+        shape = (len(self),) if self._LABELLED == "state" else self.transitions.shape
+        if outputs.shape != shape or outputs.dtype.kind not in "iub":
+            raise InputError(
+                f"the outputs must be integers, one for each {self._LABELLED}: {list(shape)}"
+            )
+        if outputs.min() < 0 or outputs.max() >= len(labels):
+            raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
+        object.__setattr__(self, "labels", labels)
+        object.__setattr__(self, "outputs", frozen(outputs, np.int32))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self._sizes}, {counted(len(self.labels), 'label')}>"
+
+    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
+        return replace(self, transitions=transitions, outputs=outputs)
+
+
+class MooreMachine(_LabelledMachine):
     """A complete deterministic automaton that gives a string the label of its last state.
 
     Args:
@@ -427,34 +372,54 @@ class MooreMachine(Machine):
         'one'
     """
 
-    alphabet: tuple[str, ...]
-    transitions: np.ndarray  # [states, symbols] int32
-    outputs: np.ndarray  # [states] int32
-    labels: tuple[Label, ...]
-    unknown: str | None = None
 
-    def __post_init__(self) -> None:
-        self._check_and_freeze()
-        labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
-        if outputs.shape != (len(self),) or outputs.dtype.kind not in "iub":
-            raise InputError(f"the outputs must be integers, one for each state ({len(self):,})")
-        if outputs.min() < 0 or outputs.max() >= len(labels):
-            raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
-        object.__setattr__(self, "labels", labels)
-        object.__setattr__(self, "outputs", frozen(outputs, np.int32))
+class MealyMachine(_LabelledMachine):
+    """A complete deterministic automaton that gives each symbol the label of its transition.
 
-    def __repr__(self) -> str:
-        return f"<MooreMachine: {self._sizes}, {counted(len(self.labels), 'label')}>"
+    Args:
+        alphabet, transitions, labels, unknown: As for a `MooreMachine`.
+        outputs: [states, symbols]: for each transition, an index into `labels`.
 
-    def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
-        return replace(self, transitions=transitions, outputs=outputs)
+    Example:
+        >>> nasal = MealyMachine("na", [[1, 0], [1, 0]], [[0, 1], [0, 2]], ["n", "a", "ã"])
+        >>> nasal.transduce("ana")
+        ['a', 'n', 'ã']
+    """
+
+    _LABELLED = "transition"
+
+    def transduce(self, symbols: Sequence[str]) -> list[Label]:
+        """The label of each symbol.
+
+        Args:
+            symbols: A list or a tuple of symbols, or a `str` if each symbol is one character.
+                One outside the alphabet is read as `unknown`, or else raises `InputError`.
+
+        Returns:
+            A list as long as the string.
+
+        Example:
+            >>> MealyMachine("a", [[1], [0]], [[0], [1]], ["odd", "even"]).transduce("aaa")
+            ['odd', 'even', 'odd']
+        """
+        symbols = self._checked(symbols)
+        if -1 in (columns := self._columns(symbols)):
+            raise InputError(f"{symbols[columns.index(-1)]!r} is not in the alphabet")
+        steps = zip(self._walk(symbols), columns, strict=False)
+        return [self.labels[self.outputs.item(step)] for step in steps]
+
+    def output(self, symbols: Sequence[str]) -> Label:
+        """The last of the labels that `transduce` gives. The empty string raises `InputError`."""
+        if not (labels := self.transduce(symbols)):
+            raise InputError("a Mealy machine labels symbols, and the empty string has none")
+        return labels[-1]
 
 
 def load_machine(path: str | Path) -> Automaton | MooreMachine:
-    tables = load_tables(path, probabilistic=False)
-    make: Any = machine_of if tables.is_acceptor else MooreMachine
-    with naming(path):
-        return make(*tables)
+    """A machine that labels whole strings."""
+    if isinstance(machine := Machine.load(path), Automaton | MooreMachine):
+        return machine
+    raise InputError(f"{path}: holds a Mealy machine, which labels symbols and not strings")
 
 
 def machine_of(
@@ -489,10 +454,3 @@ def _checked_labels(given: Sequence[Label]) -> tuple[Label, ...]:
             labels[number] = int(label)
     check_distinct(labels, "the labels hold")
     return tuple(labels)
-
-
-def frozen(values: np.ndarray, dtype: type) -> np.ndarray:
-    """A copy that cannot be changed."""
-    copy: np.ndarray = np.array(values, dtype, order="C")
-    copy.flags.writeable = False
-    return copy

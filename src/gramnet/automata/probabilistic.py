@@ -11,8 +11,8 @@ from typing import Self
 import numpy as np
 
 from gramnet.automata import walks
+from gramnet.automata.deterministic import Deterministic, frozen
 from gramnet.automata.files import load_tables, save_tables
-from gramnet.automata.machines import Deterministic, frozen
 from gramnet.automata.tables import Tables
 from gramnet.checks import as_array, whole_number
 from gramnet.errors import InputError
@@ -90,7 +90,7 @@ class ProbabilisticAutomaton(Deterministic):
             >>> ProbabilisticAutomaton.load("coin.json") == coin
             True
         """
-        alphabet, transitions, probabilities, _, unknown = load_tables(path, probabilistic=True)
+        alphabet, transitions, probabilities, _, unknown = load_tables(path, "probabilities")
         with naming(path):
             return cls(alphabet, transitions, probabilities, unknown)
 

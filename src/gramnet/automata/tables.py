@@ -1,7 +1,7 @@
 """An automaton as plain tables, which is all that the file formats know of one."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,8 @@ _MOST_SUMMING_STEPS = 10_000
 
 Label = str | int | bool
 VERDICTS: tuple[Label, ...] = (False, True)
+# What the caller of a file's reader expects. Only AT&T text leaves that open.
+Expected = Literal["labels", "transducer", "probabilities"]
 
 
 class Tables(NamedTuple):
@@ -23,14 +25,19 @@ class Tables(NamedTuple):
 
     alphabet: tuple[str, ...]
     transitions: np.ndarray  # [states, symbols]
-    # [states] indices into `labels`; or [states, symbols + 1] probabilities, the last of stopping
+    # Indices into `labels`: [states], or [states, symbols] for a Mealy machine. Or else
+    # [states, symbols + 1] probabilities, the last of stopping.
     outputs: np.ndarray
     labels: tuple[Label, ...] | None = None
     unknown: str | None = None
 
     @property
+    def is_mealy(self) -> bool:
+        return self.labels is not None and np.ndim(self.outputs) == 2
+
+    @property
     def is_acceptor(self) -> bool:
-        return self.labels is not None and all(isinstance(label, bool) for label in self.labels)
+        return not self.is_mealy and {*map(type, self.labels or ())} == {bool}
 
     @property
     def state_labels(self) -> list[Label]:
@@ -65,6 +72,29 @@ class Arcs(NamedTuple):
                 "so the automaton is not deterministic"
             )
         return table if (table[:states] == states).any() else table[:states]
+
+    def complete_table(self, names: Sequence[object], kind: str) -> np.ndarray:
+        """For a `kind` of machine that can have no sink. `names` are the states'."""
+        table = self.table()
+        for row, column in np.argwhere(table[:-1] == self.states)[:1]:
+            raise InputError(
+                f"state {names[row]} has no transition on {self.alphabet[column]!r}, "
+                f"and a {kind} machine has no label for a missing transition"
+            )
+        return table
+
+    def mealy(self, labels: Sequence[Label], names: Sequence[object]) -> Tables:
+        """`labels` are the arcs', and `names` the states'."""
+        table, index = self.complete_table(names, "Mealy"), dict[Label, int]()
+        numbers = np.array([index.setdefault(label, len(index)) for label in labels])
+        outputs = np.zeros_like(table)
+        outputs[self.sources, self.columns] = numbers
+        for arc in np.flatnonzero(outputs[self.sources, self.columns] != numbers)[:1]:
+            raise InputError(
+                f"{self.name_source(arc)} has two outputs for "
+                f"{self.alphabet[self.columns[arc]]!r}, so the machine is not deterministic"
+            )
+        return Tables(tuple(self.alphabet), table, outputs, tuple(index))
 
     def acceptor(self, accepting: Sequence[bool] | np.ndarray) -> Tables:
         table = self.table()

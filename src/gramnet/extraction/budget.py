@@ -56,7 +56,7 @@ class Budget:
         self.seconds = math.inf if seconds is None else float(seconds)
         self.interrupted = False
         self.cuts = 0  # how often work was cut short for lack of time
-        self.quickest = 0.0  # seconds of the model's quickest call, which can't be cut short
+        self.shortest_call = 0.0  # of the model so far, in seconds. A call can't be cut short.
         self._deadline = time.perf_counter() + self.seconds
 
     @property
@@ -81,7 +81,7 @@ class Budget:
         """
         whole = self._deadline
         self._deadline = min(
-            whole, time.perf_counter() + max(part * self.left, 1.5 * self.quickest)
+            whole, time.perf_counter() + max(part * self.left, 1.5 * self.shortest_call)
         )
         try:
             yield

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from gramnet.automata.machines import MooreMachine
+from gramnet.automata.machines import Machine
 from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.evidence import Evidence
 from gramnet.extraction.proposers import Proposer
@@ -39,15 +39,15 @@ class Goal(ABC, Generic[Found]):
         """Bring the answers up to this part of the most that a search asks for."""
 
     @abstractmethod
-    def missed(self, machine: MooreMachine) -> Evidence:
+    def missed(self, machine: Machine) -> Evidence:
         """The gathered strings that the machine gets wrong."""
 
     @abstractmethod
-    def counterexamples(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: Machine) -> Evidence:
         """Look for new strings that it gets wrong. They count as gathered from then on."""
 
     @abstractmethod
-    def simplified(self, machine: MooreMachine, agrees: bool) -> Iterator[Found]:
+    def simplified(self, machine: Machine, agrees: bool) -> Iterator[Found]:
         """The machine as a candidate, and then others made from it, down to the smallest."""
 
     @abstractmethod
@@ -81,7 +81,7 @@ class Search(Generic[Found]):
         for number in count():
             effort, agrees = EFFORTS[min(number, len(EFFORTS) - 1)], False
             cuts, earlier = budget.cuts, len(self.tried)
-            budget.check(budget.quickest)
+            budget.check(budget.shortest_call)
             goal.gather(effort)
             with budget.interruptible(_GROWING_TIME):
                 agrees = self._grow(proposer, effort)

@@ -1,17 +1,14 @@
 """Strings with the model's labels, and holding some out so that fidelity can be measured."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gramnet.automata.machines import Machine, MooreMachine
-from gramnet.automata.walks import final_states
+from gramnet.automata.machines import Machine, MealyMachine, MooreMachine
+from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.sequences import Sequences
-
-# As the kernels take it: symbols, offsets, labels and weights.
-Arrays = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 _FAIR_SHARE = 0.5  # A label is rare under this part of an equal share.
 _MOST_BOOST = 100  # of a rare label's weight
@@ -23,20 +20,34 @@ _FEWEST_IN_A_GROUP = 10  # different strings. Labels with fewer make up one grou
 _FEWEST_TO_SPLIT = 4  # A group with fewer strings needs them all to learn from.
 
 
-def numbered_machine(
-    alphabet: tuple[str, ...], table: np.ndarray, outputs: np.ndarray
-) -> MooreMachine:
+def numbered_machine(alphabet: tuple[str, ...], table: np.ndarray, outputs: np.ndarray) -> Machine:
     """An automaton as a search holds it: its labels are the numbers that the oracle gives."""
-    return MooreMachine(alphabet, table, outputs, tuple(range(int(np.max(outputs)) + 1)))
+    kind = MealyMachine if outputs.ndim == 2 else MooreMachine
+    return kind(alphabet, table, outputs, tuple(range(int(np.max(outputs)) + 1)))
+
+
+def output_places(machine: Machine, strings: Sequences) -> np.ndarray:
+    """Where `outputs.flat` has each string's label or, in a Mealy machine, each symbol's."""
+    if machine.outputs.ndim == 1:
+        return final_states(machine.transitions, strings)
+    visited = visited_states(machine.transitions, strings)
+    return (
+        np.delete(visited.values, visited.offsets[1:] - 1) * len(machine.alphabet) + strings.values
+    )
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """Labelled strings, and what it costs to get each wrong."""
+    """Labelled strings, and what it costs to get each wrong.
+
+    A tagger's strings all have the label 0, and it is their `tags` that can be wrong, each at the
+    string's cost. An *answer* is a label or a tag.
+    """
 
     strings: Sequences
     labels: np.ndarray  # [strings] int32, as the oracle numbers them
     weights: np.ndarray  # [strings]
+    tags: Sequences | None = None  # one for each symbol
 
     @classmethod
     def none(cls) -> "Evidence":
@@ -54,27 +65,44 @@ class Evidence:
             del rows[key], counts[key]
         strings = strings[np.fromiter(rows.values(), np.int64, len(rows))]
         labels = oracle.known(strings) if share is None else oracle.within(strings, share)
-        return cls(strings, labels, np.fromiter(counts.values(), float))[labels != UNASKED]
+        weights, tags = np.fromiter(counts.values(), float), None
+        is_answered = labels != UNASKED
+        if oracle.taggings:
+            labels, tags = np.zeros_like(labels), oracle.taggings[labels]
+        return cls(strings, labels, weights, tags)[is_answered]
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Evidence":
-        return Evidence(self.strings[chosen], self.labels[chosen], self.weights[chosen])
+        tags = self.tags and self.tags[chosen]
+        return Evidence(self.strings[chosen], self.labels[chosen], self.weights[chosen], tags)
 
     def __add__(self, other: "Evidence") -> "Evidence":
+        if not self or not other:
+            return self or other
         return Evidence(
             self.strings + other.strings,
             np.concatenate([self.labels, other.labels]),
             np.concatenate([self.weights, other.weights]),
+            self.tags and other.tags and self.tags + other.tags,
         )
 
     def __mul__(self, factors: float | np.ndarray) -> "Evidence":
-        return Evidence(self.strings, self.labels, self.weights * factors)
+        return replace(self, weights=self.weights * factors)
 
     @property
-    def arrays(self) -> Arrays:
-        return self.strings.values, self.strings.offsets, self.labels, self.weights
+    def answers(self) -> np.ndarray:
+        return self.tags.values if self.tags else self.labels
+
+    @property
+    def answer_weights(self) -> np.ndarray:
+        return np.repeat(self.weights, self.tags.lengths) if self.tags else self.weights
+
+    @property
+    def stakes(self) -> np.ndarray:
+        """[strings]: the loss if all of its answers are wrong."""
+        return self.weights * self.tags.lengths if self.tags else self.weights
 
     def balanced(self, share: float = _FAIR_SHARE) -> "Evidence":
         """With more weight on a rare label, which would otherwise be cheap to lose."""
@@ -87,22 +115,29 @@ class Evidence:
         return self[np.argsort(rng.exponential(size=len(self)) / self.weights)[:count]]
 
     def wrong(self, machine: Machine) -> np.ndarray:
-        """[strings] bool"""
-        return machine.outputs[final_states(machine.transitions, self.strings)] != self.labels
+        """[answers] bool"""
+        return machine.outputs.take(output_places(machine, self.strings)) != self.answers
+
+    def losses(self, machine: Machine) -> np.ndarray:
+        """[strings]"""
+        errors = self.wrong(machine)
+        if self.tags:
+            errors = np.diff(np.append(0, errors.cumsum())[self.tags.offsets])
+        return self.weights * errors
 
     def missed_by(self, machine: Machine) -> "Evidence":
-        return self[self.wrong(machine)]
+        return self[self.losses(machine) > 0]
 
     def loss(self, machine: Machine) -> float:
-        return float(self.weights @ self.wrong(machine))
+        return float(self.losses(machine).sum())
 
     def fidelity(self, machine: Machine) -> float:
-        return 1 - self.loss(machine) / float(self.weights.sum())
+        return 1 - self.loss(machine) / float(self.stakes.sum())
 
     def label_fidelity(self, machine: Machine) -> dict[int, float]:
-        """For each label that the model gave: the share of those strings that get it too."""
-        totals = np.bincount(self.labels, self.weights)
-        lost = np.bincount(self.labels, self.weights * self.wrong(machine))
+        """For each label that the model gave: the share of those answers that the machine has."""
+        totals = np.bincount(self.answers, weights := self.answer_weights)
+        lost = np.bincount(self.answers, weights * self.wrong(machine))
         return {int(k): float(1 - lost[k] / totals[k]) for k in np.flatnonzero(totals)}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from gramnet.automata.description import Usage, Worded, sampled_rows
-from gramnet.automata.machines import MooreMachine, machine_of
+from gramnet.automata.machines import Machine, MealyMachine, machine_of
 from gramnet.automata.tables import Label, check_size
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
@@ -18,6 +18,7 @@ from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, hold_out, stayed_unseen
 from gramnet.extraction.fidelity import Yardstick
+from gramnet.extraction.hugging_face import default_limits
 from gramnet.extraction.labels import LabelGoal
 from gramnet.extraction.oracle import (
     UNASKED,
@@ -25,9 +26,10 @@ from gramnet.extraction.oracle import (
     Labels,
     Oracle,
     call,
+    is_tagging,
     refusing_training_mode,
 )
-from gramnet.extraction.proposers import Clusters, DiscriminationTree
+from gramnet.extraction.proposers import Clusters, DiscriminationTree, Proposer, TaggerTree
 from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
 from gramnet.extraction.regularity import Regularity, regularity
 from gramnet.extraction.result import Extraction
@@ -92,14 +94,17 @@ def extract(
 
     Args:
         network: A function from a list of strings, each a tuple of symbols, to one label for
-            each. Or a `Recogniser`, which knows `alphabet[i]` as i.
+            each; or, for a tagger, to a list with a label for each symbol. Or a Hugging Face
+            text-classification pipeline. Or a `Recogniser`, which knows `alphabet[i]` as i.
         alphabet: The symbols, each some text.
         strings: Inputs on which the model is used. They need no labels. Without `validation`, a
             part is held out to measure fidelity.
         validation: More such strings. Half choose the automaton's size, and half measure it.
         max_states: The largest automaton wanted. Without it, fidelity comes first.
-        seconds: Return the best so far after about this long. Ctrl-C does the same.
-        max_length: The model is never asked about a longer string.
+        seconds: Return the best so far after about this long. Ctrl-C does the same. For a
+            pipeline, None is 60.
+        max_length: The model is never asked about a longer string. For a pipeline, None is as
+            many words as are sure to fit it.
         seed: Without `seconds`, it fixes the result.
         initial_units, max_units: The gas's first and greatest size, for a `Recogniser`.
         target_error: The quantisation error at which the gas's first growth stops.
@@ -114,7 +119,9 @@ def extract(
         >>> len(extract(even, "ab", ["abba", "aaa", "b"]).automaton)
         2
     """
-    budget, names = Budget(max_states, seconds, max_length), checked_alphabet(alphabet)
+    names = checked_alphabet(alphabet)
+    seconds, max_length = default_limits(network, names, seconds, max_length)
+    budget = Budget(max_states, seconds, max_length)
     rng = np.random.default_rng(whole_number(seed, "the seed", least=0))
     rounds = whole_number(rounds, "rounds", least=0)
     initial_units = whole_number(initial_units, "initial_units", least=2)
@@ -134,20 +141,25 @@ def extract(
     further = _usable(validation, "validation strings", names, budget, rng, notes)
 
     labels = Labels()
-    oracle = oracle_for(network, labels, names, typical(given), budget)
+    oracle = oracle_for(network, labels, names, typical(given), budget, may_tag=True)
     with oracle.bar:
         parts = _labelled(oracle, given, further, rng, notes)
         goal, clusters = LabelGoal(oracle, parts.data, parts.validation, rng), None
         search = Search(goal, budget)
-        search.tried.append(goal.majority())
+        search.tried.append(majority := goal.majority())
         with budget.interruptible(_SEARCHING_TIME):
             budget.check()
-            if isinstance(network, Recogniser) and budget.left >= _GAS_SECONDS:
+            proposer: Proposer
+            if oracle.taggings:
+                proposer = TaggerTree(oracle, rng, majority)
+            elif isinstance(network, Recogniser) and budget.left >= _GAS_SECONDS:
                 gas = GrowingNeuralGas(len(network.start()), units, batched=backend == "torch")
-                clusters = Clusters(
+                proposer = clusters = Clusters(
                     oracle, rng, network, lambda some: labels.numbered(some, len(some)), gas
                 ).fit(parts.data.strings, min(initial_units, units), target_error)
-            search.run(clusters or DiscriminationTree(oracle, rng), rounds)
+            else:
+                proposer = DiscriminationTree(oracle, rng)
+            search.run(proposer, rounds)
         found = _measured(search, goal, oracle, labels, parts, clusters, notes, rng)
     if len(labels) == 1 and not budget.interrupted:
         advice = (
@@ -166,8 +178,12 @@ def oracle_for(
     names: tuple[str, ...],
     strings: Sequences,
     budget: Budget,
+    may_tag: bool = False,
 ) -> Oracle:
-    """For any kind of model that gives labels. It is checked on some of `strings`."""
+    """For any kind of model that gives labels. It is checked on some of `strings`.
+
+    With `may_tag`, a function's first answer says whether it is a tagger.
+    """
     if isinstance(network, Recogniser):
         with refusing_training_mode():
             check_recogniser(network, len(names))
@@ -184,9 +200,18 @@ def oracle_for(
             f"a {type(network).__name__} lacks start, step or verdict: give a function from a "
             "list of strings to their labels, or wrap a torch network in gramnet.TorchRecogniser"
         )
-    oracle = Oracle(
-        lambda some: labels.numbered(call(network, some, names), len(some)), names, budget
-    )
+
+    def numbered(some: Sequences) -> list[int]:
+        answer = call(network, some, names)
+        # One number for each string of one symbol, in an array, is a column of labels.
+        is_first = may_tag and not oracle.queries and is_tagging(answer, some)
+        if oracle.taggings or (
+            is_first and (some.lengths.max() > 1 or isinstance(next(iter(answer)), list | tuple))
+        ):
+            return oracle.taggings.numbered(labels.tags(answer, some))
+        return labels.numbered(answer, len(some))
+
+    oracle = Oracle(numbered, names, budget)
     if isinstance(network, Primed):
         numbers = labels.numbered([*network.answers.values()], len(network.answers))
         oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))
@@ -241,7 +266,7 @@ def _labelled(
     with oracle.budget.interruptible():
         first = oracle.within(given[given.lengths > 0], 0.25)
         try:
-            oracle.cache[b""] = oracle.ask(Sequences.of([()]))[0]
+            oracle.cache[b""] = 0 if oracle.taggings else oracle.ask(Sequences.of([()]))[0]
         except InputError:
             raise
         except Exception as error:
@@ -286,12 +311,12 @@ def _labelled(
 
 
 def _tried_further(
-    search: Search[MooreMachine],
+    search: Search[Machine],
     goal: LabelGoal,
     oracle: Oracle,
     outliers: Evidence,
     rng: np.random.Generator,
-) -> tuple[MooreMachine, Regularity]:
+) -> tuple[Machine, Regularity]:
     """The best automaton of any size, and whether it holds away from what it learned from.
 
     If that shows the first disagreement with it, it competes with the other candidates after all.
@@ -317,8 +342,11 @@ def _why_no_figure(parts: _Parts) -> str:
     return "too few different strings could be held out of the search. Give more, or longer ones"
 
 
-def _on_the_figure(parts: _Parts, yardstick: Yardstick, machine: MooreMachine) -> Iterator[str]:
+def _on_the_figure(parts: _Parts, yardstick: Yardstick, machine: Machine) -> Iterator[str]:
     """What else a reader of the fidelity should know."""
+    if (whole := yardstick.whole).tags:
+        right = np.average(whole.losses(machine) == 0, weights=whole.weights)
+        yield f"It has every label right in {percent(right)} of the strings."
     if yardstick.unseen_share < _MOSTLY_UNSEEN:
         yield (
             f"That counts in the {percent(1 - yardstick.unseen_share, 0)} of new strings that can "
@@ -327,14 +355,14 @@ def _on_the_figure(parts: _Parts, yardstick: Yardstick, machine: MooreMachine) -
         )
     if (validation := parts.validation) and not parts.validation_measures:
         yield (
-            f"It is right on {np.count_nonzero(~validation.wrong(machine)):,} of the "
+            f"It is right on {np.count_nonzero(validation.losses(machine) == 0):,} of the "
             f"{len(validation):,} different validation strings. They chose its size, and too few "
             "were left to hold out, so the fidelity is for the other strings."
         )
 
 
 def _measured(
-    search: Search[MooreMachine],
+    search: Search[Machine],
     goal: LabelGoal,
     oracle: Oracle,
     labels: Labels,
@@ -360,7 +388,7 @@ def _measured(
     names = list(labels)
     order = sorted(range(len(names)), key=lambda k: (isinstance(names[k], str), names[k]))
     candidates = [
-        machine_of(
+        (MealyMachine if oracle.taggings else machine_of)(
             oracle.alphabet, m.transitions, np.argsort(order)[m.outputs], [names[k] for k in order]
         )
         for m in by_size

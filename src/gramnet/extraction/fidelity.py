@@ -51,15 +51,15 @@ class Yardstick:
 
     @property
     def unseen_share(self) -> float:
-        return float(self.unseen.weights.sum() / self.whole.weights.sum())
+        return float(self.unseen.stakes.sum() / self.whole.stakes.sum())
 
     def interval(self, machine: Machine) -> tuple[float, float]:
-        """95%, around `whole.fidelity`. The errors of the two parts add as variances do."""
-        weights, share, fidelity = (
-            self.unseen.weights,
-            self.unseen_share,
-            self.whole.fidelity(machine),
-        )
+        """95%, around `whole.fidelity`. The errors of the two parts add as variances do.
+
+        A string is one trial, since a tagger's errors may come together.
+        """
+        weights, share = self.unseen.stakes, self.unseen_share
+        fidelity = self.whole.fidelity(machine)
         effective = weights.sum() ** 2 / np.square(weights).sum()  # Kish 1965
         below, above = np.hypot(
             share * _margins(self.unseen.fidelity(machine), effective),

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gramnet.automata.machines import MooreMachine
+from gramnet.automata.machines import Machine
 from gramnet.extraction.engine import Goal
 from gramnet.extraction.evidence import Evidence, numbered_machine
-from gramnet.extraction.merging import merged, rewired
+from gramnet.extraction.merging import merged, relabelled, rewired
 from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle
 from gramnet.extraction.strings import transition_cover
@@ -38,7 +38,7 @@ _STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones ca
 _GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
 
 
-class LabelGoal(Goal[MooreMachine]):
+class LabelGoal(Goal[Machine]):
     """`data` and its mutations are learned from. `validation`, or else `fresh` ones, choose.
 
     A choosing string is learned from too, if an automaton fails it and nothing else.
@@ -52,6 +52,7 @@ class LabelGoal(Goal[MooreMachine]):
         self._oracle, self._rng, self.data, self.validation = oracle, rng, data, validation
         self._mutations = self._counterexamples = self.fresh = Evidence.none()
         self.learned, self._choosing, self._drawn = data, validation or data, 0
+        self._losses: dict[Machine, np.ndarray] = {}
         self._length = max(4, data.strings.lengths.mean())
         symbols = min(_MUTATED * math.sqrt(len(data.strings.values) + 1), _MOST_MUTATED)
         self._wanted = symbols / self._length * np.clip(_LONG / self._length, 0.25, 1)
@@ -66,10 +67,12 @@ class LabelGoal(Goal[MooreMachine]):
         longest = data.strings.lengths.max()
         self._longest = min(2 * longest + _TESTS_BEYOND, (longest + oracle.budget.max_length) / 2)
 
-    def majority(self) -> MooreMachine:
-        label = np.bincount(self.data.labels, self.data.weights).argmax()
-        alphabet = self._oracle.alphabet
-        return numbered_machine(alphabet, np.zeros((1, len(alphabet)), int), np.array([label]))
+    def majority(self) -> Machine:
+        """One state, with the data's commonest label or, for a tagger, each symbol's."""
+        data, table = self.data, np.zeros((1, len(self._oracle.alphabet)), int)
+        label = np.bincount(data.answers, data.answer_weights).argmax()
+        outputs = np.full(table.shape if data.tags else 1, label)
+        return relabelled(numbered_machine(self._oracle.alphabet, table, outputs), data, 0)
 
     def gather(self, effort: float) -> None:
         if (
@@ -85,12 +88,13 @@ class LabelGoal(Goal[MooreMachine]):
         learned = (self.data * max(1, weight) + self._mutations).balanced() + self._counterexamples
         self.learned = learned[self._rng.permutation(len(learned))]
         self._choosing = (self.validation or self.fresh or self.data).balanced()
-        self.state_price = _STATE_PRICE * self._choosing.weights.sum()
+        self.state_price = _STATE_PRICE * self._choosing.stakes.sum()
+        self._losses.clear()
 
-    def missed(self, machine: MooreMachine) -> Evidence:
+    def missed(self, machine: Machine) -> Evidence:
         return self.learned.missed_by(machine)
 
-    def counterexamples(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: Machine) -> Evidence:
         """Take each transition, wander a little or far, and end as some known string does."""
         machine, oracle, rng = machine.minimised(), self._oracle, self._rng
         # What exposed earlier automata tells more than the data, so it gives half of the endings.
@@ -110,33 +114,43 @@ class LabelGoal(Goal[MooreMachine]):
         self.learned += missed
         return missed
 
-    def simplified(self, machine: MooreMachine, agrees: bool) -> Iterator[MooreMachine]:
+    def simplified(self, machine: Machine, agrees: bool) -> Iterator[Machine]:
         """A state stays only if it saves its price in disagreements, and the price doubles."""
         budget, learned, rng = self._oracle.budget, self.learned, self._rng
-        price = max(0.5, _STATE_PRICE * learned.weights.sum())
-        machine = machine.minimised()
+        price = max(0.5, _STATE_PRICE * learned.stakes.sum())
         if b"" in self._oracle.withheld:  # The model fails on the empty string.
-            machine = _with_any_start_label(machine)
-        yield machine
+            machine = _with_any_start_label(machine.minimised())
+
+        def refitted(merger: Machine) -> Machine:
+            # A tagger's outputs are so many that no sample could settle them.
+            voters, margin = (learned, 0) if learned.tags else (sample, price / 4)
+            return rewired(relabelled(merger, voters, margin), sample, price / 4, rng, budget)
+
+        # The tree asks for a tag at the end of a string, where a tagger can't look ahead.
+        yield (
+            machine := (relabelled(machine, learned, 0) if learned.tags else machine).minimised()
+        )
         while len(machine) > 1:
-            rows = max(_FEWEST_ROWS, int(_ROWS_PER_PRICE / price * len(learned)))
+            fewest = _FEWEST_ROWS / len(learned.answers)
+            rows = math.ceil(len(learned) * max(fewest, _ROWS_PER_PRICE / price))
             sample = learned[:rows] * max(1, len(learned) / rows)
-            smaller = rewired(merged(machine, sample, price, rng), sample, price / 4, rng)
+            smaller = refitted(merged(machine, sample, price, rng, budget))
             if budget.fits(smaller) and not budget.fits(machine):
                 # A price seldom lands on the user's limit, so fill what is left of it.
-                filled = merged(machine, sample, price / 2, rng, budget.max_states)
-                yield rewired(filled, sample, price / 4, rng)
+                yield refitted(merged(machine, sample, price / 2, rng, budget, budget.max_states))
             yield smaller
             machine, price = smaller, 2 * price
 
-    def losses(self, candidate: MooreMachine) -> np.ndarray:
-        return self._choosing.weights * self._choosing.wrong(candidate)
+    def losses(self, candidate: Machine) -> np.ndarray:
+        if candidate not in self._losses:
+            self._losses[candidate] = self._choosing.losses(candidate)
+        return self._losses[candidate]
 
-    def cost(self, candidate: MooreMachine) -> float:
+    def cost(self, candidate: Machine) -> float:
         given = self.data.balanced().loss(candidate) + self.validation.loss(candidate)
         return given + _STATE_COST * len(candidate)
 
-    def is_good_enough(self, candidate: MooreMachine) -> bool:
+    def is_good_enough(self, candidate: Machine) -> bool:
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
 
     def _add_fresh(self, drawn: Evidence) -> None:
@@ -159,7 +173,7 @@ class LabelGoal(Goal[MooreMachine]):
         return Evidence.asked(self._oracle, strings[strings.lengths <= self._longest], share)
 
 
-def _with_any_start_label(machine: MooreMachine) -> MooreMachine:
+def _with_any_start_label(machine: Machine) -> Machine:
     """A minimal machine, without its start state if that is there for the empty string alone."""
     table, outputs = machine.transitions, machine.outputs.copy()
     twins = np.flatnonzero((table == table[0]).all(1))

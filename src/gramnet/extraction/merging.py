@@ -1,111 +1,142 @@
 """Making an automaton with labels smaller: merging its states, and redirecting transitions.
 
-The evidence must be in random order, since a change is given up on seeing a part of it.
+The kernels read *rows*. A row is a string with its label or, for a Mealy machine, a prefix with the
+tag of the symbol after it. The evidence must be in random order, since a change is given up on
+seeing a part of it.
 """
 
 import numpy as np
 
-from gramnet.automata.machines import MooreMachine
-from gramnet.automata.walks import final_states
-from gramnet.extraction.evidence import Arrays, Evidence, numbered_machine
+from gramnet.automata.machines import Machine
+from gramnet.extraction.budget import Budget
+from gramnet.extraction.evidence import Evidence, numbered_machine, output_places
 from gramnet.kernels import kernel
 
+# The symbols of all strings. For each row: where it starts and ends in those, the column of its
+# last state's outputs that has its label, that label, and its weight.
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+_MOST_PREFIX_SYMBOLS = 4_000_000  # in a tagger's rows; past that, a sample
+_STATES_AT_ONCE = 8  # in a kernel, between looks at the clock
 _ENDINGS = 256  # on which states are compared for likeness
 _CANDIDATES = 12  # kept states that each state is tried against, the most alike first
 _TARGETS = 24  # likewise, for a transition
 _OPEN = -1  # in the table: a transition whose target is being chosen
+_UNSEEN, _WAITING, _KEPT, _MERGED = range(4)  # A state waits once a kept one leads to it.
 _FEWEST_BROKEN = 8  # rows broken, before their rate is believed
 _STANDARD_ERRORS = 2.0  # standard errors by which that rate must be too high
 
 
 def merged(
-    machine: MooreMachine,
+    machine: Machine,
     evidence: Evidence,
     price: float,
     rng: np.random.Generator,
+    budget: Budget,
     most: int | None = None,
-) -> MooreMachine:
+) -> Machine:
     """Keep a state only if that saves more than `price` of the evidence's weight.
 
     States are decided outward from the start, the most visited first. Each is either kept, or
     replaced by the kept state that loses the least. After `most`, none is kept.
     """
-    table = machine.transitions.copy()
-    edges = np.argsort(table, axis=None, kind="stable")
-    firsts = np.searchsorted(table.ravel()[edges], np.arange(len(table) + 1))
-    _merge(
-        table,
-        machine.outputs,
-        evidence.arrays,
-        evidence.wrong(machine),
-        _likeness_order(machine, evidence, rng),
-        (edges, firsts),
-        float(price),
-        most or len(table),
-    )
+    table, outputs = machine.transitions.copy(), machine.outputs.reshape(len(machine), -1)
+    rows, wrong = _rows(machine, evidence, rng)
+    order, edges = _likeness_order(table, outputs, rows, rng), np.argsort(table, None, "stable")
+    arrivals = edges, np.searchsorted(table.ravel()[edges], np.arange(len(table) + 1))
+    marks, traffic = np.full(len(table), _UNSEEN, np.int8), np.zeros(len(table))
+    visitors = np.zeros((len(table), len(wrong) // 8 + 1), np.uint8)
+    progress, most, marks[0] = (marks, traffic, visitors), most or len(table), _WAITING
+    while (marks == _WAITING).any():
+        budget.check()
+        _merge(table, outputs, rows, wrong, order, arrivals, progress, float(price), most)
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
 
 
 def rewired(
-    machine: MooreMachine, evidence: Evidence, margin: float, rng: np.random.Generator
-) -> MooreMachine:
-    """Change each state's label and each transition, where that saves more than `margin`."""
-    machine = _relabelled(machine, evidence, margin)
-    table, wrong = machine.transitions.copy(), evidence.wrong(machine)
+    machine: Machine, evidence: Evidence, margin: float, rng: np.random.Generator, budget: Budget
+) -> Machine:
+    """Change each transition, where that saves more than `margin`."""
+    table, outputs = machine.transitions.copy(), machine.outputs.reshape(len(machine), -1)
+    rows, wrong = _rows(machine, evidence, rng)
     if wrong.any():
-        order = _likeness_order(machine, evidence, rng)
-        _rewire(table, machine.outputs, evidence.arrays, wrong, order, float(margin))
+        order, travellers = _likeness_order(table, outputs, rows, rng), _travellers(table, rows)
+        step = _STATES_AT_ONCE * table.shape[1]
+        for edges in np.split(np.arange(table.size), range(step, table.size, step)):
+            budget.check()
+            _rewire(table, outputs, rows, wrong, order, travellers, edges, float(margin))
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
 
 
-def _relabelled(machine: MooreMachine, evidence: Evidence, margin: float) -> MooreMachine:
-    count = int(max(machine.outputs.max(), evidence.labels.max())) + 1
-    votes = np.zeros((len(machine), count))
-    votes[np.arange(len(machine)), machine.outputs] = margin
-    finals = final_states(machine.transitions, evidence.strings)
-    np.add.at(votes, (finals, evidence.labels), evidence.weights)
-    return numbered_machine(machine.alphabet, machine.transitions, votes.argmax(1))
+def relabelled(machine: Machine, evidence: Evidence, margin: float) -> Machine:
+    """Change each output to the one that the evidence favours, if that saves more than `margin`."""
+    places, outputs = output_places(machine, evidence.strings), machine.outputs.copy()
+    answers, weights = evidence.answers, evidence.answer_weights
+    wrong, count = outputs.take(places) != answers, np.int64(answers.max(initial=0)) + 1
+    rivals, which = np.unique(places[wrong] * count + answers[wrong], return_inverse=True)
+    votes = np.bincount(which, weights[wrong])
+    gains = votes - np.bincount(places, weights * ~wrong)[rivals // count]
+    winners = rivals[gains > margin][np.argsort(gains[gains > margin], kind="stable")]
+    outputs.put(*np.divmod(winners, count))  # The last is the best for its place, and stays.
+    return numbered_machine(machine.alphabet, machine.transitions, outputs)
+
+
+def _rows(
+    machine: Machine, evidence: Evidence, rng: np.random.Generator
+) -> tuple[Rows, np.ndarray]:
+    """The evidence as rows, and whether the machine gets each wrong."""
+    strings, wrong = evidence.strings, evidence.wrong(machine)
+    symbols, labels, weights = strings.values, evidence.answers, evidence.answer_weights
+    if not evidence.tags:
+        bounds = strings.offsets[:-1], strings.offsets[1:]
+        return (symbols, *bounds, np.zeros_like(labels), labels, weights), wrong
+    lengths = strings.places()[1]
+    ends = rng.permutation(len(symbols))
+    ends = ends[lengths[ends].cumsum() <= _MOST_PREFIX_SYMBOLS]
+    weights = weights[ends] * (len(symbols) / len(ends))
+    return (symbols, ends - lengths[ends], ends, symbols[ends], labels[ends], weights), wrong[ends]
 
 
 def _likeness_order(
-    machine: MooreMachine, evidence: Evidence, rng: np.random.Generator
+    table: np.ndarray, outputs: np.ndarray, rows: Rows, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each state, all states: first those that label the evidence's endings most alike."""
-    endings = evidence.strings[rng.integers(len(evidence), size=_ENDINGS)]
-    endings = endings.suffixes(rng.integers(endings.lengths + 1))
-    labels = _labels_from_each_state(
-        machine.transitions, machine.outputs, endings.values, endings.offsets
+    """For each state, all states: first those that label the rows' endings most alike."""
+    symbols, starts, ends, columns, _, _ = rows
+    some = rng.integers(len(starts), size=_ENDINGS)
+    finals = _from_each_state(
+        table, symbols, rng.integers(starts[some], ends[some] + 1), ends[some]
     )
-    # Labels that differ, differ in a bit.
-    bits = [labels >> bit & 1 for bit in range(max(1, int(labels.max()).bit_length()))]
-    signs = 2 * np.vstack(bits).astype(np.float32) - 1
+    labels = outputs[finals, columns[some, None]]
+    # Labels that differ, differ in a bit. The endings take turns at the bits.
+    bits = np.arange(_ENDINGS) % max(1, int(labels.max()).bit_length())
+    signs = 2 * (labels >> bits[:, None] & 1).astype(np.float32) - 1
     # Whole numbers of 16 bits take the radix sort.
     return np.argsort((-signs.T @ signs).astype(np.int16), kind="stable").astype(np.int32)
 
 
 @kernel
-def _labels_from_each_state(
-    table: np.ndarray, outputs: np.ndarray, symbols: np.ndarray, offsets: np.ndarray
+def _from_each_state(
+    table: np.ndarray, symbols: np.ndarray, starts: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
-    """[strings, states]"""
-    labels = np.empty((len(offsets) - 1, len(table)), np.int32)
-    for row in range(len(labels)):
-        states = np.arange(len(table))
-        for symbol in symbols[offsets[row] : offsets[row + 1]]:
+    """[strings, states]: where each stretch of the symbols leads."""
+    finals = np.empty((len(starts), len(table)), np.int32)
+    for row in range(len(finals)):
+        states = finals[row]
+        for start in range(len(table)):
+            states[start] = start
+        for symbol in symbols[starts[row] : ends[row]]:
             for start in range(len(table)):
                 states[start] = table[np.uint32(states[start]), np.uint32(symbol)]
-        for start in range(len(table)):
-            labels[row, start] = outputs[states[start]]
-    return labels
+    return finals
 
 
 @kernel
-def _is_wrong(table: np.ndarray, outputs: np.ndarray, evidence: Arrays, row: int) -> bool:
-    symbols, offsets, labels, _ = evidence
+def _is_wrong(table: np.ndarray, outputs: np.ndarray, evidence: Rows, row: int) -> bool:
+    symbols, starts, ends, columns, labels, _ = evidence
     state = np.uint32(0)  # Unsigned: no wrap-around test.
-    for place in range(offsets[row], offsets[row + 1]):
+    for place in range(starts[row], ends[row]):
         state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
-    return outputs[state] != labels[row]
+    return outputs[state, columns[row]] != labels[row]
 
 
 @kernel
@@ -140,7 +171,7 @@ def _read_with_each(
 def _best_target(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Arrays,
+    evidence: Rows,
     wrong: np.ndarray,
     rows: np.ndarray,
     edges: np.ndarray,
@@ -153,14 +184,9 @@ def _best_target(
     come first. On the rest the targets race: one drops out when it has broken too many rows, or is
     on course to. Returns whether one won, and then `wrong` is out of date for `rows`.
     """
-    (symbols, offsets, labels, weights), flat = evidence, table.reshape(-1)
-    first, count, right_rows, right_count, mendable = (
-        flat[edges[0]],
-        len(targets),
-        np.empty_like(rows),
-        0,
-        0.0,
-    )
+    (symbols, starts, ends, columns, labels, weights), flat = evidence, table.reshape(-1)
+    first, count = flat[edges[0]], len(targets)
+    right_rows, right_count, mendable = np.empty_like(rows), 0, 0.0
     for row in rows:
         wrong[row] = wrong[row] and _is_wrong(table, outputs, evidence, row)
         if wrong[row]:
@@ -175,17 +201,19 @@ def _best_target(
     tally = np.zeros((count, 4))  # weight mended, weight lost, its squares, rows broken
     for row in rows:
         if wrong[row]:
-            _read_with_each(table, symbols[offsets[row] : offsets[row + 1]], targets, states, count)
+            _read_with_each(table, symbols[starts[row] : ends[row]], targets, states, count)
             for lane in range(count):
-                tally[lane, 0] += weights[row] * (outputs[states[lane]] == labels[row])
+                tally[lane, 0] += weights[row] * (
+                    outputs[states[lane], columns[row]] == labels[row]
+                )
     count = _still_racing(targets, tally, count, bound, 1.0, 0.0)
     for read in range(right_count):
         if not count:
             break
         row, broke = right_rows[read], False
-        _read_with_each(table, symbols[offsets[row] : offsets[row + 1]], targets, states, count)
+        _read_with_each(table, symbols[starts[row] : ends[row]], targets, states, count)
         for lane in range(count):
-            if outputs[states[lane]] != labels[row]:
+            if outputs[states[lane], columns[row]] != labels[row]:
                 tally[lane, 1] += weights[row]
                 tally[lane, 2] += weights[row] ** 2
                 tally[lane, 3] += 1
@@ -234,91 +262,93 @@ def _still_racing(
 def _merge(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Arrays,
+    evidence: Rows,
     wrong: np.ndarray,
     likeness_order: np.ndarray,
     arrivals: tuple[np.ndarray, np.ndarray],
+    progress: tuple[np.ndarray, np.ndarray, np.ndarray],
     price: float,
     most: int,
 ) -> None:
-    """Change the table so that only kept states are reached, and at most `most` of them.
+    """Decide a few more states, changing the table so that those merged are no longer reached.
 
     `arrivals` are the transitions sorted by their target, and where each state's begin.
+    `progress` has each state's mark, and the rows that have ever passed through it: their weight,
+    and a bit for each. Merging the state changes no other row.
     """
-    symbols, offsets, labels, weights = evidence
-    states, (edges, firsts) = len(table), arrivals
-    decided, waiting = np.zeros(states, np.bool_), np.zeros(states, np.bool_)
-    kept, count = np.zeros(states, np.bool_), 0
-    # A bit for each row that has ever passed through a state: its merging changes no other row.
-    visitors = np.zeros((states, len(weights) // 8 + 1), np.uint8)
-    traffic, rows = np.zeros(states), np.arange(len(weights))
-    targets = np.empty(_CANDIDATES, np.int32)
-    moved, waiting[0] = len(rows), True
-    while True:
-        for row in rows[:moved]:
-            state, byte, bit = np.uint32(0), np.uint32(row >> 3), np.uint8(1 << (row & 7))
-            for place in range(offsets[row], offsets[row + 1]):
-                state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
-                if not decided[state] and not visitors[state, byte] & bit:
-                    visitors[state, byte] |= bit
-                    traffic[state] += weights[row]
-            wrong[row] = outputs[state] != labels[row]
-        chosen = -1
-        for other in range(states):
-            if waiting[other] and (chosen < 0 or traffic[other] > traffic[chosen]):
+    symbols, starts, ends, columns, labels, weights = evidence
+    (edges, firsts), (marks, traffic, visitors) = arrivals, progress
+    rows, targets = np.empty(len(weights), np.int64), np.empty(_CANDIDATES, np.int32)
+    for _ in range(_STATES_AT_ONCE):
+        chosen, kept = -1, 0
+        for other in range(len(marks)):
+            kept += marks[other] == _KEPT
+            if marks[other] == _WAITING and (chosen < 0 or traffic[other] > traffic[chosen]):
                 chosen = other
         if chosen < 0:
             return
-        waiting[chosen], decided[chosen], moved, tried = False, True, 0, 0
+        marks[chosen], moved, tried = _MERGED, 0, 0
         for group in range(visitors.shape[1]):
-            if visitors[chosen, group]:
-                for shift in range(8):
-                    if visitors[chosen, group] >> shift & 1:
-                        rows[moved], moved = 8 * group + shift, moved + 1
+            if visitors[chosen, group] or not kept:  # Every row passes through the start.
+                for row in range(8 * group, min(8 * group + 8, len(rows))):
+                    rows[moved] = row
+                    moved += visitors[chosen, group] >> (row & 7) & 1 or not kept
         for other in likeness_order[chosen]:
-            if kept[other] and tried < _CANDIDATES:
+            if marks[other] == _KEPT and tried < _CANDIDATES:
                 targets[tried], tried = other, tried + 1
-        into, bound = edges[firsts[chosen] : firsts[chosen + 1]], price if count < most else np.inf
-        if not count or not _best_target(
+        into, bound = edges[firsts[chosen] : firsts[chosen + 1]], price if kept < most else np.inf
+        if not kept or not _best_target(
             table, outputs, evidence, wrong, rows[:moved], into, targets[:tried], bound
         ):
-            kept[chosen], count, moved = True, count + 1, 0
+            marks[chosen] = _KEPT
             for target in table[chosen]:
-                waiting[target] = not decided[target]
+                marks[target] = max(marks[target], _WAITING)
+            if kept:
+                continue
+        for row in rows[:moved]:
+            state, byte, bit = np.uint32(0), np.uint32(row >> 3), np.uint8(1 << (row & 7))
+            for place in range(starts[row], ends[row]):
+                state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
+                if marks[state] <= _WAITING and not visitors[state, byte] & bit:
+                    visitors[state, byte] |= bit
+                    traffic[state] += weights[row]
+            wrong[row] = outputs[state, columns[row]] != labels[row]
 
 
 @kernel
 def _rewire(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Arrays,
+    evidence: Rows,
     wrong: np.ndarray,
     likeness_order: np.ndarray,
+    by_edge: tuple[np.ndarray, np.ndarray],
+    edges: np.ndarray,
     margin: float,
 ) -> None:
-    offsets, travellers = _travellers(table, evidence[0], evidence[1])
-    edges, flat = np.arange(table.size), table.reshape(-1)
-    for edge in edges:
+    """Try other targets for these transitions. `by_edge` is what `_travellers` gives."""
+    (offsets, travellers), flat = by_edge, table.reshape(-1)
+    for at, edge in enumerate(edges):
         rows = travellers[offsets[edge] : offsets[edge + 1]].astype(np.int64)
         if len(rows):
             alike = likeness_order[flat[edge], : _TARGETS + 1]
-            one, targets = edges[edge : edge + 1], alike[alike != flat[edge]]
+            one, targets = edges[at : at + 1], alike[alike != flat[edge]]
             if _best_target(table, outputs, evidence, wrong, rows, one, targets, -margin):
                 for row in rows:
                     wrong[row] = _is_wrong(table, outputs, evidence, row)
 
 
 @kernel
-def _travellers(
-    table: np.ndarray, symbols: np.ndarray, starts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _travellers(table: np.ndarray, evidence: Rows) -> tuple[np.ndarray, np.ndarray]:
     """The rows that take transition e are `travellers[offsets[e] : offsets[e + 1]]`, in order."""
-    offsets, travellers = np.zeros(table.size + 2, np.int64), np.empty(len(symbols), np.int32)
+    symbols, starts, ends = evidence[:3]
+    offsets = np.zeros(table.size + 2, np.int64)
+    travellers = np.empty(ends.sum() - starts.sum(), np.int32)
     for filling in range(2):  # Count, then fill.
         latest = np.full(table.size, -1, np.int32)
-        for row in range(len(starts) - 1):
+        for row in range(len(starts)):
             state = 0
-            for symbol in symbols[starts[row] : starts[row + 1]]:
+            for symbol in symbols[starts[row] : ends[row]]:
                 edge = state * table.shape[1] + symbol
                 if latest[edge] != row:
                     latest[edge] = row

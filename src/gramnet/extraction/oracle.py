@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, nullcontext
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from gramnet.automata.tables import Label
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
+from gramnet.extraction.hugging_face import as_label_function
 from gramnet.extraction.strings import String, spelled
 from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
@@ -32,6 +33,10 @@ _SYMBOLS_PER_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
 _RECHECKED = 256  # strings
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
+_SHAPE_ADVICE = (
+    "so take the argmax of scores. (For extract, a tagger gives exactly one label for each "
+    "symbol, with none for padding or markers.)"
+)
 _DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
 
 
@@ -47,6 +52,7 @@ class Oracle:
         self._model, self.alphabet, self.budget, self._largest = model, alphabet, budget, largest
         self.cache: dict[bytes, int] = {}  # by `keys`
         self.withheld: set[bytes] = set()  # strings that are never to become evidence
+        self.taggings = Taggings()  # what the answers stand for, if the model is a tagger
         self.batch = _FIRST_BATCH  # strings, as many as the model's speed allows
         self.queries = self.symbols = 0
         self.rate = math.inf  # strings a second, in the latest call
@@ -103,14 +109,17 @@ class Oracle:
         """One call of the model, past the cache. Its time sets the size of later batches."""
         budget = self.budget
         if self.queries:  # Without one answer there is no automaton to return.
-            budget.check(budget.quickest)
+            budget.check(budget.shortest_call)
         started = time.perf_counter()
         with nullcontext() if self.queries else refusing_training_mode():
             answers = self._model(strings)
         taken = max(time.perf_counter() - started, 1e-9)
-        budget.quickest, self.rate = min(budget.quickest or taken, taken), len(strings) / taken
+        budget.shortest_call, self.rate = (
+            min(budget.shortest_call or taken, taken),
+            len(strings) / taken,
+        )
         # No batch is quicker than the quickest call, however small.
-        room = max(budget.seconds / _CALLS_IN_A_BUDGET, 2 * budget.quickest) / taken
+        room = max(budget.seconds / _CALLS_IN_A_BUDGET, 2 * budget.shortest_call) / taken
         wanted = min(room * len(strings), _BATCH_GROWTH * self.batch, self._largest)
         self.batch = int(max(wanted, self.batch if room >= 1 else 1))
         self.queries += len(strings)
@@ -139,8 +148,10 @@ class Oracle:
 
 def call(function: Function, strings: Sequences, alphabet: tuple[str, ...]) -> Any:
     """The user's function on the strings as tuples of symbols. An error says what was asked."""
+    function = as_label_function(function)
     try:
-        return function(spelled(strings, alphabet))
+        answer = function(spelled(strings, alphabet))
+        return list(answer) if isinstance(answer, Iterator) else answer
     except Exception as error:
         if isinstance(function, nn.Module) and isinstance(error, TypeError | AttributeError):
             raise InputError(
@@ -175,8 +186,55 @@ class Labels:
         except (KeyError, TypeError):
             numbers = [self._numbers.setdefault(_label(v), len(self._numbers)) for v in values]
         if len(self) > MAX_LABELS:
-            raise InputError(f"the model gives more than {MAX_LABELS:,} different labels")
+            raise InputError(
+                f"the model gives more than {MAX_LABELS:,} different labels. If it labels each "
+                "symbol, it must give a list for each string"
+            )
         return numbers
+
+    def tags(self, answer: Any, strings: Sequences) -> Sequences:
+        """From what a tagger gives for these strings."""
+        if not is_tagging(answer, strings):
+            raise InputError(
+                "a tagger must give a list for each string, with exactly one label for each symbol "
+                f"and no padding. For strings of {strings.lengths.tolist()!r:.60} symbols it gave "
+                f"{answer!r:.200}"
+            )
+        rows = (row.tolist() if hasattr(row, "tolist") else row for row in answer)
+        numbers = self.numbered([*chain.from_iterable(rows)], len(strings.values))
+        return Sequences(np.array(numbers, np.int16), strings.offsets)
+
+
+def is_tagging(answer: Any, strings: Sequences) -> bool:
+    """Whether an answer has a row for each string, as long as the string."""
+    try:
+        has_rows = not any(isinstance(row, str | Mapping | Set) for row in answer)
+        return has_rows and [*map(len, answer)] == strings.lengths.tolist()
+    except TypeError:
+        return False
+
+
+class Taggings:
+    """Numbers a tagger's answers, each a row of tags' numbers. The empty row is 0."""
+
+    def __init__(self) -> None:
+        self._numbers, self._rows = {b"": 0}, [b""]
+
+    def __bool__(self) -> bool:
+        return len(self._rows) > 1
+
+    def __getitem__(self, numbers: np.ndarray) -> Sequences:
+        """UNASKED gives the empty row."""
+        rows = [self._rows[number] for number in numbers.clip(0).tolist()]
+        tags = np.frombuffer(b"".join(rows), np.uint16).astype(np.int32)
+        return Sequences.of_flat(tags, [len(row) // 2 for row in rows])
+
+    def numbered(self, tags: Sequences) -> list[int]:
+        rows = tags.as_bytes(MAX_LABELS)  # two bytes a tag
+        for row in rows:
+            if self._numbers.setdefault(row, len(self._rows)) == len(self._rows):
+                self._rows.append(row)
+        return [self._numbers[row] for row in rows]
 
 
 def _listed(answer: Any, count: int) -> list[Any]:
@@ -186,7 +244,7 @@ def _listed(answer: Any, count: int) -> list[Any]:
     if len(shape) > 1 and shape != (count, 1):
         raise InputError(
             f"the model's answer for {strings} has the shape {list(shape)}: it must give one "
-            "label for each, so take the argmax of scores"
+            f"label for each, {_SHAPE_ADVICE}"
         )
     if not shape or not isinstance(answer, Iterable) or isinstance(answer, str | Mapping | Set):
         raise InputError(
@@ -217,7 +275,7 @@ def _label(value: Any) -> Label:
     if isinstance(value, Tensor | np.ndarray | list | tuple):
         raise InputError(
             f"the model's answer has the wrong shape: {len(value)} values for one string, where it "
-            "must give one label, so take the argmax of scores"
+            f"must give one label, {_SHAPE_ADVICE}"
         )
     if not isinstance(value, int | str):
         advice = ", so wrap a match in bool()" if isinstance(value, re.Match | None) else ""

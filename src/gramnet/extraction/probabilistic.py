@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gramnet.automata.machines import MooreMachine
+from gramnet.automata.machines import Machine
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.automata.walks import reachable, visited_states
 from gramnet.checks import whole_number
@@ -25,6 +25,7 @@ from gramnet.extraction.forecasts import (
     Predictor,
     forecast,
 )
+from gramnet.extraction.hugging_face import WordPredictor, default_limits, is_language_model
 from gramnet.extraction.oracle import Function
 from gramnet.extraction.proposers import Clusters, DiscriminationTree
 from gramnet.extraction.strings import checked_alphabet, encoded, sampled
@@ -118,12 +119,16 @@ def extract_probabilistic(
 
     Args:
         model: A function from a list of prefixes, each a tuple of symbols, to a row for each: the
-            probability of every symbol of `alphabet`, then of the end. Or a `Parser`.
+            probability of every symbol of `alphabet`, then of the end. Or a `Parser`. Or a Hugging
+            Face causal language model, bare or in a text-generation pipeline: its words' and its
+            end of text's probabilities are scaled to sum to 1.
         alphabet: The symbols, each some text.
         strings: The model is asked along these, if any, and along strings drawn from it.
         max_states: The largest automaton wanted.
-        seconds: Return the best so far after about this long. Ctrl-C does the same.
-        max_length: The model is never asked about a longer prefix. For a `Parser`, None is 60.
+        seconds: Return the best so far after about this long. Ctrl-C does the same. For a
+            Hugging Face model, None is 60.
+        max_length: The model is never asked about a longer prefix. For a `Parser`, None is 60,
+            and for a Hugging Face model at most 20.
         seed: Without `seconds`, it fixes the result.
 
     Returns:
@@ -138,7 +143,9 @@ def extract_probabilistic(
     if hasattr(model, "next_word_rows"):  # a Parser, whose time grows as the length cubed
         model = partial(model.next_word_rows, alphabet=names)
         max_length = _LONGEST_PARSED if max_length is None else max_length
-    budget = Budget(max_states, seconds, max_length)
+    if is_pretrained := is_language_model(model):
+        model = WordPredictor(model, names)
+    budget = Budget(max_states, *default_limits(model, names, seconds, max_length))
     if not callable(model):
         raise InputError(
             "the model must be a function from a list of prefixes to their next symbols' "
@@ -148,6 +155,8 @@ def extract_probabilistic(
     data = encoded(sampled(strings, "strings", rng), names)
     predictor = FunctionPredictor(model, names, budget)
     goal = ForecastGoal(predictor, data, _FUNCTION_ROWS, rng)
+    if is_pretrained:  # No two of its forecasts are alike, so the tree's queries would be wasted.
+        goal.most_asked = 0
     search = Search(goal, budget)
     with predictor.oracle.bar:
         with budget.interruptible(_SEARCHING_TIME):
@@ -164,11 +173,16 @@ def extract_probabilistic(
             budget.check()
             rows = predictor.oracle.affordable(_MEASURING_ROWS, 0.25)
             new = forecast(predictor, data[:0], rows, goal.longest, 1, rng)
-    # Strings that were cut off say nothing of how well their ends are predicted.
-    if (ended := int(new.ends.sum())) >= max(_FEWEST_ENDED, _SHARE_ENDED * len(new.strings)):
+    # Strings that were cut off say nothing of how well their ends are predicted. But a model of
+    # running text seldom ends, so there the figure is for the beginnings, and says so.
+    ended, limit = int(new.ends.sum()), ""
+    if is_pretrained:
+        ended = int((new.ends[new.offsets[1:] - 1] | (new.strings.lengths == goal.longest)).sum())
+        limit = f"the first {counted(int(goal.longest), 'word')} of "
+    if ended >= max(_FEWEST_ENDED, _SHARE_ENDED * len(new.strings)):
         cut = f" ({len(new.strings) - ended:,} cut short)" if ended < len(new.strings) else ""
         name = f"{len(new.strings):,} new strings from the model{cut}, as expected under the model"
-        found = goal.result(search, new, name, math.exp(new.entropies.mean()))
+        found = goal.result(search, new, limit + name, math.exp(new.entropies.mean()))
     else:
         found = goal.result(search, goal.choosing, "the prefixes that chose the size", None)
     if found.stop_reason is not Stop.AGREES:
@@ -259,7 +273,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             FittedAutomaton(forecasts, np.zeros((1, len(self._alphabet)), np.int32))
         )
 
-    def missed(self, machine: MooreMachine) -> Evidence:
+    def missed(self, machine: Machine) -> Evidence:
         """Of each string, the first prefix whose forecast is not of its state's kind."""
         forecasts = self.forecasts
         visited = visited_states(machine.transitions, forecasts.strings)
@@ -268,7 +282,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         prefixes = forecasts.strings[owners].prefixes(rows[firsts] - visited.offsets[owners])
         return Evidence(prefixes, forecasts.labels[rows[firsts]], np.ones(len(owners)))
 
-    def counterexamples(self, machine: MooreMachine) -> Evidence:
+    def counterexamples(self, machine: Machine) -> Evidence:
         """On as many prefixes as the last round but one has."""
         cuts = self._budget.cuts
         self.gather(max(self._effort, EFFORTS[-2]))
@@ -276,7 +290,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             self._budget.give_up()
         return missed
 
-    def simplified(self, machine: MooreMachine, agrees: bool) -> Iterator[ProbabilisticAutomaton]:
+    def simplified(self, machine: Machine, agrees: bool) -> Iterator[ProbabilisticAutomaton]:
         """Split states while that pays, and then merge them down."""
         if not len(self.forecasts):
             return

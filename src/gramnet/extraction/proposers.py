@@ -6,16 +6,19 @@ fault, and that transition gets a new state to lead to.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.automata.machines import MooreMachine
+from gramnet.automata.machines import Machine
+from gramnet.automata.tables import MAX_STATES
 from gramnet.automata.walks import visited_states
-from gramnet.extraction.evidence import Evidence, numbered_machine
+from gramnet.extraction.evidence import Evidence, numbered_machine, output_places
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.extraction.recogniser import Recogniser, hidden_states, judge
+from gramnet.extraction.strings import one_of_each
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.sequences import Sequences
 
@@ -36,7 +39,7 @@ class Proposer(ABC):
         self.oracle, self._rng = oracle, rng
 
     @abstractmethod
-    def machine(self) -> MooreMachine:
+    def machine(self) -> Machine:
         """The present proposal. It asks nothing, so it can be had when time is up."""
 
     def complete(self) -> None:  # noqa: B027
@@ -48,32 +51,40 @@ class Proposer(ABC):
         if len(before) >= min(most, self.capacity):
             return False
         missed = missed.drawn(max(_FEWEST_SEARCHED, _SEARCHED_PER_STATE * len(before)), self._rng)
-        edges, endings = self._faults(before.transitions, missed)
+        edges, endings = self._faults(before, missed)
         _, edge, votes = np.unique(edges, return_inverse=True, return_counts=True)
         order = np.lexsort((endings.lengths, -votes[edge]))
         most = min(most, len(before) + max(_FEWEST_NEW, len(before) // 2))
         self._add(edges[order], endings[order], most)
         return self.machine() != before
 
-    def _faults(self, table: np.ndarray, missed: Evidence) -> tuple[np.ndarray, Sequences]:
+    def _faults(self, machine: Machine, missed: Evidence) -> tuple[np.ndarray, Sequences]:
         """For each string: a transition at fault, and the ending after it.
 
         Let the automaton read a prefix and the model the rest: the label is right for the empty
         prefix and wrong for the whole string. Bisection finds a transition at which it turns
         (Rivest and Schapire 1993).
         """
-        missed = missed[missed.strings.lengths > 0]
-        strings = missed.strings
+        wrong, table = self._wrong_after(machine, missed), machine.transitions
+        missed, wrong = missed[wrong > 0], wrong[wrong > 0]
+        strings, right = missed.strings, np.zeros_like(wrong)
         visited = visited_states(table, strings)
         states, firsts = visited.values.astype(np.int64), visited.offsets[:-1]
-        right, wrong = np.zeros_like(strings.lengths), strings.lengths.copy()
         while len(rows := np.flatnonzero(wrong - right > 1)):
             middle = (right[rows] + wrong[rows]) // 2
             labels = self._read_on(states[firsts[rows] + middle], strings[rows].suffixes(middle))
-            holds = labels == missed.labels[rows]
+            holds = labels == self._wanted(missed[rows], middle)
             right[rows[holds]], wrong[rows[~holds]] = middle[holds], middle[~holds]
         read = strings.values[strings.offsets[:-1] + right]
         return states[firsts + right] * table.shape[1] + read, strings.suffixes(wrong)
+
+    def _wrong_after(self, machine: Machine, missed: Evidence) -> np.ndarray:
+        """For each string: a number of symbols, after which the machine is in a wrong state."""
+        return missed.strings.lengths
+
+    def _wanted(self, missed: Evidence, starts: np.ndarray) -> np.ndarray:
+        """What `_read_on` should give for each string's ending from these places on."""
+        return missed.labels
 
     @abstractmethod
     def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
@@ -115,7 +126,7 @@ class Clusters(Proposer):
         self._connect()
         return self
 
-    def machine(self) -> MooreMachine:
+    def machine(self) -> Machine:
         return self._machine
 
     def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
@@ -162,7 +173,7 @@ class DiscriminationTree(Proposer):
         self._ask, self._symbols = ask or oracle, len(oracle.alphabet)
         self._access = Sequences.of([()])  # for each state
         self._endings = Sequences.of([()])  # The root's is empty, so it tells a state's label.
-        label = int(self._ask(self._access)[0])
+        label = int(self._answers(self._access, self._endings)[0])
         self._children = {(0, label): 1}  # (node, label) -> node
         # For each node. A leaf has no ending, and an inner node no state: both are then -1.
         self._ending_at, self._state_at, self._label_at = [0, -1], [-1, 0], [-1, label]
@@ -170,7 +181,7 @@ class DiscriminationTree(Proposer):
         # For each transition: the node that it has come down to, and its target until it is sifted.
         self._at, self._guesses = np.zeros((2, self._symbols), np.int64)
 
-    def machine(self) -> MooreMachine:
+    def machine(self) -> Machine:
         outputs = np.array(self._label_at)[self._leaf]
         table = self._targets().reshape(-1, self._symbols)
         return numbered_machine(self.oracle.alphabet, table, outputs)
@@ -179,17 +190,20 @@ class DiscriminationTree(Proposer):
         size = 0
         while size < len(self._at):  # Sifting may find new states, with transitions of their own.
             size = len(self._at)
-            self._sift(np.arange(size))
+            self._sift(np.arange(size), MAX_STATES)
 
     def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
-        return self._ask(self._access[states].followed_by(endings))
+        return self._answers(self._access[states], endings)
+
+    def _answers(self, beginnings: Sequences, endings: Sequences) -> np.ndarray:
+        return self._ask(beginnings.followed_by(endings))
 
     def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
         while len(edges) and len(self._leaf) < most:
-            self._sift(np.unique(edges))
+            self._sift(np.unique(edges), most)
             targets = np.array(self._state_at)[self._at[edges]]
-            both = self._spelled(edges) + self._access[targets]
-            own, theirs = self._ask(both.followed_by(endings + endings)).reshape(2, -1)
+            both = self._strings_of(edges) + self._access[targets]
+            own, theirs = self._answers(both, endings + endings).reshape(2, -1)
             # A query past max_length has no answer, and sets nothing apart.
             is_known = (targets >= 0) & (own != UNASKED) & (theirs != UNASKED)
             differing = np.flatnonzero(is_known & (own != theirs))
@@ -209,28 +223,31 @@ class DiscriminationTree(Proposer):
         # A large alphabet costs only what is used of it.
         unsifted = np.flatnonzero(np.array(self._state_at)[self._at] < 0)
         if len(unsifted) <= max(_FEWEST_SIFTED, _SIFTED_PER_STATE * len(self._leaf)):
-            self._sift(unsifted)
+            self._sift(unsifted, most)
 
     def _targets(self) -> np.ndarray:
         states = np.array(self._state_at)[self._at]
         return np.where(states < 0, self._guesses, states)
 
-    def _sift(self, edges: np.ndarray) -> None:
+    def _sift(self, edges: np.ndarray, most: int) -> None:
         while len(edges := edges[np.array(self._state_at)[self._at[edges]] < 0]):
             endings = self._endings[np.array(self._ending_at)[self._at[edges]]]
-            labels = self._ask(self._spelled(edges).followed_by(endings))
+            labels = self._answers(self._strings_of(edges), endings)
             edges, labels = edges[labels != UNASKED], labels[labels != UNASKED]
             keys = list(zip(self._at[edges].tolist(), labels.tolist(), strict=True))
-            # An answer that no state has given here shows a new state.
+            # An answer that no state has given here shows a new state, if there is room for one.
             pairs = zip(keys, edges.tolist(), strict=True)
             new = {key: edge for key, edge in pairs if key not in self._children}
+            new = dict(islice(new.items(), max(0, most - len(self._leaf))))
             for node, label in new:
                 self._add_leaf(node, label, len(self._leaf))
             found = np.array([*new.values()], np.int64)
             self._add_states(found, self._guesses[found])
-            self._at[edges] = [self._children[key] for key in keys]
+            children = np.array([self._children.get(key, 0) for key in keys], np.int64)
+            edges = edges[children > 0]
+            self._at[edges] = children[children > 0]
 
-    def _spelled(self, edges: np.ndarray) -> Sequences:
+    def _strings_of(self, edges: np.ndarray) -> Sequences:
         sources, symbols = np.divmod(edges, self._symbols)
         return self._access[sources].followed_by(Sequences.of_singles(symbols))
 
@@ -243,7 +260,61 @@ class DiscriminationTree(Proposer):
 
     def _add_states(self, edges: np.ndarray, alike: np.ndarray) -> None:
         """Each is guessed to go on as the state that it was taken for."""
-        self._access += self._spelled(edges)
+        self._access += self._strings_of(edges)
         rows = self._guesses.reshape(-1, self._symbols)[alike].ravel()
         self._guesses = np.append(self._guesses, rows)
         self._at = np.append(self._at, np.zeros_like(rows))
+
+
+class TaggerTree(DiscriminationTree):
+    """The same tree for a Mealy machine. The answer to an ending is all the tags of its symbols.
+
+    A transition's output is the last tag of its string. It is guessed, at first from the machine
+    `start` of one state, until some evidence contradicts it.
+    """
+
+    def __init__(self, oracle: Oracle, rng: np.random.Generator, start: Machine):
+        super().__init__(oracle, rng)
+        self._outputs = start.outputs.copy()
+
+    def machine(self) -> Machine:
+        table = self._targets().reshape(self._outputs.shape)
+        return numbered_machine(self.oracle.alphabet, table, self._outputs)
+
+    def complete(self) -> None:
+        super().complete()
+        self._ask_outputs(np.arange(self._outputs.size))
+
+    def split(self, missed: Evidence, most: int) -> bool:
+        before = self.machine()
+        blamed = output_places(before, missed.strings)[missed.wrong(before)]
+        self._ask_outputs(np.flatnonzero(np.bincount(blamed)))
+        missed = missed.missed_by(after := self.machine())
+        return (len(missed) > 0 and super().split(missed, most)) or (
+            after != before and len(after) < most
+        )
+
+    def _wrong_after(self, machine: Machine, missed: Evidence) -> np.ndarray:
+        """Before any of its wrong tags: some may be wrong only for what comes after them."""
+        owners, places = (part[missed.wrong(machine)] for part in missed.strings.places())
+        return places[one_of_each(owners, np.arange(len(missed)), self._rng)]
+
+    def _wanted(self, missed: Evidence, starts: np.ndarray) -> np.ndarray:
+        assert missed.tags is not None
+        return np.array(self.oracle.taggings.numbered(missed.tags.suffixes(starts)))
+
+    def _answers(self, beginnings: Sequences, endings: Sequences) -> np.ndarray:
+        # The root's ending has no tags, and needs no query.
+        beginnings = beginnings.prefixes(beginnings.lengths * (endings.lengths > 0))
+        numbers, taggings = super()._answers(beginnings, endings), self.oracle.taggings
+        tags = taggings[numbers].suffixes(beginnings.lengths * (numbers != UNASKED))
+        return np.where(numbers == UNASKED, UNASKED, taggings.numbered(tags))
+
+    def _ask_outputs(self, edges: np.ndarray) -> None:
+        numbers = self.oracle(self._strings_of(edges))
+        is_known = numbers != UNASKED
+        self._outputs.put(edges[is_known], self.oracle.taggings[numbers[is_known]].lasts())
+
+    def _add_states(self, edges: np.ndarray, alike: np.ndarray) -> None:
+        super()._add_states(edges, alike)
+        self._outputs = np.vstack([self._outputs, self._outputs[alike]])

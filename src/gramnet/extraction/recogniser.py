@@ -132,7 +132,7 @@ class TorchRecogniser:
     def _logits(self, outputs: Tensor) -> Tensor:
         """[batch, layers, size] -> [batch, logits]"""
         logits = outputs.flatten(1) if self._layers == "all" else outputs[:, -1]
-        with _evaluating(*self._readout):
+        with evaluating(*self._readout):
             for layer in self._readout:
                 logits = layer(logits)
         return logits.reshape(len(outputs), -1)
@@ -158,14 +158,14 @@ class TorchRecogniser:
     def _embedded(self, symbols: Tensor, like: Tensor) -> Tensor:
         if self._embedding is None:
             return nn.functional.one_hot(symbols, self._rnn.input_size).to(like.dtype)
-        with _evaluating(self._embedding):
+        with evaluating(self._embedding):
             return self._embedding(symbols)
 
     def _run(self, inputs: Any, states: Tensor) -> Tensor:
         layers = states.unflatten(1, (self._rnn.num_layers, -1)).transpose(0, 1)
         parts = tuple(part.contiguous() for part in layers.split(self._widths, dim=2))
         is_lstm = len(parts) == 2
-        with _evaluating(self._rnn):
+        with evaluating(self._rnn):
             _, after = self._rnn(inputs, parts if is_lstm else parts[0])
         return (torch.cat(after, dim=2) if is_lstm else after).transpose(0, 1).flatten(1)
 
@@ -180,7 +180,7 @@ class TorchRecogniser:
 
 
 @contextmanager
-def _evaluating(*parts: object) -> Iterator[None]:
+def evaluating(*parts: object) -> Iterator[None]:
     """Turn dropout off, and leave the user's modules as they were."""
     layers = [m for part in parts if isinstance(part, nn.Module) for m in part.modules()]
     training = [layer for layer in layers if layer.training]

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.automata.machines import MooreMachine
-from gramnet.automata.walks import final_states
-from gramnet.extraction.evidence import Evidence
+from gramnet.automata.machines import Machine
+from gramnet.extraction.evidence import Evidence, output_places
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.extraction.strings import edits
 from gramnet.sequences import Sequences
@@ -38,7 +37,7 @@ class Regularity(NamedTuple):
 
 
 def regularity(
-    machine: MooreMachine,
+    machine: Machine,
     oracle: Oracle,
     data: Evidence,
     outliers: Evidence,
@@ -73,7 +72,7 @@ def regularity(
 
     pairs = _Pairs.drawn(parents.strings, columns[places], rng)
     longest = int(min(max(2 * learned, learned + 20), budget.max_length))
-    longer, kinds = _longer(machine, parents, pairs, range(learned + 1, longest + 1), rng)
+    longer, kinds = _longer(machine, oracle, parents, pairs, range(learned + 1, longest + 1), rng)
     longer = longer[: oracle.affordable(_LONGER, 0.3)]
     labels, kinds = oracle.within(longer, 0.7), kinds[: len(longer)]
     asked += Evidence.asked(oracle, longer, None)
@@ -90,7 +89,7 @@ def regularity(
     name = f"strings of up to {longest:,} symbols"
     # A rare label is judged on its own, whichever of the two gives it.
     groupings = {"": None, " that have one label": labels, " of one kind": kinds}
-    groupings[" to which it gives one label"] = _outputs(machine, longer)
+    groupings[" to which it gives one label"] = _outputs(machine, oracle, longer)
     for which, groups in groupings.items():
         if failure := _failure(machine, oracle, longer, labels, _FAITHFUL, groups):
             seen = f"{failure} {name}{which}, having learned from up to {learned:,}"
@@ -100,12 +99,16 @@ def regularity(
     return Regularity(True, f"{{}} also holds on near misses, and on {answered} {name}", asked)
 
 
-def _outputs(machine: MooreMachine, strings: Sequences) -> np.ndarray:
-    return machine.outputs[final_states(machine.transitions, strings)]
+def _outputs(machine: Machine, oracle: Oracle, strings: Sequences) -> np.ndarray:
+    """[strings]: the machine's answers, numbered as the oracle's are."""
+    outputs = machine.outputs.take(output_places(machine, strings))
+    if oracle.taggings:
+        return np.array(oracle.taggings.numbered(Sequences(outputs, strings.offsets)), int)
+    return outputs
 
 
 def _failure(
-    machine: MooreMachine,
+    machine: Machine,
     oracle: Oracle,
     strings: Sequences,
     labels: np.ndarray,
@@ -116,7 +119,7 @@ def _failure(
     answered = labels != UNASKED
     groups = np.zeros(answered.sum(), int) if groups is None else groups[answered]
     strings = strings[answered]
-    wrong = _outputs(machine, strings) != labels[answered]
+    wrong = _outputs(machine, oracle, strings) != labels[answered]
     errors, totals = np.bincount(groups[wrong], minlength=1), np.bincount(groups, minlength=1)
     for group in np.flatnonzero(errors > (1 - least) * totals[: len(errors)]):
         if len(set(oracle.keys(strings[wrong & (groups == group)]))) >= _FEWEST_WITNESSES:
@@ -125,7 +128,8 @@ def _failure(
 
 
 def _longer(
-    machine: MooreMachine,
+    machine: Machine,
+    oracle: Oracle,
     parents: Evidence,
     pairs: "_Pairs",
     lengths: range,
@@ -144,7 +148,7 @@ def _longer(
     strings += _stretched(parents.strings, wanted, rng)
     ways = np.repeat(np.arange(3), count)
     rows = np.flatnonzero(strings.lengths >= lengths.start)
-    turns = (3 * _outputs(machine, strings) + ways)[rows]
+    turns = (3 * _outputs(machine, oracle, strings) + ways)[rows]
     order = np.argsort(turns, kind="stable")
     ranks = np.arange(len(rows)) - np.searchsorted(turns[order], turns[order])
     rows = rows[order[np.argsort(ranks, kind="stable")]]
@@ -167,14 +171,16 @@ def _stretched(strings: Sequences, lengths: np.ndarray, rng: np.random.Generator
 
 
 def _matched_counts(
-    machine: MooreMachine, oracle: Oracle, own: np.ndarray, pairs: "_Pairs", length: int
+    machine: Machine, oracle: Oracle, own: np.ndarray, pairs: "_Pairs", length: int
 ) -> tuple[int, int, Evidence]:
     """Pump parts whose counts must match for a string to keep its `own` label.
 
     Returns how many such tests the machine fails, their number, and their strings.
     """
     # Parts that go together can be dropped together. The automaton knows such short strings.
-    rows = np.flatnonzero(_are_linked(own, *(_outputs(machine, s) for s in pairs.trio(0, 1))))
+    rows = np.flatnonzero(
+        _are_linked(own, *(_outputs(machine, oracle, s) for s in pairs.trio(0, 1)))
+    )
     rows = rows[: oracle.affordable(_DOUBLED_PAIRS, 0.1)]
     rows = rows[oracle.within(pairs[rows].pumped(2, 2), 0.2) == own[rows]]
     rows = rows[oracle.within(pairs[rows].pumped(2, 1), 0.2) != own[rows]]
@@ -182,7 +188,7 @@ def _matched_counts(
     times = linked.most_times(length)
     trio = linked.trio(times, np.maximum(times - 1, 0))
     labels = [oracle.within(s, share) for s, share in zip(trio, (0.3, 0.5, 1), strict=True)]
-    wrong = [_outputs(machine, s) != k for s, k in zip(trio, labels, strict=True)]
+    wrong = [_outputs(machine, oracle, s) != k for s, k in zip(trio, labels, strict=True)]
     counted = _are_linked(labels[0], *labels) & (np.min(labels, axis=0) != UNASKED)
     asked = Evidence.asked(oracle, trio[0] + trio[1] + trio[2], None)
     return int((counted & np.any(wrong, axis=0)).sum()), int(counted.sum()), asked

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gramnet.automata.description import Description, Usage
+from gramnet.automata.machines import MealyMachine
 from gramnet.automata.tables import Label
 from gramnet.checks import whole_number
 from gramnet.extraction.budget import Stop
@@ -23,9 +24,11 @@ class Extraction:
     """What `extract` found. It prints a summary, and draws itself in Jupyter.
 
     Attributes:
-        automaton: An `Automaton`, or a `MooreMachine` where the labels are not booleans.
-        fidelity: The share of new strings like the given ones on which it agrees with the model.
-            It is measured on held-out strings, and is None where there are too few of those.
+        automaton: An `Automaton`, or a `MooreMachine` where the labels are not booleans, or a
+            tagger's `MealyMachine`.
+        fidelity: The share of new strings like the given ones on which it agrees with the model;
+            for a tagger, the share of their symbols. It is measured on held-out strings, and is
+            None where there are too few of those.
         fidelity_interval: A 95% interval for it, or None.
         why_no_figure: In words, if `fidelity` is None.
         notes: Sentences on what the figures cover.
@@ -110,7 +113,11 @@ class Extraction:
         """`looks_regular` and what was seen, as a sentence."""
         verdict = "looks regular" if self.looks_regular else "was not shown to be regular"
         found = f"The model {verdict}: {self.regularity}."
-        if self.looks_regular or self.interrupted or len(self.automaton.labels) > 2:
+        if self.looks_regular or self.interrupted:
+            return found
+        if isinstance(self.automaton, MealyMachine):
+            return f"{found} A Mealy machine can't copy labels that depend on later symbols."
+        if len(self.automaton.labels) > 2:
             return found
         return f"{found} If its strings nest, try extract_grammar, or extract.grammar=true."
 
@@ -126,9 +133,10 @@ class Extraction:
         else:
             low, high = map(percent, self.fidelity_interval)
             by_label = [f"{k!r} {percent(own)}" for k, own in self.label_fidelity.items()]
+            unit = "the symbols of " * isinstance(self.automaton, MealyMachine)
             lines = [
                 f"An automaton of {size} agrees with the model on {percent(self.fidelity, 2)} of "
-                f"new strings (95% interval: {low} to {high}), going by {self.measured_on}."
+                f"{unit}new strings (95% interval: {low} to {high}), going by {self.measured_on}."
             ]
             if len(by_label) <= _LISTED_LABELS:
                 lines.append(f"Fidelity by label: {', '.join(by_label)}.")

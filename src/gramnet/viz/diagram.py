@@ -40,7 +40,7 @@ _COLOURS = (
 
 
 class Drawable(Protocol):
-    """What a diagram needs of an `Automaton` or a `MooreMachine`."""
+    """What a diagram needs of an `Automaton`, a `MooreMachine` or a `MealyMachine`."""
 
     alphabet: tuple[str, ...]
     transitions: np.ndarray
@@ -136,14 +136,17 @@ def plan_diagram(
     uses = Counter(symbol for string in strings for symbol in string)
     order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
     alphabet = np.array(automaton.alphabet, object)[order]
-    edges = {}
+    edges, is_mealy = {}, automaton.outputs.ndim == 2
     for source, target in pairs:
         taken = automaton.transitions[source, order] == target
-        symbols = alphabet[taken].tolist()
-        edges[source, target] = Edge(symbols, _label(symbols, alphabet[~taken].tolist()))
+        symbols, others = alphabet[taken].tolist(), alphabet[~taken].tolist()
+        if is_mealy:
+            outputs = [automaton.labels[k] for k in automaton.outputs[source, order[taken]]]
+            symbols, others = [f"{x}/{y}" for x, y in zip(symbols, outputs, strict=True)], None
+        edges[source, target] = Edge(symbols, _label(symbols, others))
 
-    styles, colours = {}, dict[object, str]()
-    for state in sorted(states):
+    styles, colours = dict.fromkeys(sorted(states), StateStyle()), dict[object, str]()
+    for state in () if is_mealy else styles:
         label = automaton.labels[automaton.outputs[state]]
         if all(isinstance(each, bool) for each in automaton.labels):
             styles[state] = StateStyle(accepting=bool(label))
@@ -271,15 +274,15 @@ def _chosen(weights: np.ndarray, most: int) -> list[Pair]:
     return list(pairs)
 
 
-def _label(symbols: list[str], others: list[str]) -> list[str]:
-    """An edge's lines of text. `others` are the rest of the alphabet."""
+def _label(symbols: list[str], others: list[str] | None) -> list[str]:
+    """An edge's lines of text. `others` are the rest of the alphabet, if they can stand for it."""
     lines, shown = _wrapped(symbols, _LABEL_LINES)
     if shown == len(symbols):
         return lines
-    if not others:
+    if others == []:
         return ["(any)"]
-    exceptions, all_shown = _wrapped(others, 1)
-    if all_shown == len(others) < len(symbols):
+    exceptions, all_shown = _wrapped(others or [], 1)
+    if others and all_shown == len(others) < len(symbols):
         return ["(any but)", *exceptions]
     return [*lines, f"(+{len(symbols) - shown} more)"]
 

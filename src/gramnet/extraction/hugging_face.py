@@ -1,0 +1,216 @@
+"""Hugging Face models as the functions that an oracle asks. Their symbols are words."""
+
+import copy
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gramnet.errors import InputError
+from gramnet.extraction.recogniser import evaluating
+from gramnet.extraction.strings import String
+
+_SECONDS = 60.0  # A search without a limit would take hours on a CPU.
+_LONGEST_PREFIX = 20  # words. A model of running text seldom ends, and each word costs time.
+_TEXTS_AT_ONCE = 64
+_TOKENS_AT_ONCE = 256  # for which all of a vocabulary's logits are held
+_NO_LIMIT = 10**6  # tokens. A tokenizer that has no limit gives a huge number.
+_CLOSING = re.compile("[.,;:!?]+")  # These follow a word with no space.
+
+Tokens = tuple[int, ...]
+
+
+def _is_a(model: Any, name: str) -> bool:
+    """`isinstance` for a class of transformers, which is optional and slow to import."""
+    kinds = type(model).__mro__
+    return any(k.__name__ == name and k.__module__.startswith("transformers.") for k in kinds)
+
+
+def is_language_model(model: Any) -> bool:
+    if _is_a(model, "PreTrainedModel"):
+        return bool(model.can_generate() and not model.config.is_encoder_decoder)
+    return _is_a(model, "TextGenerationPipeline")
+
+
+def default_limits(
+    model: Any, words: Sequence[str], seconds: float | None, max_length: int | None
+) -> tuple[float | None, int | None]:
+    """A user's `seconds` and `max_length`, with those that a Hugging Face model needs for None."""
+    if isinstance(model, WordPredictor):
+        fitting = min(_LONGEST_PREFIX, model.room // model.longest_word - 1)
+    elif _is_a(model, "TextClassificationPipeline"):
+        tokenizer = model.tokenizer
+        spellings = _spellings(tokenizer, words) + _spellings(tokenizer, [f" {w}" for w in words])
+        room = _most_tokens(model.model, tokenizer) - tokenizer.num_special_tokens_to_add()
+        fitting = room // max(1, *map(len, spellings))
+    else:
+        return seconds, max_length
+    return (
+        _SECONDS if seconds is None else seconds,
+        max(1, fitting) if max_length is None else max_length,
+    )
+
+
+def as_label_function(model: Any) -> Callable[[list[String]], Any]:
+    """A text-classification pipeline as a function. What isn't from Hugging Face stays as it is."""
+    if _is_a(model, "TextClassificationPipeline"):
+        return partial(_likeliest_labels, model)
+    if _is_a(model, "Pipeline") or _is_a(model, "PreTrainedModel"):
+        raise InputError(
+            f"a {type(model).__name__} can't be asked here. For labels, give "
+            'pipeline("text-classification", ...). extract_probabilistic takes a causal language '
+            "model. Wrap any other in a function of a list of strings"
+        )
+    return model  # type: ignore[no-any-return]
+
+
+def _likeliest_labels(pipeline: Any, strings: list[String]) -> list[str]:
+    model, tokenizer = pipeline.model, pipeline.tokenizer
+    can_pad = None not in (tokenizer.pad_token_id, getattr(model.config, "pad_token_id", None))
+    with evaluating(model):
+        answers = pipeline(
+            [" ".join(string) for string in strings],
+            # Padding on the left would move the words' positions.
+            batch_size=_TEXTS_AT_ONCE if can_pad and tokenizer.padding_side == "right" else 1,
+            top_k=1,
+            truncation=True,  # This happens only past the default max_length.
+            max_length=_most_tokens(model, tokenizer),
+        )
+    return [best["label"] for (best,) in answers]
+
+
+def _most_tokens(model: Any, tokenizer: Any) -> int:
+    positions = getattr(model.config, "max_position_embeddings", None) or _NO_LIMIT
+    # RoBERTa and its kin start counting positions after their padding index.
+    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
+    return int(min(tokenizer.model_max_length, positions - (0 if padding is None else padding + 1)))
+
+
+def _spellings(tokenizer: Any, texts: Sequence[str]) -> list[Tokens]:
+    return [*map(tuple, tokenizer([*texts], add_special_tokens=False)["input_ids"])]
+
+
+class WordPredictor:
+    """A causal language model as a function from prefixes of words to the next one's probabilities.
+
+    A word's is the product of its tokens', less that of any longer words of the alphabet that
+    begin with those tokens. The end's is that of the end of text. They are scaled to sum to 1.
+    """
+
+    def __init__(self, model: Any, words: Sequence[str]):
+        is_pipeline = _is_a(model, "Pipeline")
+        self._model = model.model if is_pipeline else model
+        tokenizer = model.tokenizer if is_pipeline else _tokenizer_of(model)
+        if (end := tokenizer.eos_token_id) is None:
+            raise InputError("the model's tokenizer has no eos_token, so no text could end")
+        # Without a token of its own, a text begins where another has ended.
+        self._begin = end if tokenizer.bos_token_id is None else tokenizer.bos_token_id
+        self._numbers = {word: number for number, word in enumerate(words)}
+        # Each word's tokens, and then the end's: first in a text, and after another word.
+        self._first = [*_spellings(tokenizer, words), (end,)]
+        self._later = [*_after_a_word(tokenizer, words), (end,)]
+        for spellings in (self._first, self._later):
+            _check_spellings(spellings, words, tokenizer.unk_token_id)
+        self.room = _most_tokens(self._model, tokenizer)
+        self.longest_word = max(map(len, self._first + self._later))  # in tokens
+
+    def __call__(self, prefixes: list[String]) -> np.ndarray:
+        """[prefixes, words + 1]"""
+        rows = np.empty((len(prefixes), len(self._later)))
+        texts = [*map(self._tokens, prefixes)]
+        # Texts of one length need no padding. The empty prefix is alone in having one token.
+        lengths = np.array([*map(len, texts)])
+        with evaluating(self._model):
+            for length in np.unique(lengths):
+                alike = np.flatnonzero(lengths == length)
+                spellings = self._later if length > 1 else self._first
+                for some in np.split(alike, range(_TEXTS_AT_ONCE, len(alike), _TEXTS_AT_ONCE)):
+                    logs = self._log_probabilities([texts[row] for row in some], spellings)
+                    rows[some] = _exclusive(logs.softmax(1).numpy(), spellings)
+        return rows / rows.sum(1, keepdims=True)
+
+    def _tokens(self, prefix: String) -> list[int]:
+        """Past the default max_length, the model may see only the latest of them."""
+        tokens = [self._begin]
+        for place, word in enumerate(prefix):
+            tokens += (self._later if place else self._first)[self._numbers[word]]
+        return tokens[-max(2, self.room - self.longest_word + 1) :]
+
+    def _log_probabilities(self, texts: list[list[int]], spellings: list[Tokens]) -> Tensor:
+        """[texts, spellings], on the host. Each text is read once, and words go on from there."""
+        device = self._model.device
+        read = self._model(torch.tensor(texts, device=device), use_cache=True, logits_to_keep=1)
+        firsts = torch.tensor([tokens[0] for tokens in spellings], device=device)
+        logs = read.logits[:, -1].float().log_softmax(1)[:, firsts]
+        for rows, words, tokens in _continuations(len(texts), spellings, device):
+            # A model takes its cache under the name that it gives it by, which varies.
+            caches = {k: copy.deepcopy(v) for k, v in read.items() if hasattr(v, "reorder_cache")}
+            if not caches:
+                raise InputError("the model keeps no cache, so each word must be a single token")
+            for cache in caches.values():
+                cache.reorder_cache(rows)
+            logits = self._model(tokens[:, :-1], **caches).logits.float()
+            logs[rows, words] += logits.log_softmax(2).gather(2, tokens[:, 1:, None]).sum((1, 2))
+        return logs.cpu().double()  # type: ignore[no-any-return]
+
+
+def _continuations(
+    texts: int, spellings: list[Tokens], device: torch.device
+) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+    """Each text with each word of several tokens, in batches of one length: text, word, tokens."""
+    for length in sorted({*map(len, spellings)} - {1}):
+        words = [number for number, tokens in enumerate(spellings) if len(tokens) == length]
+        tokens = torch.tensor([spellings[number] for number in words], device=device)
+        numbers, pairs = torch.tensor(words, device=device), texts * len(words)
+        for some in torch.arange(pairs, device=device).split(1 + _TOKENS_AT_ONCE // length):
+            yield some // len(words), numbers[some % len(words)], tokens[some % len(words)]
+
+
+def _exclusive(rows: np.ndarray, spellings: list[Tokens]) -> np.ndarray:
+    """The tokens of "walk" may begin "walkable" too. Take such a share from the shorter word."""
+    numbers, shares = {tokens: number for number, tokens in enumerate(spellings)}, rows.copy()
+    for tokens, number in numbers.items():
+        if stems := [tokens[:cut] for cut in range(1, len(tokens)) if tokens[:cut] in numbers]:
+            shares[:, numbers[stems[-1]]] -= rows[:, number]
+    return shares.clip(min=0)
+
+
+def _tokenizer_of(model: Any) -> Any:
+    from transformers import AutoTokenizer
+
+    advice = 'give pipeline("text-generation", model, tokenizer=...) in its place'
+    if not model.name_or_path:
+        raise InputError(f"the model has no name to load its tokenizer by: {advice}")
+    try:
+        return AutoTokenizer.from_pretrained(model.name_or_path)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no tokenizer loads from {model.name_or_path!r}: {advice}") from error
+
+
+def _after_a_word(tokenizer: Any, words: Sequence[str]) -> list[Tokens]:
+    """Tokenizers differ in where a space goes, so each word is spelled after another, "a"."""
+    (before,) = _spellings(tokenizer, ["a"])
+    spaced = _spellings(tokenizer, [f"a {word}" for word in words])
+    joined = _spellings(tokenizer, [f"a{word}" for word in words])
+    return [
+        (
+            close
+            if _CLOSING.fullmatch(word) and close[: len(before)] == before and close != before
+            else apart
+        )[len(before) :]
+        for word, apart, close in zip(words, spaced, joined, strict=True)
+    ]
+
+
+def _check_spellings(spellings: list[Tokens], words: Sequence[str], unknown: int | None) -> None:
+    """The last spelling is the end's, whose token may be the unknown one too."""
+    seen = {spellings[-1]: "the end of text"}
+    for word, tokens in zip(words, spellings, strict=False):
+        if not tokens or unknown in tokens:
+            raise InputError(f"the model's tokenizer can't spell {word!r}")
+        if (other := seen.setdefault(tokens, repr(word))) != repr(word):
+            raise InputError(f"the model's tokenizer spells {word!r} and {other} alike")
