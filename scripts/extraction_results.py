@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 from hashlib import sha256
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,13 +13,15 @@ from aalpy_kv import kv_steps
 from matplotlib.figure import Figure
 from taysir import KV_STATES, Problem, load_problem
 
-from gramnet import Automaton, extract
+from gramnet import Automaton, extract, extract_probabilistic
 from gramnet.text.languages import built_in_language, draw_examples, read_target, source_of
 from runs import data_arguments, print_table
 
 Curve = list[tuple[int, float]]  # states, and error on the test strings
 Model = Callable[[list], list]
 
+SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+GENERATOR = "distilbert/distilgpt2"
 GIVEN, FRESH = 1000, 4000  # strings
 
 
@@ -115,8 +118,26 @@ def verdicts(options: Namespace) -> None:
     print_table("Regular languages", [*header, "the target's states"], rows)
 
 
+def hugging_face(options: Namespace) -> None:
+    """The manual's two examples. The classifier's automaton is also tried on fresh strings."""
+    from transformers import pipeline
+
+    classify = pipeline("text-classification", SENTIMENT, device="cpu")
+    words = ["the", "film", "is", "not", "very", "good", "bad", "but"]
+    found = extract(classify, words, product(words, repeat=5))
+    fresh = np.random.default_rng(1).choice(words, (500, 5)).tolist()
+    labels = [answer["label"] for answer in classify([*map(" ".join, fresh)], batch_size=64)]
+    agreement = fmean(np.equal([*map(found.automaton.output, fresh)], labels))
+    print(f"\n{SENTIMENT}\n{found}\nOn {len(fresh)} more strings it agrees on {agreement:.1%}.")
+
+    generate = pipeline("text-generation", GENERATOR, device="cpu")
+    words = ["the", "a", "dog", "dogs", "otter", "is", "are", "sleeping", "and", "."]
+    predicting = extract_probabilistic(generate, words)
+    print(f"\n{GENERATOR}\n{predicting}\nOne state has {predicting.tradeoff[0][1]:.3f}.")
+
+
 def main() -> None:
-    tables = {"taysir": taysir, "verdicts": verdicts}
+    tables = {"taysir": taysir, "verdicts": verdicts, "hugging_face": hugging_face}
     parser = data_arguments(__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=[*tables])
     parser.add_argument("--seeds", type=int, default=3, help="for TAYSIR")

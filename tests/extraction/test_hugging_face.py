@@ -66,10 +66,12 @@ def test_a_words_probability_is_that_of_its_text(generator):
     assert rows == pytest.approx(wanted, rel=1e-3, abs=1e-6)
 
 
-def test_a_bare_language_model_gives_an_automaton_and_a_figure(generator, tmp_path):
+def test_a_bare_language_model_gives_an_automaton_and_a_figure(generator, tmp_path, clock):
     generator.save_pretrained(tmp_path)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path).train()
-    found = extract_probabilistic(model, WORDS, max_length=1, seconds=1e3)
+    model.register_forward_hook(lambda *_: setattr(clock, "now", clock.now + 0.2))
+    found = extract_probabilistic(model, WORDS, max_length=1)
+    assert clock.now < 61
     assert found.automaton.probabilities[0] == pytest.approx(expected_row(generator, ()), abs=0.01)
     assert found.model_perplexity <= found.perplexity < 1.01 * found.model_perplexity
     assert "on the first 1 word of" in str(found) and model.training
