@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gramnet.automata.machines import Automaton as Automaton
+    from gramnet.automata.machines import MealyMachine as MealyMachine
     from gramnet.automata.machines import MooreMachine as MooreMachine
     from gramnet.automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
     from gramnet.errors import InputError as InputError
@@ -43,6 +44,7 @@ _HOMES = {
     "Automaton": "gramnet.automata.machines",
     "Checkpoints": "gramnet.run.training.loop",
     "Classifier": "gramnet.tasks.classifier.estimator",
+    "MealyMachine": "gramnet.automata.machines",
     "MooreMachine": "gramnet.automata.machines",
     "Comparison": "gramnet.extraction.comparison",
     "Extraction": "gramnet.extraction.result",
