@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.parser.block_sampler import BlockSampler
+from gramnet.parser.block_sampler import BlockSampler, GrammarCharts
 from gramnet.parser.chains import chains_agree, standard_errors
 from gramnet.parser.couplings import BlockSchedule, CouplingGraph
 
@@ -26,7 +26,8 @@ def block_sampler(chains, device):
     sentence = binary_form(grammar_from_text("S -> S S | 'a'")).scored(["a"] * LENGTH)
     graph = CouplingGraph({(span, span): 0.0 for span in SPANS} | COUPLINGS)
     schedule = BlockSchedule(np.array(BETAS), chains, 0, 0)
-    return BlockSampler(sentence.biased(BIASES.items()), graph, schedule, 0, device)
+    charts = GrammarCharts(sentence.biased(BIASES.items()), graph.spans, device)
+    return BlockSampler(charts, graph, schedule, 0, device)
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

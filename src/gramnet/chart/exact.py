@@ -30,7 +30,7 @@ class Question(NamedTuple):
 class Solution(NamedTuple):
     derivations: list[Derivation]  # the likeliest first; none if the sentence has no tree
     log_partition: float = np.nan  # the log of the total weight of its trees
-    counts: np.ndarray | None = None  # [start, end, scored]: the share of it that holds each symbol
+    counts: np.ndarray | None = None  # [start, end, labels]: the share of it that holds each label
 
 
 def solve(
@@ -110,7 +110,11 @@ def expected_counts(
 def count_trees(sentences: Sequence[ScoredSentence], device: str | None) -> list[int]:
     """How many derivations each sentence has, to 12 significant digits."""
     solutions = solve(_unweighted(sentences), Question(0, True), device)
-    return [round(_COUNTED_DIGITS.exp(Decimal(found.log_partition))) for found in solutions]
+    return [count_of_log(found.log_partition) for found in solutions]
+
+
+def count_of_log(log: float) -> int:
+    return round(_COUNTED_DIGITS.exp(Decimal(log)))
 
 
 def sentences_at_once(symbols: int) -> int:
@@ -151,11 +155,15 @@ def _unweighted(sentences: Sequence[ScoredSentence]) -> list[ScoredSentence]:
 
 def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
     """The constituents that some tree of the sentence holds, however improbable it is."""
-    layer = sentence.layer
-    ((_, _, counts),) = solve(_unweighted([sentence]), Question(0, True, True), device)
-    assert counts is not None
-    held = np.argwhere(layer.by_label(counts)).tolist()
-    return {(layer.labels[label], start, end) for start, end, label in held}
+    ((_, _, shares),) = solve(_unweighted([sentence]), Question(0, True, True), device)
+    assert shares is not None
+    held = np.argwhere(shares).tolist()
+    return {(sentence.layer.labels[label], start, end) for start, end, label in held}
+
+
+def used_rules(sentence: ScoredSentence, device: str | None) -> np.ndarray:
+    """The rules that some tree of a sentence without thresholds uses."""
+    return np.flatnonzero(expected_counts(_unweighted([sentence]), [1], device).rules)
 
 
 def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
@@ -173,6 +181,7 @@ def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
         starts, ends = np.triu_indices(len(words) + 1, 1)
         counts = np.zeros((len(words), len(words) + 1, layer.scored))
         counts[starts, ends] = flows[ends - starts, starts, : layer.scored]
+        counts = layer.by_label(counts)
     return Solution(trees, float(cells[-1, 0, layer.rules.start]), counts)
 
 
@@ -198,6 +207,7 @@ def _by_tensor_ops(batch: list[ScoredSentence], question: Question, device: str)
         if found is not None:
             counts = np.zeros((length, length + 1, batch[0].layer.scored))
             counts[..., pruned.symbols[: layer.scored]] = found[row, :length, : length + 1]
+            counts = batch[0].layer.by_label(counts)
         solutions[row] = Solution(solutions[row].derivations, totals[row], counts)
     return solutions
 
@@ -226,7 +236,6 @@ class PrunedLayer:
             whole.bests[self.rules],
             [whole.labels[number] for number in labels],
             Marks(numbers[symbol], label, chance),
-            whole.dense,
         )
         scored = self.symbols[: self.layer.scored]
         self.sentences = [

@@ -17,6 +17,9 @@ MAX_CHART_ENTRIES = 500_000_000
 _NEGLIGIBLE = -40.0  # the log of a term's share, below which a float64 sum is the same without it
 _NO_THRESHOLDS = np.zeros((0, 0, 0))
 
+# From a (symbol, start, end) and a rank, the node's score, rule, split and children.
+Expansion = Callable[[tuple[int, int, int], int], tuple[float, int, int, int, int]]
+
 
 def check_size(length: int, symbols: int) -> None:
     """Refuse a chart that would take too much memory."""
@@ -70,11 +73,8 @@ def outside(
 
 def expansions(
     rules: Rules, weights: np.ndarray, words: np.ndarray, cells: np.ndarray
-) -> Callable[[tuple[int, int, int], int], tuple[float, int, int, int, int]]:
-    """A function from a (symbol, start, end) and a rank to what `_next_expansion` gives.
-
-    A node's ranks must be asked for in order.
-    """
+) -> Expansion:
+    """Of `inside`'s chart of best weights. A node's ranks must be asked for in order."""
     chart = cells, words, rules.table, weights, *rules.by_parent
     listed: dict[tuple[int, int, int], list] = defaultdict(list)  # each node's best ways so far
 
@@ -97,14 +97,18 @@ def best_first(
     """The derivations in order of weight, read lazily off `inside`'s chart of best weights.
 
     The `top` is a symbol, its start and its end; by default, the start symbol over all the words.
+    """
+    top = top or (rules.start, 0, len(words))
+    if cells[top[2] - top[1], top[1], top[0]] > -np.inf:
+        yield from derivations(expansions(rules, weights, words, cells), top)
+
+
+def derivations(expansion: Expansion, top: tuple[int, int, int]) -> Iterator[Derivation]:
+    """In order of weight.
 
     A derivation is a rank at each of its nodes, and loses each rank's gap to the best choice there.
     So the next best differs from an earlier one by one step (Lawler 1972).
     """
-    top = top or (rules.start, 0, len(words))
-    if cells[top[2] - top[1], top[1], top[0]] == -np.inf:
-        return
-    expansion = expansions(rules, weights, words, cells)
     waiting: list[tuple[float, tuple[int, ...]]] = [(0.0, ())]  # the loss; the first nodes' ranks
     while waiting:
         loss, ranks = heapq.heappop(waiting)

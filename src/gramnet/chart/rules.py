@@ -109,7 +109,6 @@ class Layer:
     bests: np.ndarray  # [rules]: and of the likeliest
     labels: Sequence[str]
     marks: Marks
-    dense: bool = False  # as in TreeDistribution
 
     @cached_property
     def scored(self) -> int:
@@ -123,13 +122,19 @@ class Layer:
             symbols[self.labels[label]].append(symbol)
         return symbols
 
+    def constituents(self, derivation: Derivation) -> set[Span]:
+        """Those that a tree's symbols mark."""
+        nodes = np.array(derivation)
+        node, mark = np.nonzero(nodes[:, :1] == self.marks.symbol)
+        labels = (self.labels[label] for label in self.marks.label[mark].tolist())
+        return set(zip(labels, nodes[node, 1].tolist(), nodes[node, 2].tolist(), strict=True))
+
     def by_label(self, counts: np.ndarray) -> np.ndarray:
         """From [start, end, scored] to [start, end, labels]."""
         symbol, label, chance = self.marks
         shares = np.zeros((*counts.shape[:2], len(self.labels)))
-        for start, end in zip(*np.nonzero(counts.any(axis=2)), strict=True):
-            weights = counts[start, end, symbol] * chance
-            shares[start, end] = np.bincount(label, weights, len(self.labels))
+        for mark in np.flatnonzero(counts.any(axis=(0, 1))[symbol]).tolist():
+            shares[..., label[mark]] += chance[mark] * counts[..., symbol[mark]]
         return shares
 
 

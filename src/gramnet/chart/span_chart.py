@@ -134,7 +134,7 @@ class KernelChart:
         """[sentences] the log partition, without a gradient."""
         roots = [(cells.left[0, -1].sum(), cells.exponents[0, -1]) for cells in self._cells]
         weights, exponents = torch.tensor(roots, dtype=torch.float64).T
-        return (weights.log() + _LOG_2 * exponents).to(self._scores[1].dtype)
+        return weights.log() + _LOG_2 * exponents
 
     def counts(self, emphasis: Tensor | None) -> tuple[Tensor, Tensor]:
         """The mean counts of the rules and the thresholds, each sentence's times its `emphasis`.
@@ -157,7 +157,7 @@ class _LogPartition(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, chart: KernelChart, *_: Tensor) -> Tensor:
         context.chart = chart
-        return chart.totals()
+        return chart.totals().float()
 
     @staticmethod
     @torch.autograd.function.once_differentiable

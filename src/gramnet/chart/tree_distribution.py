@@ -16,8 +16,9 @@ from gramnet.chart.semirings import Best, MatrixTotal, Semiring, Total
 from gramnet.chart.tensor_chart import Chart, ChartScores, Trees, descend
 from gramnet.chart.tensor_rules import tensor_rules
 
-# The numbers in one batch's chart. A CPU gains nothing from more than its cache holds.
-_CPU_ENTRIES, _ACCELERATOR_ENTRIES = 4_000_000, 200_000_000
+_CPU_BATCH_BYTES = 32_000_000  # A CPU gains nothing from more than its cache holds.
+_MEMORY_SHARE = 0.125  # of a GPU's, for one batch. The outside pass takes about as much again.
+_OTHER_MEMORY = 8_000_000_000  # bytes, of a device that doesn't say, such as Apple's MPS
 
 
 class TreeDistribution:
@@ -70,7 +71,7 @@ class TreeDistribution:
             if sentence.thresholds is not None:
                 thresholds[row, : len(sentence), : len(sentence) + 1] = sentence.thresholds
         scores = floats(weights, device), floats(words, device), floats(thresholds, device)
-        return cls(layer.rules, *scores, torch.tensor(lengths, device=device), dense=layer.dense)
+        return cls(layer.rules, *scores, torch.tensor(lengths, device=device))
 
     @cached_property
     def log_partition(self) -> Tensor:
@@ -177,10 +178,19 @@ def floats(values: np.ndarray, device: str) -> Tensor:
     return torch.as_tensor(values, dtype=dtype).to(device)
 
 
+def batch_bytes(device: torch.device) -> int:
+    """The memory that the chart of one batch may take."""
+    if device.type == "cpu":
+        return _CPU_BATCH_BYTES
+    is_cuda = device.type == "cuda"
+    memory = torch.cuda.get_device_properties(device).total_memory if is_cuda else _OTHER_MEMORY
+    return int(_MEMORY_SHARE * memory)
+
+
 def batch_size(sentence: ScoredSentence, device: str) -> int:
     """How many charts as large as this sentence's go in one batch."""
-    entries = _CPU_ENTRIES if torch.device(device).type == "cpu" else _ACCELERATOR_ENTRIES
-    return max(entries // (len(sentence) ** 2 * _entries_a_span(sentence.layer)), 1)
+    each = len(sentence) ** 2 * _entries_a_span(sentence.layer) * np.float64().itemsize
+    return max(batch_bytes(torch.device(device)) // each, 1)
 
 
 def _entries_a_span(layer: Layer) -> int:

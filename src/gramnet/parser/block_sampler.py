@@ -8,25 +8,73 @@ only biases, and is drawn whole. For a strength J between the 0/1 units a and b,
 and the square is the mean of exp(sqrt|J| (a + s b) h) over a standard normal h.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.chart.exact import Question
-from gramnet.chart.rules import Derivation, ScoredSentence
+from gramnet.chart.rules import ScoredSentence, Span
 from gramnet.chart.semirings import add_at, pick
 from gramnet.chart.tree_distribution import TreeDistribution, batch_size, floats
 from gramnet.parser.chains import Sampling, chains_agree, standard_errors
-from gramnet.parser.couplings import FEWEST_SWEEPS, BlockSchedule, CouplingGraph, sum_patterns
+from gramnet.parser.couplings import (
+    FEWEST_SWEEPS,
+    OPEN,
+    BlockSchedule,
+    Charts,
+    CouplingGraph,
+    Machine,
+    sum_patterns,
+)
 from gramnet.parser.request import Request
 
 _FIRST_STAGE, _GROWTH = 8, 1.3  # sweeps between one look at the chains and the next
 _BURN_IN = 0.15  # of the sweeps, at least
-_THINNING = 3  # sweeps for each outside pass
+_THINNING = 3  # sweeps for each look at the marginals
 _LOOKED_UP = 24  # the commonest patterns, and as many of the heaviest, whose best trees are found
+
+
+class GrammarCharts:
+    """A written grammar's `Charts`."""
+
+    def __init__(self, sentence: ScoredSentence, spans: Sequence[Span], device: str) -> None:
+        self._layer = layer = sentence.layer
+        self._batch = batch_size(sentence, device)
+        self._weights, self._words = floats(layer.totals, device), floats(sentence.words, device)
+        assert sentence.thresholds is not None
+        self._thresholds = floats(sentence.thresholds, device)
+        # Each span's places among the flattened thresholds.
+        entries = [
+            (unit, np.ravel_multi_index((start, end, symbol), self._thresholds.shape))
+            for unit, (label, start, end) in enumerate(spans)
+            for symbol in layer.symbols_of[label]
+        ]
+        self._units, self._places = torch.tensor(entries, device=device).T
+        marks = np.zeros((layer.scored, len(layer.labels)))
+        marks[layer.marks.symbol, layer.marks.label] = layer.marks.chance
+        self._marks = floats(marks, device)
+
+    def draw(self, biases: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        held, scores = [], []
+        for chart in self._charts(biases):
+            trees = chart.sample(generator=generator)
+            units = trees.units(len(self._words), len(self._marks))
+            held.append(pick(units.flatten(1), self._places))
+            scores.append(chart.score(trees))
+        on = add_at(torch.zeros_like(biases), self._units, torch.cat(held).to(biases))
+        return on, torch.cat(scores)
+
+    def marginals(self, biases: Tensor) -> Tensor:
+        return torch.cat([chart.marginals @ self._marks for chart in self._charts(biases)])
+
+    def _charts(self, biases: Tensor) -> Iterator[TreeDistribution]:
+        for rows in biases.split(self._batch):
+            thresholds = self._thresholds.repeat(len(rows), 1, 1, 1)
+            add_at(thresholds.flatten(1), self._places, pick(rows, self._units))
+            words = self._words.expand(len(rows), -1, -1)
+            yield TreeDistribution(self._layer.rules, self._weights, words, thresholds)
 
 
 class CouplingModel(NamedTuple):
@@ -41,12 +89,14 @@ class CouplingModel(NamedTuple):
         first, second = (pick(on, side) for side in self.pairs.T)
         return (self.strengths * first * second).sum(-1)
 
-    def hidden_biases(self, on: Tensor, betas: Tensor, generator: torch.Generator) -> Tensor:
-        """Draw the hidden units given the trees, and return the biases that they send back."""
+    def hidden_biases(self, on: Tensor, betas: Tensor, noise: Tensor) -> Tensor:
+        """The biases that the hidden units send back, given the trees.
+
+        `noise` [rungs, chains, couplings] is how far each is from its mean: a standard normal.
+        """
         first, second = self.pairs.T
         size, sign = betas[:, None, None] * self.strengths.abs(), self.strengths.sign()
-        mean = size.sqrt() * (pick(on, first) + sign * pick(on, second))
-        sent = size.sqrt() * (mean + torch.empty_like(mean).normal_(generator=generator))
+        sent = size * (pick(on, first) + sign * pick(on, second)) + size.sqrt() * noise
         biases = add_at(torch.zeros_like(on), first, sent - size / 2)
         return add_at(biases, second, sign * sent - size / 2)
 
@@ -71,29 +121,10 @@ class BlockSampler:
     """
 
     def __init__(
-        self,
-        sentence: ScoredSentence,
-        graph: CouplingGraph,
-        schedule: BlockSchedule,
-        seed: int,
-        device: str,
+        self, charts: Charts, graph: CouplingGraph, schedule: BlockSchedule, seed: int, device: str
     ) -> None:
-        self._layer = layer = sentence.layer
+        self._charts, self._betas = charts, floats(schedule.betas, device)
         self._generator = generator = torch.Generator(device).manual_seed(seed)
-        self._batch = batch_size(sentence, device)
-        self._weights, self._words = floats(layer.totals, device), floats(sentence.words, device)
-        assert sentence.thresholds is not None
-        self._thresholds = floats(sentence.thresholds, device)
-        # Each unit's places among the flattened thresholds.
-        entries = [
-            (unit, np.ravel_multi_index((start, end, symbol), self._thresholds.shape))
-            for unit, (label, start, end) in enumerate(graph.spans)
-            for symbol in layer.symbols_of[label]
-        ]
-        self._units, self._places = torch.tensor(entries, device=device).T
-        marks = np.zeros((layer.scored, len(layer.labels)))
-        marks[layer.marks.symbol, layer.marks.label] = layer.marks.chance
-        self._marks, self._betas = floats(marks, device), floats(schedule.betas, device)
         pairs = torch.tensor(graph.pairs, device=device)
         self._model = CouplingModel(pairs, floats(graph.strengths, device), len(graph.spans))
         self.on = self._model.scattered(schedule.chains, generator).expand(len(self._betas), -1, -1)
@@ -101,31 +132,23 @@ class BlockSampler:
 
     def sweep(self) -> Tensor:
         """Draw the hidden units, then the trees. Returns the first rung's log weights, [chains]."""
-        self._biases = self._model.hidden_biases(self._traded(), self._betas, self._generator)
-        held, scores = [], []
-        for chart in self._charts(self._biases):
-            trees = chart.sample(generator=self._generator)
-            units = trees.units(len(self._words), len(self._marks))
-            held.append(pick(units.flatten(1), self._places))
-            scores.append(chart.score(trees))
-        self.on = torch.zeros_like(self._biases)
-        add_at(self.on.flatten(0, 1), self._units, torch.cat(held).to(self.on))
-        on = self.on[0]
-        unbiased = torch.cat(scores)[: len(on)] - (on * self._biases[0]).sum(-1)
-        return unbiased + self._model.log_weight(on)
+        biases = self._model.hidden_biases(self._traded(), self._betas, self._noise(len(self.on)))
+        on, scores = self._charts.draw(biases.flatten(0, 1), self._generator)
+        self.on, on = on.view_as(biases), on[: biases.shape[1]]
+        return scores[: len(on)] - (on * biases[0]).sum(-1) + self._model.log_weight(on)
 
     def marginals(self) -> Tensor:
-        """[chains, start, end, labels]: exact, given the first rung's hidden units."""
-        return torch.cat([chart.marginals @ self._marks for chart in self._charts(self._biases[0])])
+        """[chains, start, end, labels]: exact, given hidden units drawn for the first rung.
 
-    def _charts(self, biases: Tensor) -> Iterator[TreeDistribution]:
-        for rows in biases.flatten(0, -2).split(self._batch):
-            thresholds = self._thresholds.repeat(len(rows), 1, 1, 1)
-            add_at(thresholds.flatten(1), self._places, pick(rows, self._units))
-            words = self._words.expand(len(rows), -1, -1)
-            yield TreeDistribution(
-                self._layer.rules, self._weights, words, thresholds, dense=self._layer.dense
-            )
+        Each draw is paired with its mirror image, which cancels most of what its noise does.
+        """
+        noise, on = self._noise(1), self.on[:1].expand(2, -1, -1)
+        biases = self._model.hidden_biases(on, self._betas[:1], torch.cat([noise, -noise]))
+        return self._charts.marginals(biases.flatten(0, 1)).unflatten(0, (2, -1)).mean(0)
+
+    def _noise(self, rungs: int) -> Tensor:
+        shape = rungs, self.on.shape[1], len(self._model.pairs)
+        return self.on.new_empty(shape).normal_(generator=self._generator)
 
     def _traded(self) -> Tensor:
         """Neighbouring rungs may swap trees; even and odd pairs take turns."""
@@ -163,14 +186,8 @@ def _observe(sampler: BlockSampler, sweeps: int) -> _Stage:
     return _Stage(draws, weights, sums, looks)
 
 
-def used_rules(sentence: ScoredSentence, device: str | None) -> np.ndarray:
-    """[rules]: whether some tree uses each. Every sweep is quicker without the others."""
-    chart = TreeDistribution.of([sentence], sentence.layer.totals, device or "cpu")
-    return chart.counts(0).weights.cpu().numpy() > 0
-
-
 class Posterior(NamedTuple):
-    trees: dict[Derivation, float]  # the likeliest of those met, as from `sum_patterns`
+    promising: np.ndarray  # [patterns, spans]: where to look for the likeliest trees
     log_partition: float
     marginals: np.ndarray  # [start, end, labels]
     errors: np.ndarray
@@ -179,18 +196,14 @@ class Posterior(NamedTuple):
 
 @torch.inference_mode()
 def sample_posterior(
-    sentence: ScoredSentence,
-    graph: CouplingGraph,
-    request: Request,
-    sampling: Sampling,
+    machine: Machine, graph: CouplingGraph, request: Request, sampling: Sampling
 ) -> Posterior:
-    """Sample until the chains agree within the tolerance, or the schedule's sweeps are spent.
-
-    Some tree of the sentence must be able to hold each of the coupled constituents.
-    """
-    schedule = BlockSchedule.of(sentence, graph, sampling)
-    seed = int(request.generator().integers(2**63))
-    sampler = BlockSampler(sentence, graph, schedule, seed, sampling.device or "cpu")
+    """Sample until the chains agree within the tolerance, or the schedule's sweeps are spent."""
+    schedule = BlockSchedule.of(machine.costs, graph, sampling)
+    seed, device = int(request.generator().integers(2**63)), sampling.device
+    sampler = BlockSampler(
+        machine.charts(graph.spans, device), graph, schedule, seed, device or "cpu"
+    )
     stages: list[_Stage] = []
     sweeps, burnt, length = 0, 0, float(_FIRST_STAGE)
     while sweeps < schedule.sweeps:
@@ -207,11 +220,11 @@ def sample_posterior(
 
     # The charts know the weight of some patterns, and the draws say what share of the whole it is.
     log_weights = np.concatenate([stage.log_weights for stage in stages])
-    patterns, common, share = _promising_patterns(on & graph.is_settled, log_weights)
-    question = Question(request.trees, log_partition=True)
-    trees, weights, _ = sum_patterns(sentence, graph, patterns, question, sampling.device)
+    patterns, common, share = _promising_patterns(on & graph.in_cover, log_weights)
+    patterns = np.where(graph.in_cover, patterns, OPEN)
+    weights, _ = sum_patterns(machine, graph, patterns, marginals=False)
     total = max(np.logaddexp.reduce(weights[:common]) - np.log(share), np.logaddexp.reduce(weights))
-    return Posterior(trees, float(total), np.mean(means, axis=0), errors, converged)
+    return Posterior(patterns, float(total), np.mean(means, axis=0), errors, converged)
 
 
 def _promising_patterns(on: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, int, float]:

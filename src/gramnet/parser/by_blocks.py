@@ -3,21 +3,80 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice, product
+from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.chart.exact import PrunedLayer, Question, count_trees, possible_spans, solve
-from gramnet.chart.rules import Derivation, ScoredSentence
+from gramnet.chart.exact import (
+    PrunedLayer,
+    Question,
+    Solution,
+    count_trees,
+    possible_spans,
+    solve,
+    used_rules,
+)
+from gramnet.chart.rules import Derivation, Layer, ScoredSentence, Span
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling, loosened, sampling_caveat, widest_errors
-from gramnet.parser.couplings import BlockSchedule, CouplingGraph, sum_patterns
+from gramnet.parser.couplings import (
+    BlockSchedule,
+    Charts,
+    Costs,
+    CouplingGraph,
+    Machine,
+    TreeSearch,
+    sum_patterns,
+)
 from gramnet.parser.request import Request
 from gramnet.parser.results import Marginal, Parse, Reading, sorted_marginals
 
 MOST_SUMMED = 100_000  # patterns, whatever sampling would cost: all are listed at once
-_LEAST_LISTED = 1e-12  # of a marginal
+_SEARCH_SHARE = 0.25  # of what sampling would cost: the search's budget, if sampling may follow
+# In the units of `Costs`, for each word:
+_READING_COST = 1_500  # a pattern's work outside its chart
+_DRAW_COST = 80  # drawing one tree
+_SWEEP_COST = 50_000  # starting a sweep's many small tensor ops
 
 ReadTree = Callable[[Derivation], Tree]
+
+
+class GrammarMachine(NamedTuple):
+    """A written grammar's `Machine`."""
+
+    sentence: ScoredSentence
+    tree: ReadTree
+    device: str | None
+
+    @property
+    def layer(self) -> Layer:
+        return self.sentence.layer
+
+    @property
+    def costs(self) -> Costs:
+        length, rules = len(self.sentence), self.layer.rules
+        _, left, right = rules.table[~rules.is_unary].T
+        pairs = np.unique(
+            (left * rules.symbols + right)[rules.is_wide[left] & rules.is_wide[right]]
+        )
+        chart = length**3 * len(pairs) / 6 + length**2 * (len(rules.table) + rules.symbols)
+        pattern = chart / 2 + length * _READING_COST  # The kernel is twice as quick.
+        return Costs(pattern, chart + length * _DRAW_COST, length * _SWEEP_COST)
+
+    def solve(
+        self, spans: Sequence[Span], biases: np.ndarray, question: Question
+    ) -> list[Solution]:
+        biased = [self.sentence.biased(zip(spans, row, strict=True)) for row in biases.tolist()]
+        return solve(biased, question, self.device)
+
+    def charts(self, spans: Sequence[Span], device: str | None) -> Charts:
+        from gramnet.parser.block_sampler import GrammarCharts  # torch is slow to import.
+
+        return GrammarCharts(self.sentence, spans, device or "cpu")
+
+    def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
+        return self.sentence.log_weight(derivation, by_rule)
 
 
 def parse_by_blocks(
@@ -27,7 +86,17 @@ def parse_by_blocks(
     sampling: Sampling,
 ) -> list[Parse | None]:
     """A result for each sentence, without its text; None for one that has no tree."""
-    parses = _parses(sentences, readers, request, sampling)
+    pairs = zip(sentences, readers, strict=True)
+    machines = [GrammarMachine(sentence, read, sampling.device) for sentence, read in pairs]
+    if request.spans:
+        parses = [_pruned_and_steered(machine, request, sampling) for machine in machines]
+    else:
+        question = Question(request.trees, request.listed > 0, request.marginals)
+        solutions = zip(machines, solve(sentences, question, sampling.device), strict=True)
+        parses = [
+            _result(machine, request, dict.fromkeys(trees, 0.0), total, shares) if trees else None
+            for machine, (trees, total, shares) in solutions
+        ]
     return with_reading_counts(parses, sentences, request, sampling) if request.listed else parses
 
 
@@ -45,69 +114,62 @@ def with_reading_counts(
     return [p and replace(p, reading_count=counts.get(row)) for row, p in enumerate(parses)]
 
 
-def _parses(
-    sentences: Sequence[ScoredSentence],
-    readers: Sequence[ReadTree],
-    request: Request,
-    sampling: Sampling,
-) -> list[Parse | None]:
-    question = Question(request.trees, request.listed > 0, request.marginals)
-    if request.spans:
-        return [
-            _with_preferences(sentence, read, question, request, sampling)
-            for sentence, read in zip(sentences, readers, strict=True)
-        ]
-    parses: list[Parse | None] = []
-    solutions = solve(sentences, question, sampling.device)
-    for sentence, read, (derivations, total, counts) in zip(
-        sentences, readers, solutions, strict=True
-    ):
-        trees = dict.fromkeys(derivations, 0.0)
-        shares = None if counts is None else sentence.layer.by_label(counts)
-        parses.append(_result(sentence, read, request, trees, total, shares) if trees else None)
-    return parses
-
-
-def _with_preferences(
-    whole: ScoredSentence, read: ReadTree, question: Question, request: Request, sampling: Sampling
+def _pruned_and_steered(
+    whole: GrammarMachine, request: Request, sampling: Sampling
 ) -> Parse | None:
-    """Sum over the couplings' patterns, or sample them if that is estimated to cost less."""
-    pruned, device = PrunedLayer([whole]), sampling.device
-    sentence = pruned.sentences[0].biased(request.biases.items())
-    if not (possible := possible_spans(sentence, device)):
+    """Many charts may follow, and each is quicker without the rules that no tree uses."""
+    sentence, device = whole.sentence, whole.device
+    pruned = PrunedLayer([sentence], used_rules(sentence, device) if request.couplings else None)
+    if not (possible := possible_spans(pruned.sentences[0], device)):
         return None
-    request.warn_of_absent(possible)
-    graph = CouplingGraph(
-        {pair: j for pair, j in request.couplings.items() if j and possible.issuperset(pair)}
+    machine = whole._replace(
+        sentence=pruned.sentences[0].biased(request.biases.items()),
+        tree=lambda derivation: whole.tree(pruned.whole_derivation(derivation)),
     )
+    return steered_parse(machine, request.among(possible), sampling)
 
-    def read_pruned(derivation: Derivation) -> Tree:
-        return read(pruned.whole_derivation(derivation))
 
-    sampling = sampling if request.marginals else loosened(sampling)
-    affordable = min(BlockSchedule.of(sentence, graph, sampling).cost_in_patterns, MOST_SUMMED)
-    if (patterns := graph.patterns(affordable)) is not None:
-        trees, log_weights, counts = sum_patterns(sentence, graph, patterns, question, device)
-        total = np.logaddexp.reduce(log_weights) if question.log_partition else math.nan
-        shares = None if counts is None else sentence.layer.by_label(counts)
-        return _result(sentence, read_pruned, request, trees, total, shares)
+def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Parse:
+    """Search for the likeliest trees. For their shares, sum over the couplings' patterns, or
+    sample if that is estimated to cost less. Some tree must hold each coupled constituent.
+    """
+    graph, rough = CouplingGraph(request.couplings), loosened(sampling)
+    sampling = sampling if request.marginals else rough
+    budget, affordable = (
+        min(BlockSchedule.of(machine.costs, graph, how).cost_in_patterns, MOST_SUMMED)
+        for how in (rough, sampling)
+    )
+    patterns = graph.patterns(affordable)
+    # The tree has a search of its own, so that among ties it doesn't depend on the readings.
+    searches = [TreeSearch(machine, graph, count) for count in sorted({1, request.trees})]
+    budget = _SEARCH_SHARE * budget if patterns is None else math.inf
+    unfinished = [search for search in searches if not search.run(budget)]
 
-    # Imported here, since torch is slow to import.
-    from gramnet.parser.block_sampler import sample_posterior, used_rules
+    def found() -> dict[Derivation, float]:
+        return dict(islice((searches[0].trees | searches[-1].trees).items(), request.trees))
 
-    pruned = PrunedLayer([whole], pruned.rules[used_rules(sentence, device)])
-    sentence = pruned.sentences[0].biased(request.biases.items())
-    trees, total, shares, errors, converged = sample_posterior(sentence, graph, request, sampling)
+    if not unfinished and not request.listed:
+        return _result(machine, request, found(), math.nan, None)
+    if patterns is not None:
+        log_weights, shares = sum_patterns(machine, graph, patterns, request.marginals)
+        return _result(machine, request, found(), np.logaddexp.reduce(log_weights), shares)
+
+    from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
+
+    promising, total, shares, errors, converged = sample_posterior(
+        machine, graph, request, sampling
+    )
+    for search, pattern in product(unfinished, promising):
+        search.look_into(pattern)
     errors = errors if converged else widest_errors(shares)
-    parse = _result(sentence, read_pruned, request, trees, total, shares, errors)
+    parse = _result(machine, request, found(), total, shares, errors)
     error = float(errors.max()) if request.listed else 0.0
     reason = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
     return replace(parse, exact=False, converged=converged, reason=reason)
 
 
 def _result(
-    sentence: ScoredSentence,
-    read: ReadTree,
+    machine: Machine,
     request: Request,
     trees: dict[Derivation, float],
     log_partition: float,
@@ -118,19 +180,18 @@ def _result(
 
     The constituents' `shares`, and their `errors` if they are sampled, are [start, end, labels].
     """
-    layer, (best, coupled) = sentence.layer, next(iter(trees.items()))
-    energy = 0.0 - sentence.log_weight(best, layer.bests) - coupled
+    layer, (best, coupled) = machine.layer, next(iter(trees.items()))
+    energy = 0.0 - machine.log_weight(best, layer.bests) - coupled
     readings, marginals = [], None
     for derivation, coupled in trees.items() if request.listed else ():
-        log_share = sentence.log_weight(derivation, layer.totals) + coupled - log_partition
-        readings.append(Reading(read(derivation), min(math.exp(log_share), 1.0)))
+        log_share = machine.log_weight(derivation, layer.totals) + coupled - log_partition
+        readings.append(Reading(machine.tree(derivation), math.exp(min(log_share, 0.0))))
     if request.marginals and shares is not None:
-        listed = (shares >= _LEAST_LISTED).nonzero()
+        listed = (shares >= request.least_marginal).nonzero()
         starts, ends, labels = (column.tolist() for column in listed)
         probabilities = shares[listed].round(13).clip(max=1).tolist()
         stated = [0.0] * len(starts) if errors is None else errors[listed].tolist()
         names = (layer.labels[label] for label in labels)
         marginals = sorted_marginals(map(Marginal, names, starts, ends, probabilities, stated))
-    return Parse(
-        "", "parsed", read(best), energy, marginals=marginals, readings=tuple(readings), exact=True
-    )
+    tree = machine.tree(best)
+    return Parse("", "parsed", tree, energy, marginals=marginals, readings=(*readings,), exact=True)

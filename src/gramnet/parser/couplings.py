@@ -1,34 +1,80 @@
-"""Couplings, summed exactly; and what sampling them would cost instead.
+"""Couplings: the search for the likeliest trees, the exact sum, and what sampling would cost.
 
 Once it is settled whether one constituent of a coupling is in the tree, the coupling is a bias on
-the other, or nothing. So settle a few constituents that touch every coupling. Each on/off *pattern*
-of those is then one chart, and the sum over the patterns is exact.
+the other, or nothing. So pick a *cover*: a few constituents that touch every coupling. Each on/off
+*pattern* of those is then one chart, and the sum over the patterns is exact.
 """
 
+import heapq
 import math
+from collections.abc import Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from gramnet.chart.exact import Question, solve
-from gramnet.chart.rules import Derivation, ScoredSentence
+from gramnet.chart.exact import Question, Solution
+from gramnet.chart.rules import Derivation, Layer, Span
+from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling
 from gramnet.parser.request import Couplings
 
+if TYPE_CHECKING:
+    import torch
+
 FEWEST_SWEEPS = 48  # before chains can count as agreeing
+OFF, ON, OPEN = 0, 1, -1  # a constituent in a pattern
 
 _BATCH = 32  # patterns
 _MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of its weight.
 _ROUNDING = 1e-9  # of a log weight
+_FIRST_STEP, _STEP_DECAY = 0.25, 0.7  # of a coupling's blend, in the search
 _FEWEST_CHAINS, _MOST_CHAINS = 16, 256
 _MOST_RUNGS = 8
 _NORM_PER_RUNG = 3.0  # of the strengths
-# Work is counted in terms of a chart, and not timed, so that a seed fixes the result.
 _WORK = 1.3e9  # the sampler's most, at the default `sweeps`
-_SWEEP_TERMS_PER_WORD = 50_000  # for starting a sweep's many small tensor ops
-_DRAW_TERMS_PER_WORD = 80  # for drawing one tree
-_PATTERN_TERMS_PER_WORD = 1_500  # for reading and weighing one pattern's best tree
+
+
+class Costs(NamedTuple):
+    """Work is counted, not timed, so that a seed fixes the result. Its unit is about 15 ns."""
+
+    pattern: float  # one pattern's chart
+    draw: float  # one of the sampler's charts, with its tree
+    sweep: float  # what a sweep costs, however few charts it has
+
+
+class Charts(Protocol):
+    """What the sampler needs of a machine: a chart for each row of `biases` [rows, spans]."""
+
+    def draw(
+        self, biases: "torch.Tensor", generator: "torch.Generator"
+    ) -> "tuple[torch.Tensor, torch.Tensor]":
+        """A tree from each: which of the spans it holds, and its log weight with those biases."""
+
+    def marginals(self, biases: "torch.Tensor") -> "torch.Tensor":
+        """[rows, start, end, labels]"""
+
+
+class Machine(Protocol):
+    """One sentence's trees, under a written grammar or a learned parser, with the user's biases."""
+
+    @property
+    def layer(self) -> Layer: ...
+
+    @property
+    def costs(self) -> Costs: ...
+
+    def solve(
+        self, spans: Sequence[Span], biases: np.ndarray, question: Question
+    ) -> list[Solution]:
+        """For each row of further `biases` [rows, spans]. The counts are [start, end, labels]."""
+
+    def charts(self, spans: Sequence[Span], device: str | None) -> Charts: ...
+
+    def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
+        """`by_rule` is the layer's `bests` or its `totals`."""
+
+    def tree(self, derivation: Derivation) -> Tree: ...
 
 
 class CouplingGraph:
@@ -40,101 +86,131 @@ class CouplingGraph:
         ends = [places[span] for span in chain(*couplings)]
         self.pairs = np.array(ends, dtype=np.int64).reshape(-1, 2)
         self.strengths = np.array(list(couplings.values()), dtype=float)
-        # A greedy vertex cover: settle the constituent with the most couplings left, until none is.
-        self.is_settled, left = np.zeros(len(self.spans), dtype=np.bool_), self.pairs
+        # Greedily: take the constituent with the most couplings left, until none is.
+        self.in_cover, left = np.zeros(len(self.spans), dtype=np.bool_), self.pairs
         while len(left):
-            self.is_settled[np.bincount(left.ravel()).argmax()] = True
-            left = left[~self.is_settled[left].any(axis=1)]
+            self.in_cover[np.bincount(left.ravel()).argmax()] = True
+            left = left[~self.in_cover[left].any(axis=1)]
 
     def patterns(self, most: float) -> np.ndarray | None:
         """[patterns, spans]: all in which no two that are on cross. None if over `most`."""
         starts, ends = np.array([span[1:] for span in self.spans], dtype=int).reshape(-1, 2).T
-        patterns = np.zeros((1, len(self.spans)), dtype=np.bool_)
-        for unit in np.flatnonzero(self.is_settled):
+        patterns = np.where(self.in_cover, OFF, OPEN).astype(np.int8)[None]
+        for unit in np.flatnonzero(self.in_cover):
             before = (starts < starts[unit]) & (starts[unit] < ends) & (ends < ends[unit])
             after = (starts[unit] < starts) & (starts < ends[unit]) & (ends[unit] < ends)
-            with_room = patterns[~patterns[:, before | after].any(axis=1)]
+            with_room = patterns[(patterns[:, before | after] != ON).all(axis=1)]
             if len(patterns) + len(with_room) > most:
                 return None
-            with_room[:, unit] = True
+            with_room[:, unit] = ON
             patterns = np.vstack([patterns, with_room])
         return patterns
 
-    def given(self, sentence: ScoredSentence, on: np.ndarray) -> tuple[ScoredSentence, float]:
-        """The sentence under one pattern, and what to add to the log weights of its chart.
+    def as_biases(
+        self, pattern: np.ndarray, blends: np.ndarray | float
+    ) -> tuple[np.ndarray, float]:
+        """Biases [spans] and a constant that stand for the couplings, in the trees of a pattern.
+
+        For units a and b, and any *blend* t from 0 to 1, J a b is at most J (t a + (1 - t) b) if J
+        is positive, and J t (a + b - 1) if not. Where a or b is settled, t makes the two equal.
 
         A constituent is barred by a bias of -inf, and forced by a bias so large that the trees
-        without it count for nothing. That bias is taken off again.
+        without it count for nothing. The constant takes that bias off again.
         """
-        force = np.abs(self.strengths).sum() + _MARGIN
-        sent = self.strengths[:, None] * on[self.pairs[:, ::-1]]  # to each end, by the other
-        biases = np.bincount(self.pairs.ravel(), sent.ravel(), len(on))
-        biases = np.where(self.is_settled, np.where(on, force, -np.inf), biases)
-        biased = sentence.biased(zip(self.spans, biases.tolist(), strict=True))
-        return biased, self.log_weight(on) - force * on.sum()
+        (first, second), is_positive = pattern[self.pairs].T, self.strengths > 0
+        blends = np.where(second == OPEN, blends, second)
+        on_first = self.strengths * np.where(first == OPEN, blends, first != is_positive)
+        on_second = np.where(is_positive, self.strengths - on_first, on_first)
+        biases = np.bincount(self.pairs.T.ravel(), np.append(on_first, on_second), len(pattern))
+        forces = (np.abs(self.strengths).sum() + _MARGIN) * (pattern == ON)
+        constant = -on_first[~is_positive].sum() - forces.sum()
+        return np.where(pattern == OFF, -np.inf, biases + forces), float(constant)
 
-    def held_by(self, sentence: ScoredSentence, derivation: Derivation) -> np.ndarray:
-        """[spans]: whether the tree holds each."""
-        nodes, symbols_of = {node[:3] for node in derivation}, sentence.layer.symbols_of
-        held = [any((s, *ends) in nodes for s in symbols_of[label]) for label, *ends in self.spans]
-        return np.array(held, dtype=np.bool_)
 
-    def log_weight(self, on: np.ndarray) -> float:
-        """The sum of the couplings that have both ends on."""
-        return float(on[self.pairs].all(axis=1) @ self.strengths)
+class TreeSearch:
+    """Branch and bound for the `count` likeliest trees.
+
+    The chart of a partly settled pattern bounds the weight of all its trees, by `as_biases`. Where
+    that bound is loose, one more constituent is settled, and the blends move to tighten it.
+    """
+
+    def __init__(self, machine: Machine, graph: CouplingGraph, count: int) -> None:
+        self._machine, self._graph, self._count = machine, graph, count
+        # The likeliest trees so far, in order, each with its log weight and the couplings' part.
+        self._met: dict[Derivation, tuple[float, float]] = {}
+
+    @property
+    def trees(self) -> dict[Derivation, float]:
+        """The likeliest first, each with what the couplings add to its log weight."""
+        return {derivation: coupled for derivation, (_, coupled) in self._met.items()}
+
+    def run(self, most_charts: float) -> bool:
+        """Whether it finished, which proves that no other tree is likelier."""
+        graph, charts = self._graph, 0
+        is_positive, steps = graph.strengths > 0, np.full(len(graph.pairs), _FIRST_STEP)
+        # Minus a bound; a number that breaks ties; the pattern; the blends; and their next steps.
+        waiting = [(-math.inf, 0, np.full(len(graph.spans), OPEN), is_positive / 2, steps)]
+        while waiting and -waiting[0][0] > self._least() + _ROUNDING:
+            if (charts := charts + 1) > most_charts:
+                return False
+            inherited, _, pattern, blends, steps = heapq.heappop(waiting)
+            bounds, held = self.look_into(pattern, blends)
+            if len(bounds) < self._count or bounds[-1] <= self._least() + _ROUNDING:
+                continue  # Any other tree of this pattern weighs less than all that are kept.
+            first, second = held[:, graph.pairs].astype(float).transpose(2, 0, 1)  # [trees, pairs]
+            # The bound's slope in each blend, and how far it lies above each coupling.
+            slopes = graph.strengths * np.where(is_positive, first - second, first + second - 1)
+            slack = blends * slopes + graph.strengths * second * (is_positive - first)
+            slack = slack.sum(axis=0) * (pattern[graph.pairs] == OPEN).all(axis=1)
+            by_span = np.bincount(graph.pairs.ravel(), slack.repeat(2), len(pattern))
+            if not (by_span := by_span * graph.in_cover).any():
+                continue  # Only rounding kept the bound above these trees.
+            moves = np.sign(slopes[0]) * (slack > 0)
+            blends, steps = (blends - moves * steps).clip(0, 1), steps * _STEP_DECAY ** abs(moves)
+            for value in (OFF, ON):
+                settled = np.where(np.arange(len(pattern)) == by_span.argmax(), value, pattern)
+                bound = max(inherited, -bounds[0])
+                heapq.heappush(waiting, (bound, -2 * charts - value, settled, blends, steps))
+        return True
+
+    def look_into(
+        self, pattern: np.ndarray, blends: np.ndarray | float = 0.0
+    ) -> tuple[list[float], np.ndarray]:
+        """Meet the best trees of a pattern's chart. Returns their bounds, and what they hold."""
+        machine, graph, bounds = self._machine, self._graph, []
+        biases, constant = graph.as_biases(pattern, blends)
+        ((derivations, _, _),) = machine.solve(graph.spans, biases[None], Question(self._count))
+        constituents = map(machine.layer.constituents, derivations)
+        held = np.array([[span in own for span in graph.spans] for own in constituents], np.bool_)
+        for derivation, on in zip(derivations, held, strict=True):
+            own = machine.log_weight(derivation, machine.layer.bests)
+            coupled = float(on[graph.pairs].all(axis=1) @ graph.strengths)
+            self._met[derivation] = own + coupled, coupled
+            bounds.append(own + biases[on].sum() + constant)
+        self._met = dict(sorted(self._met.items(), key=lambda item: -item[1][0])[: self._count])
+        return bounds, held
+
+    def _least(self) -> float:
+        """The log weight that a tree must beat to be kept."""
+        return min(self._met.values())[0] if len(self._met) == self._count else -math.inf
 
 
 def sum_patterns(
-    sentence: ScoredSentence,
-    graph: CouplingGraph,
-    patterns: np.ndarray,
-    question: Question,
-    device: str | None,
-) -> tuple[dict[Derivation, float], np.ndarray, np.ndarray | None]:
-    """Answer a question about the trees that show one of the `patterns`.
-
-    Returns the likeliest trees in order, each with what the couplings add to its log weight; each
-    pattern's log weight; and the counts, as in a `Solution`.
-    """
-    bests = sentence.layer.bests
-    # The likeliest trees so far, in order, each with its log weight and the couplings' part of it.
-    met: dict[Derivation, tuple[float, float]] = {}
-
-    def meet(derivations: list[Derivation]) -> None:
-        nonlocal met
-        for derivation in derivations:
-            coupled = graph.log_weight(graph.held_by(sentence, derivation))
-            met[derivation] = sentence.log_weight(derivation, bests) + coupled, coupled
-        met = dict(sorted(met.items(), key=lambda item: -item[1][0])[: question.trees])
-
-    bounds, log_weights = np.full((2, len(patterns)), -np.inf)  # of its best tree, and of all
-    counts, so_far = None, -np.inf
-    for first in range(0, len(patterns), _BATCH):
-        given = [graph.given(sentence, on) for on in patterns[first : first + _BATCH]]
-        solutions = solve([biased for biased, _ in given], question._replace(trees=1), device)
-        for number, ((biased, offset), found) in enumerate(
-            zip(given, solutions, strict=True), first
-        ):
-            if found.derivations:
-                meet(found.derivations)
-                bounds[number] = biased.log_weight(found.derivations[0], bests) + offset
-                log_weights[number] = weight = found.log_partition + offset
-                if found.counts is not None:  # a running mean, weighted by the patterns
-                    so_far = np.logaddexp(so_far, weight)
-                    share = np.exp(weight - so_far)
-                    counts = (0 if counts is None else (1 - share) * counts) + share * found.counts
-
-    # Listing trees is slow, so only the patterns that could add a likelier one go on.
-    best = dict(islice(met.items(), 1))
-    for number in np.argsort(-bounds, kind="stable") if question.trees > 1 else ():
-        least = min(met.values())[0] if len(met) == question.trees else -np.inf
-        if bounds[number] <= least + _ROUNDING:
-            break
-        biased, _ = graph.given(sentence, patterns[number])
-        meet(solve([biased], Question(question.trees), device)[0].derivations)
-    # The best stays first, though a tree that ties with it may round to a higher weight.
-    listed = islice((best | met).items(), question.trees)
-    return {derivation: coupled for derivation, (_, coupled) in listed}, log_weights, counts
+    machine: Machine, graph: CouplingGraph, patterns: np.ndarray, marginals: bool
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Each pattern's log weight; and if asked, the marginals among the trees of them all."""
+    log_weights, shares, so_far = [], None, -np.inf
+    given = (graph.as_biases(pattern, 0.0) for pattern in patterns)
+    while batch := list(islice(given, _BATCH)):
+        biases, constants = map(np.array, zip(*batch, strict=True))
+        solutions = machine.solve(graph.spans, biases, Question(0, True, marginals))
+        for constant, (_, total, counts) in zip(constants, solutions, strict=True):
+            log_weights.append(weight := total + constant)
+            if counts is not None and weight > -np.inf:  # a running mean, weighted by the patterns
+                so_far = np.logaddexp(so_far, weight)
+                share = np.exp(weight - so_far)
+                shares = (0 if shares is None else (1 - share) * shares) + share * counts
+    return np.array(log_weights), shares
 
 
 class BlockSchedule(NamedTuple):
@@ -146,26 +222,17 @@ class BlockSchedule(NamedTuple):
     cost_in_patterns: float  # how many could be summed in the time that it is expected to take
 
     @classmethod
-    def of(
-        cls, sentence: ScoredSentence, graph: CouplingGraph, sampling: Sampling
-    ) -> "BlockSchedule":
-        length, rules = len(sentence), sentence.layer.rules
+    def of(cls, costs: Costs, graph: CouplingGraph, sampling: Sampling) -> "BlockSchedule":
         norm = np.linalg.norm(graph.strengths)
         rungs = min(max(1 + math.ceil(norm / _NORM_PER_RUNG), 2), _MOST_RUNGS)
-        _, left, right = rules.table[~rules.is_unary].T
-        pairs = np.unique(
-            (left * rules.symbols + right)[rules.is_wide[left] & rules.is_wide[right]]
-        )
-        chart = length**3 * len(pairs) / 6 + length**2 * (len(rules.table) + rules.symbols)
-        per_chain = rungs * (chart + length * _DRAW_TERMS_PER_WORD)
-        # Chains are nearly free until their terms outweigh the cost of starting the ops.
-        overhead = length * _SWEEP_TERMS_PER_WORD
-        chains = min(max(2 * int(overhead / per_chain), _FEWEST_CHAINS), _MOST_CHAINS)
-        per_sweep = chains * per_chain + overhead
+        per_chain = (rungs + 1) * costs.draw  # The marginals take about one chart more.
+        # Chains are nearly free until their charts outweigh the cost of starting a sweep.
+        chains = min(max(2 * int(costs.sweep / per_chain), _FEWEST_CHAINS), _MOST_CHAINS)
+        per_sweep = chains * per_chain + costs.sweep
         allowance = max(sampling.sweeps / Sampling.sweeps, 1)
         sweeps = min(sampling.sweeps, int(allowance * max(_WORK / per_sweep, FEWEST_SWEEPS)))
-        # Independent draws of an even chance would reach the tolerance in so many sweeps.
-        needed = 0.25 / sampling.tolerance**2 / chains
-        per_pattern = chart / 2 + length * _PATTERN_TERMS_PER_WORD  # The kernel is twice as quick.
-        cost = max(min(needed, sweeps), FEWEST_SWEEPS) * per_sweep / per_pattern
+        # A marginal moves by up to a quarter of the strengths on it, as its partners come and go.
+        pull = np.bincount(graph.pairs.ravel(), np.abs(graph.strengths).repeat(2)).max(initial=0)
+        needed = (min(pull / 4, 0.5) / sampling.tolerance) ** 2 / chains
+        cost = max(min(needed, sweeps), FEWEST_SWEEPS) * per_sweep / costs.pattern
         return cls(np.linspace(1, 0, rungs), chains, sweeps, cost)

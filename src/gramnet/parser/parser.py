@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gramnet.chart.exact import sentences_at_once
+from gramnet.chart.exact import possible_spans, sentences_at_once
 from gramnet.checks import rows_of, whole_number
 from gramnet.errors import InputError
 from gramnet.files import as_path, naming, write_text
@@ -421,7 +421,8 @@ class Parser:
         chosen = [batch[row] for row in rows]
         if steering and chosen:
             binary = steering.binary(binary.watched)
-            request = steering.request(request, binary.scored(chosen[0]), self._sampling.device)
+            possible = possible_spans(binary.scored(chosen[0]), self._sampling.device)
+            request = steering.request(request, possible)
         if self._sampling.method == "blocks":
             found = _by_blocks(binary, chosen, request, self._sampling)
         else:

@@ -30,6 +30,7 @@ class Request(NamedTuple):
     biases: Biases
     couplings: Couplings
     seed: int
+    least_marginal: float = 1e-12  # A smaller one is not listed.
 
     @classmethod
     def of(
@@ -62,10 +63,16 @@ class Request(NamedTuple):
         """The constituents that its preferences name."""
         return list(chain(self.biases, *self.couplings))
 
-    def warn_of_absent(self, possible: Container[Span]) -> None:
-        """Such a preference changes nothing, so its span may be mistaken."""
+    def among(self, possible: Container[Span]) -> "Request":
+        """Without the couplings that change nothing. A span that no tree holds may be mistaken."""
         if absent := [span for span in self.spans if span not in possible]:
             warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
+        kept = {
+            (a, b): j
+            for (a, b), j in self.couplings.items()
+            if j and a in possible and b in possible
+        }
+        return self._replace(couplings=kept)
 
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)

@@ -10,15 +10,14 @@ nodes over one span have the same. A learned parser's repeated labels are marked
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, chain, count, product
 from operator import or_
 from typing import NamedTuple
 
-from gramnet.chart.exact import possible_spans
-from gramnet.chart.rules import ScoredSentence, Span
+from gramnet.chart.rules import Span
 from gramnet.errors import InputError
 from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.productions import Nodes
@@ -112,13 +111,13 @@ class Steering:
                     "that pattern; check its words, its children, and which child is the head"
                 )
 
-    def request(self, request: Request, sentence: ScoredSentence, device: str | None) -> Request:
-        """With the biases and couplings that the preferences come to, in this sentence."""
+    def request(self, request: Request, possible: Iterable[Span]) -> Request:
+        """With the biases and couplings that the preferences come to, among a sentence's spans."""
         biases, couplings = (
             defaultdict(float, request.biases),
             defaultdict(float, request.couplings),
         )
-        for number, spans in self._places(sorted(possible_spans(sentence, device))):
+        for number, spans in self._places(sorted(possible)):
             strength = self._preferences.stated[number].strength
             if len(spans) == 1:
                 biases[spans[0]] += strength
@@ -195,9 +194,9 @@ class _Splitter:
         self,
         grammar: Grammar,
         sides: list[_Side],
-        head_order: Callable[[str, list[str | None]], list[int]],
+        head_order: Callable[[str, Sequence[str | None]], list[int]],
     ) -> None:
-        self._grammar, self._head_order = grammar, head_order
+        self._grammar, self._head_order = grammar, cache(head_order)
         names = (f"flag {number}" for number in count())
         # Each side's flags, by the patterns that they stand for. They are named as they are met.
         self.flags: dict[_Side, dict[frozenset[Pattern], str]] = {
@@ -238,7 +237,7 @@ class _Splitter:
     def _split_rule(self, rule: Rule) -> list[Rule]:
         """Go along the children, with the head and how many of each pattern's are matched."""
         label = self._label(rule.left)
-        labels = [None if terminal else self._label(x) for x, terminal in rule.right]
+        labels = tuple(None if terminal else self._label(x) for x, terminal in rule.right)
         present = {None, *labels}
         patterns = self._patterns[label] + self._patterns[None] if label else []
         patterns = [p for p in patterns if all(child.label in present for child in p.children)]

@@ -187,12 +187,12 @@ class ClampedNetwork:
     def steered(self, request: Request) -> "ClampedNetwork":
         """With the request's biases and couplings."""
         units = self.network.constituents(self.units)
-        request.warn_of_absent(units)
+        request = request.among(units)
         bias, pairs, costs = self.machine.bias.copy(), [], []
         for span, strength in request.biases.items():
             bias[list(units.get(span, ()))] -= strength
         for (one, other), strength in request.couplings.items():
-            for first, second in product(units.get(one, ()), units.get(other, ())):
+            for first, second in product(units[one], units[other]):
                 if first == second:
                     bias[first] -= strength
                 else:

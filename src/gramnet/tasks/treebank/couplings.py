@@ -91,17 +91,16 @@ def likenesses(
 
 
 class WeightedDraws:
-    """Trees drawn from a machine with one sentence, to be weighed by its couplings."""
+    """Trees drawn from a machine with one sentence, on the host, to be weighed by its couplings."""
 
     def __init__(
         self, machine: SpanMachine, coupled: Likenesses, seed: int, draws: int = DRAWS
     ) -> None:
-        device = machine.thresholds.device
         self._holds = machine.holds
-        self._units = machine.draw(draws, torch.Generator(device).manual_seed(seed))
+        self._units = machine.draw(draws, torch.Generator().manual_seed(seed))
         labels = machine.grammar.labels
         numbered = [[(labels.index(x), i, j) for x, i, j in pair] for pair in coupled.pairs]
-        label, start, end = torch.tensor(numbered, device=device).unbind(-1)
+        label, start, end = torch.tensor(numbered).unbind(-1)
         on = self._holds[self._units[:, machine.spans.number(0, start, end)], label]
         # [draws, kinds]: how many couplings of each kind have both their constituents on
         self.statistics = on.prod(-1) @ on.new_tensor(coupled.kinds)

@@ -1,17 +1,29 @@
-"""One sentence's likeliest phrases, as a written grammar that preferences can be compiled into.
+"""Stated preferences on a learned parser, which are tried on the sentence's likeliest phrases.
 
-The whole machine allows every rule, and would be far too large once its labels were split.
+The whole machine allows every rule, and would be far too large once its labels were split. So
+those phrases, its *forest*, are written out as a grammar that preferences can be compiled into.
 """
 
 import heapq
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from itertools import count, pairwise
 from typing import NamedTuple
 
-from gramnet.chart.kernel import expansions, inside
-from gramnet.chart.rules import NONE, ScoredSentence
+from gramnet.chart.kernel import expansions
+from gramnet.chart.rules import NONE, Span
 from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.parser.by_blocks import steered_parse
+from gramnet.parser.chains import Sampling
+from gramnet.parser.preferences import Pattern, Preferences, folded
+from gramnet.parser.request import Request
+from gramnet.parser.results import Parse
+from gramnet.parser.steering import Steering
+from gramnet.tasks.treebank.forest_machine import ForestMachine
+from gramnet.tasks.treebank.steered_machine import SteeredMachine
 
 MOST_PHRASES = 3000  # each a constituent with one choice of children
 _MOST_LOSS = 200.0  # nats; a float still holds such a weight
@@ -25,17 +37,50 @@ class Forest(NamedTuple):
     depth: float  # It has every tree within so many nats of the best; inf if it has them all.
 
 
-def forest(
-    sentence: ScoredSentence, words: Sequence[str], labels_of: Callable[[int], Sequence[str]]
-) -> Forest:
-    """Add phrases in order of their *loss*: how far their best tree falls short of the very best.
+def parse_with_preferences(
+    machine: SteeredMachine, preferences: Preferences, request: Request, sampling: Sampling
+) -> Parse:
+    """The likeliest trees of the forest. The machine has the request's biases already."""
+    words, labels = machine.words, machine.layer.labels
+    # A preference for a tag alone is a bias, which leads the search to that tag, however
+    # unlikely it is. It is taken off again below, where the preference itself counts.
+    leads: dict[Span, float] = defaultdict(float)
+    tags = set(machine.grammar.tags) - set(machine.grammar.labels)
+    for preference, ways in zip(preferences.stated, preferences.patterns(labels), strict=True):
+        for span in tag_spans((way[0] for way in ways if len(way) == 1), words, tags):
+            leads[span] += preference.strength
+    near = forest(machine.biased(leads))
+    steering = Steering(near.grammar, preferences, labels)
+    split = ForestMachine(steering.binary(), words)
+    held = set(split.symbols_of)
+    couplings = {pair: j for pair, j in request.couplings.items() if held.issuperset(pair)}
+    biases = {span: -strength for span, strength in leads.items() if span in held}
+    request = steering.request(request._replace(biases=biases, couplings=couplings), held)
+    split.add_biases(request.biases)
+    parse = steering.unflagged(steered_parse(split, request, replace(sampling, device=None)))
+    assert parse.energy is not None
+    parse = replace(parse, energy=parse.energy + near.energy)
+    return parse if near.depth == math.inf else replace(parse, exact=False, searched=near.depth)
 
-    `labels_of` gives a symbol's chain of labels, which is empty for one that no tree shows.
-    """
-    layer, root = sentence.layer, (sentence.layer.rules.start, 0, len(words))
-    cells = inside(layer.rules, layer.bests, sentence.words, sentence.thresholds, total=False)
-    expansion = expansions(layer.rules, layer.bests, sentence.words, cells)
+
+def tag_spans(patterns: Iterable[Pattern], words: Sequence[str], tags: Container[str]) -> set[Span]:
+    """The tags of words that would match one of the patterns."""
+    return {
+        (pattern.label, at, at + 1)
+        for pattern in patterns
+        if pattern.label and pattern.label in tags
+        for at, word in enumerate(words)
+        if pattern.finds_heads({folded(word)})
+    }
+
+
+def forest(machine: SteeredMachine) -> Forest:
+    """Add phrases in order of their *loss*: how far their best tree falls short of the best."""
+    layer, words, labels_of = machine.layer, machine.words, cache(machine.labels_of)
+    root, (tags, cells) = (layer.rules.start, 0, len(words)), machine.best_chart()
+    expansion = expansions(layer.rules, layer.bests, tags, cells)
     shown: dict[str, str | None] = {"root": None}
+    symbols: dict[Place, Symbol] = {}
     rules: list[tuple[int, Rule]] = []  # each with its width
     ties = count(1)  # Of equal losses, a new constituent's comes first: its number is negative.
     # A phrase in the making: its loss, and the part of it that is its own; its symbol and width;
@@ -43,15 +88,16 @@ def forest(
     waiting: list[tuple] = [(0.0, next(ties), 0.0, "root", len(words), (), (root,), 0)]
 
     def constituent(place: Place, loss: float) -> Symbol:
+        if place in symbols:
+            return symbols[place]
         labels, width = labels_of(place[0]), place[2] - place[1]
         names = [f"{place} {level}" for level in range(len(labels))]
-        if names[0] not in shown:
-            for level, label in enumerate(labels):  # As in (NP (NP ...)), which counts as one.
-                shown[names[level]] = f"{label} {level}" if label in labels[:level] else label
-            for above, below in pairwise(names):
-                rules.append((width, Rule(above, (Symbol(below, False),), 1.0)))
-            heapq.heappush(waiting, (loss, -next(ties), 0.0, names[-1], width, (), (place,), 0))
-        return Symbol(names[0], False)
+        for level, label in enumerate(labels):  # As in (NP (NP ...)), which counts as one.
+            shown[names[level]] = f"{label} {level}" if label in labels[:level] else label
+        for above, below in pairwise(names):
+            rules.append((width, Rule(above, (Symbol(below, False),), 1.0)))
+        heapq.heappush(waiting, (loss, -next(ties), 0.0, names[-1], width, (), (place,), 0))
+        return symbols.setdefault(place, Symbol(names[0], False))
 
     depth = 0.0
     while waiting and (len(rules) < MOST_PHRASES or waiting[0][1] < 0):

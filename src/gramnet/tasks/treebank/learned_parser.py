@@ -1,15 +1,12 @@
 """A parser learned from a treebank: from words, through the network and the machine, to results.
 
 A plain parse is the tree with the most brackets expected to be right. Preferences and readings are
-left to the written grammars' parser, for which `_SpanLayer` writes the machine out.
+left to the written grammars' parser, which steers a `SteeredMachine`.
 """
 
-import math
 import time
-from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -18,18 +15,14 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
-from gramnet.chart.exact import count_trees, possible_spans
-from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
 from gramnet.errors import InputError
 from gramnet.files import naming
-from gramnet.grammar.trees import Span, Tree
 from gramnet.nn.recurrence import full_precision
-from gramnet.parser.by_blocks import parse_by_blocks
+from gramnet.parser.by_blocks import steered_parse
 from gramnet.parser.chains import Sampling
-from gramnet.parser.preferences import Pattern, Preferences, folded
+from gramnet.parser.preferences import Pattern, Preferences
 from gramnet.parser.request import Request, check_preferences
 from gramnet.parser.results import Marginal, Parse, sorted_marginals
-from gramnet.parser.steering import Steering
 from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
 from gramnet.tasks.treebank.couplings import (
@@ -39,16 +32,14 @@ from gramnet.tasks.treebank.couplings import (
     coupling_weights,
     likenesses,
 )
-from gramnet.tasks.treebank.forest import forest
+from gramnet.tasks.treebank.forest import parse_with_preferences, tag_spans
 from gramnet.tasks.treebank.network import EncodedWords, Scores, SpanNetwork, TreebankEncoder
 from gramnet.tasks.treebank.span_machine import (
-    FORBIDDEN,
-    WORD,
-    SpanGrammar,
     SpanMachine,
     Spans,
     span_number,
 )
+from gramnet.tasks.treebank.steered_machine import SteeredMachine
 from gramnet.text.sentences import given_text
 
 MAX_WORDS = 300
@@ -276,29 +267,28 @@ class LearnedParser:
         labels = {*grammar.labels, *grammar.tags}
         stated = preferences.within(words, labels) if preferences else []
         parts = {part for way in chain(*stated) for top in way for part in top.parts()}
-        for label, start, end in chain(request.spans, _tag_spans(parts, words, grammar.tags)):
+        for label, start, end in chain(request.spans, tag_spans(parts, words, grammar.tags)):
             if label in grammar.tags and end == start + 1:
                 tags[start] = analysis.tags[start]
+        machine = SteeredMachine.of(self.machine(analysis), words, analysis.log_partition, tags)
+        request = request.among(machine.possible(request.spans))
         couplings = dict(request.couplings)
         if self.calibration.couplings:
             pairs, kinds = self._likenesses(analysis)
             for pair, strength in zip(pairs, kinds @ self.calibration.weights, strict=True):
                 couplings[pair] = couplings.get(pair, 0.0) + float(strength)
-        layer = _SpanLayer(grammar, analysis.rule_weights / self.calibration.temperature)
-        sentence = layer.scored(self.machine(analysis), analysis.log_partition, tags)
-        request, sampling = request._replace(couplings=couplings), sampling or Sampling()
-        parse: Parse | None
+        request = request._replace(couplings=couplings, least_marginal=LEAST_LISTED)
+        machine, sampling = machine.biased(request.biases), sampling or Sampling()
         if preferences and any(stated):
-            parse = layer.steered(sentence, words, request, sampling, preferences)
+            parse = parse_with_preferences(machine, preferences, request, sampling)
         else:
-            (parse,) = parse_by_blocks([sentence], [partial(layer.tree, words)], request, sampling)
-        assert parse is not None  # The grammar has a tree for every sentence.
+            parse = steered_parse(machine, request, sampling)
+        if request.listed:
+            parse = replace(parse, reading_count=machine.count_trees())
         if preferences and parse.applied is None:
             parse = replace(parse, applied=())
-        if parse.marginals is None:
-            return parse
-        listed = (m for m in parse.marginals if m.probability >= LEAST_LISTED)
-        return replace(parse, marginals=tuple(m for m in listed if m.label in grammar.labels))
+        phrases = parse.marginals and tuple(m for m in parse.marginals if m.label in grammar.labels)
+        return replace(parse, marginals=phrases)
 
     def _best_temperature(self, trees: Sequence[Bracketing], words: EncodedWords) -> float:
         """The one with the least calibration error plus squared error (Brier's score).
@@ -310,7 +300,8 @@ class LearnedParser:
         batches = []
         for rows, spans, scores in self._scored(words):
             gold = np.zeros((len(spans.row), len(labels)), np.float32)
-            for first, row in zip(spans.first.tolist(), rows, strict=True):
+            counts = span_number(0, words.spellings.lengths[rows] + 1)
+            for first, row in zip((counts.cumsum() - counts).tolist(), rows, strict=True):
                 for label, start, end in trees[row].phrases():
                     if label in labels:
                         gold[first + span_number(start, end), labels[label]] = 1
@@ -321,7 +312,7 @@ class LearnedParser:
             rows, squares = [], 0.0
             for thresholds, spans, gold in batches:
                 machine = self._machine(thresholds, spans, temperature)
-                chances = machine.brackets()[:, counted].cpu().numpy()
+                chances = machine.brackets().cpu().numpy()[:, counted]
                 rows.append(np.stack([chances, gold], -1)[chances > LEAST_CALIBRATED])
                 squares += np.square(chances - gold).sum()
             return Reliability.binned(*np.concatenate(rows).T).error + float(squares / brackets)
@@ -345,7 +336,7 @@ class LearnedParser:
                 bar.update()
         if not clamped:
             return dict.fromkeys(KINDS, 0.0)
-        weights = coupling_weights(torch.stack(clamped), torch.stack(drawn).cpu())
+        weights = coupling_weights(torch.stack(clamped), torch.stack(drawn))
         return dict(zip(KINDS, weights.tolist(), strict=True))
 
     def _likenesses(self, analysis: Analysis) -> Likenesses:
@@ -354,7 +345,11 @@ class LearnedParser:
 
     def _scored(self, encoded: EncodedWords) -> Iterator[tuple[np.ndarray, Spans, Scores]]:
         """Batch by batch: the sentences' numbers, their spans, and the network's scores."""
-        for rows in encoded.by_length():
+        lengths = encoded.spellings.lengths
+        order = np.argsort(-lengths, kind="stable")
+        while len(order):
+            size = self.encoder.grammar.batch_size(int(lengths[order[0]]), self._device)
+            rows, order = order[:size], order[size:]
             batch = encoded.batch(rows).to(self._device)
             yield rows, batch.spans, self.network(batch)
 
@@ -368,115 +363,3 @@ def _on_host(*tensors: Tensor) -> list[np.ndarray]:
     flat = torch.cat([tensor.detach().flatten().float() for tensor in tensors]).cpu().numpy()
     parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]]))
     return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
-
-
-def _tag_spans(
-    patterns: Iterable[Pattern], words: Sequence[str], tags: Container[str]
-) -> set[Span]:
-    """The tags of words that would match one of the patterns."""
-    return {
-        (pattern.label, at, at + 1)
-        for pattern in patterns
-        if pattern.label and pattern.label in tags
-        for at, word in enumerate(words)
-        if pattern.finds_heads({folded(word)})
-    }
-
-
-class _SpanLayer:
-    """The machine written out as a written grammar's layer, so that it is steered as one is.
-
-    Every unit and every tag is a symbol here. Four more symbols join them by unary rules: above
-    and below the rare units, above the tags, and the start.
-    """
-
-    def __init__(self, grammar: SpanGrammar, rule_weights: np.ndarray) -> None:
-        self._grammar, units, shared = grammar, grammar.units, grammar.symbols - 1
-        tags = range(units, units + len(grammar.tags))
-        above_rare, below_rare, tagged, start = range(tags.stop, tags.stop + 4)
-        binary = np.argwhere(grammar.allowed_rules)
-        unary = [
-            *((above_rare, unit) for unit in range(shared, units)),
-            *((unit, below_rare) for unit in range(shared, units)),
-            *((unit, tagged) for unit in (WORD, *range(grammar.first_chain, shared), below_rare)),
-            *((tagged, tag) for tag in tags),
-            *((start, unit) for unit in np.flatnonzero(grammar.allowed_units[1, 0])),
-        ]
-        table = np.vstack(
-            [
-                np.where(binary == shared, [below_rare, above_rare, above_rare], binary),
-                np.pad(np.array(unary), ((0, 0), (0, 1)), constant_values=NONE),
-            ]
-        )
-        weights = np.pad(rule_weights[grammar.allowed_rules].astype(float), (0, len(unary)))
-        labels = list(dict.fromkeys([*grammar.labels, *grammar.tags]))
-        held = np.argwhere(grammar.brackets[:, : len(grammar.labels)])
-        marks = np.vstack([held, np.c_[tags, [labels.index(tag) for tag in grammar.tags]]])
-        (symbol, label), chances = marks.T, np.ones(len(marks))
-        rules = Rules(start + 1, start, table)
-        self.layer = Layer(
-            rules, weights, weights, labels, Marks(symbol, label, chances), dense=True
-        )
-
-    def scored(
-        self, machine: SpanMachine, log_partition: float, tags: np.ndarray
-    ) -> ScoredSentence:
-        """A tree's weight is its probability. `tags` [words, tags] are log probabilities."""
-        spans, units = machine.spans, self._grammar.units
-        given = machine.thresholds.cpu().double().numpy()
-        thresholds = np.zeros((len(tags), len(tags) + 1, self.layer.scored))
-        places = spans.start.cpu().numpy(), spans.end.cpu().numpy(), slice(units)
-        thresholds[places] = np.where(given < FORBIDDEN / 2, -np.inf, given)
-        thresholds[0, -1, :units] -= log_partition
-        words = np.full((len(tags), self.layer.rules.symbols), -np.inf)
-        words[:, units : self.layer.scored] = tags
-        return ScoredSentence(self.layer, words, thresholds)
-
-    def tree(self, words: list[str], derivation: Derivation) -> Tree:
-        grammar = self._grammar
-        tags = (grammar.tags[n.symbol - grammar.units] for n in derivation if n.rule == NONE)
-        units = ((n.start, n.end, n.symbol) for n in derivation if n.symbol < grammar.units)
-        return Bracketing(tuple(words), tuple(tags), grammar.chains_of(units)).tree()
-
-    def steered(
-        self,
-        sentence: ScoredSentence,
-        words: list[str],
-        request: Request,
-        sampling: Sampling,
-        preferences: Preferences,
-    ) -> Parse:
-        """The likeliest trees under preferences, among those of the sentence's `forest`."""
-        grammar, device = self._grammar, sampling.device
-        chains = dict(enumerate([*grammar.chains, *zip(grammar.tags)], grammar.first_chain))
-        # A preference for a tag alone is a bias, which leads the search to that tag, however
-        # unlikely it is. It is taken off again below, where the preference itself counts.
-        leads: dict[Span, float] = defaultdict(float)
-        tags, stated = (
-            set(grammar.tags) - set(grammar.labels),
-            preferences.patterns(self.layer.labels),
-        )
-        for preference, ways in zip(preferences.stated, stated, strict=True):
-            for span in _tag_spans((way[0] for way in ways if len(way) == 1), words, tags):
-                leads[span] += preference.strength
-        biased = sentence.biased([*request.biases.items(), *leads.items()])
-        near = forest(biased, words, lambda symbol: chains.get(symbol, ()))
-        steering = Steering(near.grammar, preferences, self.layer.labels)
-        binary = steering.binary()
-        scored = binary.scored(words)
-        held = possible_spans(scored, device) if request.couplings or leads else set()
-        couplings = {pair: j for pair, j in request.couplings.items() if held.issuperset(pair)}
-        biases = {span: -strength for span, strength in leads.items() if span in held}
-        request = request._replace(biases=biases, couplings=couplings)
-        request = steering.request(request, scored, device)
-        (parse,) = parse_by_blocks([scored], [partial(binary.tree, words)], request, sampling)
-        assert parse and parse.energy is not None
-        parse = replace(steering.unflagged(parse), energy=parse.energy + near.energy)
-        if near.depth == math.inf:
-            return parse
-        return replace(
-            parse,
-            exact=False,
-            searched=near.depth,
-            reading_count=count_trees([sentence], device)[0] if request.listed else None,
-        )

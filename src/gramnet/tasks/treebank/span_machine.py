@@ -23,6 +23,7 @@ from gramnet.chart.dense_kernel import best_bracketing
 from gramnet.chart.dense_kernel import span_number as span_number
 from gramnet.chart.span_chart import AllowedRules, KernelChart, TensorChart
 from gramnet.chart.span_chart import Spans as Spans
+from gramnet.chart.tree_distribution import batch_bytes
 from gramnet.errors import InputError
 from gramnet.tasks.treebank.bracketing import Bracketing, Chain
 
@@ -34,6 +35,7 @@ FORBIDDEN = -1e4  # a threshold that no bias outweighs; -inf would give NaN grad
 
 _UNSEEN_RULE = 0.1  # the count of a rule that no tree has
 _BRACKET_COST = 0.42  # A bracket raises F1 if its probability is above half of the F1.
+_NETWORK_FLOATS, _WORD_SPANS = 512, 4  # for a span; and how many spans' memory a word's states take
 _LEAST_RARE_SHARE = -60.0  # in logs; a CPU is very slow to take the exp of far less
 
 
@@ -132,6 +134,15 @@ class SpanGrammar:
         for parent in range(RARE_PART, self.symbols):
             left[parent, self._part_of(parent)] = True
         return left[:, :, None] & whole
+
+    def batch_size(self, length: int, device: torch.device) -> int:
+        """How many sentences of so many words to parse at once."""
+        # As tensor ops, a span has its pairs of children, copies of its cell and its thresholds, a
+        # scale for each split, and the network's layer below the thresholds. The kernel has fewer.
+        floats = 2 * self.units + 6 * self.symbols
+        if device.type != "cpu":
+            floats += self.symbols**2 + 6 * self.symbols + length + _NETWORK_FLOATS
+        return max(batch_bytes(device) // (4 * floats * (length + _WORD_SPANS) ** 2), 1)
 
     def derivation(self, tree: Bracketing) -> tuple[np.ndarray, np.ndarray]:
         """The units [2 words - 1, (start, end, unit)] and rules [words - 1, 3] of a tree.
