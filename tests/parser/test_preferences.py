@@ -7,11 +7,16 @@ from itertools import combinations
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gramnet import Sampling, compile_grammar
+from gramnet.grammar.binary import binary_form
+from gramnet.grammar.reading import grammar_from_text
 from gramnet.parser import by_blocks
-from gramnet.parser.couplings import CouplingGraph
+from gramnet.parser.couplings import CouplingGraph, TreeSearch
 
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 BRACKETS = "S -> S S | 'a'"
@@ -109,6 +114,31 @@ def test_crossing_constituents_leave_few_patterns_and_the_readings_are_the_likel
     assert [share for _, share in parse.readings] == pytest.approx(sorted(shares)[::-1][:20])
 
 
+@given(st.integers(0, 10**6), st.integers(1, 40), st.sampled_from([0.5, 4, 20]))
+def test_the_search_finds_the_likeliest_of_all_trees(seed, count, strength):
+    rng, trees = np.random.default_rng(seed), TRUTHS.bracketings(0, 7)
+    spans = sorted(set().union(*trees))
+    biases = dict(zip(spans, rng.normal(size=len(spans)).tolist(), strict=True))
+    ends = rng.integers(len(spans), size=(count, 2))
+    couplings = {(spans[a], spans[b]): rng.uniform(-strength, strength) for a, b in ends}
+    parse = compile_grammar(BRACKETS).parse("a " * 7, biases=biases, couplings=couplings)
+    assert parse.exact
+    assert parse.energy == pytest.approx(-TRUTHS.reweighed(trees, biases, couplings).max())
+
+
+def test_the_search_needs_few_charts_for_a_billion_patterns():
+    binary = binary_form(grammar_from_text("S -> S A | S B | A | B\nA -> 'a'\nB -> 'a'"))
+    rng, spans = np.random.default_rng(0), [("A", n, n + 1) for n in range(60)]
+    biases, strengths = rng.normal(0, 2, (30, 2)), rng.uniform(-4, 4, 30)
+    sentence = binary.scored(["a"] * 60).biased(zip(spans, biases.ravel(), strict=True))
+    graph = CouplingGraph({(spans[2 * n], spans[2 * n + 1]): j for n, j in enumerate(strengths)})
+    search = TreeSearch(by_blocks.GrammarMachine(sentence, str, None), graph, 1)
+    assert search.run(most_charts=300)
+    ((best, coupled),) = search.trees.items()
+    by_pair = np.column_stack([biases, biases.sum(1) + strengths]).max(1).clip(min=0)
+    assert sentence.log_weight(best, binary.bests) + coupled == pytest.approx(by_pair.sum())
+
+
 def test_only_one_end_of_each_coupling_is_summed_over():
     """Two hubs touch all 15 couplings, so there are four patterns."""
     hubs = [("S", 0, 2), ("S", 2, 4)]
@@ -126,10 +156,11 @@ def test_couplings_are_sampled_only_where_that_costs_less(count, exact):
         "S -> S A | S B | A | B\nA -> 'a'\nB -> 'a'", sampling=Sampling(sweeps=1)
     )
     couplings = {(("A", 2 * n, 2 * n + 1), ("B", 2 * n + 1, 2 * n + 2)): 1 for n in range(count)}
-    parse = parser.parse("a a " * count, couplings=couplings)
+    assert parser.parse("a a " * count, couplings=couplings).exact
+    parse = parser.parse("a a " * count, couplings=couplings, readings=1)
     assert parse.exact == exact
     assert parse.energy == -sum(set(parse.tree.spans()) >= set(pair) for pair in couplings)
-    assert parse.energy == -count or not exact
+    assert parse.energy == -count
 
 
 @pytest.mark.filterwarnings("error")

@@ -5,7 +5,7 @@ rules, and `thresholds` [spans, symbols] for a batch of sentences. Any symbol ca
 """
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +22,12 @@ from gramnet.chart.tree_distribution import TreeDistribution
 _LOG_2 = math.log(2)
 
 
+@lru_cache(maxsize=8)
+def span_ends(length: int) -> tuple[np.ndarray, np.ndarray]:
+    """The last word and the first of each span of a sentence."""
+    return np.tril_indices(length)
+
+
 class Spans(NamedTuple):
     """Every span of every sentence, by sentence, then end, then start."""
 
@@ -36,7 +42,7 @@ class Spans(NamedTuple):
     def of(cls, lengths: np.ndarray) -> "Spans":
         counts = span_number(0, lengths + 1)
         first, row = counts.cumsum() - counts, np.repeat(np.arange(len(lengths)), counts)
-        last, start = np.tril_indices(lengths.max())
+        last, start = span_ends(int(lengths.max()))
         within = np.arange(len(row)) - first[row]
         parts = lengths, first, row, start[within], last[within] + 1
         return cls(int(lengths.max()), *map(torch.tensor, parts))

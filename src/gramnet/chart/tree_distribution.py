@@ -104,13 +104,13 @@ class TreeDistribution:
     def k_best(self, count: int) -> list[list[Derivation]]:
         """Each sentence's likeliest trees. The first is `argmax`; the host lists the others."""
         found = [[tree] if tree else [] for tree in self.argmax.derivations()]
-        for row, trees in enumerate(found if count > 1 else ()):
-            arrays = self._scores.weights, self._scores.words[row, : self._lengths[row]]
-            weights, words, cells = (
-                values.detach().cpu().double().contiguous().numpy()
-                for values in (*arrays, self._bests.cells[:, :, row])
-            )
-            others = (t for t in best_first(self._rules, weights, words, cells) if t != trees[0])
+        if count == 1:
+            return found
+        arrays = self._scores.weights, self._scores.words, self._bests.cells.permute(2, 0, 1, 3)
+        weights, words, cells = (x.detach().cpu().double().contiguous().numpy() for x in arrays)
+        for row, (trees, length) in enumerate(zip(found, self._lengths.tolist(), strict=True)):
+            listed = best_first(self._rules, weights, words[row, :length], cells[row])
+            others = (tree for tree in listed if tree != trees[0])
             trees += list(islice(others, count - 1))
         return found
 

@@ -26,6 +26,7 @@ from gramnet.parser.couplings import (
     Charts,
     CouplingGraph,
     Machine,
+    Posterior,
     sum_patterns,
 )
 from gramnet.parser.request import Request
@@ -186,19 +187,14 @@ def _observe(sampler: BlockSampler, sweeps: int) -> _Stage:
     return _Stage(draws, weights, sums, looks)
 
 
-class Posterior(NamedTuple):
-    promising: np.ndarray  # [patterns, spans]: where to look for the likeliest trees
-    log_partition: float
-    marginals: np.ndarray  # [start, end, labels]
-    errors: np.ndarray
-    converged: bool
-
-
 @torch.inference_mode()
 def sample_posterior(
     machine: Machine, graph: CouplingGraph, request: Request, sampling: Sampling
-) -> Posterior:
-    """Sample until the chains agree within the tolerance, or the schedule's sweeps are spent."""
+) -> tuple[Posterior, np.ndarray]:
+    """Sample until the chains agree within the tolerance, or the schedule's sweeps are spent.
+
+    The second result has the patterns [patterns, spans] in which to look for the likeliest trees.
+    """
     schedule = BlockSchedule.of(machine.costs, graph, sampling)
     seed, device = int(request.generator().integers(2**63)), sampling.device
     sampler = BlockSampler(
@@ -224,7 +220,7 @@ def sample_posterior(
     patterns = np.where(graph.in_cover, patterns, OPEN)
     weights, _ = sum_patterns(machine, graph, patterns, marginals=False)
     total = max(np.logaddexp.reduce(weights[:common]) - np.log(share), np.logaddexp.reduce(weights))
-    return Posterior(patterns, float(total), np.mean(means, axis=0), errors, converged)
+    return Posterior(float(total), np.mean(means, axis=0), errors, converged), patterns
 
 
 def _promising_patterns(on: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, int, float]:

@@ -26,6 +26,7 @@ from gramnet.parser.couplings import (
     Costs,
     CouplingGraph,
     Machine,
+    Posterior,
     TreeSearch,
     sum_patterns,
 )
@@ -129,9 +130,17 @@ def _pruned_and_steered(
     return steered_parse(machine, request.among(possible), sampling)
 
 
-def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Parse:
+def steered_parse(
+    machine: Machine,
+    request: Request,
+    sampling: Sampling,
+    weigh: Callable[[Request, float, float], Posterior | None] | None = None,
+) -> Parse:
     """Search for the likeliest trees. For their shares, sum over the couplings' patterns, or
     sample if that is estimated to cost less. Some tree must hold each coupled constituent.
+
+    A machine whose exact draws are cheap may `weigh` those, to spare the chains. That is given the
+    tolerance, and what the couplings add to the likeliest tree.
     """
     graph, rough = CouplingGraph(request.couplings), loosened(sampling)
     sampling = sampling if request.marginals else rough
@@ -154,13 +163,15 @@ def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Par
         log_weights, shares = sum_patterns(machine, graph, patterns, request.marginals)
         return _result(machine, request, found(), np.logaddexp.reduce(log_weights), shares)
 
-    from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
+    coupled = next(iter(found().values()))
+    posterior = weigh(request, sampling.tolerance, coupled) if weigh and not unfinished else None
+    if posterior is None:
+        from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
 
-    promising, total, shares, errors, converged = sample_posterior(
-        machine, graph, request, sampling
-    )
-    for search, pattern in product(unfinished, promising):
-        search.look_into(pattern)
+        posterior, promising = sample_posterior(machine, graph, request, sampling)
+        for search, pattern in product(unfinished, promising):
+            search.look_into(pattern)
+    total, shares, errors, converged = posterior
     errors = errors if converged else widest_errors(shares)
     parse = _result(machine, request, found(), total, shares, errors)
     error = float(errors.max()) if request.listed else 0.0

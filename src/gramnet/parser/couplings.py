@@ -43,6 +43,15 @@ class Costs(NamedTuple):
     sweep: float  # what a sweep costs, however few charts it has
 
 
+class Posterior(NamedTuple):
+    """What draws say about the trees under the couplings."""
+
+    log_partition: float
+    marginals: np.ndarray  # [start, end, labels]
+    errors: np.ndarray
+    converged: bool
+
+
 class Charts(Protocol):
     """What the sampler needs of a machine: a chart for each row of `biases` [rows, spans]."""
 

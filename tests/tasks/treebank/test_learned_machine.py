@@ -8,14 +8,15 @@ import torch
 from scipy.stats import chisquare
 
 from gramnet import InputError, Preferences
-from gramnet.parser import by_blocks
+from gramnet.parser import block_sampler, by_blocks
 from gramnet.parser.chains import Sampling
+from gramnet.parser.couplings import CouplingGraph
 from gramnet.parser.request import Request
 from gramnet.run.recipes import recipe_values
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.couplings import (
     KINDS,
-    Likenesses,
+    CoupledPairs,
     WeightedDraws,
     coupling_weights,
     likenesses,
@@ -172,10 +173,25 @@ def test_raw_draws_follow_the_distribution(case):
     assert chisquare(*pooled).pvalue > 0.001
 
 
-@pytest.mark.parametrize(("pairs", "tolerance"), [(0, 1e-5), (2, 1e-5), (7, 0.035)])
-def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance, monkeypatch):
-    if pairs == 7:
-        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)  # so that they are sampled
+@pytest.mark.parametrize(
+    ("pairs", "route"),
+    [
+        (0, "summed"),
+        (7, "summed"),
+        (7, "weighed"),
+        (7, "chains"),
+        (7, "cpu"),
+        pytest.param(7, "cuda", marks=pytest.mark.cuda),
+    ],
+)
+def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkeypatch):
+    if route == "weighed":
+        monkeypatch.setattr(CouplingGraph, "patterns", lambda *_: None)
+        monkeypatch.setattr(block_sampler, "sample_posterior", None)
+    elif route != "summed":
+        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    tolerance = 1e-5 if route == "summed" else 0.035
+    sampling = Sampling(tolerance=0.01, device=route if route in ("cpu", "cuda") else None)
     rng = np.random.default_rng(pairs)
     spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
     spans = [spans[number] for number in rng.permutation(len(spans))]
@@ -184,13 +200,44 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, tolerance, mo
     extra = sum(strength * case.holds(span) for span, strength in biases.items())
     extra = extra + sum(strength * case.holds(*pair) for pair, strength in couplings.items())
     request = Request.of(marginals=True, biases=biases, couplings=couplings)
-    (parse,) = case.parser.parse_batch([WORDS], request, Sampling(tolerance=0.01))
+    (parse,) = case.parser.parse_batch([WORDS], request, sampling)
     chances = case.chances(extra)
     case.check_marginals(parse, chances, tolerance)
-    assert parse.exact == (pairs < 7)
+    assert parse.exact == (route == "summed") and parse.reading_count == len(chances)
+    shares = [share for _, share in parse.readings]
+    assert shares[:3] == pytest.approx(np.sort(chances)[::-1][:3], abs=tolerance)
     best = case.number_of(parse.tree)
     assert best == chances.argmax()
     assert parse.energy == pytest.approx(-np.log(case.chances()[best]) - extra[best], abs=1e-4)
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_pair_of_patterns_is_a_set_of_couplings(case, sampled, monkeypatch):
+    if sampled:
+        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    spans = [("VP", *span) for span in SPANS]
+    extra = sum(-1.5 * case.holds(a, b) for a, b in product(spans, spans) if a[2] <= b[1])
+    (parse,) = case.parser.parse_batch(
+        [WORDS],
+        Request.of(True),
+        Sampling(tolerance=0.02),
+        preferences=Preferences("-1.5 VP ... VP"),
+    )
+    assert np.abs(case.chances(extra) - case.chances()).sum() > 0.2 and parse.exact != sampled
+    case.check_marginals(parse, case.chances(extra), 0.06 if sampled else 1e-5)
+    assert case.number_of(parse.tree) == case.chances(extra).argmax()
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+def test_a_coupling_lets_a_tag_move_a_phrase(case, sampled, monkeypatch):
+    if sampled:
+        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    phrase, chance = ("VP", 1, 3), np.exp(case.analysis.tags[1, case.grammar.tags.index("V")])
+    request = Request.of(marginals=True, couplings={(("V", 1, 2), phrase): 4})
+    (parse,) = case.parser.parse_batch([WORDS], request, Sampling(tolerance=0.02))
+    extra = np.log(1 + chance * np.expm1(4)) * case.holds(phrase)
+    case.check_marginals(parse, case.chances(extra), 0.06 if sampled else 1e-5)
+    assert parse.reading_count == 2 * len(extra)
 
 
 def test_stated_preferences_multiply_a_trees_weight(case):
@@ -246,7 +293,7 @@ def coupled(case):
     """Two couplings, each of a kind of its own, and which trees have them on."""
     pairs = [(("NP", 0, 1), ("NP", 2, 3)), (("NP", 1, 2), ("NP", 3, 4))]
     on = np.stack([case.holds(*pair) for pair in pairs], 1).astype(float)
-    return Likenesses(pairs, np.eye(2, dtype=np.float32)), on
+    return CoupledPairs(pairs, np.eye(2, dtype=np.float32)), on
 
 
 def test_weighed_draws_give_the_coupled_marginals_within_their_errors(case):

@@ -38,7 +38,7 @@ _LEAST_EFFECTIVE = 30  # draws
 _PRIOR_DEVIATION = 0.5  # of a kind's weight
 
 
-class Likenesses(NamedTuple):
+class CoupledPairs(NamedTuple):
     """The pairs of one sentence's constituents that are coupled."""
 
     pairs: list[tuple[Span, Span]]
@@ -52,7 +52,7 @@ class Likenesses(NamedTuple):
 
 def likenesses(
     words: Sequence[str], tags: Sequence[str], labels: Sequence[str], brackets: np.ndarray
-) -> Likenesses:
+) -> CoupledPairs:
     """`brackets` [spans, brackets] are the probabilities under the machine without couplings."""
     span, label = np.nonzero(brackets[:, : len(labels)] >= _LEAST_PROBABILITY)
     last, start = (index[span] for index in np.tril_indices(len(words)))
@@ -87,14 +87,14 @@ def likenesses(
     kept = np.flatnonzero(kinds.any(1) & (variance >= _LEAST_VARIANCE))
     kept = kept[np.argsort(-variance[kept], kind="stable")[:MAX_COUPLINGS]]
     named = [(labels[x], i, j) for x, i, j in np.stack([label, start, end], 1).tolist()]
-    return Likenesses([(named[a[k]], named[b[k]]) for k in kept], kinds[kept].astype(np.float32))
+    return CoupledPairs([(named[a[k]], named[b[k]]) for k in kept], kinds[kept].astype(np.float32))
 
 
 class WeightedDraws:
     """Trees drawn from a machine with one sentence, on the host, to be weighed by its couplings."""
 
     def __init__(
-        self, machine: SpanMachine, coupled: Likenesses, seed: int, draws: int = DRAWS
+        self, machine: SpanMachine, coupled: CoupledPairs, seed: int, draws: int = DRAWS
     ) -> None:
         self._holds = machine.holds
         self._units = machine.draw(draws, torch.Generator().manual_seed(seed))

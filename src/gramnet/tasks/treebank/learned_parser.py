@@ -27,7 +27,7 @@ from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
 from gramnet.tasks.treebank.couplings import (
     KINDS,
-    Likenesses,
+    CoupledPairs,
     WeightedDraws,
     coupling_weights,
     likenesses,
@@ -282,7 +282,7 @@ class LearnedParser:
         if preferences and any(stated):
             parse = parse_with_preferences(machine, preferences, request, sampling)
         else:
-            parse = steered_parse(machine, request, sampling)
+            parse = steered_parse(machine, request, sampling, machine.weigh)
         if request.listed:
             parse = replace(parse, reading_count=machine.count_trees())
         if preferences and parse.applied is None:
@@ -339,7 +339,7 @@ class LearnedParser:
         weights = coupling_weights(torch.stack(clamped), torch.stack(drawn))
         return dict(zip(KINDS, weights.tolist(), strict=True))
 
-    def _likenesses(self, analysis: Analysis) -> Likenesses:
+    def _likenesses(self, analysis: Analysis) -> CoupledPairs:
         words, tags, _ = analysis.tree
         return likenesses(words, tags, self.encoder.grammar.labels, analysis.brackets)
 

@@ -21,7 +21,7 @@ from torch import Tensor
 
 from gramnet.chart.dense_kernel import best_bracketing
 from gramnet.chart.dense_kernel import span_number as span_number
-from gramnet.chart.span_chart import AllowedRules, KernelChart, TensorChart
+from gramnet.chart.span_chart import AllowedRules, KernelChart, TensorChart, span_ends
 from gramnet.chart.span_chart import Spans as Spans
 from gramnet.chart.tree_distribution import batch_bytes
 from gramnet.errors import InputError
@@ -173,8 +173,8 @@ class SpanGrammar:
         # No other span can gain, so it is best left without a phrase.
         likely = np.flatnonzero(brackets > _BRACKET_COST) // brackets.shape[1]
         likely = np.append(likely, root := span_number(0, length))
-        words = span_number(np.arange(length), np.arange(length) + 1)
-        allowed = self.allowed_units[1 * (likely == root), 1 * np.isin(likely, words, kind="table")]
+        lasts, starts = span_ends(length)
+        allowed = self.allowed_units[1 * (likely == root), 1 * (starts[likely] == lasts[likely])]
         options = np.where(allowed, (brackets[likely] - _BRACKET_COST) @ self.brackets.T, -np.inf)
         gains, units = np.zeros(len(brackets)), np.full(len(brackets), WORD)
         gains[likely], units[likely] = options.max(1), options.argmax(1)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 from torch import Tensor
 
 from gramnet.chart import dense_kernel
@@ -22,13 +23,15 @@ from gramnet.chart.kernel import best_first
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, Span
 from gramnet.chart.span_chart import Spans
 from gramnet.grammar.trees import Tree
-from gramnet.parser.couplings import Costs
-from gramnet.parser.request import Biases
+from gramnet.parser.couplings import Costs, Posterior
+from gramnet.parser.request import Biases, Request
 from gramnet.tasks.treebank.bracketing import Bracketing
+from gramnet.tasks.treebank.couplings import DRAWS, CoupledPairs, WeightedDraws
 from gramnet.tasks.treebank.span_machine import FORBIDDEN, WORD, SpanGrammar, SpanMachine
 
 _TERMS_PER_COST = 100  # that the kernel multiplies and adds, in one unit of `Costs`
-_SPAN_COST, _SWEEP_COST = 40, 100_000  # a span's thresholds; starting a sweep
+_SPAN_COST, _SWEEP_COST = 100, 100_000  # a span's thresholds; starting a sweep
+_SPANS_A_ROUND, _MOST_ROUNDS = 4_000_000, 40  # of weighed draws: a round takes about 0.2 s
 
 
 class _Symbols(NamedTuple):
@@ -135,6 +138,36 @@ class SteeredMachine:
     def charts(self, spans: Sequence[Span], device: str | None) -> "_Charts":
         return _Charts(self, spans, device)
 
+    def weigh(self, request: Request, tolerance: float, best: float) -> Posterior | None:
+        """By rounds of `WeightedDraws`. None if the couplings name a tag, or are too strong: so
+        that the rounds won't reach the tolerance, or no draw gains as much as the `best` tree."""
+        pairs, strengths = list(request.couplings), np.array([*request.couplings.values()])
+        if any(label in self.grammar.tags for pair in pairs for label, _, _ in pair):
+            return None
+        machine, coupled = self._span_machine(), CoupledPairs(pairs, strengths[:, None])
+        uncoupled, draws = machine.brackets(), max(_SPANS_A_ROUND // len(self.thresholds), DRAWS)
+        gains, shares, squares = [], torch.zeros(()), torch.zeros(())
+        for done, seed in enumerate(request.generator().integers(2**63, size=_MOST_ROUNDS), 1):
+            drawn = WeightedDraws(machine, coupled, int(seed), draws)
+            estimate, error, is_enough = drawn.estimate(torch.ones(1), uncoupled)
+            gains.append(drawn.statistics[:, 0].numpy())
+            # A tree too rare to be drawn adds a little to each error.
+            shares, squares = shares + estimate, squares + error.square() + 1 / draws**2
+            rounds_needed = squares.max() / done / tolerance**2
+            if (
+                not is_enough
+                or rounds_needed > _MOST_ROUNDS
+                or max(map(np.max, gains)) < best - 1e-4
+            ):
+                return None
+            if done >= rounds_needed:
+                break
+        total = self._log_partition(machine) + logsumexp(gains) - math.log(done * draws)
+        marginals, errors = (
+            _by_label(machine, x / done)[0].numpy() for x in (shares, squares.sqrt())
+        )
+        return Posterior(total, marginals, errors, converged=True)
+
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         symbol, start, end, rule = np.array(derivation).T
         is_unit, is_tag = symbol < self.grammar.units, rule == NONE
@@ -215,9 +248,17 @@ class SteeredMachine:
             trees = list(islice(listed, question.trees))
         if not question.log_partition:
             return Solution(trees)
-        machine = _Charts(self, [], None).machine(torch.zeros(1, 0))
-        total = machine.log_partition.item() + np.logaddexp.reduce(self.tags, axis=1).sum()
-        return Solution(trees, total, _by_label(machine)[0].numpy() if question.counts else None)
+        machine = self._span_machine()
+        shares = _by_label(machine, machine.brackets())[0].numpy() if question.counts else None
+        return Solution(trees, self._log_partition(machine), shares)
+
+    def _span_machine(self) -> SpanMachine:
+        rules, thresholds = map(torch.from_numpy, (self.rule_weights, self.thresholds))
+        spans = Spans.of(np.array([len(self.words)]))
+        return SpanMachine(self.grammar, rules, thresholds.clamp(min=FORBIDDEN), spans)
+
+    def _log_partition(self, machine: SpanMachine) -> float:
+        return machine.log_partition.item() + np.logaddexp.reduce(self.tags, axis=1).sum()
 
 
 class _Charts:
@@ -237,7 +278,7 @@ class _Charts:
         self._batch = machine.grammar.batch_size(self._length, self._rules.device)
         self._spans: dict[int, Spans] = {}  # by the number of rows
 
-    def machine(self, biases: Tensor) -> SpanMachine:
+    def _machine(self, biases: Tensor) -> SpanMachine:
         if (rows := len(biases)) not in self._spans:
             self._spans[rows] = Spans.of(np.full(rows, self._length)).to(self._rules.device)
         thresholds = _with_biases(self._thresholds, self._places, self._unit_marks, biases)
@@ -248,7 +289,7 @@ class _Charts:
         """The log weights leave out the rules and tags, since they only rank the draws."""
         units, scores = [], []
         for rows in biases.split(self._batch):
-            machine = self.machine(rows)
+            machine = self._machine(rows)
             units.append(drawn := machine.draw(1, generator).T)
             scores.append(machine.thresholds.gather(1, drawn).where(drawn != WORD, 0))
         unit, score = (torch.cat(parts).view(len(biases), -1) for parts in (units, scores))
@@ -259,7 +300,8 @@ class _Charts:
         return on.to(biases), score.sum(1)
 
     def marginals(self, biases: Tensor) -> Tensor:
-        return torch.cat([_by_label(self.machine(rows)) for rows in biases.split(self._batch)])
+        machines = map(self._machine, biases.split(self._batch))
+        return torch.cat([_by_label(machine, machine.brackets()) for machine in machines])
 
 
 def _with_biases(scores: Tensor, places: Tensor, marks: Tensor, biases: Tensor) -> Tensor:
@@ -269,8 +311,8 @@ def _with_biases(scores: Tensor, places: Tensor, marks: Tensor, biases: Tensor) 
     )
 
 
-def _by_label(machine: SpanMachine) -> Tensor:
-    """[sentences, start, end, labels]: the phrases' marginals. Tags have none."""
-    spans, phrases = machine.spans, machine.brackets()[:, : len(machine.grammar.labels)]
+def _by_label(machine: SpanMachine, brackets: Tensor) -> Tensor:
+    """From [spans, brackets] to [sentences, start, end, labels], which are those of phrases."""
+    spans, phrases = machine.spans, brackets[:, : len(machine.grammar.labels)]
     shape = len(spans.lengths), spans.longest, spans.longest + 1, phrases.shape[1]
     return phrases.new_zeros(shape).index_put_((spans.row, spans.start, spans.end), phrases)
