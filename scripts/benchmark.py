@@ -10,7 +10,7 @@ from multiprocessing import get_context
 
 from runs import data_arguments, print_table
 
-PARTS = ("learning", "gas", "extraction", "parser", "treebank")
+PARTS = ("learning", "gas", "extraction", "parser", "treebank", "steering")
 
 
 def call(part: str, function: str, *arguments: object) -> list:
@@ -54,7 +54,9 @@ def main() -> None:
             ratio = row.peer_seconds / row.our_seconds
             times = map(duration, (row.our_seconds, row.peer_seconds))
             goal = f"{row.goal:g}" + ("" if ratio >= row.goal else ", missed")
-            rows.append([row.work, row.peer, *times, f"{ratio:.1f}", goal, row.quality])
+            rows.append(
+                [row.work, row.peer, *times, f"{ratio:.{1 + (ratio < 1)}f}", goal, row.quality]
+            )
         header = ["work", "peer", "ours", "peer's", "ratio", "goal", "quality"]
         print_table("Median times", header, rows)
     if options.skip != "growth":

@@ -43,6 +43,12 @@ def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     return statistics.median(seconds)
 
 
+def in_turns(ours: Callable, theirs: Callable, turns: int = 3) -> tuple[float, float]:
+    """The median time of each."""
+    times = [(median_seconds(ours, 1), median_seconds(theirs, 1)) for _ in range(turns)]
+    return tuple(map(statistics.median, zip(*times, strict=True)))
+
+
 def measure_growth(name: str, size: int, work: Callable[[], object]) -> Growth:
     """Run `work` once. Its peak is the rise in resident memory, sampled every 5 ms."""
     process, done = psutil.Process(), threading.Event()

@@ -25,7 +25,7 @@ from gramnet.grammar.reading import grammar_from_text
 from gramnet.parser.single_units.spins import SpinNetwork
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 
-from .measure import TURNS, Comparison, Growth, measure_growth, median_seconds
+from .measure import TURNS, Comparison, Growth, in_turns, measure_growth, median_seconds
 
 ANNEALED_SENTENCES, READS, FINALISTS = 5, 40, 4
 # Inverse temperatures, first and last. The exported machine holds trees at 1.
@@ -145,11 +145,6 @@ def atis(device: str, folder: Path) -> Comparison:
         3,
         f"{parsed} trees; the peer is the faster of NLTK's two left-corner parsers",
     )
-
-
-def in_turns(ours: Callable, theirs: Callable, turns: int = 3) -> tuple[float, float]:
-    times = [(median_seconds(ours, 1), median_seconds(theirs, 1)) for _ in range(turns)]
-    return tuple(map(statistics.median, zip(*times, strict=True)))
 
 
 def equal_energies(ours: list[Parse], theirs: list[float]) -> str:

@@ -163,8 +163,9 @@ def steered_parse(
         log_weights, shares = sum_patterns(machine, graph, patterns, request.marginals)
         return _result(machine, request, found(), np.logaddexp.reduce(log_weights), shares)
 
-    coupled = next(iter(found().values()))
-    posterior = weigh(request, sampling.tolerance, coupled) if weigh and not unfinished else None
+    posterior = None
+    if weigh and not unfinished:
+        posterior = weigh(request, sampling.tolerance, next(iter(found().values())))
     if posterior is None:
         from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
 

@@ -216,12 +216,12 @@ def test_a_pair_of_patterns_is_a_set_of_couplings(case, sampled, monkeypatch):
     if sampled:
         monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     spans = [("VP", *span) for span in SPANS]
-    extra = sum(-1.5 * case.holds(a, b) for a, b in product(spans, spans) if a[2] <= b[1])
+    extra = sum(1.5 * case.holds(a, b) for a, b in product(spans, spans) if a[2] <= b[1])
     (parse,) = case.parser.parse_batch(
         [WORDS],
         Request.of(True),
         Sampling(tolerance=0.02),
-        preferences=Preferences("-1.5 VP ... VP"),
+        preferences=Preferences("1.5 VP ... VP"),
     )
     assert np.abs(case.chances(extra) - case.chances()).sum() > 0.2 and parse.exact != sampled
     case.check_marginals(parse, case.chances(extra), 0.06 if sampled else 1e-5)

@@ -31,7 +31,9 @@ from gramnet.tasks.treebank.span_machine import FORBIDDEN, WORD, SpanGrammar, Sp
 
 _TERMS_PER_COST = 100  # that the kernel multiplies and adds, in one unit of `Costs`
 _SPAN_COST, _SWEEP_COST = 100, 100_000  # a span's thresholds; starting a sweep
-_SPANS_A_ROUND, _MOST_ROUNDS = 4_000_000, 40  # of weighed draws: a round takes about 0.2 s
+_SPANS_A_ROUND, _MOST_DRAWS = 4_000_000, 5000  # in a round of weighed draws
+_MOST_ROUNDS = 40
+_MOST_SHARE = math.log(0.03)  # of all the draws' weight, for one draw
 
 
 class _Symbols(NamedTuple):
@@ -139,13 +141,19 @@ class SteeredMachine:
         return _Charts(self, spans, device)
 
     def weigh(self, request: Request, tolerance: float, best: float) -> Posterior | None:
-        """By rounds of `WeightedDraws`. None if the couplings name a tag, or are too strong: so
-        that the rounds won't reach the tolerance, or no draw gains as much as the `best` tree."""
+        """By rounds of `WeightedDraws`. None if the couplings name a tag, or are too strong for it.
+
+        They are if the rounds won't reach the tolerance, or if one draw that they favour as much as
+        the `best` tree would upset the rest: such trees may be too rare to be drawn.
+        """
         pairs, strengths = list(request.couplings), np.array([*request.couplings.values()])
         if any(label in self.grammar.tags for pair in pairs for label, _, _ in pair):
             return None
         machine, coupled = self._span_machine(), CoupledPairs(pairs, strengths[:, None])
-        uncoupled, draws = machine.brackets(), max(_SPANS_A_ROUND // len(self.thresholds), DRAWS)
+        uncoupled, draws = (
+            machine.brackets(),
+            min(max(_SPANS_A_ROUND // len(self.thresholds), DRAWS), _MOST_DRAWS),
+        )
         gains, shares, squares = [], torch.zeros(()), torch.zeros(())
         for done, seed in enumerate(request.generator().integers(2**63, size=_MOST_ROUNDS), 1):
             drawn = WeightedDraws(machine, coupled, int(seed), draws)
@@ -153,16 +161,12 @@ class SteeredMachine:
             gains.append(drawn.statistics[:, 0].numpy())
             # A tree too rare to be drawn adds a little to each error.
             shares, squares = shares + estimate, squares + error.square() + 1 / draws**2
-            rounds_needed = squares.max() / done / tolerance**2
-            if (
-                not is_enough
-                or rounds_needed > _MOST_ROUNDS
-                or max(map(np.max, gains)) < best - 1e-4
-            ):
+            rounds_needed, gained = squares.max() / done / tolerance**2, logsumexp(gains)
+            if not is_enough or rounds_needed > _MOST_ROUNDS or best > gained + _MOST_SHARE:
                 return None
             if done >= rounds_needed:
                 break
-        total = self._log_partition(machine) + logsumexp(gains) - math.log(done * draws)
+        total = self._log_partition(machine) + gained - math.log(done * draws)
         marginals, errors = (
             _by_label(machine, x / done)[0].numpy() for x in (shares, squares.sqrt())
         )
