@@ -1,8 +1,9 @@
-train: null  # a labelled file
-test: null  # a labelled file; without one, test_share of the training file is held out
+train: null  # a labelled file, or a folder of them
+test: null  # the same; without one, test_share of the training sentences is held out
 format: null  # for a file without a header that can be read in two ways: starred, stamina or labels
 sentence_column: null
 label_column: null
+labels: checked  # refuses a label that looks like a slip, an id or a rating; as_written takes all
 good_column: null  # with bad_column: the two sentences of a minimal pair
 bad_column: null
 split: null  # words or characters; null is words, but stops at text that has no spaces

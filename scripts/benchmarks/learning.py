@@ -17,8 +17,7 @@ from benchmarks.measure import TURNS, Comparison, Growth, measure_growth, median
 from gramnet import Automaton, Classifier, load_run
 from gramnet.cli import main
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.data import Encoded
-from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.tasks.classifier.data import Encoded, LabelledSequences
 from gramnet.tasks.classifier.module import ClassifierModule
 from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.languages import built_in_language, draw_examples, source_of

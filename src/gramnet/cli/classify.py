@@ -38,7 +38,7 @@ def run(argv: list[str]) -> None:
 
 
 def _as_json(judgement: "Judgement") -> str:
-    left_out = {"doubts"} if not judgement.doubts else set()
+    left_out = {key for key in ("doubts", "scores") if not getattr(judgement, key)}
     if judgement.path is None:
         left_out |= {"symbols", "path", "doomed_after", "doomed_word"}
     return json.dumps({key: v for key, v in vars(judgement).items() if key not in left_out})
@@ -49,20 +49,23 @@ def _for_people(judgement: "Judgement") -> str:
 
 
 def _verdict(judgement: "Judgement") -> str:
-    names = {True: "grammatical", False: "ungrammatical", None: str(judgement.label)}
-    verdict = names[judgement.grammatical]
+    label, scores = judgement.label, judgement.scores
+    names = {True: "grammatical", False: "ungrammatical", None: "(no label)"}
+    verdict = str(label) if scores and label is not None else names[judgement.grammatical]
     sentence = judgement.sentence or "(the empty string)"
     if judgement.path is None or judgement.symbols is None:
-        return f"{verdict:13}  {judgement.score:.3f}  {sentence}"
+        return f"{verdict:13}  {scores[label] if scores else judgement.score:.3f}  {sentence}"
     steps = zip(judgement.symbols, judgement.path[1:], strict=False)
     lines = [f"{verdict:13}  {sentence}", "  path: 0" + "".join(f" -{s}-> {to}" for s, to in steps)]
-    if judgement.doomed_after:
+    if label is None:
+        lines.append(f"  {judgement.doomed_word!r} is not in the machine's alphabet")
+    elif judgement.doomed_after:
         lines.append(
             f"  acceptance became impossible after word {judgement.doomed_after}, "
             f"{judgement.doomed_word!r}"
         )
     elif judgement.doomed_after == 0:
         lines.append("  this automaton accepts nothing")
-    elif not judgement.score:
+    elif judgement.grammatical is False:
         lines.append("  it ends in a state that rejects, but is no dead end")
     return "\n".join(lines)

@@ -57,7 +57,8 @@ class Architecture(Section):
 class Network(nn.Module):
     """It reads vectors of `features` numbers or, if `symbolic`, one of `features` symbols.
 
-    States start at zero. In a classifier, output 0 is "grammatical" and 1 "ungrammatical".
+    States start at zero. A classifier has an output for each label, the last label's first. So, as
+    in Roa and Nino's network, output 0 is "grammatical" and 1 "ungrammatical".
     """
 
     def __init__(self, architecture: Architecture, features: int, symbolic: bool, outputs: int = 2):
@@ -142,14 +143,23 @@ class Network(nn.Module):
         batches = (batch.to(self.readout.weight.device) for batch in Batch.in_order(sequences))
         return torch.cat([self.potentials(self(batch)[batch.last]) for batch in batches]).cpu()
 
+    def chances(self, sequences: Sequences) -> np.ndarray:
+        """[sequences, labels]: each label's probability."""
+        return self.final_potentials(sequences).softmax(dim=1).flip(1).numpy()
+
     def scores(self, sequences: Sequences) -> np.ndarray:
-        """Each sequence's `score`."""
-        return score(self.final_potentials(sequences)).numpy()
+        """Each sequence's `scores_of`."""
+        return scores_of(self.chances(sequences))
 
 
-def score(potentials: Tensor) -> Tensor:
-    """From 0 to 1, and over 0.5 where the "grammatical" unit is the more active."""
-    return potentials.softmax(dim=1)[:, 0]
+def label_numbers(potentials: Tensor) -> Tensor:
+    """For each row, the label whose output is the most active."""
+    return potentials.flip(1).argmax(dim=1)
+
+
+def scores_of(chances: np.ndarray) -> np.ndarray:
+    """Of two labels the second's probability, which is "grammatical"; of more, the likeliest's."""
+    return chances[:, 1] if chances.shape[1] == 2 else chances.max(axis=1)
 
 
 class LanguageArchitecture(Architecture):

@@ -19,8 +19,8 @@ from torch.utils.tensorboard.summary import hparams
 from gramnet.files import replacing, write_text
 from gramnet.percentages import percent
 from gramnet.run.report.board import log_pictures
-from gramnet.run.report.page import GROUP_SIZES
 from gramnet.run.settings import RunSettings
+from gramnet.run.terminal import GROUP_SIZES
 from gramnet.sections import dotted
 
 NO_TEST_SET = "There is no test set: gramnet train from_run=RUN data.test=FILE adds one."
@@ -55,13 +55,16 @@ def share_interval(hits: ArrayLike, sizes: ArrayLike) -> tuple[float, float]:
     return float(low), float(beta.ppf(0.975, right + 1, wrong) if wrong else 1.0)
 
 
-def group_metrics(key: str, names: Sequence[str | None], right: np.ndarray) -> dict[str, float]:
+def group_metrics(
+    key: str, names: Sequence[str | None], rows: Any, figure: Callable[[Any], Any] = np.mean
+) -> dict[str, float]:
+    """The `figure` of each group's `rows`, and each group's size."""
     groups = defaultdict(list)
-    for name, is_right in zip(names, right, strict=True):
+    for row, name in enumerate(names):
         if name is not None:
-            groups[name].append(is_right)
-    shares = {f"{key}_by/{name}": float(np.mean(groups[name])) for name in sorted(groups)}
-    return shares | {GROUP_SIZES + name: len(groups[name]) for name in sorted(groups)}
+            groups[name].append(row)
+    found = {f"{key}_by/{x}": float(figure(rows[np.array(groups[x])])) for x in sorted(groups)}
+    return found | {GROUP_SIZES + name: len(groups[name]) for name in sorted(groups)}
 
 
 def chance_note(metrics: dict[str, float], key: str, chance: float, how: str) -> list[str]:

@@ -14,6 +14,8 @@ from rich.text import Text
 from gramnet.percentages import percent
 from gramnet.plurals import counted
 
+GROUP_SIZES = "test/count_by/"  # With a group's name, the metric that holds its size.
+
 
 class Summary(NamedTuple):
     """The arguments of `print_summary`, and the figure that a search maximises."""
@@ -37,13 +39,24 @@ def cells(metrics: Mapping[str, float], *keys: str, style: str | None = None) ->
     return [shown(metrics[key]) if key in metrics else "" for key in keys]
 
 
-def detail_rows(metrics: Mapping[str, float], key: str) -> list[Sequence[str]]:
-    """The rows that go under a share's own: its interval, and its value in each group."""
+def detail_rows(
+    metrics: Mapping[str, float], key: str, style: str | None = None
+) -> list[Sequence[str]]:
+    """The rows that go under a figure's own: its interval, and its value in each group."""
     interval = " to ".join(filter(None, cells(metrics, f"{key}_low", f"{key}_high")))
-    groups = (name.removeprefix(f"{key}_by/") for name in metrics if name.startswith(f"{key}_by/"))
-    return [("  95% interval", interval)] + [
-        (f"  {name} ({metrics[f'test/count_by/{name}']:,.0f})", *cells(metrics, f"{key}_by/{name}"))
-        for name in groups
+    groups = group_rows(metrics, key, style)
+    return [("  95% interval", interval), *((f"  {name} ({n})", x) for name, n, x in groups)]
+
+
+def group_rows(
+    metrics: Mapping[str, float], key: str, style: str | None
+) -> list[tuple[str, str, str]]:
+    """Each group's name, its size, and its value of the metric."""
+    prefix = f"{key}_by/"
+    names = (name.removeprefix(prefix) for name in metrics if name.startswith(prefix))
+    return [
+        (name, f"{metrics[GROUP_SIZES + name]:,.0f}", cells(metrics, prefix + name, style=style)[0])
+        for name in names
     ]
 
 

@@ -7,7 +7,7 @@ network's input with `sequences`. A run stores an encoder's fields, so their nam
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
 from typing import ClassVar, Literal
@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 
 from gramnet.errors import InputError
-from gramnet.nn.network import Network, score
+from gramnet.nn.network import Network, label_numbers
 from gramnet.sequences import Sequences
 from gramnet.text.english.classes import CLASSES, class_vector, encodings
 from gramnet.text.english.fine_tags import TAG, fine_tags
@@ -37,7 +37,8 @@ class SymbolEncoder:
     """`symbols` splits text into words or characters; `tags` tags all but English function words.
 
     A symbol outside the alphabet is read as `unknown`, whose vector is zero. Where `unknown` is
-    None the alphabet is closed, and a string with such a symbol is rejected.
+    None the alphabet is closed: the vector is zero too, but a classifier of good and bad strings
+    rejects such a string.
     """
 
     kind: Literal["symbols", "tags"]
@@ -47,6 +48,8 @@ class SymbolEncoder:
     tagger: int = 1  # the version; runs of format 1 don't name it
     # Whether a final . ? or ! is split from its word, unless the alphabet has the two as one.
     splits_stop: bool = False
+    # False where no label means bad. Stored digests hold the repr, so it stays out of that.
+    rejects_foreign: bool = field(default=True, repr=False)
 
     @property
     def features(self) -> int:
@@ -64,6 +67,11 @@ class SymbolEncoder:
         """Text is tidied and lists are not, so a symbol is also known by its tidied spelling."""
         return {tidied(s): s for s in self.alphabet} | {s: s for s in self.alphabet}
 
+    @cached_property
+    def has_short_symbols(self) -> bool:
+        """Whether every symbol is one character. Text without spaces is then those symbols."""
+        return {len(symbol) for symbol in self.alphabet if symbol != self.unknown} == {1}
+
     def _needs_tags(self, text: str) -> bool:
         """Text made of the alphabet's symbols, with a tag among them, is tagged already."""
         if self.kind != "tags":
@@ -77,7 +85,8 @@ class SymbolEncoder:
             return [word.text for word in tagged_words(text, self.tagger)]
         if isinstance(text, Listed):
             return list(text.symbols)
-        if self.split == "words":
+        is_unspaced = self.has_short_symbols and " " not in text and text != self.unknown
+        if self.split == "words" and not is_unspaced:
             words = text.split()
             last = words[-1] if words and self.splits_stop else ""
             is_stopped = STOPPED.fullmatch(last) and last not in self.alphabet
@@ -90,7 +99,7 @@ class SymbolEncoder:
             )
         return characters
 
-    def fitted(self, encodings: Sequence[Encoding], is_open: bool = False) -> "SymbolEncoder":
+    def fitted(self, encodings: Sequence[Encoding]) -> "SymbolEncoder":
         """Add these encodings' symbols to the alphabet, with `unknown` if more are to come."""
         # Copies of a sentence, and its words in another order, are no new sightings.
         counts = Counter(chain.from_iterable({tuple(sorted(each)) for each in encodings}))
@@ -101,7 +110,7 @@ class SymbolEncoder:
                 f"{MAX_SYMBOLS:,}: use data.split=characters, or experiment=sentences"
             )
         # A symbol seen once suggests that there are more to come (Good 1953).
-        is_open |= self.kind == "tags" or (not self.alphabet and 1 in counts.values())
+        is_open = self.kind == "tags" or (not self.alphabet and 1 in counts.values())
         if not is_open:
             return replace(self, alphabet=alphabet)
         unknown = "<unk>"
@@ -152,7 +161,7 @@ class _SymbolRecogniser:
         return self._network.step(states, symbols)
 
     def verdict(self, states: Tensor) -> Tensor:
-        return score(self._network.potentials(states)) > 0.5
+        return label_numbers(self._network.potentials(states))
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,21 @@
-"""Labelled sentences: what a label or a star means, and how some sentences are held out."""
+"""Labelled sentences: what a star before one means, and how some sentences are held out."""
 
 import random
 import re
-import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from itertools import chain
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
+from gramnet.text.labels import STARS
 from gramnet.text.sentences import Listed
 
 MAX_SYMBOLS = 10_000
 
-STARS = "*∗＊⁎"  # as keyboards and word processors set them
 MARKS = f"{STARS}?#%"  # what a linguist puts before a sentence that is bad, or doubtful
 _LETTER = "(?:[a-z]|[ivx]{2,5})['′’]*"
 # A bullet; an example's number, as in "(12) a.", "(2.3b)", "7." or "(ii)"; then its judgement.
@@ -28,16 +27,6 @@ MARKED = re.compile(
     re.DOTALL,
 )
 
-# The one vocabulary of labels, for files and for Python, as `_plain_label` spells them.
-_YES, _NO = "1|true|yes", "0|false|no"
-_GOOD_WORDS = "gram(matical)?|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
-_GOOD = re.compile(rf"{_YES}|\+|pos(itive)?|{_GOOD_WORDS}")
-_BAD = re.compile(
-    rf"{_NO}|-|\?*[{STARS}]+\?*|neg(ative)?|(un|in|non|not) ?({_GOOD_WORDS})"
-    r"|reject(ed)?|wrong|(ill|mal) ?formed|bad"
-)
-_PARTNERS = [("y", "n"), ("t", "f"), ("1", "-1"), ("", "*")]  # each (good, bad) only as a pair
-_ANSWER = re.compile(f"{_YES}|{_NO}|[yntf]|-1")
 _KEPT_SHORT_SHARE, _KEPT_SHORT = 0.2, 3  # of a label's distinct drawn strings
 
 
@@ -46,42 +35,9 @@ class Example:
     """Examples of one `group`, such as a minimal pair, never straddle a split."""
 
     text: str
-    label: bool
+    label: int  # its number in a `LabelSet`; of two labels, False or True
     group: str | None = None
     category: str | None = None  # such as a phenomenon, to break test figures down by
-
-
-def meaning_of(label: object) -> bool | None:
-    """True for a label that by itself means grammatical, False for its opposite, or else None."""
-    word = _plain_label(str(label))
-    return True if _GOOD.fullmatch(word) else False if _BAD.fullmatch(word) else None
-
-
-def meanings_of(labels: Iterable[object], are_flags: bool = False) -> list[bool | None]:
-    """`meaning_of` each label of one data set, where `N` means bad beside `Y`, but not beside `V`.
-
-    `are_flags`: they answer whether a sentence is bad, so that 1 and yes mean bad.
-    """
-    words = [_plain_label(str(label)) for label in labels]
-    meanings = {word: meaning_of(word) for word in set(words)}
-    for pair in _PARTNERS:
-        # Beside 0 and 1, a -1 or a blank is a label that is missing.
-        others = {meanings[word] for word in meanings.keys() - pair}
-        is_pair = meanings.keys() >= {*pair} and (pair[0].isalpha() or others <= {None})
-        if is_pair or (len(meanings) == 1 and all(pair) and words[0] in pair):
-            meanings |= {pair[0]: True, pair[1]: False}
-    if are_flags:
-        answers = filter(_ANSWER.fullmatch, meanings)
-        meanings |= {word: not meanings[word] for word in answers if meanings[word] is not None}
-    return [meanings[word] for word in words]
-
-
-@lru_cache(maxsize=1024)  # A file has many rows, and few labels.
-def _plain_label(word: str) -> str:
-    """In lower case, with spaces for hyphens, and 1 for a spreadsheet's +1, 1,00 or 1.0e+00."""
-    word = unicodedata.normalize("NFKC", word).strip().lower().replace("−", "-")
-    word = re.sub(r"^\+?(-?[01])([.,]0+)?(e[+-]?0+)?$", r"\1", word)
-    return re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
 
 
 def starting_with(marks: str, texts: Sequence[object]) -> dict[int, re.Match[str]]:
@@ -101,17 +57,17 @@ def starting_with(marks: str, texts: Sequence[object]) -> dict[int, re.Match[str
     return judged if len(judged) > inner else {}
 
 
-def without_marks(examples: Sequence[Example]) -> list[Example]:
+def without_marks(examples: Sequence[Example], good_label: int | None = True) -> list[Example]:
     """The examples without the `*`, `?`, `#` or `%` that would give a bad sentence's label away.
 
     A mark that is not much commoner before bad sentences than before good ones is a symbol, and
-    stays. Otherwise a star before a good sentence is refused.
+    stays. Otherwise a star before a good sentence is refused. Where no label means good, all stay.
     """
     found, texts = list(examples), [example.text for example in examples]
-    sizes = Counter(example.label for example in examples)
-    for marks in (STARS, *MARKS.removeprefix(STARS)):
+    sizes = Counter(example.label == good_label for example in examples)
+    for marks in () if good_label is None else (STARS, *MARKS.removeprefix(STARS)):
         judged = starting_with(marks, texts)
-        good = [texts[index] for index in judged if examples[index].label]
+        good = [texts[index] for index in judged if examples[index].label == good_label]
         if good and (len(judged) - len(good)) * sizes[True] <= 2 * len(good) * sizes[False]:
             continue
         if good and marks == STARS:
@@ -130,7 +86,8 @@ def split(
 ) -> tuple[list[Example], list[Example]]:
     """Return (kept, held out), each in the given order, with about `share` of each label held out.
 
-    Groups and equal texts stay together. Both sides get both labels whenever the data allow it.
+    Groups and equal texts stay together. Every label is among those kept. Of two labels, both
+    are also held out, whenever the data allow it.
     """
     if not 0 <= share < 1:
         raise InputError(f"the share to hold out must be at least 0 and under 1, not {share}")
@@ -138,16 +95,16 @@ def split(
         return list(examples), []
     blocks = inseparable_blocks(examples)
     random.Random(seed).shuffle(blocks)
-    strata: dict[bool | None, list[list[int]]] = {True: [], False: [], None: []}
+    greatest = max([1, *(example.label for example in examples)])
+    strata: dict[int | None, list[list[int]]] = {k: [] for k in [*range(greatest, -1, -1), None]}
     for block in blocks:
         labels = {examples[index].label for index in block}
         strata[labels.pop() if len(labels) == 1 else None].append(block)
 
-    # Each side is first given a set of blocks with both labels in it; the larger set is kept.
-    with_both = strata[None][:2] + [
-        good + bad for good, bad in zip(strata[True][:2], strata[False][:2], strict=False)
-    ]
-    reserved = sorted(with_both[:2], key=len, reverse=True) or blocks[:1]
+    # Each side is first given a set of blocks with all labels in it; the larger set is kept.
+    *pure, mixed = (stratum[:2] for stratum in strata.values())
+    varied = mixed + [[*chain(*one_of_each)] for one_of_each in zip(*pure, strict=False)]
+    reserved = sorted(varied[:2], key=len, reverse=True) or blocks[:1]
     placed = {index for block in reserved for index in block}
     held = set(reserved[1]) if len(reserved) == 2 else set()
     for stratum in strata.values():
@@ -156,6 +113,11 @@ def split(
             if block[0] not in placed and (wanted >= len(block) / 2 or not held):
                 held.update(block)
                 wanted -= len(block)
+    kept_labels = {example.label for index, example in enumerate(examples) if index not in held}
+    for block in blocks:
+        if not (labels := {examples[index].label for index in block}) <= kept_labels:
+            held.difference_update(block)
+            kept_labels |= labels
     return _parted(examples, held)
 
 

@@ -8,7 +8,8 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gramnet.text.examples import MARKED, MARKS, STARS, meanings_of, starting_with
+from gramnet.text.examples import MARKED, MARKS, starting_with
+from gramnet.text.labels import STARS, meanings_of
 from gramnet.text.tables import (
     LANGUAGE_MODEL_HINT,
     NUMBER,
@@ -19,6 +20,7 @@ from gramnet.text.tables import (
     RoleColumns,
     Row,
     Rows,
+    are_counts,
     cell_text,
     cells_of,
     quoted,
@@ -31,7 +33,6 @@ _HOW_TO_LABEL = "give a table with the header sentence,label, or put * before ea
 # With fewer stars than the first share of its lines, a file seems not to mark its bad sentences.
 # With the second share, it surely does.
 _FEW_STARS, _MANY_STARS = 0.01, 0.2
-_HIGHEST_RATING = 10
 _WORD = r"[^\W\d]{2}"
 _COLA = {"sentence": 3, "label": 1}
 
@@ -73,7 +74,7 @@ def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
     first, top = lines[0][0], [line for _, line in lines[:TOP_LINES]]
     if not needs_labels and (separator := _counts_separator(lines)):
         numbers = ["".join(cells_of(line, separator)[1:]).strip() for _, line in lines]
-        if _are_counts(numbers):
+        if are_counts(numbers):
             return "counts"
         if None in meanings_of(filter(None, numbers)):
             raise _unnamed_columns(first)
@@ -94,16 +95,6 @@ def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
             "data.format=lines",
         )
     return _starred_or_refused(lines) if needs_labels else _plain_or_refused(lines, is_csv)
-
-
-def _are_counts(numbers: list[str]) -> bool:
-    """Counts are whole, and a few are far above the rest. Ratings, ranks, years and ids are not."""
-    counts = [int(number) for number in numbers if re.fullmatch("[0-9]{1,18}", number)]
-    return (
-        2 * len(counts) > len(numbers)
-        and max(counts) > _HIGHEST_RATING
-        and statistics.fmean(counts) > 2 * statistics.median(counts)
-    )
 
 
 def _starred_or_refused(lines: list[Line]) -> str:

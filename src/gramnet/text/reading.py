@@ -1,16 +1,19 @@
-"""From a user's file to sentences. docs/data.md lists the formats.
+"""From a user's file, or folder of files, to sentences. docs/data.md lists the formats.
 
 `tables.py` and `lines.py` turn each format into rows. Here the rows' cells become sentences,
 labels and counts, in the same way for every format.
 """
 
+import ast
 import math
 import operator
+import os
 import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
-from itertools import chain, compress, repeat
+from itertools import chain, combinations, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +21,17 @@ from gramnet.errors import InputError
 from gramnet.files import decode_file, naming
 from gramnet.plurals import counted
 from gramnet.text import tables
-from gramnet.text.examples import Example, meanings_of, without_marks
+from gramnet.text.examples import Example, without_marks
+from gramnet.text.labels import (
+    LabelSet,
+    Name,
+    doubtful_label,
+    is_missing,
+    may_be_a_scale,
+    meanings_of,
+    name_in_file,
+    plain_label,
+)
 from gramnet.text.lines import PROSE, read_competition, read_lines, read_plain, with_stars_read
 from gramnet.text.sentences import listed, tidied
 from gramnet.text.tables import (
@@ -40,12 +53,23 @@ _MOST_COPIES, _MOST_COPIES_A_ROW = 100_000, 5
 _JSON_START = re.compile(r'\s*+(\[\s*+)?(\{\s*+"[^"\n]*+"\s*+:|\[\s*+"[^"\n]*+"\s*+[],])')
 _PLAIN_NUMBER = re.compile(r"\d+(\.\d*)?([eE][-+]?\d+)?")
 _IN_THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*")  # as in 1,234,567
+# A list as Python, pandas or NumPy prints it in a cell: ['the', "dog's"], or [1 0 2].
+_LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
+_ITEMS = rf"\s*+(?:(?:{_LIST_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=[])])))*+"
+_PRINTED_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)")
+_NOT_DATA = re.compile(
+    r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|~\$|.*(~|\.bak|\.md)$"
+    r"|thumbs\.db$|desktop\.ini$"
+)
+_NAMED_FILES = 4  # of a folder, in a description
+_AS_WRITTEN = "If each label is meant as it is written, set data.labels=as_written"
 
 
 @dataclass(frozen=True)
 class LabelledFile:
     examples: list[Example]
-    description: str  # one sentence on how the file was read, for a run to print
+    labels: LabelSet
+    description: str  # how it was read, for a run to print
 
 
 @dataclass(frozen=True)
@@ -53,41 +77,75 @@ class UnlabelledFile:
     sentences: list[str]  # with single spaces between symbols; "" is the empty string
     pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
     description: str
-    categories: list[str]  # each sentence's, if a group column was named
+    categories: list[str]  # each sentence's group or, in a folder, its file; else empty
+
+
+class _Entry(NamedTuple):
+    """One sentence of a file."""
+
+    path: str | Path
+    line: int
+    text: str
+    label: str  # as it is written; without labels, "True"
+    meaning: bool | None  # whether that label means good
+    item: str | None
+    category: str | None
+    count: float | None
+
+    def refusal(self, cause: str) -> InputError:
+        return InputError(f"{self.path}, line {self.line}: {cause}")
 
 
 def read_labelled(
-    path: str | Path, *, format: str | None = None, **keys: str | None
+    path: str | Path,
+    known: LabelSet | None = None,
+    *,
+    as_written: bool = False,
+    apart: str | None = None,
+    **keys: str | None,
 ) -> LabelledFile:
-    """Read sentences with labels.
+    """Read sentences with labels. A test set's must be among those `known` from training.
 
-    `format` and the `keys`, such as `label_column="ok"`, are those of the config's `data` section.
+    The `keys`, such as `format` and `label_column`, are those of the config's `data` section.
+    `as_written` takes each spelling for a label of its own. `apart` is the test set's path, whose
+    files a training folder goes without.
     """
-    examples, _, form = _read(path, format, keys, needs_labels=True)
-    good = sum(example.label for example in examples)
-    counts = f"{good:,} grammatical and {len(examples) - good:,} ungrammatical"
-    return LabelledFile(examples, f"Read {path} as {form}: {counts}.")
+    entries, form = _read(path, apart, keys, needs_labels=True)
+    labels = known or _labels_of(entries, as_written)
+    numbers: dict[tuple[str, bool | None], int] = {}
+    for entry in entries:
+        if (key := (entry.label, entry.meaning)) not in numbers:
+            name = entry.label if entry.label in labels.names else name_in_file(entry.label)
+            with naming(f"{entry.path}, line {entry.line}"):
+                numbers[key] = labels.number(name, entry.meaning)
+    marked = [Example(e.text, numbers[e.label, e.meaning], e.item, e.category) for e in entries]
+    examples, remark = _unmarked(marked, labels.good, path)
+    tally = labels.tally(example.label for example in examples)
+    return LabelledFile(examples, labels, f"Read {path} as {form}{remark}: {tally}.")
 
 
 def read_unlabelled(
-    path: str | Path, *, format: str | None = None, **keys: str | None
+    path: str | Path, *, apart: str | None = None, **keys: str | None
 ) -> UnlabelledFile:
     """Read sentences for a language model: of a labelled file, the good ones.
 
     A sentence with a count comes that often. The arguments are those of `read_labelled`.
     """
-    examples, counts, form = _read(path, format, keys, needs_labels=False)
-    good = [example for example in examples if example.label]
-    if not good:
+    entries, form = _read(path, apart, keys, needs_labels=False)
+    if other := next((entry for entry in entries if entry.meaning is None), None):
+        raise other.refusal(
+            f"label {quoted(other.label)} means neither good nor bad, and a language model learns "
+            "from the good sentences: to take them all, remove the label column"
+        )
+    marked = [Example(e.text, bool(e.meaning), e.item, e.category) for e in entries]
+    examples, remark = _unmarked(marked, True, path)
+    if not (good := [example for example in examples if example.label]):
         raise InputError(f"{path}: every sentence is labelled ungrammatical, so none is left")
-    counts = list(compress(counts, (example.label for example in examples)))
-    has_total = good[-1].text.lower().rstrip(":") in ("total", "sum", "grand total")
-    if counts and has_total and math.isclose(counts[-1], sum(counts[:-1])):
-        examples, good, counts = examples[:-1], good[:-1], counts[:-1]  # a spreadsheet's last row
     tally = counted(len(good), "sentence")
     if len(good) < len(examples):
         tally += f" labelled grammatical, without {counted(len(examples) - len(good), 'other')}"
-    if counts:
+    if any(entry.count is not None for entry in entries):
+        counts = [1.0 if e.count is None else e.count for e in entries if e.meaning]
         good = list(chain.from_iterable(map(repeat, good, _copies(counts, path))))
         tally += f", whose counts sum to {sum(counts):,.10g}"
         if len(good) != sum(counts):
@@ -96,9 +154,174 @@ def read_unlabelled(
     return UnlabelledFile(
         [example.text for example in good],
         list(zip(paired[::2], paired[1::2], strict=True)),
-        f"Read {path} as {form}: {tally}.",
+        f"Read {path} as {form}{remark}: {tally}.",
         [example.category for example in good if example.category],
     )
+
+
+def files_in(path: str | Path) -> tuple[list[Path], list[str]]:
+    """A folder's data files at any depth, in order, and the names of those that aren't data.
+
+    What is hidden is left out, and so are runs' folders. Any other path stands for itself.
+    """
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
+        return [Path(path)], []
+    found, visited = [], set()
+    for folder, folders, names in os.walk(path, followlinks=True):
+        real = Path(folder).resolve()  # Links may lead to a folder again.
+        if real in visited or ".hydra" in folders or "run.json" in names:
+            folders[:], names = [], []
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    unread = {file for file in found if _NOT_DATA.match(file.name)}
+    return sorted(set(found) - unread), sorted(file.name for file in unread)
+
+
+def _read(
+    path: str | Path, apart: str | None, keys: dict[str, str | None], needs_labels: bool
+) -> tuple[list[_Entry], str]:
+    """The sentences of a file or a folder, and their format in words."""
+    given = {key.removesuffix("_column"): name for key, name in keys.items() if name is not None}
+    format = given.pop("format", None)
+    columns = Columns(given, needs_labels)
+    groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
+    files, unread = files_in(path)
+    if files == [Path(path)]:
+        entries, form = _read_file(path, format, columns, groups, None)
+    else:
+        tested = {file.resolve() for file in files_in(apart)[0]} if apart else set()
+        if rest := [file for file in files if file.resolve() not in tested]:
+            files, unread = rest, unread + [file.name for file in files if file.resolve() in tested]
+        entries, forms = [], defaultdict(list)
+        for file, name in zip(files, _names_of(files, path), strict=True):
+            category = name if 1 < len(files) <= MAX_GROUPS else None
+            own, form = _read_file(file, format, columns, groups, category)
+            entries += own
+            forms[form].append(str(file.relative_to(path)))
+        form = f"a folder of {counted(len(files), 'file')}"
+        form += f", without {_some(unread)}" * bool(unread)
+        form += "".join(f"; {_some(names)} as {each}" for each, names in forms.items())
+    if not any(entry.text for entry in entries):
+        cause = "every sentence is empty" if entries else "the folder has no files of data"
+        raise InputError(f"{path}: {cause}")
+    if len(groups) > MAX_GROUPS:
+        raise InputError(
+            f"{path}: the column {given['group']} has {len(groups):,} groups; the limit is "
+            f"{MAX_GROUPS}"
+        )
+    return entries, form
+
+
+def _names_of(files: list[Path], folder: str | Path) -> list[str]:
+    """Their paths in the folder, without the suffixes unless those tell two apart."""
+    paths = [file.relative_to(folder) for file in files]
+    stems = [path.with_suffix("").as_posix() for path in paths]
+    return stems if len(set(stems)) == len(stems) else [path.as_posix() for path in paths]
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMED_FILES:,} more" * (len(names) > _NAMED_FILES)
+    return ", ".join(names[:_NAMED_FILES]) + more
+
+
+def _read_file(
+    path: str | Path,
+    format: str | None,
+    columns: Columns,
+    groups: dict[str, str],
+    category: str | None,
+) -> tuple[list[_Entry], str]:
+    """`category` is for the rows that no group column gives one."""
+    text, encoding = decode_file(path)
+    if text.count("\n", 0, -1) >= MAX_LINES:
+        raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
+    entries: list[_Entry] = []
+    try:
+        rows, form = _rows(text, str(path).lower(), format, columns)
+        if not rows:
+            raise InputError(f"{path}: the file is empty: it has no sentences")
+        _check_roles(rows, columns)
+        if format != "lines" and _read_printed_lists(rows):
+            form += ", with each sentence a list of symbols"
+        rows = _without_blank_sentences(rows)
+        counts = _counts(rows)
+        labels = [cell_text(cells.get("label", True)) for _, cells in rows]
+        meanings = meanings_of(labels, are_flags="flag" in rows[0][1])
+        for (line, cells), label, meaning, count in zip(
+            rows, labels, meanings, counts, strict=True
+        ):
+            try:
+                entry = _Entry(path, line, "", label, meaning, None, category, count)
+                entries += _entries_of(cells, entry, groups)
+            except InputError as error:
+                raise LineError(line, str(error)) from error
+    except LineError as error:
+        raise InputError(f"{path}, {error}") from error
+    *rest, last = entries
+    has_total = last.count and last.text.lower().rstrip(":") in ("total", "sum", "grand total")
+    if has_total and math.isclose(last.count or 0, sum(e.count or 0 for e in rest if e.meaning)):
+        entries = rest  # A spreadsheet's last row is no sentence.
+    return entries, form if encoding == "UTF-8" else f"{form}, in {encoding}"
+
+
+def _labels_of(entries: list[_Entry], as_written: bool) -> LabelSet:
+    """The labels of a training set. One that seems to be a mistake is refused."""
+    names = _label_names(entries, as_written)
+    by_file: dict[object, Counter[Name]] = defaultdict(Counter)
+    firsts: dict[Name, _Entry] = {}
+    for entry in entries:
+        by_file[entry.path][names[entry.label]] += 1
+        firsts.setdefault(names[entry.label], entry)
+    counts = sum(by_file.values(), Counter())
+
+    def refusal(name: Name, cause: str) -> InputError:
+        label = quoted(firsts[name].label)
+        return firsts[name].refusal(f"label {label} {cause}. {_AS_WRITTEN}")
+
+    if all(entry.meaning is not None for entry in entries) and not (as_written and len(counts) > 2):
+        for own in filter(may_be_a_scale, by_file.values()):
+            name = min(own, key=own.__getitem__)
+            raise refusal(name, "is one of three that mean good or bad: for two labels, write two")
+        meant = (Counter(names[e.label] for e in entries if e.meaning is x) for x in (False, True))
+        usual = [name for each in meant for name, _ in each.most_common(1) if name != ""]
+        are_alike = len(set(usual)) == 2 and type(usual[0]) is type(usual[1])
+        return LabelSet(tuple(usual)) if are_alike else LabelSet()
+    if not as_written:
+        for name in filter(is_missing, counts):
+            raise refusal(name, "stands for no label") if name else firsts[name].refusal("no label")
+        if doubt := doubtful_label(counts):
+            raise refusal(*doubt)
+        for one, other in combinations({frozenset(own): own for own in by_file.values()}, 2):
+            if min(len(one), len(other)) > 1 and one.isdisjoint(other):
+                path = firsts[min(one, key=str)].path
+                raise refusal(min(other, key=str), f"and the file's others are not those of {path}")
+    elif "" in counts:
+        raise firsts[""].refusal("no label")
+    is_mixed = len({isinstance(name, str) for name in counts}) > 1
+    with naming(entries[0].path):
+        return LabelSet.of(map(str, counts) if is_mixed else counts)
+
+
+def _label_names(entries: list[_Entry], as_written: bool) -> dict[str, Name]:
+    """For each label as it is written, its name: the commonest of its spellings."""
+    names: dict[str, Name] = {}
+    commonest: dict[str, str] = {}
+    for label, _ in Counter(entry.label for entry in entries).most_common():
+        spelling = label if as_written else commonest.setdefault(plain_label(label), label)
+        names[label] = name_in_file(spelling)
+    return names
+
+
+def _unmarked(
+    marked: list[Example], good_label: int | None, path: str | Path
+) -> tuple[list[Example], str]:
+    """The examples `without_marks`, and a remark for the description if there were any."""
+    with naming(path):
+        examples = without_marks(marked, good_label)
+    changed = sum(map(operator.ne, marked, examples))
+    remark = f", without the marks, such as *, before {counted(changed, 'sentence')}"
+    return examples, remark * bool(changed)
 
 
 def _copies(counts: list[float], path: str | Path) -> list[int]:
@@ -109,37 +332,6 @@ def _copies(counts: list[float], path: str | Path) -> list[int]:
     size = total if total <= most and all(count.is_integer() for count in counts) else most
     # Rounding the running sum keeps the share of the many rare sentences, which each round to 0.
     return np.diff(np.rint(np.cumsum(counts) / total * size), prepend=0).astype(int).tolist()
-
-
-def _read(
-    path: str | Path, format: str | None, keys: dict[str, str | None], needs_labels: bool
-) -> tuple[list[Example], list[float], str]:
-    """The examples, any counts, and the format in words. Without labels, each example is good."""
-    given = {key.removesuffix("_column"): name for key, name in keys.items() if name is not None}
-    columns = Columns(given, needs_labels)
-    text, encoding = decode_file(path)
-    if text.count("\n", 0, -1) >= MAX_LINES:
-        raise InputError(f"{path}: longer than the limit of {MAX_LINES:,} lines")
-    try:
-        rows, form = _rows(text, str(path).lower(), format, columns)
-        if not rows:
-            raise InputError(f"{path}: the file is empty: it has no sentences")
-        _check_roles(rows, columns)
-        rows = _without_blank_sentences(rows)
-        examples, counts = _examples(rows), _counts(rows)
-    except LineError as error:
-        raise InputError(f"{path}, {error}") from error
-    if not any(example.text for example in examples):
-        raise InputError(f"{path}: every sentence is empty")
-    if (groups := len({example.category for example in examples})) > MAX_GROUPS:
-        raise InputError(
-            f"{path}: the column {given['group']} has {groups:,} groups; the limit is {MAX_GROUPS}"
-        )
-    with naming(path):
-        marked, examples = examples, without_marks(examples)
-    if marks := sum(map(operator.ne, marked, examples)):
-        form += f", without the marks, such as *, before {counted(marks, 'sentence')}"
-    return examples, counts, form if encoding == "UTF-8" else f"{form}, in {encoding}"
 
 
 def _rows(text: str, name: str, format: str | None, columns: Columns) -> Rows:
@@ -222,40 +414,46 @@ def _without_blank_sentences(rows: list[Row]) -> list[Row]:
     return [row for row, text in zip(rows, texts, strict=True) if text]
 
 
-def _examples(rows: list[Row]) -> list[Example]:
-    examples: list[Example] = []
-    groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
-    written = (cell_text(cells.get("label", True)) for _, cells in rows)
-    labels = meanings_of(written, are_flags="flag" in rows[0][1]) if rows else []
-    for (line, cells), label in zip(rows, labels, strict=True):
+def _read_printed_lists(rows: list[Row]) -> bool:
+    """Where the sentences are lists that were saved as text, put the lists in their cells."""
+    roles = ("sentence", "good", "bad")
+    places = [(line, cells, role) for line, cells in rows for role in roles if role in cells]
+    texts = [cells[role].strip() if type(cells[role]) is str else "" for _, cells, role in places]
+    lists = [text for text in texts if _PRINTED_LIST.fullmatch(text)]
+    # In a language of brackets or of lists, many strings are no list, or no list has two items.
+    if 4 * len(lists) <= 3 * len(texts) or not any(len(_LIST_ITEM.findall(x)) > 1 for x in lists):
+        return False
+    for (line, cells, role), text in zip(places, texts, strict=True):
         try:
-            examples += _examples_of(cells, label, groups)
-        except InputError as error:
-            raise LineError(line, str(error)) from error
-    return examples
+            if not _PRINTED_LIST.fullmatch(text):
+                raise SyntaxError
+            items = _LIST_ITEM.findall(text)
+            cells[role] = [ast.literal_eval(x) if x[0] in "'\"" else x for x in items]
+        except (SyntaxError, ValueError) as error:
+            raise LineError(
+                line,
+                f"{quoted(text)} is no list of symbols, as the other sentences are: mend it, or "
+                "set data.format=lines to read them all as text",
+            ) from error
+    return True
 
 
-def _examples_of(
-    cells: dict[str, Any], label: bool | None, groups: dict[str, str]
-) -> list[Example]:
-    """One row's example, or its minimal pair."""
-    category = item = None
+def _entries_of(cells: dict[str, Any], entry: _Entry, groups: dict[str, str]) -> list[_Entry]:
+    """One row's sentence, or its minimal pair. `entry` has what doesn't come from these cells."""
+    category, item = entry.category, None
     if "group" in cells:
         name = _name(cells["group"]) or "(empty)"
         category = groups.setdefault(name.casefold(), name)
+    # Equal items are one, even in two files: the halves of a pair may lie in both.
     if "item" in cells and not (item := _name(cells["item"]).casefold()):
         raise InputError("no item: with data.item_column, every row needs one")
-    if "good" in cells:
-        good, bad = _sentence(cells["good"] or ""), _sentence(cells["bad"] or "")
-        if not (good and bad):
-            raise InputError("a pair needs both of its sentences")
-        pair = item or good
-        return [Example(good, True, pair, category), Example(bad, False, pair, category)]
-    sentence, written = _sentence(cells["sentence"]), cells.get("label", True)
-    if label is None:
-        found = f"label {quoted(written)}" if _name(written) else "no label"
-        raise InputError(f"{found}: a label is 1 or 0, true or false, yes or no, good or bad")
-    return [Example(sentence, label, item, category)]
+    if "good" not in cells:
+        return [entry._replace(text=_sentence(cells["sentence"]), item=item, category=category)]
+    good, bad = _sentence(cells["good"] or ""), _sentence(cells["bad"] or "")
+    if not (good and bad):
+        raise InputError("a pair needs both of its sentences")
+    entry = entry._replace(text=good, item=item or good, category=category)
+    return [entry, entry._replace(text=bad, label="False", meaning=False)]
 
 
 def _sentence(cell: object) -> str:
@@ -272,9 +470,9 @@ def _name(cell: object) -> str:
     return tidied(cell_text(cell))
 
 
-def _counts(rows: list[Row]) -> list[float]:
+def _counts(rows: list[Row]) -> list[float | None]:
     if not any("count" in row for _, row in rows):
-        return []
+        return [None] * len(rows)
     cells = (row.get("count") for _, row in rows)
     written = ["" if cell is None else " ".join(str(cell).split()) for cell in cells]
     is_grouped = all(map(_IN_THOUSANDS.fullmatch, written))

@@ -1,6 +1,7 @@
 """One sentence in the form that the rest of gramnet takes: text with single spaces.
 
-File readers call `tidied`. Python callers' lists, arrays and columns go through `given_texts`.
+File readers call `tidied`. Python callers' lists, arrays and columns go through `given_texts`,
+and their labels and groups through `given_labels` and `given_groups`.
 """
 
 import re
@@ -12,8 +13,11 @@ from typing import Any
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
+from gramnet.plurals import counted
+from gramnet.text.labels import Name
 
 MAX_SENTENCE_WORDS = 1000
+_EMPTY_CELLS = ("", "nan", "<NA>", "NaT")
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)[‘’]|[‘’](?=\w)")
 
 
@@ -71,3 +75,26 @@ def _symbol(symbol: object, by_characters: bool) -> str:
     if by_characters and len(tidied(text)) > 1:
         raise InputError(f"the symbol {text!r:.60} is not one character, and split is characters")
     return text
+
+
+def given_labels(labels: Any, count: int) -> list[Name]:
+    found = [
+        label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
+    ]
+    _check_count(found, "label", count)
+    for number, label in enumerate(found, 1):
+        if not isinstance(label, Name) or label != label:
+            raise InputError(f"label {number} is {label!r:.60}, not text, a number or a boolean")
+    return found
+
+
+def given_groups(groups: Any, count: int) -> list[str | None]:
+    """None for a sentence in no group, as an empty cell is."""
+    found = [None] * count if groups is None else list(rows_of(groups, "groups"))
+    _check_count(found, "group", count)
+    return [None if each is None or str(each) in _EMPTY_CELLS else str(each) for each in found]
+
+
+def _check_count(found: list[Any], noun: str, sentences: int) -> None:
+    if len(found) != sentences:
+        raise InputError(f"got {counted(sentences, 'sentence')}, but {counted(len(found), noun)}")

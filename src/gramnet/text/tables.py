@@ -8,14 +8,15 @@ import csv
 import io
 import json
 import re
+import statistics
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from gramnet.errors import InputError
-from gramnet.text.examples import meaning_of, meanings_of
+from gramnet.text.labels import meaning_of, meanings_of
 
 Line = tuple[int, str]  # its number, and its text
 Row = tuple[int, dict[str, Any]]  # its first line's number, and a cell for each role
@@ -44,7 +45,8 @@ _FLAG_COLUMN = re.compile(
     rf"(?:is|has)?_?(?:{_BAD}|no[nt]_?{_GOOD}|invalid|errors?|violation|starred|rejected)"
     rf"(?:_?(?:{_NOUN}|flag|label))?"
 )
-_MAY_BE_COUNTS = re.compile(r"count(?!r|y)|freq|weight|^n$")
+_MAY_BE_COUNTS = re.compile(r"count(?!r|y)|freq|weight|^n$|^tokens$")
+_HIGHEST_RATING = 10
 _QUOTED_TAB_CELL = re.compile(r'(?<![^\t\n]) *"(?:[^"\t]|"")*+"(?![^\t\n])')
 _MARKDOWN_RULE = re.compile(r"[ :|]*+--[-: ]*+\|[-: |]*+")
 _OPEN_CELL = re.compile(r'"(?:[^"]++|"")*+')
@@ -189,7 +191,9 @@ class Columns:
                     "set data.sentence_column to take every sentence",
                 )
             is_open = "count" not in layout and "count" not in self.given
-            if is_open and _MAY_BE_COUNTS.search(_plain(name)):
+            numbers = [*filter(None, cells(at))] if is_open else []
+            is_named = _MAY_BE_COUNTS.search(_plain(name)) and any(map(NUMBER.match, numbers))
+            if is_named or are_counts(numbers):
                 raise LineError(
                     line,
                     f"{quoted(name)} may say how often each sentence comes: if so, name it with "
@@ -211,6 +215,16 @@ class Columns:
         hints += [_PAIR_HINT] * (not self.chosen)
         hints += [LANGUAGE_MODEL_HINT] * (role == "label" and self.needs_labels)
         return LineError(line, f"no {role} column {among}: {'; '.join(hints)}")
+
+
+def are_counts(numbers: list[str]) -> bool:
+    """Counts are whole, and a few are far above the rest. Ratings, ranks, years and ids are not."""
+    counts = [int(number) for number in numbers if re.fullmatch("[0-9]{1,18}", number)]
+    return (
+        2 * len(counts) > len(numbers)
+        and max(counts) > _HIGHEST_RATING
+        and statistics.fmean(counts) > 2 * statistics.median(counts)
+    )
 
 
 def _plain(name: str) -> str:
@@ -288,14 +302,15 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
             is_text = _is_prose(line) or (place > 0 and f"{separator} " in line)
             if not is_certain and (wide or has_number or is_text):
                 continue
-            for above, title in wide:
-                if any(meaning_of(cell) is not None for cell in cells_of(title, separator)):
-                    raise LineError(
-                        above, f"a row with a label stands above line {number}'s header"
-                    )
             rows = _rows(lines[place + 1 :], separator, len(names), "good" not in roles)
             body = [row for row in rows if row[1] != names]  # Joined files repeat their header.
             layout = columns.layout(names, number, body)
+            labels = {row[layout["label"]] for _, row in body} if "label" in layout else set()
+            for above, title in wide:
+                if _has_a_label(cells_of(title, separator), labels):
+                    raise LineError(
+                        above, f"a row with a label stands above line {number}'s header"
+                    )
             where = f", with its header on line {number}" if number > 1 else ""
             described = _described(layout, [quoted(name.strip()) for name in names])
             form = f"a table separated by {SEPARATORS[separator]}{where} ({described})"
@@ -386,11 +401,13 @@ def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) 
         strict=True,
     )
     start = 0  # the next row's place in `lines`
+    values: set[str] = set()  # of all cells
+    broken: list[tuple[int, str]] = []  # the cells with a line break and a separator
     try:
         for cells in reader:
             (number, line), start = lines[start], reader.line_num
-            if lines[start - 1][0] > number and any(_holds_a_row(c, separator) for c in cells):
-                raise LineError(number, "a quote opens here and closes in a later row")
+            values.update(cells)
+            broken += [(number, cell) for cell in cells if "\n" in cell and separator in cell]
             if not "".join(cells).strip() or _MARKDOWN_RULE.fullmatch(line):
                 continue
             if len(cells) > width and "".join(cells[width:]).strip():
@@ -410,9 +427,11 @@ def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) 
             f"a quote is misplaced or a cell is too long ({error}): put the whole sentence in "
             'quotes, and write "" for each quote inside it',
         ) from error
+    for number, cell in broken:  # Two stray quotes make one cell of the rows between them.
+        if _has_a_label(re.split(rf"[\n{separator}]", cell), values):
+            raise LineError(number, "a quote opens here and closes in a later row")
 
 
-def _holds_a_row(cell: str, separator: str) -> bool:
-    """Two stray quotes turn the rows between them into one cell, labels and all."""
-    pieces = re.split(rf"[\n{separator}]", cell) if "\n" in cell and separator in cell else []
-    return any(meaning_of(piece) is not None for piece in pieces)
+def _has_a_label(cells: list[str], labels: Set[str]) -> bool:
+    """Whether a cell is one of these labels, or means good or bad."""
+    return any(x in labels or meaning_of(x) is not None for x in map(str.strip, cells) if x)

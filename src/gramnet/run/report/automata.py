@@ -1,34 +1,37 @@
 """An automaton on a page: its diagram, the box that traces a text through it, and its tables."""
 
 import base64
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from gramnet.automata.description import Description, Gloss, Worded, state_rows
-from gramnet.automata.machines import Automaton
+from gramnet.automata.description import Description, Gloss, state_rows
+from gramnet.automata.machines import Automaton, Machine
 from gramnet.automata.probabilistic import UNKNOWN_SURPRISAL, ProbabilisticAutomaton
 from gramnet.plurals import counted
 from gramnet.run.report.page import Block, Table, render
-from gramnet.text.encoders import STOPS, DiscreteEncoder, Encoding
+from gramnet.text.encoders import STOPS, DiscreteEncoder
+from gramnet.text.english import tagging
 from gramnet.text.english.fine_tags import ITSELF, TAG
-from gramnet.text.english.lexicon import CLOSED_CLASS
 from gramnet.text.sentences import MAX_SENTENCE_WORDS
 from gramnet.viz.diagram import LEAST_DRAWN, plan_diagram, plan_weighted_diagram
 from gramnet.viz.pictures import Picture
 
-Sentences = Sequence[tuple[str, Sequence[Worded]]]  # each with its encodings
-
+_HELD_LETTERS = 100_000  # of the run's sentences, that a page holds
+_EXAMPLES = 8  # sentences that a language model's page offers
+_OPTIONAL = "({})"  # a symbol that one of a sentence's two encodings leaves out
 _DRAWN_STATES = 300  # More could not be read, and take many seconds to lay out.
 _UNFOLDED_ROWS = 30
 _LISTED_SYMBOLS = 60  # An edge with more symbols may be listed as "every other symbol".
 _MOST_ROWS, _MOST_SYMBOLS = 10_000, 100_000  # in a table of transitions
 _MOST_STEPS = 20_000  # in a table of probabilities
 _TRANSITIONS = "The transitions as a table"
-_ENGLISH_PROMPT = "Type symbols, or one of the run's sentences"
+_ENGLISH_PROMPT = "Type a sentence of the run's words, or the automaton's symbols"
 _PROMPTS = {
     "words": "Type words or symbols, separated by spaces",
     "characters": "Type a string: each character is a symbol",
@@ -37,20 +40,25 @@ _PROMPTS = {
 }
 
 
-def acceptor_blocks(
-    description: Description, name: str, sentences: Sentences, encoder: DiscreteEncoder | None
+def machine_blocks(
+    description: Description,
+    name: str,
+    texts: Sequence[str],
+    encoder: DiscreteEncoder,
+    traces: bool = True,
 ) -> list[Block]:
-    """The diagram and the tables. The `sentences` choose which edges to draw, if not all fit.
+    """The diagram and the tables. The run's `texts` choose which edges to draw, if not all fit.
 
-    With an `encoder` there is a box that gives the verdicts of `gramnet classify --with automaton`.
-    A page has room for one such box.
+    With `traces`, a box gives the verdicts of `gramnet classify --with automaton`. A page has room
+    for one such box.
     """
     automaton = description.automaton
     live = np.flatnonzero(automaton.live).tolist()
     busiest = sorted(live, key=lambda state: (state > 0, -description.states[state].visits))
-    strings = [each.symbols for _, own in sentences for each in own]
+    strings = [symbols for text in _held(texts) for symbols in encoder.encodings(text)]
     diagram = plan_diagram(automaton, strings, np.sort(busiest[:_DRAWN_STATES]))
-    caption = "Double circles accept."
+    is_acceptor = isinstance(automaton, Automaton)
+    caption = "Double circles accept." if is_acceptor else "A string gets its last state's label."
     if len(live) > _DRAWN_STATES:
         caption += f" Drawn: the {_DRAWN_STATES} busiest of {len(automaton):,} states."
     if not automaton.live.all():
@@ -59,31 +67,33 @@ def acceptor_blocks(
         caption += (
             f" {diagram.note} It keeps a way to each state, then the edges that the sentences use "
             "most or that carry most symbols."
-        ) + " Where a traced string takes another edge, it is dashed." * bool(encoder)
+        ) + " Where a traced string takes another edge, it is dashed." * traces
     caption = caption if automaton.live[0] else "This automaton rejects every string."
     svg = replace(diagram, note="").svg()
-    if encoder is None:
-        own_ids = Markup(svg.replace(' id="', f' id="{name}-'))
-        viewer = render("viewer.html", id=name, picture=own_ids, caption=caption, traces=False)
-    else:
-        is_english = encoder.kind != "symbols"
+    states = {}
+    for title, beginnings, follows in state_rows(description):
+        number, _, label = title.partition("\n")
+        if int(number) in diagram.styles:
+            follows = f"\nWhat follows:\n{follows}" * bool(follows)
+            states[number] = f"State {number}: {label}\nReached after:\n{beginnings}{follows}"
+    shown = {"caption": caption, "states": states}
+    if traces:
         data = {
-            "accepting": automaton.accepting.tolist(),
+            "isAcceptor": is_acceptor,
+            "labels": [str(label) for label in automaton.labels],
+            "outputs": automaton.outputs.tolist(),
             "live": automaton.live.tolist(),
-            "sentences": [
-                [text, *(each._asdict() for each in encodings if is_english)]
-                for text, encodings in sentences
-            ],
         }
-        viewer = _tracer("verdicts.html", automaton, encoder, svg, caption, data)
+        viewer = _tracer("verdicts.html", automaton, encoder, texts, data, picture=svg, **shown)
+    else:
+        own_ids = svg.replace(' id="', f' id="{name}-')
+        viewer = render("viewer.html", id=name, picture=own_ids, traces=False, **shown)
     tables = _states_table(description), _groups_table(description), transitions_table(automaton)
     return [Picture(name, svg, viewer=viewer), *tables]
 
 
 def probabilistic_blocks(
-    automaton: ProbabilisticAutomaton,
-    encoder: DiscreteEncoder,
-    examples: Sequence[tuple[str, Encoding]],
+    automaton: ProbabilisticAutomaton, encoder: DiscreteEncoder, texts: Sequence[str]
 ) -> list[Block]:
     """The diagram, a box with the figures of `gramnet score --with automaton`, and a table."""
     diagram = plan_weighted_diagram(
@@ -96,48 +106,93 @@ def probabilistic_blocks(
     data = {
         "probabilities": _packed(automaton.probabilities, "<f8"),
         "unknownSurprisal": UNKNOWN_SURPRISAL,
-        "examples": examples,
+        "leastListed": LEAST_DRAWN,
+        "examples": list(dict.fromkeys(texts))[:_EXAMPLES],
     }
-    viewer = _tracer("surprisals.html", automaton, encoder, svg := diagram.svg(), caption, data)
-    return [Picture("automaton", svg, viewer=viewer), probabilities_table(automaton)]
+    table, svg = probabilities_table(automaton), diagram.svg()
+    states = {
+        state: f"State {state}\nWhat follows: {steps}"
+        for state, steps in table.rows
+        if state in diagram.styles
+    }
+    shown = {"picture": svg, "caption": caption, "states": states}
+    texts = texts if encoder.kind == "tags" else ()  # The page needs them only to tag by.
+    viewer = _tracer("surprisals.html", automaton, encoder, texts, data, **shown)
+    return [Picture("automaton", svg, viewer=viewer), table]
+
+
+def _held(texts: Sequence[str]) -> list[str]:
+    """The first of the run's sentences, as many as a page has room for."""
+    distinct = dict.fromkeys(texts)
+    return [*compress(distinct, np.cumsum([len(text) for text in distinct]) <= _HELD_LETTERS)]
 
 
 def _tracer(
     template: str,
-    automaton: Automaton | ProbabilisticAutomaton,
+    automaton: Machine | ProbabilisticAutomaton,
     encoder: DiscreteEncoder,
-    svg: str,
-    caption: str,
+    texts: Sequence[str],
     data: dict[str, Any],
+    **shown: Any,
 ) -> Markup:
     """The diagram with a box to type in. Its script gets the automaton, and how to read a text."""
-    tags: Sequence[str] = ()
-    stops = ""  # the marks, such as a full stop, that are split off the last word
-    if encoder.kind == "windows":
-        unit, tags = "classes", encoder.alphabet
-    elif encoder.kind == "tags":
-        unit, tags = "tags", [*filter(TAG.fullmatch, encoder.alphabet)]
-    else:
-        unit, stops = encoder.split, STOPS if encoder.splits_stop else ""
-    # Function words are their own symbols in any context, so the script needs no tagger for them.
-    plain = [s for s in encoder.alphabet if unit == "tags" and s in CLOSED_CLASS and s.isalpha()]
-    reading = {"unit": unit, "tags": tags, "plain": plain, "stops": stops}
     data = data | {
         "alphabet": automaton.alphabet,
         "unknown": automaton.unknown,
         "transitions": _packed(automaton.transitions, "<u4"),
-        "reading": reading | {"longest": MAX_SENTENCE_WORDS},
+        "sentences": _held(texts),
+        "longest": MAX_SENTENCE_WORDS,
     }
+    if encoder.kind == "symbols":
+        data["reading"] = {
+            "unit": encoder.split,
+            "stops": STOPS * encoder.splits_stop,  # the marks that are split off the last word
+            "hasShortSymbols": encoder.has_short_symbols,
+        }
+    else:
+        data["reading"] = _english(encoder, texts)
     return render(
         template,
         data=data,
-        prompt=_PROMPTS[unit],
+        prompt=_PROMPTS[data["reading"]["unit"]],
+        is_english=encoder.kind != "symbols",
         id="diagram",
         traces=True,
-        picture=Markup(svg),
-        caption=caption,
         symbols=counted(len(automaton.alphabet), "symbol"),
+        **shown,
     )
+
+
+def _english(encoder: DiscreteEncoder, texts: Sequence[str]) -> dict[str, Any]:
+    """A page has no tagger. It gets the symbols of its sentences, and of every word of the run."""
+    held, seen = dict.fromkeys(_held(texts)), set[str]()
+    lexicon: dict[str, Counter[str]] = defaultdict(Counter)
+    tagged = []
+    for text in dict.fromkeys(texts):
+        if text in held or not seen.issuperset(text.split()):
+            seen.update(text.split())
+            tagged.append(symbols := _with_optional_symbols(encoder.encodings(text)))
+            for word, symbol in zip(encoder.words(text), symbols, strict=True):
+                lexicon[word.lower()][symbol] += 1
+    is_tags = encoder.kind == "tags"
+    letter = r"[\p{L}\p{N}]"  # JavaScript's \w is ASCII alone.
+    return {
+        "unit": "tags" if is_tags else "classes",
+        "tags": [*filter(TAG.fullmatch, encoder.alphabet)] if is_tags else encoder.alphabet,
+        "tagged": [" ".join(symbols) for symbols in tagged[: len(held)]],
+        "lexicon": [[word, *(x for x, _ in own.most_common())] for word, own in lexicon.items()],
+        "token": tagging.TOKEN.pattern.replace(r"[^\W_]", letter).replace(r"\w", letter),
+        "shortForms": [*tagging.SHORT_FORMS.items()],
+        "beforeNot": [*tagging.BEFORE_NOT.items()],
+    }
+
+
+def _with_optional_symbols(encodings: Sequence[Sequence[str]]) -> list[str]:
+    """The last encoding, with a mark on each symbol that the first leaves out."""
+    found, shorter = [], list(encodings[0][::-1])
+    for symbol in encodings[-1]:
+        found.append(shorter.pop() if shorter[-1:] == [symbol] else _OPTIONAL.format(symbol))
+    return found
 
 
 def _packed(table: np.ndarray, dtype: str) -> str:
@@ -148,7 +203,7 @@ def _states_table(description: Description) -> Table:
     rows = state_rows(description)
     caption = (
         "The commonest beginnings that reach each state, in "
-        f"{counted(description.sentences, 'training sentence')} of either label, and what follows "
+        f"{counted(description.sentences, 'training sentence')} of any label, and what follows "
         "there. “→ 2: a | b” means that a or b leads on to state 2. In brackets: how often. "
         "Beginnings with the same symbols count as one, under their commonest wording."
     )
@@ -158,7 +213,7 @@ def _states_table(description: Description) -> Table:
     return Table(("State", "Reached after", "What follows"), rows, caption, folded=folded)
 
 
-def transitions_table(automaton: Automaton) -> Table:
+def transitions_table(automaton: Machine) -> Table:
     rows: list[tuple[int, str, str]] = []
     alphabet, listed = np.array(automaton.alphabet, object), 0
     caption = "The transitions: one row for each edge, with all its symbols."

@@ -14,11 +14,11 @@ from markupsafe import Markup
 from gramnet.files import write_text
 from gramnet.percentages import percent
 from gramnet.plurals import counted
+from gramnet.run.terminal import group_rows
 from gramnet.sections import dotted, spelled
 from gramnet.viz.pictures import HALF_PAGE, Picture, printable, size_of, templates
 
 EMPTY_STRING = "(the empty string)"
-GROUP_SIZES = "test/count_by/"  # With a group's name, the metric that holds its size.
 _METRIC = re.compile(r"\{([\w/]+):([^}]+)\}")
 
 
@@ -55,6 +55,11 @@ class Page:
     headlines: list[tuple[str, str, str]] = field(default_factory=list)
     sections: dict[str, list[Block]] = field(default_factory=dict)
 
+    @classmethod
+    def of_run(cls, settings: Any, metrics: Mapping[str, float], notes: Sequence[str]) -> "Page":
+        title = f"{settings.name}, seed {settings.seed}"
+        return cls(title, metrics, settings.model_dump(mode="json"), notes)
+
     def say(self, *sentences: str) -> str:
         """Those of the sentences whose metrics the run has, with the values filled in.
 
@@ -87,11 +92,13 @@ class Page:
         cells = [[row[at] for at in kept] for row in cells]
         return Table([header[at] for at in kept], cells, numeric=range(1, len(kept)))
 
-    def by_group(self, key: str, counted_as: str) -> Table:
-        """An accuracy in each group of the test set. Empty if the run has no groups."""
-        rows = [(name, f"{n:,}", percent(x)) for name, n, x in group_figures(self.metrics, key)]
-        caption = "By group. A small group's accuracy is far less sure than the whole's."
-        return Table(("Group", counted_as, "Accuracy"), rows, caption, numeric=(1, 2))
+    def by_group(
+        self, key: str, counted_as: str, figure: str = "Accuracy", style: str | None = None
+    ) -> Table:
+        """A figure in each group of the test set. Empty if the run has no groups."""
+        caption = "By group or file. A small one's figure is far less sure than the whole's."
+        rows = group_rows(self.metrics, key, style)
+        return Table(("Group", counted_as, figure), rows, caption, numeric=(1, 2))
 
     def section(self, title: str, *blocks: Block) -> None:
         """A section with nothing in it is left out."""
@@ -132,13 +139,6 @@ class Page:
 def interval(key: str) -> str:
     """The sentence that gives a share's interval, for `Page.say`."""
     return f"95% interval: {{{key}_low:%}} to {{{key}_high:%}}."
-
-
-def group_figures(metrics: Mapping[str, float], key: str) -> list[tuple[str, int, float]]:
-    """Each group's name, its size, and its value of the metric."""
-    prefix = f"{key}_by/"
-    names = (name.removeprefix(prefix) for name in metrics if name.startswith(prefix))
-    return [(name, int(metrics[GROUP_SIZES + name]), metrics[prefix + name]) for name in names]
 
 
 def render(template: str, **values: object) -> Markup:

@@ -1,23 +1,23 @@
 """A classifier's sentences with their encodings, and how a run's folder stores them."""
 
 import warnings
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain
+from itertools import chain, compress
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from gramnet.automata.machines import Automaton
+from gramnet.automata.machines import Automaton, Machine
 from gramnet.errors import InputError
-from gramnet.nn.network import Network
+from gramnet.nn.network import Network, scores_of
 from gramnet.nn.pretrained import full_name
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
-from gramnet.tasks.classifier.corpus import Corpus, has_meaning, load_corpus, lone_label, read_file
-from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.sequences import Sequences
+from gramnet.tasks.classifier.corpus import Corpus, load_corpus, lone_label, read_test
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import (
@@ -29,9 +29,11 @@ from gramnet.text.encoders import (
 )
 from gramnet.text.english.tagging import TAGGER
 from gramnet.text.examples import Example
+from gramnet.text.labels import LabelSet
 from gramnet.text.toy_corpora import STANDIN, STANDIN_CAVEAT
 
 Encoder = DiscreteEncoder | PretrainedEncoder
+NO_LABEL = -1  # from a Moore machine, for a string with a symbol that it lacks
 _SPLITS = ("train", "validation", "test")
 _ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
 
@@ -41,12 +43,12 @@ class Encoded:
     """Every encoding of some sentences."""
 
     encodings: list[Encoding]
-    labels: list[bool]
+    labels: list[int]
     owners: list[int]  # each encoding's sentence
 
     @classmethod
     def of_texts(cls, texts: Sequence[str], encoder: Encoder) -> "Encoded":
-        """Where there are no labels, and each counts as grammatical."""
+        """Where the labels are unknown, and not used."""
         return cls.of([Example(text, True) for text in texts], encoder)
 
     @classmethod
@@ -56,25 +58,49 @@ class Encoded:
         encodings = [encoding for example in examples for encoding in found[example.text]]
         return cls(encodings, [examples[index].label for index in owners], owners)
 
-    def where(self, keep: Callable[[Encoding, bool], bool]) -> "Encoded":
-        kept = [
-            i for i, pair in enumerate(zip(self.encodings, self.labels, strict=True)) if keep(*pair)
-        ]
-        return Encoded(*([column[i] for i in kept] for column in vars(self).values()))
-
     def without_contradictions(self, by_vote: bool) -> "Encoded":
-        """Drop each encoding that has both labels or, `by_vote`, keep it with its commoner one."""
-        counts = Counter(zip(self.encodings, self.labels, strict=True))
-        return self.where(
-            lambda encoding, label: (
-                counts[encoding, not label] < (counts[encoding, label] if by_vote else 1)
-            )
-        )
+        """Drop each encoding that has several labels or, `by_vote`, keep it with its commonest."""
+        votes: dict[Encoding, Counter[int]] = defaultdict(Counter)
+        for encoding, label in zip(self.encodings, self.labels, strict=True):
+            votes[encoding][label] += 1
 
-    def by_sentence(self, values: np.ndarray) -> np.ndarray:
-        """A sentence is grammatical if any of its encodings is: it gets their largest value."""
-        firsts = np.flatnonzero(np.diff(self.owners, prepend=-1))
-        return np.maximum.reduceat(values, firsts) if len(values) else values
+        def stays(encoding: Encoding, label: int) -> bool:
+            rival = max((n for other, n in votes[encoding].items() if other != label), default=0)
+            return rival < (votes[encoding][label] if by_vote else 1)
+
+        kept = list(map(stays, self.encodings, self.labels))
+        return Encoded(*([*compress(column, kept)] for column in vars(self).values()))
+
+    def deciding(self, goodness: np.ndarray) -> np.ndarray:
+        """For each sentence, the row that speaks for it: it is good if any of its encodings is.
+
+        That is its first of the greatest `goodness` or, if all are 0, its last, with every word.
+        """
+        rows = np.arange(len(self.owners))
+        order = np.lexsort((np.where(goodness > 0, rows, -rows), -1.0 * goodness, self.owners))
+        return order[np.flatnonzero(np.diff(self.owners, prepend=-1))]
+
+    def by_sentence(self, goodness: np.ndarray) -> np.ndarray:
+        return goodness[self.deciding(goodness)]
+
+
+@dataclass(frozen=True)
+class LabelledSequences:
+    """A *hint* is a second thing to learn: a class that the state after a step should predict."""
+
+    sequences: Sequences
+    labels: np.ndarray  # [sequences] their numbers
+    hints: np.ndarray | None = None  # [steps]
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def balanced_accuracy(verdicts: np.ndarray, labels: np.ndarray) -> float:
+    """The mean accuracy on the labels that occur."""
+    # scikit-learn's takes milliseconds to check its arguments: more than a small epoch does.
+    verdicts, labels = np.asarray(verdicts), np.asarray(labels)
+    return float(np.mean([np.mean(verdicts[labels == each] == each) for each in np.unique(labels)]))
 
 
 def foreign_symbols(encoder: Encoder, encodings: Sequence[Encoding]) -> list[list[str]]:
@@ -85,24 +111,52 @@ def foreign_symbols(encoder: Encoder, encodings: Sequence[Encoding]) -> list[lis
     return [[symbol for symbol in encoding if symbol not in known] for encoding in encodings]
 
 
-def network_scores(network: Network, encoder: Encoder, encodings: Sequence[Encoding]) -> np.ndarray:
-    """One for each encoding; 0 for one with a symbol outside a closed alphabet."""
-    scores = network.scores(encoder.sequences(encodings))
-    if isinstance(encoder, SymbolEncoder) and encoder.unknown is None:
-        scores[[bool(symbols) for symbols in foreign_symbols(encoder, encodings)]] = 0
-    return scores
+def network_chances(
+    network: Network, encoder: Encoder, encodings: Sequence[Encoding]
+) -> np.ndarray:
+    """[encodings, labels]. A string with a symbol outside a closed alphabet is surely bad."""
+    if not encodings:
+        return np.zeros((0, network.readout.out_features), np.float32)
+    chances = network.chances(encoder.sequences(encodings))
+    if _rejects_foreign(encoder):
+        chances[[bool(symbols) for symbols in foreign_symbols(encoder, encodings)]] = 1, 0
+    return chances
+
+
+def _rejects_foreign(encoder: Encoder) -> bool:
+    return isinstance(encoder, SymbolEncoder) and not encoder.unknown and encoder.rejects_foreign
+
+
+def network_verdicts(
+    network: Network, encoder: Encoder, encoded: Encoded
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each sentence: its deciding encoding's row, and that one's chances, [labels]."""
+    chances = network_chances(network, encoder, encoded.encodings)
+    rows = encoded.deciding(chances[:, 1] * (chances.shape[1] == 2))
+    return rows, chances[rows]
 
 
 def sentence_scores(network: Network, encoder: Encoder, encoded: Encoded) -> np.ndarray:
-    if not encoded.encodings:
-        return np.zeros(0, np.float32)
-    return encoded.by_sentence(network_scores(network, encoder, encoded.encodings))
+    return scores_of(network_verdicts(network, encoder, encoded)[1])
+
+
+def machine_verdicts(
+    machine: Machine, labels: LabelSet, encoded: Encoded
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each sentence: its deciding encoding's row, and the number of that one's label."""
+    is_acceptor = isinstance(machine, Automaton) and len(labels) == 2
+    numbers = np.array([0, 1] if is_acceptor else labels.numbers(machine.labels), int)
+    by_state, unread = numbers[machine.outputs], 0 if is_acceptor else NO_LABEL
+    paths = ((machine.path(symbols), symbols) for symbols in encoded.encodings)
+    found = np.array([by_state[p[-1]] if len(p) > len(s) else unread for p, s in paths], int)
+    rows = encoded.deciding((found == 1) * (len(labels) == 2))
+    return rows, found[rows]
 
 
 def warn_of_foreign_symbols(encoder: Encoder, encoded: Encoded) -> None:
     if found := sorted(set(chain.from_iterable(foreign_symbols(encoder, encoded.encodings)))):
-        unknown = getattr(encoder, "unknown", None)
-        fate = f"read as {unknown}" if unknown else "their strings are rejected"
+        fate = f"read as {getattr(encoder, 'unknown', None) or 'blanks by the network'}"
+        fate = "their strings are rejected" if _rejects_foreign(encoder) else fate
         more = f" and {len(found) - 5} more" if len(found) > 5 else ""
         names = ", ".join(map(repr, found[:5])) + more
         warnings.warn(f"symbols that training never showed ({names}): {fate}", stacklevel=3)
@@ -127,18 +181,19 @@ class ClassifierData:
     @classmethod
     def of(cls, settings: ClassifierSettings, corpus: Corpus) -> Self:
         """With a new encoder, which never sees the test set."""
+        if settings.extract.enabled and settings.extract.grammar:
+            refuse_grammar_without_good_label(corpus.labels)
         data = cls(settings, corpus, _new_encoder(settings, corpus))
         if len(set(data.train.labels)) < 2:
             raise InputError(
                 f"{corpus.origin}: with contradictory encodings removed, training is left without "
-                f"both labels: data.encoding={settings.data.encoding} can't tell these sentences "
+                f"two labels: data.encoding={settings.data.encoding} can't tell these sentences "
                 "apart"
             )
         if not isinstance(data.encoder, SymbolEncoder):
             return replace(data, encoder=data.encoder.fitted(data.train.encodings))
         seen = data._split("train").encodings + data.validation.encodings
-        # A closed alphabet rejects a string with a new symbol, so it needs a label that means bad.
-        encoder = data.encoder.fitted(seen, is_open=not has_meaning(corpus.label_names))
+        encoder = replace(data.encoder.fitted(seen), rejects_foreign=corpus.labels.are_good_and_bad)
         return replace(data, encoder=encoder)
 
     @classmethod
@@ -146,12 +201,13 @@ class ClassifierData:
         return cls.of(settings, load_corpus(settings.data, settings.seed))
 
     def with_test_file(self) -> Self:
-        test, readings = read_file(str(self.settings.data.test), self.settings.data)
+        test, readings = read_test(self.settings.data, self.corpus.labels)
         return replace(self, corpus=replace(self.corpus, test=test, readings=readings), _encoded={})
 
     def store(self, folder: RunFolder) -> None:
         corpus = self.corpus
-        data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.label_names}
+        data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.labels.names}
+        data["good_and_bad"] = corpus.labels.are_good_and_bad
         for name in _SPLITS:
             data[name] = [list(vars(example).values()) for example in getattr(corpus, name)]
         if corpus.target_rules:
@@ -171,10 +227,12 @@ class ClassifierData:
         target = Automaton.load(target_path) if target_path.exists() else None
         with folder.reading("data.json") as data:
             train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
-            bad, good = data.get("labels", (False, True))
-            corpus = Corpus(
-                train, validation, test, data["origin"], target, label_names=(bad, good)
-            )
+            names = tuple(data.get("labels", (False, True)))
+            if "good_and_bad" in data:
+                labels = LabelSet(names, data["good_and_bad"])
+            else:  # Before format 3, the two names told.
+                labels = LabelSet.in_order(names)
+            corpus = Corpus(train, validation, test, data["origin"], target, labels=labels)
             corpus = replace(corpus, target_rules=data.get("target_rules", []))
         return cls(settings, corpus, encoder)
 
@@ -202,7 +260,7 @@ class ClassifierData:
 
     def labelled(self, part: Encoded) -> LabelledSequences:
         sequences = self.encoder.sequences(part.encodings)
-        return LabelledSequences(sequences, np.array(part.labels, bool))
+        return LabelledSequences(sequences, np.array(part.labels, np.int64))
 
     @property
     def identity(self) -> object:
@@ -257,12 +315,20 @@ class ClassifierData:
         notes += [f"{what}: {count:,}." for what, count in tallies.items() if count]
         if both := self._in_train_and_test():
             notes.append(f"Sentences in both train and test: {len(both):,}, such as {both[0]!r}.")
-        if corpus.test and (lone := lone_label(corpus.test)):
+        if lone := lone_label(corpus.test, corpus.labels):
             notes.append(
                 f"Every test sentence is {lone}, so balanced accuracy and MCC say little: see "
                 "data.test or, for drawn strings, data.test_lengths."
             )
         return notes
+
+
+def refuse_grammar_without_good_label(labels: LabelSet) -> None:
+    if not labels.are_good_and_bad:
+        raise InputError(
+            "a grammar derives the good sentences, and these labels are not good and bad: fit on "
+            f"True and False, as in labels == {labels.names[-1]!r}"
+        )
 
 
 def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:

@@ -10,14 +10,20 @@ from torch import Tensor
 
 from gramnet.kernels import kernel
 from gramnet.nn.cells import ElmanCell
-from gramnet.tasks.classifier.labelled import LabelledSequences
+from gramnet.tasks.classifier.data import LabelledSequences
 
 HIGH_TARGET, LOW_TARGET = 0.9, 0.1
 
 
-def squared_error(potentials: Tensor, labels: Tensor) -> Tensor:
-    """Equations 1-3 for each sentence. Only its last step has a target."""
-    wanted = torch.stack([labels, ~labels], dim=1).to(potentials.dtype)
+def output_units(labels: np.ndarray, count: int) -> np.ndarray:
+    """The unit that should be the most active for each label, of `count`: see `Network`."""
+    return count - 1 - np.asarray(labels, np.int64)
+
+
+def squared_error(potentials: Tensor, outputs: Tensor) -> Tensor:
+    """Equations 1-3 for each sentence. Only its last step has a target: its own of `outputs`."""
+    units = torch.arange(potentials.shape[1], device=outputs.device)
+    wanted = (outputs[:, None] == units).to(potentials.dtype)
     targets = LOW_TARGET + (HIGH_TARGET - LOW_TARGET) * wanted
     return 0.5 * (targets - potentials.sigmoid()).square().sum(dim=1)
 
@@ -51,7 +57,7 @@ def kernel_epochs(
             readout.bias.detach().numpy(),
             sentences.sequences.values.astype(weights.numpy().dtype, copy=False),
             sentences.sequences.offsets,
-            sentences.labels,
+            output_units(sentences.labels, readout.out_features),
             first_steps,
             orders,
             torch.tensor(rates, dtype=weights.dtype).numpy(),
@@ -64,11 +70,11 @@ def kernel_epochs(
 @kernel
 def _epochs(
     weights: np.ndarray,  # [features + units + 1, units]
-    readout: np.ndarray,  # [2, units]
+    readout: np.ndarray,  # [outputs, units]
     readout_bias: np.ndarray,
     inputs: np.ndarray,  # [steps, features]
     offsets: np.ndarray,
-    labels: np.ndarray,
+    wanted: np.ndarray,  # [sentences] output units
     first_steps: np.ndarray,
     orders: np.ndarray,
     rates: np.ndarray,
@@ -80,7 +86,7 @@ def _epochs(
     longest = np.max(offsets[1:] - offsets[:-1])
     states = np.zeros((longest + 1, weights.shape[1]), weights.dtype)  # Row 0 is the start state.
     deltas = np.zeros_like(states)
-    outputs, output_deltas = np.zeros(2, weights.dtype), np.zeros(2, weights.dtype)
+    outputs, output_deltas = np.zeros_like(readout_bias), np.zeros_like(readout_bias)
     figures = np.zeros((len(orders), 2))
     for epoch in range(len(orders)):
         rate = rates[epoch]
@@ -102,20 +108,22 @@ def _epochs(
                 for j in range(units):
                     states[n, j] = one / (one + np.exp(-states[n, j]))
 
-            for k in range(2):  # equations 1-3, and the first case of 4
+            for k in range(len(outputs)):  # equations 1-3, and the first case of 4
                 potential = readout_bias[k]
                 for j in range(units):
                     potential += readout[k, j] * states[length, j]
                 outputs[k] = one / (one + np.exp(-potential))
-                target = real(HIGH_TARGET if labels[sentence] == (k == 0) else LOW_TARGET)
+                target = real(HIGH_TARGET if k == wanted[sentence] else LOW_TARGET)
                 error = target - outputs[k]
                 figures[epoch, 0] += 0.5 * error * error
                 output_deltas[k] = rate * error * outputs[k] * (one - outputs[k])  # times η
-            figures[epoch, 1] += (outputs[0] > outputs[1]) == labels[sentence]
+            figures[epoch, 1] += outputs.argmax() == wanted[sentence]
 
             first = first_steps[sentence] + 1
             for j in range(units):  # equation 4, second case
                 pull = readout[0, j] * output_deltas[0] + readout[1, j] * output_deltas[1]
+                for k in range(2, len(outputs)):
+                    pull += readout[k, j] * output_deltas[k]
                 deltas[length, j] = pull * states[length, j] * (one - states[length, j])
             for n in range(length - 1, first - 1, -1):  # equation 4, third case
                 for i in range(units):
@@ -124,7 +132,7 @@ def _epochs(
                         pull += weights[features + i, j] * deltas[n + 1, j]
                     deltas[n, i] = pull * states[n, i] * (one - states[n, i])
 
-            for k in range(2):  # equation 5
+            for k in range(len(outputs)):  # equation 5
                 readout_bias[k] += output_deltas[k]
                 for j in range(units):
                     readout[k, j] += output_deltas[k] * states[length, j]

@@ -1,41 +1,35 @@
 """`gramnet.Classifier`."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 import torch
 from sklearn.base import ClassifierMixin
 
-from gramnet.automata.machines import Automaton
+from gramnet.automata.machines import load_machine
 from gramnet.errors import InputError
 from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch, has_drive
 from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.corpus import (
-    bad_and_good,
-    given_groups,
-    given_labels,
-    has_meaning,
-    refuse_without_meaning,
-    truth,
-    with_validation,
-)
+from gramnet.tasks.classifier.corpus import Corpus, with_validation
 from gramnet.tasks.classifier.data import (
     ClassifierData,
     Encoded,
-    network_scores,
-    sentence_scores,
+    network_chances,
+    network_verdicts,
+    refuse_grammar_without_good_label,
     warn_of_foreign_symbols,
 )
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.examples import Example, without_marks
-from gramnet.text.sentences import given_text, given_texts
+from gramnet.text.labels import LabelSet, doubtful_label
+from gramnet.text.sentences import given_groups, given_labels, given_text, given_texts
 
 if TYPE_CHECKING:
     from gramnet.extraction.context_free.result import GrammarExtraction
@@ -48,7 +42,7 @@ _RECIPES = ("pretrained", "sentences", "strings", "tomita", "window1", "window15
 
 
 class Classifier(ClassifierMixin, Estimator):
-    """A recurrent network that learns to judge sentences, and an automaton read off it.
+    """A recurrent network that learns to label sentences, and an automaton read off it.
 
     The defaults in the signature are those of `recipe="sentences"`. Under another recipe, a setting
     that you don't give takes that recipe's value, which `get_params()` shows.
@@ -89,7 +83,7 @@ class Classifier(ClassifierMixin, Estimator):
         kernel: Use the compiled loop, where the recipe is the paper's.
         weight_decay: Passed to the optimiser.
         clip: The gradient's largest norm.
-        balance: Weight both labels equally.
+        balance: Weight all labels equally.
         noise: The standard deviation of the noise on each unit's summed input.
         dropout: The share of each input vector that is dropped.
         hint_weight: The weight of a second task: predicting a good string's next symbol.
@@ -102,7 +96,7 @@ class Classifier(ClassifierMixin, Estimator):
         logger: Lightning loggers.
 
     Attributes:
-        classes_: The two labels, sorted.
+        classes_: The labels, sorted.
         automaton_: The latest automaton that was extracted or loaded, or None.
         metrics_: The metrics of the folder last saved or loaded.
 
@@ -114,7 +108,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     _task, _settings_class, _data_class = "classifier", ClassifierSettings, ClassifierData
     _recipes: ClassVar[Mapping[str, str]] = {name: name for name in _RECIPES}
-    automaton_: Automaton | None
+    automaton_: Any  # an Automaton or a MooreMachine, or None
     _extracted: "Extracted | None"
     _found_grammar: "GrammarExtraction | None" = None
     _familiarity: Familiarity | None
@@ -173,7 +167,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         Args:
             sentences: A list, an array or a column. Each is text, or a sequence of symbols.
-            labels: One for each sentence, of two kinds, such as "good" and "bad".
+            labels: One for each sentence, of two kinds or more: text, whole numbers or booleans.
             groups: One for each sentence. A group, such as a minimal pair, is held out whole.
             y: scikit-learn's name for `labels`.
 
@@ -186,13 +180,19 @@ class Classifier(ClassifierMixin, Estimator):
         settings = self._settings()
         texts = given_texts(sentences, settings.data.by_characters)
         given = given_labels(_labels_or_y(labels, y), len(texts))
-        names = bad_and_good(given)
-        examples = list(map(Example, texts, truth(given, names), given_groups(groups, len(texts))))
-        examples = without_marks(examples) if has_meaning(names) else examples
-        corpus = with_validation(examples, [], "the sentences", settings.data, settings.seed)
+        if not texts:
+            raise InputError("there are no sentences to fit")
+        known = LabelSet.of(given)
+        if len(known) > 2 and any(isinstance(name, float) and name % 1 for name in known.names):
+            raise InputError("the labels are ratings, and no classes: choose a threshold")
+        if len(known) > 2 and (doubt := doubtful_label(Counter(given))):
+            warnings.warn("the label {!r:.60} {}".format(*doubt), stacklevel=2)
+        examples = [*map(Example, texts, known.numbers(given), given_groups(groups, len(texts)))]
+        corpus = Corpus(without_marks(examples, known.good), [], [], "the sentences", labels=known)
+        corpus = with_validation(corpus, settings.data.validation_share, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
         settings = settings.model_copy(update={"extract": extract})
-        return self._fit(ClassifierData.of(settings, replace(corpus, label_names=names)))
+        return self._fit(ClassifierData.of(settings, corpus))
 
     def predict(self, sentences: Any) -> np.ndarray:
         """Judge sentences.
@@ -206,24 +206,24 @@ class Classifier(ClassifierMixin, Estimator):
         Example:
             model.predict(["a b", "b b"])
         """
-        verdicts = self._scores(self._texts(sentences)) > 0.5
-        return np.array(self._data.corpus.label_names)[verdicts.astype(int)]
+        verdicts = self._chances(self._texts(sentences)).argmax(axis=1)
+        return np.array(self._data.corpus.labels.names)[verdicts]
 
     def predict_proba(self, sentences: Any) -> np.ndarray:
-        """Give the network's two scores. They sum to 1, but 0.9 need not be right 9 times in 10.
+        """Give each label's score. They sum to 1, but 0.9 need not be right 9 times in 10.
 
         Args:
             sentences: A list, an array or a column. Each is text, or a sequence of symbols.
 
         Returns:
-            An array [sentences, 2], in the order of `classes_`.
+            An array [sentences, labels], in the order of `classes_`.
 
         Example:
             model.predict_proba(["a b"])[0]
         """
-        good = self._scores(self._texts(sentences)).astype(float)
-        is_good = self.classes_ == self._data.corpus.label_names[1]
-        return np.where(is_good, good[:, None], 1 - good[:, None])
+        chances = self._chances(self._texts(sentences)).astype(float)
+        chances /= chances.sum(axis=1, keepdims=True)  # scikit-learn checks in double precision.
+        return chances[:, np.argsort(self._data.corpus.labels.names)]
 
     def score(
         self, sentences: Any, labels: Any = None, sample_weight: Any = None, *, y: Any = None
@@ -246,11 +246,10 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError("there are no sentences to score")
         if sample_weight is not None and np.shape(sample_weight) != (len(texts),):
             raise InputError("sample_weight needs one number for each sentence")
-        names = self._data.corpus.label_names
-        wanted = truth(given_labels(_labels_or_y(labels, y), len(texts)), names)
-        if has_meaning(names):
-            texts = [each.text for each in without_marks(list(map(Example, texts, wanted)))]
-        is_right = (self._scores(texts) > 0.5) == wanted
+        known = self._data.corpus.labels
+        wanted = known.numbers(given_labels(_labels_or_y(labels, y), len(texts)))
+        texts = [each.text for each in without_marks([*map(Example, texts, wanted)], known.good)]
+        is_right = self._chances(texts).argmax(axis=1) == wanted
         return float(np.average(is_right, weights=sample_weight))
 
     def doubts(self, sentences: Any) -> list[tuple[str, ...]]:
@@ -286,7 +285,7 @@ class Classifier(ClassifierMixin, Estimator):
         text = given_text(sentence, "the sentence", data.settings.data.by_characters)
         encoded = Encoded.of_texts([text], encoder)
         warn_of_foreign_symbols(encoder, encoded)
-        deciding = encoded.encodings[network_scores(network, encoder, encoded.encodings).argmax()]
+        deciding = encoded.encodings[network_verdicts(network, encoder, encoded)[0][0]]
         batch = Batch.of(encoder.sequences([deciding])).to(network.start().device)
         return network(batch)[1:].cpu().numpy()
 
@@ -301,14 +300,14 @@ class Classifier(ClassifierMixin, Estimator):
             **options: Further keywords of `gramnet.extract`, such as `max_length`.
 
         Returns:
-            The automaton, with its fidelity and the other sizes that were tried.
+            The automaton, with its fidelity and the other sizes that were tried. It accepts the
+            good sentences or, where the labels are not good and bad, is a `MooreMachine`.
 
         Example:
             model.extract(max_states=20).automaton
         """
         from gramnet.tasks.classifier.extraction import extract_from
 
-        refuse_without_meaning(self._fitted_data.corpus.label_names)
         data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
         with threads_for(data.settings):
             self._data, self._extracted = data, extract_from(self.network_, data)
@@ -333,26 +332,22 @@ class Classifier(ClassifierMixin, Estimator):
         from gramnet.tasks.classifier.extraction import extract_grammar_from
 
         data = self._fitted_data
-        refuse_without_meaning(data.corpus.label_names)
+        refuse_grammar_without_good_label(data.corpus.labels)
         self._take_changed_weights()
         with threads_for(data.settings):
             self._found_grammar = extract_grammar_from(self.network_, data, seconds, max_length)
         return self._found_grammar
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
-        return tags
-
     def _texts(self, sentences: Any) -> list[str]:
         return given_texts(sentences, self._fitted_data.settings.data.by_characters)
 
-    def _scores(self, texts: list[str]) -> np.ndarray:
+    def _chances(self, texts: list[str]) -> np.ndarray:
+        """[texts, labels]"""
         encoder = self._data.encoder
         encoded = Encoded.of_texts(texts, encoder)
         warn_of_foreign_symbols(encoder, encoded)
         with self._answering():
-            return sentence_scores(self.network_, encoder, encoded)
+            return network_verdicts(self.network_, encoder, encoded)[1]
 
     def _get_familiarity(self) -> Familiarity:
         if self._familiarity is None:
@@ -363,8 +358,8 @@ class Classifier(ClassifierMixin, Estimator):
         return self._familiarity
 
     def _new_network(self, settings: ClassifierSettings) -> Network:
-        encoder = self._data.encoder
-        return Network(settings.model, encoder.features, isinstance(encoder, SymbolEncoder))
+        encoder, labels = self._data.encoder, len(self._data.corpus.labels)
+        return Network(settings.model, encoder.features, isinstance(encoder, SymbolEncoder), labels)
 
     def _module(self, data: ClassifierData, callbacks: list[Any]) -> Any:
         from gramnet.run.training.loop import watches_single_updates
@@ -384,6 +379,7 @@ class Classifier(ClassifierMixin, Estimator):
             data.encoder.features,
             data.labelled(data.train),
             data.labelled(data.validation) if data.validation.labels else None,
+            labels=len(data.corpus.labels),
             seed=settings.seed,
             use_kernel=use_kernel,
         )
@@ -396,10 +392,10 @@ class Classifier(ClassifierMixin, Estimator):
         return module
 
     def _start_afresh(self, folder: RunFolder | None) -> None:
-        self.classes_ = np.array(sorted(self._data.corpus.label_names))
+        self.classes_ = np.array(sorted(self._data.corpus.labels.names))
         self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_
-        self.automaton_ = Automaton.load(folder.automaton) if folder and has_automaton else None
+        self.automaton_ = load_machine(folder.automaton) if folder and has_automaton else None
         self._stored_automaton, self._found_grammar = self.automaton_, None
 
     def _forget_old_weights(self) -> None:
@@ -407,7 +403,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _sample_answers(self) -> np.ndarray:
         encoder, encodings = self._data.encoder, self._data.train.encodings
-        return network_scores(self.network_, encoder, encodings[:: 1 + len(encodings) // 20])
+        return network_chances(self.network_, encoder, encodings[:: 1 + len(encodings) // 20])
 
     def _extract_as_configured(self) -> bool:
         extract = self._data.settings.extract

@@ -1,28 +1,46 @@
 """Training a network to judge sentences."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
-from gramnet.nn.network import Architecture, Network, score
+from gramnet.nn.network import Architecture, Network, label_numbers
+from gramnet.nn.recurrence import Batch
 from gramnet.run.training.module import Metrics, TrainingModule
-from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs, squared_error
-from gramnet.tasks.classifier.labelled import (
-    NO_HINT,
-    LabelledBatch,
-    LabelledSequences,
-    balanced_accuracy,
+from gramnet.tasks.classifier.data import LabelledSequences, balanced_accuracy
+from gramnet.tasks.classifier.equations import (
+    first_trained_step,
+    kernel_epochs,
+    output_units,
+    squared_error,
 )
 from gramnet.tasks.classifier.settings import ClassifierRecipe
 from gramnet.tasks.classifier.teacher import Teaching, teach
 
+NO_HINT = -100  # what torch's cross-entropy ignores
 _MOST_HINTED_SYMBOLS = 1000  # Past that, predicting them would cost more than all the rest.
 _STALLED_BELOW = 0.999  # training accuracy
 _KERNEL_UPDATES = 40_000  # in one call, where nothing needs to happen between rounds
+
+
+class LabelledBatch(NamedTuple):
+    steps: Batch
+    wanted: Tensor  # [sequences] output units
+    weights: Tensor  # [sequences] that make all labels count alike
+    hints: Tensor  # [steps] a class for each state to predict, or NO_HINT
+
+
+def with_next_symbols(data: LabelledSequences, end: int) -> LabelledSequences:
+    """Ask each state for the next symbol, or `end` (Elman 1991), but not under label 0, "bad"."""
+    lengths = data.sequences.lengths
+    hints = np.roll(data.sequences.values.astype(np.int64), -1)
+    hints[data.sequences.offsets[1:][lengths > 0] - 1] = end
+    return replace(data, hints=np.where(np.repeat(data.labels, lengths), hints, NO_HINT))
 
 
 class ClassifierModule(TrainingModule):
@@ -42,23 +60,24 @@ class ClassifierModule(TrainingModule):
         train: LabelledSequences,
         validation: LabelledSequences | None = None,
         *,
+        labels: int = 2,
         seed: int = 0,
         use_kernel: bool = False,
     ):
         super().__init__(recipe, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
         is_hinted = bool(recipe.hint_weight) and features <= _MOST_HINTED_SYMBOLS
-        self._train = train.with_next_symbols(end=features) if is_hinted else train
+        self._train = with_next_symbols(train, end=features) if is_hinted else train
         self._validation, self._teaching = validation, Teaching()
         if recipe.teacher and validation is not None:
             self._teaching = teach(train, validation, features, seed)
         with self.seeded():
-            self.network = Network(architecture, features, symbolic)
+            self.network = Network(architecture, features, symbolic, labels)
             size, states = self.network.cell.state_size, self._teaching.states
             self.hint_readout = nn.Linear(size, features + 1) if is_hinted else None
             self.state_readout = nn.Linear(size, states) if states else None
-        share = float(train.labels.mean()) if recipe.balance else 0.5
-        self._label_weights = (0.5 / share, 0.5 / (1 - share))  # grammatical, ungrammatical
+        self._labels, sizes = labels, np.bincount(train.labels, minlength=labels).clip(1)
+        self._label_weights = (len(train) / labels / sizes).astype(np.float32)
         self.attempts, self._use_kernel = recipe.attempts, use_kernel
         if use_kernel:
             self.epoch_steps = 1
@@ -73,20 +92,23 @@ class ClassifierModule(TrainingModule):
         return np.array_split(order, self.epoch_steps)
 
     def batch(self, chosen: np.ndarray) -> LabelledBatch:
-        return self._pool.batch(chosen)
+        pool = self._pool
+        steps, labels = Batch.of(pool.sequences, chosen), pool.labels[chosen].astype(np.int64)
+        places = steps.places.numpy()
+        hints = np.full(len(places), NO_HINT) if pool.hints is None else pool.hints[places]
+        columns = output_units(labels, self._labels), self._label_weights[labels], hints
+        return LabelledBatch(steps, *map(torch.from_numpy, columns))
 
     def loss(self, batch: LabelledBatch) -> tuple[Tensor, Tensor]:
-        steps, labels, hints = batch
+        steps, wanted, weights, hints = batch
         recipe = self.recipe
         states = self.network(steps, recipe.noise, recipe.dropout, self._first_steps(steps.lengths))
         potentials = self.network.potentials(states.index_select(0, steps.last))
         if recipe.loss == "squared":
-            losses = squared_error(potentials, labels)
+            losses = squared_error(potentials, wanted)
         else:
-            losses = nn.functional.cross_entropy(potentials, (~labels).long(), reduction="none")
-        if recipe.balance:
-            losses = losses * torch.where(labels, *self._label_weights)
-        loss = losses.mean()
+            losses = nn.functional.cross_entropy(potentials, wanted, reduction="none")
+        loss = (losses * weights if recipe.balance else losses).mean()
         # The hints are each next symbol or, in a taught attempt, the teacher's states.
         readout, weight = self.hint_readout, recipe.hint_weight
         if self.progress.taught:
@@ -94,15 +116,16 @@ class ClassifierModule(TrainingModule):
         if readout is not None:
             missed = nn.functional.cross_entropy(readout(states[1:]), hints, reduction="sum")
             loss = loss + weight * missed / ((hints != NO_HINT).sum() + 1)
-        return loss, torch.cat([potentials.detach(), labels[:, None]], dim=1)
+        return loss, torch.cat([potentials.detach(), wanted[:, None]], dim=1)
 
     def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
         if self._use_kernel:  # a row for each epoch
             return dict(zip(("train/error", "train/accuracy"), outputs.mean(0), strict=True))
-        potentials, labels = outputs[:, :2], outputs[:, 2].bool()
+        potentials, wanted = outputs[:, :-1], outputs[:, -1].long()
+        is_right = label_numbers(potentials) == self._labels - 1 - wanted
         return {
-            "train/error": squared_error(potentials, labels).mean(),
-            "train/accuracy": ((potentials[:, 0] > potentials[:, 1]) == labels).float().mean(),
+            "train/error": squared_error(potentials, wanted).mean(),
+            "train/accuracy": is_right.float().mean(),
         }
 
     def validate(self) -> Metrics:
@@ -110,8 +133,9 @@ class ClassifierModule(TrainingModule):
             return {}
         potentials = self.network.final_potentials(self._validation.sequences)
         labels = self._validation.labels
-        loss = nn.functional.cross_entropy(potentials, torch.tensor(~labels).long())
-        accuracy = balanced_accuracy(score(potentials).numpy() > 0.5, labels)
+        wanted = torch.from_numpy(output_units(labels, self._labels))
+        loss = nn.functional.cross_entropy(potentials, wanted)
+        accuracy = balanced_accuracy(label_numbers(potentials).numpy(), labels)
         return {"val/balanced_accuracy": accuracy, "val/loss": loss.item()}
 
     def rank(self, figures: Metrics) -> list[float]:

@@ -1,32 +1,37 @@
 """The report of a run that trains a classifier and extracts its automaton."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from matplotlib import color_sequences
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gramnet.automata.description import Description, Worded
-from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.automata.description import Description
+from gramnet.extraction.recogniser import hidden_states, judge
+from gramnet.extraction.strings import encoded
+from gramnet.nn.network import Network, scores_of
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.report.automata import acceptor_blocks, glossary
+from gramnet.run.report.automata import glossary, machine_blocks
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
-from gramnet.text.encoders import DiscreteEncoder
-from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE
+from gramnet.tasks.classifier.corpus import Corpus
+from gramnet.tasks.classifier.extraction import Extracted
+from gramnet.text.examples import Example
+from gramnet.text.labels import LabelSet
+from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE, Picture, abridged
 from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 
 _LISTED = 10  # errors, and disagreements
 _UNITS_ON_TOP = 200  # A larger gas would hide the states, so it lies under them.
-_CLASSES = (("grammatical", True, BLUE), ("ungrammatical", False, ORANGE))
+_DRAWN_LABELS = 10  # With more, pictures can't tell them apart.
+_DRAWN_STRINGS, _DRAWN_STATES = 300, 3000  # in the picture of hidden states
 _LOSSES = {"train/error": "training error", "val/loss": "validation loss"}
 _ACCURACIES = {"train/accuracy": "training", "val/balanced_accuracy": "validation, balanced"}
 _TEST_TERMS = (
-    "Balanced accuracy is the mean of the accuracies on the two labels. The Matthews correlation "
+    "Balanced accuracy is the mean of the accuracies on each label. The Matthews correlation "
     "is 1 for perfect verdicts, and 0 for guessing. A bag of n-grams is a simple baseline: a "
     "linear model of which runs of one to three words or characters a sentence holds."
 )
@@ -42,7 +47,7 @@ _EXTRACTION_TERMS = (
 _COLUMNS = ("", "States", "Training accuracy", "Test accuracy", "Matthews correlation")
 _MODELS = [
     ("The network", "", "{train/accuracy:%}", "{test/accuracy:%}", "{test/mcc:.2f}"),
-    ("Always the commoner label", "", "", "{test/majority_accuracy:%}", ""),
+    ("Always the commonest label", "", "", "{test/majority_accuracy:%}", ""),
     ("A bag of n-grams", "", "", "{test/ngram_accuracy:%}", "{test/ngram_mcc:.2f}"),
     ("The same over the tags", "", "", "{test/tag_ngram_accuracy:%}", "{test/tag_ngram_mcc:.2f}"),
     (
@@ -80,90 +85,22 @@ _FURTHER_FIGURES = (
 )
 
 
-@dataclass(frozen=True)
-class ExtractionView:
-    """What the report shows of an extraction."""
-
-    exported: Description
-    small: Description | None  # a stand-in for a large automaton
-    judged_on: str  # what their fidelities were measured on
-    encoder: DiscreteEncoder
-    # Sentences with their encodings. They can be traced, and they choose the edges to draw.
-    sentences: list[tuple[str, list[Worded]]]
-    states: np.ndarray  # [points, dimensions]
-    state_verdicts: np.ndarray  # [points] bool
-    gas: GrowingNeuralGas | None
-    tradeoff: list[tuple[int, float]]  # (states, validation fidelity)
-    disagreements: list[tuple[str, ...]]
-
-
-@dataclass(frozen=True)
-class ClassifierReport:
-    title: str
-    metrics: dict[str, float]
-    notes: list[str]
-    curves: Curves
-    sentences: list[str]  # The test set.
-    labels: np.ndarray  # [sentences] bool
-    scores: np.ndarray  # [sentences]; over 0.5 is grammatical
-    settings: dict[str, Any]
-    extraction: ExtractionView | None = None
-    paper: dict[str, float] = field(default_factory=dict)  # Roa and Nino's, under our names
-    grammar: list[Block] = field(default_factory=list)
-
-
-def write_classifier_report(report: ClassifierReport, folder: Path) -> None:
-    """Write `report.html` and `figures/*.svg`."""
-    page = Page(report.title, report.metrics, report.settings, report.notes)
-    _add_headlines(page)
-    if report.paper:
-        theirs = Page("", report.paper, {})
-        rows = [(name, cell, theirs.say(cell)) for name, cell in _PAPERS_FIGURES.items()]
-        page.section(
-            "Beside the paper",
-            "Roa and Nino (2003) measured their figures on their own corpus.",
-            page.comparison(("", "This run", "The paper"), rows),
-        )
-    page.section("The grammar", *report.grammar)
-    page.section(
-        "Results",
-        page.comparison(_COLUMNS, _MODELS),
-        page.say(*_FURTHER_FIGURES),
-        page.by_group("test/accuracy", "Sentences"),
-        *(_test_blocks(report) if report.sentences else ()),
-    )
-    page.section("Learning", learning_curves(report.curves, "Error", _LOSSES, _ACCURACIES))
-    if view := report.extraction:
-        page.section("Extraction", _EXTRACTION_TERMS, *_extraction_blocks(view))
-        if view.small:
-            page.section(
-                "A small automaton",
-                f"The exported automaton has {_size_and_fidelity(view.exported)}. This small one "
-                f"was tried too. It has {_size_and_fidelity(view.small)}. Read it as a sketch: "
-                "verdicts come from the exported one.",
-                *acceptor_blocks(view.small, "small_automaton", view.sentences, None),
-            )
-        blocks = acceptor_blocks(view.exported, "automaton", view.sentences, view.encoder)
-        page.section("The automaton", *blocks)
-        page.section("The symbols", *glossary(view.exported.glosses, _EXAMPLES))
-    page.write(folder)
-
-
-def _add_headlines(page: Page) -> None:
+def add_headlines(page: Page, paper: Mapping[str, float], labels: int) -> None:
+    """The main figures. `paper` has Roa and Nino's under our names, if they are comparable."""
     metrics = page.metrics
     is_weak = metrics.get("test/accuracy", 1) <= metrics.get("test/majority_accuracy", 0)
     page.headline(
         "Test accuracy",
         "{test/accuracy:%}",
         interval("test/accuracy"),
-        "No better than the commoner label's {test/majority_accuracy:%}."
+        "No better than the commonest label's {test/majority_accuracy:%}."
         if is_weak
-        else "Always giving the commoner label scores {test/majority_accuracy:%}.",
+        else "Always giving the commonest label scores {test/majority_accuracy:%}.",
     )
     page.headline(
         "Balanced accuracy",
         "{test/balanced_accuracy:%}",
-        "Chance scores 50%.",
+        f"Chance scores {100 / labels:.3g}%.",
         "Matthews correlation: {test/mcc:.2f}.",
         "That of a bag of n-grams: {test/ngram_mcc:.2f}.",
     )
@@ -186,60 +123,133 @@ def _add_headlines(page: Page) -> None:
         "The share of test sentences on which automaton and network agree.",
         "On mutated strings: {automaton/mutation_fidelity:%}.",
     )
+    if paper:
+        theirs = Page("", paper, {})
+        rows = [(name, cell, theirs.say(cell)) for name, cell in _PAPERS_FIGURES.items()]
+        page.section(
+            "Beside the paper",
+            "Roa and Nino (2003) measured their figures on their own corpus.",
+            page.comparison(("", "This run", "The paper"), rows),
+        )
 
 
-def _test_blocks(report: ClassifierReport) -> list[Block]:
-    labels, scores = np.asarray(report.labels, bool), np.asarray(report.scores, float)
-    wrong = np.flatnonzero((scores > 0.5) != labels)
-    worst = wrong[np.argsort(-abs(scores[wrong] - 0.5), kind="stable")[:_LISTED]]
+def add_results(
+    page: Page, test: Sequence[Example], chances: np.ndarray, labels: LabelSet, curves: Curves
+) -> None:
+    """`chances` are the network's, [test sentences, labels]."""
+    page.section(
+        "Results",
+        page.comparison(_COLUMNS, _MODELS),
+        page.say(*_FURTHER_FIGURES),
+        page.by_group("test/accuracy", "Sentences"),
+        *(_test_blocks(test, chances, labels.titles) if test else ()),
+    )
+    page.section("Learning", learning_curves(curves, "Error", _LOSSES, _ACCURACIES))
+
+
+def _test_blocks(test: Sequence[Example], chances: np.ndarray, titles: list[str]) -> list[Block]:
+    wanted, verdicts = np.array([example.label for example in test], int), chances.argmax(axis=1)
+    scores, wrong = scores_of(chances), np.flatnonzero(verdicts != wanted)
+    worst = wrong[np.argsort(-chances[wrong].max(axis=1), kind="stable")[:_LISTED]]
     rows = [
-        (report.sentences[row] or EMPTY_STRING, _word(labels[row]), f"{scores[row]:.3f}")
-        for row in worst
+        (
+            test[at].text or EMPTY_STRING,
+            titles[wanted[at]],
+            titles[verdicts[at]],
+            f"{scores[at]:.3f}",
+        )
+        for at in worst
     ]
     caption = f"The worst errors, most confident first: {len(worst)} of {len(wrong):,}."
     return [
         _TEST_TERMS,
-        picture_of(
-            confusion_matrix(labels, scores > 0.5),
-            "confusion_matrix",
-            f"{counted(len(labels), 'test sentence')}. Each row's shares add up to 100%.",
-        ),
-        picture_of(
-            score_histogram(labels, scores),
-            "scores",
-            "The network's scores, by label. A score over 0.5 is the verdict “grammatical”.",
-        ),
-        Table(("Sentence", "Label", "Score"), rows, caption, numeric=(2,))
+        confusion_matrix(wanted, verdicts, titles) if len(titles) <= _DRAWN_LABELS else None,
+        score_histogram(wanted, verdicts, scores, titles),
+        confusion_table(wanted, verdicts, titles),
+        Table(("Sentence", "Label", "Verdict", "Score"), rows, caption, numeric=(3,))
         or "The network makes no error on the test set.",
     ]
 
 
-def _extraction_blocks(view: ExtractionView) -> list[Block]:
-    blocks: list[Block] = []
-    if view.gas is not None and len(view.states):
-        units = view.gas.vectors.detach().cpu().double().numpy()
-        states, verdicts = np.asarray(view.states, float), np.asarray(view.state_verdicts, bool)
-        figure = hidden_states(states, verdicts, units, list(view.gas.topology().edges))
-        caption = (
-            f"{counted(len(states), 'hidden state')} of the network, coloured by its verdict there "
-            f"and projected from {counted(states.shape[1], 'dimension')}. The gas (a growing "
-            f"neural gas) sorts them into clusters: one for each of its {len(units):,} units."
-        )
-        blocks.append(picture_of(figure, "hidden_states", caption))
-    if view.tradeoff:
-        small = len(view.small.states) if view.small else None
-        figure = size_against_fidelity(view.tradeoff, len(view.exported.states), small)
-        caption = f"Each automaton tried. Its fidelity is measured on {view.judged_on}."
-        blocks.append(picture_of(figure, "size_against_fidelity", caption))
+def confusion_table(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]) -> Table:
+    """A row for each label of the test set, so that it suits any number of them."""
     rows = []
-    for symbols in sorted(view.disagreements, key=len)[:_LISTED]:
-        accepted = view.exported.automaton.accepts(symbols)
-        rows.append((" ".join(symbols) or EMPTY_STRING, _word(not accepted), _word(accepted)))
+    for number in np.unique(wanted).tolist():
+        given = Counter(verdicts[wanted == number].tolist())
+        size, right = given.total(), given.pop(number, 0)
+        taken = ", ".join(f"{titles[other]} ({n:,})" for other, n in given.most_common())
+        rows.append((titles[number], taken, f"{size:,}", f"{right:,}", percent(right / size)))
+    header = ("Label", "Taken for", "Sentences", "Right", "Accuracy")
+    return Table(header, rows, "Confusions between the labels, on the test set.", (2, 3, 4))
+
+
+def add_extraction(page: Page, extracted: Extracted, network: Network, corpus: Corpus) -> None:
+    extraction, encoder, titles = extracted.extraction, extracted.encoder, corpus.labels.titles
+    exported, sketch = extraction.describe(), extraction.sketch
+    curve = None
+    if extraction.fidelity is not None:
+        sizes = len(extraction.automaton), sketch and len(sketch)
+        caption = f"Each automaton tried. Its fidelity is measured on {extraction.measured_on}."
+        figure = size_against_fidelity(extraction.tradeoff, *sizes)
+        curve = picture_of(figure, "size_against_fidelity", caption)
+    page.section(
+        "Extraction",
+        _EXTRACTION_TERMS,
+        _hidden_states_picture(extracted, network, titles),
+        curve,
+        _disagreements(extracted, network, titles),
+    )
+    texts = [example.text for example in corpus.test + corpus.validation + corpus.train]
+    if sketch:
+        small = extraction.describe(len(sketch))
+        page.section(
+            "A small automaton",
+            f"The exported automaton has {_size_and_fidelity(exported)}. This small one was tried "
+            f"too. It has {_size_and_fidelity(small)}. Read it as a sketch: verdicts come from the "
+            "exported one.",
+            *machine_blocks(small, "small_automaton", texts, encoder, traces=False),
+        )
+    page.section("The automaton", *machine_blocks(exported, "automaton", texts, encoder))
+    page.section("The symbols", *glossary(exported.glosses, _EXAMPLES))
+
+
+def _hidden_states_picture(
+    extracted: Extracted, network: Network, titles: list[str]
+) -> Picture | None:
+    if (gas := extracted.extraction.gas) is None:
+        return None
+    strings, recogniser = extracted.strings, extracted.encoder.recogniser(network)
+    shown = encoded(strings[:: -(-len(strings) // _DRAWN_STRINGS)], extracted.encoder.alphabet)
+    if not len(states := hidden_states(recogniser, shown)[:_DRAWN_STATES]):
+        return None
+    verdicts = recogniser.verdict(states).cpu().numpy()
+    points, units = (each.detach().cpu().double().numpy() for each in (states, gas.vectors))
+    caption = (
+        f"{counted(len(states), 'hidden state')} of the network, coloured by its verdict there "
+        f"and projected from {counted(states.shape[1], 'dimension')}. The gas (a growing "
+        f"neural gas) sorts them into clusters: one for each of its {len(units):,} units."
+    )
+    figure = states_and_units(points, verdicts, titles, units, list(gas.topology().edges))
+    return picture_of(figure, "hidden_states", caption)
+
+
+def _disagreements(extracted: Extracted, network: Network, titles: list[str]) -> Table:
+    automaton, encoder = extracted.extraction.automaton, extracted.encoder
+    strings = sorted(extracted.extraction.disagreements, key=len)[:_LISTED]
+    own = [automaton.outputs[automaton.path(symbols)[-1]] for symbols in strings]
+    networks = [titles[1 - number] if len(titles) == 2 else "another label" for number in own]
+    if strings and len(titles) > 2 and extracted.extraction.gas is not None:  # It reads symbols.
+        verdicts = judge(encoder.recogniser(network), encoded(strings, encoder.alphabet))
+        networks = [titles[number] for number in verdicts]
+    rows = [
+        (" ".join(symbols) or EMPTY_STRING, theirs, titles[number])
+        for symbols, theirs, number in zip(strings, networks, own, strict=True)
+    ]
     caption = (
         "The shortest known strings on which network and automaton disagree. Such strings are "
         "often unlike the data."
     )
-    return [*blocks, Table(("Symbols", "Network", "Automaton"), rows, caption)]
+    return Table(("Symbols", "Network", "Automaton"), rows, caption)
 
 
 def _size_and_fidelity(description: Description) -> str:
@@ -249,53 +259,60 @@ def _size_and_fidelity(description: Description) -> str:
     return f"{size} and a fidelity of {percent(description.fidelity)}"
 
 
-def _word(grammatical: bool) -> str:
-    return "grammatical" if grammatical else "ungrammatical"
-
-
 @styled
-def confusion_matrix(labels: np.ndarray, verdicts: np.ndarray) -> Figure:
-    counts = np.bincount(2 * ~labels + ~verdicts, minlength=4).reshape(2, 2)
+def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]) -> Picture:
+    size = len(titles)
+    counts = np.bincount(size * wanted + verdicts, minlength=size**2).reshape(size, size)
+    if size == 2:  # As in the paper's tables, the good label comes first.
+        counts, titles = counts[::-1, ::-1], titles[::-1]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    figure = Figure((HALF_PAGE, 2.9))
+    figure = Figure((HALF_PAGE, 2.9 if size < 5 else 4.3))
     axes = figure.subplots()
     shades = LinearSegmentedColormap.from_list("shades", ["#f5f7fa", "#93b8e6"])
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolor="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
-        x, y = column + 0.5, row + 0.5
-        axes.text(x, y, f"{count:,}", ha="center", size=15, weight="bold")
-        if counts[row].any():
-            axes.text(x, y + 0.2, percent(shares[row, column]), ha="center")
-    names = [name for name, _, _ in _CLASSES]
-    axes.set_xticks([0.5, 1.5], names)
-    axes.set_yticks([0.5, 1.5], names, rotation=90, va="center")
-    axes.set(title="Confusion matrix", xlabel="the network's verdict", ylabel="label", ylim=(2, 0))
+        share = f"\n{percent(shares[row, column])}" * int(size < 5 and counts[row].any())
+        text, points = f"{count:,}{share}", max(7, 15 - size * 1.5)
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=points)
+    places, names = np.arange(size) + 0.5, [abridged(title, 14) for title in titles]
+    is_crowded = size * max(map(len, names)) > 36
+    axes.set_xticks(places, names, rotation=90 * is_crowded)
+    axes.set_yticks(places, names)
+    axes.set(title="Confusion matrix", xlabel="the network's verdict", ylabel="label")
+    axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    return figure
+    caption = f"{counted(len(wanted), 'test sentence')}, shaded by their share of the row."
+    return picture_of(figure, "confusion_matrix", caption)
 
 
 @styled
-def score_histogram(labels: np.ndarray, scores: np.ndarray) -> Figure:
+def score_histogram(
+    wanted: np.ndarray, verdicts: np.ndarray, scores: np.ndarray, titles: list[str]
+) -> Picture:
     figure = Figure((HALF_PAGE, 2.9))
     axes = figure.subplots()
-    axes.hist(
-        [scores[labels == label].clip(0, 1) for _, label, _ in _CLASSES],
-        bins=10,
-        range=(0, 1),
-        color=[colour for _, _, colour in _CLASSES],
-        label=[name for name, _, _ in _CLASSES],
-    )
-    axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
+    is_first, names = verdicts == wanted, ["right", "wrong"]
+    caption = "The scores that the network gives its own verdicts."
+    if len(titles) == 2:
+        is_first, names = wanted == 1, [abridged(title, 20) for title in titles[::-1]]
+        caption = f"The network's scores, by label. A score over 0.5 is the verdict “{titles[1]}”."
+        axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
+    parts = [scores[is_first].clip(0, 1), scores[~is_first].clip(0, 1)]
+    axes.hist(parts, bins=10, range=(0, 1), color=[BLUE, ORANGE])
     axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(loc="outside lower center", ncols=2)
-    return figure
+    figure.legend(axes.containers, names, loc="outside lower center", ncols=2)
+    return picture_of(figure, "scores", caption)
 
 
 @styled
-def hidden_states(
-    states: np.ndarray, verdicts: np.ndarray, units: np.ndarray, edges: Sequence[tuple[int, int]]
+def states_and_units(
+    states: np.ndarray,
+    verdicts: np.ndarray,
+    titles: list[str],
+    units: np.ndarray,
+    edges: Sequence[tuple[int, int]],
 ) -> Figure:
     """States and units on the states' first two principal components."""
     mean = states.mean(axis=0)
@@ -308,21 +325,24 @@ def hidden_states(
     figure = Figure((HALF_PAGE, 4.3))
     axes = figure.subplots()
     layer = 3 if len(units) <= _UNITS_ON_TOP else 1  # The states' is 2.
-    for name, verdict, colour in _CLASSES:
-        x, y = points[verdicts == verdict].T
-        axes.plot(x, y, "o", color=colour, markersize=3.2, mew=0, alpha=0.5, label=name)
+    colours = [ORANGE, BLUE, *color_sequences["tab10"][2:]]
+    names = [abridged(title, 14) for title in titles[:_DRAWN_LABELS]]
+    if len(titles) > _DRAWN_LABELS:
+        names[-1] = "any other"
+    for number, colour in enumerate(colours[: len(names)]):
+        x, y = points[verdicts.clip(max=len(names) - 1) == number].T
+        axes.plot(x, y, "o", color=colour, markersize=3.2, mew=0, alpha=0.5)
     thinning = min(1, 8 / np.sqrt(len(units) or 1))
     # One line with a gap after each edge is far quicker to draw than a line for each.
     ends = np.append(nodes, [[np.nan, np.nan]], 0)[[at for edge in edges for at in (*edge, -1)]]
     axes.plot(*ends.T, color=INK, linewidth=0.6 * thinning, alpha=0.5, zorder=layer)
     size = 1 + 2.8 * thinning
-    axes.plot(
-        *nodes.T, "o", color=INK, mfc="white", ms=size, mew=size / 5, zorder=layer, label="unit"
-    )
+    axes.plot(*nodes.T, "o", color=INK, mfc="white", ms=size, mew=size / 5, zorder=layer)
     for line in axes.lines:  # Thousands of marks would make a large, slow SVG.
         line.set_rasterized(True)
     axes.set(title="Hidden states and the gas", xticks=[], yticks=[])
     axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"component 2 ({shares[1]:.0%})")
-    figure.legend(loc="outside lower center", ncols=3, markerscale=1.8, handletextpad=0)
+    marks, place = [*axes.lines[: len(names)], axes.lines[-1]], "outside lower center"
+    figure.legend(marks, [*names, "unit"], loc=place, ncols=3, markerscale=1.8, handletextpad=0)
     return figure

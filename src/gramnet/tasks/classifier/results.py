@@ -1,5 +1,6 @@
 """Testing a fitted classifier beside its baselines, and the table with which its run ends."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,14 +8,18 @@ import numpy as np
 import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import matthews_corrcoef
+from sklearn.multiclass import OneVsRestClassifier
 
-from gramnet.automata.machines import Automaton
+from gramnet.automata.machines import Machine
 from gramnet.extraction.context_free.result import GrammarExtraction
-from gramnet.nn.network import Network, score
+from gramnet.nn.network import Network, label_numbers, scores_of
 from gramnet.run.folder import RunFolder
+from gramnet.run.report.page import Page
 from gramnet.run.results import (
     NO_TEST_SET,
     Results,
+    as_cell,
     chance_note,
     group_metrics,
     interval_metrics,
@@ -22,30 +27,40 @@ from gramnet.run.results import (
 )
 from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.checkpoint_files import Record
-from gramnet.tasks.classifier.data import ClassifierData, Encoded, network_scores, sentence_scores
-from gramnet.tasks.classifier.equations import squared_error
-from gramnet.tasks.classifier.extraction import Extracted, assess
+from gramnet.tasks.classifier import report
+from gramnet.tasks.classifier.data import (
+    NO_LABEL,
+    ClassifierData,
+    Encoded,
+    balanced_accuracy,
+    machine_verdicts,
+    network_chances,
+    network_verdicts,
+)
+from gramnet.tasks.classifier.equations import output_units, squared_error
+from gramnet.tasks.classifier.extraction import Extracted
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.grammar import grammar_blocks, grammar_verdicts
-from gramnet.tasks.classifier.labelled import balanced_accuracy, label_metrics
 from gramnet.tasks.classifier.paper import papers_automaton, published
-from gramnet.tasks.classifier.report import ClassifierReport, write_classifier_report
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import DiscreteEncoder
 from gramnet.text.examples import Example, inseparable_blocks
+from gramnet.text.labels import LabelSet
 
 _TAUGHT = (
     "The network also learned from an automaton that state merging found in the training set, "
     "which did at least as well on validation. training.teacher=false leaves it to itself."
 )
 _BASELINES = {"ngram": "A bag of n-grams", "tag_ngram": "A bag of the tags' n-grams"}
+_OF_LABEL = "test/accuracy_of/"  # With a label, the accuracy on its sentences.
+_LISTED_LABELS = 12  # in the closing table
 _MOST_SENTENCES = 20_000  # that the n-grams are fitted to
 _STRENGTHS = (1.0, 0.1, 10.0)  # scikit-learn's C; without validation data, the first
 
 
 def results_of(
     network: Network,
-    automaton: Automaton | None,
+    automaton: Any,
     extracted: Extracted | None,
     grammar: GrammarExtraction | None,
     familiarity: Familiarity,
@@ -53,25 +68,27 @@ def results_of(
     record: Record,
     folder: RunFolder,
 ) -> Results:
-    settings, test = data.settings, data.corpus.test
-    texts, labels = [e.text for e in test], np.array([e.label for e in test], bool)
-    scores = sentence_scores(network, data.encoder, data.test)
-    columns: dict[str, Any] = {
-        "label": labels.astype(int),
-        "prediction": (scores > 0.5).astype(int),
-        "score": [f"{each:.6f}" for each in scores],
+    settings, test, labels = data.settings, data.corpus.test, data.corpus.labels
+    texts, wanted = [e.text for e in test], np.array([e.label for e in test], int)
+    chances = network_verdicts(network, data.encoder, data.test)[1]
+    verdicts = chances.argmax(axis=1)
+    columns = {
+        "label": _as_cells(wanted, labels),
+        "prediction": _as_cells(verdicts, labels),
+        "score": [f"{each:.6f}" for each in scores_of(chances)],
     }
     metrics = data.counts | _fit_metrics(network, data)
-    notes, view, growth = [_TAUGHT] * record.best_is_taught, None, []
+    notes, growth = [_TAUGHT] * record.best_is_taught, []
     familiarity.store(folder)
     if test:
-        figures, remarks = held_out_figures(data, scores > 0.5)
+        figures, remarks = held_out_figures(data, verdicts)
         doubts = familiarity.doubts(network, data.encoder, texts)
         metrics |= figures | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
     notes += remarks if test else [NO_TEST_SET]
     if settings.training.teacher:
         metrics["train/taught"] = int(record.best_is_taught)
-    if settings.extract.enabled and isinstance(data.encoder, DiscreteEncoder):
+    is_acceptor = labels.are_good_and_bad and isinstance(data.encoder, DiscreteEncoder)
+    if settings.extract.enabled and is_acceptor:
         metrics |= papers_automaton(network, data, folder.path)
         if settings.extract.nfa_data == "all":
             notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
@@ -79,9 +96,19 @@ def results_of(
         folder.store_automaton(automaton)
         metrics["automaton/states"] = len(automaton)
     if extracted is not None:
-        found = assess(extracted, network, data, scores > 0.5)
-        metrics |= found.metrics
-        notes, view, columns["automaton"] = notes + found.notes, found.view, found.accepted * 1
+        encoder = extracted.encoder
+        encoded = data.test if encoder is data.encoder else Encoded.of(test, encoder)
+        traced = machine_verdicts(automaton, labels, encoded)[1]
+        figures, remarks = _extraction_figures(extracted, data.corpus.target)
+        metrics, notes, columns["automaton"] = (
+            metrics | figures,
+            notes + remarks,
+            _as_cells(traced, labels),
+        )
+        if test:
+            metrics["automaton/test_accuracy"] = float(np.mean(traced == wanted))
+            metrics["automaton/test_mcc"] = _correlation(traced, wanted)
+            metrics["automaton/test_fidelity"] = float(np.mean(traced == verdicts))
         growth = [
             (step, {"gng_growth/units": units, "gng_growth/error": error})
             for step, units, error in extracted.extraction.growth
@@ -91,53 +118,124 @@ def results_of(
         metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
         if test:
             derived = grammar_verdicts(grammar, test, data)
-            metrics["grammar/test_accuracy"] = float(np.mean(derived == labels))
-            metrics["grammar/test_fidelity"] = float(np.mean(derived == (scores > 0.5)))
-            columns["grammar"] = derived * 1
+            metrics["grammar/test_accuracy"] = float(np.mean(derived == wanted))
+            metrics["grammar/test_fidelity"] = float(np.mean(derived == verdicts))
+            columns["grammar"] = _as_cells(derived * 1, labels)
     write_table(folder.path / "predictions.tsv", texts, columns)
 
-    def report(all_notes: list[str]) -> None:
-        title, values = f"{settings.name}, seed {settings.seed}", settings.model_dump(mode="json")
-        shown = (record.curves, texts, labels, scores, values, view, _papers_figures(settings))
-        blocks = grammar_blocks(grammar, network, automaton, data) if grammar else []
-        contents = ClassifierReport(title, metrics, all_notes, *shown, blocks)
-        write_classifier_report(contents, folder.path)
+    def write_report(all_notes: list[str]) -> None:
+        page = Page.of_run(settings, metrics, all_notes)
+        report.add_headlines(page, _papers_figures(settings), len(labels))
+        if grammar is not None:
+            page.section("The grammar", *grammar_blocks(grammar, network, automaton, data))
+        report.add_results(page, test, chances, labels, record.curves)
+        if extracted is not None:
+            report.add_extraction(page, extracted, network, data.corpus)
+        page.write(folder.path)
 
-    return Results(metrics, notes, report, growth)
+    return Results(metrics, notes, write_report, growth)
+
+
+def _as_cells(numbers: np.ndarray, labels: LabelSet) -> list[Any]:
+    """Good and bad are 1 and 0, and any other label is its own name."""
+    names = [0, 1] if labels.are_good_and_bad else labels.names
+    found = ("" if number == NO_LABEL else names[number] for number in numbers)
+    return [as_cell(name) if isinstance(name, str) else name for name in found]
 
 
 def _fit_metrics(network: Network, data: ClassifierData) -> dict[str, float]:
     """Over encodings, as training sees them, and with the weights held still."""
-    train = data.labelled(data.train)
+    train, validation = data.labelled(data.train), data.validation
     potentials = network.final_potentials(train.sequences)
+    wanted = torch.from_numpy(output_units(train.labels, len(data.corpus.labels)))
     metrics = {
-        "train/accuracy": float(np.mean((score(potentials).numpy() > 0.5) == train.labels)),
-        "train/error": squared_error(potentials, torch.from_numpy(train.labels)).mean().item(),
+        "train/accuracy": float(np.mean(label_numbers(potentials).numpy() == train.labels)),
+        "train/error": squared_error(potentials, wanted).mean().item(),
     }
-    if data.validation.labels:
-        verdicts = network_scores(network, data.encoder, data.validation.encodings) > 0.5
-        labels = np.array(data.validation.labels)
-        metrics["val/balanced_accuracy"] = balanced_accuracy(verdicts, labels)
+    if validation.labels:
+        verdicts = network_chances(network, data.encoder, validation.encodings).argmax(axis=1)
+        metrics["val/balanced_accuracy"] = balanced_accuracy(verdicts, np.array(validation.labels))
     return metrics
+
+
+def _extraction_figures(
+    extracted: Extracted, target: Machine | None
+) -> tuple[dict[str, float], list[str]]:
+    """The metrics and notes that need no test set."""
+    extraction = extracted.extraction
+    figures = {
+        "automaton/val_fidelity": extraction.fidelity,
+        "automaton/mutation_fidelity": extraction.mutation_fidelity,
+        "automaton/queries": extraction.queries,
+        "time/extract_s": extracted.seconds,
+        "gng/units": len(extraction.gas.vectors) if extraction.gas else None,
+        "gng/quantization_error": extraction.quantization_error,
+    }
+    metrics = {name: x for name, x in figures.items() if x is not None and not np.isnan(x)}
+    notes = [f"Extraction stopped: {extraction.stop_reason}.", extraction.verdict]
+    if extraction.fidelity is None:
+        notes.append(f"The automaton has no validation fidelity: {extraction.why_no_figure}.")
+    if extraction.disagreements:
+        shortest = _spelled(extraction.disagreements[0])
+        notes.append(
+            "The automaton is not an exact copy of the network: the shortest string of symbols "
+            f"that they are known to judge differently is {shortest}. Such strings are often "
+            "unlike the data; fidelity says how often the two agree on strings like it."
+        )
+    if target is not None and extracted.encoder.kind == "symbols":
+        witness = extraction.automaton.counterexample(target)
+        metrics["automaton/equivalent"] = int(witness is None)
+        if witness is None:
+            notes.append("The automaton accepts exactly the target's language.")
+        else:
+            verdict, shown = "accepts" if target.output(witness) else "rejects", _spelled(witness)
+            notes.append(f"The shortest counterexample, which only the target {verdict}: {shown}.")
+    return metrics, notes
+
+
+def _spelled(string: tuple[str, ...]) -> str:
+    return repr(" ".join(string)) if string else "the empty string"
+
+
+def label_metrics(verdicts: np.ndarray, wanted: np.ndarray, labels: LabelSet) -> dict[str, float]:
+    """The `test/` figures. The accuracy on a label that the test set lacks is left out."""
+    key = "test/{}_accuracy" if labels.are_good_and_bad else _OF_LABEL + "{}"
+    recalls = {
+        key.format(labels.titles[number]): float(np.mean(verdicts[wanted == number] == number))
+        for number in np.unique(wanted).tolist()
+    }
+    return {
+        "test/accuracy": float(np.mean(verdicts == wanted)),
+        "test/majority_accuracy": float(np.bincount(wanted).max() / len(wanted)),
+        "test/balanced_accuracy": balanced_accuracy(verdicts, wanted),
+        "test/mcc": _correlation(verdicts, wanted),
+        **recalls,
+    }
+
+
+def _correlation(verdicts: np.ndarray, wanted: np.ndarray) -> float:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The run itself says when a test set has one label.
+        return float(matthews_corrcoef(wanted, verdicts))
 
 
 def held_out_figures(
     data: ClassifierData, verdicts: np.ndarray
 ) -> tuple[dict[str, float], list[str]]:
     """The `test/` metrics, and notes on any baseline that the network doesn't beat."""
-    labels = np.array([example.label for example in data.corpus.test])
-    metrics = label_metrics(verdicts, labels)
-    right = verdicts == labels
+    wanted = np.array([example.label for example in data.corpus.test], int)
+    metrics = label_metrics(verdicts, wanted, data.corpus.labels)
+    right = verdicts == wanted
     blocks = inseparable_blocks(data.corpus.test)
     hits, sizes = [right[block].sum() for block in blocks], [*map(len, blocks)]
     metrics |= interval_metrics("test/accuracy", hits, sizes)
     for baseline, theirs in _baseline_verdicts(data).items():
-        plain = label_metrics(theirs, labels)
-        metrics |= {f"test/{baseline}_{key}": plain[f"test/{key}"] for key in ("accuracy", "mcc")}
+        metrics[f"test/{baseline}_accuracy"] = float(np.mean(theirs == wanted))
+        metrics[f"test/{baseline}_mcc"] = _correlation(theirs, wanted)
     metrics |= group_metrics("test/accuracy", [e.category for e in data.corpus.test], right)
 
     majority = metrics["test/majority_accuracy"]
-    notes = chance_note(metrics, "test/accuracy", majority, "always giving the commoner label")
+    notes = chance_note(metrics, "test/accuracy", majority, "always giving the commonest label")
     for baseline, name in _BASELINES.items():
         ours, rival = metrics["test/mcc"], metrics.get(f"test/{baseline}_mcc", -1)
         if rival > ours + 0.005:
@@ -153,11 +251,11 @@ def _baseline_verdicts(data: ClassifierData) -> dict[str, np.ndarray]:
 
     The second tells how much of the network's lead is the tagger's.
     """
-    corpus, by_characters = data.corpus, data.settings.data.by_characters
+    corpus, encoder = data.corpus, data.encoder
+    words: Any = encoder.words if encoder.kind == "symbols" else str.split
 
     def as_written(examples: Sequence[Example]) -> Encoded:
-        words = (example.text.split() for example in examples)
-        tokens = [tuple("".join(each) if by_characters else each) for each in words]
+        tokens = [tuple(words(example.text)) for example in examples]
         return Encoded(tokens, [example.label for example in examples], [*range(len(examples))])
 
     found = {
@@ -171,9 +269,9 @@ def _baseline_verdicts(data: ClassifierData) -> dict[str, np.ndarray]:
 def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.ndarray:
     """The verdicts of a logistic regression on which runs of one to three tokens it sees."""
     order = np.random.default_rng(0).permutation(len(train.labels))[:_MOST_SENTENCES]
-    labels = np.array(train.labels)[order]
-    if labels.all() or not labels.any():
-        return test.by_sentence(np.full(len(test.labels), labels[0]))
+    labels = np.array(train.labels, int)[order]
+    if len(np.unique(labels)) == 1:
+        return np.full(len(set(test.owners)), labels[0])
     bag = CountVectorizer(
         tokenizer=lambda tokens: ["", *tokens, ""],
         token_pattern=None,
@@ -184,13 +282,14 @@ def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.nda
     counts = bag.fit_transform([train.encodings[index] for index in order])
     options = {"solver": "liblinear", "class_weight": "balanced", "random_state": 0}
     models = [
-        LogisticRegression(C=strength, **options).fit(counts, labels)
+        OneVsRestClassifier(LogisticRegression(C=strength, **options)).fit(counts, labels)
         for strength in _STRENGTHS[: None if validation.labels else 1]
     ]
     if validation.labels:
         held, wanted = bag.transform(validation.encodings), np.array(validation.labels)
         models.sort(key=lambda model: -balanced_accuracy(model.predict(held), wanted))
-    return test.by_sentence(models[0].predict(bag.transform(test.encodings)))
+    verdicts = models[0].predict(bag.transform(test.encodings))
+    return verdicts[test.deciding((verdicts == 1) * (labels.max() == 1))]
 
 
 def _papers_figures(settings: ClassifierSettings) -> dict[str, float]:
@@ -216,6 +315,8 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         row("test accuracy", "test/accuracy") + baselines,
         *detail_rows(metrics, "test/accuracy"),
     ]
+    if len(of_labels := [key for key in metrics if key.startswith(_OF_LABEL)]) <= _LISTED_LABELS:
+        rows += [row(f"  labelled {key.removeprefix(_OF_LABEL)}", key) for key in of_labels]
     if paper:
         seen = ", test set seen" * (settings.extract.nfa_data == "all")
         rows += [

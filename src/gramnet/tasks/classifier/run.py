@@ -1,18 +1,24 @@
 """A classifier's finished run, which explains its verdicts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import groupby
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+import numpy as np
 import torch
 
 from gramnet.automata.description import Description
 from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
-from gramnet.tasks.classifier.corpus import has_meaning
-from gramnet.tasks.classifier.data import Encoded, automatons_encoder, warn_of_foreign_symbols
+from gramnet.nn.network import scores_of
+from gramnet.tasks.classifier.data import (
+    NO_LABEL,
+    Encoded,
+    automatons_encoder,
+    machine_verdicts,
+    warn_of_foreign_symbols,
+)
 from gramnet.tasks.classifier.estimator import Classifier
 from gramnet.text.encoders import DiscreteEncoder, SymbolEncoder
 from gramnet.text.wording import usage_of
@@ -28,15 +34,19 @@ class Judgement:
 
     Attributes:
         sentence: As it was given.
-        label: The verdict, as one of the labels that training was given.
+        label: The verdict, as one of the labels that training was given. A Moore machine gives
+            None if it lacks one of the symbols.
         grammatical: The same as True or False. None if the labels don't mean good and bad.
-        score: Over 0.5 is grammatical, or the second label. An automaton gives 0 or 1.
+        score: Of two labels, the probability of the good one, or else of the last in `scores`. Of
+            more, that of `label`. An automaton gives 0 or 1.
         symbols: What the automaton read. This and the next three are None for the network.
         path: Its states, from the start state on.
-        doomed_after: How many symbols it had read when acceptance became impossible, or None.
+        doomed_after: How many symbols it had read when acceptance, or any label, became
+            impossible. Otherwise None.
         doomed_word: The last of them, as a word of the sentence.
         unfamiliar: Training showed nothing like the sentence, so the verdict is a guess.
         doubts: The reasons for that.
+        scores: Each label's probability, where the labels don't mean good and bad.
 
     Example:
         run.classify(["1 0 0 0 1"], using="automaton")[0].doomed_word
@@ -52,6 +62,7 @@ class Judgement:
     doomed_word: str | None = None
     unfamiliar: bool = False
     doubts: tuple[str, ...] = ()
+    scores: dict[Any, float] | None = field(default=None, hash=False)
 
 
 class Run(Classifier):
@@ -76,8 +87,8 @@ class Run(Classifier):
         return self.metrics_
 
     @property
-    def automaton(self) -> Automaton:
-        """The automaton that was extracted."""
+    def automaton(self) -> Any:
+        """The `Automaton` or `MooreMachine` that was extracted."""
         if self.automaton_ is None:
             raise _Missing(
                 "the run has no automaton.json: call extract(), or run gramnet train from_run=RUN"
@@ -122,8 +133,7 @@ class Run(Classifier):
         texts, encoder = self._texts(given), self._data.encoder
         shown = [g if isinstance(g, str) else text for g, text in zip(given, texts, strict=True)]
         if using == "network":
-            scores = zip(shown, self._scores(texts).tolist(), strict=True)
-            judgements = [self._judgement(text, score) for text, score in scores]
+            judgements = list(map(self._judgement, shown, self._chances(texts)))
         else:
             with self._answering():
                 judgements = self._traced(shown, texts)
@@ -137,10 +147,13 @@ class Run(Classifier):
             for judgement, reasons in zip(judgements, doubts, strict=True)
         ]
 
-    def _judgement(self, sentence: str, score: float, *trace: Any) -> Judgement:
-        names, is_good = self._data.corpus.label_names, score > 0.5
-        grammatical = is_good if has_meaning(names) else None
-        return Judgement(sentence, names[is_good], grammatical, score, *trace)
+    def _judgement(self, sentence: str, chances: np.ndarray, *trace: Any) -> Judgement:
+        labels, number = self._data.corpus.labels, int(chances.argmax())
+        label, score = labels.names[number] if chances.any() else None, scores_of(chances[None])
+        if labels.are_good_and_bad:
+            return Judgement(sentence, label, bool(number), score.item(), *trace)
+        scores = dict(zip(labels.names, chances.tolist(), strict=True))
+        return replace(Judgement(sentence, label, None, score.item(), *trace), scores=scores)
 
     @property
     def _symbols(self) -> DiscreteEncoder:
@@ -154,15 +167,15 @@ class Run(Classifier):
         automaton, encoder = self.automaton, self._symbols
         encoded = Encoded.of_texts(texts, encoder)
         warn_of_foreign_symbols(self._data.encoder, encoded)
-        judgements = []
-        for owner, rows in groupby(range(len(encoded.owners)), encoded.owners.__getitem__):
-            choices = [encoded.encodings[row] for row in rows]
-            accepted = next(filter(automaton.accepts, choices), None)
-            symbols, good = choices[-1] if accepted is None else accepted, accepted is not None
-            doomed = automaton.doomed_after(symbols)
-            word = encoder.words(texts[owner])[doomed - 1] if doomed else None
+        labels, judgements = self._data.corpus.labels, []
+        verdicts = machine_verdicts(automaton, labels, encoded)
+        for sentence, text, row, number in zip(shown, texts, *verdicts, strict=True):
+            symbols = encoded.encodings[row]
             path = tuple(automaton.path(symbols))
-            judgements.append(
-                self._judgement(shown[owner], float(good), symbols, path, doomed, word)
-            )
+            doomed = len(path) if number == NO_LABEL else None
+            if isinstance(automaton, Automaton):
+                doomed = automaton.doomed_after(symbols)
+            word = encoder.words(text)[doomed - 1] if doomed else None
+            chances = 1.0 * (np.arange(len(labels)) == number)
+            judgements.append(self._judgement(sentence, chances, symbols, path, doomed, word))
         return judgements

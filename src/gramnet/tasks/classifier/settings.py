@@ -27,6 +27,7 @@ _OF_SOME_ENCODINGS = {
 class DataSettings(SentenceSettings):
     encoding: Literal["windows", "tags", "symbols", "pretrained"]
     item_column: Text | None = None
+    labels: Literal["checked", "as_written"] = "checked"
     folds: int | None = Field(None, ge=2, le=1000)
     fold: NonNegativeInt | None = None
     validation_share: Share

@@ -8,8 +8,7 @@ from gramnet.tasks.classifier.data import (
     ClassifierData,
     Encoded,
     automatons_encoder,
-    network_scores,
-    sentence_scores,
+    network_chances,
 )
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.text.encoders import Encoding, SymbolEncoder
@@ -29,7 +28,7 @@ class TagModel:
     encoder_of_tags: SymbolEncoder
     train: list[Encoding]
     validation: list[Encoding]
-    answers: dict[Encoding, bool]
+    answers: dict[Encoding, int]
     words: dict[str, str]
     ending: str
 
@@ -37,15 +36,15 @@ class TagModel:
     def of(cls, network: Network, encoder: PretrainedEncoder, data: ClassifierData) -> "TagModel":
         reader = automatons_encoder(encoder)
         assert isinstance(reader, SymbolEncoder)
-        votes: Counter[Encoding] = Counter()
+        votes: dict[Encoding, Counter[int]] = defaultdict(Counter)
         words: dict[str, Counter[str]] = defaultdict(Counter)
         parts = []
         for part in (data.train, data.validation):  # as trained on, so their vectors are at hand
             texts = [text for (text,) in part.encodings]
             parts.append(Encoded.of_texts(texts, reader).encodings)
-            scores = network_scores(network, encoder, part.encodings).tolist() if texts else []
-            for text, string, score in zip(texts, parts[-1], scores, strict=True):
-                votes[string] += 1 if score > 0.5 else -1
+            verdicts = network_chances(network, encoder, part.encodings).argmax(1).tolist()
+            for text, string, verdict in zip(texts, parts[-1], verdicts, strict=True):
+                votes[string][verdict] += 1
                 for symbol, word in zip(string, reader.words(text), strict=True):
                     is_capitalised = symbol.startswith("NAME") or word == "i"
                     words[symbol][word.capitalize() if is_capitalised else word] += 1
@@ -56,16 +55,16 @@ class TagModel:
             reader.fitted(parts[0] + parts[1]),
             parts[0],
             parts[1],
-            {string: vote > 0 for string, vote in votes.items()},
+            {string: max(sorted(own), key=own.__getitem__) for string, own in votes.items()},
             {symbol: counts.most_common(1)[0][0] for symbol, counts in words.items()},
             "." * (2 * stops > len(data.corpus.train)),
         )
 
-    def __call__(self, strings: list[Encoding]) -> list[bool]:
+    def __call__(self, strings: list[Encoding]) -> list[int]:
         new = [string for string in dict.fromkeys(strings) if string not in self.answers]
         encoded = Encoded.of_texts(list(map(self.spelled, new)), self.encoder)
         uncached = replace(self.encoder, cache=None)  # These are asked only once.
-        verdicts = sentence_scores(self.network, uncached, encoded) > 0.5
+        verdicts = network_chances(self.network, uncached, encoded.encodings).argmax(1)
         # Kept, since rounding in another batch could turn a close verdict.
         self.answers.update(zip(new, verdicts.tolist(), strict=True))
         return [self.answers[string] for string in strings]

@@ -12,7 +12,7 @@ from gramnet.automata.blue_fringe import learn_automaton
 from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.strings import edits, one_of_each, transition_cover, typical
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.labelled import LabelledSequences, balanced_accuracy
+from gramnet.tasks.classifier.data import LabelledSequences, balanced_accuracy
 
 _LESSONS = 20_000  # of each kind
 
@@ -32,13 +32,13 @@ def teach(
     teacher = learn_automaton(train.sequences, train.labels, symbols)
     if teacher is None:
         return Teaching()
-    verdicts = teacher.accepting[final_states(teacher.transitions, validation.sequences)]
+    verdicts = teacher.outputs[final_states(teacher.transitions, validation.sequences)]
     rng, data = np.random.default_rng(seed), typical(train.sequences)
     strings = data[rng.integers(len(data), size=_LESSONS)] + _variants(data, _LESSONS, rng)
     strings += transition_cover(teacher, data, _LESSONS, rng)
     visited = visited_states(teacher.transitions, strings)
     hints = visited.suffixes(np.ones(len(visited), np.int64)).values.astype(np.int64)
-    lessons = LabelledSequences(strings, teacher.accepting[visited.lasts()], hints)
+    lessons = LabelledSequences(strings, teacher.outputs[visited.lasts()], hints)
     return Teaching(lessons, len(teacher), balanced_accuracy(verdicts, validation.labels))
 
 

@@ -33,7 +33,7 @@ class Texts:
     validation: list[str]
     test: list[str]
     pairs: list[tuple[str, str]] = field(default_factory=list)  # (good, bad), to test on
-    categories: list[str] = field(default_factory=list)  # each pair's, by `data.group_column`
+    categories: list[str] = field(default_factory=list)  # each test sentence's group, or its file
     readings: list[str] = field(default_factory=list)  # how each file was read
 
 
@@ -50,7 +50,7 @@ class LanguageData:
     def read(cls, settings: LanguageSettings) -> "LanguageData":
         data, seed = settings.data, settings.seed
         if data.train:
-            found = read_unlabelled(data.train, **data.columns)
+            found = read_unlabelled(data.train, apart=data.test, **data.columns)
             sentences, origin, readings = found.sentences, data.train, [found.description]
         else:
             sentences, origin = elman_sentences(_BUILT_IN_SENTENCES, seed), ELMAN
@@ -65,8 +65,6 @@ class LanguageData:
     def with_test_file(self) -> "LanguageData":
         data = self.settings.data
         found = read_unlabelled(str(data.test), **data.columns, group_column=data.group_column)
-        if data.group_column and not found.pairs:
-            raise InputError(f"{data.test}: data.group_column needs a minimal pair on each row")
         if found.pairs and len(found.pairs) != len(found.sentences):
             raise InputError(f"{data.test}: it mixes minimal pairs with lone sentences: part them")
         texts = replace(
@@ -102,7 +100,7 @@ class LanguageData:
             # A run stores lists as text, so where that would cut a symbol, no stop is split off.
             ends = (text.split()[-1] for text in texts.train if text and isinstance(text, Listed))
             splits_stop = not any(map(STOPPED.fullmatch, ends))
-            reader = replace(reader, alphabet=tuple(inner), splits_stop=splits_stop)
+            reader = replace(reader, alphabet=(*inner, UNKNOWN), splits_stop=splits_stop)
         found = {text: reader.encodings(text)[0] for text in set(texts.train)}
         encoder = _with_vocabulary(reader, map(found.__getitem__, texts.train), data.min_count)
         if len(encoder.alphabet) == 1:

@@ -12,6 +12,7 @@ from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.run.folder import RunFolder
+from gramnet.run.report.page import Page
 from gramnet.run.results import (
     NO_TEST_SET,
     Results,
@@ -24,12 +25,11 @@ from gramnet.run.results import (
 from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.sequences import Sequences
+from gramnet.tasks.language_model import report
 from gramnet.tasks.language_model.data import LanguageData, word_surprisals
-from gramnet.tasks.language_model.report import LanguageReport, write_language_report
 from gramnet.tasks.language_model.settings import LanguageSettings
 
 _BEGIN = -1  # the trigram's padding
-_EXAMPLES = 8
 _TIE = 1e-4  # nats; less is rounding
 _PAIRS = "test/pair_accuracy"
 _KEYS = {"network": "{}/{}", "trigram": "{}/trigram_{}", "automaton": "automaton/{}_{}"}
@@ -79,6 +79,8 @@ def results_of(
         columns[column] = [f"{x:.6f}" for x in logs]
         if texts.test:
             metrics[key("test", "perplexity")] = perplexity(found)
+        if name == "network" and texts.categories and not texts.pairs:
+            metrics |= group_metrics("test/perplexity", texts.categories, found, perplexity)
         if texts.pairs:
             bad = model(data.strings(bad_texts))
             bad_logs = log_probabilities(word_surprisals(bad, data.encodings(bad_texts), alphabet))
@@ -111,23 +113,16 @@ def results_of(
 
     write_table(folder.path / "predictions.tsv", texts.test, columns | of_bad)
 
-    def report(all_notes: list[str]) -> None:
-        shown = list(dict.fromkeys(texts.test or texts.validation))[:_EXAMPLES]
-        contents = LanguageReport(
-            f"{settings.name}, seed {settings.seed}",
-            metrics,
-            all_notes,
-            record.curves,
-            settings.model_dump(mode="json"),
-            data.encoder,
-            list(zip(shown, data.encodings(shown), strict=True)),
-            automaton,
-            extracted[0].tradeoff if extracted else [],
-            grammar.lines if grammar else [],
-        )
-        write_language_report(contents, folder.path)
+    def write_report(all_notes: list[str]) -> None:
+        page = Page.of_run(settings, metrics, all_notes)
+        report.add_results(page, grammar.lines if grammar else [])
+        report.add_learning(page, record.curves, extracted[0].tradeoff if extracted else [])
+        if automaton is not None:
+            sentences = texts.test + texts.validation + texts.train
+            report.add_automaton(page, automaton, data.encoder, sentences)
+        page.write(folder.path)
 
-    return Results(metrics, notes, report)
+    return Results(metrics, notes, write_report)
 
 
 def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summary:
@@ -139,6 +134,7 @@ def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summ
     rows: list[Sequence[str]] = [
         row("validation perplexity", "val", "perplexity", ",.3f"),
         row("test perplexity", "test", "perplexity", ",.3f"),
+        *detail_rows(metrics, "test/perplexity", ",.3f"),
         row("pairs whose good sentence is likelier", "test", "pair_accuracy"),
         *detail_rows(metrics, _PAIRS),
         ["states", "", *cells(metrics, "automaton/states", style=",.0f")],

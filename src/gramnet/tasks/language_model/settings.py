@@ -26,7 +26,7 @@ class TextSettings(SentenceSettings):
         if self.by_characters and self.encoding != "symbols":
             raise ValueError("split=characters goes with encoding=symbols, not with English tags")
         if self.group_column and not self.test:
-            raise ValueError("group_column sorts the minimal pairs of data.test: give that too")
+            raise ValueError("group_column sorts the sentences of data.test: give that too")
         return self
 
 

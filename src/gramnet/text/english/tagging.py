@@ -122,13 +122,14 @@ _FAR_LIKELIER = 2.0
 _LONGEST_WORD = 30
 
 _APOSTROPHES = str.maketrans(dict.fromkeys("‘’ʼ´`", "'"))
-_TOKEN = re.compile(
+# The report's page cuts a typed sentence into words by these three too.
+TOKEN = re.compile(
     r"[^\W_]+?(?=n't\b)|n't\b|\bcan(?=not\b)|(?<=\w)'(?:s|d|m|re|ve|ll)\b|(?<=s)'(?= \w)"
     r"|\d+(?:[.,:]\d+)+|[^\W_]+(?:-[^\W_]+|(?<=\b[od])'[^\W_]{3,})*|[,;:]",
     re.IGNORECASE,
 )
-_SHORT_FORMS = {"'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'": "'s"}
-_BEFORE_NOT = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
+SHORT_FORMS = {"'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'": "'s"}
+BEFORE_NOT = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 
 
 def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
@@ -197,9 +198,9 @@ def _may_open_clause(word: Word, previous: str, following: Word) -> bool:
 def _tokens(text: str) -> list[str]:
     """Words and commas, with short forms spelled out: "we'll" gives we will."""
     text = unicodedata.normalize("NFKC", text.translate(_APOSTROPHES))
-    tokens = _TOKEN.findall(text.lower() if text.isupper() else text)
+    tokens = TOKEN.findall(text.lower() if text.isupper() else text)
     return [
-        (_BEFORE_NOT if following.lower() == "n't" else _SHORT_FORMS).get(token.lower(), token)
+        (BEFORE_NOT if following.lower() == "n't" else SHORT_FORMS).get(token.lower(), token)
         for token, following in zip(tokens, [*tokens[1:], ""], strict=False)
     ]
 

@@ -2,6 +2,8 @@
 function makeViewer(figure) {
   const LEGIBLE = 0.7;  // At scale 1 the text is 11 points.
   const STEP = 60;  // pixels a key
+  const MARGIN = 45;  // of the picture's units, around a path
+  const descriptions = JSON.parse(figure.dataset.states);
   const viewport = figure.querySelector(".viewport"), sheet = viewport.firstChild, svg = sheet.firstChild;
   const box = svg.viewBox.baseVal, pixels = svg.width.baseVal.value / box.width;
   const middle = {x: box.x + box.width / 2, y: box.y + box.height / 2};
@@ -11,7 +13,7 @@ function makeViewer(figure) {
 
   const scale = clamp(LEGIBLE, viewport.clientWidth / box.width / pixels, 1);
   viewport.style.setProperty("--height", `${scale * box.height * pixels + 16}px`);
-  const panzoom = Panzoom(sheet, {canvas: true, minScale: fitting(box) / 2, maxScale: 4, cursor: "grab"});
+  const panzoom = Panzoom(sheet, {canvas: true, minScale: fitting(box) / 5, maxScale: 4, cursor: "grab"});
 
   // The pan that puts a point of the picture in the viewport's middle.
   const panFor = (point, scale) => ({
@@ -32,33 +34,39 @@ function makeViewer(figure) {
   const move = (x, y) =>
     panzoom.pan(x * STEP / panzoom.getScale(), y * STEP / panzoom.getScale(), {relative: true});
 
-  // The lit states if they fit legibly, else the last of them, or the start.
+  // All that is lit, however small that makes it. With nothing lit, the start, at a legible size.
   function showPath() {
     if (fitting(box) >= LEGIBLE) return showAll();
-    const place = state => state.transform.baseVal[0].matrix;
-    const last = place(svg.querySelector(".state.last") ?? svg.querySelector(".state"));
-    const places = [last, ...[...svg.querySelectorAll(".state.lit")].map(place)];
-    const along = (axis, size, start, room) => {
-      const values = places.map(at => at[axis]), half = room / pixels / LEGIBLE / 2;
-      const low = Math.min(...values), high = Math.max(...values);
-      const wanted = clamp(last[axis] - half + 70, (low + high) / 2, last[axis] + half - 70);
+    const lit = [...svg.querySelectorAll(".state.lit, .label.lit")];
+    const places = (lit.length ? lit : [svg.querySelector(".state")]).map(g => g.transform.baseVal[0].matrix);
+    const [xs, ys] = ["e", "f"].map(axis => places.map(at => at[axis]));
+    const extent = values => Math.max(...values) - Math.min(...values) + 2 * MARGIN;
+    const scale = Math.min(LEGIBLE, fitting({width: extent(xs), height: extent(ys)}));
+    const along = (values, size, start, room) => {
+      const half = room / pixels / scale / 2, wanted = (Math.min(...values) + Math.max(...values)) / 2;
       return size < 2 * half ? start + size / 2 : clamp(start + half, wanted, start + size - half);
     };
     show({
-      x: along("e", box.width, box.x, viewport.clientWidth),
-      y: along("f", box.height, box.y, viewport.clientHeight),
-    }, LEGIBLE);
+      x: along(xs, box.width, box.x, viewport.clientWidth),
+      y: along(ys, box.height, box.y, viewport.clientHeight),
+    }, scale);
   }
 
-  // Mark the label under the pointer, with its edge.
+  // Mark the edge under the pointer, with its label, and return the label.
   function point({target}) {
     for (const element of svg.querySelectorAll(".pointed")) element.classList.remove("pointed");
-    const label = target.closest(".label");
-    if (!label) return null;
-    label.classList.add("pointed");
-    svg.getElementById(label.id.replace("label", "edge")).classList.add("pointed");
-    return label;
+    const id = target.closest(".label, .edge[id]")?.id.replace(/edge(?=-\d+-\d+$)/, "label");
+    if (!id) return null;
+    for (const each of [id, id.replace("label", "edge")]) svg.getElementById(each).classList.add("pointed");
+    return svg.getElementById(id);
   }
+
+  // A line is too thin to hit, so a wide and unseen copy lies over it.
+  function widen(edge) {
+    const line = edge.querySelector("path");
+    line.parentNode.appendChild(line.cloneNode()).classList.add("target");
+  }
+  svg.querySelectorAll(".edge[id]").forEach(widen);
 
   const actions = {in: () => zoom(1.5), out: () => zoom(1 / 1.5), all: showAll, path: showPath};
   for (const button of figure.querySelectorAll(".zoom button")) button.onclick = actions[button.name];
@@ -78,7 +86,9 @@ function makeViewer(figure) {
   viewport.ondblclick = event => panzoom.zoomToPoint(2 * panzoom.getScale(), event);
   viewport.onclick = event => {
     viewport.focus({preventScroll: true});
-    figure.querySelector(".edge-symbols").textContent = point(event)?.querySelector("title")?.textContent ?? "";
+    const state = event.target.closest(".state")?.id.split("-").at(-1);
+    figure.querySelector(".details").textContent =
+      descriptions[state] ?? point(event)?.querySelector("title").textContent ?? "";
   };
   viewport.onpointerover = point;
   // Panzoom's pinch adds to the scale, so its step has to grow with the scale.
@@ -94,5 +104,5 @@ function makeViewer(figure) {
     showPath();
   });
   setTimeout(showPath);  // after Panzoom's own first move
-  return {svg, showPath};
+  return {svg, viewport, showPath, widen};
 }

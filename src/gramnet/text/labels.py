@@ -1,0 +1,196 @@
+"""A data set's labels: which they are, whether they mean good and bad, and which look mistaken."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from gramnet.errors import InputError
+from gramnet.plurals import counted
+
+Name = bool | int | float | str  # a label as the user has it
+
+MAX_LABELS = 1000
+STARS = "*∗＊⁎"  # as keyboards and word processors set them
+# The one vocabulary of labels, for files and for Python, as `plain_label` spells them.
+_YES, _NO = "1|true|yes", "0|false|no"
+_GOOD_WORDS = "gram(matical)?|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
+_GOOD = re.compile(rf"{_YES}|\+|pos(itive)?|{_GOOD_WORDS}")
+_BAD = re.compile(
+    rf"{_NO}|-|\?*[{STARS}]+\?*|neg(ative)?|(un|in|non|not) ?({_GOOD_WORDS})"
+    r"|reject(ed)?|wrong|(ill|mal) ?formed|bad"
+)
+_PARTNERS = [("y", "n"), ("t", "f"), ("1", "-1"), ("", "*")]  # each (good, bad) only as a pair
+_ANSWER = re.compile(f"{_YES}|{_NO}|[yntf]|-1")
+_MISSING = re.compile(r"|#?n/?a|<na>|nan|null")
+_FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
+_MANY_LABELS = 20  # More may be ids or ratings, if they are numbers or have few sentences each.
+_FEW_SENTENCES = 5
+_STRAY_SHARE = 0.05  # Other labels beside good and bad are slips, if together they have less.
+_TYPO_RARITY = 10  # A label is a typo if one spelled nearly alike is so many times commoner.
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """A classifier's labels. Examples, networks and machines know each by its number here."""
+
+    names: tuple[Name, ...] = (False, True)
+    are_good_and_bad: bool = True  # There are then two: the bad one, and the good one.
+
+    @classmethod
+    def of(cls, given: Iterable[Name]) -> "LabelSet":
+        """Of two labels, one known word settles both. Others, such as 1 and 2, mean neither."""
+        distinct = list(dict.fromkeys(given))
+        if len(distinct) > MAX_LABELS:
+            raise InputError(f"{len(distinct):,} different labels; the limit is {MAX_LABELS:,}")
+        if len({isinstance(name, str) for name in distinct}) > 1:
+            raise InputError(f"the labels mix text and numbers: {_listed(distinct)}")
+        if len(distinct) != 2:
+            return cls(tuple(sorted(distinct)), are_good_and_bad=False)
+        first, second = meanings_of(distinct)
+        if first is not None and first == second:
+            raise InputError(f"the labels {_listed(distinct)} mean the same; training needs two")
+        is_first_good = first is not False and second is not True
+        return cls.in_order(distinct[::-1] if is_first_good else distinct)
+
+    @classmethod
+    def in_order(cls, names: Sequence[Name]) -> "LabelSet":
+        """Two labels, which mean good and bad if they can do so in this order: bad first."""
+        bad, good = meanings_of(names)
+        are_known = (bad is False, good is True)
+        return cls(tuple(names), all(are_known) if all(map(_is_number, names)) else any(are_known))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def titles(self) -> list[str]:
+        """What reports and messages call them."""
+        if self.are_good_and_bad:
+            return ["ungrammatical", "grammatical"]
+        return [str(name) for name in self.names]
+
+    @property
+    def good(self) -> int | None:
+        """The label that no linguist's mark goes with, as `ok` beside `marginal` and `bad`."""
+        if self.are_good_and_bad:
+            return True
+        meanings = [None if _is_number(name) else meaning_of(name) for name in self.names]
+        return meanings.index(True) if len(self) > 2 and {True, False} <= {*meanings} else None
+
+    @cached_property
+    def _numbers(self) -> dict[Name, int]:
+        numbers = (False, True) if len(self) == 2 else range(len(self))
+        exact = dict(zip(self.names, numbers, strict=True))
+        return {plain_label(str(name)): number for name, number in exact.items()} | exact
+
+    def number(self, name: Name, meaning: bool | None = None) -> int:
+        """A label in any letter case. Among good and bad, its `meaning` decides if it has one."""
+        if self.are_good_and_bad and meaning is not None:
+            return meaning
+        number = self._numbers.get(name, self._numbers.get(plain_label(str(name))))
+        if number is None:
+            known = _listed(self.names)
+            raise InputError(f"the label {name!r:.60} is not one of training's: {known}")
+        return number
+
+    def numbers(self, given: Sequence[Name]) -> list[int]:
+        """For a caller's labels: those of training, or any others that mean good and bad."""
+        meant = zip(given, meanings_of(given), strict=True)
+        return [self.number(x, None if x in self._numbers else meaning) for x, meaning in meant]
+
+    def tally(self, numbers: Iterable[int]) -> str:
+        counts = Counter(numbers)
+        if self.are_good_and_bad:
+            return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
+        shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common(_MANY_LABELS)]
+        more = ", ..." * (len(counts) > _MANY_LABELS)
+        return f"{counted(len(counts), 'label')}: {', '.join(shown)}{more}"
+
+
+def _listed(names: Sequence[Name]) -> str:
+    return ", ".join(f"{name!r:.40}" for name in names[:8]) + ", ..." * (len(names) > 8)
+
+
+def _is_number(name: Name) -> bool:
+    return not isinstance(name, str) or bool(re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", name))
+
+
+def meaning_of(label: object) -> bool | None:
+    """True for a label that by itself means grammatical, False for its opposite, or else None."""
+    word = plain_label(str(label))
+    return True if _GOOD.fullmatch(word) else False if _BAD.fullmatch(word) else None
+
+
+def meanings_of(labels: Iterable[object], are_flags: bool = False) -> list[bool | None]:
+    """`meaning_of` each label of one data set, where `N` means bad beside `Y`, but not beside `V`.
+
+    `are_flags`: they answer whether a sentence is bad, so that 1 and yes mean bad.
+    """
+    words = [plain_label(str(label)) for label in labels]
+    meanings = {word: meaning_of(word) for word in set(words)}
+    for pair in _PARTNERS:
+        # Beside 0 and 1, a -1 or a blank is a label that is missing.
+        others = {meanings[word] for word in meanings.keys() - pair}
+        is_pair = meanings.keys() >= {*pair} and (pair[0].isalpha() or others <= {None})
+        if is_pair or (len(meanings) == 1 and all(pair) and words[0] in pair):
+            meanings |= {pair[0]: True, pair[1]: False}
+    if are_flags:
+        answers = filter(_ANSWER.fullmatch, meanings)
+        meanings |= {word: not meanings[word] for word in answers if meanings[word] is not None}
+    return [meanings[word] for word in words]
+
+
+@lru_cache(maxsize=1024)  # A file has many rows, and few labels.
+def plain_label(word: str) -> str:
+    """In lower case, with spaces for hyphens, and 1 for a spreadsheet's +1, 1,00 or 1.0e+00."""
+    word = unicodedata.normalize("NFKC", word).strip().lower().replace("−", "-")
+    word = re.sub(r"^\+?(-?[01])([.,]0+)?(e[+-]?0+)?$", r"\1", word)
+    return re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
+
+
+def name_in_file(cell: str) -> Name:
+    """A file has only text. A whole number or a truth value in it is given back as one."""
+    word = plain_label(cell)
+    if number := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?", word):
+        return int(number[1])
+    return {"true": True, "false": False}.get(word, cell)
+
+
+def is_missing(name: Name) -> bool:
+    """Whether this is how a spreadsheet, R or pandas writes a cell without a value."""
+    return bool(_MISSING.fullmatch(plain_label(str(name))))
+
+
+def may_be_a_scale(counts: Counter[Name]) -> bool:
+    """Whether these labels, which each mean good or bad, may be three steps, as good, ok, bad."""
+    are_words = all(isinstance(name, str) and re.search(r"[^\W\d]", name) for name in counts)
+    are_answers = any(_ANSWER.fullmatch(plain_label(str(name))) for name in counts)
+    are_common = min(counts.values()) >= _STRAY_SHARE * counts.total()
+    return len(counts) == 3 and are_words and are_common and not are_answers
+
+
+def doubtful_label(counts: Counter[Name]) -> tuple[Name, str] | None:
+    """A label that seems to be no class of sentences, and why. `counts` are their sentences."""
+    total, names = counts.total(), list(counts)
+    for name in names:
+        if len(names) > 2 and _FRACTION.fullmatch(str(name)):
+            return name, "is a rating, and no class: choose a threshold"
+    is_sparse = total < _FEW_SENTENCES * len(names)
+    if len(names) > _MANY_LABELS and (is_sparse or all(map(_is_number, names))):
+        return names[0], f"is one of {len(names):,} different ones, as ids or ratings would be"
+    meanings = dict(zip(names, meanings_of(names), strict=True))
+    others = sorted((name for name in names if meanings[name] is None), key=counts.__getitem__)
+    are_few = sum(counts[name] for name in others) < _STRAY_SHARE * total
+    if others and are_few and {True, False} <= {*meanings.values()}:
+        return others[0], "is rare among labels that mean good and bad"
+    for name in others:
+        commoner = [str(each) for each in names if counts[each] >= _TYPO_RARITY * counts[name]]
+        if not _is_number(name) and (close := difflib.get_close_matches(str(name), commoner, 1)):
+            return name, f"is rare, and may be a slip for {close[0]!r}"
+    if others and counts[others[0]] == 1:
+        return others[0], "has only one sentence"
+    return None
