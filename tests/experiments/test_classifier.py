@@ -17,7 +17,8 @@ from tensorboard.plugins.hparams import metadata
 
 import gramnet
 from gramnet.cli import main
-from gramnet.tasks.classifier.labelled import label_metrics
+from gramnet.tasks.classifier.results import label_metrics
+from gramnet.text.labels import LabelSet
 
 QUICK = ("training.epochs=20", "extract.enabled=false")
 FEW_STRINGS = ("data.strings=600", "data.max_length=12", "data.test_strings=100")
@@ -78,7 +79,10 @@ def test_tensorboard_has_curves_pictures_and_hparams(window2):
     folder, metrics = window2
     events = EventAccumulator(str(folder)).Reload()
     assert {"lr", "gng_growth/units", *metrics} <= set(events.Tags()["scalars"])
-    assert {"automaton", "learning_curves"} <= set(events.Tags()["images"])
+    assert set(events.Tags()["images"]) == {path.stem for path in folder.glob("figures/*.svg")}
+    assert {"automaton", "confusion_matrix", "hidden_states", "scores"} <= set(
+        events.Tags()["images"]
+    )
     last_rate = events.Scalars("lr")[-1]
     assert (last_rate.step, last_rate.value) == (4000, pytest.approx(0.2 / (1 + 3999 / 500)))
     stored = events.PluginTagToContent("hparams")
@@ -131,6 +135,9 @@ def test_tomita_gives_the_minimal_automaton_and_the_word_that_dooms(train, tmp_p
         late, foreign, empty = gramnet.load_run(tmp_path).classify(
             ["1 0 0 0 1", "1 x", ""], "automaton"
         )
+    for using in ("network", "automaton"):  # Each symbol is one character, so spaces may go.
+        unspaced = gramnet.load_run(tmp_path).classify(["0011", "10001"], using)
+        assert [each.grammatical for each in unspaced] == [True, False]
     assert (late.grammatical, late.doomed_after, late.doomed_word) == (False, 4, "0")
     assert (foreign.grammatical, foreign.doomed_word, empty.grammatical) == (False, "x", True)
 
@@ -241,8 +248,8 @@ def test_a_run_on_cuda_opens_on_the_cpu(train, tmp_path, experiment):
 
 @given(st.lists(st.tuples(st.booleans(), st.booleans()), max_size=30))
 def test_label_metrics_match_scikit_learn(pairs):
-    labels, verdicts = np.array([*pairs, (True, True), (False, True)]).T
-    found = label_metrics(verdicts, labels)
+    labels, verdicts = np.array([*pairs, (True, True), (False, True)], int).T
+    found = label_metrics(verdicts, labels, LabelSet())
     assert found["test/mcc"] == pytest.approx(peer.matthews_corrcoef(labels, verdicts))
     wanted = peer.balanced_accuracy_score(labels, verdicts)
     assert found["test/balanced_accuracy"] == pytest.approx(wanted)

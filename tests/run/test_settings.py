@@ -12,7 +12,7 @@ from gramnet.run.recipes import config_folder, recipe_values
 
 ESTIMATORS = [Classifier, LanguageModel, TreebankParser]
 OF_FILES = {"train", "test", "test_share", "format", "folds", "fold", "target", "language"}
-OF_FILES |= {"default_language", "strings", "max_length", "test_strings", "test_lengths"}
+OF_FILES |= {"default_language", "strings", "max_length", "test_strings", "test_lengths", "labels"}
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from gramnet.extraction.extract import encoded
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.nn.network import Architecture, Network
-from gramnet.tasks.classifier.data import Encoded, network_scores
+from gramnet.tasks.classifier.data import Encoded, network_chances
 from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english.classes import CLASSES
 from gramnet.text.examples import Example
+from gramnet.text.sentences import listed
 
 
 def architecture(cell):
@@ -67,7 +68,15 @@ def test_an_alphabet_is_open_only_if_some_symbol_occurs_once():
     for encoder in (closed, opened):
         network = Network(architecture("elman"), encoder.features, symbolic=True)
         strings = Encoded.of([Example("no new", True), Example("", True)], encoder)
-        assert (network_scores(network, encoder, strings.encodings) > 0).tolist() == [
+        assert (network_chances(network, encoder, strings.encodings)[:, 1] > 0).tolist() == [
             encoder is opened,
             True,
         ]
+
+
+def test_text_without_spaces_is_characters_only_where_every_symbol_is_one():
+    short = SymbolEncoder("symbols", ("0", "1", "<unk>"), "<unk>")
+    texts = {"0011": [*"0011"], "0 11": ["0", "11"], "<unk>": ["<unk>"], "": []}
+    assert {text: short.words(text) for text in texts} == texts
+    assert short.words(listed(["01"])) == ["01"]
+    assert SymbolEncoder("symbols", ("0", "1", "10")).words("0011") == ["0011"]

@@ -59,3 +59,12 @@ def test_a_share_of_zero_keeps_all_and_one_is_refused():
     assert split(examples, 0, seed=0) == (examples, [])
     with pytest.raises(InputError, match="share"):
         split(examples, 1, seed=0)
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 4), st.sampled_from([None, *"gh"]))), st.floats(0.01, 0.99)
+)
+def test_every_label_is_kept_for_training(rows, share):
+    examples = [Example(str(number), *row) for number, row in enumerate(rows)]
+    kept, held = split(examples, share, seed=0)
+    assert {e.label for e in kept} == {e.label for e in examples} and not straddles(kept, held)

@@ -1,13 +1,16 @@
 """Stars, labels, counts and headers must never become a sentence's words, nor be lost."""
 
+import csv
 import json
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from gramnet.errors import InputError
 from gramnet.text import examples
 from gramnet.text.examples import Example
+from gramnet.text.labels import meanings_of
 from gramnet.text.reading import read_labelled, read_unlabelled
 
 ROWS = [("The dog barks.", True), ("The dog bark.", False), ("Cats sleep.", True)]
@@ -117,7 +120,7 @@ def test_labels_that_need_their_partner(file, pair):
     ],
 )
 def test_a_label_alone_may_mean_nothing(labels, meanings):
-    assert examples.meanings_of(labels) == meanings
+    assert meanings_of(labels) == meanings
 
 
 @pytest.mark.parametrize("name", ["ungrammatical", "is_ungrammatical", "Has error"])
@@ -209,3 +212,28 @@ def test_a_doubtful_header_of_one_column_is_asked_about(file, above, name):
 def test_json_by_columns_is_not_one_sentence(file):
     with pytest.raises(InputError, match="a whole column"):
         read_unlabelled(file('{"text": ["the", "of"], "id": [5, 6]}'))
+
+
+@pytest.mark.parametrize("name", ["tokens", "hits"])
+def test_counts_under_any_name_are_asked_about(file, name):
+    path = file(f"sentence,{name}\n" + frequencies("{word},{count}") + "ox,1\n", "a.csv")
+    with pytest.raises(InputError, match=rf"'{name}' may say how often"):
+        read_unlabelled(path)
+    assert Counter(read_unlabelled(path, count_column=name).sentences)["of"] == 500
+    assert read_unlabelled(file("text,tokens\n" + lines("{s},{s}"))).sentences == ALL
+
+
+@pytest.mark.parametrize("printed", [repr, json.dumps, np.array, tuple])
+def test_a_cell_that_holds_a_printed_list_is_that_list(tmp_path, printed):
+    lists = [["the", "dog's", "bone"], ["a", ",", '"b"'], [], ["c"]]
+    with (path := tmp_path / "a.csv").open("w", newline="") as stream:
+        csv.writer(stream).writerows([("text", "label"), *((printed(x), 1) for x in lists)])
+    assert [list(each.text.symbols) for each in read_labelled(path).examples] == lists
+
+
+def test_brackets_are_no_list_and_a_broken_list_is_named(file):
+    strings = ["[]", "[ ]", "[[]]", "[1]", "()"]
+    assert read_unlabelled(file("\n".join(["string", *strings]))).sentences == strings
+    path = file("text\tlabel\n" + "['a', 'b']\t1\n" * 9 + "['a' ... 'b']\t0\n")
+    with pytest.raises(InputError, match=r"line 11: .* is no list"):
+        read_labelled(path)

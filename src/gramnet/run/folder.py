@@ -116,7 +116,8 @@ class RunFolder:
         write_text(self.path / "run.json", json.dumps(run, indent=1))
 
     def store_automaton(self, automaton: Any) -> None:
-        for suffix in (".json", ".dot", ".att"):
+        is_moore = {*map(type, getattr(automaton, "labels", ()))} - {bool}
+        for suffix in (".json", ".dot") if is_moore else (".json", ".dot", ".att"):
             automaton.save(self.automaton.with_suffix(suffix))
 
     def undo_begin(self) -> None:

@@ -309,7 +309,9 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
         ({}, ["a", "b"], [1], "2 sentences, but 1 label$"),
         ({}, ["a", "b"], None, "labels: expected a list"),
         ({}, ["a", "b"], [1, None], "label 2 is None"),
-        ({}, ["a", "b", "c"], [0, 1, 2], "exactly two labels"),
+        ({}, ["a", "b"], ["x", "x"], "every sentence is labelled 'x'"),
+        ({}, ["a", "b"], ["x", 2], "mix text and numbers"),
+        ({}, ["a", "b", "c"], [0.5, 1.25, 2], "ratings"),
         ({}, ["a", "b"], ["yes", "true"], "mean the same"),
         ({}, [s.replace(" ", "") for s in STRINGS], LABELS, 'split="characters"'),
         ({"recipe": "parse"}, STRINGS, LABELS, "choose from pretrained"),
@@ -329,16 +331,6 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
 def test_a_mistake_is_named(settings, sentences, labels, cause):
     with pytest.raises(InputError, match=cause):
         Classifier(**QUICK | settings).fit(sentences, labels)
-
-
-def test_labels_that_mean_neither_good_nor_bad_are_never_called_grammatical(tmp_path, capsys):
-    model = Classifier(**QUICK).fit(STRINGS, np.where(LABELS, "ham", "spam"))
-    with pytest.raises(InputError, match="which sentences an automaton should accept"):
-        model.extract()
-    model.save(tmp_path, report=False)
-    assert main(["classify", str(tmp_path), "a b", "--json"]) == 0
-    answer = json.loads(capsys.readouterr().out)
-    assert (answer["label"], answer["grammatical"]) == (model.predict(["a b"])[0], None)
 
 
 def test_a_new_word_is_not_rejected_because_the_others_came_in_pairs():
@@ -384,7 +376,7 @@ def test_the_kernel_refuses_a_change_that_it_would_ignore(callback):
 @pytest.mark.parametrize("names", [("spam", "ham"), (1, 2)])
 def test_other_labels_than_those_of_training_are_not_scored(names):
     model = Classifier(**QUICK).fit(STRINGS, np.where(LABELS, *names))
-    with pytest.raises(InputError, match="is neither"):
+    with pytest.raises(InputError, match="is not one of training's"):
         model.score(STRINGS, np.where(LABELS, 1, 0))
 
 

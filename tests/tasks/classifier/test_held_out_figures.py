@@ -19,6 +19,7 @@ from gramnet.run.terminal import cells
 from gramnet.tasks.classifier.corpus import Corpus, load_corpus
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.results import held_out_figures
+from gramnet.tasks.classifier.settings import DataSettings
 from gramnet.text.examples import Example, fold_of
 from gramnet.text.toy_corpora import standin
 
@@ -82,7 +83,7 @@ def test_a_run_says_when_it_is_no_better_than_its_baselines():
     assert "is below" in held_out_figures(data, ~labels)[1][0]
     metrics, notes = held_out_figures(data, labels ^ (np.arange(len(labels)) == 0))
     assert metrics["test/accuracy_by/a"] == 41 / 42 and metrics["test/accuracy_by/b"] == 1
-    assert not any("commoner label" in note for note in notes)
+    assert not any("commonest label" in note for note in notes)
 
 
 def test_what_only_the_tags_give_away_shows_in_their_baseline():
@@ -179,3 +180,16 @@ def test_each_sign_of_an_unfamiliar_string_is_named():
     assert "a length of 2, where training had 6 to 8" in short[0]
     model.network_.cell.input.bias.data += 5
     assert model.doubts(["a b a b a b"]) == [("hidden states far from those of training",)]
+
+
+@pytest.mark.parametrize("language", ["1", "2", "5", "brackets"])
+def test_drawn_validation_strings_are_not_trained_on(language):
+    unset = dict.fromkeys(["train", "test", "sentence_column", "label_column", "target"])
+    sizes = {"strings": 1000, "max_length": 19, "test_strings": 10, "test_lengths": None}
+    shares = {"test_share": 0.2, "validation_share": 0.1}
+    data = DataSettings(encoding="symbols", language=language, **unset, **sizes, **shares)
+    corpus = load_corpus(data, seed=0)
+    trained = {example.text for example in corpus.train}
+    assert trained.isdisjoint(example.text for example in corpus.validation) and "" in trained
+    for label in (True, False):
+        assert 25 <= sum(example.label == label for example in corpus.validation) <= 120

@@ -12,8 +12,8 @@ from gramnet import Classifier
 from gramnet.run.training.loop import fit_module
 from gramnet.run.training.recipe import TrainerOptions
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.labelled import NO_HINT, LabelledSequences
-from gramnet.tasks.classifier.module import ClassifierModule
+from gramnet.tasks.classifier.data import LabelledSequences
+from gramnet.tasks.classifier.module import NO_HINT, ClassifierModule, with_next_symbols
 
 STRINGS, LABELS = [[0, 1, 2], [], [2, 2], [1]], [True, False, False, False]
 DATA = LabelledSequences(Sequences.of(STRINGS), np.array(LABELS))
@@ -58,7 +58,7 @@ def test_only_grammatical_strings_have_next_symbols():
     data = LabelledSequences(
         Sequences.of([[0, 1], [], [1, 1], [2]]), np.array([True, True, False, True])
     )
-    assert data.with_next_symbols(9).hints.tolist() == [1, 9, NO_HINT, NO_HINT, 9]
+    assert with_next_symbols(data, 9).hints.tolist() == [1, 9, NO_HINT, NO_HINT, 9]
 
 
 @pytest.mark.parametrize("setting", ["noise", "dropout"])

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from gramnet import Classifier
 from gramnet.run.training.recipe import SearchThenConverge
 from gramnet.sequences import Sequences
+from gramnet.tasks.classifier.data import LabelledSequences
 from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs
-from gramnet.tasks.classifier.labelled import LabelledSequences
 from gramnet.tasks.classifier.module import ClassifierModule
 
 PAPER = Classifier("window2")._settings()
@@ -37,7 +37,7 @@ def by_the_equations(weights, inputs, label, rate, truncation):
     for n, x in enumerate(inputs):
         y[n] = logistic(w_in @ x + w_rec @ y[n - 1] + b)
     output = logistic(w_out @ y[last] + b_out)
-    e = np.array([0.9, 0.1] if label else [0.1, 0.9]) - output
+    e = np.where(np.arange(len(b_out))[::-1] == label, 0.9, 0.1) - output
     top = output * (1 - output) * e
     steps = steps_reached(len(inputs), *truncation) if truncation else range(len(inputs))
     delta = {}
@@ -59,18 +59,22 @@ def arrays(module):
     return [parameter.detach().numpy().copy() for parameter in module.parameters()]
 
 
-def problem(seed, lengths, truncation, **recipe):
+def problem(seed, lengths, truncation, count=2, **recipe):
     if truncation:
         recipe |= {"bptt": "truncated", "h": truncation[0], "h_prime": truncation[1]}
     rng = np.random.default_rng(seed)
     inputs = rng.random((sum(lengths), FEATURES)) * rng.integers(2, size=(sum(lengths), FEATURES))
-    labels = rng.integers(2, size=len(lengths)).astype(bool)
+    labels = rng.integers(count, size=len(lengths))
     data = LabelledSequences(Sequences.of_flat(inputs, lengths), labels)
     shape, recipe = (
         PAPER.model.model_copy(update={"units": 5}),
         PAPER.training.model_copy(update=recipe),
     )
-    return ClassifierModule(shape, recipe, FEATURES, data, seed=seed).double(), data, rng
+    return (
+        ClassifierModule(shape, recipe, FEATURES, data, labels=count, seed=seed).double(),
+        data,
+        rng,
+    )
 
 
 def sentence(data, index):
@@ -83,9 +87,9 @@ truncations = st.none() | st.integers(1, 4).flatmap(
 lengths = st.lists(st.integers(1, 9), min_size=1, max_size=5)
 
 
-@given(st.integers(0, 1000), lengths, truncations)
-def test_kernel_and_autograd_follow_the_equations(seed, lengths, truncation):
-    module, sequences, rng = problem(seed, lengths, truncation)
+@given(st.integers(0, 1000), lengths, truncations, st.integers(2, 4))
+def test_kernel_and_autograd_follow_the_equations(seed, lengths, truncation, labels):
+    module, sequences, rng = problem(seed, lengths, truncation, labels)
     fused, expected = copy.deepcopy(module), arrays(module)
     orders, rates = np.stack([rng.permutation(len(lengths)) for _ in range(2)]), [0.2, 0.15]
     errors = []
@@ -95,7 +99,7 @@ def test_kernel_and_autograd_follow_the_equations(seed, lengths, truncation):
             inputs, label = sentence(sequences, index), sequences.labels[index]
             errors.append(by_the_equations(expected, inputs, label, rate, truncation))
             optimizer.zero_grad()
-            module.loss(sequences.batch(np.array([index])))[0].backward()
+            module.loss(module.batch(np.array([index])))[0].backward()
             optimizer.step()
 
     sizes = torch.tensor(lengths)
@@ -116,7 +120,7 @@ def test_a_mini_batch_takes_the_mean_of_its_sentences_updates(seed, lengths, tru
         by_the_equations(
             weights, sentence(sequences, index), sequences.labels[index], 1, truncation
         )
-    module.loss(sequences.batch(np.arange(len(lengths))))[0].backward()
+    module.loss(module.batch(np.arange(len(lengths))))[0].backward()
     for parameter, *wanted in zip(module.parameters(), *updated, strict=True):
         actual = (parameter - parameter.grad).detach()
         np.testing.assert_allclose(actual, np.mean(wanted, axis=0), atol=1e-12)
@@ -125,8 +129,8 @@ def test_a_mini_batch_takes_the_mean_of_its_sentences_updates(seed, lengths, tru
 def test_truncation_changes_the_update():
     gradients = []
     for truncation in (None, (2, 1)):
-        module, sequences, _ = problem(0, [8], truncation)
-        module.loss(sequences.batch(np.array([0])))[0].backward()
+        module, _, _ = problem(0, [8], truncation)
+        module.loss(module.batch(np.array([0])))[0].backward()
         gradients.append(module.network.cell.recurrent.weight.grad)
     assert not torch.allclose(*gradients)
 
@@ -134,7 +138,7 @@ def test_truncation_changes_the_update():
 def test_the_empty_string_trains_only_the_output_bias():
     module, sequences, _ = problem(0, [0], None)
     fused, before = copy.deepcopy(module), arrays(module)
-    module.loss(sequences.batch(np.array([0])))[0].backward()
+    module.loss(module.batch(np.array([0])))[0].backward()
     torch.optim.SGD(module.parameters(), 0.2).step()
     first, orders = np.zeros(1, int), np.zeros((1, 1), int)
     kernel_epochs(fused.network.cell, fused.network.readout, sequences, first, orders, [0.2])

@@ -125,7 +125,7 @@ def results_of(
 
     def write_report(all_notes: list[str]) -> None:
         page = Page.of_run(settings, metrics, all_notes)
-        report.add_headlines(page, _papers_figures(settings), len(labels))
+        report.add_headlines(page, _papers_figures(settings, metrics), len(labels))
         if grammar is not None:
             page.section("The grammar", *grammar_blocks(grammar, network, automaton, data))
         report.add_results(page, test, chances, labels, record.curves)
@@ -292,16 +292,17 @@ def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.nda
     return verdicts[test.deciding((verdicts == 1) * (labels.max() == 1))]
 
 
-def _papers_figures(settings: ClassifierSettings) -> dict[str, float]:
-    """Empty, unless the run follows the paper's recipe."""
-    if settings.data.encoding != "windows" or settings.training.loss != "squared":
+def _papers_figures(settings: ClassifierSettings, metrics: Mapping[str, float]) -> dict[str, float]:
+    """Empty, unless the run follows the paper's recipe, on good and bad sentences."""
+    is_papers = settings.data.encoding == "windows" and settings.training.loss == "squared"
+    if not is_papers or any(key.startswith(_OF_LABEL) for key in metrics):
         return {}
     return published(settings.data.window, settings.extract.max_units, settings.extract.nfa_data)
 
 
 def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Summary:
     """This run beside the paper's figures and the baselines."""
-    paper = _papers_figures(settings)
+    paper = _papers_figures(settings, metrics)
 
     def row(label: str, key: str, style: str | None = None) -> list[str]:
         (ours,) = cells(metrics, key, style=style)

@@ -51,6 +51,8 @@ function addEdge(source, target) {
   add(svg.querySelector(".labels"), "g", "", {class: "label extra", id: `label-${source}-${target}`, transform: `translate(${x},${y})`});
 }
 
+let nextFrame;
+
 // Light a path of states. Each of its edges shows the symbols that took it, in place of its label.
 function light(path, symbols) {
   for (const element of svg.querySelectorAll(".extra")) element.remove();
@@ -77,8 +79,11 @@ function light(path, symbols) {
     }
   }
   byId(`state-${path.at(-1)}`)?.classList.add("last");
-  if (path.length) bringIntoView();
-  showPath();
+  cancelAnimationFrame(nextFrame);
+  nextFrame = requestAnimationFrame(() => {  // Measuring the page is slow, so it is done once a frame.
+    if (path.length) bringIntoView();
+    showPath();
+  });
 }
 
 // Make the diagram fit into the window under the box, and scroll as little as will show both.

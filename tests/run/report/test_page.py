@@ -6,6 +6,7 @@ import pytest
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from gramnet.automata.machines import Automaton
 from gramnet.grammar.trees import Tree
 from gramnet.percentages import percent
 from gramnet.run.report.page import Page, Table, interval
@@ -88,3 +89,20 @@ def test_tensorboard_gets_a_note_where_no_font_has_a_character(tmp_path, on_the_
 def test_a_share_is_never_rounded_to_all_or_none():
     shares = [0, 0.00001, 0.5, 0.99999, 1]
     assert [percent(share) for share in shares] == ["0.0%", "<0.1%", "50.0%", ">99.9%", "100.0%"]
+
+
+def test_a_diagram_is_saved_and_sent_to_tensorboard(tmp_path, add_machine, on_the_board):
+    automaton = Automaton(("$\\frac$", "ж\a"), np.array([[0, 1], [1, 0]]), np.array([True, False]))
+    page = add_machine(None, automaton)
+    page.section("plot", titled("x"))
+    page.write(tmp_path)
+    images, notes = on_the_board(tmp_path)
+    assert set(images) == {"automaton", "plot"} and not notes
+    assert all(np.median(image) > 150 > np.min(image) for image in images.values())
+    assert "$\\frac$" in ElementTree.parse(tmp_path / "figures/automaton.svg").getroot().itertext()
+
+
+def test_the_barest_automaton_is_shown(tmp_path, add_machine):
+    html = written(add_machine(None, Automaton("a", [[0]], [False]), [("a",)]), tmp_path)
+    assert "rejects every string" in html
+    assert not re.search(r"\b1 (sentence|state|symbol|row)s", html)

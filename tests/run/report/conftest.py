@@ -3,16 +3,15 @@ from io import BytesIO
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch.utils.tensorboard import SummaryWriter
 
 from gramnet.automata.description import Usage, Worded
 from gramnet.automata.machines import Automaton
-from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.run.report.automata import machine_blocks
 from gramnet.run.report.board import log_pictures
-from gramnet.tasks.classifier.report import ClassifierReport, ExtractionView
+from gramnet.run.report.page import Page
 from gramnet.text.encoders import SymbolEncoder
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
@@ -50,37 +49,17 @@ def random_automaton():
 
 
 @pytest.fixture(scope="session")
-def report_of():
-    def make(automaton, examples=(), dimensions=3, small=None, split="words"):
-        states = np.random.default_rng(0).normal(size=(40, dimensions))
-        gas = GrowingNeuralGas(dimensions, max_units=5)
-        gas.insert(torch.tensor(states[:5]))
-        sentences = [(" ".join(string), [Worded(string, string)]) for string in examples]
-        view = automaton and ExtractionView(
-            Usage([encodings for _, encodings in sentences]).describe(automaton, 1.0),
-            small and Usage().describe(small, 0.7),
-            "50 validation strings",
-            SymbolEncoder("symbols", automaton.alphabet, automaton.unknown, split),
-            sentences,
-            states,
-            states[:, 0] > 0,
-            gas,
-            [(2, 0.7), (90, 1)],
-            [],
-        )
-        return ClassifierReport(
-            title="A run",
-            metrics={"test/accuracy": 0.4, "test/majority_accuracy": 0.6},
-            notes=[],
-            curves={"train/error": [(0, 0.3), (1, 0.1)], "val/loss": []},
-            sentences=["right", "doubtful", "worst", "bad", "also right"],
-            labels=np.array([True, True, False, True, False]),
-            scores=np.array([0.9, 0.5, 0.99, 0.2, 0.1]),
-            settings={"seed": 0},
-            extraction=view,
-        )
+def add_machine():
+    def add(page, machine, strings=(), name="automaton", split="words"):
+        """The sections that a run's report has for its machine. Returns the page."""
+        page = page or Page("A run", {}, {})
+        usage, texts = Usage([[Worded(s, s)] for s in strings]), [" ".join(s) for s in strings]
+        encoder = SymbolEncoder("symbols", machine.alphabet, machine.unknown, split)
+        blocks = machine_blocks(usage.describe(machine), name, texts, encoder, name == "automaton")
+        page.section(name, *blocks)
+        return page
 
-    return make
+    return add
 
 
 @pytest.fixture(scope="session")
@@ -98,7 +77,7 @@ def on_the_board():
     return log
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     chromium = shutil.which("chromium")
     if chromium is None:
