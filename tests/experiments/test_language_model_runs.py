@@ -134,3 +134,16 @@ def test_no_model_prefers_a_pairs_sentence_for_its_unknown_word(train, tmp_path)
     metrics = train(tmp_path / "run", *QUICK, *files)
     for name in ("test/", "test/trigram_", "automaton/test_"):
         assert metrics[f"{name}pair_accuracy"] == 1
+
+
+def test_a_folders_perplexity_is_broken_down_by_file(train, tmp_path, capsys):
+    texts = {"usual": ["a b"] * 30, "odd": ["b a a"] * 10}
+    for name, lines in texts.items():
+        (tmp_path / "data").mkdir(exist_ok=True)
+        (tmp_path / "data" / f"{name}.txt").write_text("\n".join(lines))
+    files = [f"data.{key}={tmp_path / 'data'}" for key in ("train", "test")]
+    keys = ["experiment=language_model", "training.epochs=2", "extract.enabled=false"]
+    metrics, model = train(tmp_path / "run", *keys, *files), load_run(tmp_path / "run")
+    for name, lines in texts.items():
+        assert metrics[f"test/perplexity_by/{name}"] == pytest.approx(model.perplexity(lines))
+    assert "usual (30)" in capsys.readouterr().out

@@ -37,7 +37,7 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
         (name, label) for name in ("agreement", "case", "islands/wh") for label in (True, False)
     ]
     assert "3 files, without LICENSE, README.md; agreement.csv as a table" in found.description
-    good = read_unlabelled(folder({}))
+    good = read_unlabelled(folder({}), format="starred")
     assert good.sentences == ["He runs.", "We saw him.", "Who left?"]
     assert good.categories == ["agreement", "case", "islands/wh"]
 

@@ -25,10 +25,13 @@ def train(folder, *overrides):
 
 
 def test_four_labels_over_a_regular_property_give_their_exact_moore_machine():
-    names = ("even, even", "odd, even", "even, odd", "odd, odd")  # how many a and b
-    target = MooreMachine("ab", [[1, 2], [0, 3], [3, 0], [2, 1]], [0, 1, 2, 3], names)
+    names = ("even", "odd", "even, with bb", "odd, with bb")  # by the number of a
+    table = [[1, 2], [0, 3], [1, 4], [0, 5], [5, 4], [4, 5]]
+    target, rng = MooreMachine("ab", table, [0, 1, 0, 1, 2, 3], names), np.random.default_rng(0)
+    drawn = [rng.choice(["a", "b"], rng.integers(16), p=[0.7, 0.3]).tolist() for _ in range(1000)]
+    model = Classifier("strings", units=32, learning_rate=0.01, epochs=40)
+    model.fit(drawn, [*map(target.output, drawn)])
     labels = [target.output(string.split()) for string in STRINGS]
-    model = Classifier("strings", epochs=25).fit(STRINGS, labels)
     found = model.extract()
     assert found.automaton == target and set(found.label_fidelity) <= set(names)
     chances = model.predict_proba(STRINGS)
