@@ -143,7 +143,7 @@ def test_a_folders_perplexity_is_broken_down_by_file(train, tmp_path, capsys):
         (tmp_path / "data" / f"{name}.txt").write_text("\n".join(lines))
     files = [f"data.{key}={tmp_path / 'data'}" for key in ("train", "test")]
     keys = ["experiment=language_model", "training.epochs=2", "extract.enabled=false"]
-    metrics, model = train(tmp_path / "run", *keys, *files), load_run(tmp_path / "run")
+    metrics, model = train(tmp_path / "run", *keys, *files), LanguageModel.load(tmp_path / "run")
     for name, lines in texts.items():
         assert metrics[f"test/perplexity_by/{name}"] == pytest.approx(model.perplexity(lines))
     assert "usual (30)" in capsys.readouterr().out
