@@ -120,7 +120,7 @@ def verdicts(options: Namespace) -> None:
 
 def hugging_face(options: Namespace) -> None:
     """The manual's two examples. The classifier's automaton is also tried on fresh strings."""
-    from transformers import pipeline
+    from transformers import AutoModelForCausalLM, pipeline
 
     classify = pipeline("text-classification", SENTIMENT, device="cpu")
     words = ["the", "film", "is", "not", "very", "good", "bad", "but"]
@@ -130,7 +130,7 @@ def hugging_face(options: Namespace) -> None:
     agreement = fmean(np.equal([*map(found.automaton.output, fresh)], labels))
     print(f"\n{SENTIMENT}\n{found}\nOn {len(fresh)} more strings it agrees on {agreement:.1%}.")
 
-    generate = pipeline("text-generation", GENERATOR, device="cpu")
+    generate = AutoModelForCausalLM.from_pretrained(GENERATOR)
     words = ["the", "a", "dog", "dogs", "otter", "is", "are", "sleeping", "and", "."]
     predicting = extract_probabilistic(generate, words)
     print(f"\n{GENERATOR}\n{predicting}\nOne state has {predicting.tradeoff[0][1]:.3f}.")

@@ -38,6 +38,8 @@ class Machine(Deterministic):
         """A machine with these states, and with this one's alphabet and labels."""
 
     def _has_outputs_of(self, other: Self) -> bool:
+        if self.labels == other.labels:
+            return np.array_equal(self.outputs, other.outputs)
         return np.array_equal(*self._shared_outputs(other, self.alphabet))
 
     def output(self, symbols: Sequence[str]) -> Label:

@@ -7,7 +7,6 @@ Two things plug into it. A `Goal` says what is to be imitated, labels or probabi
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sized
-from itertools import count
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -21,7 +20,7 @@ Found = TypeVar("Found", bound=Sized)
 
 EFFORTS = (1 / 64, 1 / 16, 1 / 4, 1)  # each round's part of the limits on answers and states
 _FIRST_STATES = 64  # that even the first round allows
-_GROWING_TIME = 0.5  # of what is left, in each round
+_GROWING_TIME = 0.7  # of what is left, in each round
 _STATES_FOR_TESTS = 100  # that tests may add to a machine that has all other strings right
 _FIRST_TO_SETTLE = 2  # the first round, counted from 0, whose lack of gain ends a search
 
@@ -76,15 +75,21 @@ class Search(Generic[Found]):
         self._stop = Stop.SECONDS  # unless `run` gets to its end
 
     def run(self, proposer: Proposer, rounds: float = math.inf) -> None:
-        """`rounds` is the most after the first. One that time cuts short is followed by another."""
+        """`rounds` is the most after the first. One that time cuts short is followed by another.
+
+        If the automaton was still growing, it goes on from there, with no more answers gathered.
+        """
         goal, budget, self._latest = self._goal, self._budget, proposer.machine()
-        for number in count():
-            effort, agrees = EFFORTS[min(number, len(EFFORTS) - 1)], False
-            cuts, earlier = budget.cuts, len(self.tried)
+        number, was_growing = -1, False
+        while True:
+            cuts, earlier, agrees = budget.cuts, len(self.tried), False
             budget.check(budget.shortest_call)
-            goal.gather(effort)
+            if not was_growing:
+                number += 1
+                goal.gather(effort := EFFORTS[min(number, len(EFFORTS) - 1)])
+            was_growing = True
             with budget.interruptible(_GROWING_TIME):
-                agrees = self._grow(proposer, effort)
+                agrees, was_growing = self._grow(proposer, effort), False
             # Ctrl-C may leave the proposer itself half changed.
             machine = self._latest if budget.interrupted else proposer.machine()
             for candidate in goal.simplified(machine, agrees):

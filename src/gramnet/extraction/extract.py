@@ -33,7 +33,15 @@ from gramnet.extraction.proposers import Clusters, DiscriminationTree, Proposer,
 from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
 from gramnet.extraction.regularity import Regularity, regularity
 from gramnet.extraction.result import Extraction
-from gramnet.extraction.strings import String, checked_alphabet, encoded, sampled, spelled, typical
+from gramnet.extraction.strings import (
+    MOST_STRINGS,
+    String,
+    checked_alphabet,
+    encoded,
+    sampled,
+    spelled,
+    typical,
+)
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.percentages import percent
 from gramnet.plurals import counted
@@ -43,6 +51,7 @@ _MOST_UNITS = 2000
 _GAS_WORK = 100_000_000  # Connecting the gas's units costs their number squared, times symbols.
 _GAS_SECONDS = 2  # Fitting the gas would use up a shorter time, so the tree proposes states.
 _STEPPED_AT_ONCE = 8192  # strings, through a recogniser
+_FEWEST_READ = 1000  # of the given strings, however short the time
 _COMPARED = 256  # strings, with a user's own forward function
 _HELD_OF_STRINGS, _HELD_OF_VALIDATION = 0.15, 0.5
 _SEARCHING_TIME = 0.93  # The rest is for the final measuring.
@@ -250,7 +259,9 @@ def _usable(
     rng: np.random.Generator,
     notes: list[str],
 ) -> Sequences:
-    found = encoded(sampled(strings, name.split()[0], rng), names)
+    # Under a second, merely reading all of them would use up the time.
+    most = max(_FEWEST_READ, int(MOST_STRINGS * min(1, budget.seconds)))
+    found = encoded(sampled(strings, name.split()[0], rng, most), names)
     if count := np.count_nonzero(found.lengths > budget.max_length):
         notes.append(
             f"{count:,} of the {name} {'was' if count == 1 else 'were'} left out, being longer "

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gramnet.automata.machines import Machine
-from gramnet.extraction.engine import Goal
+from gramnet.extraction.engine import EFFORTS, Goal
 from gramnet.extraction.evidence import Evidence, numbered_machine
 from gramnet.extraction.merging import merged, relabelled, rewired
 from gramnet.extraction.mutations import Mutator
@@ -18,6 +18,7 @@ from gramnet.sequences import Sequences
 _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
 _MUTATED = 15_000  # symbols in all mutations, times the square root of the data's
 _MOST_MUTATED = 4_000_000
+_DATA_WORTH = 2  # mutations, that a given string stands in for
 _LONG = 40  # symbols. Merging reads a string once for each, so longer strings get fewer mutations.
 _MUTATED_PER_STATE = 200  # symbols: fewer could not tell whether a state is needed
 _EXTRA_QUERY_SYMBOLS = 3_000_000  # that growing may ask about, beyond as many as the mutations hold
@@ -75,9 +76,9 @@ class LabelGoal(Goal[Machine]):
         return relabelled(numbered_machine(self._oracle.alphabet, table, outputs), data, 0)
 
     def gather(self, effort: float) -> None:
-        if (
-            count := self._oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
-        ) > 0:
+        count = self._oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
+        # The first round makes do with the data, if they are about as many as it would draw.
+        if count > (_DATA_WORTH * len(self.data) if effort == EFFORTS[0] else 0):
             self._drawn += count
             self._add_fresh(
                 self._mutated(_FRESH_FOR_EACH * count, _FRESH_FOR_EACH * _MUTATING_TIME)
@@ -130,15 +131,18 @@ class LabelGoal(Goal[Machine]):
         yield (
             machine := (relabelled(machine, learned, 0) if learned.tags else machine).minimised()
         )
+        fitted = None
         while len(machine) > 1:
             fewest = _FEWEST_ROWS / len(learned.answers)
             rows = math.ceil(len(learned) * max(fewest, _ROWS_PER_PRICE / price))
             sample = learned[:rows] * max(1, len(learned) / rows)
-            smaller = refitted(merged(machine, sample, price, rng, budget))
+            smaller = merged(machine, sample, price, rng, budget)
+            if smaller != fitted:
+                fitted = smaller = refitted(smaller)
+                yield smaller
             if budget.fits(smaller) and not budget.fits(machine):
                 # A price seldom lands on the user's limit, so fill what is left of it.
                 yield refitted(merged(machine, sample, price / 2, rng, budget, budget.max_states))
-            yield smaller
             machine, price = smaller, 2 * price
 
     def losses(self, candidate: Machine) -> np.ndarray:

@@ -26,7 +26,7 @@ _FEWEST_SEARCHED = 16  # missed strings at a time
 _SEARCHED_PER_STATE = 2
 _FEWEST_NEW = 8  # states at a time; otherwise half as many as there are
 _CLUSTERED = 30_000  # hidden states, that the gas is fitted to
-_STEPS_AT_ONCE = 2**15
+_STEPS_AT_ONCE = 2**12
 _FEWEST_SIFTED, _SIFTED_PER_STATE = 128, 8  # transitions; more than that wait until they are blamed
 
 
@@ -73,7 +73,7 @@ class Proposer(ABC):
         while len(rows := np.flatnonzero(wrong - right > 1)):
             middle = (right[rows] + wrong[rows]) // 2
             labels = self._read_on(states[firsts[rows] + middle], strings[rows].suffixes(middle))
-            holds = labels == self._wanted(missed[rows], middle)
+            holds = labels == self._wanted(missed, rows, middle)
             right[rows[holds]], wrong[rows[~holds]] = middle[holds], middle[~holds]
         read = strings.values[strings.offsets[:-1] + right]
         return states[firsts + right] * table.shape[1] + read, strings.suffixes(wrong)
@@ -82,9 +82,9 @@ class Proposer(ABC):
         """For each string: a number of symbols, after which the machine is in a wrong state."""
         return missed.strings.lengths
 
-    def _wanted(self, missed: Evidence, starts: np.ndarray) -> np.ndarray:
-        """What `_read_on` should give for each string's ending from these places on."""
-        return missed.labels
+    def _wanted(self, missed: Evidence, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """What `_read_on` should give for these strings' endings, from `starts` on."""
+        return missed.labels[rows]
 
     @abstractmethod
     def _read_on(self, states: np.ndarray, endings: Sequences) -> np.ndarray:
@@ -123,7 +123,9 @@ class Clusters(Proposer):
         seed = int(self._rng.integers(2**32))
         self.growth = self.gas.fit(self.states, seed, target_error, units)
         self.gas.polish(self.states)
-        self._connect()
+        # For each transition: its nearest unit, and the squared distance to that.
+        self._winners, self._distances = self.gas.nearest(self.states[:0])
+        self._connect(len(self.gas.vectors))
         return self
 
     def machine(self) -> Machine:
@@ -137,17 +139,29 @@ class Clusters(Proposer):
     @torch.no_grad()
     def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
         edges = edges[np.sort(np.unique(edges, return_index=True)[1])][: most - len(self._machine)]
-        if len(edges) and self.gas.insert(self._stepped(torch.from_numpy(edges))):
-            self._connect()
+        if len(edges) and (added := self.gas.insert(self._stepped(torch.from_numpy(edges)))):
+            self._connect(added)
 
-    def _connect(self) -> None:
+    def _connect(self, added: int) -> None:
+        """Find the new states' transitions, and the old ones that are nearer to a new unit."""
         start, alphabet = self._network.start(), self.oracle.alphabet
         self._vectors = vectors = torch.cat([start[None], self.gas.vectors.to(start.dtype)])
-        edges = torch.arange(len(vectors) * len(alphabet))
-        units = torch.cat([self.gas(self._stepped(some)) for some in edges.split(_STEPS_AT_ONCE)])
-        table = 1 + units.view(len(vectors), -1).cpu().numpy()
+        known, edges = len(self._winners), torch.arange(len(vectors) * len(alphabet))
+        winners, distances = self._nearest(edges[:known], len(self.gas.vectors) - added)
+        new_winners, new_distances = self._nearest(edges[known:], 0)
+        winners = torch.where(distances < self._distances, winners, self._winners)
+        self._winners = torch.cat([winners, new_winners])
+        self._distances = torch.cat([distances.minimum(self._distances), new_distances])
+        table = 1 + self._winners.view(len(vectors), -1).cpu().numpy()
         outputs = self._numbered(self._network.verdict(vectors).cpu().numpy())
         self._machine = numbered_machine(alphabet, table, np.array(outputs))
+
+    def _nearest(self, edges: Tensor, first: int) -> tuple[Tensor, Tensor]:
+        parts = (
+            [self.states[:0]] if not len(edges) else map(self._stepped, edges.split(_STEPS_AT_ONCE))
+        )
+        winners, distances = zip(*(self.gas.nearest(some, first) for some in parts), strict=True)
+        return torch.cat(winners), torch.cat(distances)
 
     def _stepped(self, edges: Tensor) -> Tensor:
         edges, symbols = edges.to(self._vectors.device), len(self.oracle.alphabet)
@@ -299,9 +313,9 @@ class TaggerTree(DiscriminationTree):
         owners, places = (part[missed.wrong(machine)] for part in missed.strings.places())
         return places[one_of_each(owners, np.arange(len(missed)), self._rng)]
 
-    def _wanted(self, missed: Evidence, starts: np.ndarray) -> np.ndarray:
+    def _wanted(self, missed: Evidence, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
         assert missed.tags is not None
-        return np.array(self.oracle.taggings.numbered(missed.tags.suffixes(starts)))
+        return np.array(self.oracle.taggings.numbered(missed.tags[rows].suffixes(starts)))
 
     def _answers(self, beginnings: Sequences, endings: Sequences) -> np.ndarray:
         # The root's ending has no tags, and needs no query.

@@ -26,6 +26,7 @@ _FEWEST_LONGER = 40  # to pass on, if there is no time for all
 _MOST_MADE, _MADE_SYMBOLS = 5000, 1_000_000  # longer strings of each kind, of which few are asked
 _PAIRS_PER_STRING, _MOST_PAIRS = 100, 100_000  # of parts, that the automaton sorts with no query
 _DOUBLED_PAIRS, _LINKED_PAIRS = 5000, 300  # of those, that are pumped once, and then far
+_MAKING_SECONDS = 4  # With less time left, fewer pairs and longer strings are made.
 _PART_LENGTH = 2.5  # symbols, on average
 _LEAST_ROOM, _LEAST_GROWTH = 3, 1.25  # symbols past the learned; times the longest of the data
 
@@ -52,7 +53,8 @@ def regularity(
         seen = f"{failure} given strings that were too long to learn from"
         return Regularity(False, seen, outliers)
     data, budget = data[data.strings.lengths > 0], oracle.budget
-    count = min(_PAIRS_PER_STRING * len(data) + _LONGER, _MOST_PAIRS)
+    scale = float(np.clip(budget.left / _MAKING_SECONDS, 0, 1))
+    count = min(_PAIRS_PER_STRING * len(data) + _LONGER, _FEWEST_LONGER + int(scale * _MOST_PAIRS))
     # Places in the data, with all labels and all symbols alike: a bracket may be rare.
     (owners, columns), symbols = data.strings.places(), data.strings.values
     weights = data.balanced(1).weights[owners] / np.bincount(symbols)[symbols]
@@ -72,10 +74,14 @@ def regularity(
 
     pairs = _Pairs.drawn(parents.strings, columns[places], rng)
     longest = int(min(max(2 * learned, learned + 20), budget.max_length))
-    longer, kinds = _longer(machine, oracle, parents, pairs, range(learned + 1, longest + 1), rng)
+    made = _FEWEST_LONGER + int(scale * np.clip(_MADE_SYMBOLS // longest, _LONGER, _MOST_MADE))
+    rows, lengths = np.arange(made) % len(parents), range(learned + 1, longest + 1)
+    longer, kinds = _longer(machine, oracle, parents[rows], pairs[rows], lengths, rng)
     longer = longer[: oracle.affordable(_LONGER, 0.3)]
     labels, kinds = oracle.within(longer, 0.7), kinds[: len(longer)]
     asked += Evidence.asked(oracle, longer, None)
+    if oracle.taggings:  # Its strings have no label to keep, and any counting shows in the tags.
+        parents, pairs = parents[:0], pairs[:0]
     matched = int(min(1.5 * learned + 10, budget.max_length))
     witnesses, tests, trios = _matched_counts(machine, oracle, parents.labels, pairs, matched)
     asked += trios
@@ -139,9 +145,7 @@ def _longer(
 
     The ways and the machine's labels take turns, so that the first few hold any rare label too.
     """
-    count = int(np.clip(_MADE_SYMBOLS // lengths[-1], _LONGER, _MOST_MADE))
-    rows = np.arange(count) % len(parents)
-    parents, pairs = parents[rows], pairs[rows]
+    count = len(parents)
     wanted = rng.integers(lengths.start, lengths.stop, count)
     times = pairs.most_times(wanted)
     strings = pairs.pumped(times, times) + pairs.pumped_unevenly(wanted, rng)
@@ -218,7 +222,7 @@ class _Pairs:
         cuts = [0 * v, v, np.minimum(v + v_size, x), x, np.minimum(x + x_size, ends), ends]
         return cls(strings, np.stack(cuts, axis=1) + strings.offsets[:-1, None])
 
-    def __getitem__(self, rows: np.ndarray) -> "_Pairs":
+    def __getitem__(self, rows: np.ndarray | slice) -> "_Pairs":
         return _Pairs(self.strings, self.cuts[rows])
 
     def most_times(self, length: np.ndarray | int) -> np.ndarray:

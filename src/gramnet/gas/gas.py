@@ -24,6 +24,7 @@ _SEEDS = range(-(2**63), 2**64)  # the seeds that torch accepts
 _SIGNALS_PER_UNIT = 300  # Fritzke's lambda
 _PERIODS_PER_UNIT = 5  # growth gives up after this many, if removals keep undoing insertions
 _ROWS_AT_ONCE = 2**12  # points; this bounds the memory
+_INSERTED_AT_ONCE = 2**8
 _MOST_POLISH_STEPS = 50
 _POLISH_GAIN = 3e-4  # the share of the error that a Lloyd step must save for another to follow
 
@@ -103,7 +104,27 @@ class GrowingNeuralGas(nn.Module):
             >>> gas(torch.tensor([[3.0], [1.0]])).tolist()
             [1, 0]
         """
-        return self._search(self._checked(points, least=0))[0][:, 0].contiguous()
+        return self.nearest(points)[0]
+
+    def nearest(self, points: Tensor, first: int = 0) -> tuple[Tensor, Tensor]:
+        """Find each point's nearest unit, and how far that is.
+
+        Args:
+            points: [points, dimensions], as a tensor or an array.
+            first: Units before this one are left out. After `insert`, only new ones can be nearer.
+
+        Returns:
+            [points] indices into `vectors`, and [points] squared distances.
+
+        Example:
+            >>> gas = GrowingNeuralGas(dimensions=1, max_units=3)
+            >>> gas.insert(torch.tensor([[0.0], [4.0]]))
+            2
+            >>> gas.nearest(torch.tensor([[1.0]]), first=1)
+            (tensor([1]), tensor([9.]))
+        """
+        pairs, distances = self._search(self._checked(points, 0), whole_number(first, "first", 0))
+        return first + pairs[:, 0], distances
 
     def quantization_error(self, points: Tensor) -> float:
         """How well the units stand for some points.
@@ -224,19 +245,22 @@ class GrowingNeuralGas(nn.Module):
             >>> gas.insert(torch.tensor([[0.0], [0.0], [4.0]]))
             2
         """
-        vectors = self._checked(vectors, least=0)
-        roundings = torch.finfo(vectors.dtype).eps * vectors.norm(dim=1)
         first = count = int(self.count)
-        for vector, rounding in zip(vectors, roundings.tolist(), strict=True):
-            if count == len(self.positions):
+        for some in self._checked(vectors, least=0).split(_INSERTED_AT_ONCE):
+            if count == len(self.positions) or not len(some):
                 break
-            if count:
-                distance, nearest = (self.positions[:count] - vector).norm(dim=1).min(0)
-                if distance <= rounding:
-                    continue
-                self.ages[count, nearest] = self.ages[nearest, count] = 0
-            self.positions[count] = vector
-            count += 1
+            # [some, units + some]: from each to the units, and to those of `some` before it.
+            distances = squared_distances(some, torch.cat([self.positions[:count], some]))
+            distances.masked_fill_(torch.ones_like(distances).triu(count).bool(), torch.inf)
+            roundings = torch.finfo(some.dtype).eps * some.norm(dim=1)
+            new = (distances.amin(1) > roundings.square()).nonzero()[
+                : len(self.positions) - count, 0
+            ]
+            to_units = torch.cat([distances[new, :count], distances[new][:, count + new]], dim=1)
+            units = count + torch.arange(len(new), device=new.device)
+            self.positions[units] = some[new]
+            self._link(torch.stack([units, to_units.argmin(1)], dim=1))
+            count += len(new)
         self.count.fill_(count)
         return count - first
 
@@ -260,10 +284,12 @@ class GrowingNeuralGas(nn.Module):
             raise InputError("points must be finite, and smaller than 1e12")
         return points
 
-    def _search(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.count:
-            raise InputError("the gas has no units: fit it first")
-        return two_nearest(points, self.vectors, self._compiled)
+    def _search(self, points: Tensor, first: int = 0) -> tuple[Tensor, Tensor]:
+        if not len(vectors := self.vectors[first:]):
+            raise InputError(
+                f"the gas has no units{f' from {first} on' if first else ': fit it first'}"
+            )
+        return two_nearest(points, vectors, self._compiled)
 
     def _link(self, pairs: Tensor) -> None:
         """Competitive Hebbian learning: an edge joins each point's two nearest units."""
