@@ -60,8 +60,7 @@ def expected_row(generator, prefix):
 
 def test_a_words_probability_is_that_of_its_text(generator):
     prefixes = [prefix for length in range(3) for prefix in product(WORDS, repeat=length)]
-    with torch.no_grad():
-        rows = WordPredictor(generator, WORDS)(prefixes * 3)
+    rows = WordPredictor(generator, WORDS)(prefixes * 3)
     wanted = np.array([expected_row(generator, prefix) for prefix in prefixes] * 3)
     assert rows == pytest.approx(wanted, rel=1e-3, abs=1e-6)
 
@@ -82,8 +81,7 @@ def test_the_default_limits_fit_the_models_positions(generator, classifier):
     assert default_limits(predictor, WORDS, None, None) == (60, 7)  # abb has 3 of the 24 tokens.
     assert default_limits(classifier, WORDS, 5, None) == (5, 8)
     assert default_limits(len, WORDS, None, None) == (None, None)
-    with torch.no_grad():
-        assert predictor([("abb",) * 7, ("abb",) * 30]).sum(1) == pytest.approx([1, 1])
+    assert predictor([("abb",) * 7, ("abb",) * 30]).sum(1) == pytest.approx([1, 1])
 
 
 def test_a_pipeline_is_asked_as_its_user_would_ask_it(classifier):

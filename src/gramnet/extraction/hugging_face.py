@@ -2,21 +2,22 @@
 
 import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 from gramnet.errors import InputError
 from gramnet.extraction.recogniser import evaluating
 from gramnet.extraction.strings import String
 
 _SECONDS = 60.0  # A search without a limit would take hours on a CPU.
-_LONGEST_PREFIX = 20  # words. A model of running text seldom ends, and each word costs time.
-_TEXTS_AT_ONCE = 64
+_LONGEST_PREFIX = 10  # words. A model of running text seldom ends, and each word costs time.
+_TEXTS_AT_ONCE = 32
 _TOKENS_AT_ONCE = 256  # for which all of a vocabulary's logits are held
 _NO_LIMIT = 10**6  # tokens. A tokenizer that has no limit gives a huge number.
 _CLOSING = re.compile("[.,;:!?]+")  # These follow a word with no space.
@@ -117,57 +118,66 @@ class WordPredictor:
             _check_spellings(spellings, words, tokenizer.unk_token_id)
         self.room = _most_tokens(self._model, tokenizer)
         self.longest_word = max(map(len, self._first + self._later))  # in tokens
+        if self.longest_word >= self.room:
+            raise InputError(f"a word has {self.longest_word} tokens, too many for the model")
+        self._opening = self._shares([[self._begin]], self._first)
 
     def __call__(self, prefixes: list[String]) -> np.ndarray:
         """[prefixes, words + 1]"""
-        rows = np.empty((len(prefixes), len(self._later)))
-        texts = [*map(self._tokens, prefixes)]
-        # Texts of one length need no padding. The empty prefix is alone in having one token.
-        lengths = np.array([*map(len, texts)])
-        with evaluating(self._model):
-            for length in np.unique(lengths):
-                alike = np.flatnonzero(lengths == length)
-                spellings = self._later if length > 1 else self._first
-                for some in np.split(alike, range(_TEXTS_AT_ONCE, len(alike), _TEXTS_AT_ONCE)):
-                    logs = self._log_probabilities([texts[row] for row in some], spellings)
-                    rows[some] = _exclusive(logs.softmax(1).numpy(), spellings)
-        return rows / rows.sum(1, keepdims=True)
+        rows = np.tile(self._opening, (len(prefixes), 1))
+        texts = {row: self._tokens(prefix) for row, prefix in enumerate(prefixes) if prefix}
+        shortest_first = sorted(texts, key=lambda row: len(texts[row]))
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            some = shortest_first[start : start + _TEXTS_AT_ONCE]
+            rows[some] = self._shares([texts[row] for row in some], self._later)
+        return rows
 
     def _tokens(self, prefix: String) -> list[int]:
         """Past the default max_length, the model may see only the latest of them."""
         tokens = [self._begin]
         for place, word in enumerate(prefix):
             tokens += (self._later if place else self._first)[self._numbers[word]]
-        return tokens[-max(2, self.room - self.longest_word + 1) :]
+        return tokens[-(self.room - self.longest_word + 1) :]
 
-    def _log_probabilities(self, texts: list[list[int]], spellings: list[Tokens]) -> Tensor:
-        """[texts, spellings], on the host. Each text is read once, and words go on from there."""
-        device = self._model.device
-        read = self._model(torch.tensor(texts, device=device), use_cache=True, logits_to_keep=1)
-        firsts = torch.tensor([tokens[0] for tokens in spellings], device=device)
+    @torch.no_grad()
+    def _shares(self, texts: list[list[int]], spellings: list[Tokens]) -> np.ndarray:
+        """[texts, spellings]. Each text is read once, and its longer words go on from there."""
+        tokens, mask = self._padded(texts, "left")
+        read = self._read(tokens, mask, logits_to_keep=1)
+        firsts = torch.tensor([spelling[0] for spelling in spellings], device=mask.device)
         logs = read.logits[:, -1].float().log_softmax(1)[:, firsts]
-        for rows, words, tokens in _continuations(len(texts), spellings, device):
+
+        longer = sorted((len(own), word) for word, own in enumerate(spellings) if len(own) > 1)
+        pairs = [(text, word) for _, word in longer for text in range(len(texts))]
+        step = 1 + _TOKENS_AT_ONCE // self.longest_word
+        for some in (pairs[start : start + step] for start in range(0, len(pairs), step)):
+            rows, words = torch.tensor(some, device=mask.device).T
+            tokens, is_real = self._padded([spellings[word] for _, word in some], "right")
             # A model takes its cache under the name that it gives it by, which varies.
             caches = {k: copy.deepcopy(v) for k, v in read.items() if hasattr(v, "reorder_cache")}
             if not caches:
                 raise InputError("the model keeps no cache, so each word must be a single token")
             for cache in caches.values():
                 cache.reorder_cache(rows)
-            logits = self._model(tokens[:, :-1], **caches).logits.float()
-            logs[rows, words] += logits.log_softmax(2).gather(2, tokens[:, 1:, None]).sum((1, 2))
-        return logs.cpu().double()  # type: ignore[no-any-return]
+            whole = torch.cat([mask[rows], is_real[:, :-1]], dim=1)
+            logits = self._read(tokens[:, :-1], whole, **caches).logits.float()
+            following = logits.log_softmax(2).gather(2, tokens[:, 1:, None])[:, :, 0]
+            logs[rows, words] += following.where(is_real[:, 1:] > 0, 0).sum(1)
+        return _exclusive(logs.cpu().double().softmax(1).numpy(), spellings)
 
+    def _padded(self, texts: Sequence[Sequence[int]], side: str) -> tuple[Tensor, Tensor]:
+        """[texts, longest]: the tokens, and 1 where they are no padding."""
+        rows = [torch.tensor(text) for text in texts]
+        tokens = pad_sequence(rows, True, -1, side).to(self._model.device)
+        return tokens.clamp(min=0), (tokens >= 0).long()
 
-def _continuations(
-    texts: int, spellings: list[Tokens], device: torch.device
-) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
-    """Each text with each word of several tokens, in batches of one length: text, word, tokens."""
-    for length in sorted({*map(len, spellings)} - {1}):
-        words = [number for number, tokens in enumerate(spellings) if len(tokens) == length]
-        tokens = torch.tensor([spellings[number] for number in words], device=device)
-        numbers, pairs = torch.tensor(words, device=device), texts * len(words)
-        for some in torch.arange(pairs, device=device).split(1 + _TOKENS_AT_ONCE // length):
-            yield some // len(words), numbers[some % len(words)], tokens[some % len(words)]
+    def _read(self, tokens: Tensor, mask: Tensor, **options: Any) -> Any:
+        """`mask` also covers what is in a cache."""
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -tokens.shape[1] :]
+        with evaluating(self._model):
+            return self._model(
+                tokens, attention_mask=mask, position_ids=positions, use_cache=True, **options
+            )
 
 
 def _exclusive(rows: np.ndarray, spellings: list[Tokens]) -> np.ndarray:
@@ -176,7 +186,7 @@ def _exclusive(rows: np.ndarray, spellings: list[Tokens]) -> np.ndarray:
     for tokens, number in numbers.items():
         if stems := [tokens[:cut] for cut in range(1, len(tokens)) if tokens[:cut] in numbers]:
             shares[:, numbers[stems[-1]]] -= rows[:, number]
-    return shares.clip(min=0)
+    return (shares := shares.clip(min=0)) / shares.sum(1, keepdims=True)
 
 
 def _tokenizer_of(model: Any) -> Any:

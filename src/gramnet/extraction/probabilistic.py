@@ -42,7 +42,8 @@ _MOST_COMPUTED, _MOST_STORED = 2 * 10**9, 10**7
 _ROWS_PER_SYMBOL = 20  # of the data, at most: a network knows little more than its corpus
 _CHOOSING_EVERY = 9  # One string in so many chooses the size. Odd, as given and drawn alternate.
 _FORECASTING_TIME = 0.4  # of what is left, in each round
-_SEARCHING_TIME = 0.93  # The rest is for the final measuring.
+# The rest of the time is for the final measuring, which needs more with a pretrained model.
+_SEARCHING_TIME, _PRETRAINED_SEARCHING_TIME = 0.93, 0.8
 _MEASURING_ROWS = 5000  # prefixes
 _FEWEST_ENDED, _SHARE_ENDED = 20, 0.9  # of the strings drawn to measure by, for a figure
 _DRAWN_LENGTH = 200  # at most, where no strings say what is usual
@@ -128,7 +129,7 @@ def extract_probabilistic(
         seconds: Return the best so far after about this long. Ctrl-C does the same. For a
             Hugging Face model, None is 60.
         max_length: The model is never asked about a longer prefix. For a `Parser`, None is 60,
-            and for a Hugging Face model at most 20.
+            and for a Hugging Face model at most 10.
         seed: Without `seconds`, it fixes the result.
 
     Returns:
@@ -159,7 +160,7 @@ def extract_probabilistic(
         goal.most_asked = 0
     search = Search(goal, budget)
     with predictor.oracle.bar:
-        with budget.interruptible(_SEARCHING_TIME):
+        with budget.interruptible(_PRETRAINED_SEARCHING_TIME if is_pretrained else _SEARCHING_TIME):
             # The first answer gives an automaton, however little time there is.
             goal.choosing = forecast(predictor, data[:0], 1, 0, 1, rng)
             search.tried.append(goal.one_state())
