@@ -23,7 +23,7 @@ def test_selman1985_logs_energy_against_temperature(train, tmp_path, capsys):
     assert {"annealing", "energy", "tree"} <= set(events.Tags()["images"])
     page = (tmp_path / "report.html").read_text()
     printed = capsys.readouterr().out
-    assert re.search(r"Units\W+41\W+45", printed) and printed.endswith("report.html\n")
+    assert re.search(r"Units\W+45\W+41", printed) and printed.endswith("report.html\n")
     assert "reconstruction" in page and "S[0:5] (symmetrical)" in page
 
 

@@ -44,10 +44,6 @@ class Pattern(NamedTuple):
         for child in self.children:
             yield from child.parts()
 
-    def finds_heads(self, words: Collection[str]) -> bool:
-        """Whether these `folded` words have a head for each part that asks for one."""
-        return not any(part.heads and part.heads.isdisjoint(words) for part in self.parts())
-
 
 class Preference(NamedTuple):
     name: str
@@ -125,16 +121,6 @@ class Preferences:
                 values = (dict(zip(ranges, v, strict=True)) for v in product(*ranges.values()))
                 found.append([self._sides(tokens, labels, bound) for bound in values])
         return found
-
-    def within(
-        self, words: Iterable[str], labels: Collection[str]
-    ) -> list[list[tuple[Pattern, ...]]]:
-        """`patterns`, without those that ask for a head word that a sentence lacks."""
-        present = set(map(folded, words))
-        return [
-            [way for way in ways if all(top.finds_heads(present) for top in way)]
-            for ways in self.patterns(labels)
-        ]
 
     def warn_of_unknown(self, vocabulary: Iterable[str]) -> None:
         """It is no error, since one file may serve several grammars."""

@@ -97,12 +97,12 @@ class Parse:
         status: "parsed"; "impossible", which is proved; or "not_found", when a search's budget ran
             out, which proves nothing.
         tree: the answer, with `label`, `children`, `words()` and `spans()`; None unless parsed.
-        energy: minus the log of the tree's weight.
+        energy: minus the log of the tree's weight, with its preferences, biases and couplings.
         seconds: the time for this sentence, or its share of a batch's.
         reason: why there is no tree, or what is in doubt about a sampled answer.
-        marginals: (label, start, end, probability, error) for each constituent; None unless they
-            were asked for.
-        readings: the likeliest (tree, share), if they or the marginals were asked for.
+        marginals: (label, start, end, probability, error) for each constituent, from a probability
+            of 1e-12 up (0.001 if the parser is learned); None unless they were asked for.
+        readings: the likeliest (tree, share): as many as asked for, or 20 with marginals alone.
         exact: whether all is computed. If not, the tree is the best met, and shares are estimates.
         converged: whether the chains behind the estimates agree; None without any.
         fragments: the fewest (start, end, tree) that cover an impossible sentence.

@@ -68,9 +68,10 @@ def test_selman1985_says_what_matches_the_paper(change, verdicts):
     outputs = np.ones((3, len(network.names)))
     outputs[0, :3], outputs[2, 27] = 0, 0.88  # It freezes at 0.8, and then one unit thaws.
     annealing = Annealing((), np.array([1, 0.8, 0.6]), outputs, np.zeros(3))
-    run = Parse(SELMAN["sentence"], "not_found"), network, annealing, {}
+    run = Parse(SELMAN["sentence"], "not_found"), network, annealing
+    compared = selman1985.beside_the_paper(*run, SELMAN | change)
     with mock.patch.object(selman1985, "annealing_plots", return_value=[]):
-        page = sections_of(selman1985.write_selman_report, *run, {"selman": SELMAN | change})
+        page = sections_of(selman1985.write_selman_report, *run, compared, {}, {})
     results = page["Beside the paper"][1].rows
     assert [row[-1].split(":")[0] for row in results] == verdicts
     assert results[-1][2] == "unit 27 thawed again"

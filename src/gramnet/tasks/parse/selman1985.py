@@ -13,7 +13,7 @@ from gramnet.run.terminal import print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.experiment import ParserRunSettings, finish_parser_run
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
-from gramnet.tasks.parse.selman_report import write_selman_report
+from gramnet.tasks.parse.selman_report import HEADER, beside_the_paper, write_selman_report
 
 
 class SelmanSection(Section):
@@ -53,21 +53,11 @@ def run(config: dict[str, Any], folder: Path) -> float:
 
     parse = Parse(selman.sentence, "parsed" if tree else "not_found", tree, energy, seconds)
     write_text(folder / "parses.jsonl", parse.to_json() + "\n")
+    results = beside_the_paper(parse, network, annealing, selman.model_dump())
     if settings.report:
-        write_selman_report(folder, parse, network, annealing, metrics, settings.model_dump())
+        values = settings.model_dump()
+        write_selman_report(folder, parse, network, annealing, results, metrics, values)
     finish_parser_run(folder, settings, metrics, annealing)
-    freezing = annealing.freezing_point
-    rows = [
-        ("Units", str(len(network.names)), "45"),
-        ("The units close to +1", "a parse" if tree else "no parse", "the parse"),
-        ("Freezing point", f"{freezing:g}" if freezing else "not reached", "about 1"),
-    ]
     remark = "One seed. The network is reconstructed from the paper's text."
-    print_summary(
-        ("", "This run", "The paper's sentence (7)"),
-        rows,
-        folder,
-        str(tree) if tree else None,
-        remark,
-    )
+    print_summary(HEADER, results, folder, str(tree) if tree else None, remark)
     return metrics["parse/parsed"]

@@ -1,6 +1,6 @@
 """The report of `experiment=selman1985`: this run beside the paper's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,9 @@ from gramnet.tasks.parse.report import FREEZING, annealing_plots, chart
 from gramnet.viz.pictures import Picture
 from gramnet.viz.trees import trees_svg
 
+HEADER = ("Result", "The paper", "This run", "Verdict")
+
+_HEADLINES = 3
 _LISTED, _NAMED = 200, 8  # units, in the table and in a sentence
 _SENTENCE_7 = "noun verb preposition determiner noun"
 _TEMPERATURES, _SWEEPS = [10000, 4.0, 2.0, 1.8, 1.6, 1.4, 1.2, 1.0, 0.8, 0.6], 2000
@@ -48,25 +51,21 @@ def write_selman_report(
     parse: Parse,
     network: PaperNetwork,
     annealing: Annealing,
+    results: Sequence[Sequence[str]],
     metrics: Mapping[str, float],
     settings: Mapping[str, Any],
 ) -> None:
-    """Write `report.html` and `figures/*.svg`."""
-    freezing = annealing.freezing_point
+    """Write `report.html` and `figures/*.svg`. The `results` are those of `beside_the_paper`."""
     note = "The network is a reconstruction from the paper's text, not a copy of its figure 4."
     page = Page("Selman and Hirst 1985", metrics, settings, [note])
-    page.headline("Parse", "found" if parse.tree else "not found", parse.sentence)
-    ours = f"{freezing:g}" if freezing else "not reached"
-    page.headline("Freezing point", ours, "The paper's is about 1.")
-    page.headline("Units", str(len(network.names)), f"The paper has {_UNITS}.")
-    # The paper reads the averages just above the freezing point.
-    warm = max(int((annealing.temperatures > (freezing or 0)).sum()) - 1, 0)
-    results = _results(parse, network, annealing, warm, settings["selman"])
+    for result, theirs, ours, _ in results[:_HEADLINES]:
+        page.headline(result, ours, f"The paper: {theirs}.")
+    warm = _just_above_freezing(annealing)
     caption = "This is one seed. A freezing point matches if it is within a step of the schedule."
     page.section(
         "Beside the paper",
         f"{_TERMS} {FREEZING}",
-        Table(("Result", "The paper", "This run", "Verdict"), results, caption),
+        Table(HEADER, results, caption),
         _SECTION_4,
         Table(("Part of the experiment", "Where it comes from"), _ORIGINS),
     )
@@ -77,9 +76,15 @@ def write_selman_report(
     page.write(folder)
 
 
-def _results(
-    parse: Parse, network: PaperNetwork, annealing: Annealing, warm: int, selman: Mapping[str, Any]
+def _just_above_freezing(annealing: Annealing) -> int:
+    """The stage at which the paper reads the averages."""
+    return max(int((annealing.temperatures > (annealing.freezing_point or 0)).sum()) - 1, 0)
+
+
+def beside_the_paper(
+    parse: Parse, network: PaperNetwork, annealing: Annealing, selman: Mapping[str, Any]
 ) -> list[tuple[str, str, str, str]]:
+    """The rows under `HEADER`, for the terminal and the report."""
     weights = PaperWeights(selman["inhibition"], selman["binder_threshold"])
     is_zeroed = selman["zero_threshold"] is not None
     is_the_papers = (
@@ -91,6 +96,7 @@ def _results(
     freezing, size = annealing.freezing_point, len(network.names)
     rows = [("Units", str(_UNITS), str(size), size == _UNITS)]
     if is_zeroed:
+        warm = _just_above_freezing(annealing)
         torn = np.flatnonzero(abs(annealing.outputs[warm]) < _TORN)
         ours = f"{_named(torn)} at T = {annealing.temperatures[warm]:g}"
         rows += [
@@ -109,7 +115,7 @@ def _results(
         rows.append(("Below the freezing point", "it stays in one state", ours, not len(thawed)))
     verdicts = {True: "matches", False: "differs"}
     if not is_the_papers:
-        verdicts = dict.fromkeys(verdicts, "not comparable: the paper didn't try these settings")
+        verdicts = dict.fromkeys(verdicts, "not comparable: not the paper's settings")
     return [(result, theirs, ours, verdicts[matches]) for result, theirs, ours, matches in rows]
 
 

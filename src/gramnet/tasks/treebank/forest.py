@@ -23,6 +23,7 @@ from gramnet.parser.request import Request
 from gramnet.parser.results import Parse
 from gramnet.parser.steering import Steering
 from gramnet.tasks.treebank.forest_machine import ForestMachine
+from gramnet.tasks.treebank.span_machine import SpanGrammar
 from gramnet.tasks.treebank.steered_machine import SteeredMachine
 
 MOST_PHRASES = 3000  # each a constituent with one choice of children
@@ -35,6 +36,26 @@ class Forest(NamedTuple):
     grammar: Grammar  # Its best tree weighs 1.
     energy: float  # of that tree, in the machine
     depth: float  # It has every tree within so many nats of the best; inf if it has them all.
+
+
+def possible_ways(
+    preferences: Preferences, grammar: SpanGrammar, words: Sequence[str] | None = None
+) -> list[list[tuple[Pattern, ...]]]:
+    """`Preferences.patterns`, without those that no tree has: of any sentence, or of these words.
+
+    Any phrase may have any children, but a tag has only its word.
+    """
+    tags, present = set(grammar.tags) - set(grammar.labels), set(map(folded, words or ()))
+
+    def is_possible(part: Pattern) -> bool:
+        below = [(child.label, child.children) for child in part.children]
+        has_head = not (words and part.heads and part.heads.isdisjoint(present))
+        return has_head and (part.label not in tags or below in ([], [(None, ())]))
+
+    return [
+        [way for way in ways if all(is_possible(part) for top in way for part in top.parts())]
+        for ways in preferences.patterns({*grammar.labels, *grammar.tags})
+    ]
 
 
 def parse_with_preferences(
@@ -70,7 +91,7 @@ def tag_spans(patterns: Iterable[Pattern], words: Sequence[str], tags: Container
         for pattern in patterns
         if pattern.label and pattern.label in tags
         for at, word in enumerate(words)
-        if pattern.finds_heads({folded(word)})
+        if all(part.heads is None or folded(word) in part.heads for part in pattern.parts())
     }
 
 

@@ -15,12 +15,14 @@ import torch
 from scipy.optimize import minimize_scalar
 from torch import Tensor
 
+from gramnet.chart.dense_kernel import span_number
+from gramnet.chart.span_chart import Spans, span_ends
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.nn.recurrence import full_precision
 from gramnet.parser.by_blocks import steered_parse
 from gramnet.parser.chains import Sampling
-from gramnet.parser.preferences import Pattern, Preferences
+from gramnet.parser.preferences import Preferences
 from gramnet.parser.request import Request, check_preferences
 from gramnet.parser.results import Marginal, Parse, sorted_marginals
 from gramnet.progress import ProgressBar
@@ -32,13 +34,9 @@ from gramnet.tasks.treebank.couplings import (
     coupling_weights,
     likenesses,
 )
-from gramnet.tasks.treebank.forest import parse_with_preferences, tag_spans
+from gramnet.tasks.treebank.forest import parse_with_preferences, possible_ways, tag_spans
 from gramnet.tasks.treebank.network import EncodedWords, Scores, SpanNetwork, TreebankEncoder
-from gramnet.tasks.treebank.span_machine import (
-    SpanMachine,
-    Spans,
-    span_number,
-)
+from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.steered_machine import SteeredMachine
 from gramnet.text.sentences import given_text
 
@@ -142,17 +140,10 @@ class LearnedParser:
         ]
 
     def check(self, preferences: Preferences) -> None:
-        """Refuse those that can never apply. Any phrase may have any children, and any words."""
-        grammar = self.encoder.grammar
-        tags = set(grammar.tags) - set(grammar.labels)
-        patterns = preferences.patterns({*grammar.labels, *grammar.tags})
-
-        def is_possible(part: Pattern) -> bool:
-            below = [(child.label, child.children) for child in part.children]
-            return part.label not in tags or below in ([], [(None, ())])
-
-        for preference, ways in zip(preferences.stated, patterns, strict=True):
-            if not any(all(is_possible(p) for top in way for p in top.parts()) for way in ways):
+        """Refuse those that can never apply."""
+        possible = possible_ways(preferences, self.encoder.grammar)
+        for preference, ways in zip(preferences.stated, possible, strict=True):
+            if not ways:
                 raise InputError(f"{preference.place}: it can never apply: a tag has only its word")
 
     @torch.no_grad()
@@ -243,7 +234,7 @@ class LearnedParser:
     def _listed(
         self, length: int, brackets: np.ndarray, errors: np.ndarray | None
     ) -> tuple[Marginal, ...]:
-        labels, (last, start) = self.encoder.grammar.labels, np.tril_indices(length)
+        labels, (last, start) = self.encoder.grammar.labels, span_ends(length)
         span, label = np.nonzero(brackets[:, : len(labels)] >= LEAST_LISTED)
         chances = brackets[span, label].astype(float).round(6)
         stated = np.zeros_like(chances) if errors is None else errors[span, label]
@@ -264,8 +255,7 @@ class LearnedParser:
         # A word keeps its likeliest tag, unless a preference names a tag of that word.
         is_best = np.arange(len(grammar.tags)) == analysis.tags.argmax(1)[:, None]
         tags = np.where(is_best, 0.0, -np.inf)
-        labels = {*grammar.labels, *grammar.tags}
-        stated = preferences.within(words, labels) if preferences else []
+        stated = possible_ways(preferences, grammar, words) if preferences else []
         parts = {part for way in chain(*stated) for top in way for part in top.parts()}
         for label, start, end in chain(request.spans, tag_spans(parts, words, grammar.tags)):
             if label in grammar.tags and end == start + 1:

@@ -21,7 +21,7 @@ from gramnet.chart.dense_kernel import Cells, DenseRules, span_number
 from gramnet.chart.exact import Question, Solution, count_of_log
 from gramnet.chart.kernel import best_first
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, Span
-from gramnet.chart.span_chart import Spans
+from gramnet.chart.span_chart import Spans, span_ends
 from gramnet.grammar.trees import Tree
 from gramnet.parser.couplings import Costs, Posterior
 from gramnet.parser.request import Biases, Request
@@ -214,7 +214,7 @@ class SteeredMachine:
         """The words and cells of the layer's chart of best trees, as `best_first` reads them."""
         grammar, length, shared = self.grammar, len(self.words), self.grammar.symbols - 1
         above_rare, below_rare, tagged, root, first_tag = _Symbols.of(grammar)
-        allowed, (last, start) = grammar.allowed_rules, np.tril_indices(length)
+        allowed, (last, start) = grammar.allowed_rules, span_ends(length)
         logs = np.where(allowed, self.rule_weights, -np.inf)
         rules = DenseRules.of(logs, np.flatnonzero(allowed.any((0, 1))))
         table = np.empty((len(start), first_tag), np.float32)  # by span
