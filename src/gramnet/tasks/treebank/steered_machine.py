@@ -232,7 +232,7 @@ class SteeredMachine:
         table[:, root] = (
             table[span_number(0, length), : grammar.units].max() + self.tags.max(1).sum()
         )
-        cells = np.empty((length + 1, length, self.layer.rules.symbols))
+        cells = np.empty((length + 1, length, self.layer.rules.symbols), np.float32)
         cells[last + 1 - start, start, :first_tag], cells[1, :, first_tag:] = table, self.tags
         return np.pad(self.tags, ((0, 0), (first_tag, 0)), constant_values=-np.inf), cells
 
