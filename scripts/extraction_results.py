@@ -119,16 +119,16 @@ def verdicts(options: Namespace) -> None:
 
 
 def hugging_face(options: Namespace) -> None:
-    """The manual's two examples. The classifier's automaton is also tried on fresh strings."""
+    """The manual's two examples, and the classifier's automaton on longer strings."""
     from transformers import AutoModelForCausalLM, pipeline
 
     classify = pipeline("text-classification", SENTIMENT, device="cpu")
     words = ["the", "film", "is", "not", "very", "good", "bad", "but"]
     found = extract(classify, words, product(words, repeat=5))
-    fresh = np.random.default_rng(1).choice(words, (500, 5)).tolist()
+    fresh = np.random.default_rng(1).choice(words, (500, 6)).tolist()
     labels = [answer["label"] for answer in classify([*map(" ".join, fresh)], batch_size=64)]
     agreement = fmean(np.equal([*map(found.automaton.output, fresh)], labels))
-    print(f"\n{SENTIMENT}\n{found}\nOn {len(fresh)} more strings it agrees on {agreement:.1%}.")
+    print(f"\n{SENTIMENT}\n{found}\nOn six words it agrees on {agreement:.1%}.")
 
     generate = AutoModelForCausalLM.from_pretrained(GENERATOR)
     words = ["the", "a", "dog", "dogs", "otter", "is", "are", "sleeping", "and", "."]

@@ -16,6 +16,7 @@ from torch import nn
 
 from gramnet import Automaton, InputError, extract
 from gramnet.automata.machines import MooreMachine, machine_of
+from gramnet.extraction import merging
 from gramnet.extraction.budget import Stop
 from gramnet.extraction.extract import Primed
 
@@ -135,6 +136,21 @@ def test_a_slow_model_keeps_to_its_seconds_and_uses_them(clock, a_call, a_string
     assert clock.now > 27 or (a_call and found.stop_reason is Stop.AGREES)
 
 
+def test_many_labels_keep_to_the_seconds_while_merging(clock, monkeypatch):
+    def slow_merge(*arguments, merge=merging._merge):
+        clock.now += 1
+        merge(*arguments)
+
+    monkeypatch.setattr(merging, "_merge", slow_merge)
+    found = extract(each(lambda s: zlib.crc32(s.encode()) % 60), "ab", drawn(), seconds=3)
+    assert found.stop_reason is Stop.SECONDS and clock.now <= 3
+
+
+def test_two_given_strings_do_not_alone_choose_the_size():
+    found = extract(each(lambda s: s[:1] == "b"), "ab", ["a", "ba"], max_length=2)
+    assert found.automaton.accepts("ba") and not found.automaton.accepts("a")
+
+
 def test_ctrl_c_returns_the_best_so_far():
     def impatient(calls):
         def model(strings):
@@ -188,14 +204,14 @@ def test_an_empty_string_that_the_model_cannot_read_costs_no_state(strings):
     [
         (lambda strings: [True], "wrong length"),
         (lambda strings: True, "a single bool"),
-        (lambda strings: torch.zeros(len(strings), 2), r"shape \[4, 2\]"),
-        (lambda strings: [[0, 1]] * len(strings), "wrong shape"),
+        (lambda strings: torch.zeros(len(strings), 2), "2 values.*argmax"),
+        (lambda strings: [[0, 1]] * len(strings), "2 values.*argmax"),
         (each(lambda s: float("nan") if "bb" in s else "fine"), "NaN"),
         (each(lambda s: 0.25), "a score"),
         (each(lambda s: len(s) % 2 if s else 0.25), "a score"),
         (each(lambda s: None), "a label is a boolean"),
         (each(re.compile(".*").fullmatch), "wrap a match in bool"),
-        (each(str), "more than 1,000 different labels"),
+        (each(lambda s: f"<{s}>"), "more than 1,000 different labels"),
         (lambda strings: nn.Dropout(0.01)(torch.ones(len(strings))) > 0, "training mode"),
         (each(lambda s, rng=random.Random(0): rng.random() < 0.9), "two ways.*random"),  # noqa: B008
         (lambda strings: [len(s) == max(map(len, strings)) for s in strings], "two ways.*batch"),

@@ -1,5 +1,6 @@
 """Tiny Hugging Face models with random weights, built here."""
 
+import copy
 from itertools import product
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 import torch
 
 from gramnet import InputError, compare, extract, extract_probabilistic
-from gramnet.extraction.hugging_face import WordPredictor, default_limits
+from gramnet.extraction.hugging_face import WordPredictor, as_label_function, default_limits
 
 transformers = pytest.importorskip("transformers")
 
@@ -73,15 +74,16 @@ def test_a_bare_language_model_gives_an_automaton_and_a_figure(generator, tmp_pa
     assert clock.now < 61
     assert found.automaton.probabilities[0] == pytest.approx(expected_row(generator, ()), abs=0.01)
     assert found.model_perplexity <= found.perplexity < 1.01 * found.model_perplexity
-    assert "on the first 1 word of" in str(found) and model.training
+    assert "prefixes, of up to 1 word, of" in str(found) and model.training
 
 
 def test_the_default_limits_fit_the_models_positions(generator, classifier):
     predictor = WordPredictor(generator, WORDS)
     assert default_limits(predictor, WORDS, None, None) == (60, 7)  # abb has 3 of the 24 tokens.
-    assert default_limits(classifier, WORDS, 5, None) == (5, 8)
+    assert default_limits(classifier, WORDS, 5, 99) == (5, 8)
     assert default_limits(len, WORDS, None, None) == (None, None)
-    assert predictor([("abb",) * 7, ("abb",) * 30]).sum(1) == pytest.approx([1, 1])
+    longest = ("abb",) * 7
+    assert predictor([longest])[0] == pytest.approx(expected_row(generator, longest), rel=1e-3)
 
 
 def test_a_pipeline_is_asked_as_its_user_would_ask_it(classifier):
@@ -93,6 +95,15 @@ def test_a_pipeline_is_asked_as_its_user_would_ask_it(classifier):
     found = extract(classifier, WORDS[:3], strings, max_length=2, rounds=0)
     assert [*map(found.automaton.output, strings)] == by_hand(strings)
     assert set(by_hand(strings)) == {"no", "yes"}
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_padding_changes_no_label(classifier, side):
+    padded = copy.deepcopy(classifier)
+    padded.tokenizer.pad_token, padded.tokenizer.padding_side = END, side
+    padded.model.config.pad_token_id = 0
+    strings = [string for length in (1, 2, 3) for string in product(WORDS[:3], repeat=length)]
+    assert as_label_function(padded)(strings) == as_label_function(classifier)(strings)
 
 
 def test_what_cannot_be_asked_is_named(generator, classifier):

@@ -84,6 +84,25 @@ def test_extra_losses_are_what_following_each_string_from_another_state_costs():
     assert fitted._own_extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
 
 
+class Elsewhere(torch.Tensor):
+    """Like a tensor on a GPU, it is no array until `cpu` is called."""
+
+    def __array__(self, *_, **__):
+        raise TypeError("can't convert a tensor on another device")
+
+    def cpu(self):
+        return self.as_subclass(torch.Tensor)
+
+
+@pytest.mark.parametrize("kind", [lambda rows: rows, list, iter])
+def test_rows_on_another_device_are_fetched(kind):
+    def model(prefixes):
+        return kind(torch.tensor(as_function(FIVE)(prefixes)).as_subclass(Elsewhere))
+
+    rows = FunctionPredictor(model, FIVE.alphabet, Budget()).advance(*np.zeros((2, 0), int), 2)[0]
+    assert rows == pytest.approx(FIVE.probabilities[[0, 0]])
+
+
 def test_a_model_of_the_empty_string_alone():
     automaton = extract_probabilistic(lambda p: [[0, 1]] * len(p), ["a"]).automaton
     assert len(automaton) == 1 and automaton.log_probability([]) == pytest.approx(0, abs=1e-6)

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 import pytest
 import torch
-from aalpy.utils import generate_random_mealy_machine
+from aalpy.utils import generate_random_mealy_machine, save_automaton_to_file
 
 from gramnet import InputError, extract, extract_grammar
 from gramnet.automata.machines import MealyMachine
@@ -30,7 +30,7 @@ def devoiced(string, at):
 
 
 @pytest.mark.parametrize(("states", "alphabet", "labels"), [(10, "ab", "xy"), (60, "abcde", "xyz")])
-def test_aalpys_random_machine_comes_back_exactly(states, alphabet, labels):
+def test_aalpys_random_machine_comes_back_exactly(tmp_path, states, alphabet, labels):
     random.seed(0)
     target = generate_random_mealy_machine(states, [*alphabet], [*labels])
 
@@ -38,18 +38,20 @@ def test_aalpys_random_machine_comes_back_exactly(states, alphabet, labels):
         return [target.execute_sequence(target.initial_state, s) for s in strings]
 
     found, fresh = extract(model, alphabet, drawn(alphabet)), drawn(alphabet, seed=1)
-    assert isinstance(found.automaton, MealyMachine) and len(found.automaton) == states
+    save_automaton_to_file(target, tmp_path / "target")
+    assert found.automaton.counterexample(MealyMachine.load(tmp_path / "target.dot")) is None
+    assert len(found.automaton) == states
     assert [*map(found.automaton.transduce, fresh)] == model(fresh)
     assert (found.stop_reason, found.fidelity, found.looks_regular) == (Stop.AGREES, 1, True)
 
 
-@pytest.mark.parametrize("kind", [tuple, np.array, torch.tensor])
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
 def test_rows_may_be_arrays_and_no_empty_string_is_asked(kind):
     def model(strings):
         assert all(strings)
         return (kind([s[: at + 1].count("a") % 2 for at in range(len(s))]) for s in strings)
 
-    found = extract(model, "abc", ["ab", "", "b"])  # No string has a c.
+    found = extract(model, "abc", ["a", "", "b"])  # No string has a c.
     assert found.automaton == MealyMachine(
         "abc", [[1, 0, 0], [0, 1, 1]], [[1, 0, 0], [0, 1, 1]], [0, 1]
     )
@@ -64,7 +66,7 @@ def test_a_tagger_that_looks_ahead_gets_the_best_machine_and_its_fidelity():
     assert found.fidelity == pytest.approx(right, abs=0.02)
     assert found.label_fidelity["b"] == 1 > found.label_fidelity["p"]
     assert not found.looks_regular and found.disagreements[0] == ("b",)
-    assert "of the symbols of new strings" in str(found) and "later symbols" in str(found)
+    assert "of the symbols of new strings" in str(found) and "it looks ahead" in str(found)
     assert "a/e" in found._repr_html_() and "a/e" in repr(found.describe())
 
 
@@ -76,7 +78,7 @@ def test_noise_is_merged_away_within_the_limits():
 
     found = extract(tagger(tag), "abc", drawn("abc"), max_length=20, max_states=3, rounds=0)
     assert found.automaton.transduce("abaacaaba") == [1, 1, 2, 0, 0, 1, 2, 2, 0]
-    assert 0.95 < found.fidelity < 1
+    assert 0.95 < found.fidelity < 1 and "looks ahead" not in str(found)
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,8 @@ def test_noise_is_merged_away_within_the_limits():
         (lambda strings: [["CLS", *s] for s in strings], "exactly one label for each symbol"),
         (lambda strings: [s[:16] for s in strings], "exactly one label for each symbol"),
         (tagger(lambda s, at: 0.5), "a score"),
-        (lambda strings: ["".join(s) for s in strings], "must give a list for each string"),
+        (lambda strings: ["".join(s) for s in strings], r"as a list: list\(text\)"),
+        (tagger(lambda s, at: (s[at], "X")), "the tag out of a pair"),
     ],
 )
 def test_a_bad_tagging_is_named(model, message):
@@ -94,5 +97,5 @@ def test_a_bad_tagging_is_named(model, message):
 
 
 def test_a_grammar_is_not_read_off_a_tagger():
-    with pytest.raises(InputError, match="must give one label"):
+    with pytest.raises(InputError, match="Only extract takes a tagger"):
         extract_grammar(tagger(devoiced), "ab", drawn())

@@ -95,8 +95,9 @@ def read_att(text: str, path: Path, expected: Expected) -> Tables:
     weighted = [line for line, weight in placed if weight not in (0, math.inf)]
     if weighted and not probabilistic:
         raise InputError(
-            f"line {min(weighted)} has a weight, which an Automaton cannot hold. "
-            "ProbabilisticAutomaton.load reads weights, and fstmap --map_type=rmweight removes them"
+            f"line {min(weighted)} has a weight, which this machine cannot hold. "
+            "ProbabilisticAutomaton.load reads an acceptor's, and fstmap --map_type=rmweight "
+            "removes them"
         )
 
     states = np.unique(np.concatenate([lines[:, 0], lines[:, 1], np.array([*finals], np.int64)]))
@@ -146,7 +147,8 @@ def read_att(text: str, path: Path, expected: Expected) -> Tables:
     if column and not numbers and _may_be_numbers(arcs):
         raise InputError(
             "the labels may be the symbols or OpenFst's numbers for them, of which 0 is epsilon. "
-            f"Copy the symbol table that it was compiled with to {syms.name}. Or, if they are the "
+            f"Copy the symbol table that it was compiled with to {syms.name}; if it had two, print "
+            "it with fstprint --isymbols and --osymbols. Or, if they are the "
             "symbols, write that file with a line for each, such as '7 7', and '0 999' for 0"
         )
     stops = np.full(len(states), math.inf)

@@ -148,11 +148,7 @@ def _follows(state: State, number: int, automaton: Machine) -> str:
     for step in state.follows[:_LISTED_STEPS]:
         are_own_words = set(step.words) <= set(step.symbols)
         words = "" if are_own_words else f", as in {', '.join(step.words)}"
-        shown = list(step.symbols)
-        if state.label is None:
-            outputs = automaton.outputs[number, automaton._columns(shown)]
-            shown = [f"{x}/{automaton.labels[k]}" for x, k in zip(shown, outputs, strict=True)]
-        symbols = alternatives(shown, _LISTED_SYMBOLS)
+        symbols = alternatives(automaton._captions(number, step.symbols), _LISTED_SYMBOLS)
         lines.append(f"→ {step.target}: {symbols}{words} ({step.count:,})")
     if rest := state.follows[_LISTED_STEPS:]:
         lines.append(f"→ elsewhere ({sum(step.count for step in rest):,})")
@@ -178,7 +174,7 @@ class Usage:
         arrivals: dict[int, list[_Prefix]] = defaultdict(list)
         for prefix in _prefixes(self.sentences, automaton):
             arrivals[prefix.state].append(prefix)
-        is_mealy, columns = automaton.outputs.ndim == 2, automaton.transitions.T
+        is_mealy, columns = automaton.is_mealy, automaton.transitions.T
         labels = [None if is_mealy else automaton.labels[k] for k in automaton.outputs]
         states = tuple(
             _state(labels[number], arrivals[number], automaton.alphabet, shortest)

@@ -30,6 +30,7 @@ class Machine(Deterministic):
     outputs: np.ndarray  # int32 indices into `labels`: [states], or [states, symbols]
     labels: tuple[Label, ...]
 
+    is_mealy = False  # Whether it labels each symbol, and not the string.
     _UNREADABLE = -1  # The output for a string with a symbol that cannot be read. -1 is none.
     _NODE_KEY = "output"  # What `to_networkx` calls a state's label.
 
@@ -92,7 +93,7 @@ class Machine(Deterministic):
         shared = []
         for own in (self, other):
             outputs = np.pad(own.outputs, (0, 1), constant_values=own._UNREADABLE)
-            outputs = outputs[:, own._columns(symbols)] if outputs.ndim == 2 else outputs
+            outputs = outputs[:, own._columns(symbols)] if own.is_mealy else outputs
             shared.append(np.array([*map(number.get, own.labels), -1])[outputs])
         return shared
 
@@ -112,7 +113,7 @@ class Machine(Deterministic):
             >>> ends_in_b.counterexample(Automaton("ab", [[0, 0]], [False]))
             ('b',)
         """
-        if not isinstance(other, Machine) or other.outputs.ndim != self.outputs.ndim:
+        if not isinstance(other, Machine) or other.is_mealy != self.is_mealy:
             raise InputError(
                 f"expected an automaton of this kind to compare with, not {type(other).__name__}"
             )
@@ -129,7 +130,7 @@ class Machine(Deterministic):
         if pair < 0:
             return None
         backwards = []
-        if outputs.ndim == 2:  # The difference shows on one more symbol.
+        if self.is_mealy:  # The difference shows on one more symbol.
             backwards.append(symbols[np.not_equal(*outputs[pairs[pair, :2]]).argmax()])
         while pair > 0:
             pair, column = pairs[pair, 2:]
@@ -154,11 +155,11 @@ class Machine(Deterministic):
         symbols = np.array(self.alphabet, object)
         graph.add_nodes_from(range(len(self)))
         for state, row in enumerate(self.transitions):
-            if labels.ndim == 1:
+            if not self.is_mealy:
                 graph.nodes[state][self._NODE_KEY] = labels[state]
             order = np.argsort(row, kind="stable")
             for columns in np.split(order, 1 + np.flatnonzero(np.diff(row[order]))):
-                more = {"outputs": tuple(labels[state, columns])} if labels.ndim == 2 else {}
+                more = {"outputs": tuple(labels[state, columns])} if self.is_mealy else {}
                 graph.add_edge(state, int(row[columns[0]]), symbols=tuple(symbols[columns]), **more)
         return graph
 
@@ -188,7 +189,7 @@ class Machine(Deterministic):
 
         Returns:
             An `Automaton`, a `MooreMachine` or a `MealyMachine`: the file decides. But
-            `MealyMachine.load` takes any `.att` for a transducer, even one that changes no symbol.
+            `MealyMachine.load` gives no other, and takes any `.att` for a transducer.
             Where the file lacks a transition, an `Automaton` gets one to a sink.
 
         Example:
@@ -196,10 +197,19 @@ class Machine(Deterministic):
             >>> Automaton.load("even.json")
             <Automaton: 2 states, 1 symbol>
         """
-        tables = load_tables(path, "transducer" if cls is MealyMachine else "labels")
+        tables = load_tables(path, "transducer" if cls.is_mealy else "labels")
         make: Any = machine_of if tables.is_acceptor else MooreMachine
         with naming(path):
+            if cls.is_mealy and not tables.is_mealy:
+                raise InputError("its labels are on states: Automaton.load opens it")
             return cast(Self, (MealyMachine if tables.is_mealy else make)(*tables))
+
+    def _captions(self, state: int, symbols: Sequence[str]) -> list[str]:
+        """How pictures and descriptions show these symbols' transitions: "a", or "a/output"."""
+        if not self.is_mealy:
+            return [*symbols]
+        outputs = (str(self.labels[k]) for k in self.outputs[state, self._columns(symbols)])
+        return [f"{x}/{output or 'ε'}" for x, output in zip(symbols, outputs, strict=True)]
 
     @cached_property
     def live(self) -> np.ndarray:
@@ -335,16 +345,14 @@ class _LabelledMachine(Machine):
     labels: tuple[Label, ...]
     unknown: str | None = None
 
-    _LABELLED = "state"  # what has a label
-
     def __post_init__(self) -> None:
         self._check_and_freeze()
         labels, outputs = _checked_labels(self.labels), as_array(self.outputs, "the outputs")
-        shape = (len(self),) if self._LABELLED == "state" else self.transitions.shape
+        shape, owner = (
+            (self.transitions.shape, "transition") if self.is_mealy else ((len(self),), "state")
+        )
         if outputs.shape != shape or outputs.dtype.kind not in "iub":
-            raise InputError(
-                f"the outputs must be integers, one for each {self._LABELLED}: {list(shape)}"
-            )
+            raise InputError(f"the outputs must be integers, one for each {owner}: {list(shape)}")
         if outputs.min() < 0 or outputs.max() >= len(labels):
             raise InputError(f"each output must be the index of a label, 0 to {len(labels) - 1}")
         object.__setattr__(self, "labels", labels)
@@ -388,7 +396,7 @@ class MealyMachine(_LabelledMachine):
         ['a', 'n', 'ã']
     """
 
-    _LABELLED = "transition"
+    is_mealy = True
 
     def transduce(self, symbols: Sequence[str]) -> list[Label]:
         """The label of each symbol.

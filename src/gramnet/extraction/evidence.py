@@ -28,7 +28,7 @@ def numbered_machine(alphabet: tuple[str, ...], table: np.ndarray, outputs: np.n
 
 def output_places(machine: Machine, strings: Sequences) -> np.ndarray:
     """Where `outputs.flat` has each string's label or, in a Mealy machine, each symbol's."""
-    if machine.outputs.ndim == 1:
+    if not machine.is_mealy:
         return final_states(machine.transitions, strings)
     visited = visited_states(machine.transitions, strings)
     return (

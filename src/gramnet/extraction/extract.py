@@ -1,6 +1,7 @@
 """From any model that labels strings to a small automaton that agrees with it."""
 
 import math
+import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ _GAS_WORK = 100_000_000  # Connecting the gas's units costs their number squared
 _GAS_SECONDS = 2  # Fitting the gas would use up a shorter time, so the tree proposes states.
 _STEPPED_AT_ONCE = 8192  # strings, through a recogniser
 _FEWEST_READ = 1000  # of the given strings, however short the time
+_FEWEST_LENGTHS = 3  # of strings, at which labels as long as they are can be no coincidence
 _COMPARED = 256  # strings, with a user's own forward function
 _HELD_OF_STRINGS, _HELD_OF_VALIDATION = 0.15, 0.5
 _SEARCHING_TIME = 0.93  # The rest is for the final measuring.
@@ -112,8 +114,8 @@ def extract(
         max_states: The largest automaton wanted. Without it, fidelity comes first.
         seconds: Return the best so far after about this long. Ctrl-C does the same. For a
             pipeline, None is 60.
-        max_length: The model is never asked about a longer string. For a pipeline, None is as
-            many words as are sure to fit it.
+        max_length: The model is never asked about a longer string. For a pipeline, it is at most
+            as many words as are sure to fit.
         seed: Without `seconds`, it fixes the result.
         initial_units, max_units: The gas's first and greatest size, for a `Recogniser`.
         target_error: The quantisation error at which the gas's first growth stops.
@@ -153,6 +155,7 @@ def extract(
     oracle = oracle_for(network, labels, names, typical(given), budget, may_tag=True)
     with oracle.bar:
         parts = _labelled(oracle, given, further, rng, notes)
+        _refuse_rewritten_text(parts.data, labels)
         goal, clusters = LabelGoal(oracle, parts.data, parts.validation, rng), None
         search = Search(goal, budget)
         search.tried.append(majority := goal.majority())
@@ -191,7 +194,7 @@ def oracle_for(
 ) -> Oracle:
     """For any kind of model that gives labels. It is checked on some of `strings`.
 
-    With `may_tag`, a function's first answer says whether it is a tagger.
+    With `may_tag`, a function is asked about the longest of them to see whether it is a tagger.
     """
     if isinstance(network, Recogniser):
         with refusing_training_mode():
@@ -207,20 +210,22 @@ def oracle_for(
     if not callable(network):
         raise InputError(
             f"a {type(network).__name__} lacks start, step or verdict: give a function from a "
-            "list of strings to their labels, or wrap a torch network in gramnet.TorchRecogniser"
+            "list of strings to their labels or a Hugging Face pipeline, or wrap a torch network "
+            "in gramnet.TorchRecogniser"
         )
 
     def numbered(some: Sequences) -> list[int]:
         answer = call(network, some, names)
-        # One number for each string of one symbol, in an array, is a column of labels.
-        is_first = may_tag and not oracle.queries and is_tagging(answer, some)
-        if oracle.taggings or (
-            is_first and (some.lengths.max() > 1 or isinstance(next(iter(answer)), list | tuple))
-        ):
-            return oracle.taggings.numbered(labels.tags(answer, some))
+        if oracle.taggings or (may_tag and not oracle.queries and is_tagging(answer)):
+            return oracle.taggings.numbered(labels.tags(answer, some, names))
         return labels.numbered(answer, len(some))
 
     oracle = Oracle(numbered, names, budget)
+    if may_tag:
+        longest = strings[strings.lengths.argmax(keepdims=True)]
+        # The tag of a single symbol could pass for a label.
+        is_single = len(longest.values) == 1 < budget.max_length
+        oracle(longest.followed_by(longest) if is_single else longest)
     if isinstance(network, Primed):
         numbers = labels.numbered([*network.answers.values()], len(network.answers))
         oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))
@@ -321,6 +326,17 @@ def _labelled(
     )
 
 
+def _refuse_rewritten_text(data: Evidence, labels: Labels) -> None:
+    """A rule from text to text would pass for a classifier with a great many labels."""
+    lengths = np.array([len(label) if isinstance(label, str) else -1 for label in labels])
+    is_as_long = np.array_equal(lengths[data.labels], data.strings.lengths)
+    if is_as_long and len(np.unique(data.strings.lengths)) >= _FEWEST_LENGTHS:
+        raise InputError(
+            "the model gives each string a text that is just as long. If that is a label for each "
+            "symbol, give it as a list: list(text)"
+        )
+
+
 def _tried_further(
     search: Search[Machine],
     goal: LabelGoal,
@@ -417,7 +433,7 @@ def _measured(
         why_no_figure="" if yardstick else _why_no_figure(parts),
         notes=[*(_on_the_figure(parts, yardstick, chosen) if yardstick else ()), *notes],
         looks_regular=verdict.holds,
-        regularity=verdict.seen.format("the automaton" if best == chosen else other),
+        regularity=re.sub("^{}", "the automaton" if best == chosen else other, verdict.seen),
         stop_reason=stop,
         queries=oracle.queries,
         measured_on=counted(len(held if yardstick else judged), kind),

@@ -11,16 +11,17 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.recogniser import evaluating
 from gramnet.extraction.strings import String
+from gramnet.nn.pretrained import _positions
 
 _SECONDS = 60.0  # A search without a limit would take hours on a CPU.
 _LONGEST_PREFIX = 10  # words. A model of running text seldom ends, and each word costs time.
 _TEXTS_AT_ONCE = 32
 _TOKENS_AT_ONCE = 256  # for which all of a vocabulary's logits are held
-_NO_LIMIT = 10**6  # tokens. A tokenizer that has no limit gives a huge number.
-_CLOSING = re.compile("[.,;:!?]+")  # These follow a word with no space.
+_CLOSING = re.compile(r"[.,;:!?)]+|'(s|d|m|ll|re|ve)")  # These follow a word with no space.
 
 Tokens = tuple[int, ...]
 
@@ -40,9 +41,13 @@ def is_language_model(model: Any) -> bool:
 def default_limits(
     model: Any, words: Sequence[str], seconds: float | None, max_length: int | None
 ) -> tuple[float | None, int | None]:
-    """A user's `seconds` and `max_length`, with those that a Hugging Face model needs for None."""
+    """A user's `seconds` and `max_length`, as a Hugging Face model needs them.
+
+    `max_length` is cut to as many words as are sure to fit, so that no text is ever truncated.
+    """
     if isinstance(model, WordPredictor):
-        fitting = min(_LONGEST_PREFIX, model.room // model.longest_word - 1)
+        fitting = model.most_tokens // model.longest_word - 1  # A next word must fit too.
+        max_length = _LONGEST_PREFIX if max_length is None else max_length
     elif _is_a(model, "TextClassificationPipeline"):
         tokenizer = model.tokenizer
         spellings = _spellings(tokenizer, words) + _spellings(tokenizer, [f" {w}" for w in words])
@@ -50,10 +55,11 @@ def default_limits(
         fitting = room // max(1, *map(len, spellings))
     else:
         return seconds, max_length
-    return (
-        _SECONDS if seconds is None else seconds,
-        max(1, fitting) if max_length is None else max_length,
-    )
+    if fitting < 1:
+        raise InputError("a word of the alphabet has too many tokens for the model")
+    if max_length is not None:
+        fitting = min(fitting, whole_number(max_length, "max_length", least=1))
+    return _SECONDS if seconds is None else seconds, fitting
 
 
 def as_label_function(model: Any) -> Callable[[list[String]], Any]:
@@ -78,17 +84,12 @@ def _likeliest_labels(pipeline: Any, strings: list[String]) -> list[str]:
             # Padding on the left would move the words' positions.
             batch_size=_TEXTS_AT_ONCE if can_pad and tokenizer.padding_side == "right" else 1,
             top_k=1,
-            truncation=True,  # This happens only past the default max_length.
-            max_length=_most_tokens(model, tokenizer),
         )
     return [best["label"] for (best,) in answers]
 
 
 def _most_tokens(model: Any, tokenizer: Any) -> int:
-    positions = getattr(model.config, "max_position_embeddings", None) or _NO_LIMIT
-    # RoBERTa and its kin start counting positions after their padding index.
-    padding = getattr(getattr(model.base_model, "embeddings", None), "padding_idx", None)
-    return int(min(tokenizer.model_max_length, positions - (0 if padding is None else padding + 1)))
+    return int(min(tokenizer.model_max_length, _positions(model.base_model)))
 
 
 def _spellings(tokenizer: Any, texts: Sequence[str]) -> list[Tokens]:
@@ -99,7 +100,8 @@ class WordPredictor:
     """A causal language model as a function from prefixes of words to the next one's probabilities.
 
     A word's is the product of its tokens', less that of any longer words of the alphabet that
-    begin with those tokens. The end's is that of the end of text. They are scaled to sum to 1.
+    begin with those tokens. Longer words outside it stay in, as telling them apart would take a
+    pass for every word. The end's is that of the end of text. They are scaled to sum to 1.
     """
 
     def __init__(self, model: Any, words: Sequence[str]):
@@ -116,10 +118,8 @@ class WordPredictor:
         self._later = [*_after_a_word(tokenizer, words), (end,)]
         for spellings in (self._first, self._later):
             _check_spellings(spellings, words, tokenizer.unk_token_id)
-        self.room = _most_tokens(self._model, tokenizer)
+        self.most_tokens = _most_tokens(self._model, tokenizer)
         self.longest_word = max(map(len, self._first + self._later))  # in tokens
-        if self.longest_word >= self.room:
-            raise InputError(f"a word has {self.longest_word} tokens, too many for the model")
         self._opening = self._shares([[self._begin]], self._first)
 
     def __call__(self, prefixes: list[String]) -> np.ndarray:
@@ -133,11 +133,10 @@ class WordPredictor:
         return rows
 
     def _tokens(self, prefix: String) -> list[int]:
-        """Past the default max_length, the model may see only the latest of them."""
         tokens = [self._begin]
         for place, word in enumerate(prefix):
             tokens += (self._later if place else self._first)[self._numbers[word]]
-        return tokens[-(self.room - self.longest_word + 1) :]
+        return tokens
 
     @torch.no_grad()
     def _shares(self, texts: list[list[int]], spellings: list[Tokens]) -> np.ndarray:
@@ -163,7 +162,7 @@ class WordPredictor:
             logits = self._read(tokens[:, :-1], whole, **caches).logits.float()
             following = logits.log_softmax(2).gather(2, tokens[:, 1:, None])[:, :, 0]
             logs[rows, words] += following.where(is_real[:, 1:] > 0, 0).sum(1)
-        return _exclusive(logs.cpu().double().softmax(1).numpy(), spellings)
+        return _without_longer_words(logs.cpu().double().softmax(1).numpy(), spellings)
 
     def _padded(self, texts: Sequence[Sequence[int]], side: str) -> tuple[Tensor, Tensor]:
         """[texts, longest]: the tokens, and 1 where they are no padding."""
@@ -180,7 +179,7 @@ class WordPredictor:
             )
 
 
-def _exclusive(rows: np.ndarray, spellings: list[Tokens]) -> np.ndarray:
+def _without_longer_words(rows: np.ndarray, spellings: list[Tokens]) -> np.ndarray:
     """The tokens of "walk" may begin "walkable" too. Take such a share from the shorter word."""
     numbers, shares = {tokens: number for number, tokens in enumerate(spellings)}, rows.copy()
     for tokens, number in numbers.items():

@@ -23,7 +23,7 @@ _LONG = 40  # symbols. Merging reads a string once for each, so longer strings g
 _MUTATED_PER_STATE = 200  # symbols: fewer could not tell whether a state is needed
 _EXTRA_QUERY_SYMBOLS = 3_000_000  # that growing may ask about, beyond as many as the mutations hold
 _FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
-_FEWEST_FRESH = 20  # to choose by; with fewer, the data choose
+_FEWEST_FRESH = 20  # to choose by; with fewer, the strings learned from choose
 _MUTATING_TIME = 0.25  # of what is left, in each round
 # All mutations together weigh at most so many times the data. If the data weighed more, they would
 # be learned by heart.
@@ -33,6 +33,7 @@ _FIRST_TESTS = 1 / 16  # of those; most automata fail on these already
 _TESTS_BEYOND = 60  # A test may be so many symbols longer than twice the longest of the data.
 _ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
 _STATE_PRICE = 5e-5  # A state is kept only if it sets right at least this share of all strings.
+_CHOOSING_PRICE = 1e-4  # likewise, between candidates
 _ROWS_PER_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
 _FEWEST_ROWS = 2000  # in that sample
 _STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones can't decide
@@ -88,8 +89,8 @@ class LabelGoal(Goal[Machine]):
         weight = self._mutations.weights.sum() / _MUTATIONS_WEIGHT / self.data.weights.sum()
         learned = (self.data * max(1, weight) + self._mutations).balanced() + self._counterexamples
         self.learned = learned[self._rng.permutation(len(learned))]
-        self._choosing = (self.validation or self.fresh or self.data).balanced()
-        self.state_price = _STATE_PRICE * self._choosing.stakes.sum()
+        self._choosing = (self.validation or self.fresh or self.learned).balanced()
+        self.state_price = _CHOOSING_PRICE * self._choosing.stakes.sum()
         self._losses.clear()
 
     def missed(self, machine: Machine) -> Evidence:
@@ -127,7 +128,8 @@ class LabelGoal(Goal[Machine]):
             voters, margin = (learned, 0) if learned.tags else (sample, price / 4)
             return rewired(relabelled(merger, voters, margin), sample, price / 4, rng, budget)
 
-        # The tree asks for a tag at the end of a string, where a tagger can't look ahead.
+        # The tree's outputs are the tags of last symbols. If the tagger looks ahead those are
+        # not typical, so take the evidence's commonest.
         yield (
             machine := (relabelled(machine, learned, 0) if learned.tags else machine).minimised()
         )

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, nullcontext
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
@@ -33,10 +33,6 @@ _SYMBOLS_PER_STRING = 32  # A batch of longer strings holds fewer of them.
 _SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
 _RECHECKED = 256  # strings
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
-_SHAPE_ADVICE = (
-    "so take the argmax of scores. (For extract, a tagger gives exactly one label for each "
-    "symbol, with none for padding or markers.)"
-)
 _DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
 
 
@@ -192,26 +188,35 @@ class Labels:
             )
         return numbers
 
-    def tags(self, answer: Any, strings: Sequences) -> Sequences:
+    def tags(self, answer: Any, strings: Sequences, alphabet: tuple[str, ...]) -> Sequences:
         """From what a tagger gives for these strings."""
-        if not is_tagging(answer, strings):
+        rows = [*answer] if _is_row(answer) else []
+        if len(rows) != len(strings) or not all(map(_is_row, rows)):
             raise InputError(
-                "a tagger must give a list for each string, with exactly one label for each symbol "
-                f"and no padding. For strings of {strings.lengths.tolist()!r:.60} symbols it gave "
-                f"{answer!r:.200}"
+                f"a tagger must give a list for each string. For {counted(len(strings), 'string')} "
+                f"it gave {answer!r:.200}"
             )
-        rows = (row.tolist() if hasattr(row, "tolist") else row for row in answer)
-        numbers = self.numbered([*chain.from_iterable(rows)], len(strings.values))
+        for row in np.flatnonzero(strings.lengths != [*map(len, rows)])[:1]:
+            raise InputError(
+                f"for {spelled(strings[row : row + 1], alphabet)[0]!r:.200} the model gave "
+                f"{counted(len(rows[row]), 'value')}. A classifier gives one label, so take the "
+                "argmax of scores. A tagger gives exactly one label for each symbol: cut off any "
+                'padding and markers, give "" for a deleted symbol, and join an inserted one to '
+                "its neighbour's label"
+            )
+        tags = chain.from_iterable(row.tolist() if hasattr(row, "tolist") else row for row in rows)
+        numbers = self.numbered([*tags], len(strings.values))
         return Sequences(np.array(numbers, np.int16), strings.offsets)
 
 
-def is_tagging(answer: Any, strings: Sequences) -> bool:
-    """Whether an answer has a row for each string, as long as the string."""
-    try:
-        has_rows = not any(isinstance(row, str | Mapping | Set) for row in answer)
-        return has_rows and [*map(len, answer)] == strings.lengths.tolist()
-    except TypeError:
-        return False
+def is_tagging(answer: Any) -> bool:
+    """Whether the answer for a string of several symbols is a row of labels, and not one label."""
+    row = next(iter(answer), None) if _is_row(answer) else None
+    return isinstance(row, list | tuple) or (_is_row(row) and len(row) > 1)
+
+
+def _is_row(value: Any) -> TypeGuard[Any]:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
 class Taggings:
@@ -244,7 +249,7 @@ def _listed(answer: Any, count: int) -> list[Any]:
     if len(shape) > 1 and shape != (count, 1):
         raise InputError(
             f"the model's answer for {strings} has the shape {list(shape)}: it must give one "
-            f"label for each, {_SHAPE_ADVICE}"
+            "label for each, so take the argmax of scores"
         )
     if not shape or not isinstance(answer, Iterable) or isinstance(answer, str | Mapping | Set):
         raise InputError(
@@ -274,8 +279,8 @@ def _label(value: Any) -> Label:
         return int(value)
     if isinstance(value, Tensor | np.ndarray | list | tuple):
         raise InputError(
-            f"the model's answer has the wrong shape: {len(value)} values for one string, where it "
-            f"must give one label, {_SHAPE_ADVICE}"
+            f"the model's answer has the wrong shape: {value!r:.60}, where it must give one label. "
+            "Take the argmax of scores, or the tag out of a pair. Only extract takes a tagger"
         )
     if not isinstance(value, int | str):
         advice = ", so wrap a match in bool()" if isinstance(value, re.Match | None) else ""

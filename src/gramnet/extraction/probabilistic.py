@@ -129,7 +129,7 @@ def extract_probabilistic(
         seconds: Return the best so far after about this long. Ctrl-C does the same. For a
             Hugging Face model, None is 60.
         max_length: The model is never asked about a longer prefix. For a `Parser`, None is 60,
-            and for a Hugging Face model at most 10.
+            and for a Hugging Face model 10.
         seed: Without `seconds`, it fixes the result.
 
     Returns:
@@ -150,7 +150,7 @@ def extract_probabilistic(
     if not callable(model):
         raise InputError(
             "the model must be a function from a list of prefixes to their next symbols' "
-            f"probabilities, not a {type(model).__name__}"
+            f"probabilities, or a Hugging Face language model, not a {type(model).__name__}"
         )
     rng = np.random.default_rng(whole_number(seed, "the seed", least=0))
     data = encoded(sampled(strings, "strings", rng), names)
@@ -175,15 +175,15 @@ def extract_probabilistic(
             rows = predictor.oracle.affordable(_MEASURING_ROWS, 0.25)
             new = forecast(predictor, data[:0], rows, goal.longest, 1, rng)
     # Strings that were cut off say nothing of how well their ends are predicted. But a model of
-    # running text seldom ends, so there the figure is for the beginnings, and says so.
-    ended, limit = int(new.ends.sum()), ""
+    # running text seldom ends, so there the figure is for prefixes, and says so.
+    ended, name = int(new.ends.sum()), f"{len(new.strings):,} new strings from the model"
     if is_pretrained:
-        ended = int((new.ends[new.offsets[1:] - 1] | (new.strings.lengths == goal.longest)).sum())
-        limit = f"the first {counted(int(goal.longest), 'word')} of "
+        longest = counted(int(new.strings.lengths.max(initial=0)), "word")
+        ended, name = len(new.strings), f"{len(new):,} prefixes, of up to {longest}, of {name}"
     if ended >= max(_FEWEST_ENDED, _SHARE_ENDED * len(new.strings)):
         cut = f" ({len(new.strings) - ended:,} cut short)" if ended < len(new.strings) else ""
-        name = f"{len(new.strings):,} new strings from the model{cut}, as expected under the model"
-        found = goal.result(search, new, limit + name, math.exp(new.entropies.mean()))
+        name = f"{name}{cut}, as expected under the model"
+        found = goal.result(search, new, name, math.exp(new.entropies.mean()))
     else:
         found = goal.result(search, goal.choosing, "the prefixes that chose the size", None)
     if found.stop_reason is not Stop.AGREES:

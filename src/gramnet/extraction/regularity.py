@@ -15,13 +15,13 @@ import numpy as np
 from gramnet.automata.machines import Machine
 from gramnet.extraction.evidence import Evidence, output_places
 from gramnet.extraction.oracle import UNASKED, Oracle
-from gramnet.extraction.strings import edits
+from gramnet.extraction.strings import edits, spelled
 from gramnet.sequences import Sequences
 
 _ON_NEAR_MISSES = 0.98
 _FAITHFUL = 0.9  # on longer strings, where a network's state drifts a little, and for each label
 _FEWEST_WITNESSES = 3  # different strings that the automaton gets wrong, to fail a test
-_NEAR_MISSES, _LONGER = 2000, 900  # strings
+_NEAR_MISSES, _LONGER, _CUT_STRINGS = 2000, 900, 500  # strings
 _FEWEST_LONGER = 40  # to pass on, if there is no time for all
 _MOST_MADE, _MADE_SYMBOLS = 5000, 1_000_000  # longer strings of each kind, of which few are asked
 _PAIRS_PER_STRING, _MOST_PAIRS = 100, 100_000  # of parts, that the automaton sorts with no query
@@ -33,7 +33,7 @@ _LEAST_ROOM, _LEAST_GROWTH = 3, 1.25  # symbols past the learned; times the long
 
 class Regularity(NamedTuple):
     holds: bool
-    seen: str  # a clause for the user, with {} for the automaton
+    seen: str  # a clause for the user, which may begin with {} for the automaton
     evidence: Evidence  # all that was asked
 
 
@@ -61,6 +61,8 @@ def regularity(
     places = rng.choice(len(owners), count, p=weights / weights.sum())
     parents = data[owners[places]]
 
+    if oracle.taggings and (witness := _looking_ahead(oracle, parents, columns[places])):
+        return Regularity(False, witness, Evidence.none())
     near = edits(parents.strings, oracle.affordable(_NEAR_MISSES, 0.1), rng)
     near = near[near.lengths > 0]
     is_new, labels = oracle.known(near) == UNASKED, oracle.within(near, 0.3)
@@ -103,6 +105,28 @@ def regularity(
     if (answered := np.count_nonzero(labels != UNASKED)) < _FEWEST_LONGER:
         return Regularity(False, "there was no time to try longer strings", asked)
     return Regularity(True, f"{{}} also holds on near misses, and on {answered} {name}", asked)
+
+
+def _looking_ahead(oracle: Oracle, data: Evidence, lengths: np.ndarray) -> str | None:
+    """A clause, if cutting a tagger's strings to these lengths changes the tags that are left."""
+    assert data.tags is not None
+    rows = np.flatnonzero(lengths)[: oracle.affordable(_CUT_STRINGS, 0.1)]
+    cut, wanted = (
+        data.strings[rows].prefixes(lengths[rows]),
+        data.tags[rows].prefixes(lengths[rows]),
+    )
+    answers = oracle.within(cut, 0.2)
+    changed = np.flatnonzero((answers != UNASKED) & (answers != oracle.taggings.numbered(wanted)))
+    if len(changed) < _FEWEST_WITNESSES:
+        return None
+    shortest = changed[data.strings.lengths[rows[changed]].argmin(keepdims=True)]
+    start, whole = map(
+        " ".join, spelled(cut[shortest] + data.strings[rows[shortest]], oracle.alphabet)
+    )
+    return (
+        f"it looks ahead, as no Mealy machine can: {start!r:.80} gets other labels alone than in "
+        f"{whole!r:.80}. Try reversing the strings, or giving each label some symbols later"
+    )
 
 
 def _outputs(machine: Machine, oracle: Oracle, strings: Sequences) -> np.ndarray:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gramnet.automata.description import Description, Usage
-from gramnet.automata.machines import MealyMachine
 from gramnet.automata.tables import Label
 from gramnet.checks import whole_number
 from gramnet.extraction.budget import Stop
@@ -113,29 +112,26 @@ class Extraction:
         """`looks_regular` and what was seen, as a sentence."""
         verdict = "looks regular" if self.looks_regular else "was not shown to be regular"
         found = f"The model {verdict}: {self.regularity}."
-        if self.looks_regular or self.interrupted:
-            return found
-        if isinstance(self.automaton, MealyMachine):
-            return f"{found} A Mealy machine can't copy labels that depend on later symbols."
-        if len(self.automaton.labels) > 2:
+        has_no_grammar = self.automaton.is_mealy or len(self.automaton.labels) > 2
+        if self.looks_regular or self.interrupted or has_no_grammar:
             return found
         return f"{found} If its strings nest, try extract_grammar, or extract.grammar=true."
 
     @property
     def summary(self) -> list[str]:
         """The findings, a sentence each."""
-        size = counted(len(self.automaton), "state")
+        kind = "A Mealy machine" if self.automaton.is_mealy else "An automaton"
+        name = f"{kind} of {counted(len(self.automaton), 'state')}"
         if self.fidelity is None or self.fidelity_interval is None:
             lines = [
-                f"An automaton of {size} was found. There is no figure for its fidelity: "
-                f"{self.why_no_figure}."
+                f"{name} was found. There is no figure for its fidelity: {self.why_no_figure}."
             ]
         else:
             low, high = map(percent, self.fidelity_interval)
             by_label = [f"{k!r} {percent(own)}" for k, own in self.label_fidelity.items()]
-            unit = "the symbols of " * isinstance(self.automaton, MealyMachine)
+            unit = "the symbols of " * self.automaton.is_mealy
             lines = [
-                f"An automaton of {size} agrees with the model on {percent(self.fidelity, 2)} of "
+                f"{name} agrees with the model on {percent(self.fidelity, 2)} of "
                 f"{unit}new strings (95% interval: {low} to {high}), going by {self.measured_on}."
             ]
             if len(by_label) <= _LISTED_LABELS:

@@ -46,6 +46,9 @@ class Drawable(Protocol):
     transitions: np.ndarray
     outputs: np.ndarray
     labels: tuple[str | int | bool, ...]
+    is_mealy: bool
+
+    def _captions(self, state: int, symbols: Sequence[str]) -> list[str]: ...
 
     @property
     def live(self) -> np.ndarray: ...
@@ -136,17 +139,18 @@ def plan_diagram(
     uses = Counter(symbol for string in strings for symbol in string)
     order = np.argsort([-uses[symbol] for symbol in automaton.alphabet], kind="stable")
     alphabet = np.array(automaton.alphabet, object)[order]
-    edges, is_mealy = {}, automaton.outputs.ndim == 2
+    edges = {}
     for source, target in pairs:
         taken = automaton.transitions[source, order] == target
         symbols, others = alphabet[taken].tolist(), alphabet[~taken].tolist()
-        if is_mealy:
-            outputs = [automaton.labels[k] for k in automaton.outputs[source, order[taken]]]
-            symbols, others = [f"{x}/{y}" for x, y in zip(symbols, outputs, strict=True)], None
+        if automaton.is_mealy:  # Those that change their symbol are shown first.
+            pairs_of = zip(symbols, automaton._captions(source, symbols), strict=True)
+            symbols = [text for x, text in sorted(pairs_of, key=lambda p: p[1] == f"{p[0]}/{p[0]}")]
+            others = None
         edges[source, target] = Edge(symbols, _label(symbols, others))
 
     styles, colours = dict.fromkeys(sorted(states), StateStyle()), dict[object, str]()
-    for state in () if is_mealy else styles:
+    for state in () if automaton.is_mealy else styles:
         label = automaton.labels[automaton.outputs[state]]
         if all(isinstance(each, bool) for each in automaton.labels):
             styles[state] = StateStyle(accepting=bool(label))
