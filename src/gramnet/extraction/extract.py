@@ -225,7 +225,7 @@ def oracle_for(
         longest = strings[strings.lengths.argmax(keepdims=True)]
         # The tag of a single symbol could pass for a label.
         is_single = len(longest.values) == 1 < budget.max_length
-        oracle(longest.followed_by(longest) if is_single else longest)
+        oracle(longest + longest.followed_by(longest) if is_single else longest)
     if isinstance(network, Primed):
         numbers = labels.numbered([*network.answers.values()], len(network.answers))
         oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))

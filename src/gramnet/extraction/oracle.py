@@ -210,8 +210,8 @@ class Labels:
 
 
 def is_tagging(answer: Any) -> bool:
-    """Whether the answer for a string of several symbols is a row of labels, and not one label."""
-    row = next(iter(answer), None) if _is_row(answer) else None
+    """Whether the answer for the last string, of several symbols, is a row and not one label."""
+    row = [None, *answer][-1] if _is_row(answer) else None
     return isinstance(row, list | tuple) or (_is_row(row) and len(row) > 1)
 
 
