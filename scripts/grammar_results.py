@@ -29,8 +29,10 @@ Maker = Callable[[Path, Grammar, Namespace], tuple[Model | None, Callable[[], An
 
 LANGUAGES = Path(__file__).parent / "languages"
 SHORT, LONG = range(1, 25), range(25, 61)  # symbols: of examples, and of test strings
-EXAMPLES, TESTS, UNLABELLED = 200, 300, 10_000  # strings
-UPDATES, NOISE = 2000, 0.03
+EXAMPLES, NETWORK_EXAMPLES, TESTS, UNLABELLED = 200, 2000, 300, 10_000  # strings
+UPDATES, OUR_UPDATES, NOISE = 2000, 1200, 0.03
+EASY = ("anbn", "arithmetic", "dyck_neutral", "majority", "winograd", "xnyn")  # trained for less
+VERDICTS = {True: "yes", False: "no", None: "not measured"}
 
 
 def drawn(grammar: Grammar, lengths: range, count: int, seed: int) -> list[String]:
@@ -96,7 +98,7 @@ def table(title: str, make: Maker, options: Namespace, folder: Path = LANGUAGES)
                 "" if right is None else f"{right:.3f}",
                 *(f"{score:.3f}" for score in scores),
                 f"{size(found.rules)} / {size(target)}",
-                "yes" if found.looks_context_free else "no",
+                VERDICTS[found.looks_context_free],
                 f"{found.queries:,}",
                 f"{times[-1]:.1f}",
             ]
@@ -152,7 +154,10 @@ def lstm(path: Path, target: Grammar, options: Namespace) -> Any:
     torch.manual_seed(options.seed)
     network, stored = Lstm(target.terminals), options.out / f"lstm-{path.stem}-{options.seed}.pt"
     if not stored.exists():
-        rng, source = np.random.default_rng(options.seed), source_of(target, SHORT[-1])
+        # As a PCFG with equal weights, all trees of a length come up alike.
+        alike = tuple(rule._replace(weight=1 - 1e-12) for rule in target.rules)
+        source = source_of(Grammar(target.start, alike), SHORT[-1])
+        rng = np.random.default_rng(options.seed)
         examples = sorted(
             draw_examples(source, 20_000, SHORT, rng), key=lambda e: e.text.count(" ")
         )
@@ -171,7 +176,7 @@ def lstm(path: Path, target: Grammar, options: Namespace) -> Any:
         stored.parent.mkdir(parents=True, exist_ok=True)
         torch.save(network.state_dict(), stored)
     network.load_state_dict(torch.load(stored))
-    given = drawn(target, SHORT, EXAMPLES, options.seed)
+    given = drawn(target, SHORT, NETWORK_EXAMPLES, options.seed)
 
     def model(strings: list[String]) -> torch.Tensor:
         return network(strings) > 0
@@ -182,6 +187,10 @@ def lstm(path: Path, target: Grammar, options: Namespace) -> Any:
 def experiment(path: Path, target: Grammar, options: Namespace) -> Any:
     folder = options.out / f"classifier-{path.stem}-{options.seed}"
     overrides = [f"data.target={path}", "model.cell=lstm", f"seed={options.seed}"]
+    updates, strings = (OUR_UPDATES // 3, 6000) if path.stem in EASY else (OUR_UPDATES, 20_000)
+    overrides += [f"training.updates={updates}", f"data.strings={strings}"]
+    overrides += ["training.learning_rate=0.015"]
+    overrides += ["training.attempts=1", "data.test_strings=100"]
     run(folder, ["experiment=grammar", *overrides, "extract.enabled=false", "report=false"])
     model = Classifier.load(folder)
     return model.predict, model.extract_grammar
@@ -190,7 +199,9 @@ def experiment(path: Path, target: Grammar, options: Namespace) -> Any:
 def unlabelled(path: Path, target: Grammar, options: Namespace) -> Any:
     folder = options.out / f"language-model-{path.stem}-{options.seed}"
     if not folder.exists():
-        model = LanguageModel(cell="lstm", units=64, updates=UPDATES, seed=options.seed)
+        model = LanguageModel(
+            cell="lstm", units=64, updates=OUR_UPDATES, learning_rate=0.02, seed=options.seed
+        )
         model.fit(drawn(target, SHORT, UNLABELLED, options.seed)).save(folder, report=False)
     return None, LanguageModel.load(folder).extract_grammar
 
@@ -200,11 +211,9 @@ def arvada(options: Namespace) -> None:
     for path in sorted(options.data.glob("arvada/*.cfg")):
         if options.languages and path.stem not in options.languages:
             continue
-        # Our reader cuts terminals at spaces, so a space is written ␣.
-        text = path.read_text().replace(" ' ' ", " '␣' ").replace(" ' ' ", " '␣' ")
-        truth = as_function(target := grammar_from_text(text))
+        truth = as_function(target := read_grammar(path))
         examples, tests = (
-            path.with_suffix(suffix).read_text().replace(" ", "␣").splitlines()
+            [*map(target.spelled, path.with_suffix(suffix).read_text().splitlines())]
             for suffix in (".examples", ".test")
         )
         started = process_time()
@@ -243,11 +252,11 @@ def negatives(options: Namespace) -> None:
     rows = []
     for name, (accepts, alphabet, strings) in cases.items():
         started = process_time()
-        found = extract_grammar(
-            lambda some, f=accepts: [*map(f, some)], alphabet, strings, seconds=30
-        )
-        verdict = "yes" if found.looks_context_free else "no"
-        rows.append([name, verdict, found.evidence, f"{process_time() - started:.1f}"])
+        found = extract_grammar(lambda some, f=accepts: [*map(f, some)], alphabet, strings)
+        seconds = f"{process_time() - started:.1f}"
+        rows.append([name, VERDICTS[found.looks_context_free], found.evidence, seconds])
+        if options.verbose:
+            print(rows[-1], flush=True)
     print_table("Not context-free", ["model", "looks context-free", "evidence", "seconds"], rows)
 
 

@@ -5,7 +5,9 @@ from itertools import product
 import nltk
 import pytest
 
-from gramnet import Automaton, InputError, compare, compile_grammar
+from gramnet import Automaton, InputError, MooreMachine, compare, compile_grammar, extract_grammar
+from gramnet.grammar.language import recognises
+from gramnet.grammar.reading import grammar_from_text
 
 NESTED = "S -> 'a' S 'b' | 'a' 'b'"
 A_THEN_B = Automaton("ab", [[1, 3], [1, 2], [3, 2], [3, 3]], [False, False, True, False])
@@ -21,7 +23,8 @@ def test_short_strings_are_gone_through_completely(kind):
     strings = [s for n in range(7) for s in product("ab", repeat=n)]
     assert found.disagreements == [s for s in strings if nested([s])[0] != A_THEN_B.accepts(s)]
     assert (found.complete_up_to, found.by_length[4]) == (6, (2, 16))
-    assert "False against True: a a b" in str(found)
+    assert "The first says False, the second True: a a b" in str(found)
+    assert "all of up to 6 symbols." in str(found)
 
 
 def test_a_difference_far_beyond_the_short_strings_is_found_and_shortened():
@@ -41,12 +44,49 @@ def test_two_automata_are_compared_at_any_length():
         )
 
     assert compare(counting(500), counting(501), "a").disagreements[0] == ("a",) * 500
-    assert compare(counting(5), counting(5), "a").disagreements == []
+    assert compare(counting(5), counting(5), "a").equivalent
+
+
+def test_a_limit_on_depth_is_found_beside_shallow_examples():
+    def shallow(strings):
+        texts = map("".join, strings)
+        return [recognises(grammar, text) and "(" * 9 not in text for text in texts]
+
+    grammar = grammar_from_text("S -> S S | '(' S ')' | '[' S ']' | '(' ')' | '[' ']'")
+    found = compare(
+        shallow, grammar, "()[]abcdefghijklmnopqrstuvwxyz0123456789", ["()"], max_length=22
+    )
+    assert "(" * 9 in "".join(found.disagreements[0])
+
+
+def test_judges_of_many_labels_are_compared_label_by_label():
+    modulo = MooreMachine("a", [[1], [2], [0]], [0, 1, 2], ("x", "y", "z"))
+    found = compare(
+        modulo, lambda strings: ["xyzxyx"[len(s) % 6] for s in strings], "a", max_length=7
+    )
+    assert (found.disagreements, found.labels) == ([("a",) * 5], [("z", "x")])
 
 
 @pytest.mark.parametrize(
-    ("judge", "message"), [(3, "not a int"), (lambda s: ["spam"] * len(s), "differ everywhere")]
+    ("yes", "no", "label"), [(1, -1, None), (False, True, False), ("in", "out", "in")]
+)
+def test_a_model_agrees_with_its_own_grammar_whatever_its_labels(yes, no, label):
+    def model(strings):
+        return [yes if verdict else no for verdict in nested(strings)]
+
+    grammar = extract_grammar(model, "ab", ["ab", "aabb", "aaabbb"], label=label, max_length=8)
+    assert compare(model, grammar, "ab", max_length=6).disagreements == []
+
+
+@pytest.mark.parametrize(
+    ("judge", "message"),
+    [
+        (3, "not a int"),
+        (lambda strings: ["spam"] * len(strings), "differ everywhere"),
+        (lambda strings: [len(string) for string in strings], "answers 2"),
+        ("S -> 'a' 'c'", "'c', which the alphabet lacks"),
+    ],
 )
 def test_judges_that_cannot_be_compared_are_refused(judge, message):
     with pytest.raises(InputError, match=message):
-        compare(judge, nested, "ab", max_length=3)
+        compare(judge, NESTED, "ab", max_length=3)

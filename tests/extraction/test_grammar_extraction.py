@@ -5,14 +5,16 @@ from itertools import product
 from zlib import crc32
 
 import nltk
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gramnet import InputError, compile_grammar, extract, extract_grammar
 from gramnet.extraction.context_free.categories import START
-from gramnet.extraction.context_free.learner import deriver, size, useful
 from gramnet.extraction.context_free.readable import by_category, for_people, tidied
+from gramnet.extraction.context_free.rules import deriver, size, useful
+from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text
 
 
@@ -36,6 +38,7 @@ def each(accepts):
     return lambda strings: [accepts(string) for string in strings]
 
 
+BRACKETS = "S -> S S | '(' ')' | '[' ']' | '(' S ')' | '[' S ']'"
 NESTED = ["ab", "aabb", "aaabbb", "aab"]
 
 
@@ -92,12 +95,50 @@ def test_noise_is_left_out_and_shown():
     assert all(noisy(string) != balanced(string) for string in found.disagreements)
 
 
-def test_errors_beyond_the_examples_are_the_disagreements():
+def test_errors_that_follow_a_rule_are_left_out_and_shown():
+    def careless(string):
+        return balanced(
+            re.sub(r"\[\(+\]\)|\(\[+\)\]|\[\)\(\]|\]\]\[\[\[|\)\)\(\(\(", "", "".join(string))
+        )
+
+    language = StringDrawer(grammar_from_text(BRACKETS), 12)
+    rng = np.random.default_rng(0)
+    found = extract_grammar(
+        each(careless), "()[]", [language.draw(2 + n % 4 * 2, rng) for n in range(200)]
+    )
+    assert (len(found.grammar.productions()), found.looks_context_free) == (5, True)
+    assert all(found.accepts(string) == balanced(string) for string in up_to(6, "()[]"))
+    assert len(found.disagreements[0]) == 6
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+def test_errors_beyond_the_examples_are_the_disagreements(noisy):
     examples = ["a" * n + "b" * n for n in range(1, 9)]
-    found = extract_grammar(each(lambda s: nested(s) and len(s) < 32), "ab", examples, noisy=True)
+    found = extract_grammar(each(lambda s: nested(s) and len(s) < 32), "ab", examples, noisy=noisy)
     assert found.disagreements[0] == tuple("a" * 16 + "b" * 16)
     assert found.looks_context_free
     assert "Only the grammar accepts: a a" in str(found)
+
+
+def test_a_few_falsely_accepted_examples_do_not_turn_the_verdict():
+    given = ["a" * n + "b" * n for n in range(1, 7)] * 20 + up_to(5, "ab")
+    found = extract_grammar(
+        each(lambda s: nested(s) or "".join(s) in ("bab", "abaa")), "ab", given, noisy=True
+    )
+    assert (len(found.grammar.productions()), found.looks_context_free) == (2, True)
+    assert found.disagreements == [tuple("bab"), tuple("abaa")]
+
+
+def test_a_space_among_characters_survives_saving_and_parsing(tmp_path):
+    found = extract_grammar(
+        each(lambda s: bool(re.fullmatch("ab( ab)*", "".join(s)))), "ab ", ["ab", "ab ab"]
+    )
+    found.save(path := tmp_path / "found.cfg")
+    for grammar in (path, found.grammar):
+        parser = compile_grammar(grammar)
+        for sentence in ("ab ab", list("ab ab"), "a b ␣ a b"):
+            assert parser.parse(sentence).tree.words() == tuple("ab␣ab")
+        assert [parser.parse(text).status for text in ("ab", "abab")] == ["parsed", "impossible"]
 
 
 @pytest.mark.parametrize(
@@ -113,8 +154,10 @@ def test_errors_beyond_the_examples_are_the_disagreements():
     ],
     ids=["three counts", "copying", "noise"],
 )
-def test_what_is_not_context_free_does_not_look_so(accepts, alphabet, strings):
-    assert not extract_grammar(each(accepts), alphabet, strings, max_length=15).looks_context_free
+@pytest.mark.parametrize("noisy", [False, True])
+def test_what_is_not_context_free_does_not_look_so(accepts, alphabet, strings, noisy):
+    found = extract_grammar(each(accepts), alphabet, strings, max_length=15, noisy=noisy)
+    assert found.looks_context_free is False
 
 
 def test_max_length_holds_and_a_seed_fixes_the_result():
@@ -141,6 +184,16 @@ def test_of_two_labels_in_words_the_rarer_accepts():
     assert (found.label, found.accepts("aaaabbbb"), found.accepts("ba")) == ("ham", True, False)
 
 
+def test_a_label_that_means_good_accepts_though_it_is_the_commoner():
+    found = extract_grammar(
+        each(lambda s: "bad" if s[:3] == tuple("bbb") else "good"),
+        "ab",
+        ["bbb", *NESTED],
+        max_length=5,
+    )
+    assert (found.label, found.accepts("ab")) == ("good", True)
+
+
 @pytest.mark.parametrize(
     ("model", "message"),
     [(each(lambda string: False), "accepts none of the 4"), (each(len), "name the one")],
@@ -160,7 +213,7 @@ def test_ctrl_c_gives_the_best_so_far_without_figures():
         return [*map(nested, strings)]
 
     found = extract_grammar(model, "ab", NESTED)
-    assert (found.interrupted, found.fidelity, found.looks_context_free) == (True, None, False)
+    assert (found.interrupted, found.fidelity, found.looks_context_free) == (True, None, None)
     assert found.accepts("ab")
     assert "interrupted" in str(found)
 
@@ -173,6 +226,7 @@ def test_extract_points_here_when_a_model_is_not_regular():
     ("rules", "shown"),
     [
         ("A -> 'x' | A 'x'", "'x'+"),
+        ("A -> | 'x' | A A", "'x'*"),
         ("A -> 'x' | A ',' A", "'x' (',' 'x')*"),
         ("A -> 'x' | 'y' | '-' A", "'-'* ('x' | 'y')"),
         ("A -> 'x' | A 'y' | '-' A", "'x' | A 'y' | '-' A"),

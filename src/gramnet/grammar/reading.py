@@ -19,7 +19,7 @@ import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.files import read_text
-from gramnet.grammar.rules import Grammar, Rule, Symbol
+from gramnet.grammar.rules import SPACE, Grammar, Rule, Symbol
 
 MAX_RULES = 500_000
 MAX_TOKENS = 10_000_000
@@ -164,7 +164,21 @@ def split_words(text: str) -> list[str]:
 
 
 def _terminals(text: str) -> list[Symbol]:
-    return [Symbol(word, True) for word in split_words(text)]
+    """A lone space stays, for `_with_spaces_read` to decide on."""
+    return [Symbol(word, True) for word in ([text] if text == " " else split_words(text))]
+
+
+def _with_spaces_read(written: list[_Written]) -> list[_Written]:
+    """Among single characters a space is a symbol, and among longer words just a gap."""
+    symbols, space = {symbol for rule in written for symbol in rule.right}, Symbol(" ", True)
+    if space not in symbols:
+        return written
+    is_symbol = all(len(name) == 1 for name, terminal in symbols if terminal)
+    new = {space: [Symbol(SPACE, True)] * is_symbol}
+    return [
+        rule._replace(right=tuple(part for old in rule.right for part in new.get(old, [old])))
+        for rule in written
+    ]
 
 
 def _check_size(rule_count: int, source: str) -> None:
@@ -287,7 +301,7 @@ def _probability(token: _Token) -> float:
 
 
 def _checked(start: str, written: list[_Written], source: str) -> Grammar:
-    defined = {rule.left for rule in written}
+    written, defined = _with_spaces_read(written), {rule.left for rule in written}
     if start not in defined:
         raise InputError(f"{source}: the start symbol {start} has no rule")
     undefined: dict[str, str] = {}

@@ -5,11 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
 
 ANY_WORD = "  "  # a wildcard. No user's word has a space.
+SPACE = "␣"  # the word that stands for one, in a grammar whose words are all single characters
 
 
 class Symbol(NamedTuple):
@@ -54,6 +55,19 @@ class Grammar:
         """The words, sorted."""
         words = {name for rule in self.rules for name, terminal in rule.right if terminal}
         return tuple(sorted(words))
+
+    @cached_property
+    def reads_characters(self) -> bool:
+        return SPACE in self.terminals and all(len(word) == 1 for word in self.terminals)
+
+    def spelled(self, sentence: Any) -> Any:
+        """Where a space is a word, a sentence's characters. Any other sentence stays as it is.
+
+        Text that has `SPACE` in it is already words with gaps between them.
+        """
+        if not self.reads_characters or not isinstance(sentence, Sequence) or SPACE in sentence:
+            return sentence
+        return [SPACE if character == " " else character for character in sentence]
 
     @property
     def is_probabilistic(self) -> bool:

@@ -414,8 +414,9 @@ class Parser:
         self, sentences: list[Sentence], request: Request, steering: Steering | None
     ) -> list[Parse]:
         """Only a batch of one sentence comes with biases, couplings or preferences."""
-        started, texts = time.perf_counter(), list(map(sentence_text, sentences))
-        batch = list(map(self._words, texts))
+        started, sentences = time.perf_counter(), list(map(self._grammar.spelled, sentences))
+        texts = list(map(sentence_text, sentences))
+        batch = [self._words(text.split()) for text in texts]
         binary = self._binary_for(request, len(batch[0]))
         rows = [row for row, words in enumerate(batch) if self._has_known_words(words)]
         chosen = [batch[row] for row in rows]
@@ -450,7 +451,7 @@ class Parser:
         spellings = self._spellings
         return [
             spellings.get(word) or spellings.get(word.translate(_STRAIGHT_QUOTES), word)
-            for word in sentence_words(sentence, most)
+            for word in sentence_words(self._grammar.spelled(sentence), most)
         ]
 
     def _has_known_words(self, words: list[str]) -> bool:

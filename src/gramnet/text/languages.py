@@ -261,11 +261,15 @@ class _GrammarSource:
 
     A graft has a piece of one good string in another. It is right nearly everywhere, so only the
     language's structure tells it from a good string.
+
+    Among all trees of a length, a long rule is rare. So every other tree of a plain CFG takes each
+    label's rules alike.
     """
 
     def __init__(self, grammar: Grammar, longest: int):
         self.alphabet = grammar.terminals
-        self._grammar, self._drawer = grammar, StringDrawer(grammar, longest)
+        self._grammar = grammar
+        self._drawers = [StringDrawer(each, longest) for each in (grammar, grammar.probabilistic)]
 
     def accepts(self, string: String) -> bool:
         return recognises(self._grammar, string)
@@ -274,8 +278,9 @@ class _GrammarSource:
         self, label: bool, count: int, lengths: range, rng: np.random.Generator
     ) -> list[String]:
         if label:
-            possible = [length for length in self._drawer.lengths if length in lengths]
-            return [self._drawer.draw(size, rng) for size in _spread(possible, count, rng).tolist()]
+            possible = [length for length in self._drawers[0].lengths if length in lengths]
+            sizes = _spread(possible, count, rng).tolist()
+            return [self._drawers[n % 2].draw(size, rng) for n, size in enumerate(sizes)]
         good = self.draw(True, count // 2, lengths, rng)
         grafts = _grafts(good, rng)
         found: list[String] = []

@@ -1,55 +1,34 @@
 """Categories of phrases, read off a table of pieces in contexts (Clark 2010; Yoshinaka 2011).
 
-Here a string is a Python `str` with one character for each symbol, since those are the quickest to
-cut, join and look up. A category is one more character, so a rule's right side is a `str` too.
+A symbol is a character, and a category is one more, so a rule's right side is a `str` too.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, compress, islice, pairwise, repeat, zip_longest
+from itertools import chain, compress, islice, repeat, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.sequences import Sequences
+from gramnet.extraction.context_free.strings import spans
 
 Context = tuple[str, str]  # what stands to the left, and to the right
 Test = tuple[Context, ...]  # A category's members are the strings that fit in all of these.
 Rule = tuple[str, str]  # a category, and a right side
-Instances = dict[str, tuple[str, ...]]  # strings of a right side, each with its parts
+Parts = tuple[str, ...]  # a string for each part of a right side
 Ask = Callable[[list[str]], np.ndarray]  # 1 for accepted, 0 for rejected, -1 for too long to ask
 
 START = chr(0x80000)  # The other categories follow it, and the symbols come before it.
 _LONGEST_PIECE = 12  # symbols, in the table
 _SMALL_TABLE = 50  # With fewer rows or columns, noise can't be told from structure.
 _LONGEST_TEST = 5  # contexts
-TOLERANCE = 0.1  # the share of a rule's strings that an inexact model may reject
+LEAST_ERROR = 0.005  # the share of good strings that a noisy model may always reject
 _SPARE_CONTEXTS = 3
 _DRAWN_MEMBERS = 256
 
 
-def as_characters(strings: Sequences) -> list[str]:
-    text = "".join(map(chr, strings.values.tolist()))
-    return [text[start:end] for start, end in pairwise(strings.offsets.tolist())]
-
-
-def as_sequences(strings: list[str]) -> Sequences:
-    values = np.frombuffer("".join(strings).encode("utf-32-le", "surrogatepass"), "<i4")
-    return Sequences.of_flat(values, np.fromiter(map(len, strings), np.int64, len(strings)))
-
-
 def is_category(character: str) -> bool:
     return character >= START
-
-
-def spans(string: str, widest: int | None = None) -> list[tuple[int, int]]:
-    """The start and end of each piece, the widest first."""
-    widths = range(min(len(string), widest or len(string)), 0, -1)
-    return [(start, start + width) for width in widths for start in range(len(string) - width + 1)]
-
-
-def shortest_first(strings: Iterable[str]) -> list[str]:
-    """Without copies. Strings of one length keep their order."""
-    return sorted(dict.fromkeys(strings), key=len)
 
 
 def _in_turns(sources: Iterable[Iterable[Context]]) -> Iterator[Context]:
@@ -67,22 +46,34 @@ def denoised(table: np.ndarray) -> np.ndarray:
     return (left[:, kept] * values[kept]) @ right[kept] > 0.5
 
 
+class Trial(NamedTuple):
+    """How a rule's instances fared in the context where most were rejected."""
+
+    rejected: int
+    asked: int
+    context: Context = ("", "")
+    parts: Parts = ()  # of the shortest that was rejected
+
+    def passes(self, error: float) -> bool:
+        """Whether a model that rejects this share of good strings explains it, within 3 sigma."""
+        expected = error * self.asked
+        return self.asked > 0 and self.rejected <= expected + 3 * expected**0.5
+
+
 class Categories:
     """The table, the categories that it suggests, and which rules over them are valid.
 
-    With `exact`, every answer of the model is believed. Otherwise the table is denoised, and a rule
-    may fail on a tenth of its strings, and on more if the table is noisy. Where there is a choice,
-    strings are no longer than `reach`, beyond which a network is seldom right.
+    At first the model may be noisy: the table is denoised, and a rule may fail as often as the
+    model's `error` explains. Where there is a choice, strings are no longer than `reach`.
     """
 
-    def __init__(
-        self, ask: Ask, symbols: int, exact: bool, reach: float, rng: np.random.Generator
-    ) -> None:
-        self.ask, self.exact, self._reach, self._rng = ask, exact, reach, rng
+    def __init__(self, ask: Ask, symbols: int, reach: float, rng: np.random.Generator) -> None:
+        self.ask, self.exact, self.reach, self._rng = ask, False, reach, rng
         self.alphabet = [chr(symbol) for symbol in range(symbols)]
         self.pieces: list[str] = []
         self.contexts: list[Context] = []
-        self.noise = 0.0  # the share of a typical row that denoising changes
+        self.error = 0.0  # the share of good strings that the model rejects
+        self.noise = 0.0  # the cells that denoising changes, for each accepted one
         self.tests: dict[str, Test] = {START: (("", ""),)}
         self.members: dict[str, list[str]] = {}  # among the table's pieces
         self.drawn: dict[str, list[str]] = {}  # random members, with every kind of row alike
@@ -91,10 +82,15 @@ class Categories:
         self._asked: dict[Context, set[str]] = defaultdict(set)
         self._fitting: dict[Context, set[str]] = defaultdict(set)
 
+    def believe_every_answer(self, reach: float) -> None:
+        """It takes effect with the table's next growth."""
+        self.exact, self.reach, self.error = True, reach, 0.0
+        self._spares.clear()
+
     def grow(self, strings: Sequence[str], pieces: int, contexts: int) -> None:
         """Add so many frequent, short pieces of these strings, and contexts in which they stood."""
-        places, widest = defaultdict(list), int(min(_LONGEST_PIECE, self._reach / 2 + 0.5))
-        room = max(self._reach - widest, min(map(len, strings)) - 1)  # for a context
+        places, widest = defaultdict(list), int(min(_LONGEST_PIECE, self.reach / 2 + 0.5))
+        room = max(self.reach - widest, min(map(len, strings)) - 1)  # for a context
         for string in strings:
             for start, end in spans(string, widest):
                 places[string[start:end]].append((string[:start], string[end:]))
@@ -126,10 +122,12 @@ class Categories:
         answers[:rows, columns:] = self._cells(pieces[:rows], contexts[columns:])
         answers[rows:] = self._cells(pieces[rows:], contexts)
         self.pieces, self.contexts, self._answers = pieces, contexts, answers
-        is_kept = (self.exact and rows) or min(answers.shape) < _SMALL_TABLE
-        clean = answers if is_kept else denoised(answers)
-        self.noise = float(np.median(np.mean(clean != answers, axis=1)))
-        self._table = answers if self.exact else clean
+        is_believed = self.exact or min(answers.shape) < _SMALL_TABLE
+        self._table = answers if is_believed else denoised(answers)
+        if not (rows or self.exact):
+            accepted = max(1, self._table.sum())
+            self.error = LEAST_ERROR + np.sum(self._table & ~answers) / accepted
+            self.noise = np.sum(self._table != answers) / accepted
         self._find_tests()
         self._draw_members()
 
@@ -173,12 +171,14 @@ class Categories:
     def _draw_members(self) -> None:
         """A wrong rule often fails on one rare kind of member, so kinds of rows are drawn alike.
 
-        Likelier still is a member that fails where most others fit. With noise, though, an odd
-        member is often an error, and gets little more weight than the rest.
+        From an exact model, half are the members that fail in contexts where most others fit. With
+        noise those are often errors, so the weight goes to short members instead.
         """
         rows = [row.tobytes() for row in self._table]
         counts = Counter(rows)
         weights = np.array([counts[row] for row in rows]) ** (-1.0 if self.exact else -0.5)
+        if not self.exact:
+            weights /= [*map(len, self.pieces)]
         pieces, selective = np.array(self.pieces, object), np.argsort(self._table.sum(axis=0))
         for category, test in self.tests.items():
             extent = self._extent(test)
@@ -213,8 +213,8 @@ class Categories:
         self._asked[context].update(new)
         return strings & self._fitting[context]
 
-    def instances(self, right: str, members: Mapping[str, list[str]], count: int) -> Instances:
-        """Up to `count` strings of a right side, from random `members`."""
+    def instances(self, right: str, members: Mapping[str, list[str]], count: int) -> list[Parts]:
+        """Up to `count` ways to fill a right side with random `members`. They may repeat."""
         columns: list[Iterable[str]] = []
         for part in right:
             if is_category(part):
@@ -222,35 +222,32 @@ class Categories:
                 columns.append(members[part][first : first + count])
             else:
                 columns.append(repeat(part, count))
-        return {"".join(parts): parts for parts in zip(*columns, strict=False)}
+        return list(zip(*columns, strict=False))
 
-    def _within_reach(self, instances: Instances, context: Context) -> Instances:
-        """Those that are, in this context, or else the shortest."""
-        shortest = min(map(len, instances), default=0)
-        room = max(self._reach - len(context[0] + context[1]), shortest)
-        return {string: parts for string, parts in instances.items() if len(string) <= room}
-
-    def faults(
+    def trials(
         self, rules: Sequence[Rule], members: Mapping[str, list[str]], count: int
-    ) -> dict[Rule, tuple[Context, tuple[str, ...]]]:
-        """The rules that are not valid on `count` instances, each with one that fails, and where.
+    ) -> dict[Rule, Trial]:
+        """Put `count` instances of each rule to the test of its left side.
 
-        A rule is valid if its instances pass the test of its left side. So its validity doesn't
-        depend on the other rules.
+        So a rule's validity doesn't depend on the other rules.
         """
-        checks = [
-            (rule, context, self._within_reach(instances, context))
-            for rule in rules
-            for instances in [self.instances(rule[1], members, count)]
-            for context in self.tests[rule[0]]
-        ]
-        strings = [left + s + right for _, (left, right), some in checks for s in some]
-        answers, found = iter(self.ask(strings).tolist()), {}
-        tolerance = 0 if self.exact else min(TOLERANCE + 2 * self.noise, 3 * TOLERANCE)
-        for rule, context, instances in checks:
-            own = list(islice(answers, len(instances)))
-            asked = len(own) - own.count(-1)
-            if not asked or own.count(0) > tolerance * asked + 0.5:
-                failing = [s for s, answer in zip(instances, own, strict=True) if answer == 0]
-                found[rule] = context, instances[min(failing, key=len)] if failing else ()
-        return found
+        checks = []
+        for rule in rules:
+            made = self.instances(rule[1], members, count if self.exact else 3 * count)
+            texts = [*map("".join, made)]
+            shortest, parts = min(map(len, texts), default=0), dict(zip(texts, made, strict=True))
+            for left, right in self.tests[rule[0]]:
+                room = max(self.reach - len(left + right), shortest)
+                within = [text for text in texts if len(text) <= room][:count]
+                checks.append((rule, (left, right), within, parts))
+        strings = [left + text + right for _, (left, right), some, _ in checks for text in some]
+        answers, found = iter(self.ask(strings).tolist()), defaultdict(list)
+        for rule, context, some, parts in checks:
+            own = list(islice(answers, len(some)))
+            failing = [text for text, answer in zip(some, own, strict=True) if answer == 0]
+            witness = parts[min(failing, key=len)] if failing else ()
+            found[rule].append(Trial(len(failing), len(own) - own.count(-1), context, witness))
+        return {
+            rule: max(some, key=lambda trial: (not trial.passes(self.error), trial.rejected))
+            for rule, some in found.items()
+        }

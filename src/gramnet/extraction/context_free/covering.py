@@ -12,18 +12,18 @@ import numpy as np
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.context_free.categories import (
     START,
-    TOLERANCE,
     Categories,
     Rule,
     is_category,
-    spans,
 )
+from gramnet.extraction.context_free.strings import spans
 
 Goal = tuple[str, str]  # a category, and a string that it is to derive
 Chosen = frozenset[str]  # categories
 
 _INSTANCES = (3, 24)  # of a rule: a few rule out most, and only the rest get the full check
 _PAIRED_SYMBOLS = 100  # the commonest, among which brackets are looked for
+_UNPAIRED = 0.1  # the share of strings in which noise may leave a bracket alone
 _SPLIT_PAIR = 2  # the cost, in symbols, of a rule that holds a bracket without its partner
 
 
@@ -46,7 +46,7 @@ def matching_pairs(strings: Sequence[str]) -> list[tuple[str, str]]:
     counts = np.array([[string.count(symbol) for string in strings] for symbol in symbols])
     unequal = (counts[:, None] != counts).sum(axis=2)
     present = (counts[:, None] + counts > 0).sum(axis=2)
-    found = np.argwhere(np.triu((unequal <= TOLERANCE * present) & (present > 1), 1))
+    found = np.argwhere(np.triu((unequal <= _UNPAIRED * present) & (present > 1), 1))
     return [(symbols[first], symbols[second]) for first, second in found.tolist()]
 
 
@@ -108,7 +108,7 @@ class Coverer:
                 added, old = [c for c in promising if c not in now], sorted(now - {START})
                 choices = [now | {c} for c in added] + [now - {c} for c in old]
                 covers = self._covers(choices, best.size)
-                # Until they are spent, only those that helped are tried again.
+                # Only those that helped are tried again, until none of them helps.
                 promising = [
                     c for c, new in zip(added, covers, strict=False) if new.size < math.inf
                 ]
@@ -146,8 +146,8 @@ class Coverer:
             running, rules = list(waiting), list(dict.fromkeys(waiting.values()))
             self._valid.update(dict.fromkeys(rules, False))
             for count in _INSTANCES:
-                faults = self._categories.faults(rules, self._categories.drawn, count)
-                rules = [rule for rule in rules if rule not in faults]
+                trials = self._categories.trials(rules, self._categories.drawn, count)
+                rules = [rule for rule in rules if trials[rule].passes(self._categories.error)]
             self._valid.update(dict.fromkeys(rules, True))
         return covers
 

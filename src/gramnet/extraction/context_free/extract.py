@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from itertools import compress, pairwise
 
 import numpy as np
@@ -11,26 +10,20 @@ from gramnet.automata.tables import Label
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget, Stop
-from gramnet.extraction.context_free.categories import (
-    START,
-    Rule,
-    as_characters,
-    as_sequences,
-    shortest_first,
-)
-from gramnet.extraction.context_free.learner import (
-    Attempt,
-    Learner,
-    as_grammar,
-    deriver,
-    drawn,
-    neighbours,
-    pruned,
-)
+from gramnet.extraction.context_free.categories import START, Rule
+from gramnet.extraction.context_free.learner import MANY_EXAMPLES, Learner
 from gramnet.extraction.context_free.readable import named, tidied
 from gramnet.extraction.context_free.result import Band, GrammarExtraction, Share
+from gramnet.extraction.context_free.rules import as_grammar, deriver, drawn, pruned
+from gramnet.extraction.context_free.strings import (
+    as_characters,
+    as_sequences,
+    neighbours,
+    short_strings,
+)
 from gramnet.extraction.evidence import Evidence, hold_out
 from gramnet.extraction.extract import oracle_for
+from gramnet.extraction.hugging_face import default_limits
 from gramnet.extraction.oracle import UNASKED, Function, Labels, Oracle
 from gramnet.extraction.recogniser import Recogniser
 from gramnet.extraction.strings import (
@@ -42,10 +35,13 @@ from gramnet.extraction.strings import (
 )
 from gramnet.grammar.language import StringDrawer
 from gramnet.plurals import counted
+from gramnet.text.labels import meanings_of
 
 _HELD_OUT = 0.2  # of the given strings
-_EXAMPLES = 400  # the most that are learned from: the shortest, and as many of the rest
-_SEARCHING_TIME, _EXACT_TIME = 0.85, 0.6  # of all the time; of that, for a model taken to be exact
+_EXAMPLES = 3000  # the most that are learned from
+_DOUBTFUL = 0.1  # If the model rejects this share of the given strings, it may accept bad ones too.
+_SEARCHING_TIME = 0.85  # of all the time
+_SHORT_STRINGS = 6000  # the most that are gone through, length by length, for disagreements
 _DRAWN, _NEIGHBOURS, _RANDOM = 200, 600, 600  # strings for each range of lengths
 _BANDS = (0, 0.5, 1, 1.5, 2.5)  # their bounds, in lengths of the longest example
 _SHORTEST_REACH, _LONGEST_DRAWN = 8, 200  # symbols
@@ -69,17 +65,20 @@ def extract_grammar(
 
     Args:
         network: A function from a list of strings, each a tuple of symbols, to one of two labels
-            for each. Or a `Recogniser`, which knows `alphabet[i]` as i.
+            for each. Or a `Recogniser`, which knows `alphabet[i]` as i, or a Hugging Face
+            text-classification pipeline.
         alphabet: The symbols, each some text: words or characters.
         strings: Inputs on which the model is used, short ones among them. They need no labels, but
-            the model must accept some. If there are enough, a fifth are held out to measure by.
+            the model must accept some. From a network, only what these show is learned, so give
+            many. If there are enough, a fifth are held out to measure by.
         seconds: Return the best so far after about this long. Ctrl-C does the same.
         max_length: The model is never asked about a longer string.
         seed: Without `seconds`, it fixes the result.
-        label: The label that means accepted. By default it is True or 1, or else the one that
-            random strings get less often. With it, the model may have more than two labels.
-        noisy: Say that the model makes errors, as a trained network does. That saves the time of
-            first trying to match it on every string.
+        label: The label that means accepted. By default it is True, 1 or a word such as "good",
+            or else the one that random strings get less often. With it, the model may have more
+            than two labels.
+        noisy: Don't try to match the model on every string. It only saves time: a model's errors
+            are always allowed for.
 
     Returns:
         A `GrammarExtraction`: the `grammar`, its `fidelity`, whether the model
@@ -90,7 +89,8 @@ def extract_grammar(
         >>> extract_grammar(mirrored, "ab", ["a", "bb", "aba", "abba"]).accepts("babab")
         True
     """
-    budget, names = Budget(None, seconds, max_length), checked_alphabet(alphabet)
+    names = checked_alphabet(alphabet)
+    budget = Budget(None, *default_limits(network, names, seconds, max_length))
     rng = np.random.default_rng(seed := whole_number(seed, "the seed", least=0))
     given = encoded(sampled(strings, "strings", rng), names)
     has_empty = not given.lengths.all()
@@ -105,40 +105,34 @@ def extract_grammar(
         with budget.share(0.25):
             oracle.check_steadiness(given)
         model = _Acceptor(oracle, labels, label, data, rng)
-        data, held = hold_out(oracle, data, _HELD_OUT, Evidence.none(), rng)
-        examples = shortest_first(as_characters(data.strings[data.labels == model.number]))
-        half = _EXAMPLES // 2
-        examples = examples[:half] + examples[half:][:: 1 + len(examples[half:]) // half]
+        needed = _first_with_each_symbol(data[data.labels == model.number])
+        data, held = hold_out(oracle, data, _HELD_OUT, needed, rng)
+        accepted = data[data.labels == model.number]
+        copies = np.repeat(np.arange(len(accepted)), accepted.weights.astype(int))
+        examples = as_characters(accepted.strings[rng.permutation(copies)[:_EXAMPLES]])
+        doubtful = len(copies) < (1 - _DOUBTFUL) * data.weights.sum()
 
-        attempts = [Attempt(np.inf, [(START, examples[0])])]
-        cuts = budget.cuts
+        learner, cuts = Learner(model, len(names), examples, doubtful, budget, seed), budget.cuts
         with budget.interruptible(_SEARCHING_TIME):
-            for exact, time in ((True, _EXACT_TIME), (False, 1))[bool(noisy) :]:
-                if not any(attempt.flawless for attempt in attempts):
-                    with budget.share(time):
-                        learner = Learner(model, len(names), examples, exact, budget, seed)
-                        for attempt in learner.attempts():
-                            attempts.append(attempt)
-        # Of grammars that no round had the time to judge, the latest is best.
-        best = min((a for a in attempts[::-1] if a.rules), key=lambda a: (not a.flawless, a.loss))
-        stop = "more queries brought no better grammar"
-        if budget.interrupted or budget.cuts > cuts:
-            stop = Stop.INTERRUPTED if budget.interrupted else Stop.SECONDS
-
-        rules, measures = tidied(best.rules), _Measures(model, rng)
+            learner.learn(noisy)
+        rules, _, flawless = learner.best
+        rules = tidied(rules)
         with budget.interruptible():
-            budget.check()
-            if has_empty or best.flawless:
+            if has_empty or flawless:
                 rules = _with_the_empty_string(rules, model)
-            is_open = any(attempt.exact for attempt in attempts) and not best.flawless
-            measures.take(rules, examples, held, best.exact, is_open)
-    if best.flawless and not measures.differing and measures.fidelity.total:
+        measures = _Measures(model, rules, held, learner.sources, rng)
+        with budget.interruptible():
+            measures.take(examples, flawless)
+    stop: str = "no better grammar was found"
+    if budget.interrupted or budget.cuts > cuts:
+        stop = Stop.INTERRUPTED if budget.interrupted else Stop.SECONDS
+    elif flawless and not measures.differing:
         stop = Stop.AGREES
     shortest = sorted(measures.differing, key=lambda s: (len(s), s))[:_SHOWN_DISAGREEMENTS]
     return GrammarExtraction(
         rules=named(rules, names),
         fidelity=measures.fidelity.value,
-        looks_context_free=measures.holds,
+        looks_context_free=measures.verdict,
         queries=oracle.queries,
         evidence=measures.evidence,
         measured_on=measures.measured_on,
@@ -148,6 +142,13 @@ def extract_grammar(
         stop_reason=stop,
         interrupted=budget.interrupted,
     )
+
+
+def _first_with_each_symbol(accepted: Evidence) -> Evidence:
+    """The shortest strings that show them all. Were they held out, a rare keyword could be lost."""
+    accepted = accepted[np.argsort(accepted.strings.lengths, kind="stable")]
+    _, places = np.unique(accepted.strings.values, return_index=True)
+    return accepted[np.unique(accepted.strings.places()[0][places])]
 
 
 class _Acceptor:
@@ -162,6 +163,8 @@ class _Acceptor:
         rng: np.random.Generator,
     ) -> None:
         self.oracle, self._labels, self._is_binary = oracle, labels, label is None
+        if label is None:
+            label = next(compress(labels, meanings_of(labels)), None)
         if label is None and not {0, 1} & set(labels):
             lengths = rng.choice(data.strings.lengths, _RANDOM)
             answers = oracle.within(random_strings(len(oracle.alphabet), lengths, rng), 0.1)
@@ -193,16 +196,15 @@ class _Acceptor:
                 f"{list(self._labels)[:5]}: name the one whose strings you want with label="
             )
 
-    def unseen(self, strings: list[str]) -> set[str]:
-        return set(compress(strings, self.oracle.known(as_sequences(strings)) == UNASKED))
+    def accepts_the_empty_string(self) -> bool:
+        with suppress(Exception):  # Many models can't read it.
+            return bool(self([""])[0] > 0)
+        return False
 
 
 def _with_the_empty_string(rules: list[Rule], model: _Acceptor) -> list[Rule]:
     """If the model accepts it. The learner's phrases are never empty, so it is added last."""
-    accepts = False
-    with suppress(Exception):  # Many models can't read it.
-        accepts = model([""])[0] > 0
-    if not accepts:
+    if not model.accepts_the_empty_string():
         return rules
     # S -> ε adds nothing else if each rule is still there with any one S left out. Then those
     # shorter rules are needless.
@@ -219,96 +221,109 @@ def _with_the_empty_string(rules: list[Rule], model: _Acceptor) -> list[Rule]:
     return [(START, ""), (START, inner), *rules]
 
 
-@dataclass
 class _Measures:
-    """Grammar against model. Nothing is learned from here on, and a cut leaves what was found."""
+    """Grammar against model. Nothing is learned from here on, and a cut leaves what was found.
 
-    model: _Acceptor
-    rng: np.random.Generator
-    bands: list[Band] = field(default_factory=list)
-    differing: set[str] = field(default_factory=set)
-    fidelity: Share = field(default=Share(0, 0))
-    measured_on: str = "no strings"
-    holds: bool = False
-    evidence: str = "the search was cut short before that could be measured"
+    Figures are of the `held` strings and of fresh draws, less the `sources` of the rules.
+    """
 
-    def take(
-        self, rules: list[Rule], examples: list[str], held: Evidence, exact: bool, is_open: bool
+    def __init__(
+        self,
+        model: _Acceptor,
+        rules: list[Rule],
+        held: Evidence,
+        sources: set[str],
+        rng: np.random.Generator,
     ) -> None:
-        """`exact`: the rules take the model to be so. `is_open`: matching it exactly has failed."""
-        model, budget, derives = self.model, self.model.oracle.budget, deriver(rules)
-        accepted: dict[str, bool] = {}
-        derived: dict[str, bool] = {}
+        self._model, self._rules, self._sources, self._rng = model, rules, sources, rng
+        self._derives = deriver(rules)
+        self.bands: list[Band] = []
+        self.differing: set[str] = set()
+        self.verdict: bool | None = None
+        self.evidence = "the search was cut short before that could be measured"
+        self.fidelity, self.measured_on = Share(0, 0), "no strings"
 
-        def judge(strings: list[str]) -> None:
-            for string, answer in zip(strings, (model(strings) > 0).tolist(), strict=True):
-                budget.check()
-                accepted[string], derived[string] = answer, derives(string)
-                if answer != derived[string]:
-                    self.differing.add(string)
+        answers = (held.labels == model.number).tolist()
+        self._accepted = dict(zip(as_characters(held.strings), answers, strict=True))
+        self._held = [string for string in self._accepted if string not in sources]
+        self._held_recall = self._agreeing(filter(self._accepted.get, self._held))
+        if self._held_recall.total >= _FEWEST:  # This takes no query, so no cut can prevent it.
+            self.fidelity = self._agreeing(self._held)
+            self.measured_on = counted(len(self._held), "held-out string")
+            if not _is_high(self._held_recall):
+                self.verdict = False
+                self.evidence = f"the grammar derives {self._held_recall} accepted held-out strings"
 
-        def agreeing(strings: Iterable[str]) -> Share:
-            agreed = [accepted[string] == derived[string] for string in strings]
-            return Share(sum(agreed), len(agreed))
-
-        # The table may have spelled a held-out string by chance. Then it was learned from.
-        unseen = model.unseen(as_characters(held.strings))
-        judge(sorted(unseen))
-        if is_held := sum(accepted.values()) >= _FEWEST:
-            self.fidelity = agreeing(unseen)
-            self.measured_on = counted(len(unseen), "held-out string")
-        judge(examples)
-
-        reach = max(len(examples[-1]), _SHORTEST_REACH)
+    def take(self, examples: list[str], flawless: bool) -> None:
+        """First within the examples' lengths, which gives the verdict, and then beyond."""
+        budget, self._fresh = self._model.oracle.budget, list(self._held)
+        reach = int(min(max(*map(len, examples), _SHORTEST_REACH), budget.max_length))
         limit = min(budget.max_length, max(reach, _LONGEST_DRAWN))
         bounds = sorted({int(min(share * reach, limit)) for share in _BANDS})
-        drawer, fresh, own = StringDrawer(as_grammar(rules), bounds[-1]), set(unseen), []
-        symbols = [chr(symbol) for symbol in range(len(model.oracle.alphabet))]
+        drawer, own = StringDrawer(as_grammar(self._rules), bounds[-1]), []
         for low, high in pairwise(bounds):
             lengths = range(low + 1, high + 1)
-            some = drawn(drawer, lengths, _DRAWN, self.rng)
-            parents = some + [string for string in examples if len(string) in lengths]
-            near = neighbours(parents, symbols, _NEIGHBOURS, self.rng) if parents else []
-            near = [string for string in near if len(string) in lengths]
-            sizes = self.rng.choice(lengths, _RANDOM)
-            far = as_characters(random_strings(len(symbols), sizes, self.rng))
-            new = model.unseen(some + near + far)
-            near += list(compress(far, model(far) > 0))[:_DRAWN]
-            new &= {*some, *near}
-            judge(some + near)
-            found = {*new.intersection(near), *(s for s in unseen if len(s) in lengths)}
-            precision = agreeing(new.intersection(some))
-            self.bands.append(Band(low + 1, high, precision, agreeing(filter(accepted.get, found))))
-            fresh |= new
-            own += some if high <= reach else []
-        if not is_held:
-            self.fidelity = agreeing(fresh)
-            self.measured_on = f"{counted(len(fresh), 'new string')}, drawn or changed at random"
+            own += (some := drawn(drawer, lengths, _DRAWN, self._rng))
+            self._measure_band(lengths, some, [s for s in examples if len(s) in lengths])
+            if high == reach:
+                self._decide(self._agreeing(own), examples, reach)
+                self._judge(examples[:_NEIGHBOURS])
+                self._judge(short_strings(self._symbols, reach, _SHORT_STRINGS))
+                if self._model.accepts_the_empty_string() != self._derives(""):
+                    self.differing.add("")
+        accepted = sum(map(self._accepted.__getitem__, self._fresh))
+        if not self.fidelity.total and accepted >= _FEWEST // 4:
+            self.fidelity = self._agreeing(self._fresh)
+            self.measured_on = f"{counted(len(self._fresh), 'new string')}, drawn or changed"
+        # Few examples can't share all their rules, but an exact model can be asked for more.
+        if flawless and accepted >= _FEWEST and not self.differing and not self.verdict:
+            self.verdict = True
+            self.evidence = f"the grammar agrees with it on all {len(self._fresh):,} new strings"
 
-        if is_held:
-            recall, which = agreeing(filter(accepted.get, unseen)), "accepted held-out strings"
-        else:
-            # A list of the examples would derive them all. So, as in leave-one-out, an example
-            # counts only if each of its rules serves another string too.
-            known = shortest_first(filter(accepted.get, accepted))
-            shared = deriver(pruned(rules, known, 1, budget))
-            recall = Share(sum(map(shared, examples)), len(examples))
-            which = "accepted examples by rules that other strings use too"
-            nearby = Share(*map(sum, zip(*(band.recall for band in self.bands), strict=True)))
-            if exact and nearby.hits < _CONTEXT_FREE * nearby.total:  # None of these is noise.
-                recall, which = nearby, "new strings that the model accepts"
-        precision = agreeing(own)
-        self.holds = min(precision.value or 0, recall.value or 0) >= _CONTEXT_FREE
+    def _measure_band(self, lengths: range, own: list[str], examples: list[str]) -> None:
+        """Precision on the grammar's `own` strings; recall on held-out, nearby and random ones."""
+        model, rng, parents = self._model, self._rng, own + examples[:_DRAWN]
+        near = neighbours(parents, self._symbols, _NEIGHBOURS, rng) if parents else []
+        far = as_characters(random_strings(len(self._symbols), rng.choice(lengths, _RANDOM), rng))
+        near += list(compress(far, model(far) > 0))[:_DRAWN]
+        self._judge(own + (near := [string for string in near if len(string) in lengths]))
+        held = [string for string in self._held if len(string) in lengths]
+        own, near = (list(set(some) - self._sources) for some in (own, near + held))
+        recall = self._agreeing(filter(self._accepted.get, near))
+        self.bands.append(Band(lengths[0], lengths[-1], self._agreeing(own), recall))
+        self._fresh += {*own, *near}.difference(held)
+
+    def _decide(self, precision: Share, examples: list[str], reach: int) -> None:
+        recall, which = self._held_recall, "accepted held-out strings"
+        if recall.total < _FEWEST:
+            # A list would derive every example. So each must be derived by rules that others need.
+            shared = pruned(self._rules, set(examples), 1, self._model.oracle.budget)
+            recall = Share(sum(map(deriver(shared), examples)), len(examples))
+            which = "examples once the rules that serve a single one are left out"
+            near = Share(*map(sum, zip(*(band.recall for band in self.bands), strict=True)))
+            if len(examples) < MANY_EXAMPLES and near.total and not _is_high(near):
+                recall, which = near, "accepted strings near the few examples"
+        self.verdict = _is_high(precision) and _is_high(recall)
         self.evidence = (
-            f"up to {reach} symbols, it accepts {precision} random strings of the grammar, and "
-            f"the grammar derives {recall} {which}"
+            f"up to {reach} symbols, the model accepts {precision} random strings of the grammar, "
+            f"and the grammar derives {recall} {which}"
         )
-        # Few examples can each get rules of their own, and a faultless model leaves no excuse.
-        if (
-            self.holds
-            and is_open
-            and not is_held
-            and precision.hits == precision.total > 2 * _FEWEST
-        ):
-            self.holds = False
-            self.evidence += ", but it shows no noise, and no grammar matched it throughout"
+
+    @property
+    def _symbols(self) -> list[str]:
+        return [*map(chr, range(len(self._model.oracle.alphabet)))]
+
+    def _judge(self, strings: list[str]) -> None:
+        for string, answer in zip(strings, (self._model(strings) > 0).tolist(), strict=True):
+            self._model.oracle.budget.check()
+            self._accepted[string] = answer
+            self._agreeing([string])
+
+    def _agreeing(self, strings: Iterable[str]) -> Share:
+        agreed = {string: self._accepted[string] == self._derives(string) for string in strings}
+        self.differing.update(string for string, same in agreed.items() if not same)
+        return Share(sum(agreed.values()), len(agreed))
+
+
+def _is_high(share: Share) -> bool:
+    return (share.value or 0) >= _CONTEXT_FREE

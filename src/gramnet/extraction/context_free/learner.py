@@ -2,114 +2,58 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, filterfalse, islice
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
 
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.context_free.categories import (
+    LEAST_ERROR,
     START,
     Ask,
     Categories,
-    Context,
     Rule,
+    Trial,
     is_category,
-    shortest_first,
-    spans,
 )
-from gramnet.extraction.context_free.covering import Cover, Coverer, matching_pairs
-from gramnet.grammar import rules as written
-from gramnet.grammar.language import StringDrawer, recognises
+from gramnet.extraction.context_free.covering import Chosen, Coverer, matching_pairs
+from gramnet.extraction.context_free.rules import as_grammar, deriver, drawn, pruned, size
+from gramnet.extraction.context_free.strings import neighbours, short_strings, shortest_first, spans
+from gramnet.grammar.language import StringDrawer
 
-_FIRST_TABLE, _TABLE_GROWTH = (400, 300), (40, 30)  # pieces and contexts
+Members = dict[str, list[str]]  # random phrases of each category
+
+# Pieces and contexts: at first, added in a round, and where the examples are too few.
+_FIRST_TABLE, _TABLE_GROWTH, _LARGE_TABLE = (300, 200), (40, 30), (400, 300)
 _NEW_STRINGS = 25  # that a round adds to those on which categories are chosen
 _COVERED_MISSES = 100  # in a round
-_GENERATIONS, _INSTANCES = 5, 100  # of a random expansion; for each rule in each
-_NEIGHBOURS = 6000  # asked about in a search for missed strings
+_TABLE_STRINGS = 200  # the shortest examples, which give the first table
+_GENERATIONS, _INSTANCES = 5, 60  # of a random expansion; for each rule in each
+_NEIGHBOURS = 6000  # strings of each kind that a search for missed ones asks about
 _WIDEST_ITEM = 5  # parts of a rule, that are tried as the item of a list
-_PARSED = 1000  # of those that are accepted
-_USUAL_LENGTH = 24  # Strings grow this long, however short the examples are; with noise, half.
-_NOISY = 3  # With more noisy cells in a row of its table, a model is not taken to be exact.
+_SAMPLE = 1000  # the most strings that are parsed or drawn for one check
+_LEAST_REACH = 12  # symbols, however short the examples are; twice that if they are too few
+MANY_EXAMPLES = 80  # Fewer can't show all of a language.
 _LONG = 40  # A longer string is cut down before it is covered.
 _MOST_PIECES = 20_000  # of the missed strings that a round covers
-_FREE_SIZE, _FREE_ERROR = 50, 0.01  # Differences well under these hardly count.
+_FREE_SIZE, _FREE_ERROR = 50, 0.03  # Differences well under these hardly count in a grammar's rank.
 _LARGE = 150  # symbols. Past them, a thorough choice costs far more than all the other rounds.
-_LIST, _SHRINKING = 600, 0.75  # Rules of so many symbols that shrink no faster just list strings.
-_SPROUTING = 80  # new categories in a round: a network's errors make them, an exact model doesn't
-_ROUNDS, _PATIENCE = 30, 5
+_LARGEST_COVER = 600  # symbols. Past them, it must shrink by a quarter in each round.
+_RARE = 2000  # doubtful examples. A rule that serves only one in so many is an exception.
+_COMMON = 0.02  # A string that is this share of them is no exception.
+_FEW = 0.1  # as a share of the examples, of a grammar's strings, or of a table's accepted cells
+_ROUNDS, _PATIENCE = 30, 4
 
 
 class Attempt(NamedTuple):
-    """One round's grammar. The least `loss` is best."""
+    """One round's grammar."""
 
-    loss: float
     rules: list[Rule]
-    exact: bool = False  # The model was taken to be exact.
+    rejected: float = math.inf  # the share of its own strings, once that is measured
     flawless: bool = False  # Neither a wrong rule nor a missed string was found.
-
-
-def as_grammar(rules: Iterable[Rule], start: str = START) -> written.Grammar:
-    """For the chart. Its words and labels are the learner's characters.
-
-    A category's rules are equally likely, and its single symbols count as one rule. Among all
-    trees alike, nearly every one would be a long word over the largest class.
-    """
-    rules = list(rules)
-    kinds = [(left, right if right[1:] or is_category(right) else "") for left, right in rules]
-    alike, options = Counter(kinds), Counter(left for left, _ in set(kinds))
-    found = (
-        written.Rule(
-            left,
-            tuple(written.Symbol(part, not is_category(part)) for part in right),
-            1 / (alike[kind] * options[left]),
-        )
-        for (left, right), kind in zip(rules, kinds, strict=True)
-    )
-    return written.Grammar(start, tuple(found))
-
-
-def drawn(drawer: StringDrawer, lengths: range, count: int, rng: np.random.Generator) -> list[str]:
-    """Random strings, spread evenly over those of the lengths that have any, without copies."""
-    possible = [length for length in drawer.lengths if length in lengths]
-    sizes = rng.choice(possible, count).tolist() if possible else []
-    return list(dict.fromkeys("".join(drawer.draw(size, rng)) for size in sizes))
-
-
-def deriver(rules: Iterable[Rule], start: str = START) -> Callable[[str], bool]:
-    """A function that says whether the rules derive a string."""
-    grammar = as_grammar(rules, start)
-    return lambda string: bool(grammar.useful_rules) and recognises(grammar, string)
-
-
-def useful(rules: Iterable[Rule]) -> list[Rule]:
-    """Those that occur in some tree."""
-    kept = as_grammar(rules).useful_rules
-    return [(rule.left, "".join(symbol.name for symbol in rule.right)) for rule in kept]
-
-
-def size(rules: Iterable[Rule]) -> int:
-    """In symbols, on both sides."""
-    return sum(1 + len(right) for _, right in rules)
-
-
-def neighbours(
-    strings: Sequence[str], alphabet: Sequence[str], count: int, rng: np.random.Generator
-) -> list[str]:
-    """Each is one of the strings with a piece dropped, doubled, or replaced: a graft or an edit."""
-    found = []
-    for host, donor, symbol, kind, *places in rng.random((count, 8)).tolist():
-        string, other = strings[int(host * len(strings))], strings[int(donor * len(strings))]
-        start, first = int(places[0] * (len(string) + 1)), int(places[1] * len(other))
-        if kind < 0.35:
-            new, end = alphabet[int(symbol * len(alphabet))], start + (places[2] < 0.5)
-        else:  # Cubes make short pieces the likelier.
-            end = start + int(places[2] ** 3 * (len(string) - start + 1))
-            new = other[first : first + 1 + int(places[3] ** 3 * (len(other) - first))]
-            new = new if kind < 0.75 else string[start:end] * 2 if kind < 0.9 else ""
-        found.append(string[:start] + new + string[end:])
-    return [string for string in dict.fromkeys(found) if string]
 
 
 def _variations(rules: list[Rule], alphabet: Sequence[str]) -> Iterator[Rule]:
@@ -126,142 +70,223 @@ def _variations(rules: list[Rule], alphabet: Sequence[str]) -> Iterator[Rule]:
             yield from ((left, right[:start] + ending) for ending in sorted(endings[left, part]))
 
 
-def pruned(rules: list[Rule], strings: list[str], spared: int, budget: Budget) -> list[Rule]:
-    """Without each rule whose loss costs at most `spared` of these strings, the longest first."""
-    strings = list(filter(deriver(rules), dict.fromkeys(strings)))
-    for rule in sorted(rules, key=lambda rule: -len(rule[1])):
-        budget.check()
-        others = [other for other in rules if other != rule]
-        derives, symbols = deriver(others), set(filterfalse(is_category, rule[1]))
-        losing = (string for string in strings if symbols.issubset(string) and not derives(string))
-        if len(lost := list(islice(losing, spared + 1))) <= spared:
-            rules, strings = others, [string for string in strings if string not in lost]
-    return useful(rules)
+def _phrasal_size(rules: list[Rule]) -> int:
+    """Without the rules of one symbol, of which a large alphabet needs many."""
+    return size(rule for rule in rules if rule[1][1:])
 
 
 class Learner:
-    """Learns from accepted `examples`, the shortest first, and from the model's answers.
+    """Learns from accepted `examples`, which may repeat, and from the model's answers.
 
-    Taken to be `exact`, a model must be matched on every string. Otherwise only the examples are
-    covered, and a rule that serves just one of them is left out as an exception.
+    Examples are `doubtful` if the model picked them from among good and bad strings. `best` is the
+    best grammar so far, whenever the time runs out.
     """
 
     def __init__(
-        self, ask: Ask, symbols: int, examples: list[str], exact: bool, budget: Budget, seed: int
+        self, ask: Ask, symbols: int, examples: list[str], doubtful: bool, budget: Budget, seed: int
     ) -> None:
-        self._ask, self._exact, self._budget = ask, exact, budget
-        self._rng = np.random.default_rng(seed)
-        least = _USUAL_LENGTH if exact else _USUAL_LENGTH // 2
-        self._longest = int(min(max(len(examples[-1]), least), budget.max_length))
-        reach = budget.max_length if exact else self._longest
-        self._categories = Categories(ask, symbols, exact, reach, self._rng)
+        self._ask, self._budget, self._rng = ask, budget, np.random.default_rng(seed)
+        self._copies, self._examples = Counter(examples), shortest_first(examples)
+        self._pairs = matching_pairs(self._examples)
+        self._longest = int(min(max(len(self._examples[-1]), _LEAST_REACH), budget.max_length))
+        # A network is at its best well within the lengths that it knows.
+        inner = max((len(self._examples[0]) + 2 * self._longest) // 3, _LEAST_REACH)
+        self._categories = Categories(ask, symbols, min(inner, self._longest), self._rng)
+        self._spared = 1 + len(examples) // _RARE if doubtful else 0
+        self._strings: list[str] = []  # on which categories are chosen
+        self._chosen: Chosen = frozenset({START})
         self._valid: dict[Rule, bool] = {}
-        self._examples = examples
-        self._pairs = matching_pairs(examples)
+        self._found: list[str] = []  # accepted strings beyond the examples
+        self._exceptions: set[str] = set()
+        self.best = Attempt([(START, self._examples[0])])
 
-    def attempts(self) -> Iterator[Attempt]:
-        """Grammars, until nothing is left to mend, or several rounds bring none better."""
-        categories, examples, exact = self._categories, self._examples, self._exact
-        probes = self._accepted_near(examples)[::3]  # Every round is judged on the same.
-        known = examples + probes if exact else examples
-        strings = self._missed([], examples)[:_NEW_STRINGS]  # Categories are chosen on these.
-        categories.grow(shortest_first(strings + examples), *_FIRST_TABLE)
-        if exact and categories.noise * len(categories.contexts) > _NOISY:
+    def learn(self, noisy: bool) -> None:
+        """Learn the examples' grammar, and then try to match the model on every string.
+
+        A network's errors are as regular as its rules, so the strings that it accepts beyond the
+        examples prove nothing. They are believed only if a grammar comes to derive them all, or if
+        the examples are too few to show the language.
+        """
+        examples, is_many = self._examples, self._copies.total() >= MANY_EXAMPLES
+        self._begin(_FIRST_TABLE)
+        self._rounds(_ROUNDS if is_many or noisy else _PATIENCE)
+
+        rules, rejected, _ = first = self.best
+        shared = pruned(rules, self._copies.elements(), 1, self._budget)
+        suffices = is_many and rejected + self._missed_share(shared) < _FEW
+        if not suffices:
+            self._longest = int(min(max(self._longest, 2 * _LEAST_REACH), self._budget.max_length))
+        self._exceptions.clear()
+        own = self._sentences(rules, self._longest)
+        near = self._accepted_near(rules, own)
+        missed = self._missed(rules, near + examples)[: _NEW_STRINGS // 2]
+        self.best = first._replace(flawless=not missed and 0 not in self._ask(own))
+        if noisy or self.best.flawless or self._categories.noise > (_FEW if suffices else 0.5):
             return
-        cover, thorough, was_thorough = Cover(), False, False
-        losses, sizes = [], [math.inf]
-        for _ in range(_ROUNDS):
-            coverer, offered = self._coverer(categories.tests, strings), len(categories.tests)
-            for cover in coverer.choose(cover.categories, thorough):  # noqa: B020
-                yield Attempt(math.inf, cover.rules)  # in case the time runs out
-            covered = strings + self._missed(cover.rules, known)
-            wider = self._coverer(cover.categories, covered).cover(cover.categories)
-            rules = pruned(wider.rules, covered + known, int(not exact), self._budget)
-            rules = self._with_whole_classes(rules)
-            own = self._sentences(rules)
-            is_sound = not self._refute(rules) and not (exact and (self._ask(own) == 0).any())
-            missed = []
-            if exact and is_sound:
-                near = self._accepted_near(examples + own) + self._accepted_variations(rules)
-                missed = self._missed(rules, near + known)[:_NEW_STRINGS]
-            losses.append(self._loss(rules, own, probes))
-            yield Attempt(losses[-1], rules, exact, exact and is_sound and not missed)
 
-            new = [string for string in dict.fromkeys(wider.sources) if string not in strings]
-            new = new[:_NEW_STRINGS] + missed
+        self._found, self._spared, self._valid = near[::3], 0, {}
+        if not suffices:
+            self._categories = Categories(self._ask, len(self._categories.alphabet), 0, self._rng)
+            self._categories.believe_every_answer(self._budget.max_length)
+            self._begin(_LARGE_TABLE)
+            self._rounds(_ROUNDS)
+            return
+        self._categories.believe_every_answer(self._budget.max_length)
+        self._categories.grow(missed or examples, *_TABLE_GROWTH)
+        self._strings = shortest_first(self._strings + missed)
+        try:  # A network's errors each need a rule, so a few of them soon swell a good grammar.
+            self._rounds(_ROUNDS, largest=1.25 * _phrasal_size(rules) + _FREE_SIZE / 2)
+        finally:
+            self.best = self.best if self.best.flawless else first
+
+    def _begin(self, table: tuple[int, int]) -> None:
+        self._strings = self._missed([], self._examples)[:_NEW_STRINGS]
+        self._chosen = frozenset({START})
+        strings = shortest_first(self._strings + self._examples[:_TABLE_STRINGS])
+        self._categories.grow(strings, *table)
+
+    @property
+    def sources(self) -> set[str]:
+        """The strings that rules were made for."""
+        return {*self._examples, *self._strings, *self._found}
+
+    def _rounds(self, count: int, largest: float = math.inf) -> None:
+        """Until nothing is left to mend, no grammar gets better, or it grows past `largest`."""
+        categories, exact = self._categories, self._categories.exact
+        known = [*self._copies.elements(), *self._found]
+        thorough, was_thorough, listed, ranks = False, False, math.inf, []
+        for _ in range(count):
+            strings = self._strings
+            for cover in self._coverer(categories.tests, strings).choose(self._chosen, thorough):
+                self._chosen = cover.categories
+                if self.best.rejected == math.inf:
+                    self.best = Attempt(cover.rules)
+            if _phrasal_size(cover.rules) > largest:
+                return
+            covered = strings + self._missed(cover.rules, known)
+            wider = self._coverer(self._chosen, covered).cover(self._chosen)
+            rules = self._with_whole_classes(pruned(wider.rules, covered + known, 0, self._budget))
+            if self._spared:
+                # A short near miss recurs too, so copies count only where there are many.
+                least = _COMMON * self._copies.total()
+                common = [string for string, copies in self._copies.items() if copies > least]
+                strings_served = self._examples + common * self._spared
+                rules = pruned(rules, strings_served, self._spared, self._budget)
+                if self._missed_share(rules) < _FEW:  # They must not shape the categories.
+                    self._exceptions.update(filterfalse(deriver(rules), covered))
+            trials = self._trials(rules)
+            is_sound, missed = not self._refute(trials), []
+            if exact and is_sound:
+                own = self._sentences(rules, self._longest)
+                if is_sound := 0 not in self._ask(own):
+                    missed = self._missed(rules, self._accepted_near(rules, own) + known)
+            ranks.append(self._offer(rules, exact and is_sound and not missed))
+
+            new = [
+                s for s in dict.fromkeys(wider.sources) if s not in {*strings, *self._exceptions}
+            ]
+            new = new[:_NEW_STRINGS] + missed[:_NEW_STRINGS]
+            self._strings = shortest_first(s for s in strings + new if s not in self._exceptions)
             is_settled = is_sound and not new
-            is_done = is_settled and (was_thorough or cover.size > _LARGE)
-            sizes.append(size(rule for rule in wider.rules if rule[1][1:]))
-            is_a_list = sizes[-1] > max(_LIST, _SHRINKING * sizes[-2])
-            if is_done or is_a_list or len(losses) - 1 - np.argmin(losses) >= _PATIENCE:
+            if is_settled and (was_thorough or cover.size > _LARGE):
+                # Most rules are right by now, so the median is the model's own error.
+                errors = [t.rejected / t.asked for t in trials.values()] or [0]
+                categories.error = min(categories.error, median_low(errors) + LEAST_ERROR)
+                if not self._refute(trials):
+                    return
+                is_settled, ranks = False, ranks[-1:]
+            before, listed = listed, _phrasal_size(wider.rules)
+            if len(ranks) - ranks.index(min(ranks)) > _PATIENCE or listed > max(
+                _LARGEST_COVER, 0.75 * before
+            ):
                 return
             if new:
-                strings = shortest_first(strings + new)
                 categories.grow(new, *_TABLE_GROWTH)
-            if exact and not is_sound and len(categories.tests) > offered + _SPROUTING:
-                return
             thorough, was_thorough = is_settled, was_thorough or is_settled
-            if thorough and not exact:  # Exceptions must not shape the categories.
-                strings, known = (list(filter(deriver(rules), some)) for some in (strings, known))
+
+    def _offer(self, rules: list[Rule], flawless: bool) -> tuple[bool, float]:
+        """Keep a grammar if it is the best, and give its rank."""
+        own = self._sentences(rules, min(self._longest, self._categories.reach))
+        new = Attempt(rules, float(np.mean(self._ask(own) == 0)) if own else math.inf, flawless)
+        self.best = min(self.best, new, key=self._rank)
+        return self._rank(new)
+
+    def _rank(self, attempt: Attempt) -> tuple[bool, float]:
+        """The least is best. A grammar twice as large must be half as wrong."""
+        lost = sum(1 for _ in filterfalse(deriver(attempt.rules), self._found))
+        error = attempt.rejected + self._missed_share(attempt.rules) + _FREE_ERROR
+        error += lost / max(1, len(self._found))
+        return not attempt.flawless, (size(attempt.rules) + _FREE_SIZE) * error
+
+    def _missed_share(self, rules: list[Rule]) -> float:
+        missed = filterfalse(deriver(rules), self._copies)
+        return sum(self._copies[string] for string in missed) / self._copies.total()
 
     def _coverer(self, offered: Iterable[str], strings: list[str]) -> Coverer:
         return Coverer(self._categories, offered, strings, self._valid, self._pairs, self._budget)
 
-    def _accepted_near(self, strings: list[str]) -> list[str]:
-        near = neighbours(strings, self._categories.alphabet, _NEIGHBOURS, self._rng)
-        near = [string for string in near if len(string) <= self._longest]
-        return list(compress(near, self._ask(near) > 0))[:_PARSED]
-
-    def _accepted_variations(self, rules: list[Rule]) -> list[str]:
-        """Strings of rules that are like these, and that random changes would seldom come upon."""
-        categories, tried = self._categories, []
-        varied = list(dict.fromkeys(_variations(rules, categories.alphabet)))
+    def _accepted_near(self, rules: list[Rule], own: list[str]) -> list[str]:
+        """Accepted strings: short ones, neighbours of known ones, and those of varied rules."""
+        categories, alphabet = self._categories, self._categories.alphabet
+        near = neighbours(self._examples + own, alphabet, _NEIGHBOURS, self._rng)
+        varied, of_rules = list(dict.fromkeys(_variations(rules, alphabet))), []
         for row in self._rng.permutation(len(varied))[: 4 * _NEIGHBOURS].tolist():
             left, right = varied[row]
-            before, after = categories.tests[left][0]
-            tried += [before + s + after for s in categories.instances(right, categories.drawn, 1)]
-        tried = list(filter(None, tried))
-        return list(compress(tried, self._ask(tried) > 0))[:_PARSED]
+            made = categories.instances(right, categories.drawn, 1)
+            of_rules += ["".join(parts).join(categories.tests[left][0]) for parts in made]
+        found = []
+        for some in (short_strings(alphabet, self._longest, _NEIGHBOURS), near, of_rules):
+            some = [s for s in some if 0 < len(s) <= self._longest or (s and some is of_rules)]
+            found += islice(compress(some, self._ask(some) > 0), _SAMPLE)
+        return found
 
     def _missed(self, rules: list[Rule], strings: list[str]) -> list[str]:
         """The shortest of these accepted strings that the rules don't derive, made shorter."""
         derives = deriver(rules)
-        found = list(islice(filterfalse(derives, shortest_first(strings)), _COVERED_MISSES))
+        strings = shortest_first(filterfalse(self._exceptions.__contains__, strings))
+        found = list(islice(filterfalse(derives, strings), _COVERED_MISSES))
         for place, string in enumerate(found[:_NEW_STRINGS]):
-            while self._exact and len(string) > _LONG:
-                cuts = np.sort(self._rng.integers(len(string) + 1, size=(_PARSED, 2))).tolist()
+            while self._categories.exact and len(string) > _LONG:
+                cuts = np.sort(self._rng.integers(len(string) + 1, size=(_SAMPLE, 2))).tolist()
                 tried = [string[:i] + string[j:] for i, j in cuts if 0 < j - i <= len(string) / 2]
                 accepted = shortest_first(compress(tried, self._ask(tried) > 0))
-                found[place] = next(filterfalse(derives, accepted), string)
-                string = found[place] if found[place] != string else ""
+                if not (string := next(filterfalse(derives, accepted), "")):
+                    break
+                found[place] = string
         # Covering takes a query for each of a string's pieces, so few long ones can be afforded.
         found = shortest_first(found)
         return list(compress(found, np.cumsum([len(s) ** 2 / 2 for s in found]) <= _MOST_PIECES))
 
     def _with_whole_classes(self, rules: list[Rule]) -> list[Rule]:
-        """A category that has a rule of one symbol gets one for each that passes its test."""
-        members = self._categories.members
+        """A category that has a rule of one symbol gets one for each that passes its test.
+
+        With noise, only a symbol of the examples does, and only if no rule holds it yet.
+        """
+        categories = self._categories
+        unused = set().union(*self._examples).difference(*(right for _, right in rules))
         classes = {left for left, right in rules if len(right) == 1 and not is_category(right)}
-        for category in sorted(classes, key=lambda c: (len(members[c]), c)):
-            symbols = (member for member in members[category] if len(member) == 1)
+        for category in sorted(classes, key=lambda c: (len(categories.members[c]), c)):
+            symbols = (m for m in categories.members[category] if len(m) == 1)
+            symbols = (m for m in symbols if categories.exact or m in unused)
             rules = rules + [(category, s) for s in filterfalse(deriver(rules, category), symbols)]
         return rules
 
-    def _sentences(self, rules: list[Rule]) -> list[str]:
+    def _sentences(self, rules: list[Rule], longest: float) -> list[str]:
         if not rules:
             return []
-        drawer = StringDrawer(as_grammar(rules), self._longest)
-        return drawn(drawer, range(self._longest + 1), _PARSED // 2, self._rng)
+        drawer = StringDrawer(as_grammar(rules), int(longest))
+        return drawn(drawer, range(int(longest) + 1), _SAMPLE // 2, self._rng)
 
-    def _expand(self, rules: list[Rule]) -> dict[str, list[str]]:
+    def _expand(self, rules: list[Rule]) -> Members:
         """Random phrases of each category that pass its test, made from the bottom up."""
-        members: dict[str, list[str]] = {}
+        members: Members = {}
+        longest = min(self._longest, self._categories.reach)
         made: dict[str, set[str]] = defaultdict(set)
         for _ in range(_GENERATIONS + len(dict(rules))):
             for left, right in rules:
                 if all(part in members for part in filter(is_category, right)):
                     some = self._categories.instances(right, members, _INSTANCES)
-                    made[left].update(s for s in some if len(s) <= self._longest)
+                    made[left].update(s for s in map("".join, some) if len(s) <= longest)
             for category in sorted(made):
                 if found := sorted(self._categories.passing(category, made[category])):
                     # Short phrases are few, and must not be crowded out.
@@ -271,19 +296,23 @@ class Learner:
                     members[category] = [found[index] for index in rows.tolist()]
         return members
 
-    def _refute(self, rules: list[Rule]) -> bool:
+    def _trials(self, rules: list[Rule]) -> dict[Rule, Trial]:
+        """Of the rules that hold categories, on the grammar's own phrases."""
+        members = self._expand(rules)
+        parts_of = {rule: set(filter(is_category, rule[1])) for rule in rules}
+        checked = [rule for rule, parts in parts_of.items() if parts and parts <= members.keys()]
+        return self._categories.trials(checked, members, 5 * _INSTANCES)
+
+    def _refute(self, trials: dict[Rule, Trial]) -> bool:
         """Strike the wrong rules, and say whether there were any.
 
         A rule is wrong if its parts pass their tests, and the whole fails its own. The parts and
         their contexts join the table, which then tells apart what it had confused.
         """
-        members = self._expand(rules)
-        parts_of = {rule: set(filter(is_category, rule[1])) for rule in rules}
-        checked = [rule for rule, parts in parts_of.items() if parts and parts <= members.keys()]
-        faults = self._categories.faults(checked, members, 4 * _INSTANCES)
-        places: list[tuple[str, Context]] = [
+        faults = {r: t for r, t in trials.items() if not t.passes(self._categories.error)}
+        places = [
             (part, (before + "".join(parts[:place]), "".join(parts[place + 1 :]) + after))
-            for (_, right), ((before, after), parts) in faults.items()
+            for (_, right), (_, _, (before, after), parts) in faults.items()
             for place, part in enumerate(parts)
             if is_category(right[place])
         ]
@@ -293,11 +322,3 @@ class Learner:
             self._valid = {rule: False for rule, valid in self._valid.items() if not valid}
             self._valid.update(dict.fromkeys(faults, False))
         return bool(faults)
-
-    def _loss(self, rules: list[Rule], own: list[str], probes: list[str]) -> float:
-        """Size times error: a grammar twice as large must be half as wrong."""
-        derives = deriver(rules)
-        error = float(np.mean(self._ask(own) == 0)) if own else 1
-        for accepted in (self._examples, probes):
-            error += sum(not derives(string) for string in accepted) / max(1, len(accepted))
-        return (size(rules) + _FREE_SIZE) * (error + _FREE_ERROR)

@@ -7,7 +7,7 @@ from string import ascii_uppercase
 
 from gramnet.errors import InputError
 from gramnet.extraction.context_free.categories import START, Rule, is_category
-from gramnet.extraction.context_free.learner import size, useful
+from gramnet.extraction.context_free.rules import size, useful
 from gramnet.grammar import rules as written
 from gramnet.grammar.rules import Grammar, Symbol
 
@@ -98,7 +98,7 @@ def as_text(rights: Sequence[Right]) -> str:
 
     def quoted(word: str) -> str:
         if ("'" in word and '"' in word) or word.splitlines() != [word]:
-            raise InputError(f"NLTK's text format can't hold the symbol {word!r}")
+            raise InputError(f"NLTK's text format can't hold the symbol {word!r}: pickle .grammar")
         return f'"{word}"' if "'" in word else f"'{word}'"
 
     return " | ".join(" ".join(quoted(n) if word else n for n, word in right) for right in rights)
@@ -113,7 +113,8 @@ def for_people(category: str, rights: Sequence[Right]) -> str:
     if not rest or not (first or last):
         return _alternatives(rights)
     if [(me,)] == first == last or (set(first or last) == set(rest) and not (first and last)):
-        return f"{_grouped(rest)}+"
+        solid = [right for right in rest if right]
+        return f"{_grouped(rest)}+" if solid == rest or not solid else f"{_grouped(solid)}*"
     if not last:
         return f"{_grouped(rest, bare=True)} {_grouped(first)}*"
     if not first:

@@ -14,6 +14,7 @@ from gramnet.extraction.strings import String
 from gramnet.files import as_path, write_text
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.language import StringDrawer, recognises
+from gramnet.grammar.reading import grammar_as_nltk
 from gramnet.grammar.rules import Grammar
 from gramnet.percentages import percent
 from gramnet.plurals import counted
@@ -49,7 +50,8 @@ class Band(NamedTuple):
 
 def shown(string: Sequence[str], alphabet: Sequence[str]) -> str:
     """On one line: characters side by side if a space is among the symbols, else with spaces."""
-    return abridged(("" if " " in alphabet else " ").join(string), 200) or "the empty string"
+    symbols = (symbol if symbol.isprintable() else repr(symbol)[1:-1] for symbol in string)
+    return abridged(("" if " " in alphabet else " ").join(symbols), 200) or "the empty string"
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ class GrammarExtraction:
         grammar: An `nltk.CFG`, which `compile_grammar` takes.
         fidelity: The share of `measured_on` on which grammar and model agree. None if there was no
             time, or no new string, to measure it by.
-        looks_context_free: Whether precision and recall both reach 90% at the given lengths.
+        looks_context_free: Whether precision and recall both reach 90% at the given lengths. None
+            if there was no time to tell.
         evidence: Those two figures, in words.
         by_length: A `Band` for each range of lengths, with its `precision` and `recall`.
         disagreements: The shortest strings on which the two are known to differ.
@@ -79,7 +82,7 @@ class GrammarExtraction:
 
     rules: Grammar = field(repr=False)
     fidelity: float | None
-    looks_context_free: bool
+    looks_context_free: bool | None
     queries: int
     evidence: str = field(repr=False)
     measured_on: str = field(repr=False)
@@ -91,18 +94,12 @@ class GrammarExtraction:
 
     @cached_property
     def grammar(self) -> Any:
-        import nltk  # Slow to load.
-
-        productions = [
-            nltk.Production(
-                nltk.Nonterminal(left), [n if word else nltk.Nonterminal(n) for n, word in right]
-            )
-            for left, right, _ in self.rules.rules
-        ]
-        return nltk.CFG(nltk.Nonterminal(self.rules.start), productions)
+        return grammar_as_nltk(self.rules, weighted=False)
 
     def accepts(self, symbols: Sequence[str]) -> bool:
-        """Whether the grammar derives this sequence of symbols."""
+        """Whether the grammar derives these symbols. Text is characters, or words if any is one."""
+        if isinstance(symbols, str) and max(map(len, self.rules.terminals)) > 1:
+            symbols = symbols.split()
         return recognises(self.rules, symbols)
 
     def save(self, path: str | Path) -> None:
@@ -134,6 +131,11 @@ class GrammarExtraction:
         return shown(string, self.rules.terminals)
 
     @property
+    def bands(self) -> list[Band]:
+        """Those of `by_length` that have a figure."""
+        return [band for band in self.by_length if band.precision.total or band.recall.total]
+
+    @property
     def differences(self) -> list[tuple[str, str]]:
         """The first few disagreements: who alone accepts each, and the string as text."""
         return [
@@ -149,7 +151,7 @@ class GrammarExtraction:
             subject += f", for the label {self.label!r},"
         verdict = "looks" if self.looks_context_free else "was not shown to be"
         return [
-            f"{subject} was found. There was no time, or no new string, to measure it by."
+            f"{subject} was found. It was measured on too few new strings for a figure."
             if self.fidelity is None
             else f"{subject} agrees with the model on {percent(self.fidelity, 2)} of "
             f"{self.measured_on}.",
@@ -160,7 +162,7 @@ class GrammarExtraction:
 
     def __str__(self) -> str:
         rules = [f"{left} -> {rights}\n    as in {phrases}" for left, rights, phrases in self.lines]
-        rows = [(f"{b.shortest}-{b.longest}", b.precision, b.recall) for b in self.by_length]
+        rows = [(f"{b.shortest}-{b.longest}", b.precision, b.recall) for b in self.bands]
         rows = [("symbols", "precision", "recall"), *rows] if rows else []  # type: ignore[list-item]
         table = [f"{lengths:>8}{one!s:>17}{other!s:>17}" for lengths, one, other in rows]
         differences = [f"Only the {who} accepts: {string}" for who, string in self.differences]

@@ -48,7 +48,7 @@ def grammar_blocks(
 ) -> list[Block]:
     target = data.corpus.target_rules
     rules = [(f"{left} → {rights}", phrases) for left, rights, phrases in found.lines]
-    bands = [(f"{b.shortest} to {b.longest}", b.precision, b.recall) for b in found.by_length]
+    bands = [(f"{b.shortest} to {b.longest}", b.precision, b.recall) for b in found.bands]
     return [
         _NOTATION,
         Table(("The network's grammar", "As in"), rules, wide=not target),
@@ -57,7 +57,8 @@ def grammar_blocks(
         Table(
             ("Symbols", "Precision", "Recall"),
             bands,
-            "The grammar against the network, on strings that extraction had not asked about.",
+            "The grammar against the network, on strings that no rule was made from. Precision is "
+            "of the grammar's random strings, and recall of accepted strings near them.",
             numeric=(1, 2),
         ),
         Table(

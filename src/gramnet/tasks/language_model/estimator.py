@@ -28,7 +28,15 @@ if TYPE_CHECKING:
 
 Using = Literal["network", "automaton"]
 
-_ACCEPTED = 0.999  # the share of held-out sentences that a grammar's threshold lets through
+_LOST_SENTENCE = 5  # what a threshold loses by a rejected sentence, in accepted near misses
+
+
+def _threshold(good: np.ndarray, edited: np.ndarray) -> float:
+    """Between two samples of surprisals. Of the cuts that part them about as well, the middle."""
+    cuts = np.linspace(np.median(good), max(good.max(), edited.max()), 200)
+    kept, let_in = ((sample[:, None] <= cuts).mean(axis=0) for sample in (good, edited))
+    gains = _LOST_SENTENCE * kept - let_in
+    return float(np.median(cuts[gains >= gains.max() - 0.002]))
 
 
 class LanguageModel(Estimator):
@@ -305,8 +313,8 @@ class LanguageModel(Estimator):
     ) -> "GrammarExtraction":
         """Read a context-free grammar off the network. `save` then writes it as `grammar.cfg`.
 
-        The network accepts a string if no symbol, nor the end, is more surprising than a threshold
-        that 999 of 1,000 held-out sentences stay within.
+        The network accepts a string if no symbol, nor the end, is more surprising than a threshold:
+        the one that best tells the held-out sentences from random edits of them.
 
         Args:
             seconds: A time budget.
@@ -319,8 +327,10 @@ class LanguageModel(Estimator):
             print(model.extract_grammar())
         """
         from gramnet.extraction.context_free.extract import extract_grammar
+        from gramnet.extraction.strings import edits
 
         data = self._fitted_data
+        seed = data.settings.seed
         self._take_changed_weights()
 
         def greatest_surprisal(strings: Sequences) -> np.ndarray:
@@ -328,15 +338,17 @@ class LanguageModel(Estimator):
             return np.maximum.reduceat(found.values, found.offsets[:-1])
 
         with threads_for(data.settings):
-            held_out = greatest_surprisal(data.strings(data.texts.validation))
-            threshold = np.quantile(held_out, _ACCEPTED)
+            good, rng = data.strings(data.texts.validation), np.random.default_rng(seed)
+            threshold = _threshold(
+                *map(greatest_surprisal, (good, edits(good, 2 * len(good), rng)))
+            )
             self._found_grammar = extract_grammar(
                 lambda strings: greatest_surprisal(data.encoder.sequences(strings)) <= threshold,
                 self.alphabet_,
                 self._symbols(data.texts.train),
                 seconds=seconds,
                 max_length=max_length,
-                seed=data.settings.seed,
+                seed=seed,
                 noisy=True,
             )
         return self._found_grammar
