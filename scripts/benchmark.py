@@ -39,7 +39,9 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=1, help="for both sides")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--skip", choices=["peers", "growth"])
+    parser.add_argument("--parser", help="a run on CRAFT to steer; else one is briefly trained")
     options = parser.parse_args()
+    os.environ["STEERED_RUN"] = options.parser or ""  # for the part's own process
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(options.threads)
 
     import torch

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from xml.etree import ElementTree
 
+import numpy as np
 import torch
 from benchmark import duration
 
@@ -57,12 +58,16 @@ def jobs(device: str | None, count: int) -> dict[str, Job]:
         "S -> S A | S B | A | B\nA -> 'a'\nB -> 'a'", sampling=sampling
     )
     couplings = {(("A", i, i + 1), ("A", j, j + 1)): 0.05 for j in range(16) for i in range(j)}
-    trees = [tree.words for tree in read_treebank(SAMPLE).trees]
+    text = [word for tree in read_treebank(SAMPLE).trees for word in tree.words]
+    lengths = np.random.default_rng(0).gamma(3, 8, count).clip(1, 100).astype(int)  # as in CRAFT
+    many = [text[at % 100 :][:length] for at, length in enumerate(lengths)]
 
     def learned_parser() -> gramnet.TreebankParser:
         return gramnet.TreebankParser(trainer={"max_steps": 10}, **where).fit(SAMPLE)
 
-    learned, many = learned_parser(), (trees * (count // len(trees) + 1))[:count]
+    learned = learned_parser()
+    strong = {(("NP", at, at + 1), ("NP", at + 1, at + 3)): 4 for at in range(16)}
+    few_sweeps = gramnet.Sampling(sweeps=8, device=device)
     classifier = gramnet.Classifier("strings", epochs=2, **where)
     return {
         f"a grammar's best trees, {count:,} sentences": lambda: list(parser.parse_all(sentences)),
@@ -72,7 +77,11 @@ def jobs(device: str | None, count: int) -> dict[str, Job]:
         ),
         "training a parser, 10 updates": learned_parser,
         f"that parser, {count:,} sentences": lambda: learned.predict(many),
+        "that parser, 8 sweeps of 16 couplings": lambda: learned.parse(
+            text[:20], couplings=strong, marginals=True, sampling=few_sweeps
+        ),
         f"training a classifier, 2 epochs of {count:,}": lambda: classifier.fit(sentences, labels),
+        "its automaton, of up to 20 states": lambda: classifier.extract(max_states=20),
     }
 
 
@@ -83,7 +92,7 @@ def time_jobs(device: str, count: int) -> None:
     for name in kernels:
         # The first run of each loads its kernels.
         here, there = (
-            min(median_seconds(side[name], 1) for _ in "12") for side in (kernels, tensors)
+            min(median_seconds(side[name], 1) for _ in range(2)) for side in (kernels, tensors)
         )
         rows.append([name, duration(there), duration(here), f"{here / there:.2f}"])
     print_table("Times", ["work", f"tensor ops on {device}", "the CPU's kernels", "speed-up"], rows)

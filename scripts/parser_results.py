@@ -28,9 +28,9 @@ ENGLISH = read_text(Path(__file__).with_name("english.pcfg"))
 SINGLE_UNITS = Sampling("tempering")
 # Words, the biases' deviation, couplings, their largest strength, cases, and the way to the truth.
 COUPLED = (
-    (9, 0, 40, 4, 8, listed_marginals),
-    (30, 1, 10, 4, 8, summed_marginals),
-    (9, 1, 20, 20, 6, listed_marginals),
+    (9, 0, 40, 4, 4, listed_marginals),
+    (30, 1, 10, 4, 4, summed_marginals),
+    (9, 1, 20, 20, 4, listed_marginals),
 )
 
 

@@ -4,7 +4,7 @@ task: parse
 
 parser:
   grammar: null  # a file in NLTK's CFG or PCFG format; null is Selman and Hirst's grammar (6)
-  sentences: null  # one a line; null draws `count` sentences of `length` words from the grammar
+  sentences: null  # a file or folder, one a line; null draws `count` sentences of `length` words from the grammar
   preferences: null  # a file of preferences, which hold for every sentence
   count: 20
   length: 10

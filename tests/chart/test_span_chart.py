@@ -1,12 +1,14 @@
 """The dense kernels beside the tensor ops, which are tested against a list of all the trees."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gramnet.chart.dense_kernel import best_bracketing, span_number
+from gramnet.chart.dense_kernel import Cells, DenseRules, best_bracketing, best_rules, span_number
 from gramnet.chart.rules import NONE
 from gramnet.chart.span_chart import AllowedRules, KernelChart, Spans, TensorChart
 
@@ -64,6 +66,24 @@ def test_a_long_sentence_neither_underflows_nor_overflows(threshold):
     log_catalan = np.log(np.arange(101, 199) / np.arange(2, 100)).sum()
     assert chart.log_partition.item() == pytest.approx(log_catalan + 199 * threshold, abs=0.02)
     assert chart.marginals.sum().item() == pytest.approx(199, abs=0.01)
+
+
+@pytest.mark.parametrize("symbols", [3, 8, 13])
+def test_the_best_rules_equal_a_plain_recursion(symbols):
+    rng, length = np.random.default_rng(0), 11
+    weights = np.where(rng.random((symbols,) * 3) < 0.7, rng.normal(size=(symbols,) * 3), -np.inf)
+    thresholds = rng.normal(size=(span_number(0, length + 1), symbols)).astype(np.float32)
+
+    @cache
+    def best(start, end):
+        pairs = (best(start, cut)[:, None] + best(cut, end) for cut in range(start + 1, end))
+        below = [(weights + pair).max((1, 2)) for pair in pairs] or [np.zeros(symbols)]
+        return thresholds[span_number(start, end)] + np.max(below, axis=0)
+
+    rules, found = DenseRules.of(weights, np.arange(symbols)), np.empty_like(thresholds)
+    best_rules(rules, thresholds, Cells.empty(length, rules), found)
+    expected = [best(start, end) for end in range(1, length + 1) for start in range(end)]
+    np.testing.assert_allclose(found + thresholds, expected, atol=1e-4)
 
 
 @given(st.integers(0, 999), st.integers(1, 6))

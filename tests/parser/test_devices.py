@@ -113,6 +113,12 @@ def test_calibration_waits_once_a_batch_for_each_temperature(learned):
         assert counted(lambda: parser.calibrated(trees, words, False, 0))["waits"] - cutting == 3
 
 
+def test_a_batch_has_little_padding(learned):
+    parser, lengths = learned[0], [16, 15, 12, 11, 9, 3]
+    batches = parser._scored(parser.encode([["a"] * length for length in lengths]))
+    assert [spans.lengths.tolist() for _, spans, _ in batches] == [[16, 15, 12], [11, 9], [3]]
+
+
 def test_batches_grow_with_a_gpus_memory(learned, monkeypatch):
     def size(gigabytes, length):
         memory = SimpleNamespace(total_memory=gigabytes * 10**9)

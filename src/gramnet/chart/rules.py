@@ -133,7 +133,7 @@ class Layer:
         """From [start, end, scored] to [start, end, labels]."""
         symbol, label, chance = self.marks
         shares = np.zeros((*counts.shape[:2], len(self.labels)))
-        for mark in np.flatnonzero(counts.any(axis=(0, 1))[symbol]).tolist():
+        for mark in np.flatnonzero(np.take(counts.any(axis=(0, 1)), symbol)).tolist():
             shares[..., label[mark]] += chance[mark] * counts[..., symbol[mark]]
         return shares
 

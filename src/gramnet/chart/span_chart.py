@@ -161,9 +161,9 @@ class KernelChart:
 
 class _LogPartition(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, chart: KernelChart, *_: Tensor) -> Tensor:
+    def forward(context: Any, chart: KernelChart, _: Tensor, thresholds: Tensor) -> Tensor:
         context.chart = chart
-        return chart.totals().float()
+        return chart.totals().to(torch.promote_types(thresholds.dtype, torch.float32))
 
     @staticmethod
     @torch.autograd.function.once_differentiable

@@ -19,14 +19,13 @@ from gramnet.chart.exact import (
 )
 from gramnet.chart.rules import Derivation, Layer, ScoredSentence, Span
 from gramnet.grammar.trees import Tree
-from gramnet.parser.chains import Sampling, loosened, sampling_caveat, widest_errors
+from gramnet.parser.chains import BEST_MET, Sampling, loosened, sampling_caveat, widest_errors
 from gramnet.parser.couplings import (
     BlockSchedule,
     Charts,
     Costs,
     CouplingGraph,
     Machine,
-    Posterior,
     TreeSearch,
     sum_patterns,
 )
@@ -75,6 +74,9 @@ class GrammarMachine(NamedTuple):
         from gramnet.parser.block_sampler import GrammarCharts  # torch is slow to import.
 
         return GrammarCharts(self.sentence, spans, device or "cpu")
+
+    def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
+        """Its draws cost too much."""
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         return self.sentence.log_weight(derivation, by_rule)
@@ -130,22 +132,14 @@ def _pruned_and_steered(
     return steered_parse(machine, request.among(possible), sampling)
 
 
-def steered_parse(
-    machine: Machine,
-    request: Request,
-    sampling: Sampling,
-    weigh: Callable[[Request, float, float], Posterior | None] | None = None,
-) -> Parse:
+def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Parse:
     """Search for the likeliest trees. For their shares, sum over the couplings' patterns, or
     sample if that is estimated to cost less. Some tree must hold each coupled constituent.
-
-    A machine whose exact draws are cheap may `weigh` those, to spare the chains. That is given the
-    tolerance, and what the couplings add to the likeliest tree.
     """
-    graph, rough = CouplingGraph(request.couplings), loosened(sampling)
+    graph, costs, rough = CouplingGraph(request.couplings), machine.costs, loosened(sampling)
     sampling = sampling if request.marginals else rough
     budget, affordable = (
-        min(BlockSchedule.of(machine.costs, graph, how).cost_in_patterns, MOST_SUMMED)
+        min(BlockSchedule.of(costs, graph, how).cost_in_patterns, MOST_SUMMED)
         for how in (rough, sampling)
     )
     patterns = graph.patterns(affordable)
@@ -153,19 +147,18 @@ def steered_parse(
     searches = [TreeSearch(machine, graph, count) for count in sorted({1, request.trees})]
     budget = _SEARCH_SHARE * budget if patterns is None else math.inf
     unfinished = [search for search in searches if not search.run(budget)]
+    is_proved, posterior = searches[0] not in unfinished, None
 
     def found() -> dict[Derivation, float]:
         return dict(islice((searches[0].trees | searches[-1].trees).items(), request.trees))
 
-    if not unfinished and not request.listed:
+    if is_proved and not request.listed:
         return _result(machine, request, found(), math.nan, None)
-    if patterns is not None:
+    if is_proved and (patterns is None or len(patterns) * costs.pattern > costs.weighing):
+        posterior = machine.weigh(request, sampling.tolerance, next(iter(found().values())))
+    if posterior is None and patterns is not None:
         log_weights, shares = sum_patterns(machine, graph, patterns, request.marginals)
         return _result(machine, request, found(), np.logaddexp.reduce(log_weights), shares)
-
-    posterior = None
-    if weigh and not unfinished:
-        posterior = weigh(request, sampling.tolerance, next(iter(found().values())))
     if posterior is None:
         from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
 
@@ -176,8 +169,9 @@ def steered_parse(
     errors = errors if converged else widest_errors(shares)
     parse = _result(machine, request, found(), total, shares, errors)
     error = float(errors.max()) if request.listed else 0.0
-    reason = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
-    return replace(parse, exact=False, converged=converged, reason=reason)
+    caveat = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
+    reason = "; ".join(filter(None, [None if is_proved else BEST_MET, caveat]))
+    return replace(parse, exact=False, converged=converged, reason=reason or None)
 
 
 def _result(

@@ -17,6 +17,7 @@ import numpy as np
 from gramnet.chart.exact import possible_spans
 from gramnet.chart.rules import Span
 from gramnet.parser.chains import (
+    BEST_MET,
     Sampling,
     chains_agree,
     loosened,
@@ -158,7 +159,7 @@ def _from_first_tree(
     met = sorted(found.shares, key=lambda on: clamped.energy(state(on)))[: request.trees]
     readings = tuple(Reading(clamped.tree(state(on)), found.shares[on]) for on in met)
     parse = Parse("", "parsed", readings[0].tree, clamped.energy(state(met[0])))
-    remarks = ["the best tree met: a likelier tree may exist" if clamped.is_weighted else None]
+    remarks = [BEST_MET if clamped.is_weighted else None]
     if request.listed:
         # No chain can show what none reached, so the chart lists what there was to reach.
         possible = possible_spans(clamped.network.grammar.scored(clamped.words), sampling.device)

@@ -11,6 +11,8 @@ from gramnet.errors import InputError
 
 Method = Literal["blocks", "tempering", "annealing"]
 
+BEST_MET = "the best tree met: a likelier tree may exist"
+
 _ROUGH_TOLERANCE = 0.02
 _ROUGH_SWEEPS = 20_000
 _MOST_R_HAT = 1.1  # Gelman and Rubin's statistic, for chains that agree
@@ -27,7 +29,8 @@ class Sampling:
             every unit once.
         tolerance: the standard error at which the sampling of marginals stops.
         device: a torch device, such as "cpu" or "cuda", on which batches of sentences run as
-            tensor ops. None is a loop compiled for the CPU, which needs no torch.
+            tensor ops. None is a loop compiled for the CPU, which needs no torch. On a learned
+            parser, only the sampler's chains go there.
 
     Example:
         >>> import gramnet

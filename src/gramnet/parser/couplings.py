@@ -17,7 +17,7 @@ from gramnet.chart.exact import Question, Solution
 from gramnet.chart.rules import Derivation, Layer, Span
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling
-from gramnet.parser.request import Couplings
+from gramnet.parser.request import Couplings, Request
 
 if TYPE_CHECKING:
     import torch
@@ -41,6 +41,7 @@ class Costs(NamedTuple):
     pattern: float  # one pattern's chart
     draw: float  # one of the sampler's charts, with its tree
     sweep: float  # what a sweep costs, however few charts it has
+    weighing: float = math.inf  # a whole answer by `Machine.weigh`
 
 
 class Posterior(NamedTuple):
@@ -79,6 +80,12 @@ class Machine(Protocol):
         """For each row of further `biases` [rows, spans]. The counts are [start, end, labels]."""
 
     def charts(self, spans: Sequence[Span], device: str | None) -> Charts: ...
+
+    def weigh(self, request: Request, tolerance: float, best_gain: float) -> Posterior | None:
+        """Importance sampling from exact draws, if those are cheap and the couplings are weak.
+
+        `best_gain` is what the couplings add to the likeliest tree.
+        """
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         """`by_rule` is the layer's `bests` or its `totals`."""

@@ -20,6 +20,7 @@ from gramnet.tasks.treebank.couplings import (
     WeightedDraws,
     coupling_weights,
     likenesses,
+    weighed_marginals,
 )
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
@@ -178,6 +179,7 @@ def test_raw_draws_follow_the_distribution(case):
     [
         (0, "summed"),
         (7, "summed"),
+        (9, "summed"),
         (7, "weighed"),
         (7, "chains"),
         (7, "cpu"),
@@ -190,13 +192,13 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkey
         monkeypatch.setattr(block_sampler, "sample_posterior", None)
     elif route != "summed":
         monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
-    tolerance = 1e-5 if route == "summed" else 0.035
+    tolerance = 2e-5 if route == "summed" else 0.035
     sampling = Sampling(tolerance=0.01, device=route if route in ("cpu", "cuda") else None)
     rng = np.random.default_rng(pairs)
     spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
     spans = [spans[number] for number in rng.permutation(len(spans))]
-    biases = {("VP", 1, 3): 2.5, ("NP", 0, 1): -1.5}
-    couplings = {(spans[2 * n], spans[2 * n + 1]): 2.0 * (-1) ** n for n in range(pairs)}
+    biases, size = {("VP", 1, 3): 2.5, ("NP", 0, 1): -1.5}, 20.0 if pairs == 9 else 2.0
+    couplings = {(spans[2 * n], spans[2 * n + 1]): size * (-1) ** n for n in range(pairs)}
     extra = sum(strength * case.holds(span) for span, strength in biases.items())
     extra = extra + sum(strength * case.holds(*pair) for pair, strength in couplings.items())
     request = Request.of(marginals=True, biases=biases, couplings=couplings)
@@ -204,6 +206,8 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkey
     chances = case.chances(extra)
     case.check_marginals(parse, chances, tolerance)
     assert parse.exact == (route == "summed") and parse.reading_count == len(chances)
+    for *span, probability, error in () if parse.exact else parse.marginals:
+        assert abs(probability - chances @ case.holds(tuple(span))) < 4.5 * error < 0.046
     shares = [share for _, share in parse.readings]
     assert shares[:3] == pytest.approx(np.sort(chances)[::-1][:3], abs=tolerance)
     best = case.number_of(parse.tree)
@@ -305,6 +309,28 @@ def test_weighed_draws_give_the_coupled_marginals_within_their_errors(case):
     assert converged and errors.max() < 0.015
     assert np.abs(uncoupled - truth).max() > 0.1
     assert (np.abs(marginals.numpy() - truth) < 4 * errors.numpy() + 1e-4).all()
+
+
+def test_draws_are_weighed_only_where_they_can_be_trusted(case):
+    def weighed(couplings, tolerance=0.004, best_gain=0.0):
+        return weighed_marginals(machine, Request.of(couplings=couplings), tolerance, best_gain)
+
+    thresholds, rare = case.analysis.thresholds.copy(), (("VP", 0, 1), ("VP", 2, 3))
+    thresholds[np.ix_([0, 5], case.grammar.brackets[:, case.grammar.labels.index("VP")] > 0)] -= 7
+    machine = case.parser.machine(case.analysis._replace(thresholds=thresholds))
+    usual = {coupled(case)[0].pairs[0]: 1.5}
+    one_round, several = (weighed(usual, tolerance)[2].max() for tolerance in (0.02, 0.002))
+    assert several <= 0.002 < one_round
+    assert weighed(usual, tolerance=1e-4) is None
+    assert weighed(usual | {rare: 1}) and weighed(usual | {rare: 12}) is None
+    assert weighed(usual, best_gain=9) is None
+
+
+def test_a_coupling_reaches_unlikely_phrases_under_stated_preferences(case):
+    pair = ("VP", 1, 6), ("VP", 7, 11)
+    request, liked = Request.of(couplings={pair: 20}), Preferences("0.1 (S VP)")
+    (parse,) = case.parser.parse_batch([WORDS * 3], request, preferences=liked)
+    assert set(pair) <= set(parse.tree.spans())
 
 
 def test_the_boltzmann_rule_finds_the_couplings_that_made_the_trees(case):

@@ -28,6 +28,7 @@ from gramnet.run.terminal import cells, print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 from gramnet.tasks.parse.report import write_parse_report
+from gramnet.text.reading import files_in
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 _MOST_WATCHED = 50_000  # units
@@ -159,13 +160,14 @@ def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]
                 "choose another, or give parser.sentences"
             )
         return [" ".join(drawer.draw(section.length, rng)) for _ in range(section.count)]
-    lines = [line.strip() for line in read_text(section.sentences).split("\n")]
-    for number, line in enumerate(lines, 1):
-        with naming(f"{section.sentences}, line {number}"):
-            sentence_words(line)
-    if not any(lines):
+    sentences = []
+    for path in files_in(section.sentences)[0]:
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            with naming(f"{path}, line {number}"):
+                sentences += [line.strip()] if sentence_words(line) else []
+    if not sentences:
         raise InputError(f"{section.sentences}: no sentences")
-    return [line for line in lines if line]
+    return sentences
 
 
 def _metrics(parses: list[Parse]) -> dict[str, float]:

@@ -6,6 +6,7 @@ the machine without them, weighed by them. That costs far less than Gibbs sampli
 couplings are strong, and the effective number of draws shows that.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,9 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
+from gramnet.chart.dense_kernel import span_number
 from gramnet.grammar.trees import Span
+from gramnet.parser.request import Request
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.span_machine import SpanMachine
 
@@ -35,6 +38,8 @@ _CONJUNCTIONS = ("CC", "CCONJ", "CONJ", "KON")
 _LEAST_PROBABILITY = 0.02  # of a constituent that is coupled
 _LEAST_VARIANCE = 0.005  # of a pair's being on
 _LEAST_EFFECTIVE = 30  # draws
+_SPANS_A_ROUND, _MOST_DRAWS = 4_000_000, 5000  # in a round, for a user's couplings
+_MOST_ROUNDS, _FEW_HITS = 40, 10
 _PRIOR_DEVIATION = 0.5  # of a kind's weight
 
 
@@ -123,6 +128,41 @@ class WeightedDraws:
         units = self._units.T
         sums = by_draw.new_zeros(len(units), len(self._holds))
         return sums.scatter_add_(1, units, by_draw.expand_as(units)) @ self._holds
+
+
+def weighed_marginals(
+    machine: SpanMachine, request: Request, tolerance: float, best_gain: float
+) -> tuple[float, Tensor, Tensor] | None:
+    """What a request's couplings add to the log partition; the brackets' marginals; their errors.
+
+    It takes rounds of `WeightedDraws`, and gives None if the couplings are too strong for them.
+    """
+    pairs, uncoupled = list(request.couplings), machine.brackets()
+    strengths = torch.tensor(list(request.couplings.values()), dtype=torch.float32)
+    labels, coupled = machine.grammar.labels, CoupledPairs(pairs, np.eye(len(pairs)))
+    ends = [[uncoupled[span_number(i, j), labels.index(x)] for x, i, j in pair] for pair in pairs]
+    draws = min(max(_SPANS_A_ROUND // len(uncoupled), DRAWS), _MOST_DRAWS)
+    held, marginals, variances = torch.zeros(0, len(pairs)), torch.zeros(()), torch.zeros(())
+    for rounds, seed in enumerate(request.generator().integers(2**63, size=_MOST_ROUNDS), 1):
+        drawn = WeightedDraws(machine, coupled, int(seed), draws)
+        estimate, error, is_enough = drawn.estimate(strengths, uncoupled)
+        held, marginals = torch.cat([held, drawn.statistics]), marginals + estimate
+        variances = variances + error.square() + 1 / draws**2  # for trees too rare to be drawn
+        log_total, hits = (held @ strengths).logsumexp(0).item(), held.sum(0)
+        # A pair that was hardly drawn is this likely at most, and its coupling may make up for it.
+        chances = torch.minimum(torch.tensor(ends).amin(1), (hits + 3) / len(held))
+        unseen = (chances * (hits < _FEW_HITS)) @ strengths.expm1().clamp(min=0)
+        needed = max(variances.max() / rounds / tolerance**2, rounds * unseen / tolerance)
+        # So may several couplings together, as they do if the likeliest tree outweighs many draws.
+        if (
+            not is_enough
+            or needed > _MOST_ROUNDS
+            or best_gain > log_total - math.log(_LEAST_EFFECTIVE)
+        ):
+            break
+        if needed <= rounds:
+            return log_total - math.log(len(held)), marginals / rounds, variances.sqrt() / rounds
+    return None
 
 
 def coupling_weights(clamped: Tensor, drawn: Tensor) -> np.ndarray:

@@ -63,9 +63,12 @@ def parse_with_preferences(
 ) -> Parse:
     """The likeliest trees of the forest. The machine has the request's biases already."""
     words, labels = machine.words, machine.layer.labels
-    # A preference for a tag alone is a bias, which leads the search to that tag, however
-    # unlikely it is. It is taken off again below, where the preference itself counts.
+    # Biases lead the forest to the ends of a coupling, and to a preferred tag, however unlikely
+    # those are. They are taken off again below, where the coupling or the preference itself counts.
     leads: dict[Span, float] = defaultdict(float)
+    for pair, strength in request.couplings.items():
+        for span in pair:
+            leads[span] += max(strength, 0) / 2
     tags = set(machine.grammar.tags) - set(machine.grammar.labels)
     for preference, ways in zip(preferences.stated, preferences.patterns(labels), strict=True):
         for span in tag_spans((way[0] for way in ways if len(way) == 1), words, tags):

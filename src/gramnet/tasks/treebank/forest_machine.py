@@ -19,7 +19,7 @@ from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.trees import Tree
 from gramnet.kernels import kernel
 from gramnet.parser.couplings import Costs
-from gramnet.parser.request import Biases
+from gramnet.parser.request import Biases, Request
 
 _RULE_COST, _SWEEP_COST = 4, 100_000  # in the units of `Costs`
 
@@ -61,6 +61,9 @@ class ForestMachine:
 
     def charts(self, spans: Sequence[Span], device: str | None) -> "_Charts":
         return _Charts(self, spans)
+
+    def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
+        """Its draws cost too much."""
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         symbol, _, _, rule = np.array(derivation).T

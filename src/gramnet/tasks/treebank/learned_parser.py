@@ -44,6 +44,7 @@ MAX_WORDS = 300
 MAX_CHARACTERS = 10_000
 LEAST_LISTED = 0.001  # of a marginal
 
+_LEAST_FILLED = 0.75  # of the longest in its batch, to which tensor ops pad a sentence
 _TEMPERATURES = (0.8, 2.5)  # the range that calibration searches
 _FEW_DRAWS = "not converged: the learned couplings put nearly all the weight on a few draws"
 _EMPTY = Parse("", "impossible", reason="the sentence has no words", exact=True)
@@ -272,7 +273,7 @@ class LearnedParser:
         if preferences and any(stated):
             parse = parse_with_preferences(machine, preferences, request, sampling)
         else:
-            parse = steered_parse(machine, request, sampling, machine.weigh)
+            parse = steered_parse(machine, request, sampling)
         if request.listed:
             parse = replace(parse, reading_count=machine.count_trees())
         if preferences and parse.applied is None:
@@ -339,6 +340,7 @@ class LearnedParser:
         order = np.argsort(-lengths, kind="stable")
         while len(order):
             size = self.encoder.grammar.batch_size(int(lengths[order[0]]), self._device)
+            size = min(size, np.count_nonzero(lengths[order] >= _LEAST_FILLED * lengths[order[0]]))
             rows, order = order[:size], order[size:]
             batch = encoded.batch(rows).to(self._device)
             yield rows, batch.spans, self.network(batch)

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import logsumexp
 from torch import Tensor
 
 from gramnet.chart import dense_kernel
@@ -26,14 +25,12 @@ from gramnet.grammar.trees import Tree
 from gramnet.parser.couplings import Costs, Posterior
 from gramnet.parser.request import Biases, Request
 from gramnet.tasks.treebank.bracketing import Bracketing
-from gramnet.tasks.treebank.couplings import DRAWS, CoupledPairs, WeightedDraws
+from gramnet.tasks.treebank.couplings import weighed_marginals
 from gramnet.tasks.treebank.span_machine import FORBIDDEN, WORD, SpanGrammar, SpanMachine
 
 _TERMS_PER_COST = 100  # that the kernel multiplies and adds, in one unit of `Costs`
 _SPAN_COST, _SWEEP_COST = 100, 100_000  # a span's thresholds; starting a sweep
-_SPANS_A_ROUND, _MOST_DRAWS = 4_000_000, 5000  # in a round of weighed draws
-_MOST_ROUNDS = 40
-_MOST_SHARE = math.log(0.03)  # of all the draws' weight, for one draw
+_WEIGHING_COST, _WEIGHING_PATTERNS = 1e8, 32  # `weigh` takes about the larger of these
 
 
 class _Symbols(NamedTuple):
@@ -109,7 +106,9 @@ class SteeredMachine:
         rights -= self.grammar.first_chain - 1  # No part is a right child.
         terms = (length / 6 + symbols / 2) * length**2 * symbols * rights
         chart = terms / _TERMS_PER_COST + len(self.thresholds) * _SPAN_COST
-        return Costs(2 * chart, chart, _SWEEP_COST)
+        return Costs(
+            2 * chart, chart, _SWEEP_COST, max(_WEIGHING_COST, _WEIGHING_PATTERNS * 2 * chart)
+        )
 
     def biased(self, biases: Biases) -> "SteeredMachine":
         return self._biased(list(biases), list(biases.values()))
@@ -140,37 +139,14 @@ class SteeredMachine:
     def charts(self, spans: Sequence[Span], device: str | None) -> "_Charts":
         return _Charts(self, spans, device)
 
-    def weigh(self, request: Request, tolerance: float, best: float) -> Posterior | None:
-        """By rounds of `WeightedDraws`. None if the couplings name a tag, or are too strong for it.
-
-        They are if the rounds won't reach the tolerance, or if one draw that they favour as much as
-        the `best` tree would upset the rest: such trees may be too rare to be drawn.
-        """
-        pairs, strengths = list(request.couplings), np.array([*request.couplings.values()])
-        if any(label in self.grammar.tags for pair in pairs for label, _, _ in pair):
+    def weigh(self, request: Request, tolerance: float, best_gain: float) -> Posterior | None:
+        if any(label in self.grammar.tags for pair in request.couplings for label, _, _ in pair):
+            return None  # The draws have no tags.
+        machine = self._span_machine()
+        if not (found := weighed_marginals(machine, request, tolerance, best_gain)):
             return None
-        machine, coupled = self._span_machine(), CoupledPairs(pairs, strengths[:, None])
-        uncoupled, draws = (
-            machine.brackets(),
-            min(max(_SPANS_A_ROUND // len(self.thresholds), DRAWS), _MOST_DRAWS),
-        )
-        gains, shares, squares = [], torch.zeros(()), torch.zeros(())
-        for done, seed in enumerate(request.generator().integers(2**63, size=_MOST_ROUNDS), 1):
-            drawn = WeightedDraws(machine, coupled, int(seed), draws)
-            estimate, error, is_enough = drawn.estimate(torch.ones(1), uncoupled)
-            gains.append(drawn.statistics[:, 0].numpy())
-            # A tree too rare to be drawn adds a little to each error.
-            shares, squares = shares + estimate, squares + error.square() + 1 / draws**2
-            rounds_needed, gained = squares.max() / done / tolerance**2, logsumexp(gains)
-            if not is_enough or rounds_needed > _MOST_ROUNDS or best > gained + _MOST_SHARE:
-                return None
-            if done >= rounds_needed:
-                break
-        total = self._log_partition(machine) + gained - math.log(done * draws)
-        marginals, errors = (
-            _by_label(machine, x / done)[0].numpy() for x in (shares, squares.sqrt())
-        )
-        return Posterior(total, marginals, errors, converged=True)
+        marginals, errors = (_by_label(machine, values)[0].numpy() for values in found[1:])
+        return Posterior(self._log_partition(machine) + found[0], marginals, errors, converged=True)
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         symbol, start, end, rule = np.array(derivation).T
@@ -226,7 +202,7 @@ class SteeredMachine:
         )
         own += bests[:, :shared]
         rare += bests[:, shared:]
-        # A word's tag is chosen by itself, and a choice of one needs no weight but to be finite.
+        # `below_rare` and `tagged` never have a rival, so it only matters where they are possible.
         table[:, above_rare] = thresholds[:, shared] + bests[:, shared]
         table[:, below_rare], table[:, tagged] = 0, np.where(last == start, 0, -np.inf)
         table[:, root] = (
@@ -259,7 +235,8 @@ class SteeredMachine:
     def _span_machine(self) -> SpanMachine:
         rules, thresholds = map(torch.from_numpy, (self.rule_weights, self.thresholds))
         spans = Spans.of(np.array([len(self.words)]))
-        return SpanMachine(self.grammar, rules, thresholds.clamp(min=FORBIDDEN), spans)
+        # In float64, since the bias that forces a constituent is large, and is taken off again.
+        return SpanMachine(self.grammar, rules, thresholds.double().clamp_(min=FORBIDDEN), spans)
 
     def _log_partition(self, machine: SpanMachine) -> float:
         return machine.log_partition.item() + np.logaddexp.reduce(self.tags, axis=1).sum()

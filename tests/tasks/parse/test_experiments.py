@@ -27,11 +27,13 @@ def test_selman1985_logs_energy_against_temperature(train, tmp_path, capsys):
     assert "reconstruction" in page and "S[0:5] (symmetrical)" in page
 
 
-def test_parse_reports_a_file_of_sentences(train, tmp_path, monkeypatch):
+def test_parse_reports_a_folder_of_sentences(train, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # auto stays on the CPU
     (tmp_path / "g.cfg").write_text("S -> S S | '<script>x' | '$a$'")
-    (tmp_path / "s.txt").write_text("<script>x $a$ $a$\n\n$a$ <b>bold\n")
-    files = f"parser.grammar='{tmp_path}/g.cfg'", f"parser.sentences='{tmp_path}/s.txt'"
+    (tmp_path / "given").mkdir()
+    (tmp_path / "given/1.txt").write_text("<script>x $a$ $a$\n\n")
+    (tmp_path / "given/2.txt").write_text("$a$ <b>bold\n")
+    files = f"parser.grammar='{tmp_path}/g.cfg'", f"parser.sentences='{tmp_path}/given'"
     assert train(tmp_path, "experiment=parse", *files, "report=true")["parse/parsed"] == 0.5
     lines = (tmp_path / "parses.jsonl").read_text().splitlines()
     assert [json.loads(line)["status"] for line in lines] == ["parsed", "impossible"]
