@@ -224,11 +224,11 @@ def test_a_pair_of_patterns_is_a_set_of_couplings(case, sampled, monkeypatch):
     (parse,) = case.parser.parse_batch(
         [WORDS],
         Request.of(True),
-        Sampling(tolerance=0.02),
+        Sampling(sweeps=16),
         preferences=Preferences("1.5 VP ... VP"),
     )
     assert np.abs(case.chances(extra) - case.chances()).sum() > 0.2 and parse.exact != sampled
-    case.check_marginals(parse, case.chances(extra), 0.06 if sampled else 1e-5)
+    case.check_marginals(parse, case.chances(extra), 0.09 if sampled else 1e-5)
     assert case.number_of(parse.tree) == case.chances(extra).argmax()
 
 

@@ -21,7 +21,7 @@ from gramnet.kernels import kernel
 from gramnet.parser.couplings import Costs
 from gramnet.parser.request import Biases, Request
 
-_RULE_COST, _SWEEP_COST = 4, 100_000  # in the units of `Costs`
+_RULE_COST, _CHART_COST, _SWEEP_COST = 4, 10_000, 100_000  # in the units of `Costs`
 
 
 class ForestMachine:
@@ -48,7 +48,7 @@ class ForestMachine:
         self.symbols_of: dict[Span, list[int]] = defaultdict(list)  # of each possible constituent
         for own, start, end, number in np.column_stack([symbol, *self._marked]).tolist():
             self.symbols_of[self.layer.labels[number], start, end].append(own)
-        chart = _RULE_COST * len(parent)
+        chart = _CHART_COST + _RULE_COST * len(parent)
         self.costs = Costs(chart + len(words) ** 2 * len(self.layer.labels) / 4, chart, _SWEEP_COST)
 
     def add_biases(self, biases: Biases) -> None:
