@@ -1,7 +1,7 @@
 PYTHON ?= python3
 INSTALL := .venv/bin/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup run test
+.PHONY: setup run test gpu-check
 
 # What the main job needs, and no more.
 run: .venv/installed-main
@@ -12,6 +12,10 @@ setup: .venv/installed-all
 
 test: setup
 	.venv/bin/python -m pytest -n 2 --dist worksteal
+
+# The GPU's tests and timings, as two tables.
+gpu-check: setup
+	.venv/bin/python scripts/gpu_check.py
 
 # A virtual environment doesn't survive a move, so this file says where it was made.
 ifneq ($(shell cat .venv/place 2>/dev/null),$(CURDIR))
