@@ -13,12 +13,11 @@ from parser_truths import listed_marginals, random_preferences, summed_marginals
 from treebank_pcfg import NumpyChart, read_pcfg, tag_trees
 
 from gramnet import Parse, Sampling, compile_grammar
-from gramnet.files import read_text
+from gramnet.files import config_folder, read_text
 from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import grammar_from_text
 from gramnet.parser import by_blocks
 from gramnet.parser.single_units.schedules import Annealing
-from gramnet.run.recipes import config_folder
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from runs import data_arguments, print_table
 

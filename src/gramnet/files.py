@@ -86,6 +86,12 @@ def as_path(path: object) -> Path:
     return Path(path)
 
 
+def config_folder() -> Path:
+    """The checkout's `conf/` if this is a checkout, else the copy in the wheel."""
+    package = Path(__file__).resolve().parent
+    return package / "conf" if (package / "conf").is_dir() else package.parents[1] / "conf"
+
+
 def check_unicode(text: str, holder: str) -> None:
     """Refuse half of a surrogate pair, which JSON's escapes can spell but no file can hold."""
     try:

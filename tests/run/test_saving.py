@@ -1,6 +1,7 @@
 """`save` writes the estimator as it is now, whole or not at all."""
 
 import copy
+import os
 import resource
 import signal
 import subprocess
@@ -15,12 +16,15 @@ import torch
 import gramnet
 from gramnet import Classifier, InputError, LanguageModel, TreebankParser
 from gramnet.cli import main
+from gramnet.run.settings import RunSettings
 
 STRINGS = [" ".join(s) for length in range(1, 7) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
 TREES = [f"(S (NP (N {n})) (VP (V {v})))" for n in "abcdef" for v in "uvwxyz"]
 STORED = Path(__file__).parents[1] / "stored_runs"
 QUICK = {"units": 8, "epochs": 2}
+TINY_PARSER = {"layers": 1, "embedding": 8, "span_units": 8}
+RUNS = ["format_2/characters", "format_2_language_model", "format_2_treebank"]
 
 
 @pytest.fixture(scope="module")
@@ -28,15 +32,18 @@ def classifier():
     return Classifier("tomita", **QUICK, device="cpu").fit(STRINGS, LABELS)
 
 
-@pytest.mark.parametrize(
+EVERY_TASK = pytest.mark.parametrize(
     "fitted",
     [
-        lambda: Classifier("tomita", **QUICK).fit(STRINGS, LABELS),
-        lambda: LanguageModel(**QUICK).fit(STRINGS),
-        lambda: TreebankParser(**QUICK, layers=1, embedding=8, span_units=8).fit(TREES),
+        lambda **more: Classifier("tomita", **QUICK, **more).fit(STRINGS, LABELS),
+        lambda **more: LanguageModel(**QUICK, **more).fit(STRINGS),
+        lambda **more: TreebankParser(**QUICK, **TINY_PARSER, **more).fit(TREES),
     ],
     ids=["classifier", "language model", "parser"],
 )
+
+
+@EVERY_TASK
 def test_weights_that_were_changed_in_place_are_the_ones_saved(fitted, tmp_path):
     model = fitted()
     for generation in ("first", "second"):  # A loaded estimator can be changed too.
@@ -122,8 +129,7 @@ def test_a_language_model_refuses_an_automaton_that_numbers_its_symbols_otherwis
 def test_answering_from_a_run_imports_no_lightning():
     code = "import sys, gramnet; [gramnet.load_run(f).network_ for f in sys.argv[1:]];"
     code += "assert 'lightning' not in sys.modules"
-    runs = ("format_2/characters", "format_2_language_model", "format_2_treebank")
-    subprocess.run([sys.executable, "-c", code, *(STORED / run for run in runs)], check=True)
+    subprocess.run([sys.executable, "-c", code, *(STORED / run for run in RUNS)], check=True)
 
 
 def test_a_network_that_would_answer_otherwise_is_not_saved(tmp_path):
@@ -144,3 +150,48 @@ def test_a_run_without_an_automaton_shows_itself_and_is_kept_apart_from_an_edite
     with pytest.warns(UserWarning, match="kept apart"):
         assert main(["gather", str(tmp_path), "--csv"]) == 0
     assert len(capsys.readouterr().out.splitlines()) == 3
+
+
+def devices_of(model):
+    return {each.device.type for each in (*model.network_.parameters(), *model.network_.buffers())}
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_run_opens_on_any_device_and_moves_to_another(run, monkeypatch):
+    model = gramnet.load_run(STORED / run, device="cpu")
+    assert devices_of(model) == {"cpu"}
+    with pytest.raises(InputError, match="choose auto, cpu or cuda"):
+        model.set_params(device="tpu")
+    stand_in = {"auto": "meta", "cuda": "meta", "cpu": "cpu"}  # as on a machine with a GPU
+    monkeypatch.setattr(RunSettings, "torch_device", lambda own: torch.device(stand_in[own.device]))
+    assert devices_of(model.set_params(device="cuda")) == {"meta"}
+    assert model.get_params()["device"] == model.settings_["device"] == "cuda"
+    assert devices_of(gramnet.load_run(STORED / run)) == {"meta"}
+    assert devices_of(type(model).load(STORED / run, device="cpu")) == {"cpu"}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("run", RUNS)
+def test_a_loaded_network_answers_alike_on_cuda(run):
+    model = gramnet.load_run(STORED / run, device="cpu")
+    wanted = model._sample_answers()
+    assert devices_of(model.set_params(device="cuda")) == {"cuda"}
+    assert model._sample_answers() == pytest.approx(wanted, abs=1e-3)
+    assert devices_of(gramnet.load_run(STORED / run)) == {"cuda"}
+
+
+@EVERY_TASK
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def test_deterministic_holds_for_every_use_of_the_network(fitted, device, tmp_path):
+    modes, environment = set(), dict(os.environ)
+
+    def note(*_):
+        modes.add(torch.are_deterministic_algorithms_enabled())
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        model = fitted(trainer={"deterministic": True}, device=device)  # A parser calibrates here.
+        if hasattr(model, "extract"):
+            model.extract(max_units=5)
+        model.save(tmp_path, report=False)
+    assert modes == {True}
+    assert not torch.are_deterministic_algorithms_enabled() and os.environ == environment

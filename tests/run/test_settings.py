@@ -8,7 +8,8 @@ from omegaconf import OmegaConf
 from sklearn.base import clone
 
 from gramnet import Classifier, InputError, LanguageModel, TreebankParser
-from gramnet.run.recipes import config_folder, recipe_values
+from gramnet.files import config_folder
+from gramnet.run.estimator import recipe_values
 
 ESTIMATORS = [Classifier, LanguageModel, TreebankParser]
 OF_FILES = {"train", "test", "test_share", "format", "folds", "fold", "target", "language"}

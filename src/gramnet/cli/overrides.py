@@ -11,7 +11,7 @@ from hydra.core.override_parser.types import RangeSweep
 from hydra.errors import HydraException
 
 from gramnet.errors import InputError
-from gramnet.run.recipes import config_folder
+from gramnet.files import config_folder
 
 MAX_JOBS = 10_000
 TEXT_KEY = re.compile(

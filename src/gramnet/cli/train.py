@@ -27,9 +27,9 @@ from omegaconf.errors import OmegaConfBaseException
 
 from gramnet.cli.overrides import as_typed, check_sweep_size, check_users_configs
 from gramnet.errors import InputError
+from gramnet.files import config_folder
 from gramnet.parts import targets
 from gramnet.run.folder import RunFolder, digest_of_files, is_our_hydra_record
-from gramnet.run.recipes import config_folder
 from gramnet.run.terminal import ignoring_broken_pipe
 from gramnet.sections import dotted
 from gramnet.tasks import run_task

@@ -1,18 +1,19 @@
-"""What the estimators share: their settings, training, saving and loading.
+"""What the estimators share: their settings, training and loading. `saving.py` writes their runs.
 
 Lightning and the report are imported where they are used, so that opening a run is quick.
 """
 
 import difflib
 import inspect
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from copy import copy, deepcopy
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from functools import cache, cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, Self, TypeVar, cast
 
 import numpy as np
 import torch
@@ -20,10 +21,9 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted
 
 from gramnet.errors import InputError
-from gramnet.files import as_path
+from gramnet.files import as_path, config_folder
 from gramnet.parts import targets
 from gramnet.run.folder import RunFolder, digest_of
-from gramnet.run.recipes import recipe_values
 from gramnet.run.settings import TrainedSettings
 from gramnet.run.training.checkpoint_files import (
     Checkpoint,
@@ -32,19 +32,18 @@ from gramnet.run.training.checkpoint_files import (
     is_same,
     read_checkpoint,
     restored,
-    write_checkpoint,
 )
 from gramnet.sections import checked
 
 if TYPE_CHECKING:
-    from lightning.pytorch.loggers import TensorBoardLogger
-
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
 
 Constructor = TypeVar("Constructor", bound=Callable[..., None])
+Device = Literal["auto", "cpu", "cuda"]
 _SECTIONS = ("data", "model", "training")
 _OBSERVERS = ("callbacks", "logger")  # objects, which no config holds
+_CUBLAS = "CUBLAS_WORKSPACE_CONFIG"  # Without it, products on a GPU are not deterministic.
 _COMMANDS = {"classifier": "classify", "language_model": "score", "treebank": "parse"}
 
 
@@ -85,6 +84,26 @@ class Data(Protocol):
         """With the test set that `settings.data.test` names."""
 
 
+def recipe_values(experiment: str) -> dict[str, Any]:
+    """What `gramnet train experiment=NAME` would be given."""
+    return deepcopy(_composed(experiment))
+
+
+@cache
+def _composed(experiment: str) -> dict[str, Any]:
+    # `hydra.compose` would fail inside a caller's own Hydra program. Its loader shares no state.
+    from hydra._internal.config_loader_impl import ConfigLoaderImpl
+    from hydra._internal.utils import create_config_search_path
+    from hydra.types import RunMode
+    from omegaconf import OmegaConf
+
+    loader = ConfigLoaderImpl(create_config_search_path(str(config_folder())))
+    overrides = [f"experiment={experiment}", f"name={experiment}"]
+    values: Any = OmegaConf.to_container(loader.load_configuration("train", overrides, RunMode.RUN))
+    del values["hydra"]
+    return values
+
+
 def keeps_given_settings(constructor: Constructor) -> Constructor:
     """For a constructor whose signature lists the settings, with the default recipe's values.
 
@@ -116,6 +135,7 @@ class Estimator(BaseEstimator):
     recipe: str
     metrics_: dict[str, float]  # of the folder last saved or loaded
     _data: Any  # set by fitting or loading
+    _stored_grammar: bytes | None = None  # a loaded run's grammar.cfg, which `save` keeps
 
     def _new_network(self, settings: Any) -> Any:
         """An untrained network for this data."""
@@ -158,12 +178,20 @@ class Estimator(BaseEstimator):
         return ours._get_param_names()
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings, as in `set_params(units=32)`, and return the estimator."""
+        """Change settings, as in `set_params(units=32)`, and return the estimator.
+
+        They apply to the next `fit`. A new `device` also moves a fitted network there at once.
+        """
         known = sorted({*self._setting_names(), *self._get_param_names()})
         for name in params.keys() - known:
             close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
             raise InputError(f"{type(self).__name__} has no setting {name}: {hint}")
+        if "device" in params and self.__sklearn_is_fitted__():
+            settings = _on_device(self._data.settings, params["device"])
+            if "network_" in vars(self):
+                self.network_.to(settings.torch_device())
+            self._data = replace(self._data, settings=settings)
         self.__dict__.update(params)
         return self
 
@@ -267,8 +295,11 @@ class Estimator(BaseEstimator):
         sections = {"seed", "model", "training", "trainer"}
         made_by = settings.model_dump(mode="json", include=sections, exclude_defaults=True)
         digest = digest_of((made_by, data.identity))
+        device = settings.torch_device()
+        if device.type == "cuda" and settings.training.processes > torch.cuda.device_count():
+            raise InputError("training.processes is more than the number of GPUs; try device=cpu")
         with threads_for(settings):
-            module, device = self._module(data, callbacks), settings.torch_device()
+            module = self._module(data, callbacks)
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
         return self._adopt(data, best_of(last), last)
 
@@ -287,7 +318,9 @@ class Estimator(BaseEstimator):
         self._has_told_caveat = False
         finished = folder if folder and folder.is_finished else None
         self.metrics_ = finished.metrics() if finished else {}
-        with threads_for(data.settings):
+        has_grammar = finished and "grammar/rules" in self.metrics_ and finished.grammar.exists()
+        self._stored_grammar = finished.grammar.read_bytes() if finished and has_grammar else None
+        with self._computing():
             self._start_afresh(finished)
         return self
 
@@ -333,13 +366,16 @@ class Estimator(BaseEstimator):
         check_is_fitted(self)
         return Record.of(self._last)
 
+    def _computing(self) -> AbstractContextManager[None]:
+        return threads_for(self._data.settings)
+
     @contextmanager
     def _answering(self) -> Iterator[None]:
         """Around any use of the fitted network."""
         if self.caveat and not self._has_told_caveat:
             self._has_told_caveat = True
             warnings.warn(self.caveat, stacklevel=5)
-        with threads_for(self._data.settings):
+        with self._computing():
             yield
 
     def _changed_weights(self) -> dict[str, torch.Tensor]:
@@ -351,6 +387,7 @@ class Estimator(BaseEstimator):
     def _take_changed_weights(self) -> None:
         if changed := self._changed_weights():
             self._best = self._best | {"state_dict": self._best["state_dict"] | changed}
+            self._stored_grammar = None
             self._forget_old_weights()
 
     def _data_to_extract_on(self, **keywords: Any) -> Any:
@@ -379,93 +416,33 @@ class Estimator(BaseEstimator):
         Example:
             model.save("outputs/mine")
         """
-        from gramnet.run.results import writing_board
+        from gramnet.run.saving import save_run
 
-        data = self._fitted_data
-        if self._changed_weights() and vars(self).get("automaton_") is not None:
-            raise InputError(
-                "network_ has changed since automaton_ was read off it: call extract() again, or "
-                "set automaton_ to None"
-            )
-        self._take_changed_weights()
-        self._refuse_what_cannot_open()
-        with RunFolder(as_path(folder)).all_or_nothing() as run:
-            data.store(run)
-            run.store_input_digests({"sentences": digest_of(data.content)} | self._edits_digest())
-            write_checkpoint(self._last, run.checkpoints / "last.ckpt")
-            write_checkpoint(self._best, run.checkpoints / "best.ckpt")
-            with writing_board(run.path) as board:
-                for name, points in self.curves_.items():
-                    for epoch, value in points:
-                        board.log_metrics({name: value}, epoch)
-                self._finish(run, board, report)
-
-    def _edits_digest(self) -> dict[str, str]:
-        """`gather` then keeps a network that was changed apart from the one that was trained."""
-        trained, now = best_of(self._last)["state_dict"], self._best["state_dict"]
-        edits = [
-            (k, v.tolist())
-            for k, v in now.items()
-            if torch.is_tensor(v) and not is_same(v, trained[k])
-        ]
-        return {"edits": digest_of(edits)} if edits else {}
-
-    def _refuse_what_cannot_open(self) -> None:
-        """Make the network as `load` will, from stored settings, and compare its answers."""
-        settings, reopened = self._data.settings, copy(self)
-        try:
-            stored = checked(type(settings), settings.model_dump(mode="json"))
-            network = restored(lambda: self._new_network(stored), self._best)
-            reopened.network_ = network.to(settings.torch_device())
-            with torch.no_grad():
-                if not np.allclose(reopened._sample_answers(), self._sample_answers(), atol=1e-4):
-                    raise InputError("its network would give other answers")
-        except InputError as error:
-            raise InputError(
-                f"nothing was saved, since the run could never be opened as it is ({error}). A run "
-                "stores the weights, and names a cell that is a class at the top of a module, with "
-                "settings that are numbers, text, lists, or named classes and functions. Other "
-                "changes to network_ are lost. To keep it all, use torch.save(model.network_, FILE)"
-            ) from error
-
-    def _finish(self, folder: RunFolder, board: "TensorBoardLogger", report: bool) -> list[str]:
-        """Test, report, and write `metrics.json`. Return the notes on the results."""
-        from gramnet.run.results import finish_run
-
-        data, record = self._data, self._record
-        with threads_for(data.settings), torch.no_grad():
-            results = self._results(folder)
-            results.metrics["time/train_s"] = 0.0 if data.settings.from_run else record.seconds
-            for step, figures in results.curves:
-                board.log_metrics(figures, step)
-            if report:
-                results.report(data.notes + results.notes)
-        finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
-        self.metrics_ = folder.metrics()
-        return results.notes
+        save_run(self, as_path(folder), report)
 
     @classmethod
-    def load(cls, folder: str | Path, *, trust: bool = False) -> Self:
+    def load(cls, folder: str | Path, *, trust: bool = False, device: Device = "auto") -> Self:
         """Open a run's folder, which may have moved, and whose data files may be gone.
 
         Args:
             folder: What `save` or `gramnet train` wrote.
             trust: Let the run import a cell of its author's own, which runs their code.
+            device: "auto", "cpu" or "cuda", wherever the run was trained.
 
         Returns:
-            The fitted estimator, on the CPU.
+            The fitted estimator.
 
         Example:
             model = gramnet.Classifier.load("outputs/mine")
         """
-        model = cls._opened(folder, trust)
+        model = cls._opened(folder, trust, device)
         model.network_.eval()  # It is made now, so that a fault shows here.
         return model
 
     @classmethod
-    def _opened(cls, folder: str | Path, trust: bool) -> Self:
+    def _opened(cls, folder: str | Path, trust: bool, device: Device = "auto") -> Self:
         run = RunFolder(as_path(folder))
-        settings = cls._stored_settings(run).model_copy(update={"device": "cpu"})
+        settings = _on_device(cls._stored_settings(run), device)
         model = cls._of_settings(settings)
         for name, part in model._given.items():
             if not trust and (names := list(targets(part))):  # Fitting again would import it.
@@ -498,12 +475,26 @@ def best_checkpoint(folder: RunFolder) -> Checkpoint:
     return read_checkpoint(folder.checkpoints / "best.ckpt")
 
 
+def _on_device(settings: TrainedSettings, device: object) -> Any:
+    if device not in ("auto", "cpu", "cuda"):
+        raise InputError(f"device={device!r:.60}: choose auto, cpu or cuda")
+    moved = settings.model_copy(update={"device": device})
+    moved.torch_device()  # It refuses a device that isn't there.
+    return moved
+
+
 @contextmanager
 def threads_for(settings: TrainedSettings) -> Iterator[None]:
-    before = torch.get_num_threads()
-    if settings.is_small:
-        torch.set_num_threads(1)
-    try:
+    """Around all work with a network: torch's threads and determinism, as the settings ask."""
+    with ExitStack() as afterwards:
+        if settings.is_small:
+            afterwards.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        if wanted := settings.trainer.deterministic:
+            mode = torch.get_deterministic_debug_mode()
+            afterwards.callback(torch.set_deterministic_debug_mode, mode)
+            torch.set_deterministic_debug_mode("warn" if wanted == "warn" else "error")
+            if _CUBLAS not in os.environ:
+                afterwards.callback(os.environ.pop, _CUBLAS, None)
+                os.environ[_CUBLAS] = ":4096:8"
         yield
-    finally:
-        torch.set_num_threads(before)

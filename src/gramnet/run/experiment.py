@@ -13,6 +13,7 @@ from gramnet.parts import made, maker_of
 from gramnet.run.estimator import Data, Estimator, best_checkpoint
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import writing_board
+from gramnet.run.saving import finish
 from gramnet.run.settings import COLUMN_KEYS
 from gramnet.run.terminal import print_summary
 from gramnet.run.training.loop import Checkpoints
@@ -80,7 +81,7 @@ def _write_run(
             else:
                 model._fit(data)
             interrupted = model._extract_as_configured()
-            notes = model._finish(folder, board, settings.report)
+            notes = finish(model, folder, board, settings.report)
             if notes and not settings.report:
                 print(*notes, sep="\n")
     except KeyboardInterrupt:

@@ -52,6 +52,10 @@ class RunFolder:
         return self.path / "automaton.json"
 
     @property
+    def grammar(self) -> Path:
+        return self.path / "grammar.cfg"
+
+    @property
     def holds_a_run(self) -> bool:
         return any((self.path / name).exists() for name in _MARKS)
 

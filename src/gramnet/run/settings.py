@@ -110,9 +110,3 @@ class TrainedSettings(RunSettings):
         cell, is_logistic = self.model.cell, self.model.activation == "logistic"
         why = f"model.activation=logistic has no effect: the {cell} cell always uses tanh"
         return [why] if cell in ("gru", "lstm") and is_logistic else []
-
-    def torch_device(self) -> torch.device:
-        device = super().torch_device()
-        if device.type == "cuda" and self.training.processes > torch.cuda.device_count():
-            raise InputError("training.processes is more than the number of GPUs; try device=cpu")
-        return device

@@ -60,18 +60,25 @@ def group_rows(
     ]
 
 
+def without_blanks(
+    header: Sequence[str], rows: Iterable[Sequence[str]]
+) -> tuple[list[str], list[list[str]]]:
+    """A row's first cell names its figures. A row or a column with no figure is left out."""
+    filled = [[*row, *[""] * (len(header) - len(row))] for row in rows if any(row[1:])]
+    kept = [at for at in range(len(header)) if at == 0 or any(row[at] for row in filled)]
+    return [header[at] for at in kept], [[row[at] for at in kept] for row in filled]
+
+
 def print_summary(
     header: Sequence[str], rows: Iterable[Sequence[str]], folder: Path, *remarks: str | None
 ) -> None:
-    """How a run ends: a short table, any remarks, and where the rest is.
-
-    The first cell of a row names its figure. A row or a column with no figures is left out.
-    """
-    filled = [[*row, *[""] * (len(header) - len(row))] for row in rows if any(row[1:])]
-    kept = [at for at in range(len(header)) if at == 0 or any(row[at] for row in filled)]
-    table = Table(*(Column(Text(header[at]), justify="right" if at else "left") for at in kept))
+    """How a run ends: a short table, any remarks, and where the rest is."""
+    names, filled = without_blanks(header, rows)
+    table = Table(
+        *(Column(Text(x), justify="right" if at else "left") for at, x in enumerate(names))
+    )
     for row in filled:
-        table.add_row(*(Text(row[at]) for at in kept))
+        table.add_row(*map(Text, row))
     Console(file=sys.stdout).print(table)
     shown = folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder
     has_report = (folder / "report.html").exists()

@@ -21,13 +21,14 @@ OTHER_EXPERIMENTS = {
 }
 
 
-def load_run(folder: str | Path, *, trust: bool = False) -> Any:
+def load_run(folder: str | Path, *, trust: bool = False, device: str = "auto") -> Any:
     """Open a run's folder, whatever its task. It may have moved, and its data files may be gone.
 
     Args:
         folder: What `gramnet train` or an estimator's `save` wrote.
         trust: Let the run import a cell of its author's own, which runs their code. Without it,
             such a run gives its metrics and its automaton, but not its network.
+        device: "auto", "cpu" or "cuda", wherever the run was trained.
 
     Returns:
         The fitted estimator: a `LanguageModel`, a `TreebankParser`, or a `Run`, which is a
@@ -38,7 +39,7 @@ def load_run(folder: str | Path, *, trust: bool = False) -> Any:
     """
     if (task := RunFolder(as_path(folder)).task()) not in ESTIMATORS:
         raise InputError(f"{folder}: this gramnet has no task {task!r:.60}: upgrade it")
-    return resolve_name(ESTIMATORS[task])._opened(folder, trust)
+    return resolve_name(ESTIMATORS[task])._opened(folder, trust, device)
 
 
 def run_task(task: str, config: dict[str, Any], folder: Path, given_keys: list[str]) -> float:

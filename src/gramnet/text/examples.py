@@ -4,15 +4,19 @@ import random
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
-from gramnet.text.labels import STARS
+from gramnet.text.labels import STARS, LabelSet
 from gramnet.text.sentences import Listed
+
+if TYPE_CHECKING:
+    from gramnet.automata.machines import Automaton
 
 MAX_SYMBOLS = 10_000
 
@@ -38,6 +42,21 @@ class Example:
     label: int  # its number in a `LabelSet`; of two labels, False or True
     group: str | None = None
     category: str | None = None  # such as a phenomenon, to break test figures down by
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """All of a classifier's sentences."""
+
+    train: list[Example]
+    validation: list[Example]
+    test: list[Example]
+    origin: str
+    target: "Automaton | None" = None
+    closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
+    readings: list[str] = field(default_factory=list)  # how each file was read
+    labels: LabelSet = field(default_factory=LabelSet)
+    target_rules: list[str] = field(default_factory=list)  # a target grammar's, for people
 
 
 def starting_with(marks: str, texts: Sequence[object]) -> dict[int, re.Match[str]]:
@@ -79,6 +98,29 @@ def without_marks(examples: Sequence[Example], good_label: int | None = True) ->
             text = texts[index][: match.start("mark")] + match["sentence"].lstrip()
             found[index] = replace(examples[index], text=text)
     return found
+
+
+def with_validation(corpus: Corpus, share: float, seed: int) -> Corpus:
+    """The corpus, with this share of its training sentences held out."""
+    given = with_two_labels(corpus.train, corpus.labels, corpus.origin)
+    train, validation = split(given, share, seed)
+    if share and not validation:
+        raise InputError(f"{corpus.origin}: too few different sentences to hold some out")
+    return replace(corpus, train=train, validation=validation)
+
+
+def with_two_labels(examples: list[Example], labels: LabelSet, origin: str) -> list[Example]:
+    if lone := lone_label(examples, labels):
+        raise InputError(f"{origin}: every sentence is {lone}; training needs two labels or more")
+    return examples
+
+
+def lone_label(examples: Sequence[Example], labels: LabelSet) -> str | None:
+    """The examples' label in words, if they have just one."""
+    if len(numbers := {example.label for example in examples}) != 1:
+        return None
+    title = labels.titles[numbers.pop()]
+    return title if labels.are_good_and_bad else f"labelled {title!r:.60}"
 
 
 def split(

@@ -16,11 +16,11 @@ import gramnet
 from gramnet.cli import main
 from gramnet.run.results import share_interval
 from gramnet.run.terminal import cells
-from gramnet.tasks.classifier.corpus import Corpus, load_corpus
+from gramnet.tasks.classifier.corpus import load_corpus
 from gramnet.tasks.classifier.data import ClassifierData
 from gramnet.tasks.classifier.results import held_out_figures
 from gramnet.tasks.classifier.settings import DataSettings
-from gramnet.text.examples import Example, fold_of
+from gramnet.text.examples import Corpus, Example, fold_of
 from gramnet.text.toy_corpora import standin
 
 FOREIGN = [

@@ -3,7 +3,7 @@ import pytest
 from omegaconf import OmegaConf
 
 from gramnet.errors import InputError
-from gramnet.run.recipes import config_folder
+from gramnet.files import config_folder
 from gramnet.tasks.parse.paper_weights import PaperNetwork, PaperWeights
 
 SELMAN = OmegaConf.load(config_folder() / "experiment" / "selman1985.yaml").selman

@@ -6,10 +6,10 @@ import pytest
 from omegaconf import OmegaConf
 
 from gramnet import compile_grammar
+from gramnet.files import config_folder
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Parse
 from gramnet.parser.single_units.schedules import Annealing
-from gramnet.run.recipes import config_folder
 from gramnet.run.report.page import Page
 from gramnet.tasks.parse import report as parser_pages
 from gramnet.tasks.parse import selman_report as selman1985

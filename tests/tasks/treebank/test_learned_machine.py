@@ -12,7 +12,7 @@ from gramnet.parser import block_sampler, by_blocks
 from gramnet.parser.chains import Sampling
 from gramnet.parser.couplings import CouplingGraph
 from gramnet.parser.request import Request
-from gramnet.run.recipes import recipe_values
+from gramnet.run.estimator import recipe_values
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.couplings import (
     KINDS,

@@ -9,16 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from gramnet.files import write_text
 from gramnet.percentages import percent
 from gramnet.plurals import counted
-from gramnet.run.terminal import group_rows
+from gramnet.run.terminal import group_rows, without_blanks
 from gramnet.sections import dotted, spelled
 from gramnet.viz.pictures import HALF_PAGE, Picture, printable, size_of, templates
 
 EMPTY_STRING = "(the empty string)"
+_SHORT_CELL = 20  # letters. A longer cell gets room to wrap in, and a longer word may be broken.
 _METRIC = re.compile(r"\{([\w/]+):([^}]+)\}")
 
 
@@ -82,15 +83,9 @@ class Page:
             self.headlines.append((label, value, self.say(*details)))
 
     def comparison(self, header: Sequence[str], rows: Sequence[Sequence[str]]) -> Table:
-        """Models side by side. A row is a name, and then cells as for `say`.
-
-        A row or a column in which the run has no figure is left out.
-        """
-        cells = [[self.say(cell) for cell in row] for row in rows]
-        cells = [row for row in cells if any(row[1:])]
-        kept = [at for at in range(len(header)) if any(row[at] for row in cells)]
-        cells = [[row[at] for at in kept] for row in cells]
-        return Table([header[at] for at in kept], cells, numeric=range(1, len(kept)))
+        """Models side by side. A row is a name, and then cells as for `say`."""
+        names, filled = without_blanks(header, ([*map(self.say, row)] for row in rows))
+        return Table(names, filled, numeric=range(1, len(names)))
 
     def by_group(
         self, key: str, counted_as: str, figure: str = "Accuracy", style: str | None = None
@@ -131,9 +126,24 @@ class Page:
             has_diagram=any(picture.viewer for picture in pictures),
             half_page=72 * HALF_PAGE + 1,
             size_of=size_of,
+            rows_of=_rows_of,
             contents=lambda svg: Markup(svg[svg.index(">") + 1 : svg.rindex("</svg>")]),
         )
         write_text(folder / "report.html", printable(page))
+
+
+def _rows_of(table: Table) -> Markup:
+    """The template would take several times as long over an automaton's thousands of rows."""
+
+    def cell(column: int, text: str) -> str:
+        kind = ' class="number"' * (column in table.numeric)
+        if not kind and len(text) > _SHORT_CELL:
+            is_unspaced = max(map(len, text.split(" "))) > _SHORT_CELL
+            kind = f' class="long{" unspaced" * is_unspaced}"'
+        return f"<td{kind}>{escape(text)}</td>"
+
+    rows = ("".join(cell(at, str(x)) for at, x in enumerate(row)) for row in table.rows)
+    return Markup("\n".join(f"<tr>{row}</tr>" for row in rows))
 
 
 def interval(key: str) -> str:

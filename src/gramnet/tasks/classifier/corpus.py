@@ -1,7 +1,6 @@
-"""A classifier's sentences and labels: from Python, from files, from a language or built in."""
+"""A classifier's sentences, in an experiment: from files, from a language or built in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -11,7 +10,15 @@ from gramnet.errors import InputError
 from gramnet.extraction.context_free.readable import by_category, for_people
 from gramnet.grammar.rules import Grammar
 from gramnet.tasks.classifier.settings import DataSettings
-from gramnet.text.examples import Example, fold_of, split, split_drawn
+from gramnet.text.examples import (
+    Corpus,
+    Example,
+    fold_of,
+    split,
+    split_drawn,
+    with_two_labels,
+    with_validation,
+)
 from gramnet.text.labels import LabelSet
 from gramnet.text.languages import built_in_language, draw_examples, read_target, source_of
 from gramnet.text.reading import read_labelled
@@ -19,19 +26,6 @@ from gramnet.text.toy_corpora import STANDIN, standin
 
 _SHOWN_CATEGORIES = 100
 _NAMES = {"brackets": "the bracket language", "agreement": "the agreement language"}
-
-
-@dataclass(frozen=True)
-class Corpus:
-    train: list[Example]
-    validation: list[Example]
-    test: list[Example]
-    origin: str
-    target: Automaton | None = None
-    closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
-    readings: list[str] = field(default_factory=list)  # how each file was read
-    labels: LabelSet = field(default_factory=LabelSet)
-    target_rules: list[str] = field(default_factory=list)  # a target grammar's, for people
 
 
 def load_corpus(data: DataSettings, seed: int) -> Corpus:
@@ -58,7 +52,7 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
             **data.columns,
         )
         labels, origin, readings = found.labels, data.train, [found.description]
-        train = _with_two_labels(found.examples, labels, origin)
+        train = with_two_labels(found.examples, labels, origin)
         if automaton and not labels.are_good_and_bad:
             raise InputError(f"{origin}: data.target needs labels that mean good and bad")
     test, how = read_test(data, labels) if data.test else ([], [])
@@ -85,15 +79,6 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     return with_validation(corpus, data.validation_share, seed)
 
 
-def with_validation(corpus: Corpus, share: float, seed: int) -> Corpus:
-    """The corpus, with this share of its training sentences held out."""
-    given = _with_two_labels(corpus.train, corpus.labels, corpus.origin)
-    train, validation = split(given, share, seed)
-    if share and not validation:
-        raise InputError(f"{corpus.origin}: too few different sentences to hold some out")
-    return replace(corpus, train=train, validation=validation)
-
-
 def read_test(data: DataSettings, labels: LabelSet) -> tuple[list[Example], list[str]]:
     """The examples of `data.test`, and a line on how they were read."""
     columns = data.columns | {"group_column": data.group_column, "item_column": data.item_column}
@@ -109,7 +94,7 @@ def _drawn(
     if data.by_characters and max(map(len, source.alphabet), default=1) > 1:
         raise InputError("data.split=characters would cut the target's symbols up: leave it out")
     rng, lengths = np.random.default_rng(seed), range(data.max_length + 1)
-    drawn = _with_two_labels(
+    drawn = with_two_labels(
         draw_examples(source, data.strings, lengths, rng),
         LabelSet(),
         f"{origin}, up to data.max_length={data.max_length}",
@@ -121,17 +106,3 @@ def _drawn(
         return replace(corpus, target=target)
     shown = islice(by_category(target).items(), _SHOWN_CATEGORIES)
     return replace(corpus, target_rules=[f"{k} → {for_people(k, rights)}" for k, rights in shown])
-
-
-def _with_two_labels(examples: list[Example], labels: LabelSet, origin: str) -> list[Example]:
-    if lone := lone_label(examples, labels):
-        raise InputError(f"{origin}: every sentence is {lone}; training needs two labels or more")
-    return examples
-
-
-def lone_label(examples: Sequence[Example], labels: LabelSet) -> str | None:
-    """The examples' label in words, if they have just one."""
-    if len(numbers := {example.label for example in examples}) != 1:
-        return None
-    title = labels.titles[numbers.pop()]
-    return title if labels.are_good_and_bad else f"labelled {title!r:.60}"

@@ -17,7 +17,7 @@ from gramnet.nn.pretrained import full_name
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
-from gramnet.tasks.classifier.corpus import Corpus, load_corpus, lone_label, read_test
+from gramnet.tasks.classifier.corpus import load_corpus, read_test
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import (
@@ -28,7 +28,7 @@ from gramnet.text.encoders import (
     refuse_unspaced,
 )
 from gramnet.text.english.tagging import TAGGER
-from gramnet.text.examples import Example
+from gramnet.text.examples import Corpus, Example, lone_label
 from gramnet.text.labels import LabelSet
 from gramnet.text.toy_corpora import STANDIN, STANDIN_CAVEAT
 
@@ -178,6 +178,14 @@ class ClassifierData:
     encoder: Encoder
     _encoded: dict[str, Encoded] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.encoder, PretrainedEncoder):  # These two are up to whoever uses the run.
+            place: Any = {
+                "cache": self.settings.data.cache,
+                "device": self.settings.torch_device().type,
+            }
+            object.__setattr__(self, "encoder", replace(self.encoder, **place))
+
     @classmethod
     def of(cls, settings: ClassifierSettings, corpus: Corpus) -> Self:
         """With a new encoder, which never sees the test set."""
@@ -220,9 +228,6 @@ class ClassifierData:
     def stored(cls, folder: RunFolder, settings: ClassifierSettings) -> Self:
         with folder.reading_run() as run:
             encoder = _ENCODER.validate_python(run["encoder"])
-        if isinstance(encoder, PretrainedEncoder):  # These two are up to whoever opens the run.
-            device = settings.torch_device().type
-            encoder = replace(encoder, cache=settings.data.cache, device=device)
         target_path = folder.path / "target.json"
         target = Automaton.load(target_path) if target_path.exists() else None
         with folder.reading("data.json") as data:
@@ -334,8 +339,7 @@ def refuse_grammar_without_good_label(labels: LabelSet) -> None:
 def _new_encoder(settings: ClassifierSettings, corpus: Corpus) -> Encoder:
     data = settings.data
     if data.encoding == "pretrained":
-        model, device = full_name(data.model), settings.torch_device().type
-        return PretrainedEncoder("pretrained", model, data.layer, cache=data.cache, device=device)
+        return PretrainedEncoder("pretrained", full_name(data.model), data.layer)
     if data.split is None and not corpus.closed_alphabet:
         refuse_unspaced([example.text for example in corpus.train], corpus.origin)
     if data.encoding == "windows":

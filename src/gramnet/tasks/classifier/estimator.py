@@ -13,9 +13,8 @@ from gramnet.automata.machines import load_machine
 from gramnet.errors import InputError
 from gramnet.nn.network import Network
 from gramnet.nn.recurrence import Batch, has_drive
-from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
+from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.corpus import Corpus, with_validation
 from gramnet.tasks.classifier.data import (
     ClassifierData,
     Encoded,
@@ -27,7 +26,7 @@ from gramnet.tasks.classifier.data import (
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import SymbolEncoder
-from gramnet.text.examples import Example, without_marks
+from gramnet.text.examples import Corpus, Example, with_validation, without_marks
 from gramnet.text.labels import LabelSet, doubtful_label
 from gramnet.text.sentences import given_groups, given_labels, given_text, given_texts
 
@@ -309,7 +308,7 @@ class Classifier(ClassifierMixin, Estimator):
         from gramnet.tasks.classifier.extraction import extract_from
 
         data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
-        with threads_for(data.settings):
+        with self._computing():
             self._data, self._extracted = data, extract_from(self.network_, data)
         self.automaton_ = self._extracted.extraction.automaton
         return self._extracted.extraction
@@ -334,7 +333,7 @@ class Classifier(ClassifierMixin, Estimator):
         data = self._fitted_data
         refuse_grammar_without_good_label(data.corpus.labels)
         self._take_changed_weights()
-        with threads_for(data.settings):
+        with self._computing():
             self._found_grammar = extract_grammar_from(self.network_, data, seconds, max_length)
         return self._found_grammar
 
@@ -352,7 +351,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _get_familiarity(self) -> Familiarity:
         if self._familiarity is None:
             data, corpus = self._data, self._data.corpus
-            with threads_for(data.settings):
+            with self._computing():
                 known = (corpus.train, corpus.validation)
                 self._familiarity = Familiarity.learned(self.network_, data.encoder, *known)
         return self._familiarity

@@ -44,11 +44,11 @@ def _as_model(
 def extract_grammar_from(
     network: Network, data: ClassifierData, seconds: float | None, max_length: int | None
 ) -> GrammarExtraction:
-    model, encoder, strings, validation, seconds = _as_model(network, data, seconds)
+    model, encoder, strings, _, seconds = _as_model(network, data, seconds)
     return extract_grammar(
         model,
         encoder.alphabet,
-        strings + validation,
+        strings,
         seconds=seconds,
         max_length=max_length,
         seed=data.settings.seed,

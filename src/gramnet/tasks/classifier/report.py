@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib import color_sequences
+from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -17,16 +18,16 @@ from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.run.report.automata import glossary, machine_blocks
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
-from gramnet.tasks.classifier.corpus import Corpus
 from gramnet.tasks.classifier.extraction import Extracted
-from gramnet.text.examples import Example
+from gramnet.text.examples import Corpus, Example
 from gramnet.text.labels import LabelSet
-from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE, Picture, abridged
+from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE, Picture, abridged, letters
 from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 
 _LISTED = 10  # errors, and disagreements
 _UNITS_ON_TOP = 200  # A larger gas would hide the states, so it lies under them.
 _DRAWN_LABELS = 10  # With more, pictures can't tell them apart.
+_LETTER = 0.09  # inches, of a tick's label
 _DRAWN_STRINGS, _DRAWN_STATES = 300, 3000  # in the picture of hidden states
 _LOSSES = {"train/error": "training error", "val/loss": "validation loss"}
 _ACCURACIES = {"train/accuracy": "training", "val/balanced_accuracy": "validation, balanced"}
@@ -259,6 +260,13 @@ def _size_and_fidelity(description: Description) -> str:
     return f"{size} and a fidelity of {percent(description.fidelity)}"
 
 
+def _half_page(height: float, left: float, bottom: float) -> tuple[Figure, Axes]:
+    """With margins in inches. Letting matplotlib fit them takes as long as the drawing."""
+    figure = Figure((HALF_PAGE, height), layout="none")
+    margins = {"left": left / HALF_PAGE, "bottom": bottom / height, "top": 1 - 0.3 / height}
+    return figure, figure.subplots(gridspec_kw=margins | {"right": 0.97})
+
+
 @styled
 def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]) -> Picture:
     size = len(titles)
@@ -266,16 +274,17 @@ def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]
     if size == 2:  # As in the paper's tables, the good label comes first.
         counts, titles = counts[::-1, ::-1], titles[::-1]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    figure = Figure((HALF_PAGE, 2.9 if size < 5 else 4.3))
-    axes = figure.subplots()
+    places, names = np.arange(size) + 0.5, [abridged(title, 14) for title in titles]
+    room = _LETTER * max(map(letters, names))
+    is_crowded = size * room > HALF_PAGE - room - 0.6
+    bottom = 0.35 + (room if is_crowded else 0.15)
+    figure, axes = _half_page((2.4 if size < 5 else 3.5) + bottom, 0.4 + room, bottom)
     shades = LinearSegmentedColormap.from_list("shades", ["#f5f7fa", "#93b8e6"])
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolor="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
         share = f"\n{percent(shares[row, column])}" * int(size < 5 and counts[row].any())
         text, points = f"{count:,}{share}", max(7, 15 - size * 1.5)
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=points)
-    places, names = np.arange(size) + 0.5, [abridged(title, 14) for title in titles]
-    is_crowded = size * max(map(len, names)) > 36
     axes.set_xticks(places, names, rotation=90 * is_crowded)
     axes.set_yticks(places, names)
     axes.set(title="Confusion matrix", xlabel="the network's verdict", ylabel="label")
@@ -290,8 +299,7 @@ def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]
 def score_histogram(
     wanted: np.ndarray, verdicts: np.ndarray, scores: np.ndarray, titles: list[str]
 ) -> Picture:
-    figure = Figure((HALF_PAGE, 2.9))
-    axes = figure.subplots()
+    figure, axes = _half_page(2.9, left=0.7, bottom=0.8)
     is_first, names = verdicts == wanted, ["right", "wrong"]
     caption = "The scores that the network gives its own verdicts."
     if len(titles) == 2:
@@ -302,7 +310,7 @@ def score_histogram(
     axes.hist(parts, bins=10, range=(0, 1), color=[BLUE, ORANGE])
     axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(axes.containers, names, loc="outside lower center", ncols=2)
+    figure.legend(axes.containers, names, loc="lower center", ncols=2)
     return picture_of(figure, "scores", caption)
 
 
@@ -322,11 +330,10 @@ def states_and_units(
     shares[: len(variances)] = variances[::-1][:2].clip(0) / (variances.sum() or 1)
     points, nodes = (states - mean) @ plane, (units - mean) @ plane
 
-    figure = Figure((HALF_PAGE, 4.3))
-    axes = figure.subplots()
+    names = [abridged(title, 14) for title in titles[:_DRAWN_LABELS]]
+    figure, axes = _half_page(4.3, left=0.3, bottom=0.6 + 0.2 * (len(names) // 3))
     layer = 3 if len(units) <= _UNITS_ON_TOP else 1  # The states' is 2.
     colours = [ORANGE, BLUE, *color_sequences["tab10"][2:]]
-    names = [abridged(title, 14) for title in titles[:_DRAWN_LABELS]]
     if len(titles) > _DRAWN_LABELS:
         names[-1] = "any other"
     for number, colour in enumerate(colours[: len(names)]):
@@ -343,6 +350,6 @@ def states_and_units(
     axes.set(title="Hidden states and the gas", xticks=[], yticks=[])
     axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"component 2 ({shares[1]:.0%})")
-    marks, place = [*axes.lines[: len(names)], axes.lines[-1]], "outside lower center"
+    marks, place = [*axes.lines[: len(names)], axes.lines[-1]], "lower center"
     figure.legend(marks, [*names, "unit"], loc=place, ncols=3, markerscale=1.8, handletextpad=0)
     return figure

@@ -114,7 +114,7 @@ def results_of(
             for step, units, error in extracted.extraction.growth
         ]
     if grammar is not None:
-        grammar.save(folder.path / "grammar.cfg")
+        grammar.save(folder.grammar)
         metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
         if test:
             derived = grammar_verdicts(grammar, test, data)

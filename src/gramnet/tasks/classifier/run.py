@@ -76,7 +76,7 @@ class Run(Classifier):
 
     @property
     def network(self) -> torch.nn.Module:
-        """The torch module, on the CPU."""
+        """The torch module."""
         return self.network_
 
     @property

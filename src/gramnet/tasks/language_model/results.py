@@ -59,7 +59,7 @@ def results_of(
         metrics["time/extract_s"] = extracted[1]
         notes.append(f"Extraction stopped: {extracted[0].stop_reason}.")
     if grammar is not None:
-        grammar.save(folder.path / "grammar.cfg")
+        grammar.save(folder.grammar)
         metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
     if texts.test:
         metrics["data/test_overlap"] = data.overlap

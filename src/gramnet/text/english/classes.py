@@ -4,10 +4,18 @@ The paper gives the number of classes but not their members; docs/encoding.md de
 """
 
 from collections import Counter
+from functools import lru_cache
 from itertools import takewhile
 from string import digits
 
-from gramnet.text.english.tagging import CLAUSE_TAKING, TAGGER, VERBAL, Word, tagged_words
+from gramnet.text.english.tagging import (
+    CLAUSE_TAKING,
+    REMEMBERED_SENTENCES,
+    TAGGER,
+    VERBAL,
+    Word,
+    tagged_words,
+)
 
 # Each class, with its meaning and example words. Its letters are its category.
 _MEANINGS = {
@@ -94,6 +102,11 @@ def class_gloss(name: str) -> tuple[str, tuple[str, ...]]:
 
 def encodings(text: str, tagger: int = TAGGER) -> list[tuple[str, ...]]:
     """Return the one or two encodings of English text; text made of classes is its own."""
+    return list(_encodings(text, tagger))
+
+
+@lru_cache(maxsize=REMEMBERED_SENTENCES)
+def _encodings(text: str, tagger: int) -> list[tuple[str, ...]]:
     symbols = tuple(text.lower().split())
     if all(symbol in _MEANINGS for symbol in symbols):
         return [symbols]

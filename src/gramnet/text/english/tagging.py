@@ -29,6 +29,7 @@ class Word:
 
 # What a stored network is fed must never change, so a change here makes a new version.
 TAGGER = 2
+REMEMBERED_SENTENCES = 2**15  # Training, testing and the report each ask about the same ones.
 
 VERBAL = frozenset({"verb", "be", "auxiliary"})
 CLAUSE_TAKING = ("clausal", "declarative", "interrogative")
@@ -132,7 +133,8 @@ SHORT_FORMS = {"'m": "am", "'re": "are", "'ve": "have", "'ll": "will", "'": "'s"
 BEFORE_NOT = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
 
 
-def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
+@lru_cache(maxsize=REMEMBERED_SENTENCES)
+def tagged_words(text: str, tagger: int = TAGGER) -> tuple[Word, ...]:
     """Tag any text. Of punctuation only commas are kept; a colon or a semicolon counts as one."""
     tokens = _tokens(text)
     candidates = [_readings(token, at == 0, tagger) for at, token in enumerate(tokens)]
@@ -164,7 +166,7 @@ def tagged_words(text: str, tagger: int = TAGGER) -> list[Word]:
             previous = "determiner"
         elif word.part not in ("adverb", "open_adverb"):
             previous = word.part
-    return words
+    return tuple(words)
 
 
 def _best(readings: list[tuple[Word, float]], previous: str, following: Word) -> Word:

@@ -1,0 +1,82 @@
+"""Writing a fitted estimator's run: the other half of `estimator.py`, which is `model` here."""
+
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch.loggers import TensorBoardLogger
+
+from gramnet.errors import InputError
+from gramnet.run.folder import RunFolder, digest_of
+from gramnet.run.results import finish_run, writing_board
+from gramnet.run.training.checkpoint_files import best_of, is_same, restored, write_checkpoint
+from gramnet.sections import checked
+
+
+def save_run(model: Any, path: Path, report: bool) -> None:
+    data = model._fitted_data
+    if model._changed_weights() and vars(model).get("automaton_") is not None:
+        raise InputError(
+            "network_ has changed since automaton_ was read off it: call extract() again, or "
+            "set automaton_ to None"
+        )
+    model._take_changed_weights()
+    _refuse_what_cannot_open(model)
+    with RunFolder(path).all_or_nothing() as run:
+        data.store(run)
+        run.store_input_digests({"sentences": digest_of(data.content)} | _edits_digest(model))
+        write_checkpoint(model._last, run.checkpoints / "last.ckpt")
+        write_checkpoint(model._best, run.checkpoints / "best.ckpt")
+        with writing_board(run.path) as board:
+            for name, points in model.curves_.items():
+                for epoch, value in points:
+                    board.log_metrics({name: value}, epoch)
+            finish(model, run, board, report)
+
+
+def finish(model: Any, folder: RunFolder, board: TensorBoardLogger, report: bool) -> list[str]:
+    """Test, report, and write `metrics.json`. Return the notes on the results."""
+    data, record = model._data, model._record
+    with model._computing(), torch.no_grad():
+        results = model._results(folder)
+        results.metrics["time/train_s"] = 0.0 if data.settings.from_run else record.seconds
+        if model._stored_grammar and "grammar/rules" not in results.metrics:
+            folder.grammar.write_bytes(model._stored_grammar)
+            results.metrics["grammar/rules"] = model.metrics_["grammar/rules"]
+        for step, figures in results.curves:
+            board.log_metrics(figures, step)
+        if report:
+            results.report(data.notes + results.notes)
+    finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
+    model.metrics_ = folder.metrics()
+    return results.notes
+
+
+def _edits_digest(model: Any) -> dict[str, str]:
+    """`gather` then keeps a network that was changed apart from the one that was trained."""
+    trained, now = best_of(model._last)["state_dict"], model._best["state_dict"]
+    edits = [
+        (k, v.tolist()) for k, v in now.items() if torch.is_tensor(v) and not is_same(v, trained[k])
+    ]
+    return {"edits": digest_of(edits)} if edits else {}
+
+
+def _refuse_what_cannot_open(model: Any) -> None:
+    """Make the network as `load` will, from stored settings, and compare its answers."""
+    settings, reopened = model._data.settings, copy(model)
+    try:
+        stored = checked(type(settings), settings.model_dump(mode="json"))
+        network = restored(lambda: model._new_network(stored), model._best)
+        reopened.network_ = network.to(settings.torch_device())
+        with model._computing(), torch.no_grad():
+            if not np.allclose(reopened._sample_answers(), model._sample_answers(), atol=1e-4):
+                raise InputError("its network would give other answers")
+    except InputError as error:
+        raise InputError(
+            f"nothing was saved, since the run could never be opened as it is ({error}). A run "
+            "stores the weights, and names a cell that is a class at the top of a module, with "
+            "settings that are numbers, text, lists, or named classes and functions. Other "
+            "changes to network_ are lost. To keep it all, use torch.save(model.network_, FILE)"
+        ) from error
