@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from gramnet import Classifier, LanguageModel
 from gramnet.errors import InputError
 from gramnet.text.examples import inseparable_blocks
 from gramnet.text.reading import read_labelled, read_unlabelled
@@ -36,7 +37,9 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
     assert [(e.category, e.label) for e in found.examples] == [
         (name, label) for name in ("agreement", "case", "islands/wh") for label in (True, False)
     ]
-    assert "3 files, without LICENSE, README.md; agreement.csv as a table" in found.description
+    assert (
+        "3 files, without LICENSE, README.md, first/; agreement.csv as a table" in found.description
+    )
     good = read_unlabelled(folder({}), format="starred")
     assert good.sentences == ["He runs.", "We saw him.", "Who left?"]
     assert good.categories == ["agreement", "case", "islands/wh"]
@@ -45,7 +48,29 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
 def test_a_test_file_inside_the_training_folder_is_not_trained_on(folder):
     path = folder(FILES)
     found = read_labelled(path, apart=str(path / "islands"))
-    assert len(found.examples) == 4 and "README.md, wh.jsonl;" in found.description
+    assert len(found.examples) == 4 and "README.md, wh.jsonl, first/;" in found.description
+
+
+@pytest.mark.parametrize("paths", [("", "b.csv"), ("a.csv", "")])
+def test_no_task_tests_on_a_file_that_it_trains_on(folder, paths):
+    rows = {x: "".join(f"{x} {x} {n},{n % 2}\n" for n in range(20)) for x in "ab"}
+    path = folder({f"{x}.csv": f"text,label\n{own}" for x, own in rows.items()})
+    files = {"train": str(path / paths[0]), "test": str(path / paths[1])}
+    for model in (Classifier("strings"), LanguageModel()):
+        settings = model._settings()
+        settings = settings.model_copy(update={"data": settings.data.model_copy(update=files)})
+        data = model._data_class.read(settings)
+        parts = getattr(data, "corpus", None) or data.texts
+        for part, letter in ((parts.train, "a"), (parts.test, "b")):
+            assert {getattr(each, "text", each)[0] for each in part} == {letter}
+
+
+def test_files_of_one_label_each_mean_what_they_would_in_one_file(folder):
+    for name, labels in (("numbers", (1, 0, -1)), ("words", ("good", "ok", "bad"))):
+        path = folder({f"{name}/{x}.csv": f"text,label\n{x} a,{x}\n{x} b,{x}" for x in labels})
+    assert read_labelled(path / "numbers").labels.names == (-1, 0, 1)
+    with pytest.raises(InputError, match="one of three"):
+        read_labelled(path / "words")
 
 
 def test_items_stay_together_across_files_and_a_group_column_outranks_the_files(folder):
@@ -70,7 +95,10 @@ def test_each_label_may_have_a_file_and_counts_keep_their_shares_between_files(f
         ({"README": "Nothing."}, "the folder has no files of data"),
         (FILES | {"notes.txt": "Ask again.\n"}, r"notes\.txt, line 1: no labels"),
         (FILES | {"book.xlsx": "PK\3\4\0\0\0"}, r"book\.xlsx: not text"),
-        (FILES | {"z.csv": "text,label\n" + "a,red\nb,blue\n" * 2}, "are not those of .*agreement"),
+        (
+            FILES | {"z.csv": "text,label\n" + "a,red\nb,blue\n" * 2},
+            "shares no label with .*agreement",
+        ),
     ],
 )
 def test_a_file_that_does_not_belong_is_named(folder, files, cause):

@@ -54,6 +54,7 @@ def test_other_labels_mean_neither_good_nor_bad(names):
         ({"spam": 5, " SPAM": 1, "ham": 5}, ("ham", "spam"), False),
         ({"10": 3, "2.0": 3, "-1": 3}, (-1, 2, 10), False),
         ({"1": 3, "2": 3, "other": 3}, ("1", "2", "other"), False),
+        ({"true": 3, "false": 3, "unknown": 3}, ("false", "true", "unknown"), False),
         ({"007": 3, "7": 3}, ("7", "007"), False),
         ({"pos": 9, "neg": 9, "neutral": 3}, ("neg", "neutral", "pos"), False),
         ({"noun": 90, "verb": 50, "adverb": 8, "x": 2}, ("adverb", "noun", "verb", "x"), False),
@@ -61,7 +62,7 @@ def test_other_labels_mean_neither_good_nor_bad(names):
 )
 def test_a_file_keeps_its_own_labels(file, counts, names, are_good_and_bad):
     found = read_labelled(file(counts))
-    assert found.labels == LabelSet(names, are_good_and_bad)
+    assert found.labels == LabelSet(names, are_good_and_bad, are_good_and_bad)
     assert [*map(type, found.labels.names)] == [*map(type, names)]
     assert len({example.label for example in found.examples}) == len(names)
 

@@ -148,18 +148,13 @@ class Network(nn.Module):
         return self.final_potentials(sequences).softmax(dim=1).flip(1).numpy()
 
     def scores(self, sequences: Sequences) -> np.ndarray:
-        """Each sequence's `scores_of`."""
-        return scores_of(self.chances(sequences))
+        """Each sequence's probability of the last label, which of two is "grammatical"."""
+        return self.chances(sequences)[:, -1]
 
 
 def label_numbers(potentials: Tensor) -> Tensor:
     """For each row, the label whose output is the most active."""
     return potentials.flip(1).argmax(dim=1)
-
-
-def scores_of(chances: np.ndarray) -> np.ndarray:
-    """Of two labels the second's probability, which is "grammatical"; of more, the likeliest's."""
-    return chances[:, 1] if chances.shape[1] == 2 else chances.max(axis=1)
 
 
 class LanguageArchitecture(Architecture):

@@ -5,8 +5,10 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+
+import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.plurals import counted
@@ -29,7 +31,7 @@ _MISSING = re.compile(r"|#?n/?a|<na>|nan|null")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
 _MANY_LABELS = 20  # More may be ids or ratings, if they are numbers or have few sentences each.
 _FEW_SENTENCES = 5
-_STRAY_SHARE = 0.05  # Other labels beside good and bad are slips, if together they have less.
+_STRAY_SHARE = 0.05  # Beside good and bad, labels with less of the sentences are no third kind.
 _TYPO_RARITY = 10  # A label is a typo if one spelled nearly alike is so many times commoner.
 
 
@@ -39,6 +41,9 @@ class LabelSet:
 
     names: tuple[Name, ...] = (False, True)
     are_good_and_bad: bool = True  # There are then two: the bad one, and the good one.
+    # Whether the second label is treated as the good one is: a score is its probability, and it
+    # wins among a sentence's encodings. Runs before format 3 do so with any two labels.
+    favours_second: bool = True
 
     @classmethod
     def of(cls, given: Iterable[Name]) -> "LabelSet":
@@ -49,12 +54,13 @@ class LabelSet:
         if len({isinstance(name, str) for name in distinct}) > 1:
             raise InputError(f"the labels mix text and numbers: {_listed(distinct)}")
         if len(distinct) != 2:
-            return cls(tuple(sorted(distinct)), are_good_and_bad=False)
+            return cls(tuple(sorted(distinct)), False, False)
         first, second = meanings_of(distinct)
         if first is not None and first == second:
             raise InputError(f"the labels {_listed(distinct)} mean the same; training needs two")
         is_first_good = first is not False and second is not True
-        return cls.in_order(distinct[::-1] if is_first_good else distinct)
+        found = cls.in_order(distinct[::-1] if is_first_good else distinct)
+        return replace(found, favours_second=found.are_good_and_bad)
 
     @classmethod
     def in_order(cls, names: Sequence[Name]) -> "LabelSet":
@@ -98,9 +104,13 @@ class LabelSet:
         return number
 
     def numbers(self, given: Sequence[Name]) -> list[int]:
-        """For a caller's labels: those of training, or any others that mean good and bad."""
+        """Each label's `number`. If training's are good and bad, so may 1 and 0 be, say."""
         meant = zip(given, meanings_of(given), strict=True)
         return [self.number(x, None if x in self._numbers else meaning) for x, meaning in meant]
+
+    def scores(self, chances: np.ndarray) -> np.ndarray:
+        """From [sentences, labels] probabilities: the good label's, or else the likeliest's."""
+        return chances[:, 1] if self.favours_second else chances.max(axis=1)
 
     def tally(self, numbers: Iterable[int]) -> str:
         counts = Counter(numbers)
@@ -148,15 +158,15 @@ def meanings_of(labels: Iterable[object], are_flags: bool = False) -> list[bool 
 def plain_label(word: str) -> str:
     """In lower case, with spaces for hyphens, and 1 for a spreadsheet's +1, 1,00 or 1.0e+00."""
     word = unicodedata.normalize("NFKC", word).strip().lower().replace("−", "-")
-    word = re.sub(r"^\+?(-?[01])([.,]0+)?(e[+-]?0+)?$", r"\1", word)
+    word = re.sub(r"^\+?(-?[0-9]+)([.,]0+)?(e[+-]?0+)?$", r"\1", word)
     return re.sub(r"(?<=[a-z])[-_ ]+(?=[a-z])", " ", word)
 
 
 def name_in_file(cell: str) -> Name:
     """A file has only text. A whole number or a truth value in it is given back as one."""
     word = plain_label(cell)
-    if number := re.fullmatch(r"(0|-?[1-9][0-9]{0,17})([.,]0+)?", word):
-        return int(number[1])
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,17}", word):
+        return int(word)
     return {"true": True, "false": False}.get(word, cell)
 
 

@@ -58,8 +58,8 @@ _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 _ITEMS = rf"\s*+(?:(?:{_LIST_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=[])])))*+"
 _PRINTED_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)")
 _NOT_DATA = re.compile(
-    r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|~\$|.*(~|\.bak|\.md)$"
-    r"|thumbs\.db$|desktop\.ini$"
+    r"(LICEN[CS]E|COPYING|CHANGELOG|CITATION)\b|~\$"
+    r"|(?i:readme\b|(licen[cs]e(\.txt)?|changelog|thumbs\.db|desktop\.ini|.*(~|\.bak|\.md))$)"
 )
 _NAMED_FILES = 4  # of a folder, in a description
 _AS_WRITTEN = "If each label is meant as it is written, set data.labels=as_written"
@@ -107,8 +107,7 @@ def read_labelled(
     """Read sentences with labels. A test set's must be among those `known` from training.
 
     The `keys`, such as `format` and `label_column`, are those of the config's `data` section.
-    `as_written` takes each spelling for a label of its own. `apart` is the test set's path, whose
-    files a training folder goes without.
+    `as_written` takes each spelling for a label of its own. `apart` is as for `files_in`.
     """
     entries, form = _read(path, apart, keys, needs_labels=True)
     labels = known or _labels_of(entries, as_written)
@@ -159,23 +158,29 @@ def read_unlabelled(
     )
 
 
-def files_in(path: str | Path) -> tuple[list[Path], list[str]]:
+def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], list[str]]:
     """A folder's data files at any depth, in order, and the names of those that aren't data.
 
-    What is hidden is left out, and so are runs' folders. Any other path stands for itself.
+    Hidden files and runs' folders are left out. So are the files of `apart`, unless they are all:
+    a test set may lie in the training folder, or the reverse. Any other path stands for itself.
     """
     if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
         return [Path(path)], []
-    found, visited = [], set()
+    found, visited, runs = [], set(), []
     for folder, folders, names in os.walk(path, followlinks=True):
         real = Path(folder).resolve()  # Links may lead to a folder again.
-        if real in visited or ".hydra" in folders or "run.json" in names:
+        is_run = ".hydra" in folders or "run.json" in names
+        runs += [f"{real.name}/"] * is_run
+        if real in visited or is_run:
             folders[:], names = [], []
         visited.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
         found += [Path(folder, name) for name in names if not name.startswith(".")]
     unread = {file for file in found if _NOT_DATA.match(file.name)}
-    return sorted(set(found) - unread), sorted(file.name for file in unread)
+    others = {file.resolve() for file in files_in(apart)[0]} if apart else set()
+    data = set(found) - unread
+    kept = {file for file in data if file.resolve() not in others} or data
+    return sorted(kept), sorted(file.name for file in set(found) - kept) + runs
 
 
 def _read(
@@ -186,20 +191,19 @@ def _read(
     format = given.pop("format", None)
     columns = Columns(given, needs_labels)
     groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
-    files, unread = files_in(path)
+    files, unread = files_in(path, apart)
     if files == [Path(path)]:
         entries, form = _read_file(path, format, columns, groups, None)
     else:
-        tested = {file.resolve() for file in files_in(apart)[0]} if apart else set()
-        if rest := [file for file in files if file.resolve() not in tested]:
-            files, unread = rest, unread + [file.name for file in files if file.resolve() in tested]
         entries, forms = [], defaultdict(list)
         for file, name in zip(files, _names_of(files, path), strict=True):
             category = name if 1 < len(files) <= MAX_GROUPS else None
             own, form = _read_file(file, format, columns, groups, category)
             entries += own
             forms[form].append(str(file.relative_to(path)))
+        entries = _with_pooled_meanings(entries)
         form = f"a folder of {counted(len(files), 'file')}"
+        form += f", too many for figures by file (over {MAX_GROUPS})" * (len(files) > MAX_GROUPS)
         form += f", without {_some(unread)}" * bool(unread)
         form += "".join(f"; {_some(names)} as {each}" for each, names in forms.items())
     if not any(entry.text for entry in entries):
@@ -211,6 +215,24 @@ def _read(
             f"{MAX_GROUPS}"
         )
     return entries, form
+
+
+def _by_source(entries: list[_Entry]) -> list[list[_Entry]]:
+    """By file, but with those of one label each together: such a file can't show what it means."""
+    files: dict[object, list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        files[entry.path].append(entry)
+    varied = [own for own in files.values() if len({plain_label(e.label) for e in own}) > 1]
+    paths = {own[0].path for own in varied}
+    return [[entry for entry in entries if entry.path not in paths], *varied]
+
+
+def _with_pooled_meanings(entries: list[_Entry]) -> list[_Entry]:
+    """Alone, -1 means bad. Beside files of 0 and of 1, it is a third label."""
+    pool = _by_source(entries)[0]
+    meanings = zip(pool, meanings_of(entry.label for entry in pool), strict=True)
+    paths = {entry.path for entry, meaning in meanings if meaning is None}
+    return [entry._replace(meaning=None) if entry.path in paths else entry for entry in entries]
 
 
 def _names_of(files: list[Path], folder: str | Path) -> list[str]:
@@ -268,23 +290,20 @@ def _read_file(
 def _labels_of(entries: list[_Entry], as_written: bool) -> LabelSet:
     """The labels of a training set. One that seems to be a mistake is refused."""
     names = _label_names(entries, as_written)
-    by_file: dict[object, Counter[Name]] = defaultdict(Counter)
-    firsts: dict[Name, _Entry] = {}
-    for entry in entries:
-        by_file[entry.path][names[entry.label]] += 1
-        firsts.setdefault(names[entry.label], entry)
-    counts = sum(by_file.values(), Counter())
+    sources = [Counter(names[e.label] for e in own) for own in _by_source(entries) if own]
+    counts = Counter(names[entry.label] for entry in entries)
+    firsts = {names[entry.label]: entry for entry in reversed(entries)}
 
     def refusal(name: Name, cause: str) -> InputError:
         label = quoted(firsts[name].label)
         return firsts[name].refusal(f"label {label} {cause}. {_AS_WRITTEN}")
 
     if all(entry.meaning is not None for entry in entries) and not (as_written and len(counts) > 2):
-        for own in filter(may_be_a_scale, by_file.values()):
+        for own in filter(may_be_a_scale, sources):
             name = min(own, key=own.__getitem__)
             raise refusal(name, "is one of three that mean good or bad: for two labels, write two")
         meant = (Counter(names[e.label] for e in entries if e.meaning is x) for x in (False, True))
-        usual = [name for each in meant for name, _ in each.most_common(1) if name != ""]
+        usual = [name_in_file(str(x)) for each in meant for x, _ in each.most_common(1) if x != ""]
         are_alike = len(set(usual)) == 2 and type(usual[0]) is type(usual[1])
         return LabelSet(tuple(usual)) if are_alike else LabelSet()
     if not as_written:
@@ -292,25 +311,30 @@ def _labels_of(entries: list[_Entry], as_written: bool) -> LabelSet:
             raise refusal(name, "stands for no label") if name else firsts[name].refusal("no label")
         if doubt := doubtful_label(counts):
             raise refusal(*doubt)
-        for one, other in combinations({frozenset(own): own for own in by_file.values()}, 2):
+        for one, other in combinations(dict.fromkeys(map(frozenset, sources)), 2):
             if min(len(one), len(other)) > 1 and one.isdisjoint(other):
                 path = firsts[min(one, key=str)].path
-                raise refusal(min(other, key=str), f"and the file's others are not those of {path}")
+                raise refusal(min(other, key=str), f"is in a file that shares no label with {path}")
     elif "" in counts:
         raise firsts[""].refusal("no label")
-    is_mixed = len({isinstance(name, str) for name in counts}) > 1
     with naming(entries[0].path):
-        return LabelSet.of(map(str, counts) if is_mixed else counts)
+        return LabelSet.of(counts)
 
 
 def _label_names(entries: list[_Entry], as_written: bool) -> dict[str, Name]:
-    """For each label as it is written, its name: the commonest of its spellings."""
-    names: dict[str, Name] = {}
+    """For each label as it is written, its name: the commonest of its spellings.
+
+    That is a number or a truth value, if all are, and none is then another's.
+    """
     commonest: dict[str, str] = {}
-    for label, _ in Counter(entry.label for entry in entries).most_common():
-        spelling = label if as_written else commonest.setdefault(plain_label(label), label)
-        names[label] = name_in_file(spelling)
-    return names
+    spellings: dict[str, Name] = {
+        label: label if as_written else commonest.setdefault(plain_label(label), label)
+        for label, _ in Counter(entry.label for entry in entries).most_common()
+    }
+    values = {label: name_in_file(label) for label in spellings}
+    are_values = not any(isinstance(value, str) for value in values.values())
+    is_merged = as_written and len(set(values.values())) < len(values)
+    return values if are_values and not is_merged else spellings
 
 
 def _unmarked(

@@ -140,6 +140,9 @@ def test_the_reader_chooses_a_words_symbol_and_a_button_keeps_the_words(english,
         assert page.locator(".trail .symbol").all_text_contents() == [first, symbol]
         is_accepted = page.inner_text("#verdict").startswith("Accepted")
         assert is_accepted == automaton.accepts([first, symbol])
+    for text in ("to John zorbs", "John zorbs"):  # Typing elsewhere doesn't undo the choice.
+        page.fill("#symbols", text)
+        assert menus.last.input_value() == symbol
     page.click(".controls summary")
     for column in (0, -1):
         page.locator("#alphabet button").nth(column).click()

@@ -106,3 +106,11 @@ def test_the_barest_automaton_is_shown(tmp_path, add_machine):
     html = written(add_machine(None, Automaton("a", [[0]], [False]), [("a",)]), tmp_path)
     assert "rejects every string" in html
     assert not re.search(r"\b1 (sentence|state|symbol|row)s", html)
+
+
+def test_a_picture_too_large_to_read_in_tensorboard_goes_there_as_an_outline(
+    tmp_path, add_machine, random_automaton, on_the_board
+):
+    add_machine(None, random_automaton(200, 3)).write(tmp_path)
+    (image,) = on_the_board(tmp_path)[0].values()
+    assert image.size < 400_000 and np.median(image) > 230 > np.min(image)

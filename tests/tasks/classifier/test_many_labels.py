@@ -43,7 +43,8 @@ def test_four_labels_over_a_regular_property_give_their_exact_moore_machine():
 
 @pytest.mark.filterwarnings("ignore:symbols that training never")
 def test_a_file_of_three_labels(tmp_path, capsys):
-    metrics = train(tmp_path, "experiment=strings", f"data.train={THREE_LABELS}", "report=false")
+    metrics = train(tmp_path, "experiment=strings", f"data.train={THREE_LABELS}")
+    assert "Confusions between the labels" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "labelled many" in capsys.readouterr().out
     wanted = MooreMachine("ab", [[0, 1], [1, 2], [2, 2]], [0, 1, 2], ["none", "one", "many"])
     assert gramnet.load_run(tmp_path).automaton == wanted and metrics["automaton/states"] == 3
@@ -95,6 +96,12 @@ def test_two_labels_that_mean_neither_good_nor_bad_get_a_moore_machine(tmp_path,
     for using in ("network", "automaton"):
         (judged,) = gramnet.load_run(tmp_path).classify(["a b"], using)
         assert (judged.label, judged.grammatical) == (names[0], None)
+        assert judged.score == judged.scores[names[0]] > 0.5
+    stored = json.loads((tmp_path / "data.json").read_text())  # As format 2 had it, and scored it:
+    del stored["good_and_bad"], stored["favours_second"]
+    (tmp_path / "data.json").write_text(json.dumps(stored))
+    (judged,) = gramnet.load_run(tmp_path).classify(["a b"])
+    assert (judged.label, judged.score) == (names[0], judged.scores[names[1]])
 
 
 def test_a_slip_among_a_callers_labels_is_named():

@@ -15,6 +15,7 @@ from gramnet.viz.pictures import size_of
 
 _DPI = 96
 _MOST_PIXELS = 1_500_000  # A larger picture is drawn at a lower resolution, to save time.
+_LEGIBLE_DPI = 45  # Below it no text can be read, so the picture is only an outline, half as wide.
 # These come with matplotlib, so every machine has them.
 _OWN_FONTS = [*map(str, sorted(Path(matplotlib.get_data_path()).glob("fonts/ttf/DejaVuSans*.ttf")))]
 
@@ -36,6 +37,8 @@ def log_pictures(writer: SummaryWriter, folder: Path, step: int = 0) -> None:
             continue
         width, height = size_of(svg)
         dpi = min(_DPI, 72 * (_MOST_PIXELS / width / height) ** 0.5)
+        if dpi < _LEGIBLE_DPI:
+            svg, dpi = re.sub(r"<(text|rect)\b[^>]*?(/>|>[^<]*</text>)", "", svg), dpi / 2
         png = resvg_py.svg_to_bytes(svg, background="white", dpi=dpi, font_files=_OWN_FONTS)
         image = Summary.Image(
             width=round(width * dpi / 72), height=round(height * dpi / 72), encoded_image_string=png

@@ -82,7 +82,7 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
 def read_test(data: DataSettings, labels: LabelSet) -> tuple[list[Example], list[str]]:
     """The examples of `data.test`, and a line on how they were read."""
     columns = data.columns | {"group_column": data.group_column, "item_column": data.item_column}
-    found = read_labelled(str(data.test), labels, as_written=False, **columns)
+    found = read_labelled(str(data.test), labels, as_written=False, apart=data.train, **columns)
     return found.examples, [found.description]
 
 

@@ -12,7 +12,7 @@ from pydantic import Field, TypeAdapter
 
 from gramnet.automata.machines import Automaton, Machine
 from gramnet.errors import InputError
-from gramnet.nn.network import Network, scores_of
+from gramnet.nn.network import Network
 from gramnet.nn.pretrained import full_name
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
@@ -128,16 +128,17 @@ def _rejects_foreign(encoder: Encoder) -> bool:
 
 
 def network_verdicts(
-    network: Network, encoder: Encoder, encoded: Encoded
+    network: Network, encoder: Encoder, labels: LabelSet, encoded: Encoded
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each sentence: its deciding encoding's row, and that one's chances, [labels]."""
     chances = network_chances(network, encoder, encoded.encodings)
-    rows = encoded.deciding(chances[:, 1] * (chances.shape[1] == 2))
+    rows = encoded.deciding(chances[:, 1] * labels.favours_second)
     return rows, chances[rows]
 
 
 def sentence_scores(network: Network, encoder: Encoder, encoded: Encoded) -> np.ndarray:
-    return scores_of(network_verdicts(network, encoder, encoded)[1])
+    """Where the labels are good and bad: each sentence's probability of being good."""
+    return network_verdicts(network, encoder, LabelSet(), encoded)[1][:, 1]
 
 
 def machine_verdicts(
@@ -149,7 +150,7 @@ def machine_verdicts(
     by_state, unread = numbers[machine.outputs], 0 if is_acceptor else NO_LABEL
     paths = ((machine.path(symbols), symbols) for symbols in encoded.encodings)
     found = np.array([by_state[p[-1]] if len(p) > len(s) else unread for p, s in paths], int)
-    rows = encoded.deciding((found == 1) * (len(labels) == 2))
+    rows = encoded.deciding((found == 1) * labels.favours_second)
     return rows, found[rows]
 
 
@@ -216,6 +217,7 @@ class ClassifierData:
         corpus = self.corpus
         data: dict[str, Any] = {"origin": corpus.origin, "labels": corpus.labels.names}
         data["good_and_bad"] = corpus.labels.are_good_and_bad
+        data["favours_second"] = corpus.labels.favours_second
         for name in _SPLITS:
             data[name] = [list(vars(example).values()) for example in getattr(corpus, name)]
         if corpus.target_rules:
@@ -233,8 +235,8 @@ class ClassifierData:
         with folder.reading("data.json") as data:
             train, validation, test = ([Example(*row) for row in data[name]] for name in _SPLITS)
             names = tuple(data.get("labels", (False, True)))
-            if "good_and_bad" in data:
-                labels = LabelSet(names, data["good_and_bad"])
+            if "favours_second" in data:
+                labels = LabelSet(names, data["good_and_bad"], data["favours_second"])
             else:  # Before format 3, the two names told.
                 labels = LabelSet.in_order(names)
             corpus = Corpus(train, validation, test, data["origin"], target, labels=labels)

@@ -284,8 +284,8 @@ class Classifier(ClassifierMixin, Estimator):
         text = given_text(sentence, "the sentence", data.settings.data.by_characters)
         encoded = Encoded.of_texts([text], encoder)
         warn_of_foreign_symbols(encoder, encoded)
-        deciding = encoded.encodings[network_verdicts(network, encoder, encoded)[0][0]]
-        batch = Batch.of(encoder.sequences([deciding])).to(network.start().device)
+        (row,), _ = network_verdicts(network, encoder, data.corpus.labels, encoded)
+        batch = Batch.of(encoder.sequences([encoded.encodings[row]])).to(network.start().device)
         return network(batch)[1:].cpu().numpy()
 
     def extract(
@@ -346,7 +346,7 @@ class Classifier(ClassifierMixin, Estimator):
         encoded = Encoded.of_texts(texts, encoder)
         warn_of_foreign_symbols(encoder, encoded)
         with self._answering():
-            return network_verdicts(self.network_, encoder, encoded)[1]
+            return network_verdicts(self.network_, encoder, self._data.corpus.labels, encoded)[1]
 
     def _get_familiarity(self) -> Familiarity:
         if self._familiarity is None:

@@ -35,12 +35,14 @@ class LabelledBatch(NamedTuple):
     hints: Tensor  # [steps] a class for each state to predict, or NO_HINT
 
 
-def with_next_symbols(data: LabelledSequences, end: int) -> LabelledSequences:
-    """Ask each state for the next symbol, or `end` (Elman 1991), but not under label 0, "bad"."""
+def with_next_symbols(data: LabelledSequences, end: int, labels: int = 2) -> LabelledSequences:
+    """Ask each state for the next symbol, or `end` (Elman 1991). Of two labels, only the good."""
     lengths = data.sequences.lengths
     hints = np.roll(data.sequences.values.astype(np.int64), -1)
     hints[data.sequences.offsets[1:][lengths > 0] - 1] = end
-    return replace(data, hints=np.where(np.repeat(data.labels, lengths), hints, NO_HINT))
+    return replace(
+        data, hints=np.where(np.repeat((data.labels > 0) | (labels > 2), lengths), hints, NO_HINT)
+    )
 
 
 class ClassifierModule(TrainingModule):
@@ -67,7 +69,7 @@ class ClassifierModule(TrainingModule):
         super().__init__(recipe, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
         is_hinted = bool(recipe.hint_weight) and features <= _MOST_HINTED_SYMBOLS
-        self._train = with_next_symbols(train, end=features) if is_hinted else train
+        self._train = with_next_symbols(train, features, labels) if is_hinted else train
         self._validation, self._teaching = validation, Teaching()
         if recipe.teacher and validation is not None:
             self._teaching = teach(train, validation, features, seed)

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from gramnet.automata.description import Description
 from gramnet.extraction.recogniser import hidden_states, judge
 from gramnet.extraction.strings import encoded
-from gramnet.nn.network import Network, scores_of
+from gramnet.nn.network import Network
 from gramnet.percentages import percent
 from gramnet.plurals import counted
 from gramnet.run.report.automata import glossary, machine_blocks
@@ -143,14 +143,15 @@ def add_results(
         page.comparison(_COLUMNS, _MODELS),
         page.say(*_FURTHER_FIGURES),
         page.by_group("test/accuracy", "Sentences"),
-        *(_test_blocks(test, chances, labels.titles) if test else ()),
+        *(_test_blocks(test, chances, labels) if test else ()),
     )
     page.section("Learning", learning_curves(curves, "Error", _LOSSES, _ACCURACIES))
 
 
-def _test_blocks(test: Sequence[Example], chances: np.ndarray, titles: list[str]) -> list[Block]:
+def _test_blocks(test: Sequence[Example], chances: np.ndarray, labels: LabelSet) -> list[Block]:
+    titles = labels.titles
     wanted, verdicts = np.array([example.label for example in test], int), chances.argmax(axis=1)
-    scores, wrong = scores_of(chances), np.flatnonzero(verdicts != wanted)
+    scores, wrong = labels.scores(chances), np.flatnonzero(verdicts != wanted)
     worst = wrong[np.argsort(-chances[wrong].max(axis=1), kind="stable")[:_LISTED]]
     rows = [
         (
@@ -165,7 +166,7 @@ def _test_blocks(test: Sequence[Example], chances: np.ndarray, titles: list[str]
     return [
         _TEST_TERMS,
         confusion_matrix(wanted, verdicts, titles) if len(titles) <= _DRAWN_LABELS else None,
-        score_histogram(wanted, verdicts, scores, titles),
+        score_histogram(wanted, verdicts, scores, labels),
         confusion_table(wanted, verdicts, titles),
         Table(("Sentence", "Label", "Verdict", "Score"), rows, caption, numeric=(3,))
         or "The network makes no error on the test set.",
@@ -297,14 +298,14 @@ def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]
 
 @styled
 def score_histogram(
-    wanted: np.ndarray, verdicts: np.ndarray, scores: np.ndarray, titles: list[str]
+    wanted: np.ndarray, verdicts: np.ndarray, scores: np.ndarray, labels: LabelSet
 ) -> Picture:
     figure, axes = _half_page(2.9, left=0.7, bottom=0.8)
     is_first, names = verdicts == wanted, ["right", "wrong"]
     caption = "The scores that the network gives its own verdicts."
-    if len(titles) == 2:
-        is_first, names = wanted == 1, [abridged(title, 20) for title in titles[::-1]]
-        caption = f"The network's scores, by label. A score over 0.5 is the verdict “{titles[1]}”."
+    if labels.favours_second:
+        is_first, names = wanted == 1, [abridged(title, 20) for title in labels.titles[::-1]]
+        caption = f"The network's scores, by label. A score over 0.5 is the verdict “{names[0]}”."
         axes.axvline(0.5, color=GREY, linewidth=0.8, linestyle="--")
     parts = [scores[is_first].clip(0, 1), scores[~is_first].clip(0, 1)]
     axes.hist(parts, bins=10, range=(0, 1), color=[BLUE, ORANGE])

@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 
 from gramnet.automata.machines import Machine
 from gramnet.extraction.context_free.result import GrammarExtraction
-from gramnet.nn.network import Network, label_numbers, scores_of
+from gramnet.nn.network import Network, label_numbers
 from gramnet.run.folder import RunFolder
 from gramnet.run.report.page import Page
 from gramnet.run.results import (
@@ -70,14 +70,16 @@ def results_of(
 ) -> Results:
     settings, test, labels = data.settings, data.corpus.test, data.corpus.labels
     texts, wanted = [e.text for e in test], np.array([e.label for e in test], int)
-    chances = network_verdicts(network, data.encoder, data.test)[1]
+    chances = network_verdicts(network, data.encoder, labels, data.test)[1]
     verdicts = chances.argmax(axis=1)
     columns = {
         "label": _as_cells(wanted, labels),
         "prediction": _as_cells(verdicts, labels),
-        "score": [f"{each:.6f}" for each in scores_of(chances)],
+        "score": [f"{each:.6f}" for each in labels.scores(chances)],
     }
     metrics = data.counts | _fit_metrics(network, data)
+    if not labels.are_good_and_bad:
+        metrics["data/labels"] = len(labels)
     notes, growth = [_TAUGHT] * record.best_is_taught, []
     familiarity.store(folder)
     if test:
@@ -258,11 +260,13 @@ def _baseline_verdicts(data: ClassifierData) -> dict[str, np.ndarray]:
         tokens = [tuple(words(example.text)) for example in examples]
         return Encoded(tokens, [example.label for example in examples], [*range(len(examples))])
 
-    found = {
-        "ngram": _bag_of_ngrams(*map(as_written, (corpus.train, corpus.validation, corpus.test)))
-    }
-    if data.encoder.kind in ("tags", "windows"):
-        found["tag_ngram"] = _bag_of_ngrams(data.train, data.validation, data.test)
+    parts = {"ngram": [*map(as_written, (corpus.train, corpus.validation, corpus.test))]}
+    if encoder.kind in ("tags", "windows"):
+        parts["tag_ngram"] = [data.train, data.validation, data.test]
+    found = {}
+    for name, (train, validation, test) in parts.items():
+        verdicts = _bag_of_ngrams(train, validation, test)
+        found[name] = verdicts[test.deciding((verdicts == 1) * corpus.labels.favours_second)]
     return found
 
 
@@ -271,7 +275,7 @@ def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.nda
     order = np.random.default_rng(0).permutation(len(train.labels))[:_MOST_SENTENCES]
     labels = np.array(train.labels, int)[order]
     if len(np.unique(labels)) == 1:
-        return np.full(len(set(test.owners)), labels[0])
+        return np.full(len(test.labels), labels[0])
     bag = CountVectorizer(
         tokenizer=lambda tokens: ["", *tokens, ""],
         token_pattern=None,
@@ -288,14 +292,13 @@ def _bag_of_ngrams(train: Encoded, validation: Encoded, test: Encoded) -> np.nda
     if validation.labels:
         held, wanted = bag.transform(validation.encodings), np.array(validation.labels)
         models.sort(key=lambda model: -balanced_accuracy(model.predict(held), wanted))
-    verdicts = models[0].predict(bag.transform(test.encodings))
-    return verdicts[test.deciding((verdicts == 1) * (labels.max() == 1))]
+    return models[0].predict(bag.transform(test.encodings))
 
 
 def _papers_figures(settings: ClassifierSettings, metrics: Mapping[str, float]) -> dict[str, float]:
     """Empty, unless the run follows the paper's recipe, on good and bad sentences."""
     is_papers = settings.data.encoding == "windows" and settings.training.loss == "squared"
-    if not is_papers or any(key.startswith(_OF_LABEL) for key in metrics):
+    if not is_papers or "data/labels" in metrics:
         return {}
     return published(settings.data.window, settings.extract.max_units, settings.extract.nfa_data)
 

@@ -11,7 +11,6 @@ from gramnet.automata.description import Description
 from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
-from gramnet.nn.network import scores_of
 from gramnet.tasks.classifier.data import (
     NO_LABEL,
     Encoded,
@@ -37,8 +36,8 @@ class Judgement:
         label: The verdict, as one of the labels that training was given. A Moore machine gives
             None if it lacks one of the symbols.
         grammatical: The same as True or False. None if the labels don't mean good and bad.
-        score: Of two labels, the probability of the good one, or else of the last in `scores`. Of
-            more, that of `label`. An automaton gives 0 or 1.
+        score: The probability that it is grammatical or, where the labels don't mean good and bad,
+            that of `label`. An automaton gives 0 or 1.
         symbols: What the automaton read. This and the next three are None for the network.
         path: Its states, from the start state on.
         doomed_after: How many symbols it had read when acceptance, or any label, became
@@ -149,7 +148,7 @@ class Run(Classifier):
 
     def _judgement(self, sentence: str, chances: np.ndarray, *trace: Any) -> Judgement:
         labels, number = self._data.corpus.labels, int(chances.argmax())
-        label, score = labels.names[number] if chances.any() else None, scores_of(chances[None])
+        label, score = labels.names[number] if chances.any() else None, labels.scores(chances[None])
         if labels.are_good_and_bad:
             return Judgement(sentence, label, bool(number), score.item(), *trace)
         scores = dict(zip(labels.names, chances.tolist(), strict=True))

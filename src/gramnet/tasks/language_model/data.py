@@ -52,19 +52,24 @@ class LanguageData:
         if data.train:
             found = read_unlabelled(data.train, apart=data.test, **data.columns)
             sentences, origin, readings = found.sentences, data.train, [found.description]
+            categories = found.categories
         else:
             sentences, origin = elman_sentences(_BUILT_IN_SENTENCES, seed), ELMAN
-            readings = []
+            readings, categories = [], []
         test: list[str] = []
         if not data.test:
             sentences, test = held_out(sentences, data.test_share, seed, origin)
+            categories = categories and held_out(categories, data.test_share, seed, origin)[1]
         train, validation = held_out(sentences, data.validation_share, seed, origin)
-        prepared = cls.of(settings, Texts(origin, train, validation, test, readings=readings))
+        prepared = cls.of(
+            settings, Texts(origin, train, validation, test, [], categories, readings)
+        )
         return prepared.with_test_file() if data.test else prepared
 
     def with_test_file(self) -> "LanguageData":
         data = self.settings.data
-        found = read_unlabelled(str(data.test), **data.columns, group_column=data.group_column)
+        columns = data.columns | {"group_column": data.group_column}
+        found = read_unlabelled(str(data.test), apart=data.train, **columns)
         if found.pairs and len(found.pairs) != len(found.sentences):
             raise InputError(f"{data.test}: it mixes minimal pairs with lone sentences: part them")
         texts = replace(

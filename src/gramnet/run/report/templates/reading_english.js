@@ -6,7 +6,8 @@ const literals = automaton.alphabet.filter(symbol => !/^[\p{Ll}]+$/u.test(symbol
   .map(symbol => symbol.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 const TOKEN = new RegExp(`(?<!\\S)(?:${literals.join("|") || "(?!)"})(?!\\S)|${reading.token}`, "giu");
 const OPTIONAL = /^\((.+)\)$/;  // A sentence with such a symbol is read without it, and with it.
-const chosen = new Map();  // the reader's own symbols, by place and word
+const chosen = new Map();  // the reader's own symbols, by `choiceKey`, which outlasts typing elsewhere
+const choiceKey = (words, at) => `${words[at]} ${words.slice(0, at).filter(word => word === words[at]).length}`;
 
 // As `_tokens` in text/english/tagging.py. A symbol of the alphabet stays whole.
 function wordsOf(text) {
@@ -26,6 +27,7 @@ function contexts(words, at) {
   return neighbours.map((each, kind) => [kind, word, ...each].join(" "));
 }
 
+const written = new Set(automaton.sentences.map(text => wordsOf(text).join(" ")));
 const known = new Map(), seen = new Map();  // symbols by whole sentence, and their counts by context
 automaton.sentences.forEach((text, index) => {
   const words = lower(wordsOf(text)), symbols = reading.tagged[index].split(" ");
@@ -58,7 +60,7 @@ function showWords(words, symbols) {
       menu.add(new Option(symbol || "?", symbol));
     }
     menu.onchange = () => {
-      chosen.set(`${at} ${word}`, menu.value);
+      chosen.set(choiceKey(words, at), menu.value);
       answer();
       byId("words").querySelectorAll("select")[at].focus({preventScroll: true});
     };
@@ -72,7 +74,7 @@ function read(text) {
   const isInSymbols = asSymbols.every(Boolean) && asSymbols.some(symbol => reading.tags.includes(symbol));
   const guesses = isInSymbols ? asSymbols :
     sentence ?? plain.map((word, at) => lexicon.has(word) ? likeliestSymbol(plain, at) : asSymbols[at]);
-  const symbols = guesses.map((guess, at) => chosen.get(`${at} ${words[at]}`) || guess);
+  const symbols = guesses.map((guess, at) => chosen.get(choiceKey(words, at)) || guess);
   showWords(words, symbols);
   if (symbols.includes(undefined)) {
     return {refusal: `the run has not seen “${words[symbols.indexOf(undefined)]}”. Choose its symbol above, or give the text to the gramnet command`};
@@ -80,7 +82,7 @@ function read(text) {
   const encodings = [{symbols: symbols.map(symbol => symbol.replace(OPTIONAL, "$1")), words: isInSymbols ? undefined : words}];
   const isKept = (_, at) => !OPTIONAL.test(symbols[at]);
   if (!symbols.every(isKept)) encodings.unshift({symbols: symbols.filter(isKept), words: words.filter(isKept)});
-  const isExact = (isInSymbols || sentence) && symbols.every((symbol, at) => symbol === guesses[at]);
+  const isExact = (isInSymbols || written.has(words.join(" "))) && symbols.every((symbol, at) => symbol === guesses[at]);
   const note = "These symbols are not the tagger's own, so the gramnet command may read a word otherwise.";
   return {encodings, note: isExact || !words.length ? "" : note};
 }
@@ -94,6 +96,7 @@ function enter(text) {
 // One more symbol, after all that is typed.
 function append(symbol) {
   input.value = `${input.value.trimEnd()} ${symbol}`.trimStart();
-  chosen.set(`${wordsOf(input.value).length - 1} ${symbol}`, symbol);
+  const words = wordsOf(input.value);
+  chosen.set(choiceKey(words, words.length - 1), symbol);
   answer();
 }

@@ -10,7 +10,7 @@ function run({symbols, words}) {
   const output = path.length > symbols.length ? automaton.outputs[path.at(-1)] : null;
   return {
     symbols, words, path, output,
-    accepted: automaton.labels.length === 2 && output === 1,
+    accepted: automaton.isAcceptor && output === 1,
     doomed: hopeful <= symbols.length ? hopeful : null,
   };
 }
