@@ -143,7 +143,7 @@ def test_a_run_without_an_automaton_shows_itself_and_is_kept_apart_from_an_edite
     classifier, tmp_path, capsys
 ):
     classifier.save(tmp_path / "trained", report=False)
-    run = gramnet.load_run(tmp_path / "trained")
+    run = gramnet.load_run(tmp_path / "trained", device="cpu")
     assert "classify" in dir(run) and not hasattr(run, "automaton") and run._repr_html_()
     run.network.readout.weight.data.neg_()
     run.save(tmp_path / "edited", report=False)

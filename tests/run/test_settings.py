@@ -13,7 +13,7 @@ from gramnet.run.estimator import recipe_values
 
 ESTIMATORS = [Classifier, LanguageModel, TreebankParser]
 OF_FILES = {"train", "test", "test_share", "format", "folds", "fold", "target", "language"}
-OF_FILES |= {"default_language", "strings", "max_length", "test_strings", "test_lengths", "labels"}
+OF_FILES |= {"default_language", "strings", "max_length", "test_strings", "test_lengths"}
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

@@ -14,6 +14,7 @@ FILES = {
     "islands/wh.jsonl": '{"sentence_good": "Who left?", "sentence_bad": "Left who?"}',
     "case.txt": "We saw him.\n*We saw he.\n",
     "README.md": "These are judgements.",
+    "prep.py": "import csv",
     "LICENSE": "Free.",
     ".DS_Store": "\0",
     ".git/config": "[core]",
@@ -38,7 +39,8 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
         (name, label) for name in ("agreement", "case", "islands/wh") for label in (True, False)
     ]
     assert (
-        "3 files, without LICENSE, README.md, first/; agreement.csv as a table" in found.description
+        "3 files, without LICENSE, README.md, outputs/first, prep.py; agreement.csv as a table"
+        in found.description
     )
     good = read_unlabelled(folder({}), format="starred")
     assert good.sentences == ["He runs.", "We saw him.", "Who left?"]
@@ -48,7 +50,10 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
 def test_a_test_file_inside_the_training_folder_is_not_trained_on(folder):
     path = folder(FILES)
     found = read_labelled(path, apart=str(path / "islands"))
-    assert len(found.examples) == 4 and "README.md, wh.jsonl, first/;" in found.description
+    assert (
+        len(found.examples) == 4
+        and "README.md, islands/wh.jsonl, outputs/first and 1 more;" in found.description
+    )
 
 
 @pytest.mark.parametrize("paths", [("", "b.csv"), ("a.csv", "")])
@@ -92,7 +97,7 @@ def test_each_label_may_have_a_file_and_counts_keep_their_shares_between_files(f
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"README": "Nothing."}, "the folder has no files of data"),
+        ({"README": "Nothing."}, "no files of data in .*README"),
         (FILES | {"notes.txt": "Ask again.\n"}, r"notes\.txt, line 1: no labels"),
         (FILES | {"book.xlsx": "PK\3\4\0\0\0"}, r"book\.xlsx: not text"),
         (

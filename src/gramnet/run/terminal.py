@@ -15,6 +15,7 @@ from gramnet.percentages import percent
 from gramnet.plurals import counted
 
 GROUP_SIZES = "test/count_by/"  # With a group's name, the metric that holds its size.
+RAN_OUT = "time/extract_ran_out"  # 1 if extraction stopped for lack of time, and else absent
 
 
 class Summary(NamedTuple):
@@ -31,6 +32,11 @@ def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str
         f"Data: {origin}; {counted(len(train), 'sentence')} to train, {len(validation):,} to "
         f"validate and {len(test):,} to test."
     )
+
+
+def time_remarks(metrics: Mapping[str, float]) -> list[str]:
+    remark = "Extraction ran out of time: more extract.seconds may find a better automaton."
+    return [remark] * (RAN_OUT in metrics)
 
 
 def cells(metrics: Mapping[str, float], *keys: str, style: str | None = None) -> list[str]:

@@ -27,7 +27,7 @@ _BAD = re.compile(
 )
 _PARTNERS = [("y", "n"), ("t", "f"), ("1", "-1"), ("", "*")]  # each (good, bad) only as a pair
 _ANSWER = re.compile(f"{_YES}|{_NO}|[yntf]|-1")
-_MISSING = re.compile(r"|#?n/?a|<na>|nan|null")
+_MISSING = re.compile(r"|\?|#?n/?a|<na>|nan|null")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
 _MANY_LABELS = 20  # More may be ids or ratings, if they are numbers or have few sentences each.
 _FEW_SENTENCES = 5
@@ -186,9 +186,12 @@ def may_be_a_scale(counts: Counter[Name]) -> bool:
 def doubtful_label(counts: Counter[Name]) -> tuple[Name, str] | None:
     """A label that seems to be no class of sentences, and why. `counts` are their sentences."""
     total, names = counts.total(), list(counts)
-    for name in names:
+    spellings: dict[str, Name] = {}
+    for name, _ in counts.most_common():
+        if (usual := spellings.setdefault(plain_label(str(name)), name)) != name:
+            return name, f"is another spelling of {usual!r}"
         if len(names) > 2 and _FRACTION.fullmatch(str(name)):
-            return name, "is a rating, and no class: choose a threshold"
+            return name, "looks like a rating, not a class: choose a threshold"
     is_sparse = total < _FEW_SENTENCES * len(names)
     if len(names) > _MANY_LABELS and (is_sparse or all(map(_is_number, names))):
         return names[0], f"is one of {len(names):,} different ones, as ids or ratings would be"
@@ -199,8 +202,7 @@ def doubtful_label(counts: Counter[Name]) -> tuple[Name, str] | None:
         return others[0], "is rare among labels that mean good and bad"
     for name in others:
         commoner = [str(each) for each in names if counts[each] >= _TYPO_RARITY * counts[name]]
-        if not _is_number(name) and (close := difflib.get_close_matches(str(name), commoner, 1)):
+        close = difflib.get_close_matches(str(name), commoner, 1)
+        if close and not re.search(r"\d", str(name)):  # Numbered labels are all spelled alike.
             return name, f"is rare, and may be a slip for {close[0]!r}"
-    if others and counts[others[0]] == 1:
-        return others[0], "has only one sentence"
     return None

@@ -59,7 +59,8 @@ _ITEMS = rf"\s*+(?:(?:{_LIST_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=[])])))*+"
 _PRINTED_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)")
 _NOT_DATA = re.compile(
     r"(LICEN[CS]E|COPYING|CHANGELOG|CITATION)\b|~\$"
-    r"|(?i:readme\b|(licen[cs]e(\.txt)?|changelog|thumbs\.db|desktop\.ini|.*(~|\.bak|\.md))$)"
+    r"|(?i:readme\b|(licen[cs]e(\.txt)?|changelog|thumbs\.db|desktop\.ini|.*~)$)"
+    r"|(?i:.*\.(bak|md|log|py|ipynb|r|sh|ya?ml|toml)$)"
 )
 _NAMED_FILES = 4  # of a folder, in a description
 _AS_WRITTEN = "If each label is meant as it is written, set data.labels=as_written"
@@ -90,7 +91,7 @@ class _Entry(NamedTuple):
     meaning: bool | None  # whether that label means good
     item: str | None
     category: str | None
-    count: float | None
+    copies: float | None  # its count, if the file has them
 
     def refusal(self, cause: str) -> InputError:
         return InputError(f"{self.path}, line {self.line}: {cause}")
@@ -99,6 +100,7 @@ class _Entry(NamedTuple):
 def read_labelled(
     path: str | Path,
     known: LabelSet | None = None,
+    /,
     *,
     as_written: bool = False,
     apart: str | None = None,
@@ -143,8 +145,8 @@ def read_unlabelled(
     tally = counted(len(good), "sentence")
     if len(good) < len(examples):
         tally += f" labelled grammatical, without {counted(len(examples) - len(good), 'other')}"
-    if any(entry.count is not None for entry in entries):
-        counts = [1.0 if e.count is None else e.count for e in entries if e.meaning]
+    if any(entry.copies is not None for entry in entries):
+        counts = [1.0 if e.copies is None else e.copies for e in entries if e.meaning]
         good = list(chain.from_iterable(map(repeat, good, _copies(counts, path))))
         tally += f", whose counts sum to {sum(counts):,.10g}"
         if len(good) != sum(counts):
@@ -170,7 +172,7 @@ def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], li
     for folder, folders, names in os.walk(path, followlinks=True):
         real = Path(folder).resolve()  # Links may lead to a folder again.
         is_run = ".hydra" in folders or "run.json" in names
-        runs += [f"{real.name}/"] * is_run
+        runs += [Path(folder)] * is_run
         if real in visited or is_run:
             folders[:], names = [], []
         visited.add(real)
@@ -180,7 +182,7 @@ def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], li
     others = {file.resolve() for file in files_in(apart)[0]} if apart else set()
     data = set(found) - unread
     kept = {file for file in data if file.resolve() not in others} or data
-    return sorted(kept), sorted(file.name for file in set(found) - kept) + runs
+    return sorted(kept), [str(x.relative_to(path)) for x in sorted({*found, *runs} - kept)]
 
 
 def _read(
@@ -207,7 +209,7 @@ def _read(
         form += f", without {_some(unread)}" * bool(unread)
         form += "".join(f"; {_some(names)} as {each}" for each, names in forms.items())
     if not any(entry.text for entry in entries):
-        cause = "every sentence is empty" if entries else "the folder has no files of data"
+        cause = "every sentence is empty" if entries else f"no files of data in {form}"
         raise InputError(f"{path}: {cause}")
     if len(groups) > MAX_GROUPS:
         raise InputError(
@@ -281,8 +283,8 @@ def _read_file(
     except LineError as error:
         raise InputError(f"{path}, {error}") from error
     *rest, last = entries
-    has_total = last.count and last.text.lower().rstrip(":") in ("total", "sum", "grand total")
-    if has_total and math.isclose(last.count or 0, sum(e.count or 0 for e in rest if e.meaning)):
+    has_total = last.copies and last.text.lower().rstrip(":") in ("total", "sum", "grand total")
+    if has_total and math.isclose(last.copies or 0, sum(e.copies or 0 for e in rest if e.meaning)):
         entries = rest  # A spreadsheet's last row is no sentence.
     return entries, form if encoding == "UTF-8" else f"{form}, in {encoding}"
 
@@ -311,6 +313,8 @@ def _labels_of(entries: list[_Entry], as_written: bool) -> LabelSet:
             raise refusal(name, "stands for no label") if name else firsts[name].refusal("no label")
         if doubt := doubtful_label(counts):
             raise refusal(*doubt)
+        for name in (x for x in counts if counts[x] == 1 and firsts[x].meaning is None):
+            raise refusal(name, "has only one sentence")
         for one, other in combinations(dict.fromkeys(map(frozenset, sources)), 2):
             if min(len(one), len(other)) > 1 and one.isdisjoint(other):
                 path = firsts[min(one, key=str)].path

@@ -149,6 +149,10 @@ def test_the_reader_chooses_a_words_symbol_and_a_button_keeps_the_words(english,
     added = automaton.alphabet[0], automaton.alphabet[-1]
     assert page.input_value("#symbols") == " ".join(["John zorbs", *added])
     assert page.locator(".trail .symbol").all_text_contents() == [first, symbol, *added]
+    assert "changed" in menus.nth(1).get_attribute("class")
+    for text in ("", "John zorbs"):  # A choice goes with its word.
+        page.fill("#symbols", text)
+    assert page.inner_text("#verdict").startswith("No verdict")
 
 
 def test_text_without_spaces_and_a_moore_machines_labels(
@@ -196,7 +200,7 @@ def test_a_path_and_what_a_click_shows_stay_on_the_screen(
     page.locator("#state-0").dispatch_event("click")
     said = page.inner_text(".details")
     assert said.startswith("State 0: accepts") and f"→ {automaton.transitions[0, 1]}: w1" in said
-    assert page.evaluate(ON_SCREEN, ".viewport, .details") == [False, True]
+    assert page.evaluate(ON_SCREEN, ".viewport, .details") == [True, True]
 
 
 def test_typed_characters_and_what_the_page_cannot_read(

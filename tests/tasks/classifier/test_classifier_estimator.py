@@ -311,7 +311,7 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
         ({}, ["a", "b"], [1, None], "label 2 is None"),
         ({}, ["a", "b"], ["x", "x"], "every sentence is labelled 'x'"),
         ({}, ["a", "b"], ["x", 2], "mix text and numbers"),
-        ({}, ["a", "b", "c"], [0.5, 1.25, 2], "ratings"),
+        ({}, ["a", "b", "c"], [0.5, 1.25, 2], "looks like a rating"),
         ({}, ["a", "b"], ["yes", "true"], "mean the same"),
         ({}, [s.replace(" ", "") for s in STRINGS], LABELS, 'split="characters"'),
         ({"recipe": "parse"}, STRINGS, LABELS, "choose from pretrained"),

@@ -102,6 +102,11 @@ def test_classify_for_people_and_as_json(window2, capsys):
     assert "path: 0 -n4-> " in capsys.readouterr().out
 
 
+def test_the_terminal_says_when_extraction_ran_out_of_time(window2, train, tmp_path, capsys):
+    train(tmp_path, f"from_run={window2[0]}", "extract.seconds=0.01")
+    assert "Extraction ran out of time" in capsys.readouterr().out
+
+
 def test_the_seed_fixes_the_run(train, timeless, tmp_path):
     runs = [
         timeless(

@@ -104,7 +104,10 @@ def test_two_labels_that_mean_neither_good_nor_bad_get_a_moore_machine(tmp_path,
     assert (judged.label, judged.score) == (names[0], judged.scores[names[1]])
 
 
-def test_a_slip_among_a_callers_labels_is_named():
-    labels = ["godo", *["good", "bad"] * (len(STRINGS) // 2)]
-    with pytest.warns(UserWarning, match="'godo' is rare"):
-        assert len(Classifier("tomita", **QUICK).fit(STRINGS, labels).classes_) == 3
+@pytest.mark.parametrize(("slip", "cause"), [("godo", "is rare"), ("Good", "is another spelling")])
+def test_a_slip_among_a_callers_labels_is_refused(slip, cause):
+    labels = [slip, *["good", "bad"] * (len(STRINGS) // 2)]
+    with pytest.raises(InputError, match=f"label 1, '{slip}', {cause}"):
+        Classifier("tomita", **QUICK).fit(STRINGS, labels)
+    model = Classifier("tomita", **QUICK, labels="as_written").fit(STRINGS, labels)
+    assert slip in model.classes_

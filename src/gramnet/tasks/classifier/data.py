@@ -77,7 +77,9 @@ class Encoded:
         That is its first of the greatest `goodness` or, if all are 0, its last, with every word.
         """
         rows = np.arange(len(self.owners))
-        order = np.lexsort((np.where(goodness > 0, rows, -rows), -1.0 * goodness, self.owners))
+        order = np.lexsort(
+            (np.where(goodness > 0, rows, -rows), -1.0 * goodness, np.array(self.owners))
+        )
         return order[np.flatnonzero(np.diff(self.owners, prepend=-1))]
 
     def by_sentence(self, goodness: np.ndarray) -> np.ndarray:
@@ -156,7 +158,7 @@ def machine_verdicts(
 
 def warn_of_foreign_symbols(encoder: Encoder, encoded: Encoded) -> None:
     if found := sorted(set(chain.from_iterable(foreign_symbols(encoder, encoded.encodings)))):
-        fate = f"read as {getattr(encoder, 'unknown', None) or 'blanks by the network'}"
+        fate = f"read as {getattr(encoder, 'unknown', None) or 'a zero vector by the network'}"
         fate = "their strings are rejected" if _rejects_foreign(encoder) else fate
         more = f" and {len(found) - 5} more" if len(found) > 5 else ""
         names = ", ".join(map(repr, found[:5])) + more

@@ -56,6 +56,8 @@ class Classifier(ClassifierMixin, Estimator):
         encoding: What the network reads: "tags", "symbols", "windows" or "pretrained".
         split: How text is cut into symbols: "words" or "characters". None is words, but refuses
             text that has no spaces.
+        labels: "checked" refuses a label that looks like a slip, an id or a rating, where there
+            are more than two. "as_written" takes them all.
         validation_share: The share that is held out to decide when to stop.
         window: Under "windows", the words read at a step.
         sliding: Whether that window moves by one word.
@@ -122,6 +124,7 @@ class Classifier(ClassifierMixin, Estimator):
         backend: Literal["auto", "torch"] = "auto",
         encoding: Literal["tags", "symbols", "windows", "pretrained"] = "tags",
         split: Literal["words", "characters"] | None = None,
+        labels: Literal["checked", "as_written"] = "checked",
         validation_share: float = 0.1,
         window: int = 2,
         sliding: bool = False,
@@ -182,10 +185,13 @@ class Classifier(ClassifierMixin, Estimator):
         if not texts:
             raise InputError("there are no sentences to fit")
         known = LabelSet.of(given)
-        if len(known) > 2 and any(isinstance(name, float) and name % 1 for name in known.names):
-            raise InputError("the labels are ratings, and no classes: choose a threshold")
-        if len(known) > 2 and (doubt := doubtful_label(Counter(given))):
-            warnings.warn("the label {!r:.60} {}".format(*doubt), stacklevel=2)
+        is_checked = len(known) > 2 and settings.data.labels == "checked"
+        if is_checked and (doubt := doubtful_label(Counter(given))):
+            name, cause = doubt
+            raise InputError(
+                f"label {given.index(name) + 1}, {name!r:.60}, {cause}. If each label is meant as "
+                'it is written, give the Classifier labels="as_written"'
+            )
         examples = [*map(Example, texts, known.numbers(given), given_groups(groups, len(texts)))]
         corpus = Corpus(without_marks(examples, known.good), [], [], "the sentences", labels=known)
         corpus = with_validation(corpus, settings.data.validation_share, settings.seed)

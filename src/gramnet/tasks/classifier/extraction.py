@@ -82,7 +82,7 @@ def extract_from(network: Network, data: ClassifierData) -> Extracted:
             why_no_figure=f"{reason}, so only test sentences can measure it",
         )
     labels = data.corpus.labels
-    names = (False, True) if labels.are_good_and_bad else labels.names
+    names: Any = (False, True) if labels.are_good_and_bad else labels.names
     extraction = replace(
         found,
         automaton=_named(found.automaton, labels, encoder),

@@ -79,7 +79,7 @@ def papers_automaton(network: Network, data: ClassifierData, folder: Path) -> di
         paths += [[int(winners[0]), *p.tolist()] for p in by_sequence.split(batch.lengths.tolist())]
     index: dict[str, int] = {}
     strings = [[index.setdefault(name, len(index)) for name in encoder.steps(e)] for e in encodings]
-    automaton = WinnerAutomaton.observe(list(index), paths, strings, labels)
+    automaton = WinnerAutomaton.observe(list(index), paths, strings, [*map(bool, labels)])
     for suffix in ("json", "dot"):
         automaton.save(folder / f"nfa.{suffix}")
 

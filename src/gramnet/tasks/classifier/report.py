@@ -104,6 +104,7 @@ def add_headlines(page: Page, paper: Mapping[str, float], labels: int) -> None:
         f"Chance scores {100 / labels:.3g}%.",
         "Matthews correlation: {test/mcc:.2f}.",
         "That of a bag of n-grams: {test/ngram_mcc:.2f}.",
+        "Over the tags: {test/tag_ngram_mcc:.2f}.",
     )
     target = {1: "Exactly the target's language.", 0: "Not the target's language."}
     page.headline(
@@ -263,7 +264,8 @@ def _size_and_fidelity(description: Description) -> str:
 
 def _half_page(height: float, left: float, bottom: float) -> tuple[Figure, Axes]:
     """With margins in inches. Letting matplotlib fit them takes as long as the drawing."""
-    figure = Figure((HALF_PAGE, height), layout="none")
+    figure = Figure((HALF_PAGE, height))
+    figure.set_layout_engine("none")
     margins = {"left": left / HALF_PAGE, "bottom": bottom / height, "top": 1 - 0.3 / height}
     return figure, figure.subplots(gridspec_kw=margins | {"right": 0.97})
 
@@ -311,7 +313,7 @@ def score_histogram(
     axes.hist(parts, bins=10, range=(0, 1), color=[BLUE, ORANGE])
     axes.set(title="Scores", xlabel="score", ylabel="sentences", xticks=[0, 0.5, 1], xlim=(0, 1))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    figure.legend(axes.containers, names, loc="lower center", ncols=2)
+    figure.legend(axes.patches[::10], names, loc="lower center", ncols=2)
     return picture_of(figure, "scores", caption)
 
 
@@ -351,6 +353,8 @@ def states_and_units(
     axes.set(title="Hidden states and the gas", xticks=[], yticks=[])
     axes.set_xlabel(f"component 1 ({shares[0]:.0%} of the variance)")
     axes.set_ylabel(f"component 2 ({shares[1]:.0%})")
-    marks, place = [*axes.lines[: len(names)], axes.lines[-1]], "lower center"
-    figure.legend(marks, [*names, "unit"], loc=place, ncols=3, markerscale=1.8, handletextpad=0)
+    marks = [*axes.lines[: len(names)], axes.lines[-1]]
+    figure.legend(
+        marks, [*names, "unit"], loc="lower center", ncols=3, markerscale=1.8, handletextpad=0
+    )
     return figure

@@ -12,6 +12,7 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.multiclass import OneVsRestClassifier
 
 from gramnet.automata.machines import Machine
+from gramnet.extraction.budget import Stop
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.nn.network import Network, label_numbers
 from gramnet.run.folder import RunFolder
@@ -25,7 +26,7 @@ from gramnet.run.results import (
     interval_metrics,
     write_table,
 )
-from gramnet.run.terminal import Summary, cells, detail_rows
+from gramnet.run.terminal import RAN_OUT, Summary, cells, detail_rows, time_remarks
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.classifier import report
 from gramnet.tasks.classifier.data import (
@@ -170,6 +171,7 @@ def _extraction_figures(
         "automaton/mutation_fidelity": extraction.mutation_fidelity,
         "automaton/queries": extraction.queries,
         "time/extract_s": extracted.seconds,
+        RAN_OUT: 1 if extraction.stop_reason is Stop.SECONDS else None,
         "gng/units": len(extraction.gas.vectors) if extraction.gas else None,
         "gng/quantization_error": extraction.quantization_error,
     }
@@ -345,6 +347,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
             row("  test accuracy", "grammar/test_accuracy"),
             row("  fidelity to the network", "grammar/test_fidelity"),
         ]
-    header = (settings.name, "this run", "the paper", "majority", "n-grams")
+    header = (settings.name, "this run", "paper", "majority", "tag " * ("tag" in bag) + "n-grams")
     objective = metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
-    return Summary(header, rows, [_TAUGHT] * bool(metrics.get("train/taught")), objective)
+    remarks = [_TAUGHT] * bool(metrics.get("train/taught")) + time_remarks(metrics)
+    return Summary(header, rows, remarks, objective)

@@ -151,7 +151,7 @@ class Run(Classifier):
         label, score = labels.names[number] if chances.any() else None, labels.scores(chances[None])
         if labels.are_good_and_bad:
             return Judgement(sentence, label, bool(number), score.item(), *trace)
-        scores = dict(zip(labels.names, chances.tolist(), strict=True))
+        scores = dict(sorted(zip(labels.names, chances.tolist(), strict=True)))
         return replace(Judgement(sentence, label, None, score.item(), *trace), scores=scores)
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 from nltk.lm import AbsoluteDiscountingInterpolated
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
+from gramnet.extraction.budget import Stop
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
@@ -22,7 +23,7 @@ from gramnet.run.results import (
     interval_metrics,
     write_table,
 )
-from gramnet.run.terminal import Summary, cells, detail_rows
+from gramnet.run.terminal import RAN_OUT, Summary, cells, detail_rows, time_remarks
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model import report
@@ -57,6 +58,7 @@ def results_of(
         models["automaton"], metrics["automaton/states"] = automaton._surprisals, len(automaton)
     if extracted is not None:
         metrics["time/extract_s"] = extracted[1]
+        metrics |= {RAN_OUT: 1} if extracted[0].stop_reason is Stop.SECONDS else {}
         notes.append(f"Extraction stopped: {extracted[0].stop_reason}.")
     if grammar is not None:
         grammar.save(folder.grammar)
@@ -139,7 +141,9 @@ def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summ
         *detail_rows(metrics, _PAIRS),
         ["states", "", *cells(metrics, "automaton/states", style=",.0f")],
     ]
-    return Summary((settings.name, *models), rows, [], -metrics["val/perplexity"])
+    return Summary(
+        (settings.name, *models), rows, time_remarks(metrics), -metrics["val/perplexity"]
+    )
 
 
 class Trigram:

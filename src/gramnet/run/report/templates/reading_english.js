@@ -6,7 +6,7 @@ const literals = automaton.alphabet.filter(symbol => !/^[\p{Ll}]+$/u.test(symbol
   .map(symbol => symbol.replace(/[.*+?^${}()|[\]\\]/g, "\\$&"));
 const TOKEN = new RegExp(`(?<!\\S)(?:${literals.join("|") || "(?!)"})(?!\\S)|${reading.token}`, "giu");
 const OPTIONAL = /^\((.+)\)$/;  // A sentence with such a symbol is read without it, and with it.
-const chosen = new Map();  // the reader's own symbols, by `choiceKey`, which outlasts typing elsewhere
+const chosen = new Map();  // the reader's own symbols, by `choiceKey`, for as long as their words stay
 const choiceKey = (words, at) => `${words[at]} ${words.slice(0, at).filter(word => word === words[at]).length}`;
 
 // As `_tokens` in text/english/tagging.py. A symbol of the alphabet stays whole.
@@ -52,13 +52,14 @@ function likeliestSymbol(words, at) {
 }
 
 // Each word with a menu of symbols: first those that it has in the run, then all the others.
-function showWords(words, symbols) {
+function showWords(words, symbols, guesses) {
   byId("words").replaceChildren();
   words.forEach((word, at) => {
     const menu = add(add(byId("words"), "label", word), "select", "", {required: "", "aria-label": `The symbol of word ${at + 1}`});
     for (const symbol of new Set([symbols[at] ?? "", ...lexicon.get(word.toLowerCase()) ?? [], ...automaton.alphabet])) {
       menu.add(new Option(symbol || "?", symbol));
     }
+    menu.classList.toggle("changed", symbols[at] !== guesses[at]);
     menu.onchange = () => {
       chosen.set(choiceKey(words, at), menu.value);
       answer();
@@ -74,8 +75,10 @@ function read(text) {
   const isInSymbols = asSymbols.every(Boolean) && asSymbols.some(symbol => reading.tags.includes(symbol));
   const guesses = isInSymbols ? asSymbols :
     sentence ?? plain.map((word, at) => lexicon.has(word) ? likeliestSymbol(plain, at) : asSymbols[at]);
-  const symbols = guesses.map((guess, at) => chosen.get(choiceKey(words, at)) || guess);
-  showWords(words, symbols);
+  const keys = words.map((_, at) => choiceKey(words, at));
+  for (const key of chosen.keys()) if (!keys.includes(key)) chosen.delete(key);
+  const symbols = guesses.map((guess, at) => chosen.get(keys[at]) || guess);
+  showWords(words, symbols, guesses);
   if (symbols.includes(undefined)) {
     return {refusal: `the run has not seen “${words[symbols.indexOf(undefined)]}”. Choose its symbol above, or give the text to the gramnet command`};
   }

@@ -87,8 +87,9 @@ function makeViewer(figure) {
   viewport.onclick = event => {
     viewport.focus({preventScroll: true});
     const state = event.target.closest(".state")?.id.split("-").at(-1);
-    figure.querySelector(".details").textContent =
-      descriptions[state] ?? point(event)?.querySelector("title").textContent ?? "";
+    const details = figure.querySelector(".details");
+    details.textContent = descriptions[state] ?? point(event)?.querySelector("title").textContent ?? "";
+    if (details.textContent) details.scrollIntoView({block: "nearest"});
   };
   viewport.onpointerover = point;
   // Panzoom's pinch adds to the scale, so its step has to grow with the scale.
