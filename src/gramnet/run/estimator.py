@@ -298,7 +298,7 @@ class Estimator(BaseEstimator):
         device = settings.torch_device()
         if device.type == "cuda" and settings.training.processes > torch.cuda.device_count():
             raise InputError("training.processes is more than the number of GPUs; try device=cpu")
-        with threads_for(settings):
+        with _computing_as(settings):
             module = self._module(data, callbacks)
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
         return self._adopt(data, best_of(last), last)
@@ -367,7 +367,7 @@ class Estimator(BaseEstimator):
         return Record.of(self._last)
 
     def _computing(self) -> AbstractContextManager[None]:
-        return threads_for(self._data.settings)
+        return _computing_as(self._data.settings)
 
     @contextmanager
     def _answering(self) -> Iterator[None]:
@@ -484,7 +484,7 @@ def _on_device(settings: TrainedSettings, device: object) -> Any:
 
 
 @contextmanager
-def threads_for(settings: TrainedSettings) -> Iterator[None]:
+def _computing_as(settings: TrainedSettings) -> Iterator[None]:
     """Around all work with a network: torch's threads and determinism, as the settings ask."""
     with ExitStack() as afterwards:
         if settings.is_small:

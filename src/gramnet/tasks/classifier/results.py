@@ -328,7 +328,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         rows += [
             row("  grammatical", "test/grammatical_accuracy"),
             row("  ungrammatical", "test/ungrammatical_accuracy"),
-            row("paper's automaton: states", "nfa/states", ",.0f"),
+            row("their automaton: states", "nfa/states", ",.0f"),
             row(f"  test accuracy{seen}", "nfa/test_accuracy"),
         ]
     else:
@@ -337,7 +337,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
     rows += [
         row("our automaton: states", "automaton/states", ",.0f"),
         row("  test accuracy", "automaton/test_accuracy"),
-        row("  fidelity to the network", "automaton/test_fidelity"),
+        row("  fidelity to network", "automaton/test_fidelity"),
     ]
     if "automaton/equivalent" in metrics:
         rows.append(("  exactly the target", "yes" if metrics["automaton/equivalent"] else "no"))
@@ -345,7 +345,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         rows += [
             row("grammar: rules", "grammar/rules", ",.0f"),
             row("  test accuracy", "grammar/test_accuracy"),
-            row("  fidelity to the network", "grammar/test_fidelity"),
+            row("  fidelity to network", "grammar/test_fidelity"),
         ]
     header = (settings.name, "this run", "paper", "majority", "tag " * ("tag" in bag) + "n-grams")
     objective = metrics.get("val/balanced_accuracy", metrics["train/accuracy"])

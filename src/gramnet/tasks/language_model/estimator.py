@@ -12,7 +12,7 @@ from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
 from gramnet.nn.recurrence import Batch
-from gramnet.run.estimator import Estimator, keeps_given_settings, threads_for
+from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.data import LanguageData, Texts, held_out, word_surprisals
@@ -293,7 +293,7 @@ class LanguageModel(Estimator):
         started = time.perf_counter()
         data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
         settings, encoder = data.settings, data.encoder
-        with threads_for(settings):
+        with self._computing():
             found = extract_from_network(
                 self.network_,
                 encoder.alphabet,
@@ -337,7 +337,7 @@ class LanguageModel(Estimator):
             found = self.network_.surprisals(strings)
             return np.maximum.reduceat(found.values, found.offsets[:-1])
 
-        with threads_for(data.settings):
+        with self._computing():
             good, rng = data.strings(data.texts.validation), np.random.default_rng(seed)
             threshold = _threshold(
                 *map(greatest_surprisal, (good, edits(good, 2 * len(good), rng)))
