@@ -18,6 +18,8 @@ from gramnet.grammar.reading import grammar_from_text
 from gramnet.parser import by_blocks
 from gramnet.parser.couplings import CouplingGraph, TreeSearch
 
+pytestmark = pytest.mark.filterwarnings("ignore:no tree can hold both")
+
 TRUTHS = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/parser_truths.py"))
 BRACKETS = "S -> S S | 'a'"
 UNARY = {
@@ -137,6 +139,11 @@ def test_the_search_needs_few_charts_for_a_billion_patterns():
     ((best, coupled),) = search.trees.items()
     by_pair = np.column_stack([biases, biases.sum(1) + strengths]).max(1).clip(min=0)
     assert sentence.log_weight(best, binary.bests) + coupled == pytest.approx(by_pair.sum())
+
+
+def test_a_coupling_whose_ends_cross_gets_a_warning():
+    with pytest.warns(UserWarning, match="no tree can hold both .* which cross"):
+        compile_grammar(BRACKETS).parse("a a a", couplings={(("S", 1, 3), ("S", 0, 2)): 1})
 
 
 def test_only_one_end_of_each_coupling_is_summed_over():

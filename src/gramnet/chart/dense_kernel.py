@@ -110,15 +110,13 @@ class DenseRules(NamedTuple):
 
     rights: np.ndarray  # the symbols that can be a right child
     by_parent: np.ndarray  # [parent, left * right]
-    mirrored: np.ndarray  # [parent, right * left]
     by_pair: np.ndarray  # [left * right, parent]
 
     @classmethod
     def of(cls, weights: np.ndarray, rights: np.ndarray) -> "DenseRules":
         """From [parent, left, right]."""
-        kept, parents = weights[:, :, rights], len(weights)
-        tables = kept.reshape(parents, -1), kept.mT.reshape(parents, -1)
-        return cls(rights, *(np.ascontiguousarray(x, np.float32) for x in (*tables, tables[0].T)))
+        by_parent = weights[:, :, rights].reshape(len(weights), -1).astype(np.float32, order="C")
+        return cls(rights, by_parent, by_parent.T.copy())
 
 
 class Cells(NamedTuple):
@@ -211,7 +209,7 @@ def outside(
     likely, by_sum = np.empty(length, np.int64), np.empty((length, symbols), np.float32)
     pairs = np.empty((length, symbols, len(rights)), np.float32)
     by_pair = np.empty_like(pairs)
-    mirrored, counts = np.empty((length, len(rights), symbols), np.float32), np.empty_like(by_rule)
+    mirrored, counts = np.empty((len(rights), symbols), np.float32), np.empty_like(by_rule)
     for width in range(length, 0, -1):
         count = 0
         for start in range(length - width + 1):
@@ -225,14 +223,18 @@ def outside(
                 )
                 total += flows[span, symbol]
             likely[count] = start
-            count += total / times > _NEGLIGIBLE_FLOW and width > 1
+            if width > 1 and total / times > _NEGLIGIBLE_FLOW:
+                count += 1
         _product(by_pair.reshape(length, -1), by_sum[:count], rules.by_parent)
-        _product(mirrored.reshape(length, -1), by_sum[:count], rules.mirrored)
         for row in range(count):
-            start, end = likely[row], likely[row] + width
+            start = int(likely[row])
+            end = start + width
             _scale_splits(cells, start, end, shares, scaled)
             left = cells.left[start, start + 1 : end]
-            _product(to_left, scaled[: width - 1], mirrored[row])
+            for column in range(len(rights)):
+                for symbol in range(symbols):
+                    mirrored[column, symbol] = by_pair[row, symbol, column]
+            _product(to_left, scaled[: width - 1], mirrored)
             _product(to_right, left, by_pair[row])
             if len(by_rule):
                 _product(pairs[row], left.T, scaled)

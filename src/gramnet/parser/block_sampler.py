@@ -30,6 +30,7 @@ from gramnet.parser.couplings import (
     sum_patterns,
 )
 from gramnet.parser.request import Request
+from gramnet.progress import ProgressBar
 
 _FIRST_STAGE, _GROWTH = 8, 1.3  # sweeps between one look at the chains and the next
 _BURN_IN = 0.15  # of the sweeps, at least
@@ -174,12 +175,13 @@ class _Stage(NamedTuple):
     looks: int  # over so many sweeps
 
 
-def _observe(sampler: BlockSampler, sweeps: int) -> _Stage:
+def _observe(sampler: BlockSampler, sweeps: int, bar: ProgressBar) -> _Stage:
     """Given the hidden units the marginals are exact, so their mean is steadier than a count."""
     on, log_weights, looks, marginals = [], [], 0, torch.zeros(())
     for remaining in reversed(range(sweeps)):
         log_weights.append(sampler.sweep())
         on.append(sampler.on[0].bool())
+        bar.update()
         if remaining % _THINNING == 0:
             marginals, looks = marginals + sampler.marginals(), looks + 1
     seen = torch.stack(on), torch.stack(log_weights), marginals
@@ -202,17 +204,18 @@ def sample_posterior(
     )
     stages: list[_Stage] = []
     sweeps, burnt, length = 0, 0, float(_FIRST_STAGE)
-    while sweeps < schedule.sweeps:
-        stages.append(_observe(sampler, min(int(length), schedule.sweeps - sweeps)))
-        sweeps, length = sweeps + len(stages[-1].on), length * _GROWTH
-        while burnt < _BURN_IN * sweeps and len(stages) > 1:
-            burnt += len(stages.pop(0).on)
-        on = np.concatenate([stage.on for stage in stages])
-        means = sum(stage.marginals for stage in stages) / sum(stage.looks for stage in stages)
-        errors = standard_errors(np.asarray(means), len(on) * schedule.chains)
-        converged = sweeps >= FEWEST_SWEEPS and chains_agree(on.mean(axis=0))
-        if converged and errors.max() <= sampling.tolerance:
-            break
+    with ProgressBar("sampling", schedule.sweeps, unit="sweep", leave=False) as bar:
+        while sweeps < schedule.sweeps:
+            stages.append(_observe(sampler, min(int(length), schedule.sweeps - sweeps), bar))
+            sweeps, length = sweeps + len(stages[-1].on), length * _GROWTH
+            while burnt < _BURN_IN * sweeps and len(stages) > 1:
+                burnt += len(stages.pop(0).on)
+            on = np.concatenate([stage.on for stage in stages])
+            means = sum(stage.marginals for stage in stages) / sum(stage.looks for stage in stages)
+            errors = standard_errors(np.asarray(means), len(on) * schedule.chains)
+            converged = sweeps >= FEWEST_SWEEPS and chains_agree(on.mean(axis=0))
+            if converged and errors.max() <= sampling.tolerance:
+                break
 
     # The charts know the weight of some patterns, and the draws say what share of the whole it is.
     log_weights = np.concatenate([stage.log_weights for stage in stages])

@@ -170,7 +170,8 @@ def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Par
     parse = _result(machine, request, found(), total, shares, errors)
     error = float(errors.max()) if request.listed else 0.0
     caveat = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
-    reason = "; ".join(filter(None, [None if is_proved else BEST_MET, caveat]))
+    standing = (caveat and "the tree is proved the likeliest") if is_proved else BEST_MET
+    reason = "; ".join(filter(None, [caveat, standing]))
     return replace(parse, exact=False, converged=converged, reason=reason or None)
 
 

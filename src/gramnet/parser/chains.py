@@ -85,8 +85,10 @@ def chains_agree(shares: np.ndarray) -> bool:
 def sampling_caveat(converged: bool, error: float, tolerance: float, marginals: bool) -> str | None:
     """The `reason` of a sampled result."""
     if not converged:
-        advice = "try more sweeps" + ", with marginals" * (not marginals)
-        return f"not converged: the chains disagree or were too short, so trust no figure; {advice}"
+        return (
+            "not converged: the chains disagree or were too short, so trust no share or marginal; "
+            f"try more sweeps (Sampling(sweeps=...)){', with marginals' * (not marginals)}"
+        )
     if error <= tolerance:
         return None
     if marginals:

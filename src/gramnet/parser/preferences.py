@@ -5,14 +5,13 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise, product
-from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from gramnet.errors import InputError
 from gramnet.files import naming, read_text
 from gramnet.grammar.reading import split_words
-from gramnet.parser.request import MAX_STRENGTH
+from gramnet.parser.request import check_strength
 
 MAX_VARIABLES, MAX_TOKENS = 2, 100  # in one preference
 
@@ -189,10 +188,7 @@ class Preferences:
                 )
 
     def _add(self, name: str, strength: Any, pattern: str, place: str) -> None:
-        if not isinstance(strength, Real):
-            raise InputError(f"{place}: the strength {strength!r:.60} is not a number")
-        if not abs(float(strength)) <= MAX_STRENGTH:
-            raise InputError(f"{place}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
+        check_strength(strength, place)
         pattern = _COMMENT.sub("", pattern.translate(_TYPED))
         tokens = tuple(_TOKEN.findall(" ".join(split_words(pattern))))
         if ":" in tokens:

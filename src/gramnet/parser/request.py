@@ -1,5 +1,6 @@
 """What a caller asks of the parser, checked once."""
 
+import math
 import warnings
 from collections.abc import Collection, Container, Mapping, Sequence, Set
 from itertools import chain
@@ -67,6 +68,11 @@ class Request(NamedTuple):
         """Without the couplings that change nothing. A span that no tree holds may be mistaken."""
         if absent := [span for span in self.spans if span not in possible]:
             warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
+        for one, other in self.couplings:
+            (a, b), (c, d) = sorted((one[1:], other[1:]))
+            if a < c < b < d:
+                warnings.warn(f"no tree can hold both {one} and {other}, which cross", stacklevel=2)
+                break
         kept = {
             (a, b): j
             for (a, b), j in self.couplings.items()
@@ -98,13 +104,25 @@ def check_preferences(
             case (str(), Integral(), Integral()):
                 label, start, end = span
             case _:
-                raise InputError(f"{span!r}: a constituent is (label, start, end): str, int, int")
+                raise InputError(
+                    f"{span!r}: a constituent is (label, start, end): str, int, int; "
+                    "biases name one, and couplings two"
+                )
         if label not in labels:
             raise InputError(f"{span}: no tree of the grammar has the symbol {label}")
         if not 0 <= start < end <= length:
             raise InputError(f"{span}: a span needs 0 <= start < end <= {length}")
-        if not (isinstance(strength, Real) and abs(strength) <= MAX_STRENGTH):
-            raise InputError(f"{span}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}")
+        check_strength(strength, str(span))
+
+
+def check_strength(strength: object, place: str) -> None:
+    if not isinstance(strength, Real) or math.isnan(strength):
+        raise InputError(f"{place}: the strength {strength!r:.60} is not a number")
+    if abs(float(strength)) > MAX_STRENGTH:
+        raise InputError(
+            f"{place}: the strength {strength!r} is outside ±{MAX_STRENGTH:g}, "
+            "which all but forces or forbids"
+        )
 
 
 def strength_held(held: Set[Span], biases: Biases, couplings: Couplings) -> float:

@@ -101,8 +101,9 @@ class Parse:
         seconds: the time for this sentence, or its share of a batch's.
         reason: why there is no tree, or what is in doubt about a sampled answer.
         marginals: (label, start, end, probability, error) for each constituent, from a probability
-            of 1e-12 up (0.001 if the parser is learned); None unless they were asked for.
-        readings: the likeliest (tree, share): as many as asked for, or 20 with marginals alone.
+            of 1e-12; None unless asked for. A learned parser lists phrases, from 0.001.
+        readings: the likeliest (tree, share): as many as asked for. Marginals alone bring 20,
+            except from a learned parser that is not steered.
         exact: whether all is computed. If not, the tree is the best met, and shares are estimates.
         converged: whether the chains behind the estimates agree; None without any.
         fragments: the fewest (start, end, tree) that cover an impossible sentence.

@@ -198,7 +198,7 @@ class LearnedParser:
 
     def _parse(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
         """Only preferences decide which kind of tree comes back; readings are added to it."""
-        if any([*request.biases.values(), *request.couplings.values()]):
+        if request.spans:
             return self._likeliest(analysis, request, sampling)
         parse = self._plain(analysis, request)
         if not request.readings:
