@@ -193,7 +193,7 @@ def test_preferences_reweigh_the_trees(biases, couplings):
         ({"S": 1}, "label, start, end"),
         ({(nltk.Nonterminal("S"), 0, 2): 1}, "str, int, int"),
         ({("S", 0.5, 2): 1}, "str, int, int"),
-        ({("S", 0, 2): "1"}, "outside"),
+        ({("S", 0, 2): "1"}, "not a number"),
     ],
 )
 def test_a_bad_preference_is_named(biases, message):

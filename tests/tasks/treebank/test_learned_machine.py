@@ -28,6 +28,8 @@ from gramnet.tasks.treebank.module import Examples, TreebankModule
 from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.settings import TreebankSettings
 
+pytestmark = pytest.mark.filterwarnings("ignore:no tree can hold both")
+
 TREES = read_treebank(
     [
         "(S (NP (N a) (N b) (N c)) (VP (NP (N d))))",
@@ -220,15 +222,15 @@ def test_a_pair_of_patterns_is_a_set_of_couplings(case, sampled, monkeypatch):
     if sampled:
         monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
     spans = [("VP", *span) for span in SPANS]
-    extra = sum(1.5 * case.holds(a, b) for a, b in product(spans, spans) if a[2] <= b[1])
+    extra = sum(1.0 * case.holds(a, b) for a, b in product(spans, spans) if a[2] <= b[1])
     (parse,) = case.parser.parse_batch(
         [WORDS],
         Request.of(True),
-        Sampling(sweeps=16),
-        preferences=Preferences("1.5 VP ... VP"),
+        Sampling(tolerance=0.03),
+        preferences=Preferences("1 VP ... VP"),
     )
     assert np.abs(case.chances(extra) - case.chances()).sum() > 0.2 and parse.exact != sampled
-    case.check_marginals(parse, case.chances(extra), 0.09 if sampled else 1e-5)
+    case.check_marginals(parse, case.chances(extra), 0.08 if sampled else 1e-5)
     assert case.number_of(parse.tree) == case.chances(extra).argmax()
 
 
