@@ -7,7 +7,7 @@ import torch
 from gramnet import InputError
 from gramnet.nn.pretrained import load_frozen_model
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
-from gramnet.tasks.treebank.word_vectors import WordVectors
+from gramnet.tasks.treebank.words import WordVectors
 
 transformers = pytest.importorskip("transformers")
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "to", "who", "that"]

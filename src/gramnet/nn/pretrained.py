@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
@@ -19,6 +20,8 @@ from gramnet.progress import ProgressBar
 
 _POOLER = "pooler."  # Many checkpoints lack it, and no hidden state passes through it.
 _TOKENS_AT_ONCE = 2048
+_LONGEST_WINDOW = 1024  # tokens, for a model that states no limit
+_LARGEST_HALF = 6e4  # about the most that half precision holds
 _CACHE_VERSION = 3
 
 Vectors = TypeVar("Vectors")
@@ -40,11 +43,11 @@ class FrozenModel(NamedTuple):
         return round(self.depth * usual_height) if asked is None else asked
 
     def token_vectors(
-        self, rows: Sequence[Sequence[int]], layer: int, device: Any, halved: bool = False
+        self, rows: Sequence[Sequence[int]], layer: int, device: Any, bfloat16: bool = False
     ) -> Iterator[tuple[int, Tensor]]:
         """The index of each row of tokens that isn't empty, and its vectors, [tokens, width].
 
-        With `halved`, a CPU computes in bfloat16.
+        A CPU computes in `bfloat16` if asked.
         """
         order = sorted((n for n, row in enumerate(rows) if row), key=lambda n: -len(rows[n]))
         model, padding, done = self.model.to(device), self.tokenizer.pad_token_id or 0, 0
@@ -54,12 +57,24 @@ class FrozenModel(NamedTuple):
                 tokens = [torch.tensor(rows[n]) for n in chosen]
                 ids = pad_sequence(tokens, True, padding).to(device)
                 mask = pad_sequence(list(map(torch.ones_like, tokens)), True).to(device)
-                with full_precision(), torch.autocast("cpu", torch.bfloat16, enabled=halved):
+                with full_precision(), torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
                     states = _hidden_states(model, ids, mask)[layer].float().cpu()
                 for n, vectors in zip(chosen, states, strict=True):
                     yield n, vectors[: len(rows[n])]
                 done += len(chosen)
                 bar.update(len(chosen))
+
+    def word_vectors(self, sentences: Sequence[Sequence[str]], layer: int, device: Any) -> Tensor:
+        """[words, width] in half precision: the mean over each word's tokens."""
+        (rows, owners), words = self._windows(sentences), sum(map(len, sentences))
+        counts = torch.cat(owners).bincount(minlength=words + 1)
+        vectors = torch.zeros(words + 1, self.width, dtype=torch.half)
+        # Where the processor has it, bfloat16 is about three times as quick.
+        is_quick = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+        for index, found in self.token_vectors(rows, layer, device, bfloat16=is_quick):
+            shares = found.clamp(-_LARGEST_HALF, _LARGEST_HALF) / counts[owners[index], None]
+            vectors.index_add_(0, owners[index], shares.half())
+        return vectors[:words]
 
     def cached(self, folder: str | None, key: object, compute: Callable[[], Vectors]) -> Vectors:
         """What `compute` gives, kept in the folder between runs. `key` is all that it reads."""
@@ -71,6 +86,29 @@ class FrozenModel(NamedTuple):
             with replacing(path) as scratch:
                 torch.save(compute(), scratch)
         return torch.load(path, weights_only=True)
+
+    def _windows(self, sentences: Sequence[Sequence[str]]) -> tuple[list[list[int]], list[Tensor]]:
+        """Each sentence's tokens, in pieces that the model can take, and the word of each token.
+
+        Words are numbered through all the sentences. The model's own marks get the next number.
+        """
+        if not self.tokenizer.is_fast:
+            raise InputError(f"data.model={self.name}: its tokeniser can't tell a token's word")
+        tokenised = self.tokenizer(
+            [" ".join(words) for words in sentences],
+            truncation=True,
+            max_length=min(self.limit, _LONGEST_WINDOW),
+            return_overflowing_tokens=True,
+            return_offsets_mapping=True,
+        )
+        firsts, owners = np.cumsum([0, *map(len, sentences)]), []
+        for offsets, row in zip(
+            tokenised["offset_mapping"], tokenised["overflow_to_sample_mapping"], strict=True
+        ):
+            starts, ends = np.array(offsets, int).reshape(-1, 2).T  # in characters
+            word = np.searchsorted(np.cumsum([len(w) + 1 for w in sentences[row]]), ends, "right")
+            owners.append(torch.tensor(np.where(starts < ends, firsts[row] + word, firsts[-1])))
+        return tokenised["input_ids"], owners
 
 
 def full_name(name: str) -> str:

@@ -22,8 +22,7 @@ from gramnet.tasks.treebank.reading import (
 from gramnet.tasks.treebank.settings import TreebankSettings
 from gramnet.tasks.treebank.span_machine import SpanGrammar
 from gramnet.tasks.treebank.tokeniser import Tokeniser
-from gramnet.tasks.treebank.word_vectors import WordVectors
-from gramnet.tasks.treebank.words import Spelling
+from gramnet.tasks.treebank.words import Spelling, WordVectors
 
 MAX_VALIDATION = 1000  # trees
 _SPLITS = ("train", "validation", "test")

@@ -41,7 +41,7 @@ class TreebankParser(Estimator):
             its own `model`, `learning_rate` and `updates`, unless you give them.
         seed: Fixes every random choice.
         device: "auto", "cpu" or "cuda".
-        backend: "auto" or "torch". This parser runs as tensor ops under both.
+        backend: "auto", or "torch" to run the chart as tensor ops on a CPU too.
         conventions: How the trees are marked up: "penn", "historical", or "auto" to tell from them.
         validation_share: The share at the end that is held out: 1,000 trees at most. With 0, the
             probabilities are not calibrated.
@@ -270,7 +270,8 @@ class TreebankParser(Estimator):
 
     @property
     def _parser(self) -> LearnedParser:
-        return LearnedParser(self.network_, self._data.encoder, self._calibration)
+        network, data = self.network_, self._data
+        return LearnedParser(network, data.encoder, self._calibration, data.settings.tensor_ops)
 
     def _parsed(
         self,
@@ -293,10 +294,16 @@ class TreebankParser(Estimator):
     def _module(self, data: TreebankData, callbacks: list[Any]) -> Any:
         from gramnet.tasks.treebank.module import Examples, TreebankModule
 
-        settings = data.settings
+        settings, tensor_ops = data.settings, data.settings.tensor_ops
         train, validation = (Examples(t, data.words(t)) for t in (data.train, data.validation))
         return TreebankModule(
-            settings.model, settings.training, data.encoder, train, validation, settings.seed
+            settings.model,
+            settings.training,
+            data.encoder,
+            train,
+            validation,
+            settings.seed,
+            tensor_ops,
         )
 
     def _start_afresh(self, folder: RunFolder | None) -> None:
@@ -304,10 +311,9 @@ class TreebankParser(Estimator):
             with folder.reading(_CALIBRATION) as stored:
                 self._calibration = TypeAdapter(Calibration).validate_python(stored)
             return
-        data, settings = self._data, self._data.settings
-        plain = LearnedParser(self.network_, data.encoder, Calibration())
+        data, settings, self._calibration = self._data, self._data.settings, Calibration()
         held_out = data.validation, data.words(data.validation)
-        calibrated = plain.calibrated(*held_out, settings.model.couplings, settings.seed)
+        calibrated = self._parser.calibrated(*held_out, settings.model.couplings, settings.seed)
         self._calibration = calibrated.calibration
 
     def _sample_answers(self) -> list[float]:

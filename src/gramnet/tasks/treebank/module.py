@@ -23,6 +23,7 @@ from gramnet.tasks.treebank.network import (
     WordBatch,
 )
 from gramnet.tasks.treebank.settings import TreebankRecipe
+from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.words import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
@@ -54,8 +55,10 @@ class TreebankModule(AveragingModule):
         train: Examples,
         validation: Examples,
         seed: int,
+        tensor_ops: bool = False,
     ):
         super().__init__(recipe, seed, len(train.trees))
+        self._tensor_ops = tensor_ops
         self._encoder, self._words, self._validation = encoder, train.words, validation
         grammar = encoder.grammar
         numbers = {tag: number for number, tag in enumerate(grammar.tags)}
@@ -105,7 +108,8 @@ class TreebankModule(AveragingModule):
             features = torch.where(torch.rand_like(shares) < shares, unknown, features)
             words = words._replace(steps=words.steps._replace(inputs=features))
         scores = self.learner(words, self.recipe.dropout * self.training)
-        machine = self.learner.machine(scores.thresholds, words.spans)
+        weights = self.learner.rule_weights, scores.thresholds
+        machine = SpanMachine(self._encoder.grammar, *weights, words.spans, self._tensor_ops)
         trees = machine.log_partition.sum() - machine.log_weight(batch.units, batch.rules)
         tags = torch.nn.functional.nll_loss(scores.tags, batch.tags, reduction="sum")
         losses = torch.stack([trees, tags]) / len(batch.tags)
@@ -118,7 +122,7 @@ class TreebankModule(AveragingModule):
         trees, words = self._validation
         if not trees:
             return {}
-        parser = LearnedParser(self.network, self._encoder, Calibration())
+        parser = LearnedParser(self.network, self._encoder, Calibration(), self._tensor_ops)
         found = {row: a.tree for row, a in parser.analyses([tree.words for tree in trees], words)}
         return {"val/f1": bracket_counts([trees[row] for row in found], found.values()).f1}
 

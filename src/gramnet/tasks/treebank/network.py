@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn.functional import embedding_bag, pad, silu
 
+from gramnet.chart.span_chart import Spans
 from gramnet.nn.cells import ElmanCell
 from gramnet.nn.network import Architecture
 from gramnet.nn.recurrence import Batch, drive_of, unroll
 from gramnet.sections import Width
 from gramnet.sequences import Sequences
-from gramnet.tasks.treebank.span_machine import SpanGrammar, SpanMachine, Spans
+from gramnet.tasks.treebank.span_machine import SpanGrammar
 from gramnet.tasks.treebank.tokeniser import Tokeniser
-from gramnet.tasks.treebank.word_vectors import WordVectors
-from gramnet.tasks.treebank.words import Spelling
+from gramnet.tasks.treebank.words import Spelling, WordVectors
 
 _WIDTHS = 32  # Wider spans share one vector.
 _RARE_THRESHOLD = -4.0  # of the units that share a symbol, before training
@@ -132,7 +133,8 @@ class SpanNetwork(nn.Module):
     def forward(self, batch: WordBatch, dropout: float = 0.0) -> Scores:
         steps, spans = batch.steps, batch.spans
         vectors = _dropped((batch.vectors - self.vector_mean) / self.vector_deviation, dropout)
-        states = self.entry(torch.cat([self.embedding(steps.inputs).sum(1), vectors], 1))
+        spelling = embedding_bag(steps.inputs, self.embedding.weight, mode="sum")
+        states = self.entry(torch.cat([spelling, vectors], 1))
         for layer in self.layers:
             states = states + layer(states, batch, dropout)
         order = steps.by_sequence(torch.arange(len(states), device=states.device))
@@ -140,25 +142,22 @@ class SpanNetwork(nn.Module):
 
         # A boundary is the forward half of the word before it and the backward half of the next.
         forward, backward = states.chunk(2, 1)
-        before = nn.functional.pad(forward, (0, 0, 1, 0)).index_select(0, steps.previous)
-        after = nn.functional.pad(backward.index_select(0, batch.mirror), (0, 0, 1, 0))
+        before = pad(forward, (0, 0, 1, 0)).index_select(0, steps.previous)
+        after = pad(backward.index_select(0, batch.mirror), (0, 0, 1, 0))
         after = after.index_select(0, steps.previous[batch.mirror])
         first = (spans.lengths.cumsum(0) - spans.lengths)[spans.row]
         opening = self.opening(torch.cat([before, backward], 1))
         closing = self.closing(torch.cat([forward, after], 1))
-        hidden = (
-            opening.index_select(0, order[first + spans.start])
-            .add_(closing.index_select(0, order[first + spans.end - 1]))
-            .add_(self.span_width((spans.end - spans.start).clamp(max=_WIDTHS - 1)))
-            .relu_()
+        # A span's hidden layer sums three rows of this table, all in one pass.
+        table = torch.cat([opening, closing, self.span_width.weight])
+        rows = (
+            order[first + spans.start],
+            order[first + spans.end - 1] + len(order),
+            (spans.end - spans.start).clamp(max=_WIDTHS - 1) + 2 * len(order),
         )
+        hidden = embedding_bag(torch.stack(rows, 1), table, mode="sum").relu_()
         tags = self.tagger(states).index_select(0, order).log_softmax(1)
         return Scores(tags, self.readout(hidden))
-
-    def machine(self, thresholds: Tensor, spans: Spans, temperature: float = 1.0) -> SpanMachine:
-        """The Boltzmann machine with these thresholds, and the network's own rule weights."""
-        thresholds = thresholds if temperature == 1 else thresholds / temperature
-        return SpanMachine(self.grammar, self.rule_weights / temperature, thresholds, spans)
 
 
 class _BothWays(nn.Module):
@@ -179,7 +178,7 @@ class _BothWays(nn.Module):
         forward = self._outputs(self.cells[0], inputs, batch)
         backward = self._outputs(self.cells[1], inputs.index_select(0, batch.mirror), batch)
         both = torch.cat([forward, backward.index_select(0, batch.mirror)], 1)
-        return both * nn.functional.silu(self.gate(inputs))
+        return both * silu(self.gate(inputs))
 
     def _outputs(self, cell: Any, inputs: Tensor, batch: WordBatch) -> Tensor:
         return unroll(cell, drive_of(cell, inputs), batch.steps, cell.state_size)[1:, : self.units]

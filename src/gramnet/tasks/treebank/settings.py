@@ -48,3 +48,8 @@ class TreebankSettings(TrainedSettings):
     @property
     def is_small(self) -> bool:
         return self.model.units <= SMALL_UNITS and self.data.model is None
+
+    @property
+    def tensor_ops(self) -> bool:
+        """Whether the chart runs as tensor ops on a CPU too."""
+        return self.backend == "torch"

@@ -16,7 +16,7 @@ from nltk.tokenize import NLTKWordTokenizer
 from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer, PunktTrainer
 
 from gramnet.errors import InputError
-from gramnet.tasks.treebank.words import plain
+from gramnet.tasks.treebank.words import plain, zeroed
 
 # English abbreviations that a treebank may be too small, or too specialised, to show.
 _ABBREVIATIONS = "mr mrs ms dr prof st mt jr sr inc ltd co corp vs cf al etc approx"
@@ -95,19 +95,14 @@ class Tokeniser:
         return [word for token in tokens for word in self._cut_at_signs(token)]
 
     def _cut_at_signs(self, token: str) -> list[str]:
-        if (
-            plain(token) != token
-            or "://" in token
-            or token == "--"
-            or _zeroed(token) in self._whole
-        ):
+        if plain(token) != token or "://" in token or token == "--" or zeroed(token) in self._whole:
             return [token]
         words: list[str] = []
         is_open = False  # The last word takes the next piece too.
         for piece in _PIECE.findall(token):
             longer = "".join(words[-1:]) + piece
             stays = piece not in self.separate or longer.lower() in self.prefixes
-            if words and ((is_open and stays) or _zeroed(longer) in self._whole):
+            if words and ((is_open and stays) or zeroed(longer) in self._whole):
                 words[-1] = longer
             else:
                 words.append(piece)
@@ -154,7 +149,7 @@ class Tokeniser:
         """Recurring words that hold a sign, such as Ca2+ or 10:30, with 0 for each digit."""
         counts = Counter[str]()
         for word, count in self._counts.items():
-            counts[_zeroed(plain(word))] += count
+            counts[zeroed(plain(word))] += count
         return {word for word in counts if counts[word] > 1 and re.search(_SIGN, word)}
 
     @cached_property
@@ -200,10 +195,6 @@ def _passages(text: str) -> Iterator[str]:
                 yield " ".join(lines[first:end]).strip()
                 first = end
         yield " ".join(lines[first:]).strip()
-
-
-def _zeroed(word: str) -> str:
-    return re.sub(r"\d", "0", word)
 
 
 def _check_spaced(text: str) -> None:

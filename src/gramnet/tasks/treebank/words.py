@@ -1,19 +1,23 @@
-"""Words as the network reads them: the numbers of their spelling's features."""
+"""Words as the network reads them: their spelling, and a language model's vectors."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from itertools import cycle
 
 import numpy as np
+import torch
 
+from gramnet.nn.pretrained import full_name, load_frozen_model
 from gramnet.sequences import Sequences
 
 SLOTS = 9  # features of a word: itself, its shape, three prefixes and four suffixes
 MAX_FEATURES = 40_000
 _LEAST_WORDS = 2  # An affix or a shape must occur in so many different words.
+_USUAL_HEIGHT = 2 / 3  # of a language model's layer: syntax shows best in the middle ones
+_DIGIT = re.compile(r"\d")
 
 _PLAIN = {
     **{"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"},
@@ -30,6 +34,11 @@ def plain_words(sentence: Sequence[str]) -> list[str]:
     """Straight double quotes open and close by turns, as the Penn Treebank's two kinds do."""
     quotes = cycle("“”")
     return [next(quotes) if word == '"' else plain(word) for word in sentence]
+
+
+def zeroed(word: str) -> str:
+    """With 0 for each digit."""
+    return _DIGIT.sub("0", word)
 
 
 @dataclass(frozen=True)
@@ -59,13 +68,11 @@ class Spelling:
 
     def encode(self, sentences: Sequence[Sequence[str]]) -> Sequences:
         """Each sentence's features, [words, SLOTS]."""
-        sentences = [plain_words(sentence) for sentence in sentences]
-        rows = {
-            word: [self._numbers.get(feature, slot) for slot, feature in enumerate(_features(word))]
-            for word in {word for sentence in sentences for word in sentence}
-        }
-        values = np.array([rows[word] for sentence in sentences for word in sentence], np.int64)
-        return Sequences.of_flat(values.reshape(-1, SLOTS), [len(s) for s in sentences])
+        rows: dict[str, int] = {}  # of the table, which has one for each different word
+        words = [rows.setdefault(word, len(rows)) for s in sentences for word in plain_words(s)]
+        table = [list(map(self._numbers.get, _features(word), range(SLOTS))) for word in rows]
+        values = np.array(table, np.int64).reshape(-1, SLOTS)[words]
+        return Sequences.of_flat(values, [len(sentence) for sentence in sentences])
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -74,8 +81,39 @@ class Spelling:
 
 def _features(word: str) -> list[str]:
     """Runs store these as text, so they are part of the stored format."""
-    kinds = "".join("A" if c.isupper() else "a" if c.isalpha() else c for c in word)
-    shape = re.sub(r"(.)\1+", r"\1\1", re.sub(r"\d", "0", kinds))  # Abcg5 is Aaa0
-    lower = re.sub(r"\d", "0", word.lower())
-    affixes = [lower[:size] for size in (1, 2, 3)] + [lower[-size:] for size in (1, 2, 3, 4)]
-    return [f"{slot} {text}" for slot, text in enumerate([lower, shape, *affixes])]
+    lower = zeroed(word.lower())
+    shape = _shape("".join(["A" if c.isupper() else "a" if c.isalpha() else c for c in word]))
+    prefixes = f"2 {lower[:1]}", f"3 {lower[:2]}", f"4 {lower[:3]}"
+    suffixes = f"5 {lower[-1:]}", f"6 {lower[-2:]}", f"7 {lower[-3:]}", f"8 {lower[-4:]}"
+    return [f"0 {lower}", f"1 {shape}", *prefixes, *suffixes]
+
+
+@lru_cache(maxsize=4096)
+def _shape(kinds: str) -> str:
+    """Runs of one kind of character are cut to two, so that Abcg5 is Aaa0."""
+    return re.sub(r"(.)\1+", r"\1\1", zeroed(kinds))
+
+
+@dataclass(frozen=True)
+class WordVectors:
+    """Which layer of which frozen language model gives each word a vector."""
+
+    model: str
+    layer: int
+    width: int
+    fingerprint: str
+
+    @classmethod
+    def of(cls, name: str, layer: int | None) -> "WordVectors":
+        frozen = load_frozen_model(full_name(name))
+        layer = frozen.layer(layer, _USUAL_HEIGHT)
+        return cls(frozen.name, layer, frozen.width, frozen.fingerprint)
+
+    def encode(
+        self, sentences: Sequence[Sequence[str]], device: torch.device, cache: str | None = None
+    ) -> Sequences:
+        """[words, width] in half precision. `cache` is a folder that keeps them between runs."""
+        frozen = load_frozen_model(self.model, self.fingerprint)
+        compute = partial(frozen.word_vectors, [*map(plain_words, sentences)], self.layer, device)
+        vectors = frozen.cached(cache, ["words", self.layer, sentences], compute)
+        return Sequences.of_flat(vectors.numpy(), [len(words) for words in sentences])
