@@ -54,7 +54,7 @@ def written(words: Sequence[str]) -> str:
 def running_text(trees: Sequence[Bracketing]) -> str:
     """A sentence without a stop, which is mostly a heading, ends its paragraph."""
     sentences = (written(tree.words) for tree in trees)
-    return "".join(text + (" " if text[-1] in ".?!" else "\n\n") for text in sentences)
+    return "".join(s + (" " if re.search(r"[.?!][)\]”']*$", s) else "\n\n") for s in sentences)
 
 
 def f1_by_characters(gold: Sequence[Bracketing], found: Sequence[Bracketing]) -> float:
@@ -85,7 +85,9 @@ def from_text(folder: Path, trees: Path) -> None:
     }
     rows = []
     for name, sentences in inputs.items():
-        f1 = f1_by_characters(gold, [Bracketing.of(tree) for tree in parser.predict(sentences)])
+        found = [Bracketing.of(tree) for tree in parser.predict(sentences)]
+        f1 = f1_by_characters(gold, found)
+        assert name == "running text" or f1 == bracket_counts(gold, found).f1
         rows.append([name, f"{len(sentences):,}", f"{100 * f1:.1f}"])
     print_table("Running text", ["parsed from", "sentences", "F1, all"], rows)
 

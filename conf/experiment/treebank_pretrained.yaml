@@ -6,3 +6,4 @@ data:
 training:
   learning_rate: 0.002
   updates: 1700
+  grafts: 0  # A word's vector is of the sentence that it stood in.

@@ -15,7 +15,7 @@ from sklearn.exceptions import NotFittedError
 from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, load_run
 from gramnet.cli import main
 from gramnet.parser.results import Marginal
-from gramnet.run.folder import RunFolder
+from gramnet.run.folder import RunFolder, digest_of
 from gramnet.tasks.treebank.bracketing import Bracketing, Reliability
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import MAX_CHARACTERS, MAX_WORDS
@@ -168,7 +168,8 @@ def test_running_text(run, model, refusal, tmp_path, capsys):
     parses = list(map(json.loads, capsys.readouterr().out.splitlines()))
     assert [parse["sentence"] for parse in parses] == ["Go.", "Run.", *sentences]
     assert [parse["tree"] for parse in parses[2:]] == list(map(str, model.predict(sentences)))
-    assert "text 1, sentence 2: 301 words" in refusal("parse", run, "Go. " + "A " * 301, "--text")
+    too_long = refusal("parse", run, "Go. " + "A " * 301, "--text")
+    assert "text 1, the sentence that starts 'A A" in too_long and "301 words" in too_long
     assert "for a learned parser" in refusal("parse", run / "grammar.pcfg", "a", "--text")
     with pytest.raises(InputError, match="expected text"):
         model.sentences(sentences)
@@ -232,6 +233,12 @@ def test_a_run_keeps_odd_trees_whole(train, tmp_path):
     assert model._data.train[0].words == model.predict([words])[0].words() == words
     with pytest.raises(InputError, match=r"sentence 2: .* not cut into words"):
         model.predict(["Rain", "猫が見た。"])
+
+
+def test_the_digest_in_stored_checkpoints_still_names_their_trees(model):
+    words = "(N wild) (H -) (N type) (N anti-viral) (H -) (N 1/2) (S +) (N a+b) (S +)"
+    data = TreebankData.of(model._data.settings, read_treebank([f"(X {words})"] * 5).trees, [])
+    assert digest_of(data.identity) == "f5f8eccc712b6d52"
 
 
 def test_the_calibration_error():

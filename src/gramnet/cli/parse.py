@@ -83,9 +83,9 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
     model.network_.to(sampling.device or "cpu")
     if arguments.text:
         sentences = [
-            (f"{place}, sentence {number}", sentence)
+            (f"{place}, the sentence that starts {sentence[:40]!r}", sentence)
             for place, text in sentences
-            for number, sentence in enumerate(model.sentences(text), 1)
+            for sentence in model.sentences(text)
         ]
     words = [model._parser.words(sentence, place) for place, sentence in sentences]
     with printing_caveat(model.caveat, arguments.json):

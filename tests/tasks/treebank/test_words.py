@@ -15,7 +15,7 @@ SPLITTING = Tokeniser([["wild", "-", "type", "anti-viral", "-", "1/2"], ["long",
 JOINING = Tokeniser([["wild-type", "long-term", "-", "`"]])
 SHOWN = """\
 The Ca2+ level + 1 / 2 , 3 , 4 rose ( see Suppl. 2 ) , as the the the cells did .
-The Ca2+ fell at 10:30 or 11:15 : no , no : No. 5 : Suppl. 3 ."""
+The Ca2+ fell at 10:30 or 11:15 : no , no : No. 5 : Suppl. 3 ms ."""
 SCIENCE = Tokeniser([line.split() for line in SHOWN.splitlines()])
 
 
@@ -37,6 +37,7 @@ SCIENCE = Tokeniser([line.split() for line in SHOWN.splitlines()])
         (JOINING, "Mice , rats , and voles ate (daily)", "Mice , rats , and voles ate ( daily )"),
         (SPLITTING, "See http://a.org/b-c, 'now'", "See http://a.org/b-c , ' now '"),
         (SCIENCE, "Ca2+/K+ at 12:45, 1:9 [7,8]", "Ca2+ / K + at 12:45 , 1 : 9 [ 7 , 8 ]"),
+        (JOINING, "Cells died. Mice lived ( 3 ) .", "Cells died . Mice lived ( 3 ) ."),
         (SCIENCE, "1,000 cells, 2,500,000/ml", "1,000 cells , 2,500,000 / ml"),
     ],
 )
@@ -44,7 +45,10 @@ def test_ordinary_sentences_are_cut_as_the_treebank_would(tokeniser, text, words
     assert tokeniser.words(text) == words.split()
 
 
-@pytest.mark.parametrize("text", ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-"])
+@pytest.mark.parametrize(
+    "text",
+    ["AT&T cannot buy Acme Inc. .", "a well-fed 5' end -LRB- 2 -RRB-", "Is Gen. Lee well-fed ?"],
+)
 def test_tokenised_text_is_left_alone(text):
     assert SPLITTING.words(text) == text.split()
 
@@ -56,6 +60,7 @@ def test_tokenised_text_is_left_alone(text):
         "Dr. Lee and J. Smith et al. (2001) saw E. coli, e.g. in the U.S. Army. |Some ran.",
         "It is in Suppl. A, or the U.S. |The answer is no. |No. 5 had 3 oz. of it on Jan. 3.",
         '"Go!" he said. |"Why?" |1. She did. |the cells died .',
+        "It took 20 ms. |Neurons fired.",
         "the zorbs ran. |they hid",
         "Results\r\n|The cells were all sent on a long journey to\nBoston, and\ndied\n \n|the end",
     ],
@@ -65,7 +70,19 @@ def test_running_text_is_split_into_sentences(marked):
     assert SCIENCE.sentences(marked.replace("|", "")) == sentences
 
 
-PIECES = [*" \n.,?!()[]-/+:;%&$'°", " ", " ", "\n\n", "The", "cells", "anti", "U.S.", "Dr.", "1"]
+PIECES = [
+    *' \n.,?!()[]-/+:;%&$°"’…`“”',
+    "'",
+    " ",
+    " ",
+    "\n\n",
+    "The",
+    "cells",
+    "anti",
+    "U.S.",
+    "Dr.",
+    "1",
+]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join))
@@ -74,7 +91,8 @@ def test_no_character_is_lost_or_added(text):
     sentences = tokeniser.sentences(text)
     words = [word for sentence in sentences for word in tokeniser.words(sentence)]
     assert all(sentences) and all(words)
-    assert "".join(words).replace("``", "''") == "".join(text.split())
+    same = str.maketrans({"…": "...", '"': "''", "`": "'", "’": "'"})  # NLTK respells these.
+    assert "".join(words).translate(same) == "".join(text.split()).translate(same)
 
 
 def test_a_final_abbreviation_keeps_its_stop_as_in_the_treebank():

@@ -114,7 +114,8 @@ class TreebankData:
         tokeniser = self.encoder.tokeniser
         separate = "".join(sign for sign in "-/–—" if sign in tokeniser.separate)
         prefixes = tuple(sorted(prefix for prefix in tokeniser.prefixes if prefix[-1] in separate))
-        encoder = self._encoder_fields | {"tokeniser": {"separate": separate, "prefixes": prefixes}}
+        known = {"separate": separate, "prefixes": prefixes}
+        encoder = {"grammar": None, "tokeniser": known} | self._encoder_fields  # in this order
         return encoder, _tree_rows(self.train), _tree_rows(self.validation)
 
     @property
@@ -123,8 +124,9 @@ class TreebankData:
 
     @property
     def _encoder_fields(self) -> dict[str, Any]:
-        """The tokeniser is left empty: `stored` makes it anew from the training trees."""
-        return asdict(replace(self.encoder, tokeniser=Tokeniser(())))
+        """Without the tokeniser, which `stored` makes anew from the training trees."""
+        parts = {name: getattr(self.encoder, name) for name in ("grammar", "spelling", "vectors")}
+        return {name: None if part is None else asdict(part) for name, part in parts.items()}
 
     def store(self, folder: RunFolder) -> None:
         data = {name: _tree_rows(getattr(self, name)) for name in _SPLITS}

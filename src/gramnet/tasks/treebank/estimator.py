@@ -58,9 +58,10 @@ class TreebankParser(Estimator):
         span_units: The width of the layer before a span's thresholds.
         symbols: The grammar's symbols, from 4 to 64. The rarer labels share one.
         couplings: Learn couplings between conjuncts, and between repeated phrases.
-        dropout: On the hidden states.
+        dropout: On the inputs and the hidden states.
         word_dropout: How often a word or an affix passes for an unknown one.
         tag_weight: The weight of the tagging loss, beside the trees'.
+        grafts: How many phrases of a training tree, on average, are swapped for other trees'.
         optimizer: "adamw", "sgd", or a class.
         learning_rate: The rate at the start.
         weight_decay: Passed to the optimiser.
@@ -110,17 +111,18 @@ class TreebankParser(Estimator):
         span_units: int = 192,
         symbols: int = 24,
         couplings: bool = False,
-        dropout: float = 0.2,
+        dropout: float = 0.25,
         word_dropout: float = 0.1,
         tag_weight: float = 1.0,
+        grafts: float = 1.0,
         optimizer: Any = "adamw",
         learning_rate: float = 0.003,
-        weight_decay: float = 0.05,
+        weight_decay: float = 0.2,
         clip: float | None = 1.0,
         schedule: Any = "cooldown",
         tau: float = 500.0,
         epochs: int | None = None,
-        updates: int = 4000,
+        updates: int = 7000,
         batch_size: int = 12,
         patience: int = 10,
         processes: int = 1,

@@ -5,7 +5,7 @@ the units' and rules' counts with the tree clamped on; that of the second is the
 the machine running free, which the chart gives exactly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import Tensor
 from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.grafting import Grafter
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
 from gramnet.tasks.treebank.network import (
     EncodedWords,
@@ -27,6 +28,7 @@ from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.words import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
+_GRAFTED_EPOCHS = 0.95  # as a share of all
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
 
@@ -59,27 +61,42 @@ class TreebankModule(AveragingModule):
     ):
         super().__init__(recipe, seed, len(train.trees))
         self._tensor_ops = tensor_ops
-        self._encoder, self._words, self._validation = encoder, train.words, validation
-        grammar = encoder.grammar
-        numbers = {tag: number for number, tag in enumerate(grammar.tags)}
-        self._tags = Sequences.of([[numbers[tag] for tag in tree.tags] for tree in train.trees])
-        derivations = map(grammar.derivation, train.trees)
-        self._units, self._rules = (
-            Sequences.of_flat(np.concatenate(tables), [len(table) for table in tables])
-            for tables in zip(*derivations, strict=True)
-        )
+        self._encoder, self._train, self._validation = encoder, train, validation
+        self._grafter = Grafter(train.trees) if recipe.grafts else None
+        self._learn_from(train)
         counts = np.bincount(train.words.spellings.values.ravel(), minlength=len(encoder.spelling))
         hidden = torch.tensor(recipe.word_dropout + _RARITY / (_RARITY + counts)).float()
         self._hidden_share = torch.nn.Buffer(hidden, persistent=False)
         with self.seeded(), torch.no_grad():
             network = encoder.new_network(architecture)
             # Halved, since the thresholds will say much of what the counts do.
-            network.rule_weights.copy_(torch.tensor(grammar.rule_weights(self._rules.values)) / 2)
+            counted = encoder.grammar.rule_weights(self._rules.values)
+            network.rule_weights.copy_(torch.tensor(counted) / 2)
             if (vectors := train.words.vectors.values).size:
                 some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
                 network.vector_mean.copy_(some.mean(0))
                 network.vector_deviation.copy_(some.std(0, correction=0).clamp(min=1e-4))
         self.start_average(network)
+
+    def steps(self) -> Iterator[TreeBatch]:
+        """Each epoch has trees with new grafts. The last few have the treebank's own."""
+        if self._grafter:
+            epoch, (trees, words) = self.progress.epoch, self._train
+            rng = self.shuffler(epoch).spawn(1)[0]
+            mean = self.recipe.grafts * (epoch + 1 <= _GRAFTED_EPOCHS * self.attempt_epochs)
+            grafts = enumerate(rng.poisson(mean, len(trees)))
+            new, places = zip(*(self._grafter.grafted(*each, rng) for each in grafts), strict=True)
+            self._learn_from(Examples(new, words.rearranged(places)))
+        yield from super().steps()
+
+    def _learn_from(self, examples: Examples) -> None:
+        (trees, self._words), grammar = examples, self._encoder.grammar
+        numbers = {tag: number for number, tag in enumerate(grammar.tags)}
+        self._tags = Sequences.of([[numbers[tag] for tag in tree.tags] for tree in trees])
+        self._units, self._rules = (
+            Sequences.of_flat(np.concatenate(tables), [len(table) for table in tables])
+            for tables in zip(*map(grammar.derivation, trees), strict=True)
+        )
 
     def epoch_batches(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Sentences of like length, and about as many words in each batch."""

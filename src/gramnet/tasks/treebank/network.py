@@ -63,6 +63,11 @@ class EncodedWords(NamedTuple):
         vectors = torch.from_numpy(self.vectors.values[steps.places.numpy()]).float()
         return WordBatch(steps, mirror, vectors, Spans.of(self.spellings.lengths[chosen]))
 
+    def rearranged(self, places: Sequence[Sequence[int]]) -> "EncodedWords":
+        """New sentences, each made of the words at these places among all the words."""
+        rows = Sequences.of(places)
+        return EncodedWords(*(Sequences(part.values[rows.values], rows.offsets) for part in self))
+
     def by_length(self) -> Iterator[np.ndarray]:
         """The sentences' numbers, in batches of like length."""
         lengths = self.spellings.lengths
@@ -132,9 +137,9 @@ class SpanNetwork(nn.Module):
 
     def forward(self, batch: WordBatch, dropout: float = 0.0) -> Scores:
         steps, spans = batch.steps, batch.spans
-        vectors = _dropped((batch.vectors - self.vector_mean) / self.vector_deviation, dropout)
+        vectors = (batch.vectors - self.vector_mean) / self.vector_deviation
         spelling = embedding_bag(steps.inputs, self.embedding.weight, mode="sum")
-        states = self.entry(torch.cat([spelling, vectors], 1))
+        states = self.entry(_dropped(torch.cat([spelling, vectors], 1), dropout))
         for layer in self.layers:
             states = states + layer(states, batch, dropout)
         order = steps.by_sequence(torch.arange(len(states), device=states.device))

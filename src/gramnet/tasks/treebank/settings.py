@@ -18,6 +18,7 @@ class TreebankRecipe(Recipe):
     dropout: Share
     word_dropout: Share
     tag_weight: NonNegative
+    grafts: NonNegative = 0.0  # as in runs that were stored without this key
 
 
 class TreebankDataSettings(Section):

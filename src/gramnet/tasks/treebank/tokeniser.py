@@ -26,12 +26,12 @@ _FULL_LINE = 0.5  # of a paragraph's longest. A shorter line was ended on purpos
 
 _SIGN = r"[^\w\s.'’`\"“”&$]"  # what may be a word, or part of one. NLTK sees to the others.
 _PIECE = re.compile(rf"(?:\d,(?=\d{{3}}(?!\d))|(?!{_SIGN}).)+|.")  # a sign, or a run such as 1,000
-_APART = re.compile(r"[.,;()\[\]“”]|'s|n't")  # These stand alone only in tokenised text.
+_APART = re.compile(r"[.,;?!()\[\]“”]|'s|n't")  # These stand alone in tokenised text.
 _ATTACHED = re.compile(
     r"""[(\["“]\S+|\S*[\w)\]%][,;:?!)\]"”]+\.?|\w+(n't|'(s|re|ve|ll|d|m))""", re.IGNORECASE
 )
 # NLTK cuts at these signs in AT&T, US$, '90s and http://, which the Penn Treebank keeps whole. So
-# they pass through it as noncharacters.
+# they pass through it as noncharacters, other than the one that stands for a no-break space.
 _WITHIN_A_WORD = re.compile(r"(?<=\w)&(?=\w)|(?<=[A-Z])\$|(?<!\S)'(?=\d0s\b)|:(?=//)")
 _SIGNS, _STAND_INS = "&$':", "\ufdd0\ufdd1\ufdd2\ufdd4"
 _HIDE, _SHOW = str.maketrans(_SIGNS, _STAND_INS), str.maketrans(_STAND_INS, _SIGNS)
@@ -66,12 +66,12 @@ class Tokeniser:
         known.abbrev_types = known.abbrev_types | initials
         spans: list[tuple[int, int]] = []
         for start, end in PunktSentenceTokenizer(known).span_tokenize(passage):
-            if spans and self._goes_on(passage[slice(*spans[-1])], passage[start:end]):
+            if spans and self._is_false_break(passage[slice(*spans[-1])], passage[start:end]):
                 start, _ = spans.pop()
             spans.append((start, end))
         return [passage[start:end] for start, end in spans]
 
-    def _goes_on(self, before: str, after: str) -> bool:
+    def _is_false_break(self, before: str, after: str) -> bool:
         """Punkt ends a sentence at `"Go!" he said`, and at any abbreviation that it doesn't know.
         But a writer who uses capitals seldom starts one with a word in lower case."""
         if not any(map(str.isalpha, before)):
@@ -95,18 +95,23 @@ class Tokeniser:
         return [word for token in tokens for word in self._cut_at_signs(token)]
 
     def _cut_at_signs(self, token: str) -> list[str]:
-        if plain(token) != token or "://" in token or token == "--" or zeroed(token) in self._whole:
+        if (
+            plain(token) != token
+            or "://" in token
+            or token == "--"
+            or zeroed(token) in self._kept_whole
+        ):
             return [token]
         words: list[str] = []
-        is_open = False  # The last word takes the next piece too.
+        is_unfinished = False  # The last word takes the next piece too, unless that is a word.
         for piece in _PIECE.findall(token):
             longer = "".join(words[-1:]) + piece
-            stays = piece not in self.separate or longer.lower() in self.prefixes
-            if words and ((is_open and stays) or zeroed(longer) in self._whole):
+            is_word = piece in self.separate and longer.lower() not in self.prefixes
+            if words and ((is_unfinished and not is_word) or zeroed(longer) in self._kept_whole):
                 words[-1] = longer
             else:
                 words.append(piece)
-            is_open = stays
+            is_unfinished = not is_word
         return words
 
     def _is_tokenised(self, chunks: list[str]) -> bool:
@@ -114,38 +119,43 @@ class Tokeniser:
         if not any(_APART.fullmatch(plain(chunk)) for chunk in chunks):
             return False
         new = [chunk for chunk in chunks if chunk not in self._counts]
-        ends_in_a_stop = chunks[-1] in new and re.search(r"[^.]\.$", chunks[-1])
-        return not ends_in_a_stop and not any(map(_ATTACHED.fullmatch, new))
+        # A stop may be an abbreviation's, but hardly at the very end, or after a plain word.
+        stems = [chunk[:-1] for chunk in new if re.search(r"[^.]\.$", chunk)]
+        has_full_stop = any(
+            f"{stem}." == chunks[-1] or stem in self._counts or re.fullmatch("[a-z]{4,}", stem)
+            for stem in stems
+        )
+        return not has_full_stop and not any(map(_ATTACHED.fullmatch, new))
 
     # What the treebank shows.
 
     @cached_property
     def separate(self) -> frozenset[str]:
         """The signs that are mostly words of their own, as a hyphen may be."""
-        lead: Counter[str] = Counter()
-        for piece, count in self._apart_less_joined.items():
-            lead[piece[-1]] += count
-        return frozenset(+lead)
+        apart, joined = (Counter(piece[-1] for piece in c.elements()) for c in self._sign_counts)
+        return frozenset(apart - joined)
 
     @cached_property
     def prefixes(self) -> frozenset[str]:
         """Those that keep such a sign all the same, as anti- may."""
+        apart, joined = self._sign_counts
         signs = self.separate - {","}  # 1,000 says nothing of 1,2.
-        return frozenset(piece for piece in -self._apart_less_joined if piece[-1] in signs)
+        return frozenset(piece for piece in joined - apart if piece[-1] in signs)
 
     @cached_property
-    def _apart_less_joined(self) -> Counter[str]:
-        """By a word, or the first piece of one, with the sign after it."""
+    def _sign_counts(self) -> tuple[Counter[str], Counter[str]]:
+        """How often a piece such as `anti-` is two words, and how often it starts one."""
         signs = {word for word in self._counts if re.fullmatch(_SIGN, word)}
         pairs = (pair for sentence in self.treebank for pair in pairwise(["", *sentence]))
-        counts = Counter(before.lower() + word for before, word in pairs if word in signs)
+        apart = Counter(before.lower() + word for before, word in pairs if word in signs)
+        joined = Counter[str]()
         for word, count in self._counts.items():
             if found := re.match(rf"\w+{_SIGN}(?=\w)", plain(word).lower()):
-                counts[found[0]] -= count
-        return counts
+                joined[found[0]] += count
+        return apart, joined
 
     @cached_property
-    def _whole(self) -> set[str]:
+    def _kept_whole(self) -> set[str]:
         """Recurring words that hold a sign, such as Ca2+ or 10:30, with 0 for each digit."""
         counts = Counter[str]()
         for word, count in self._counts.items():
@@ -169,13 +179,16 @@ class Tokeniser:
     @cached_property
     def _punkt_parameters(self) -> PunktParameters:
         counts, firsts = self._counts, Counter(words[0] for words in self.treebank if words)
-        # A capital on one of these starts a sentence, even after an abbreviation.
-        openers = (w.lower() for w in firsts if counts[w.lower()] > counts[w] < 2 * firsts[w])
+        # Words such as "The" start a sentence even after an abbreviation. Punkt takes them so once
+        # it has seen them in lower case, in the middle of a sentence.
+        capitalised = (word for word in firsts if counts[word.lower()] > counts[word])
+        openers = (word.lower() for word in capitalised if 2 * firsts[word] > counts[word])
         known = PunktTrainer(" ".join(["...", *filter(str.isalpha, openers)])).get_params()
-        # Punkt ignores case, so No. is an abbreviation only before a number.
-        stems = {word[:-1].lower(): counts[word] for word in self._abbreviations}
-        sure = (stem for stem in stems if stems[stem] > counts[stem])
-        known.abbrev_types = {*sure, *_ABBREVIATIONS.split()}
+        # Punkt ignores case. So where "no" or "ms" is a word, it abbreviates only before a number.
+        stems = Counter(_ABBREVIATIONS.split())
+        for word in self._abbreviations:
+            stems[word[:-1].lower()] += counts[word]
+        known.abbrev_types = {stem for stem in stems if stems[stem] > counts[stem]}
         known.collocations = {(stem, "##number##") for stem in [*stems, *_BEFORE_A_NUMBER.split()]}
         return known
 
