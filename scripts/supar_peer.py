@@ -16,7 +16,6 @@ from typing import Any
 import torch
 
 from gramnet.tasks.treebank.bracketing import TOP, Bracketing
-from gramnet.tasks.treebank.reading import read_treebank
 
 NAME = "SuPar 1.1.4"
 PACKAGES = ("supar==1.1.4", "dill")
@@ -73,10 +72,6 @@ def trained(
 def predict(parser: Any, sentences: Sequence[Sequence[str]]) -> list[Any]:
     """NLTK's trees, with its default batches and decoding."""
     return parser.predict([list(words) for words in sentences], verbose=False).trees
-
-
-def bracketings(trees: list[Any]) -> Sequence[Bracketing]:
-    return read_treebank(trees, "penn").trees
 
 
 def _rooted(tree: Bracketing) -> str:

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from itertools import accumulate
 from pathlib import Path
 
+import supar_peer
+
 from gramnet import TreebankParser
-from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.bracketing import SHORT, Bracketing, Comparison, bracket_counts
 from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.words import plain_words
 from runs import Metrics, arguments, print_table, run
 
 RECIPES = ("treebank", "treebank_pretrained")
+RACE_MINUTES = 8
 
 
 def percents(metrics: Metrics, *keys: str) -> list[str]:
@@ -41,6 +44,23 @@ def accuracy(treebank: Path, out: Path) -> None:
     )
     row = [*percents(runs["treebank"], "f1_up_to_40"), *percents(coupled, "f1_up_to_40")]
     print_table("Learned couplings: F1, up to 40 words", ["without", "with"], [row])
+
+
+def beside_supar(treebank: Path, out: Path) -> None:
+    """Both train on the same trees for the same time. Run it on an idle core: our limit is on the
+    clock, and SuPar's on CPU time."""
+    data = [f"data.train={treebank / 'train'}", f"data.test={treebank / 'dev'}"]
+    limit = f"trainer.max_time=00:00:{RACE_MINUTES:02}:00"
+    ours = run(out / "treebank_race", ["experiment=treebank", *data, limit, "report=false"])
+    trees = TreebankParser.load(out / "treebank_race")._data
+    peer = supar_peer.trained(out / "supar", trees.train, trees.validation, 60 * RACE_MINUTES)
+    found = supar_peer.predict(peer, [tree.words for tree in trees.test])
+    theirs = Comparison(trees.test, read_treebank(found, "penn").trees)
+    rows = [
+        ["`treebank`", *percents(ours, "f1_up_to_40", "f1")],
+        [supar_peer.NAME, *(f"{100 * t.f1:.1f}" for t in (theirs.total(1, SHORT), theirs.total()))],
+    ]
+    print_table(f"After {RACE_MINUTES} minutes", ["parser", "F1, up to 40 words", "F1, all"], rows)
 
 
 def written(words: Sequence[str]) -> str:
@@ -95,6 +115,7 @@ def from_text(folder: Path, trees: Path) -> None:
 def main() -> None:
     options = arguments(__doc__, "treebank").parse_args()
     accuracy(options.data / "treebank", options.out)
+    beside_supar(options.data / "treebank", options.out)
     from_text(options.out / "treebank", options.data / "treebank/dev")
 
 

@@ -1,9 +1,10 @@
-"""The learned parser against NLTK's Viterbi parser on the same treebank's plain PCFG."""
+"""The learned parser against SuPar's, and against NLTK's Viterbi parser on the plain PCFG."""
 
 from functools import cache, partial
 from pathlib import Path
 
 import nltk
+import supar_peer
 
 from gramnet import TreebankParser
 from gramnet.tasks.treebank.bracketing import SHORT
@@ -13,7 +14,7 @@ from gramnet.tasks.treebank.reading import SAMPLE, read_treebank
 from .measure import Comparison, Growth, measure_growth, median_seconds
 
 WORDS, PEER_SENTENCES = 10, 3  # NLTK takes minutes over a sentence of average length.
-RATE = 100  # sentences a second
+SUPAR_FOLDER, SUPAR_SECONDS = Path("outputs/benchmark_supar"), 5  # of training; kept between runs
 
 
 @cache
@@ -22,16 +23,28 @@ def briefly_trained(trees: str, device: str) -> TreebankParser:
     return TreebankParser(device=device, trainer={"max_steps": 20}).fit(trees)
 
 
-def rate_in_batches(model: TreebankParser, sentences: list) -> Comparison:
-    each = median_seconds(partial(model.predict, sentences), repeats=3) / len(sentences)
-    return Comparison(
-        f"a learned parser, in batches: a sentence of up to {max(map(len, sentences))} words",
-        f"{RATE} sentences a second",
-        each,
-        1 / RATE,
-        1,
-        f"{1 / each:.0f} sentences a second, over {len(sentences):,} of CRAFT",
+def beside_supar(model: TreebankParser, sentences: list) -> list[Comparison]:
+    """From lists of words to trees, each parser in its own batches."""
+    peer = supar_peer.trained(
+        SUPAR_FOLDER, model._data.train, model._data.validation[:1], SUPAR_SECONDS
     )
+    groups = {
+        f"up to {SHORT} words": [words for words in sentences if len(words) <= SHORT],
+        f"{SHORT + 1} to {max(map(len, sentences))} words": [
+            words for words in sentences if len(words) > SHORT
+        ],
+    }
+    model.predict(sentences[:1])  # This compiles the chart's kernel.
+    rows = []
+    for name, group in groups.items():
+        ours = median_seconds(partial(model.predict, group), repeats=3) / len(group)
+        theirs = median_seconds(partial(supar_peer.predict, peer, group), repeats=1) / len(group)
+        rates = (
+            f"{1 / ours:.0f} and {1 / theirs:.0f} sentences a second, over {len(group)} of CRAFT"
+        )
+        work = f"a learned parser, in batches: a sentence of {name}"
+        rows.append(Comparison(work, f"{supar_peer.NAME}'s CRF parser", ours, theirs, 6, rates))
+    return rows
 
 
 def comparisons(device: str, data: Path) -> list[Comparison]:
@@ -41,8 +54,6 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
         return []
     model = briefly_trained(str(train), device)
     sentences = [tree.words for tree in read_treebank(dev).trees]
-    usual = [words for words in sentences if len(words) <= SHORT]
-    rates = [rate_in_batches(model, usual), rate_in_batches(model, sentences)]
 
     grammar = plain_pcfg(read_treebank(train).trees)
     viterbi = nltk.ViterbiParser(nltk.PCFG.fromstring(nltk_text(grammar)), max_time=None)
@@ -60,7 +71,7 @@ def comparisons(device: str, data: Path) -> list[Comparison]:
             100,
             "both from words alone",
         ),
-        *rates,
+        *beside_supar(model, sentences),
     ]
 
 

@@ -103,6 +103,26 @@ def test_both_tasks_get_the_models_own_vectors(tmp_path, kind, config, dtype, te
     np.testing.assert_allclose(words.values, unmarked, atol=0.03 * unmarked.abs().max().item())
 
 
+@pytest.mark.parametrize(
+    ("kind", "config", "stops"),
+    [
+        ("BertModel", TEXT, True),
+        ("AlbertModel", TEXT | {"embedding_size": 8}, False),
+        ("XLNetModel", {"d_model": 8, "n_layer": 2, "n_head": 1, "d_inner": 8}, False),
+    ],
+)
+def test_the_blocks_above_the_layer_are_not_run(tmp_path, kind, config, stops):
+    maker = getattr(transformers, kind)
+    maker(maker.config_class(**config | {"vocab_size": 8})).save_pretrained(tmp_path)
+    transformers.BertTokenizer({w: i for i, w in enumerate(WORDS)}).save_pretrained(tmp_path)
+    frozen, rows, ends = load_frozen_model(str(tmp_path)), [[2, 4, 5], [6, 4, 3]], []
+    wanted = frozen.model(torch.tensor(rows), output_hidden_states=True).hidden_states[1]
+    frozen.model.register_forward_hook(lambda *_: ends.append(True))
+    found = [vectors for _, vectors in frozen.token_vectors(rows, 1, "cpu")]
+    torch.testing.assert_close(torch.stack(found), wanted)
+    assert len(ends) == (not stops)
+
+
 def test_a_model_that_reads_no_text_is_refused(tmp_path):
     transformers.ViTModel(transformers.ViTConfig(**PICTURES)).save_pretrained(tmp_path)
     transformers.BertTokenizer({w: i for i, w in enumerate(WORDS)}).save_pretrained(tmp_path)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from gramnet.errors import InputError
@@ -32,6 +32,7 @@ class FrozenModel(NamedTuple):
     tokenizer: Any
     model: Any  # the part that reads text
     depth: int  # layers above the embeddings
+    blocks: Sequence[nn.Module]  # whose inputs are the layers, if the model has such a list
     width: int  # of a vector
     limit: int  # tokens in a sentence
     fingerprint: str  # of the weights and the vocabulary
@@ -58,7 +59,7 @@ class FrozenModel(NamedTuple):
                 ids = pad_sequence(tokens, True, padding).to(device)
                 mask = pad_sequence(list(map(torch.ones_like, tokens)), True).to(device)
                 with full_precision(), torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-                    states = _hidden_states(model, ids, mask)[layer].float().cpu()
+                    states = self._states(model, ids, mask, layer).float().cpu()
                 for n, vectors in zip(chosen, states, strict=True):
                     yield n, vectors[: len(rows[n])]
                 done += len(chosen)
@@ -86,6 +87,12 @@ class FrozenModel(NamedTuple):
             with replacing(path) as scratch:
                 torch.save(compute(), scratch)
         return torch.load(path, weights_only=True)
+
+    def _states(self, model: Any, ids: Tensor, mask: Tensor, layer: int) -> Tensor:
+        """[rows, tokens, width]. The blocks above the layer are not run."""
+        if layer < len(self.blocks):
+            return _input_of(self.blocks[layer], model, ids, mask)
+        return _hidden_states(model, ids, mask)[layer]
 
     def _windows(self, sentences: Sequence[Sequence[str]]) -> tuple[list[list[int]], list[Tensor]]:
         """Each sentence's tokens, in pieces that the model can take, and the word of each token.
@@ -145,6 +152,7 @@ def _load(name: str, modified: int) -> FrozenModel:
             trial = torch.ones(1, 2, dtype=torch.long)
             states = _hidden_states(model, trial, trial)
             depth, width = len(states) - 1, states[0].shape[-1]
+            blocks = _blocks(model, trial, states)
             embedded = len(model.get_input_embeddings().weight)
     except Exception as error:  # Each format's library has errors of its own.
         cause = str(error).strip().partition("\n")[0]
@@ -163,7 +171,8 @@ def _load(name: str, modified: int) -> FrozenModel:
     if max(vocabulary[word] for word in words) >= embedded:
         raise InputError(f"data.model={name}: its tokeniser has more tokens than the model")
     limit = min(tokenizer.model_max_length, _positions(model))
-    return FrozenModel(name, tokenizer, model, depth, width, limit, _fingerprint(model, vocabulary))
+    fingerprint = _fingerprint(model, vocabulary)
+    return FrozenModel(name, tokenizer, model, depth, blocks, width, limit, fingerprint)
 
 
 def _text_part(model: Any) -> Any:
@@ -177,6 +186,36 @@ def _text_part(model: Any) -> Any:
 @torch.no_grad()
 def _hidden_states(model: Any, ids: Tensor, mask: Tensor) -> tuple[Tensor, ...]:
     return model(input_ids=ids, attention_mask=mask, output_hidden_states=True).hidden_states
+
+
+def _blocks(model: Any, trial: Tensor, states: Sequence[Tensor]) -> list[nn.Module]:
+    """Empty where layers share a block, as ALBERT's do, or blocks take another shape (XLNet)."""
+    lists = (part for part in model.modules() if isinstance(part, nn.ModuleList))
+    blocks = next((list(part) for part in lists if len(part) == len(states) - 1), [])
+    inputs = (_input_of(block, model, trial, trial) for block in blocks)
+    return (
+        blocks
+        if all(x is not None and x.equal(y) for x, y in zip(inputs, states, strict=False))
+        else []
+    )
+
+
+class _Reached(Exception):
+    """Ends a model's forward pass early."""
+
+
+def _input_of(block: nn.Module, model: Any, ids: Tensor, mask: Tensor) -> Any:
+    """The block's first argument, or None."""
+
+    def stop(_: nn.Module, arguments: tuple[Any, ...]) -> None:
+        raise _Reached(*arguments, None)
+
+    try:
+        with block.register_forward_pre_hook(stop):
+            _hidden_states(model, ids, mask)
+    except _Reached as reached:
+        return reached.args[0]
+    return None
 
 
 def _positions(model: Any) -> int:

@@ -38,7 +38,7 @@ class TreebankParser(Estimator):
 
     Args:
         recipe: "treebank", or "treebank_pretrained" to add a language model's vectors. That one has
-            its own `model`, `learning_rate` and `updates`, unless you give them.
+            its own `model`, `layers`, `learning_rate`, `updates` and `grafts`, unless given.
         seed: Fixes every random choice.
         device: "auto", "cpu" or "cuda".
         backend: "auto", or "torch" to run the chart as tensor ops on a CPU too.

@@ -1,6 +1,6 @@
 """The network that sets a learned parser's thresholds: Elman cells, run both ways over words."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,7 +22,6 @@ from gramnet.tasks.treebank.words import Spelling, WordVectors
 
 _WIDTHS = 32  # Wider spans share one vector.
 _RARE_THRESHOLD = -4.0  # of the units that share a symbol, before training
-_CELLS_AT_ONCE = 24_000  # sentences times the longest's length squared: what bounds the memory
 
 
 class SpanArchitecture(Architecture):
@@ -67,15 +66,6 @@ class EncodedWords(NamedTuple):
         """New sentences, each made of the words at these places among all the words."""
         rows = Sequences.of(places)
         return EncodedWords(*(Sequences(part.values[rows.values], rows.offsets) for part in self))
-
-    def by_length(self) -> Iterator[np.ndarray]:
-        """The sentences' numbers, in batches of like length."""
-        lengths = self.spellings.lengths
-        order = np.argsort(-lengths, kind="stable")
-        while len(order):
-            size = max(1, _CELLS_AT_ONCE // (lengths[order[0]] + 4) ** 2)
-            yield order[:size]
-            order = order[size:]
 
 
 @dataclass(frozen=True)

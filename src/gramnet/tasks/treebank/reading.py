@@ -13,7 +13,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any, Literal
 
 import nltk
@@ -23,6 +22,7 @@ from gramnet.files import as_path, check_unicode, naming, read_text
 from gramnet.grammar.trees import Tree
 from gramnet.plurals import counted
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chain
+from gramnet.text.reading import files_in
 
 SAMPLE = str(files("gramnet.text") / "corpus" / "river.mrg")
 SAMPLE_NAME = "the built-in sample"
@@ -34,7 +34,6 @@ MAX_DEPTH = 400  # brackets inside one another
 Conventions = Literal["auto", "penn", "historical"]
 LocatedTrees = list[tuple[str, Tree]]  # each tree after the place that an error would name
 
-_NOT_TREES = re.compile(r"(?i)(readme|licen[cs]e|copying|changelog|citation)\b|.*(~|\.bak)$")
 _TREE_TEXT = re.compile(r"\n|^\s*\(.*\)\s*$")  # and not a path
 # Blocks as CorpusSearch writes them, then lines. *x* frames the Penn Treebank's copyright notice,
 # and the Chinese Treebank wraps its trees in SGML.
@@ -101,7 +100,7 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
     elif isinstance(source, str | os.PathLike):
         if not (name := str(source)):
             raise InputError("the treebank's path is empty")
-        paths, unread = _files(as_path(source))
+        paths, unread = files_in(as_path(source))
         remarks += [f"not read: {', '.join(unread)}"] if unread else []
         documents = (_trees_in(read_text(path), str(path)) for path in paths)
     elif isinstance(source, Iterable) and not isinstance(source, nltk.Tree | Tree | bytes):
@@ -127,21 +126,6 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
         raise InputError(f"{name}: no trees with words; one looks like (S (NP (NN rain)) ...)")
     left_out = +Counter({"without words": len(trees) - len(worded)})
     return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)))
-
-
-def _files(path: Path) -> tuple[list[Path], list[str]]:
-    """The files to read, in the order of their paths, and the names of those passed over."""
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
-        return [path], []
-    found, visited = [], set()
-    for folder, folders, names in os.walk(path, followlinks=True):
-        if (real := Path(folder).resolve()) in visited:  # Links may lead to a folder again.
-            folders[:], names = [], []
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
-    unread = {file for file in found if _NOT_TREES.match(file.name)}
-    return sorted(set(found) - unread), sorted(file.name for file in unread)
 
 
 def _listed(trees: Iterable[Any]) -> LocatedTrees:

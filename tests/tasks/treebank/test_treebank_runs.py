@@ -283,7 +283,7 @@ def test_pretrained_vectors_are_input(tmp_path):
 
 
 def test_a_stored_run_gives_the_answer_that_it_gave(tmp_path):
-    stored = Path(__file__).parents[1] / "stored_runs" / "format_2_treebank"
+    stored = Path(__file__).parents[2] / "stored_runs" / "format_2_treebank"
     expected, model = json.loads((stored / "expected.json").read_text()), load_run(stored)
     parse = model.parse(expected["sentence"])
     assert (str(parse.tree), model.couplings_) == (expected["tree"], expected["couplings"])
