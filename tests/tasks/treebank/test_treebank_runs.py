@@ -171,6 +171,7 @@ def test_running_text(run, model, refusal, tmp_path, capsys):
     too_long = refusal("parse", run, "Go. " + "A " * 301, "--text")
     assert "text 1, the sentence that starts 'A A" in too_long and "301 words" in too_long
     assert "for a learned parser" in refusal("parse", run / "grammar.pcfg", "a", "--text")
+    assert "write --text --input" in refusal("parse", run, file, "--text")
     with pytest.raises(InputError, match="expected text"):
         model.sentences(sentences)
 

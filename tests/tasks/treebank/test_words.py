@@ -37,6 +37,7 @@ SCIENCE = Tokeniser([line.split() for line in SHOWN.splitlines()])
         (JOINING, "Mice , rats , and voles ate (daily)", "Mice , rats , and voles ate ( daily )"),
         (SPLITTING, "See http://a.org/b-c, 'now'", "See http://a.org/b-c , ' now '"),
         (SCIENCE, "Ca2+/K+ at 12:45, 1:9 [7,8]", "Ca2+ / K + at 12:45 , 1 : 9 [ 7 , 8 ]"),
+        (SCIENCE, "(ftp://a.b/c?x=1#y), a+b@c.org.", "( ftp://a.b/c?x=1#y ) , a+b@c.org ."),
         (JOINING, "Cells died. Mice lived ( 3 ) .", "Cells died . Mice lived ( 3 ) ."),
         (SCIENCE, "1,000 cells, 2,500,000/ml", "1,000 cells , 2,500,000 / ml"),
     ],
@@ -61,6 +62,8 @@ def test_tokenised_text_is_left_alone(text):
         "It is in Suppl. A, or the U.S. |The answer is no. |No. 5 had 3 oz. of it on Jan. 3.",
         '"Go!" he said. |"Why?" |1. She did. |the cells died .',
         "It took 20 ms. |Neurons fired.",
+        "Our methods\n|Mice came from the\nJackson lab (1), see\nhttps://a.org/" + "b" * 60,
+        "It rose at the\nJackson Laboratory, as all of the cells there did. |See:\n|- one\n|- two",
         "the zorbs ran. |they hid",
         "Results\r\n|The cells were all sent on a long journey to\nBoston, and\ndied\n \n|the end",
     ],
@@ -68,6 +71,11 @@ def test_tokenised_text_is_left_alone(text):
 def test_running_text_is_split_into_sentences(marked):
     sentences = [" ".join(sentence.split()) for sentence in marked.split("|")]
     assert SCIENCE.sentences(marked.replace("|", "")) == sentences
+
+
+def test_a_word_that_was_cut_at_a_lines_end_is_joined():
+    (sentence,) = JOINING.sentences("a well-\nlit mi\N{SOFT HYPHEN}ce cage -\nyes")
+    assert JOINING.words(sentence) == ["a", "well-lit", "mice", "cage", "-", "yes"]
 
 
 PIECES = [

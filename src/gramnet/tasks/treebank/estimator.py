@@ -247,6 +247,8 @@ class TreebankParser(Estimator):
         request, liked = Request.of(marginals, readings, seed=seed), as_preferences(preferences)
         if liked:
             self._parser.check(liked)
+        if isinstance(sentences, str):
+            raise InputError("expected a list of sentences, such as sentences(text) makes of text")
         given = list(rows_of(sentences, "the sentences"))
         words = [self._parser.words(s, f"sentence {at}") for at, s in enumerate(given, 1)]
 

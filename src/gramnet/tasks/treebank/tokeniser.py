@@ -19,10 +19,11 @@ from gramnet.errors import InputError
 from gramnet.tasks.treebank.words import plain, zeroed
 
 # English abbreviations that a treebank may be too small, or too specialised, to show.
-_ABBREVIATIONS = "mr mrs ms dr prof st mt jr sr inc ltd co corp vs cf al etc approx"
-_BEFORE_A_NUMBER = "no nos p pp vol ch sec fig figs eq ca jan feb mar apr aug sep sept oct nov dec"
+_ABBREVIATIONS = "mr mrs ms dr prof gen gov sen rep st mt jr sr inc ltd co corp vs cf al etc approx"
+_BEFORE_A_NUMBER = "no p pp vol ch sec fig figs eq ref ca jan feb mar apr aug sep sept oct nov dec"
 _INITIALS = re.compile(r"\b[^\W\d]{1,2}(?:\.[^\W\d])+\.")  # U.K., a.m., Ph.D.
-_FULL_LINE = 0.5  # of a paragraph's longest. A shorter line was ended on purpose.
+_FULL_LINE = 2 / 3  # of a paragraph's longest. A shorter line may be a heading.
+_BULLETS = ("- ", "* ", "• ")
 
 _SIGN = r"[^\w\s.'’`\"“”&$]"  # what may be a word, or part of one. NLTK sees to the others.
 _PIECE = re.compile(rf"(?:\d,(?=\d{{3}}(?!\d))|(?!{_SIGN}).)+|.")  # a sign, or a run such as 1,000
@@ -30,11 +31,13 @@ _APART = re.compile(r"[.,;?!()\[\]“”]|'s|n't")  # These stand alone in token
 _ATTACHED = re.compile(
     r"""[(\["“]\S+|\S*[\w)\]%][,;:?!)\]"”]+\.?|\w+(n't|'(s|re|ve|ll|d|m))""", re.IGNORECASE
 )
-# NLTK cuts at these signs in AT&T, US$, '90s and http://, which the Penn Treebank keeps whole. So
-# they pass through it as noncharacters, other than the one that stands for a no-break space.
-_WITHIN_A_WORD = re.compile(r"(?<=\w)&(?=\w)|(?<=[A-Z])\$|(?<!\S)'(?=\d0s\b)|:(?=//)")
-_SIGNS, _STAND_INS = "&$':", "\ufdd0\ufdd1\ufdd2\ufdd4"
-_HIDE, _SHOW = str.maketrans(_SIGNS, _STAND_INS), str.maketrans(_STAND_INS, _SIGNS)
+# Addresses, and the signs in AT&T, US$ and '90s. NLTK would cut them, though treebanks don't, so
+# each passes through it as a noncharacter.
+_STAND_IN = "\ufdd0"
+_UNCUT = re.compile(
+    r"\b(?:\w+://|www\.)\S*[\w/]|(?<![\w.+-])[\w.+-]+@[\w.-]*\w"
+    rf"|(?<=\w)&(?=\w)|(?<=[A-Z])\$|(?<!\S)'(?=\d0s\b)|{_STAND_IN}"
+)
 _BEFORE_AN_AMOUNT = re.compile(r"(?:(?<=[£€¥])|(?<=[A-Z]\$))(?=\d)")
 _OPENING_QUOTE = re.compile(r"(?<![^ (\[])['‘](?=[^\W\d].*\S'(\W|$))")
 # Thai, Lao, Tibetan, Burmese, Khmer, kana and Chinese characters: scripts without spaces.
@@ -51,7 +54,7 @@ class Tokeniser:
 
     def sentences(self, text: str) -> list[str]:
         """The sentences of running text, each with single spaces."""
-        return [sentence for passage in _passages(text) for sentence in self._split(passage)]
+        return [sentence for passage in self._passages(text) for sentence in self._split(passage)]
 
     def words(self, text: str) -> list[str]:
         """The words of a line of text. One that has been tokenised is only split at spaces."""
@@ -59,6 +62,24 @@ class Tokeniser:
         if self._is_tokenised(text.replace("’", "'").split()):
             return text.split()
         return [word for sentence in self._split(text) for word in self._words(sentence)]
+
+    def _passages(self, text: str) -> Iterator[str]:
+        """Paragraphs, headings and the items of lists, each as one line."""
+        for paragraph in re.split(r"\n\s*\n", "\n".join(text.splitlines()).strip()):
+            lines = [" ".join(line.split()) for line in paragraph.split("\n")]
+            full = _FULL_LINE * max((len(line) for line in lines if " " in line), default=0)
+            passage = ""
+            for line, after in pairwise([*lines, ""]):
+                is_heading = (
+                    len(line) < full
+                    and passage[-1:] in ".?!"  # It starts a sentence.
+                    and line.rpartition(" ")[2] not in self._never_last
+                    and next(filter(str.isalpha, after), "").isupper()
+                )
+                passage += line if re.fullmatch(r"(\w-)?", passage[-2:]) else f" {line}"
+                if is_heading or not after or after.startswith(_BULLETS):
+                    yield passage
+                    passage = ""
 
     def _split(self, passage: str) -> list[str]:
         known = copy(self._punkt_parameters)
@@ -81,26 +102,22 @@ class Tokeniser:
         return first.isalpha() and first.islower() and not before.islower() and not is_full_stop
 
     def _words(self, sentence: str) -> list[str]:
-        text = sentence.replace("’", "'").replace("…", "...")
+        text = sentence.replace("’", "'").replace("…", "...").replace("\N{SOFT HYPHEN}", "")
         text = _OPENING_QUOTE.sub("` " if "`" in self._counts else " ' ", text)
         text = _BEFORE_AN_AMOUNT.sub(" ", text)
-        text = _WITHIN_A_WORD.sub(lambda sign: sign[0].translate(_HIDE), text)
-        tokens = [token.translate(_SHOW) for token in NLTKWordTokenizer().tokenize(text)]
+        uncut = iter(_UNCUT.findall(text))
+        tokens = NLTKWordTokenizer().tokenize(_UNCUT.sub(_STAND_IN, text))
         for at, (before, token) in enumerate(pairwise(tokens)):
             # NLTK takes the last stop for the sentence's alone, even that of U.S.
             word = before + token
             if token == "." and (word in self._abbreviations or _INITIALS.fullmatch(word)):
                 tokens[at : at + 2] = [word, "."] if self._repeats_stop else [word]
                 break
-        return [word for token in tokens for word in self._cut_at_signs(token)]
+        words = (word for token in tokens for word in self._cut_at_signs(token))
+        return [re.sub(_STAND_IN, lambda _: next(uncut), word) for word in words]
 
     def _cut_at_signs(self, token: str) -> list[str]:
-        if (
-            plain(token) != token
-            or "://" in token
-            or token == "--"
-            or zeroed(token) in self._kept_whole
-        ):
+        if plain(token) != token or token == "--" or zeroed(token) in self._kept_whole:
             return [token]
         words: list[str] = []
         is_unfinished = False  # The last word takes the next piece too, unless that is a word.
@@ -177,6 +194,12 @@ class Tokeniser:
         return repeated >= sum(last in self._abbreviations for _, last in ends)
 
     @cached_property
+    def _never_last(self) -> set[str]:
+        """Words such as "the" and "of"."""
+        lasts = {word for sentence in self.treebank for word in sentence[-2:]}  # one may be a stop
+        return {word for word in self._counts.keys() - lasts if word.islower()}
+
+    @cached_property
     def _punkt_parameters(self) -> PunktParameters:
         counts, firsts = self._counts, Counter(words[0] for words in self.treebank if words)
         # Words such as "The" start a sentence even after an abbreviation. Punkt takes them so once
@@ -195,19 +218,6 @@ class Tokeniser:
     @cached_property
     def _counts(self) -> Counter[str]:
         return Counter(word for sentence in self.treebank for word in sentence)
-
-
-def _passages(text: str) -> Iterator[str]:
-    """No sentence crosses an empty line, or goes from a short line to a capital."""
-    for paragraph in re.split(r"\n\s*\n", "\n".join(text.splitlines())):
-        lines = [" ".join(line.split()) for line in paragraph.split("\n")]
-        full = _FULL_LINE * max(map(len, lines))
-        first = 0
-        for end, (line, after) in enumerate(pairwise(lines), 1):
-            if len(line) < full and next(filter(str.isalpha, after), "").isupper():
-                yield " ".join(lines[first:end]).strip()
-                first = end
-        yield " ".join(lines[first:]).strip()
 
 
 def _check_spaced(text: str) -> None:
