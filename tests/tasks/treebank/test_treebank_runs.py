@@ -6,9 +6,10 @@ import shutil
 from pathlib import Path
 
 import nltk
+import numpy as np
 import pytest
 import torch
-from lightning import Callback
+from lightning import Callback, Trainer
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
@@ -84,12 +85,30 @@ def test_the_estimator_is_the_experiment_and_resumes(model, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         clone(fresh).set_params(callbacks=[Checkpoints(tmp_path), Interrupting()]).fit(trees)
     state = torch.get_rng_state()
-    fresh.set_params(callbacks=[Checkpoints(tmp_path)]).fit(trees).save(tmp_path / "saved")
+    fresh.set_params(callbacks=[Checkpoints(tmp_path)]).fit(trees).save(
+        tmp_path / "saved", report=False
+    )
     assert torch.equal(state, torch.get_rng_state())
     expected = model.parse(SENTENCE, marginals=True)
     for other in (pickle.loads(pickle.dumps(fresh)), TreebankParser.load(tmp_path / "saved")):
         found = other.parse(SENTENCE, marginals=True)
         assert (found.tree, found.marginals) == (expected.tree, expected.marginals)
+
+
+def test_grafted_words_keep_their_spelling_and_the_last_epoch_has_none(model):
+    data = model._data
+    module, own = model._module(data, []), data.words(data.train).spellings.values
+    module.trainer = Trainer(accelerator="cpu", logger=False)
+    next(module.steps())
+    tags, spellings = module._tags.values, module._words.spellings.values
+    assert not np.array_equal(spellings, own)
+    numbers = [data.encoder.grammar.tags.index(tag) for tree in data.train for tag in tree.tags]
+    assert set(zip(tags, map(tuple, spellings), strict=True)) <= set(
+        zip(numbers, map(tuple, own), strict=True)
+    )
+    module.progress.epoch = module.attempt_epochs - 1
+    next(module.steps())
+    assert np.array_equal(module._words.spellings.values, own)
 
 
 def test_raw_tokenised_and_listed_sentences_get_one_tree(model):
@@ -145,6 +164,19 @@ def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
     parse = model.parse("Tom saw the otters and the herons .", marginals=True)
     assert not parse.exact and parse.converged and max(m.error for m in parse.marginals) > 0
     assert model.parse("The otter swims .").exact
+
+
+def test_a_test_folder_is_broken_down_by_file_and_never_trained_on(train, tmp_path):
+    (test := tmp_path / "trees/test").mkdir(parents=True)
+    for path, trees in {"../a.mrg": TREES[:20], "b.mrg": TREES[20:23], "c": TREES[23:27]}.items():
+        (test / path).write_text("\n".join(["((X (-NONE- *)))", *trees]))
+    files = f"data.train={test.parent}", f"data.test={test}"
+    metrics = train(tmp_path / "run", *OVERRIDES, "training.epochs=8", *files)
+    assert metrics["data/train_trees"] + metrics["data/validation_trees"] == 20
+    model = load_run(tmp_path / "run")
+    assert model._data.test_files == ("b.mrg",) * 3 + ("c",) * 4
+    by_file = [metrics["test/f1_by/b.mrg"], metrics["test/f1_by/c"]]
+    assert by_file == [model.score(test / "b.mrg"), model.score(test / "c")] and all(by_file)
 
 
 def test_the_parse_subcommand(run, model, capsys):

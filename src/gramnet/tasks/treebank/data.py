@@ -40,12 +40,13 @@ class TreebankData:
     training_notes: tuple[str, ...]
     test_note: str | None = None
     origin: str = ""  # of the training trees; empty for those that `fit` was given
+    test_files: tuple[str, ...] = ()  # each test tree's, if they came from a folder
 
     @classmethod
     def read(cls, settings: TreebankSettings) -> "TreebankData":
         data = settings.data
         name = data.train or SAMPLE_NAME
-        treebank = read_treebank(data.train or SAMPLE, data.conventions)
+        treebank = read_treebank(data.train or SAMPLE, data.conventions, apart=data.test)
         trees, notes = treebank.trees, [f"Read {name}: {treebank}."]
         if data.test is not None:
             return replace(cls.of(settings, trees, notes), origin=name).with_test_file()
@@ -80,7 +81,8 @@ class TreebankData:
 
     def with_test_file(self) -> "TreebankData":
         data = self.settings.data
-        return self._tested_on(read_treebank(data.test, data.conventions), str(data.test))
+        test = read_treebank(data.test, data.conventions, apart=data.train)
+        return self._tested_on(test, str(data.test))
 
     def _tested_on(self, test: Treebank, name: str) -> "TreebankData":
         note = f"Testing on {name}: {test}."
@@ -92,7 +94,7 @@ class TreebankData:
         known = {tree.words for tree in (*self.train, *self.validation)}
         if seen := sum(tree.words in known for tree in test.trees):
             note += f" Sentences that are in the training data too: {seen:,}."
-        return replace(self, test=test.trees, test_note=note)
+        return replace(self, test=test.trees, test_note=note, test_files=test.files)
 
     def words(self, trees: Trees) -> EncodedWords:
         """The trees' words, as the network reads them."""
@@ -130,7 +132,8 @@ class TreebankData:
 
     def store(self, folder: RunFolder) -> None:
         data = {name: _tree_rows(getattr(self, name)) for name in _SPLITS}
-        data |= {name: getattr(self, name) for name in ("training_notes", "test_note", "origin")}
+        remarks = "training_notes", "test_note", "origin", "test_files"
+        data |= {name: getattr(self, name) for name in remarks}
         folder.begin(self.settings.model_dump(mode="json"), self._encoder_fields, data)
 
     @classmethod
@@ -138,10 +141,11 @@ class TreebankData:
         with folder.reading("data.json") as data:
             train, validation, test = (tuple(map(_tree, data[name])) for name in _SPLITS)
             remarks = tuple(data["training_notes"]), data["test_note"], str(data.get("origin", ""))
+            files = tuple(data.get("test_files", ()))
         with folder.reading_run() as run:
             fields = run["encoder"] | {"tokeniser": Tokeniser([tree.words for tree in train])}
             encoder = TypeAdapter(TreebankEncoder).validate_python(fields)
-        return cls(settings, encoder, train, validation, test, *remarks)
+        return cls(settings, encoder, train, validation, test, *remarks, files)
 
 
 def _tree_rows(trees: Trees) -> list[Any]:

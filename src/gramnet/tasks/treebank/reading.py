@@ -22,7 +22,7 @@ from gramnet.files import as_path, check_unicode, naming, read_text
 from gramnet.grammar.trees import Tree
 from gramnet.plurals import counted
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chain
-from gramnet.text.reading import files_in
+from gramnet.text.reading import MAX_GROUPS, files_in
 
 SAMPLE = str(files("gramnet.text") / "corpus" / "river.mrg")
 SAMPLE_NAME = "the built-in sample"
@@ -74,6 +74,7 @@ class Treebank:
     trees: tuple[Bracketing, ...]
     left_out: dict[str, int]  # how many trees, by the reason
     remarks: tuple[str, ...] = ()  # on how it was read
+    files: tuple[str, ...] = ()  # each tree's, if a folder has several, and few enough to list
 
     def up_to(self, words: int) -> "Treebank":
         """Without the trees of more words than these."""
@@ -88,11 +89,15 @@ class Treebank:
         return "; ".join([sizes, f"left out: {reasons or 'none'}", *self.remarks])
 
 
-def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
+def read_treebank(
+    source: Any, conventions: Conventions = "auto", apart: str | None = None
+) -> Treebank:
     """Read a file or a folder, bracketed text, or a list of trees: NLTK's, ours or bracketed.
 
-    With `conventions="auto"`, each file is read by the conventions that it shows.
+    With `conventions="auto"`, each file is read by the conventions that it shows. A folder is read
+    without the files of `apart`.
     """
+    names: list[str] = []
     remarks: list[str] = []
     documents: Iterable[LocatedTrees]
     if isinstance(source, str) and _TREE_TEXT.search(source):
@@ -100,7 +105,9 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
     elif isinstance(source, str | os.PathLike):
         if not (name := str(source)):
             raise InputError("the treebank's path is empty")
-        paths, unread = files_in(as_path(source))
+        paths, unread = files_in(as_path(source), apart)
+        if 1 < len(paths) <= MAX_GROUPS:
+            names = [path.relative_to(as_path(source)).as_posix() for path in paths]
         remarks += [f"not read: {', '.join(unread)}"] if unread else []
         documents = (_trees_in(read_text(path), str(path)) for path in paths)
     elif isinstance(source, Iterable) and not isinstance(source, nltk.Tree | Tree | bytes):
@@ -109,6 +116,7 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
         raise InputError(f"a treebank is a path or a list of trees, not {type(source).__name__}")
 
     trees: list[Bracketing] = []
+    sizes = []  # of each document, in trees with words
     for located in documents:
         is_historical = conventions == "historical" or (
             conventions == "auto" and _looks_historical(located)
@@ -122,10 +130,12 @@ def read_treebank(source: Any, conventions: Conventions = "auto") -> Treebank:
             remarks.append("read by the Penn historical corpora's conventions")
             remarks += ["each word's lemma was cut off"] if has_lemmas else []
         trees += flat
+        sizes.append(sum(bool(tree.words) for tree in flat))
     if not (worded := tuple(tree for tree in trees if tree.words)):
         raise InputError(f"{name}: no trees with words; one looks like (S (NP (NN rain)) ...)")
     left_out = +Counter({"without words": len(trees) - len(worded)})
-    return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)))
+    own = (name for name, size in zip(names, sizes, strict=False) for _ in range(size))
+    return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)), tuple(own))
 
 
 def _listed(trees: Iterable[Any]) -> LocatedTrees:

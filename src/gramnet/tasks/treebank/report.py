@@ -63,7 +63,8 @@ def write_treebank_report(
         page.headline("Tags right", percent(tested.learned.tag_accuracy), baseline)
         detail = f"Of the {'sampled' if couplings else 'exact'} probabilities. 0 is best."
         page.headline("Calibration error", f"{tested.reliability.error:.3f}", detail)
-        page.section("Accuracy", _ACCURACY_TERMS, *_accuracy(tested))
+        by_file = page.by_group("test/f1", "Trees", "F1")
+        page.section("Accuracy", _ACCURACY_TERMS, *_accuracy(tested), by_file)
         page.section("Calibration", _CALIBRATION_TERMS, _calibration(tested.reliability))
         page.section("Worst parses", *_worst(tested.learned))
     else:

@@ -3,14 +3,17 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from gramnet.files import write_text
 from gramnet.parser.request import Request
 from gramnet.run.folder import RunFolder
-from gramnet.run.results import NO_TEST_SET, Results, interval_metrics, write_table
+from gramnet.run.results import NO_TEST_SET, Results, group_metrics, interval_metrics, write_table
 from gramnet.run.terminal import Summary, cells, detail_rows
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.treebank.bracketing import (
     SHORT,
+    BracketCounts,
     Bracketing,
     Comparison,
     Reliability,
@@ -50,6 +53,10 @@ def results_of(
             Reliability.of(data.test, (parse.marginals or () for parse in parses)),
         )
         metrics |= _test_metrics(tested)
+        counts = np.array(tested.learned.by_sentence)
+        metrics |= group_metrics(
+            "test/f1", data.test_files, counts, lambda rows: BracketCounts.total(rows).f1
+        )
         _write_predictions(folder.path, tested.learned)
         if failed := tested.pcfg.found.count(None):
             notes.append(
