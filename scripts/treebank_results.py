@@ -14,7 +14,7 @@ from gramnet.tasks.treebank.words import plain_words
 from runs import Metrics, arguments, print_table, run
 
 RECIPES = ("treebank", "treebank_pretrained")
-RACE_MINUTES = 8
+RACE_EPOCHS = 8
 
 
 def percents(metrics: Metrics, *keys: str) -> list[str]:
@@ -47,20 +47,20 @@ def accuracy(treebank: Path, out: Path) -> None:
 
 
 def beside_supar(treebank: Path, out: Path) -> None:
-    """Both train on the same trees for the same time. Run it on an idle core: our limit is on the
-    clock, and SuPar's on CPU time."""
+    """SuPar trains on the same trees, for as long as our first epochs took on an idle core."""
     data = [f"data.train={treebank / 'train'}", f"data.test={treebank / 'dev'}"]
-    limit = f"trainer.max_time=00:00:{RACE_MINUTES:02}:00"
+    limit = f"trainer.max_epochs={RACE_EPOCHS}"
     ours = run(out / "treebank_race", ["experiment=treebank", *data, limit, "report=false"])
     trees = TreebankParser.load(out / "treebank_race")._data
-    peer = supar_peer.trained(out / "supar", trees.train, trees.validation, 60 * RACE_MINUTES)
+    peer = supar_peer.trained(out / "supar", trees.train, trees.validation, ours["time/train_s"])
     found = supar_peer.predict(peer, [tree.words for tree in trees.test])
     theirs = Comparison(trees.test, read_treebank(found, "penn").trees)
     rows = [
         ["`treebank`", *percents(ours, "f1_up_to_40", "f1")],
         [supar_peer.NAME, *(f"{100 * t.f1:.1f}" for t in (theirs.total(1, SHORT), theirs.total()))],
     ]
-    print_table(f"After {RACE_MINUTES} minutes", ["parser", "F1, up to 40 words", "F1, all"], rows)
+    title = f"After {ours['time/train_s'] / 60:.0f} minutes"
+    print_table(title, ["parser", "F1, up to 40 words", "F1, all"], rows)
 
 
 def written(words: Sequence[str]) -> str:

@@ -79,7 +79,7 @@ def _by_run(arguments: argparse.Namespace, sampling: "Sampling") -> Iterator[str
     from gramnet.parser.text import READINGS_DRAWN, describe
     from gramnet.tasks.treebank.estimator import TreebankParser
 
-    model = TreebankParser.load(arguments.grammar, trust=arguments.trust)
+    model = TreebankParser.load(arguments.grammar, trust=arguments.trust, device="cpu")
     model.network_.to(sampling.device or "cpu")
     if arguments.text:
         sentences = [
