@@ -18,7 +18,7 @@ from gramnet import Automaton, InputError, extract
 from gramnet.automata.machines import MooreMachine, machine_of
 from gramnet.extraction import merging
 from gramnet.extraction.budget import Stop
-from gramnet.extraction.extract import Primed
+from gramnet.extraction.extract import PartlyAnswered
 
 
 def drawn(alphabet="ab", count=200, lengths=(0, 12)):
@@ -88,7 +88,7 @@ def test_queries_are_batched_counted_and_repeated_only_to_check():
 def test_known_answers_are_not_asked_for():
     strings, asked = drawn(count=2000, lengths=(20, 30)), set()
     known = dict(zip(strings, PARITY(strings), strict=True))
-    model = Primed(lambda some: asked.update(some) or PARITY(some), known)
+    model = PartlyAnswered(lambda some: asked.update(some) or PARITY(some), known)
     assert len(extract(model, "ab", strings).automaton) == 2
     assert len(asked & set(strings)) < 400
 

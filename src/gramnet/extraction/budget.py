@@ -55,7 +55,7 @@ class Budget:
         )
         self.seconds = math.inf if seconds is None else float(seconds)
         self.interrupted = False
-        self.cuts = 0  # how often work was cut short for lack of time
+        self.timeouts = 0  # how often work was cut short for lack of time
         self.shortest_call = 0.0  # of the model so far, in seconds. A call can't be cut short.
         self._deadline = time.perf_counter() + self.seconds
 
@@ -86,7 +86,7 @@ class Budget:
         try:
             yield
         except _OutOfTime:
-            self.cuts += 1
+            self.timeouts += 1
         finally:
             self._deadline = whole
 

@@ -26,10 +26,10 @@ from gramnet.extraction.result import Extraction
 from gramnet.extraction.strings import (
     String,
     checked_alphabet,
+    decoded,
     encoded,
     random_strings,
     sampled,
-    spelled,
 )
 from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import as_grammar
@@ -150,7 +150,7 @@ def compare(
 
     def tally(some: Sequences, share: float) -> bool:
         answers = oracle.within(some, share)
-        tried.update(zip(spelled(some, names), answers.tolist(), strict=True))
+        tried.update(zip(decoded(some, names), answers.tolist(), strict=True))
         return UNASKED not in answers
 
     with oracle.bar, budget.interruptible():
@@ -167,7 +167,7 @@ def compare(
             tally(Sequences.of([()]), 0.1)
 
         # Changing a string that both reject seldom gives one that either accepts.
-        parents = encoded(filter(both.matters, spelled(seeds, names)), names) or seeds
+        parents = encoded(filter(both.matters, decoded(seeds, names)), names) or seeds
         symbols = [*map(chr, range(len(names)))]
         tally(as_sequences(neighbours(as_characters(parents), symbols, _CHANGED, rng)), 0.5)
         with budget.share(0.7):
@@ -191,7 +191,7 @@ def compare(
         alphabet=names,
         interrupted=budget.interrupted,
         longest=max(map(len, both.answers), default=0),
-        was_cut=bool(budget.cuts or budget.interrupted),
+        was_cut=bool(budget.timeouts or budget.interrupted),
     )
 
 
@@ -213,7 +213,7 @@ def _plain(source: Any, names: tuple[str, ...]) -> Any:
 
 def _as_function(source: Any, names: tuple[str, ...]) -> Function:
     if isinstance(source, Grammar):
-        return lambda strings: [recognises(source, source.spelled(string)) for string in strings]
+        return lambda strings: [recognises(source, source.decoded(string)) for string in strings]
     if isinstance(source, Machine):
         return lambda strings: [*map(source.output, strings)]
     if isinstance(source, Recogniser):
@@ -244,7 +244,7 @@ class _Both:
             meant = [self._meaning(label, each) for label in labels]
             columns.append([meant[number] for number in numbers])
         self.answers.update(
-            zip(spelled(strings, self._names), zip(*columns, strict=True), strict=True)
+            zip(decoded(strings, self._names), zip(*columns, strict=True), strict=True)
         )
         return [int(one != other) for one, other in zip(*columns, strict=True)]
 
@@ -301,7 +301,7 @@ def _own_strings(
                 if len(each.rules) > _DRAWN:  # A large grammar is slow to weigh anew.
                     break
         elif isinstance(each, Machine):
-            own += spelled(access_strings(each.minimised().transitions)[:_DRAWN], each.alphabet)
+            own += decoded(access_strings(each.minimised().transitions)[:_DRAWN], each.alphabet)
     if " " in names:
         own = [tuple(" " if symbol == SPACE else symbol for symbol in string) for string in own]
     known = encoded(filter(set(names).issuperset, own), names)
@@ -330,7 +330,7 @@ def _search_with_machines(both: _Both, oracle: Oracle, seeds: Sequences, seed: i
         found = extract(
             joint,
             names,
-            spelled(seeds, names),
+            decoded(seeds, names),
             max_states=_MOST_STATES,
             seconds=None if np.isinf(budget.left) else max(budget.left, 1e-3),
             max_length=None if np.isinf(budget.max_length) else int(budget.max_length),

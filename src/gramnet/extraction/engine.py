@@ -82,7 +82,7 @@ class Search(Generic[Found]):
         goal, budget, self._latest = self._goal, self._budget, proposer.machine()
         number, was_growing = -1, False
         while True:
-            cuts, earlier, agrees = budget.cuts, len(self.tried), False
+            timeouts, earlier, agrees = budget.timeouts, len(self.tried), False
             budget.check(budget.shortest_call)
             if not was_growing:
                 number += 1
@@ -99,7 +99,7 @@ class Search(Generic[Found]):
                 budget.check()
             if agrees:
                 return
-            if budget.cuts == cuts and (stop := self._reason(number, rounds, earlier)):
+            if budget.timeouts == timeouts and (stop := self._reason(number, rounds, earlier)):
                 self._stop = stop
                 return
 

@@ -38,9 +38,9 @@ from gramnet.extraction.strings import (
     MOST_STRINGS,
     String,
     checked_alphabet,
+    decoded,
     encoded,
     sampled,
-    spelled,
     typical,
 )
 from gramnet.gas.gas import GrowingNeuralGas
@@ -62,8 +62,8 @@ _MOSTLY_UNSEEN = 0.95  # of new strings. Under this, the summary says how many a
 
 
 @dataclass(frozen=True)
-class Primed:
-    """A function with some of its answers, which then cost no query."""
+class PartlyAnswered:
+    """A function with some of its answers. They are not asked for, so it does not seem quick."""
 
     function: Function
     answers: Mapping[String, Label]
@@ -226,7 +226,7 @@ def oracle_for(
         # The tag of a single symbol could pass for a label.
         is_single = len(longest.values) == 1 < budget.max_length
         oracle(longest + longest.followed_by(longest) if is_single else longest)
-    if isinstance(network, Primed):
+    if isinstance(network, PartlyAnswered):
         numbers = labels.numbered([*network.answers.values()], len(network.answers))
         oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))
     return oracle
@@ -251,7 +251,7 @@ def _check_against_the_strings(
     if len(wrong := strings[wanted != given]):
         raise InputError(
             f"the TorchRecogniser and forward disagree on {len(wrong)} of {len(strings)} strings, "
-            f"such as {min(spelled(wrong, names), key=len)!r:.200}. Check begin, end, start, "
+            f"such as {min(decoded(wrong, names), key=len)!r:.200}. Check begin, end, start, "
             "layers, the readout and the alphabet's order"
         )
 
@@ -408,7 +408,7 @@ def _measured(
     known = [goal.learned, goal.validation, goal.fresh, held, parts.outliers, verdict.evidence]
     missed = sum((part.missed_by(chosen) for part in known), Evidence.none()).strings
     shortest = missed[np.argsort(missed.lengths, kind="stable")[: 100 * _SHOWN_DISAGREEMENTS]]
-    disagreements = sorted(set(spelled(shortest, oracle.alphabet)), key=lambda s: (len(s), s))
+    disagreements = sorted(set(decoded(shortest, oracle.alphabet)), key=lambda s: (len(s), s))
     if disagreements and stop is Stop.AGREES:
         stop = Stop.MISSED_SOME
 
@@ -425,7 +425,7 @@ def _measured(
     )
     other = f"another automaton, of {counted(len(best), 'state')},"
     data = goal.data.strings[np.repeat(np.arange(len(goal.data)), goal.data.weights.astype(int))]
-    shown = spelled(data[sampled_rows(data.lengths)], oracle.alphabet)
+    shown = decoded(data[sampled_rows(data.lengths)], oracle.alphabet)
     return Extraction(
         automaton=candidates[by_size.index(chosen)],
         fidelity=judged.fidelity(chosen) if yardstick else None,
@@ -451,3 +451,6 @@ def _measured(
         growth=clusters.growth if clusters else [],
         usage=Usage([[Worded(string, string)] for string in shown]),
     )
+
+
+Primed = PartlyAnswered

@@ -12,7 +12,7 @@ from torch import Tensor
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.oracle import UNASKED, Function, Oracle, call
-from gramnet.extraction.strings import spelled
+from gramnet.extraction.strings import decoded
 from gramnet.nn.network import LanguageNetwork
 from gramnet.sequences import Sequences
 
@@ -288,7 +288,7 @@ class FunctionPredictor:
         with np.errstate(invalid="ignore"):
             sums = rows.sum(1)
         for row in np.flatnonzero(~(abs(sums - 1) <= _SUM_ERROR) | (rows < 0).any(1))[:1]:
-            prefix = spelled(prefixes, self.oracle.alphabet)[row]
+            prefix = decoded(prefixes, self.oracle.alphabet)[row]
             raise InputError(
                 f"{rule}; after {prefix!r:.80} they sum to {sums[row]:.4g}, and the least "
                 f"is {rows[row].min():.4g}. Logits or logs need a softmax"

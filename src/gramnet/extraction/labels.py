@@ -103,14 +103,14 @@ class LabelGoal(Goal[Machine]):
         parts = [part.strings for part in (self.data, self._counterexamples) if len(part)]
         sources = [part[rng.integers(len(part), size=_ENDING_SOURCES)] for part in parts]
         many = max(_TESTED_SYMBOLS / self._length, _TESTS_PER_TRANSITION * machine.transitions.size)
-        missed, cuts = Evidence.none(), oracle.budget.cuts
+        missed, timeouts = Evidence.none(), oracle.budget.timeouts
         for count in (_FIRST_TESTS * many, many):
             if not missed:
                 count = oracle.affordable(count, 1)
                 tests = transition_cover(machine, sum(sources[1:], sources[0]), count, rng, True)
                 missed = self._asked(tests, 1).missed_by(machine)
         missed = missed or (self.fresh + self.validation).missed_by(machine)
-        if not missed and oracle.budget.cuts > cuts:
+        if not missed and oracle.budget.timeouts > timeouts:
             oracle.budget.give_up()  # It has not passed tests that there was no time for.
         self._counterexamples += missed
         self.learned += missed

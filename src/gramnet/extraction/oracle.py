@@ -16,7 +16,7 @@ from gramnet.automata.tables import Label
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.hugging_face import as_label_function
-from gramnet.extraction.strings import String, spelled
+from gramnet.extraction.strings import String, decoded
 from gramnet.plurals import counted
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
@@ -90,7 +90,7 @@ class Oracle:
         turned = np.flatnonzero(again != self.known(strings))
         if not len(turned):
             return
-        string = spelled(strings, self.alphabet)[turned[0]]
+        string = decoded(strings, self.alphabet)[turned[0]]
         problem = f"the model answers one string in two ways: {string!r:.200}"
         if self.ask(strings) != again:
             raise InputError(f"{problem}. Is it random, or is dropout on?")
@@ -146,7 +146,7 @@ def call(function: Function, strings: Sequences, alphabet: tuple[str, ...]) -> A
     """The user's function on the strings as tuples of symbols. An error says what was asked."""
     function = as_label_function(function)
     try:
-        answer = function(spelled(strings, alphabet))
+        answer = function(decoded(strings, alphabet))
         return list(answer) if isinstance(answer, Iterator) else answer
     except Exception as error:
         if isinstance(function, nn.Module) and isinstance(error, TypeError | AttributeError):
@@ -198,7 +198,7 @@ class Labels:
             )
         for row in np.flatnonzero(strings.lengths != [*map(len, rows)])[:1]:
             raise InputError(
-                f"for {spelled(strings[row : row + 1], alphabet)[0]!r:.200} the model gave "
+                f"for {decoded(strings[row : row + 1], alphabet)[0]!r:.200} the model gave "
                 f"{counted(len(rows[row]), 'value')}. A classifier gives one label, so take the "
                 "argmax of scores. A tagger gives exactly one label for each symbol: cut off any "
                 'padding and markers, give "" for a deleted symbol, and join an inserted one to '

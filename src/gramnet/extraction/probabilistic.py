@@ -285,9 +285,9 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
 
     def counterexamples(self, machine: Machine) -> Evidence:
         """On as many prefixes as the last round but one has."""
-        cuts = self._budget.cuts
+        timeouts = self._budget.timeouts
         self.gather(max(self._effort, EFFORTS[-2]))
-        if not len(missed := self.missed(machine)) and self._budget.cuts > cuts:
+        if not len(missed := self.missed(machine)) and self._budget.timeouts > timeouts:
             self._budget.give_up()
         return missed
 

@@ -15,7 +15,7 @@ import numpy as np
 from gramnet.automata.machines import Machine
 from gramnet.extraction.evidence import Evidence, output_places
 from gramnet.extraction.oracle import UNASKED, Oracle
-from gramnet.extraction.strings import edits, spelled
+from gramnet.extraction.strings import decoded, edits
 from gramnet.sequences import Sequences
 
 _ON_NEAR_MISSES = 0.98
@@ -121,7 +121,7 @@ def _looking_ahead(oracle: Oracle, data: Evidence, lengths: np.ndarray) -> str |
         return None
     shortest = changed[data.strings.lengths[rows[changed]].argmin(keepdims=True)]
     start, whole = map(
-        " ".join, spelled(cut[shortest] + data.strings[rows[shortest]], oracle.alphabet)
+        " ".join, decoded(cut[shortest] + data.strings[rows[shortest]], oracle.alphabet)
     )
     return (
         f"it looks ahead, as no Mealy machine can: {start!r:.80} gets other labels alone than in "

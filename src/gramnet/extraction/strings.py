@@ -65,7 +65,7 @@ def encoded(strings: Iterable[Sequence[str]], alphabet: Sequence[str]) -> Sequen
     return Sequences.of_flat(symbols, [*map(len, rows)])
 
 
-def spelled(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:
+def decoded(strings: Sequences, alphabet: tuple[str, ...]) -> list[String]:
     symbols = tuple(np.array(alphabet, object)[strings.values].tolist())
     return [symbols[start:end] for start, end in pairwise(strings.offsets.tolist())]
 

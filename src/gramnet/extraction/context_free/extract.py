@@ -112,7 +112,10 @@ def extract_grammar(
         examples = as_characters(accepted.strings[rng.permutation(copies)[:_EXAMPLES]])
         doubtful = len(copies) < (1 - _DOUBTFUL) * data.weights.sum()
 
-        learner, cuts = Learner(model, len(names), examples, doubtful, budget, seed), budget.cuts
+        learner, cuts = (
+            Learner(model, len(names), examples, doubtful, budget, seed),
+            budget.timeouts,
+        )
         with budget.interruptible(_SEARCHING_TIME):
             learner.learn(noisy)
         rules, _, flawless = learner.best
@@ -124,7 +127,7 @@ def extract_grammar(
         with budget.interruptible():
             measures.take(examples, flawless)
     stop: str = "no better grammar was found"
-    if budget.interrupted or budget.cuts > cuts:
+    if budget.interrupted or budget.timeouts > cuts:
         stop = Stop.INTERRUPTED if budget.interrupted else Stop.SECONDS
     elif flawless and not measures.differing:
         stop = Stop.AGREES
