@@ -41,7 +41,7 @@ class Machine(Deterministic):
     def _has_outputs_of(self, other: Self) -> bool:
         if self.labels == other.labels:
             return np.array_equal(self.outputs, other.outputs)
-        return np.array_equal(*self._shared_outputs(other, self.alphabet))
+        return bool(np.equal(*self._shared_outputs(other, self.alphabet)).all())
 
     def output(self, symbols: Sequence[str]) -> Label:
         """The label of the state in which a string ends.
@@ -198,11 +198,12 @@ class Machine(Deterministic):
             <Automaton: 2 states, 1 symbol>
         """
         tables = load_tables(path, "transducer" if cls.is_mealy else "labels")
-        make: Any = machine_of if tables.is_acceptor else MooreMachine
+        with_labels = MealyMachine if tables.is_mealy else MooreMachine
+        make: Any = machine_of if tables.is_acceptor else with_labels
         with naming(path):
             if cls.is_mealy and not tables.is_mealy:
                 raise InputError("its labels are on states: Automaton.load opens it")
-            return cast(Self, (MealyMachine if tables.is_mealy else make)(*tables))
+            return cast(Self, make(*tables))
 
     def _captions(self, state: int, symbols: Sequence[str]) -> list[str]:
         """How pictures and descriptions show these symbols' transitions: "a", or "a/output"."""

@@ -213,7 +213,7 @@ def _plain(source: Any, names: tuple[str, ...]) -> Any:
 
 def _as_function(source: Any, names: tuple[str, ...]) -> Function:
     if isinstance(source, Grammar):
-        return lambda strings: [recognises(source, source.decoded(string)) for string in strings]
+        return lambda strings: [recognises(source, source.spelled(string)) for string in strings]
     if isinstance(source, Machine):
         return lambda strings: [*map(source.output, strings)]
     if isinstance(source, Recogniser):

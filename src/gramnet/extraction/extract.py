@@ -222,7 +222,7 @@ def oracle_for(
 
     oracle = Oracle(numbered, names, budget)
     if may_tag:
-        longest = strings[strings.lengths.argmax(keepdims=True)]
+        longest = strings[strings.lengths.argmax(0, keepdims=True)]
         # The tag of a single symbol could pass for a label.
         is_single = len(longest.values) == 1 < budget.max_length
         oracle(longest + longest.followed_by(longest) if is_single else longest)
@@ -416,7 +416,10 @@ def _measured(
     order = sorted(range(len(names)), key=lambda k: (isinstance(names[k], str), names[k]))
     candidates = [
         (MealyMachine if oracle.taggings else machine_of)(
-            oracle.alphabet, m.transitions, np.argsort(order)[m.outputs], [names[k] for k in order]
+            oracle.alphabet,
+            m.transitions,
+            np.argsort(order)[m.outputs],
+            tuple(names[k] for k in order),
         )
         for m in by_size
     ]

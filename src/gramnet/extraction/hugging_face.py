@@ -72,7 +72,7 @@ def as_label_function(model: Any) -> Callable[[list[String]], Any]:
             'pipeline("text-classification", ...). extract_probabilistic takes a causal language '
             "model. Wrap any other in a function of a list of strings"
         )
-    return model  # type: ignore[no-any-return]
+    return model
 
 
 def _likeliest_labels(pipeline: Any, strings: list[String]) -> list[str]:

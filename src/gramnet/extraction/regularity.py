@@ -119,7 +119,7 @@ def _looking_ahead(oracle: Oracle, data: Evidence, lengths: np.ndarray) -> str |
     changed = np.flatnonzero((answers != UNASKED) & (answers != oracle.taggings.numbered(wanted)))
     if len(changed) < _FEWEST_WITNESSES:
         return None
-    shortest = changed[data.strings.lengths[rows[changed]].argmin(keepdims=True)]
+    shortest = changed[data.strings.lengths[rows[changed]].argmin(0, keepdims=True)]
     start, whole = map(
         " ".join, decoded(cut[shortest] + data.strings[rows[shortest]], oracle.alphabet)
     )
