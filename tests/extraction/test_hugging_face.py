@@ -51,7 +51,7 @@ def expected_row(generator, prefix):
     def probability(words, end=""):
         text = END + " ".join(words).replace(" .", ".") + end
         tokens = generator.tokenizer(text, return_tensors="pt").input_ids
-        logs = generator.model.eval()(tokens).logits[0, :-1].double().log_softmax(1)
+        logs = generator.model.eval()(tokens[:, :-1]).logits[0].double().log_softmax(1)
         return logs.gather(1, tokens[:, 1:].T).sum().exp().item()
 
     row = np.array([probability([*prefix, word]) for word in WORDS] + [probability(prefix, END)])
