@@ -86,7 +86,8 @@ def test_english_gets_the_verdict_of_classify(english, open_report, type_each):
     corpus = run._data.corpus
     real = [example.text for example in corpus.train[::9] + corpus.test[::3]]
     eager = next(e.text for e in corpus.train + corpus.test if " eager to " in e.text).rstrip(".")
-    texts = real + [" ".join(judged.symbols) for judged in run.classify(real[:20], "automaton")]
+    strings = (judged.symbols for judged in run.classify(real[:20], "automaton"))
+    texts = real + [" ".join(each) for each in strings if {*each} <= {*run.automaton.alphabet}]
     judgements = run.classify(texts, "automaton")
     assert {judged.grammatical for judged in judgements} == {True, False}
     shown = type_each(page, texts)
