@@ -15,7 +15,7 @@ from gramnet.viz.pictures import size_of
 
 _DPI = 96
 _MOST_PIXELS = 1_500_000  # A larger picture is drawn at a lower resolution, to save time.
-_LEGIBLE_DPI = 45  # Below it no text can be read, so the picture is only an outline, half as wide.
+_LEGIBLE_DPI = 50  # Below it no text can be read, so the picture is only an outline, half as wide.
 # These come with matplotlib, so every machine has them.
 _OWN_FONTS = [*map(str, sorted(Path(matplotlib.get_data_path()).glob("fonts/ttf/DejaVuSans*.ttf")))]
 

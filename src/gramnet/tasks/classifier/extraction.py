@@ -9,7 +9,7 @@ import numpy as np
 from gramnet.automata.machines import Machine, MooreMachine
 from gramnet.extraction.context_free.extract import extract_grammar
 from gramnet.extraction.context_free.result import GrammarExtraction
-from gramnet.extraction.extract import Primed, extract
+from gramnet.extraction.extract import PartlyAnswered, extract
 from gramnet.extraction.result import Extraction
 from gramnet.nn.network import Network
 from gramnet.tasks.classifier.data import ClassifierData
@@ -37,7 +37,7 @@ def _as_model(
         strings = data.train.encodings, data.validation.encodings
         return encoder.recogniser(network), encoder, *strings, seconds
     tags = TagModel.of(network, encoder, data)
-    model, seconds = Primed(tags, dict(tags.answers)), seconds or _PRETRAINED_SECONDS
+    model, seconds = PartlyAnswered(tags, dict(tags.answers)), seconds or _PRETRAINED_SECONDS
     return model, tags.encoder_of_tags, tags.train, tags.validation, seconds
 
 
