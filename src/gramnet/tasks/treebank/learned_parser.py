@@ -340,7 +340,7 @@ class LearnedParser:
         order = np.argsort(-lengths, kind="stable")
         while len(order):
             size = self.encoder.grammar.batch_size(int(lengths[order[0]]), self._device)
-            size = min(size, np.count_nonzero(lengths[order] >= _LEAST_FILLED * lengths[order[0]]))
+            size = int((lengths[order[:size]] >= _LEAST_FILLED * lengths[order[0]]).sum())
             rows, order = order[:size], order[size:]
             batch = encoded.batch(rows).to(self._device)
             yield rows, batch.spans, self.network(batch)
