@@ -19,10 +19,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gramnet.chart.dense_kernel import best_bracketing
-from gramnet.chart.dense_kernel import span_number as span_number
-from gramnet.chart.span_chart import AllowedRules, KernelChart, TensorChart, span_ends
-from gramnet.chart.span_chart import Spans as Spans
+from gramnet.chart.dense_kernel import best_bracketing, span_number
+from gramnet.chart.span_chart import AllowedRules, KernelChart, Spans, TensorChart, span_ends
 from gramnet.chart.tree_distribution import batch_bytes
 from gramnet.errors import InputError
 from gramnet.tasks.treebank.bracketing import Bracketing, Chain
