@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from gramnet import InputError, compare, extract, extract_probabilistic
+from gramnet import InputError, compare, extract, extract_grammar, extract_probabilistic
 from gramnet.extraction.hugging_face import WordPredictor, as_label_function, default_limits
 
 transformers = pytest.importorskip("transformers")
@@ -95,6 +95,9 @@ def test_a_pipeline_is_asked_as_its_user_would_ask_it(classifier):
     found = extract(classifier, WORDS[:3], strings, max_length=2, rounds=0)
     assert [*map(found.automaton.output, strings)] == by_hand(strings)
     assert set(by_hand(strings)) == {"no", "yes"}
+    grammar = extract_grammar(classifier, WORDS[:3], strings, max_length=2)
+    assert [*map(grammar.accepts, strings)] == [label == "yes" for label in by_hand(strings)]
+    assert compare(classifier, by_hand, WORDS[:3], max_length=2).disagreements == []
 
 
 @pytest.mark.parametrize("side", ["left", "right"])

@@ -46,8 +46,18 @@ def test_a_language_model_gives_a_grammar_without_labels(tmp_path):
     model = gramnet.LanguageModel(units=16, updates=150, learning_rate=0.03).fit(sentences * 10)
     found = model.extract_grammar(max_length=11)
     assert found.accepts(["big"] * 30 + ["boys", "walk"])
-    model.save(tmp_path, report=False)
-    assert {string[-2:] for string in language_of(tmp_path / "grammar.cfg")} == PAIRS
+    assert not found.accepts("big big boys walks")
+    model.save(tmp_path / "first", report=False)
+    gramnet.LanguageModel.load(tmp_path / "first").save(tmp_path / "again", report=False)
+    assert {string[-2:] for string in language_of(tmp_path / "again/grammar.cfg")} == PAIRS
+
+
+def test_a_long_rule_is_drawn_though_few_trees_have_it():
+    source = source_of(
+        grammar_from_text("S -> A | A S\nA -> 'a' | 'b' | 'c' | '(' '+' '+' '+' ')'"), 12
+    )
+    good = source.draw(True, 200, range(12, 13), np.random.default_rng(0))
+    assert sum("(" in string for string in good) > 50  # Of all trees, 1 in 30 has it.
 
 
 def test_bad_strings_from_a_grammar_are_often_right_at_every_joint():
