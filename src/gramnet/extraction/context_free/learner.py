@@ -112,6 +112,8 @@ class Learner:
         self._rounds(_ROUNDS if is_many or noisy else _PATIENCE)
 
         rules, rejected, _ = first = self.best
+        if is_many and self._missed_share(rules) > 0.5:
+            return  # With so many examples and no grammar for them, no search will help.
         shared = pruned(rules, self._copies.elements(), 1, self._budget)
         suffices = is_many and rejected + self._missed_share(shared) < _FEW
         if not suffices:
@@ -165,7 +167,14 @@ class Learner:
                 return
             covered = strings + self._missed(cover.rules, known)
             wider = self._coverer(self._chosen, covered).cover(self._chosen)
-            rules = self._with_whole_classes(pruned(wider.rules, covered + known, 0, self._budget))
+            before, listed = listed, _phrasal_size(wider.rules)
+            if (
+                listed > _LARGEST_COVER
+            ):  # Checking a mere list of strings is slow, and tells little.
+                rules = cover.rules
+            else:
+                rules = pruned(wider.rules, covered + known, 0, self._budget)
+            rules = self._with_whole_classes(rules)
             if self._spared:
                 # A short near miss recurs too, so copies count only where there are many.
                 least = _COMMON * self._copies.total()
@@ -195,7 +204,6 @@ class Learner:
                 if not self._refute(trials):
                     return
                 is_settled, ranks = False, ranks[-1:]
-            before, listed = listed, _phrasal_size(wider.rules)
             if len(ranks) - ranks.index(min(ranks)) > _PATIENCE or listed > max(
                 _LARGEST_COVER, 0.75 * before
             ):
