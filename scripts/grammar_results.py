@@ -4,7 +4,6 @@ import resource
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from hashlib import blake2b
 from pathlib import Path
 from statistics import fmean, median
@@ -151,15 +150,13 @@ class Lstm(nn.Module):
         return self.head(states[range(len(strings)), lengths])[:, 0]
 
 
-def lstm(path: Path, target: Grammar, options: Namespace, mixed: bool = False) -> Any:
-    """Its good strings are of all trees alike or, if `mixed`, as `data.target` draws them."""
+def lstm(path: Path, target: Grammar, options: Namespace) -> Any:
     torch.manual_seed(options.seed)
-    network = Lstm(target.terminals)
-    stored = options.out / f"lstm-{'mixed-' * mixed}{path.stem}-{options.seed}.pt"
+    network, stored = Lstm(target.terminals), options.out / f"lstm-{path.stem}-{options.seed}.pt"
     if not stored.exists():
         # As a PCFG with equal weights, all trees of a length come up alike.
         alike = tuple(rule._replace(weight=1 - 1e-12) for rule in target.rules)
-        source = source_of(target if mixed else Grammar(target.start, alike), SHORT[-1])
+        source = source_of(Grammar(target.start, alike), SHORT[-1])
         rng = np.random.default_rng(options.seed)
         examples = sorted(
             draw_examples(source, 20_000, SHORT, rng), key=lambda e: e.text.count(" ")
@@ -293,7 +290,6 @@ def main() -> None:
         "functions": lambda options: table("Functions", function, options),
         "noisy": lambda options: table(f"Functions with {NOISE:.0%} noise", noisy, options),
         "lstm": lambda options: table("LSTMs in plain torch", lstm, options),
-        "lstm_mixed": lambda options: table("On mixed draws", partial(lstm, mixed=True), options),
         "experiment": lambda options: table("experiment=grammar", experiment, options),
         "unlabelled": lambda options: table("Language models", unlabelled, options),
         "arvada": arvada,

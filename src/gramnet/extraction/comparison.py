@@ -167,7 +167,7 @@ def compare(
             tally(Sequences.of([()]), 0.1)
 
         # Changing a string that both reject seldom gives one that either accepts.
-        parents = encoded(filter(both.matters, decoded(seeds, names)), names) or seeds
+        parents = encoded([s for s in decoded(seeds, names) if both.matters(s)], names) or seeds
         symbols = [*map(chr, range(len(names)))]
         tally(as_sequences(neighbours(as_characters(parents), symbols, _CHANGED, rng)), 0.5)
         with budget.share(0.7):
@@ -296,8 +296,8 @@ def _own_strings(
             for number in range(_WEIGHTINGS):
                 weights = rng.random(len(each.rules)) ** (number % 5) + 1e-9
                 drawer = StringDrawer(each.reweighted(weights) if number else each, reach)
-                lengths = rng.choice(drawer.lengths, _DRAWN // 10) if drawer.lengths else []
-                own += [drawer.draw(int(length), rng) for length in lengths]
+                sizes = rng.choice(drawer.lengths, _DRAWN // 10).tolist() if drawer.lengths else []
+                own += [drawer.draw(size, rng) for size in sizes]
                 if len(each.rules) > _DRAWN:  # A large grammar is slow to weigh anew.
                     break
         elif isinstance(each, Machine):

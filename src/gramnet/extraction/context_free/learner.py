@@ -242,7 +242,7 @@ class Learner:
             left, right = varied[row]
             made = categories.instances(right, categories.drawn, 1)
             of_rules += ["".join(parts).join(categories.tests[left][0]) for parts in made]
-        found = []
+        found: list[str] = []
         for some in (short_strings(alphabet, self._longest, _NEIGHBOURS), near, of_rules):
             some = [s for s in some if 0 < len(s) <= self._longest or (s and some is of_rules)]
             found += islice(compress(some, self._ask(some) > 0), _SAMPLE)
