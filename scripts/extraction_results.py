@@ -140,7 +140,7 @@ def main() -> None:
     tables = {"taysir": taysir, "verdicts": verdicts, "hugging_face": hugging_face}
     parser = data_arguments(__doc__)
     parser.add_argument("--tables", nargs="+", choices=tables, default=[*tables])
-    parser.add_argument("--seeds", type=int, default=3, help="for TAYSIR")
+    parser.add_argument("--seeds", type=int, default=5, help="for TAYSIR")
     parser.add_argument("--picture", type=Path, default=Path("docs/taysir.svg"))
     options = parser.parse_args()
     if not (options.data / "taysir").is_dir():

@@ -454,6 +454,3 @@ def _measured(
         growth=clusters.growth if clusters else [],
         usage=Usage([[Worded(string, string)] for string in shown]),
     )
-
-
-Primed = PartlyAnswered
