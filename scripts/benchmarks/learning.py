@@ -154,7 +154,7 @@ def mini_batches(device: str, epochs: int = 6) -> Comparison:
         ours, peer = ClassifierModule(settings.model, settings.training, 3, data), PlainClassifier()
         our_seconds.append(epoch_seconds(ours, None))
         peer_seconds.append(epoch_seconds(peer, loader))
-    our_accuracy = np.mean((ours.network.scores(strings) > 0.5) == data.labels)
+    our_accuracy = np.mean((ours.network.chances(strings)[:, -1] > 0.5) == data.labels)
     peer_accuracy = (peer(parts[0].T, parts[1]).argmax(1) == parts[2]).float().mean()
     return Comparison(
         "a mini-batch epoch, 64 units, 10,000 strings",
@@ -179,9 +179,9 @@ def classifying(device: str, folder: Path) -> Comparison:
         "classifying 100,000 encoded strings with the automaton",
         "the network, 32 units",
         median_seconds(by_automaton),
-        median_seconds(lambda: network.scores(strings)),
+        median_seconds(lambda: network.chances(strings)[:, -1]),
         10,
-        f"they agree on {np.mean(by_automaton() == (network.scores(strings) > 0.5)):.2%}",
+        f"they agree on {np.mean(by_automaton() == (network.chances(strings)[:, -1] > 0.5)):.2%}",
     )
 
 

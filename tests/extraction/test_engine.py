@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.engine import Search
-from gramnet.extraction.evidence import Evidence, hold_out, numbered_machine
-from gramnet.extraction.fidelity import Yardstick
+from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, numbered_machine
 from gramnet.extraction.labels import LabelGoal
 from gramnet.extraction.merging import merged, rewired
 from gramnet.extraction.mutations import Mutator
@@ -103,7 +102,7 @@ def test_held_out_strings_have_the_mix_of_labels_and_never_become_evidence(rng):
     kept, held = hold_out(oracle, pool, 0.2, learned, rng)
     assert len(kept) + len(held) == len(strings) and len(held) == pytest.approx(82, abs=1)
     assert not {*held.strings.tuples()} & {*kept.strings.tuples(), *learned.strings.tuples()}
-    whole = Yardstick.of(oracle, pool, Evidence.none()).whole
+    whole = FidelitySample.of(oracle, pool, Evidence.none()).whole
     assert np.bincount(whole.labels, whole.weights) == pytest.approx([2 * 255 + 80, 256])
     assert {*Evidence.asked(oracle, strings).strings.tuples()} == {*kept.strings.tuples()}
 

@@ -92,4 +92,6 @@ def test_the_gated_cells_are_torchs():
 @pytest.mark.parametrize("cell", ["elman", "gru", "lstm"])
 def test_cuda_gives_the_cpus_scores(cell):
     network, sequences = network_of(cell), Sequences.of([[0, 1, 2], []])
-    np.testing.assert_allclose(network.scores(sequences), network.cuda().scores(sequences))
+    np.testing.assert_allclose(
+        network.chances(sequences)[:, -1], network.cuda().chances(sequences)[:, -1]
+    )

@@ -13,8 +13,7 @@ import numpy as np
 from gramnet.automata.machines import Machine
 from gramnet.automata.tables import VERDICTS, Label
 from gramnet.automata.walks import access_strings
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.viz.pictures import abridged, alternatives
 
 _MOST_SENTENCES, _MOST_SYMBOLS = 5000, 100_000  # A larger corpus is sampled down to this.

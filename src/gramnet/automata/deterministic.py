@@ -11,7 +11,7 @@ from gramnet.automata.tables import check_size
 from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 
 class Deterministic(ABC):

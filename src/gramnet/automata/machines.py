@@ -18,7 +18,7 @@ from gramnet.automata.tables import VERDICTS, Label, Tables
 from gramnet.checks import as_array, check_distinct, in_order
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 
 class Machine(Deterministic):

@@ -20,7 +20,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from gramnet.errors import InputError
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.run.folder import RunFolder, digest_of, digest_of_files
 from gramnet.sections import dotted, spelled
 

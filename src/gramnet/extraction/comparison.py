@@ -34,7 +34,7 @@ from gramnet.extraction.strings import (
 from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import as_grammar
 from gramnet.grammar.rules import SPACE, Grammar
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.sequences import Sequences
 from gramnet.text.labels import meanings_of
 

@@ -17,8 +17,7 @@ from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.engine import Search
-from gramnet.extraction.evidence import Evidence, hold_out, stayed_unseen
-from gramnet.extraction.fidelity import Yardstick
+from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, stayed_unseen
 from gramnet.extraction.hugging_face import default_limits
 from gramnet.extraction.labels import LabelGoal
 from gramnet.extraction.oracle import (
@@ -44,8 +43,7 @@ from gramnet.extraction.strings import (
     typical,
 )
 from gramnet.gas.gas import GrowingNeuralGas
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.sequences import Sequences
 
 _MOST_UNITS = 2000
@@ -73,14 +71,14 @@ class PartlyAnswered:
 
 
 @dataclass(frozen=True)
-class _Parts:
+class _GivenStrings:
     """The user's strings, labelled, by what they are for."""
 
     data: Evidence  # to learn from
     validation: Evidence  # to choose by
     held: Evidence  # to measure by
     outliers: Evidence  # too long to learn from
-    yardstick: Yardstick | None  # if any are held out
+    sample: FidelitySample | None  # if any are held out
     is_complete: bool  # whether there was the time to label them all
     validation_measures: bool
 
@@ -277,7 +275,7 @@ def _usable(
 
 def _labelled(
     oracle: Oracle, given: Sequences, further: Sequences, rng: np.random.Generator, notes: list[str]
-) -> _Parts:
+) -> _GivenStrings:
     """`further` are the validation strings."""
     with oracle.budget.interruptible():
         first = oracle.within(given[given.lengths > 0], 0.25)
@@ -306,21 +304,21 @@ def _labelled(
             validation.strings.lengths > typical(further).lengths.max(initial=0),
         )
     ]
-    yardstick = None
+    sample = None
     for strings, other, share in (
         (fair[1], data, _HELD_OF_VALIDATION),
         (fair[0], validation, _HELD_OF_STRINGS),
     ):
         pool = Evidence.asked(oracle, strings, None)
         if held := hold_out(oracle, pool, share, other, rng)[1]:
-            yardstick = Yardstick.of(oracle, pool, other)
+            sample = FidelitySample.of(oracle, pool, other)
             break
-    return _Parts(
+    return _GivenStrings(
         data=Evidence.asked(oracle, typical(given), None),
         validation=Evidence.asked(oracle, typical(further), None),
         held=held,
         outliers=outliers,
-        yardstick=yardstick,
+        sample=sample,
         is_complete=len(fair[0]) + len(fair[1]) == len(given) + len(further),
         validation_measures=other is data,
     )
@@ -337,7 +335,7 @@ def _refuse_rewritten_text(data: Evidence, labels: Labels) -> None:
         )
 
 
-def _tried_further(
+def _best_and_regularity(
     search: Search[Machine],
     goal: LabelGoal,
     oracle: Oracle,
@@ -361,7 +359,7 @@ def _tried_further(
     return best, verdict
 
 
-def _why_no_figure(parts: _Parts) -> str:
+def _why_no_figure(parts: _GivenStrings) -> str:
     if parts.held:
         return "so few strings are possible that the search's queries spelled those held out too"
     if not parts.is_complete:
@@ -369,16 +367,18 @@ def _why_no_figure(parts: _Parts) -> str:
     return "too few different strings could be held out of the search. Give more, or longer ones"
 
 
-def _on_the_figure(parts: _Parts, yardstick: Yardstick, machine: Machine) -> Iterator[str]:
+def _fidelity_notes(
+    parts: _GivenStrings, sample: FidelitySample, machine: Machine
+) -> Iterator[str]:
     """What else a reader of the fidelity should know."""
-    if (whole := yardstick.whole).tags:
+    if (whole := sample.whole).tags:
         right = np.average(whole.losses(machine) == 0, weights=whole.weights)
         yield f"It has every label right in {percent(right)} of the strings."
-    if yardstick.unseen_share < _MOSTLY_UNSEEN:
+    if sample.unseen_share < _MOSTLY_UNSEEN:
         yield (
-            f"That counts in the {percent(1 - yardstick.unseen_share, 0)} of new strings that can "
+            f"That counts in the {percent(1 - sample.unseen_share, 0)} of new strings that can "
             "be expected to repeat a given one. On the others it is "
-            f"{percent(yardstick.unseen.fidelity(machine))}."
+            f"{percent(sample.unseen.fidelity(machine))}."
         )
     if (validation := parts.validation) and not parts.validation_measures:
         yield (
@@ -393,17 +393,17 @@ def _measured(
     goal: LabelGoal,
     oracle: Oracle,
     labels: Labels,
-    parts: _Parts,
+    parts: _GivenStrings,
     clusters: Clusters | None,
     notes: list[str],
     rng: np.random.Generator,
 ) -> Extraction:
     """The held-out strings are first looked at here, when the choice is made."""
     budget, held = oracle.budget, parts.held
-    yardstick = parts.yardstick if stayed_unseen(oracle, held) else None
-    judged = yardstick.whole if yardstick else goal.fresh or goal.data
-    kind = "held-out string" if yardstick else "mutated string" if goal.fresh else "given string"
-    best, verdict = _tried_further(search, goal, oracle, parts.outliers, rng)
+    sample = parts.sample if stayed_unseen(oracle, held) else None
+    judged = sample.whole if sample else goal.fresh or goal.data
+    kind = "held-out string" if sample else "mutated string" if goal.fresh else "given string"
+    best, verdict = _best_and_regularity(search, goal, oracle, parts.outliers, rng)
     chosen, by_size, stop = search.outcome()
     known = [goal.learned, goal.validation, goal.fresh, held, parts.outliers, verdict.evidence]
     missed = sum((part.missed_by(chosen) for part in known), Evidence.none()).strings
@@ -423,23 +423,24 @@ def _measured(
         )
         for m in by_size
     ]
-    by_label = (
-        judged[np.isin(judged.labels, held.labels)].label_fidelity(chosen) if yardstick else {}
-    )
+    by_label = judged[np.isin(judged.labels, held.labels)].label_fidelity(chosen) if sample else {}
     other = f"another automaton, of {counted(len(best), 'state')},"
     data = goal.data.strings[np.repeat(np.arange(len(goal.data)), goal.data.weights.astype(int))]
     shown = decoded(data[sampled_rows(data.lengths)], oracle.alphabet)
     return Extraction(
         automaton=candidates[by_size.index(chosen)],
-        fidelity=judged.fidelity(chosen) if yardstick else None,
-        fidelity_interval=yardstick.interval(chosen) if yardstick else None,
-        why_no_figure="" if yardstick else _why_no_figure(parts),
-        notes=[*(_on_the_figure(parts, yardstick, chosen) if yardstick else ()), *notes],
+        fidelity=judged.fidelity(chosen) if sample else None,
+        fidelity_interval=sample.interval(chosen) if sample else None,
+        why_no_figure="" if sample else _why_no_figure(parts),
+        notes=[
+            *(_fidelity_notes(parts, sample, chosen) if sample else ()),
+            *notes,
+        ],
         looks_regular=verdict.holds,
         regularity=re.sub("^{}", "the automaton" if best == chosen else other, verdict.seen),
         stop_reason=stop,
         queries=oracle.queries,
-        measured_on=counted(len(held if yardstick else judged), kind),
+        measured_on=counted(len(held if sample else judged), kind),
         label_fidelity={names[k]: by_label[k] for k in order if k in by_label},
         mutation_fidelity=goal.fresh.fidelity(chosen) if len(goal.fresh) else math.nan,
         disagreements=disagreements[:_SHOWN_DISAGREEMENTS],

@@ -17,7 +17,7 @@ from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.hugging_face import as_label_function
 from gramnet.extraction.strings import String, decoded
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
 

@@ -31,7 +31,7 @@ from gramnet.extraction.proposers import Clusters, DiscriminationTree
 from gramnet.extraction.strings import checked_alphabet, encoded, sampled
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.nn.network import LanguageNetwork, perplexity
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.sequences import Sequences
 
 _LONGEST_PARSED = 60  # words in a prefix, if the model is a grammar

@@ -8,8 +8,7 @@ from gramnet.automata.tables import Label
 from gramnet.checks import whole_number
 from gramnet.extraction.budget import Stop
 from gramnet.gas.gas import GrowingNeuralGas, GrowthRecord
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.viz.pictures import templates
 
 _LISTED_SIZES = 12

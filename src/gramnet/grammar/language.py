@@ -11,7 +11,7 @@ from gramnet.chart.rules import NONE
 from gramnet.errors import InputError
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.rules import Grammar
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 
 def recognises(grammar: Grammar, words: Sequence[str]) -> bool:

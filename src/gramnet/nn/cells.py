@@ -27,6 +27,7 @@ class ElmanCell(nn.Module):
         return self.input(inputs)
 
     def advance(self, drive: Tensor, state: Tensor) -> Tensor:
+        """Training and testing make the same step in the fused loop of `recurrence.py`."""
         potential = drive + self.recurrent(state)
         return potential.sigmoid() if self.logistic else potential.tanh()
 

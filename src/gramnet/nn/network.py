@@ -147,10 +147,6 @@ class Network(nn.Module):
         """[sequences, labels]: each label's probability."""
         return self.final_potentials(sequences).softmax(dim=1).flip(1).numpy()
 
-    def scores(self, sequences: Sequences) -> np.ndarray:
-        """Each sequence's probability of the last label, which of two is "grammatical"."""
-        return self.chances(sequences)[:, -1]
-
 
 def label_numbers(potentials: Tensor) -> Tensor:
     """For each row, the label whose output is the most active."""

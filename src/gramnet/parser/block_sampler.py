@@ -25,8 +25,8 @@ from gramnet.parser.couplings import (
     BlockSchedule,
     Charts,
     CouplingGraph,
-    Machine,
     Posterior,
+    SteerableMachine,
     sum_patterns,
 )
 from gramnet.parser.request import Request
@@ -191,7 +191,7 @@ def _observe(sampler: BlockSampler, sweeps: int, bar: ProgressBar) -> _Stage:
 
 @torch.inference_mode()
 def sample_posterior(
-    machine: Machine, graph: CouplingGraph, request: Request, sampling: Sampling
+    machine: SteerableMachine, graph: CouplingGraph, request: Request, sampling: Sampling
 ) -> tuple[Posterior, np.ndarray]:
     """Sample until the chains agree within the tolerance, or the schedule's sweeps are spent.
 

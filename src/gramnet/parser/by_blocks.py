@@ -1,4 +1,7 @@
-"""The `blocks` method: from scored sentences to results, exact wherever that is affordable."""
+"""The `blocks` method: from scored sentences to results, exact wherever that is affordable.
+
+A block is all of a tree's units, set at once by a chart. Without couplings this is chart parsing.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -25,7 +28,7 @@ from gramnet.parser.couplings import (
     Charts,
     Costs,
     CouplingGraph,
-    Machine,
+    SteerableMachine,
     TreeSearch,
     sum_patterns,
 )
@@ -43,7 +46,7 @@ ReadTree = Callable[[Derivation], Tree]
 
 
 class GrammarMachine(NamedTuple):
-    """A written grammar's `Machine`."""
+    """A written grammar's `SteerableMachine`."""
 
     sentence: ScoredSentence
     tree: ReadTree
@@ -76,7 +79,7 @@ class GrammarMachine(NamedTuple):
         return GrammarCharts(self.sentence, spans, device or "cpu")
 
     def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
-        """Its draws cost too much."""
+        """No importance sampling, since a draw costs too much here: the caller sums or samples."""
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         return self.sentence.log_weight(derivation, by_rule)
@@ -132,7 +135,7 @@ def _pruned_and_steered(
     return steered_parse(machine, request.among(possible), sampling)
 
 
-def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Parse:
+def steered_parse(machine: SteerableMachine, request: Request, sampling: Sampling) -> Parse:
     """Search for the likeliest trees. For their shares, sum over the couplings' patterns, or
     sample if that is estimated to cost less. Some tree must hold each coupled constituent.
     """
@@ -176,7 +179,7 @@ def steered_parse(machine: Machine, request: Request, sampling: Sampling) -> Par
 
 
 def _result(
-    machine: Machine,
+    machine: SteerableMachine,
     request: Request,
     trees: dict[Derivation, float],
     log_partition: float,

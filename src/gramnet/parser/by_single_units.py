@@ -38,7 +38,7 @@ from gramnet.parser.single_units.schedules import (
     record_annealing,
     temper,
 )
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 # The search. A *price* is what a loose fragment costs: the stiffness less the tilt.
 _SEARCH_RUNGS, _MELTING_PRICE = 4, 1.5

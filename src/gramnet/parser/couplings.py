@@ -41,7 +41,7 @@ class Costs(NamedTuple):
     pattern: float  # one pattern's chart
     draw: float  # one of the sampler's charts, with its tree
     sweep: float  # what a sweep costs, however few charts it has
-    weighing: float = math.inf  # a whole answer by `Machine.weigh`
+    weighing: float = math.inf  # a whole answer by `SteerableMachine.weigh`
 
 
 class Posterior(NamedTuple):
@@ -65,7 +65,7 @@ class Charts(Protocol):
         """[rows, start, end, labels]"""
 
 
-class Machine(Protocol):
+class SteerableMachine(Protocol):
     """One sentence's trees, under a written grammar or a learned parser, with the user's biases."""
 
     @property
@@ -150,7 +150,7 @@ class TreeSearch:
     that bound is loose, one more constituent is settled, and the blends move to tighten it.
     """
 
-    def __init__(self, machine: Machine, graph: CouplingGraph, count: int) -> None:
+    def __init__(self, machine: SteerableMachine, graph: CouplingGraph, count: int) -> None:
         self._machine, self._graph, self._count = machine, graph, count
         # The likeliest trees so far, in order, each with its log weight and the couplings' part.
         self._met: dict[Derivation, tuple[float, float]] = {}
@@ -212,7 +212,7 @@ class TreeSearch:
 
 
 def sum_patterns(
-    machine: Machine, graph: CouplingGraph, patterns: np.ndarray, marginals: bool
+    machine: SteerableMachine, graph: CouplingGraph, patterns: np.ndarray, marginals: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each pattern's log weight; and if asked, the marginals among the trees of them all."""
     log_weights, shares, so_far = [], None, -np.inf

@@ -14,7 +14,7 @@ from gramnet.grammar.binary import BinaryGrammar, binary_form
 from gramnet.grammar.rules import ANY_WORD, Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Fragment, Parse
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 _WORDS_NAMED = 8  # of those that could come next
 _GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there

@@ -32,7 +32,7 @@ from gramnet.parser.request import (
     Couplings,
     Request,
     Sentence,
-    check_preferences,
+    check_biases_and_couplings,
     sentence_text,
     sentence_words,
     strength_held,
@@ -459,7 +459,7 @@ class Parser:
 
     def _binary_for(self, request: Request, length: int) -> BinaryGrammar:
         """Check the preferences, and give a form that watches the labels that they name."""
-        check_preferences(self._labels, length, request.biases, request.couplings)
+        check_biases_and_couplings(self._labels, length, request.biases, request.couplings)
         if not (watched := self._binary.cyclic_labels & {span[0] for span in request.spans}):
             return self._binary
         if (binary := self._latest_binary).watched != watched:

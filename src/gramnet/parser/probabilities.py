@@ -16,7 +16,7 @@ from gramnet.errors import InputError
 from gramnet.grammar.rules import ANY_WORD, Grammar
 from gramnet.grammar.summed import END, SummedGrammar, ended, prefixes, proper
 from gramnet.parser.failures import why_no_probability
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.progress import ProgressBar
 
 MAX_DRAWN_SYMBOLS = 20_000_000  # labels and words, in one call

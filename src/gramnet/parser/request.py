@@ -19,7 +19,7 @@ MAX_SCORED_WORDS = 1000  # where only probabilities are wanted
 USUAL_READINGS, MAX_READINGS = 20, 100_000
 MAX_STRENGTH = 20.0  # odds of 500 million to one
 
-# Preferences: what Selman and Hirst (1985, section 5) call the next logical step.
+# What Selman and Hirst (1985, section 5) call the next logical step.
 Biases = Mapping[Span, float]
 Couplings = Mapping[tuple[Span, Span], float]
 Sentence = str | Sequence[str]
@@ -61,7 +61,7 @@ class Request(NamedTuple):
 
     @property
     def spans(self) -> list[Span]:
-        """The constituents that its preferences name."""
+        """The constituents that its biases and couplings name."""
         return list(chain(self.biases, *self.couplings))
 
     def among(self, possible: Container[Span]) -> "Request":
@@ -92,7 +92,7 @@ def _strengths(given: Any) -> dict:
     raise InputError(f"biases and couplings are dicts of strengths, not {given!r:.60}")
 
 
-def check_preferences(
+def check_biases_and_couplings(
     labels: Collection[str | None], length: int, biases: Biases, couplings: Couplings
 ) -> None:
     for pair in couplings:

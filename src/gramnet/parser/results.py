@@ -8,7 +8,7 @@ from html import escape
 from typing import Literal, NamedTuple
 
 from gramnet.grammar.trees import Span, Tree
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.viz.trees import trees_svg
 
 

@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Parse, Repair
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.viz.trees import lay_out
 
 READINGS_DRAWN = 3

@@ -154,7 +154,7 @@ class Estimator(BaseEstimator):
         """The table with which a run ends."""
         raise NotImplementedError
 
-    def _start_afresh(self, folder: RunFolder | None) -> None:
+    def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         """Set the fitted attributes beside the network. A finished `folder` has them stored."""
 
     def _forget_old_weights(self) -> None:
@@ -301,9 +301,9 @@ class Estimator(BaseEstimator):
         with _computing_as(settings):
             module = self._module(data, callbacks)
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
-        return self._adopt(data, best_of(last), last)
+        return self._become_fitted(data, best_of(last), last)
 
-    def _adopt(
+    def _become_fitted(
         self,
         data: Data,
         best: Checkpoint,
@@ -321,7 +321,7 @@ class Estimator(BaseEstimator):
         has_grammar = finished and "grammar/rules" in self.metrics_ and finished.grammar.exists()
         self._stored_grammar = finished.grammar.read_bytes() if finished and has_grammar else None
         with self._computing():
-            self._start_afresh(finished)
+            self._set_fitted_attributes(finished)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -452,7 +452,7 @@ class Estimator(BaseEstimator):
     def _restore(self, data: Data, folder: RunFolder, trust: bool = True) -> Self:
         """In place of fitting, take a run's network."""
         best = best_checkpoint(folder)
-        return self._adopt(data, best, best, folder, trust)
+        return self._become_fitted(data, best, best, folder, trust)
 
     @classmethod
     def _stored_settings(cls, folder: RunFolder) -> Any:

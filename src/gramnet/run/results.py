@@ -17,7 +17,7 @@ from scipy.stats import beta
 from torch.utils.tensorboard.summary import hparams
 
 from gramnet.files import replacing, write_text
-from gramnet.percentages import percent
+from gramnet.phrasing import percent
 from gramnet.run.report.board import log_pictures
 from gramnet.run.settings import RunSettings
 from gramnet.run.terminal import GROUP_SIZES

@@ -1,4 +1,4 @@
-"""Writing a fitted estimator's run: the other half of `estimator.py`, which is `model` here."""
+"""Writing a fitted estimator's run. `model` is an `Estimator`, whose private hooks these use."""
 
 from copy import copy
 from pathlib import Path

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt, field_validator
 
 from gramnet.errors import InputError
 from gramnet.parts import TARGET, Part, one_of
-from gramnet.run.training.recipe import Recipe, TrainerOptions
+from gramnet.run.training.settings import TrainerOptions, TrainingSection
 from gramnet.sections import Positive, Section, Text
 from gramnet.text.lines import FORMATS
 
@@ -85,7 +85,7 @@ class TrainedSettings(RunSettings):
     """A subclass narrows `model` and `training`, and adds `data` and any other section."""
 
     model: Any
-    training: Recipe
+    training: TrainingSection
     trainer: TrainerOptions = TrainerOptions()
     callbacks: dict[str, Annotated[Part, one_of(())]] = Field({})
     logger: dict[str, Annotated[Part, one_of(())]] = Field({}, exclude=True)

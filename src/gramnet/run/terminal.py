@@ -11,8 +11,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 
 GROUP_SIZES = "test/count_by/"  # With a group's name, the metric that holds its size.
 RAN_OUT = "time/extract_ran_out"  # 1 if extraction stopped for lack of time, and else absent

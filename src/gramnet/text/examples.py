@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from scipy.cluster.hierarchy import DisjointSet
 
 from gramnet.errors import InputError
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.text.labels import STARS, LabelSet
 from gramnet.text.sentences import Listed
 

@@ -11,7 +11,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from gramnet.errors import InputError
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 Name = bool | int | float | str  # a label as the user has it
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from gramnet.errors import InputError
 from gramnet.files import decode_file, naming
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.text import tables
 from gramnet.text.examples import Example, without_marks
 from gramnet.text.labels import (

@@ -13,7 +13,7 @@ from typing import Any
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.text.labels import Name
 
 MAX_SENTENCE_WORDS = 1000

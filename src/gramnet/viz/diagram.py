@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.viz.layout import ENTRY, RADIUS, Layout, Pair, lay_out
 from gramnet.viz.pictures import (
     LETTER_WIDTH,

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from gramnet.automata.machines import Automaton
 from gramnet.grammar.trees import Tree
-from gramnet.percentages import percent
+from gramnet.phrasing import percent
 from gramnet.run.report.page import Page, Table, interval
 from gramnet.viz.pictures import Picture
 from gramnet.viz.plots import picture_of, styled

@@ -10,7 +10,7 @@ from torch import nn
 
 from gramnet import Classifier
 from gramnet.run.training.loop import fit_module
-from gramnet.run.training.recipe import TrainerOptions
+from gramnet.run.training.settings import TrainerOptions
 from gramnet.sequences import Sequences
 from gramnet.tasks.classifier.data import LabelledSequences
 from gramnet.tasks.classifier.module import NO_HINT, ClassifierModule, with_next_symbols
@@ -65,7 +65,10 @@ def test_only_grammatical_strings_have_next_symbols():
 def test_noise_and_dropout_act_in_training_and_not_in_judging(setting):
     plain, shaken = module_of(), module_of(**{setting: 0.3})
     assert len({loss_of(module).item() for module in (plain, shaken, shaken)}) == 3
-    assert (plain.network.scores(DATA.sequences) == shaken.network.scores(DATA.sequences)).all()
+    assert (
+        plain.network.chances(DATA.sequences)[:, -1]
+        == shaken.network.chances(DATA.sequences)[:, -1]
+    ).all()
 
 
 def test_dropout_zeroes_its_share_of_the_inputs_and_scales_the_rest():

@@ -34,7 +34,7 @@ from gramnet.extraction.strings import (
     typical,
 )
 from gramnet.grammar.language import StringDrawer
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.text.labels import meanings_of
 
 _HELD_OUT = 0.2  # of the given strings

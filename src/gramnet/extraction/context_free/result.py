@@ -16,8 +16,7 @@ from gramnet.grammar.binary import binary_form
 from gramnet.grammar.language import StringDrawer, recognises
 from gramnet.grammar.reading import grammar_as_nltk
 from gramnet.grammar.rules import Grammar
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.viz.pictures import abridged, templates
 from gramnet.viz.trees import trees_svg
 

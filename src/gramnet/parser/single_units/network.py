@@ -29,7 +29,7 @@ from gramnet.grammar.trees import Tree
 from gramnet.kernels import kernel
 from gramnet.parser.request import Request
 from gramnet.parser.single_units.machine import FREE, BoltzmannMachine
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 MAX_UNITS = 2_000_000
 ROOT = 0  # the node of the start symbol over all the words

@@ -11,7 +11,7 @@ from gramnet.errors import InputError
 from gramnet.grammar.trees import Tree
 from gramnet.parser.single_units.machine import BoltzmannMachine
 from gramnet.parser.single_units.network import ClampedNetwork
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 if TYPE_CHECKING:
     import dimod

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from gramnet.automata.description import Description, Gloss, state_rows
 from gramnet.automata.machines import Automaton, Machine
 from gramnet.automata.probabilistic import UNKNOWN_SURPRISAL, ProbabilisticAutomaton
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.run.report.page import Block, Table, render
 from gramnet.text.encoders import STOPS, DiscreteEncoder
 from gramnet.text.english import tagging

@@ -12,8 +12,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from gramnet.files import write_text
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.run.terminal import group_rows, without_blanks
 from gramnet.sections import dotted, spelled
 from gramnet.viz.pictures import HALF_PAGE, Picture, printable, size_of, templates

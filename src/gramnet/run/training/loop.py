@@ -42,7 +42,7 @@ from gramnet.run.training.checkpoint_files import (
     write_checkpoint,
 )
 from gramnet.run.training.module import Metrics, TrainingModule
-from gramnet.run.training.recipe import TrainerOptions
+from gramnet.run.training.settings import TrainerOptions
 
 _DIVERGED_WEIGHT = 1e6  # A saturated network's loss stays finite, so the weights tell.
 _PERFECT_ROUNDS = 3
@@ -96,13 +96,15 @@ def fit_module(
     theirs = [callback for callback in callbacks if not isinstance(callback, Checkpoints)]
     _check_callbacks(theirs, module, asked)
     with ExitStack() as stack:
-        if folder is None and module.recipe.processes > 1:  # Other processes answer by file.
+        if folder is None and module.settings.processes > 1:  # Other processes answer by file.
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         supervisor = Supervisor(shows_progress=options.enable_progress_bar)
         saver = _Saver(folder, digest, supervisor, sorted(type(c).__name__ for c in theirs))
         last = saver.latest()
         if last is None or not _is_over(last, options):
-            stack.enter_context(_restoring_process_state(device, module.recipe.processes, options))
+            stack.enter_context(
+                _restoring_process_state(device, module.settings.processes, options)
+            )
             try:
                 trainer = _trainer(module, device, options, [supervisor, *theirs, saver], loggers)
                 resumed = None if last is None else saver.path
@@ -113,7 +115,7 @@ def fit_module(
             except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM.
                 raise KeyboardInterrupt from None
             last = saver.latest()
-            if not trainer.global_step and module.recipe.processes == 1:
+            if not trainer.global_step and module.settings.processes == 1:
                 raise InputError("training was stopped before its first update")
             if last is None or not Record.of(last).finished:
                 raise InputError("training diverged: lower training.learning_rate")
@@ -174,15 +176,15 @@ def _trainer(
     callbacks: list[Any],  # with the `_Saver` last
     loggers: Sequence[Logger],
 ) -> Trainer:
-    recipe, most_epochs = module.recipe, module.attempts * module.attempt_epochs
-    if options.gradient_clip_algorithm and not (options.gradient_clip_val or recipe.clip):
+    settings, most_epochs = module.settings, module.attempts * module.attempt_epochs
+    if options.gradient_clip_algorithm and not (options.gradient_clip_val or settings.clip):
         raise InputError("trainer.gradient_clip_algorithm needs training.clip, which is null")
     ours: dict[str, Any] = {
         "max_epochs": min(most_epochs, options.max_epochs or most_epochs),
-        "gradient_clip_val": options.gradient_clip_val or recipe.clip,
+        "gradient_clip_val": options.gradient_clip_val or settings.clip,
         "accelerator": device.type,
-        "devices": recipe.processes,
-        "strategy": "auto" if recipe.processes == 1 else "ddp_spawn_find_unused_parameters_true",
+        "devices": settings.processes,
+        "strategy": "auto" if settings.processes == 1 else "ddp_spawn_find_unused_parameters_true",
         # One job is one run, even where Slurm started it.
         "plugins": [callbacks[-1].storage, LightningEnvironment()],
         "callbacks": callbacks,
@@ -303,7 +305,7 @@ class Supervisor(Callback):
             return has_run_out
         if record.perfect_rounds >= _PERFECT_ROUNDS:
             return True
-        if not has_run_out and record.idle_rounds < module.recipe.patience:
+        if not has_run_out and record.idle_rounds < module.settings.patience:
             return False
         record.attempt_merit, record.idle_rounds = [], 0
         is_last = progress.attempt + 1 >= module.attempts

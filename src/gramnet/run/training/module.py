@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from gramnet.errors import InputError
 from gramnet.run.training.checkpoint_files import Checkpoint, keeping_random_state
-from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.settings import TrainingSection
 
 Metrics = dict[str, float]
 
@@ -51,14 +51,14 @@ class TrainingModule(LightningModule):
 
     network: Any
     attempts = 1  # the most starts from new weights
-    has_user_callbacks = False  # by a user's callbacks, which get fresh figures after every epoch
+    has_user_callbacks = False  # If so, they get fresh figures after every epoch
 
-    def __init__(self, recipe: Recipe, seed: int, examples: int):
+    def __init__(self, settings: TrainingSection, seed: int, examples: int):
         super().__init__()
-        self.recipe, self.seed, self.examples = recipe, seed, examples
-        self.epoch_steps = recipe.batches(examples)
-        self.round_epochs = recipe.round_epochs(examples)
-        self.attempt_epochs = recipe.attempt_epochs(examples)
+        self.settings, self.seed, self.examples = settings, seed, examples
+        self.epoch_steps = settings.batches(examples)
+        self.round_epochs = settings.round_epochs(examples)
+        self.attempt_epochs = settings.attempt_epochs(examples)
         self.progress = Progress()
         self.round: list[Epoch] = []  # the present round, so far
         self._plotted = 0  # how many of those the curves have
@@ -173,8 +173,8 @@ class TrainingModule(LightningModule):
         return _Loader(self)
 
     def configure_optimizers(self) -> Any:
-        optimizer = self.recipe.new_optimizer(self.parameters())
-        schedule = self.recipe.new_schedule(optimizer, self.attempt_epochs)
+        optimizer = self.settings.new_optimizer(self.parameters())
+        schedule = self.settings.new_schedule(optimizer, self.attempt_epochs)
         self._fresh_states = copy.deepcopy([optimizer.state_dict(), schedule.state_dict()])
         return [optimizer], [schedule]
 

@@ -11,8 +11,9 @@ from sklearn.base import ClassifierMixin
 
 from gramnet.automata.machines import load_machine
 from gramnet.errors import InputError
+from gramnet.nn.cells import has_drive
 from gramnet.nn.network import Network
-from gramnet.nn.recurrence import Batch, has_drive
+from gramnet.nn.recurrence import Batch
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.data import (
@@ -396,7 +397,7 @@ class Classifier(ClassifierMixin, Estimator):
             )
         return module
 
-    def _start_afresh(self, folder: RunFolder | None) -> None:
+    def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         self.classes_ = np.array(sorted(self._data.corpus.labels.names))
         self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_

@@ -9,10 +9,14 @@ from gramnet.automata.machines import Automaton
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.nn.network import Network
 from gramnet.parser.parser import compile_grammar
-from gramnet.percentages import percent
+from gramnet.phrasing import percent
 from gramnet.run.report.page import Block, Table
-from gramnet.tasks.classifier.data import ClassifierData, Encoded, automatons_encoder
-from gramnet.tasks.classifier.data import sentence_scores as scores_of
+from gramnet.tasks.classifier.data import (
+    ClassifierData,
+    Encoded,
+    automatons_encoder,
+    sentence_scores,
+)
 from gramnet.text.encoders import Encoding
 from gramnet.text.examples import Example
 from gramnet.viz.pictures import Picture
@@ -80,7 +84,7 @@ def _accuracy_by_length(
             continue
         encoded, strings = _read(examples, data)
         verdicts: list[Any] = [
-            scores_of(network, data.encoder, Encoded.of(examples, data.encoder)) > 0.5,
+            sentence_scores(network, data.encoder, Encoded.of(examples, data.encoder)) > 0.5,
             automaton and encoded.by_sentence(np.array([*map(automaton.accepts, strings)], bool)),
             grammar_verdicts(found, examples, data),
         ]

@@ -19,7 +19,7 @@ from gramnet.tasks.classifier.equations import (
     output_units,
     squared_error,
 )
-from gramnet.tasks.classifier.settings import ClassifierRecipe
+from gramnet.tasks.classifier.settings import ClassifierTraining
 from gramnet.tasks.classifier.teacher import Teaching, teach
 
 NO_HINT = -100  # what torch's cross-entropy ignores
@@ -52,12 +52,12 @@ class ClassifierModule(TrainingModule):
     watching, which needs an epoch to be an epoch, it makes many in one of Lightning's.
     """
 
-    recipe: ClassifierRecipe
+    settings: ClassifierTraining
 
     def __init__(
         self,
         architecture: Architecture,
-        recipe: ClassifierRecipe,
+        settings: ClassifierTraining,
         features: int,
         train: LabelledSequences,
         validation: LabelledSequences | None = None,
@@ -66,12 +66,12 @@ class ClassifierModule(TrainingModule):
         seed: int = 0,
         use_kernel: bool = False,
     ):
-        super().__init__(recipe, seed, len(train))
+        super().__init__(settings, seed, len(train))
         symbolic = train.sequences.values.ndim == 1
-        is_hinted = bool(recipe.hint_weight) and features <= _MOST_HINTED_SYMBOLS
+        is_hinted = bool(settings.hint_weight) and features <= _MOST_HINTED_SYMBOLS
         self._train = with_next_symbols(train, features, labels) if is_hinted else train
         self._validation, self._teaching = validation, Teaching()
-        if recipe.teacher and validation is not None:
+        if settings.teacher and validation is not None:
             self._teaching = teach(train, validation, features, seed)
         with self.seeded():
             self.network = Network(architecture, features, symbolic, labels)
@@ -80,7 +80,7 @@ class ClassifierModule(TrainingModule):
             self.state_readout = nn.Linear(size, states) if states else None
         self._labels, sizes = labels, np.bincount(train.labels, minlength=labels).clip(1)
         self._label_weights = (len(train) / labels / sizes).astype(np.float32)
-        self.attempts, self._use_kernel = recipe.attempts, use_kernel
+        self.attempts, self._use_kernel = settings.attempts, use_kernel
         if use_kernel:
             self.epoch_steps = 1
 
@@ -103,16 +103,18 @@ class ClassifierModule(TrainingModule):
 
     def loss(self, batch: LabelledBatch) -> tuple[Tensor, Tensor]:
         steps, wanted, weights, hints = batch
-        recipe = self.recipe
-        states = self.network(steps, recipe.noise, recipe.dropout, self._first_steps(steps.lengths))
+        settings = self.settings
+        states = self.network(
+            steps, settings.noise, settings.dropout, self._first_steps(steps.lengths)
+        )
         potentials = self.network.potentials(states.index_select(0, steps.last))
-        if recipe.loss == "squared":
+        if settings.loss == "squared":
             losses = squared_error(potentials, wanted)
         else:
             losses = nn.functional.cross_entropy(potentials, wanted, reduction="none")
-        loss = (losses * weights if recipe.balance else losses).mean()
+        loss = (losses * weights if settings.balance else losses).mean()
         # The hints are each next symbol or, in a taught attempt, the teacher's states.
-        readout, weight = self.hint_readout, recipe.hint_weight
+        readout, weight = self.hint_readout, settings.hint_weight
         if self.progress.taught:
             readout, weight = self.state_readout, 1.0
         if readout is not None:
@@ -208,11 +210,11 @@ class ClassifierModule(TrainingModule):
         super().on_load_checkpoint(checkpoint)
         states = checkpoint["callbacks"]
         if self._use_kernel and "digest" not in states:  # Format 1 counted longer rounds.
-            rounds = self.recipe.rounds_in_one_of_format_1(self.examples)
+            rounds = self.settings.rounds_in_one_of_format_1(self.examples)
             states["supervisor"]["idle_rounds"] *= rounds
 
     def _first_steps(self, lengths: Tensor) -> Tensor | None:
         """Where backpropagation stops in each sentence. None lets it reach every start."""
-        if self.recipe.bptt == "epochwise":
+        if self.settings.bptt == "epochwise":
             return None
-        return first_trained_step(lengths, self.recipe.h, self.recipe.h_prime)
+        return first_trained_step(lengths, self.settings.h, self.settings.h_prime)

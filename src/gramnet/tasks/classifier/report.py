@@ -14,8 +14,7 @@ from gramnet.automata.description import Description
 from gramnet.extraction.recogniser import hidden_states, judge
 from gramnet.extraction.strings import encoded
 from gramnet.nn.network import Network
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.run.report.automata import glossary, machine_blocks
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
 from gramnet.tasks.classifier.extraction import Extracted

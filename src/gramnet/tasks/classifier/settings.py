@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 from gramnet.gas.gas import MAX_UNITS
 from gramnet.nn.network import Architecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.settings import TrainingSection
 from gramnet.sections import NonNegative, Share, Text, dotted
 from gramnet.text.languages import LANGUAGES
 from gramnet.text.sentences import MAX_SENTENCE_WORDS
@@ -66,7 +66,7 @@ class DataSettings(SentenceSettings):
         return self
 
 
-class ClassifierRecipe(Recipe):
+class ClassifierTraining(TrainingSection):
     """A classifier's `training` section."""
 
     loss: Literal["squared", "cross_entropy"]
@@ -114,7 +114,7 @@ class ExtractSettings(Extracting):
 class ClassifierSettings(TrainedSettings):
     data: DataSettings
     model: Architecture
-    training: ClassifierRecipe
+    training: ClassifierTraining
     extract: ExtractSettings
 
     @property

@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from gramnet.automata.probabilistic import UNKNOWN_SURPRISAL
 from gramnet.errors import InputError
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences

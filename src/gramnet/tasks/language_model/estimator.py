@@ -405,7 +405,7 @@ class LanguageModel(Estimator):
             settings.model, settings.training, symbols, train, validation, settings.seed
         )
 
-    def _start_afresh(self, folder: RunFolder | None) -> None:
+    def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         self.alphabet_ = self._data.encoder.alphabet
         self.automaton_ = self._extracted = self._found_grammar = None
         if folder and "automaton/states" in self.metrics_:

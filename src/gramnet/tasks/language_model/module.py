@@ -10,7 +10,7 @@ from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.nn.recurrence import Batch
 from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
-from gramnet.tasks.language_model.settings import LanguageRecipe
+from gramnet.tasks.language_model.settings import LanguageTraining
 
 _MOST_DROPOUT = 0.4
 _MOST_STEPS, _FEWEST_EPOCHS = 3_000_000, 5  # symbols read in all, where `epochs` is None
@@ -32,13 +32,13 @@ class LanguageModule(AveragingModule):
     def __init__(
         self,
         architecture: LanguageArchitecture,
-        recipe: LanguageRecipe,
+        settings: LanguageTraining,
         symbols: int,
         train: Sequences,
         validation: Sequences,
         seed: int = 0,
     ):
-        super().__init__(recipe, seed, len(train))
+        super().__init__(settings, seed, len(train))
         with self.seeded():
             learner = LanguageNetwork(architecture, symbols)
         self._read, self._wanted = learner.framed(train)
@@ -49,13 +49,13 @@ class LanguageModule(AveragingModule):
         self.start_average(learner)
 
         steps = len(self._wanted)
-        if recipe.epochs is None:
+        if settings.epochs is None:
             affordable = max(_FEWEST_EPOCHS, _MOST_STEPS // steps)
             self.attempt_epochs = min(self.attempt_epochs, affordable)
         # Dropout helps where pairs of symbols far outnumber the data, and hurts where they don't.
         scarcity = 1 / (1 + steps / (10 * (symbols + 1) ** 2))
         suited = round(_MOST_DROPOUT * scarcity, 1)
-        self._dropout = suited if recipe.dropout is None else recipe.dropout
+        self._dropout = suited if settings.dropout is None else settings.dropout
 
     def batch(self, chosen: np.ndarray) -> _Steps:
         read = Batch.of(self._read, chosen)

@@ -6,13 +6,13 @@ from pydantic import Field, PositiveInt, model_validator
 
 from gramnet.nn.network import LanguageArchitecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.settings import TrainingSection
 from gramnet.sections import Share
 
 Units = Annotated[int, Field(ge=2, le=2000)]
 
 
-class LanguageRecipe(Recipe):
+class LanguageTraining(TrainingSection):
     dropout: Share | None
 
 
@@ -38,7 +38,7 @@ class ProbabilisticExtractSettings(Extracting):
 class LanguageSettings(TrainedSettings):
     data: TextSettings
     model: LanguageArchitecture
-    training: LanguageRecipe
+    training: LanguageTraining
     extract: ProbabilisticExtractSettings
 
     @property

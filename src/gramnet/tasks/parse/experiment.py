@@ -21,7 +21,7 @@ from gramnet.parser.request import MAX_READINGS, MAX_WORDS, Request, sentence_wo
 from gramnet.parser.results import Parse
 from gramnet.parser.single_units.network import NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.run.results import finish_run, writing_board
 from gramnet.run.settings import RunSettings
 from gramnet.run.terminal import cells, print_summary

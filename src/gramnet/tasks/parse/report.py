@@ -12,8 +12,7 @@ from matplotlib.figure import Figure
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Marginal, Parse, Repair
 from gramnet.parser.single_units.schedules import FROZEN, Annealing
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.run.report.page import Block, Page, Table
 from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, RULE, Picture
 from gramnet.viz.plots import picture_of, styled

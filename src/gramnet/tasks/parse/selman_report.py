@@ -8,8 +8,7 @@ import numpy as np
 
 from gramnet.parser.results import Marginal, Parse
 from gramnet.parser.single_units.schedules import FROZEN, Annealing
-from gramnet.percentages import percent
-from gramnet.plurals import counted
+from gramnet.phrasing import counted, percent
 from gramnet.run.report.page import Block, Page, Table
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6, PaperNetwork, PaperWeights
 from gramnet.tasks.parse.report import FREEZING, annealing_plots, chart

@@ -310,7 +310,7 @@ class TreebankParser(Estimator):
             tensor_ops,
         )
 
-    def _start_afresh(self, folder: RunFolder | None) -> None:
+    def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         if folder:
             with folder.reading(_CALIBRATION) as stored:
                 self._calibration = TypeAdapter(Calibration).validate_python(stored)

@@ -25,7 +25,7 @@ _RULE_COST, _CHART_COST, _SWEEP_COST = 4, 10_000, 100_000  # in the units of `Co
 
 
 class ForestMachine:
-    """A `parser.couplings.Machine`. Arrays by symbol have one more entry, which stands for NONE."""
+    """A `SteerableMachine`. Arrays by symbol have one more entry, which stands for NONE."""
 
     def __init__(self, binary: BinaryGrammar, words: Sequence[str]) -> None:
         self.layer, self._binary, self._words = binary.layer, binary, words
@@ -63,7 +63,7 @@ class ForestMachine:
         return _Charts(self, spans)
 
     def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
-        """Its draws cost too much."""
+        """No importance sampling, since a draw costs too much here: the caller sums or samples."""
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         symbol, _, _, rule = np.array(derivation).T

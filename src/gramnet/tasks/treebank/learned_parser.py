@@ -23,7 +23,7 @@ from gramnet.nn.recurrence import full_precision
 from gramnet.parser.by_blocks import steered_parse
 from gramnet.parser.chains import Sampling
 from gramnet.parser.preferences import Preferences
-from gramnet.parser.request import Request, check_preferences
+from gramnet.parser.request import Request, check_biases_and_couplings
 from gramnet.parser.results import Marginal, Parse, sorted_marginals
 from gramnet.progress import ProgressBar
 from gramnet.tasks.treebank.bracketing import LEAST_CALIBRATED, ROOT_LABELS, Bracketing, Reliability
@@ -122,7 +122,7 @@ class LearnedParser:
         started, grammar = time.perf_counter(), self.encoder.grammar
         labels = {*grammar.labels, *grammar.tags}
         for words in sentences:
-            check_preferences(labels, len(words), request.biases, request.couplings)
+            check_biases_and_couplings(labels, len(words), request.biases, request.couplings)
         marginals = () if request.marginals else None
         parses = [replace(_TOO_LONG if s else _EMPTY, marginals=marginals) for s in sentences]
         rows = [row for row, words in enumerate(sentences) if 0 < len(words) <= MAX_WORDS]

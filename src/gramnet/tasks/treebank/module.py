@@ -23,7 +23,7 @@ from gramnet.tasks.treebank.network import (
     TreebankEncoder,
     WordBatch,
 )
-from gramnet.tasks.treebank.settings import TreebankRecipe
+from gramnet.tasks.treebank.settings import TreebankTraining
 from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.words import SLOTS
 
@@ -46,26 +46,26 @@ class TreeBatch(NamedTuple):
 
 
 class TreebankModule(AveragingModule):
-    recipe: TreebankRecipe
+    settings: TreebankTraining
     averaging = 6
 
     def __init__(
         self,
         architecture: SpanArchitecture,
-        recipe: TreebankRecipe,
+        settings: TreebankTraining,
         encoder: TreebankEncoder,
         train: Examples,
         validation: Examples,
         seed: int,
         tensor_ops: bool = False,
     ):
-        super().__init__(recipe, seed, len(train.trees))
+        super().__init__(settings, seed, len(train.trees))
         self._tensor_ops = tensor_ops
         self._encoder, self._train, self._validation = encoder, train, validation
-        self._grafter = Grafter(train.trees) if recipe.grafts else None
+        self._grafter = Grafter(train.trees) if settings.grafts else None
         self._learn_from(train)
         counts = np.bincount(train.words.spellings.values.ravel(), minlength=len(encoder.spelling))
-        hidden = torch.tensor(recipe.word_dropout + _RARITY / (_RARITY + counts)).float()
+        hidden = torch.tensor(settings.word_dropout + _RARITY / (_RARITY + counts)).float()
         self._hidden_share = torch.nn.Buffer(hidden, persistent=False)
         with self.seeded(), torch.no_grad():
             network = encoder.new_network(architecture)
@@ -83,7 +83,7 @@ class TreebankModule(AveragingModule):
         if self._grafter:
             epoch, (trees, words) = self.progress.epoch, self._train
             rng = self.shuffler(epoch).spawn(1)[0]
-            mean = self.recipe.grafts * (epoch + 1 <= _GRAFTED_EPOCHS * self.attempt_epochs)
+            mean = self.settings.grafts * (epoch + 1 <= _GRAFTED_EPOCHS * self.attempt_epochs)
             grafts = enumerate(rng.poisson(mean, len(trees)))
             new, places = zip(*(self._grafter.grafted(*each, rng) for each in grafts), strict=True)
             self._learn_from(Examples(new, words.rearranged(places)))
@@ -103,7 +103,7 @@ class TreebankModule(AveragingModule):
         lengths, count = self._tags.lengths, self.epoch_steps
         order = np.argsort(lengths + rng.uniform(0, _LENGTH_JITTER, len(lengths)))
         cuts = np.searchsorted(lengths[order].cumsum(), np.arange(1, count) * lengths.sum() / count)
-        least = self.recipe.processes  # sentences in a batch
+        least = self.settings.processes  # sentences in a batch
         cuts = least * np.arange(1, count) + cuts * (len(order) - least * count) // len(order)
         batches = np.split(order, cuts)
         return [batches[number] for number in rng.permutation(count)]
@@ -124,13 +124,13 @@ class TreebankModule(AveragingModule):
             unknown = torch.arange(SLOTS, device=features.device)
             features = torch.where(torch.rand_like(shares) < shares, unknown, features)
             words = words._replace(steps=words.steps._replace(inputs=features))
-        scores = self.learner(words, self.recipe.dropout * self.training)
+        scores = self.learner(words, self.settings.dropout * self.training)
         weights = self.learner.rule_weights, scores.thresholds
         machine = SpanMachine(self._encoder.grammar, *weights, words.spans, self._tensor_ops)
         trees = machine.log_partition.sum() - machine.log_weight(batch.units, batch.rules)
         tags = torch.nn.functional.nll_loss(scores.tags, batch.tags, reduction="sum")
         losses = torch.stack([trees, tags]) / len(batch.tags)
-        return losses[0] + self.recipe.tag_weight * losses[1], losses[None]
+        return losses[0] + self.settings.tag_weight * losses[1], losses[None]
 
     def training_metrics(self, outputs: Tensor) -> dict[str, Tensor]:
         return dict(zip(("train/tree_loss", "train/tag_loss"), outputs.mean(0), strict=True))

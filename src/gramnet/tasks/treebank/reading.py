@@ -20,7 +20,7 @@ import nltk
 from gramnet.errors import InputError
 from gramnet.files import as_path, check_unicode, naming, read_text
 from gramnet.grammar.trees import Tree
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chain
 from gramnet.text.reading import MAX_GROUPS, files_in
 

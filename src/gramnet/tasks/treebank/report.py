@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gramnet.percentages import percent
+from gramnet.phrasing import percent
 from gramnet.run.report.page import Block, Page, Table, interval
 from gramnet.tasks.treebank.bracketing import (
     LEAST_CALIBRATED,

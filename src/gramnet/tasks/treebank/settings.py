@@ -5,14 +5,14 @@ from typing import Self
 from pydantic import Field, NonNegativeInt, model_validator
 
 from gramnet.run.settings import SMALL_UNITS, TrainedSettings
-from gramnet.run.training.recipe import Recipe
+from gramnet.run.training.settings import TrainingSection
 from gramnet.sections import NonNegative, Section, Share, Text
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
 from gramnet.tasks.treebank.network import SpanArchitecture
 from gramnet.tasks.treebank.reading import Conventions
 
 
-class TreebankRecipe(Recipe):
+class TreebankTraining(TrainingSection):
     fewest_epochs = 4  # A large treebank's epoch takes minutes.
 
     dropout: Share
@@ -36,7 +36,7 @@ class TreebankDataSettings(Section):
 class TreebankSettings(TrainedSettings):
     data: TreebankDataSettings
     model: SpanArchitecture
-    training: TreebankRecipe
+    training: TreebankTraining
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -78,7 +78,7 @@ def _unweighted_layer(grammar: SpanGrammar) -> Layer:
 
 @dataclass(frozen=True, eq=False)
 class SteeredMachine:
-    """A `parser.couplings.Machine`. Without biases, a tree's weight is its probability."""
+    """A `parser.couplings.SteerableMachine`. Without biases, a tree's weight is its probability."""
 
     grammar: SpanGrammar
     words: Sequence[str]

@@ -1,4 +1,4 @@
-from gramnet.plurals import counted
+from gramnet.phrasing import counted
 
 
 def test_only_one_is_singular():

@@ -40,7 +40,7 @@ def cooldown(optimizer: Optimizer, epochs: int) -> LRScheduler:
     return LambdaLR(optimizer, lambda epoch: min(1.0, 0.02 + 2 * (1 - epoch / epochs)))
 
 
-class Recipe(Section):
+class TrainingSection(Section):
     """The keys of the `training` section that every task has."""
 
     fewest_epochs: ClassVar[int] = 8  # where `epochs` is null
