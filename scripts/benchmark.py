@@ -10,7 +10,7 @@ from multiprocessing import get_context
 
 from runs import data_arguments, print_table
 
-PARTS = ("learning", "gas", "extraction", "parser", "treebank", "steering")
+PARTS = ("main_job", "learning", "gas", "extraction", "parser", "treebank", "steering")
 
 
 def call(part: str, function: str, *arguments: object) -> list:
