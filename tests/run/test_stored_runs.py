@@ -1,4 +1,4 @@
-"""Runs that release 0.2.0 (4dab861) wrote give the answers that their `predictions.tsv` holds."""
+"""Runs of formats 2 and 3 give the answers that their `predictions.tsv` holds."""
 
 import csv
 from pathlib import Path
@@ -33,7 +33,18 @@ def test_a_language_model(name):
         assert found == pytest.approx([*map(float, stored[column])], abs=1e-3)
 
 
-def test_a_parser_with_learned_couplings():
-    parser, stored = opened("release_0_2/treebank")
+def test_a_classifier_of_three_labels():
+    run, stored = opened("format_3/three_labels")
+    judgements = run.classify(stored["sentence"])
+    assert [judgement.label for judgement in judgements] == stored["prediction"]
+    scores = [judgement.score for judgement in judgements]
+    assert scores == pytest.approx([*map(float, stored["score"])], abs=1e-4)
+    traced = run.classify(stored["sentence"], "automaton")
+    assert [judgement.label for judgement in traced] == stored["automaton"]
+
+
+@pytest.mark.parametrize(("name", "is_coupled"), [("release_0_2", True), ("format_3", False)])
+def test_a_parser(name, is_coupled):
+    parser, stored = opened(f"{name}/treebank")
     trees = parser.predict([sentence.split() for sentence in stored["sentence"]])
-    assert [*map(str, trees)] == stored["tree"] and parser.couplings_
+    assert [*map(str, trees)] == stored["tree"] and bool(parser.couplings_) == is_coupled

@@ -1,0 +1,91 @@
+name: strings
+task: classifier
+seed: 0
+device: auto
+backend: auto
+from_run: null
+resume: null
+model:
+  cell: elman
+  activation: tanh
+  units: 8
+  embedding: 4
+  init_range: null
+training:
+  optimizer: adamw
+  learning_rate: 0.005
+  weight_decay: 0.01
+  clip: 1.0
+  schedule: cooldown
+  tau: 500.0
+  epochs: 30
+  updates: 4000
+  batch_size: 64
+  patience: 15
+  processes: 1
+  loss: cross_entropy
+  bptt: epochwise
+  h: 4
+  h_prime: 2
+  kernel: true
+  balance: true
+  noise: 0.3
+  dropout: 0.0
+  hint_weight: 1.0
+  attempts: 1
+  teacher: true
+trainer:
+  max_epochs: null
+  max_steps: null
+  max_time: null
+  accumulate_grad_batches: null
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  detect_anomaly: null
+  profiler: null
+  enable_progress_bar: null
+callbacks: {}
+data:
+  train: three_labels.csv
+  test: null
+  test_share: 0.2
+  sentence_column: null
+  label_column: null
+  good_column: null
+  bad_column: null
+  group_column: null
+  count_column: null
+  format: null
+  split: null
+  encoding: symbols
+  item_column: null
+  labels: checked
+  folds: null
+  fold: null
+  validation_share: 0.1
+  target: null
+  language: null
+  default_language: brackets
+  strings: 10000
+  max_length: 29
+  test_strings: 2000
+  test_lengths: null
+  window: 2
+  sliding: false
+  model: ''
+  layer: null
+  cache: outputs/cache
+extract:
+  enabled: true
+  grammar: false
+  max_states: null
+  seconds: null
+  max_length: null
+  dfa: true
+  initial_units: 100
+  max_units: null
+  target_error: 0.0
+  rounds: 3
+  nfa_data: train

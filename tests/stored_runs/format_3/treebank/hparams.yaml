@@ -1,0 +1,56 @@
+name: treebank
+task: treebank
+seed: 0
+device: auto
+backend: auto
+from_run: null
+resume: null
+model:
+  cell: elman
+  activation: tanh
+  units: 4
+  embedding: 4
+  init_range: null
+  layers: 1
+  span_units: 4
+  symbols: 8
+  couplings: false
+training:
+  optimizer: adamw
+  learning_rate: 0.03
+  weight_decay: 0.2
+  clip: 1.0
+  schedule: cooldown
+  tau: 500.0
+  epochs: 8
+  updates: 7000
+  batch_size: 12
+  patience: 10
+  processes: 1
+  dropout: 0.25
+  word_dropout: 0.1
+  tag_weight: 1.0
+  grafts: 1.0
+trainer:
+  max_epochs: null
+  max_steps: null
+  max_time: null
+  accumulate_grad_batches: null
+  gradient_clip_val: null
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  detect_anomaly: null
+  profiler: null
+  enable_progress_bar: null
+callbacks: {}
+data:
+  train: null
+  test: null
+  test_share: 0.1
+  validation_share: 0.05
+  max_words: 80
+  conventions: auto
+  model: null
+  layer: null
+  cache: outputs/cache
