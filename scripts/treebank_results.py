@@ -102,12 +102,13 @@ def from_text(folder: Path, trees: Path) -> None:
     inputs = {
         "the treebank's words": [tree.words for tree in gold],
         "running text": parser.sentences(running_text(gold)),
+        "the same, as one line": parser.sentences(" ".join(running_text(gold).split())),
     }
     rows = []
     for name, sentences in inputs.items():
         found = [Bracketing.of(tree) for tree in parser.predict(sentences)]
         f1 = f1_by_characters(gold, found)
-        assert name == "running text" or f1 == bracket_counts(gold, found).f1
+        assert name != "the treebank's words" or f1 == bracket_counts(gold, found).f1
         rows.append([name, f"{len(sentences):,}", f"{100 * f1:.1f}"])
     print_table("Running text", ["parsed from", "sentences", "F1, all"], rows)
 
