@@ -33,7 +33,6 @@ _FIRST_TESTS = 1 / 16  # of those; most automata fail on these already
 _TESTS_BEYOND = 60  # A test may be so many symbols longer than twice the longest of the data.
 _ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
 _STATE_PRICE = 5e-5  # A state is kept only if it sets right at least this share of all strings.
-_CHOOSING_PRICE = 1e-4  # likewise, between candidates
 _ROWS_PER_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
 _FEWEST_ROWS = 2000  # in that sample
 _STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones can't decide
@@ -90,7 +89,7 @@ class LabelGoal(Goal[Machine]):
         learned = (self.data * max(1, weight) + self._mutations).balanced() + self._counterexamples
         self.learned = learned[self._rng.permutation(len(learned))]
         self._choosing = (self.validation or self.fresh or self.learned).balanced()
-        self.state_price = _CHOOSING_PRICE * self._choosing.stakes.sum()
+        self.state_price = _STATE_PRICE * self._choosing.stakes.sum()
         self._losses.clear()
 
     def missed(self, machine: Machine) -> Evidence:
