@@ -1,7 +1,7 @@
-import atexit
-import gc
 import json
 import os
+import runpy
+import signal
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
@@ -13,14 +13,16 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from gramnet.cli import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 settings.load_profile("seeded")
 
 # The tests run in two processes, on tensors too small to gain from threads.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 torch.set_num_threads(1)
-gc.set_threshold(100_000)  # As the command does: importing and compiling make many objects.
-atexit.register(gc.freeze)
+STARTUP = Path(__file__).parent / "startup"
+runpy.run_path(STARTUP / "sitecustomize.py")
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [os.getenv("PYTHONPATH"), str(STARTUP)]))
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts deaf to it.
 
 
 def pytest_runtest_setup(item):

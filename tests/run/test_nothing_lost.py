@@ -38,16 +38,10 @@ def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, st
         ROOT / "train.py",
         *overrides,
         "device=cpu",
+        "report=false",
         f"hydra.run.dir={folder}",
     ]
-    with subprocess.Popen(
-        command,
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        ),  # A test runner ignores it.
-    ) as process:
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         while not (folder / "checkpoints" / "last.ckpt").exists():
             assert process.poll() is None
             time.sleep(0.01)
@@ -55,7 +49,7 @@ def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, st
         said = process.communicate()[1]
     assert "Traceback" not in said and (stop == signal.SIGKILL or f"resume={folder}" in said)
     assert not (folder / "checkpoints" / "best.ckpt").exists()
-    assert main(["train", f"resume={folder}"]) == 0
+    assert main(["train", f"resume={folder}", "report=false"]) == 0
     resumed = json.loads((folder / "metrics.json").read_text())
     assert timeless(resumed) == timeless(train(tmp_path / "unbroken", *overrides))
 
