@@ -15,7 +15,7 @@ from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.extraction.recogniser import evaluating
 from gramnet.extraction.strings import String
-from gramnet.nn.pretrained import _positions
+from gramnet.nn.pretrained import most_positions
 
 _SECONDS = 60.0  # A search without a limit would take hours on a CPU.
 _LONGEST_PREFIX = 10  # words. A model of running text seldom ends, and each word costs time.
@@ -89,7 +89,7 @@ def _likeliest_labels(pipeline: Any, strings: list[String]) -> list[str]:
 
 
 def _most_tokens(model: Any, tokenizer: Any) -> int:
-    return int(min(tokenizer.model_max_length, _positions(model.base_model)))
+    return int(min(tokenizer.model_max_length, most_positions(model.base_model)))
 
 
 def _spellings(tokenizer: Any, texts: Sequence[str]) -> list[Tokens]:

@@ -170,7 +170,7 @@ def _load(name: str, modified: int) -> FrozenModel:
         raise InputError(f"data.model={name}: it has no vocabulary; save its tokeniser there too")
     if max(vocabulary[word] for word in words) >= embedded:
         raise InputError(f"data.model={name}: its tokeniser has more tokens than the model")
-    limit = min(tokenizer.model_max_length, _positions(model))
+    limit = min(tokenizer.model_max_length, most_positions(model))
     fingerprint = _fingerprint(model, vocabulary)
     return FrozenModel(name, tokenizer, model, depth, blocks, width, limit, fingerprint)
 
@@ -218,7 +218,7 @@ def _input_of(block: nn.Module, model: Any, ids: Tensor, mask: Tensor) -> Any:
     return None
 
 
-def _positions(model: Any) -> int:
+def most_positions(model: Any) -> int:
     """Tokenisers often don't know. RoBERTa and its kin count positions from past the padding."""
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
     padding = getattr(table, "padding_idx", None)
