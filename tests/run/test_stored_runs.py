@@ -34,7 +34,7 @@ def test_a_language_model(name):
 
 
 def test_a_classifier_of_three_labels():
-    run, stored = opened("format_3/three_labels")
+    run, stored = opened("version_3/three_labels")
     judgements = run.classify(stored["sentence"])
     assert [judgement.label for judgement in judgements] == stored["prediction"]
     scores = [judgement.score for judgement in judgements]
@@ -43,7 +43,7 @@ def test_a_classifier_of_three_labels():
     assert [judgement.label for judgement in traced] == stored["automaton"]
 
 
-@pytest.mark.parametrize(("name", "is_coupled"), [("release_0_2", True), ("format_3", False)])
+@pytest.mark.parametrize(("name", "is_coupled"), [("release_0_2", True), ("version_3", False)])
 def test_a_parser(name, is_coupled):
     parser, stored = opened(f"{name}/treebank")
     trees = parser.predict([sentence.split() for sentence in stored["sentence"]])
