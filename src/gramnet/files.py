@@ -1,6 +1,7 @@
-"""Reading users' text files, and writing results so that a crash never leaves half of one."""
+"""Finding and reading users' files, and writing results so that no crash leaves half of one."""
 
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,11 +23,41 @@ _OTHER_ENCODINGS = (
     *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
     *("cp932", "cp949", "cp950", "gb18030", "euc_jp", "koi8-r", "iso8859-2", "mac-roman", "cp850"),
 )
+_NOT_DATA = re.compile(
+    r"(LICEN[CS]E|COPYING|CHANGELOG|CITATION)\b|~\$"
+    r"|(?i:readme\b|(licen[cs]e(\.txt)?|changelog|thumbs\.db|desktop\.ini|.*~)$)"
+    r"|(?i:.*\.(bak|md|log|py|ipynb|r|sh|ya?ml|toml)$)"
+)
 
 
 class Decoded(NamedTuple):
     text: str  # with `\n` line ends
     encoding: str
+
+
+def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], list[str]]:
+    """A folder's data files at any depth, in order, and the names of those that aren't data.
+
+    Hidden files and runs' folders are left out. So are the files of `apart`, unless they are all:
+    a test set may lie in the training folder, or the reverse. Any other path stands for itself.
+    """
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
+        return [Path(path)], []
+    found, visited, runs = [], set(), []
+    for folder, folders, names in os.walk(path, followlinks=True):
+        real = Path(folder).resolve()  # Links may lead to a folder again.
+        is_run = ".hydra" in folders or "run.json" in names
+        runs += [Path(folder)] * is_run
+        if real in visited or is_run:
+            folders[:], names = [], []
+        visited.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        found += [Path(folder, name) for name in names if not name.startswith(".")]
+    unread = {file for file in found if _NOT_DATA.match(file.name)}
+    others = {file.resolve() for file in files_in(apart)[0]} if apart else set()
+    data = set(found) - unread
+    kept = {file for file in data if file.resolve() not in others} or data
+    return sorted(kept), [str(x.relative_to(path)) for x in sorted({*found, *runs} - kept)]
 
 
 def read_text(path: str | Path) -> str:

@@ -7,7 +7,6 @@ labels and counts, in the same way for every format.
 import ast
 import math
 import operator
-import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -18,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gramnet.errors import InputError
-from gramnet.files import decode_file, naming
+from gramnet.files import decode_file, files_in, naming
 from gramnet.phrasing import counted
 from gramnet.text import tables
 from gramnet.text.examples import Example, without_marks
@@ -57,11 +56,6 @@ _IN_THOUSANDS = re.compile(r"\d{1,3}|[1-9]\d{0,2}([.,'\s])\d{3}(\1\d{3})*")  # a
 _LIST_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++""")
 _ITEMS = rf"\s*+(?:(?:{_LIST_ITEM.pattern})(?:\s*+,\s*+|\s++|(?=[])])))*+"
 _PRINTED_LIST = re.compile(rf"\[{_ITEMS}\]|\({_ITEMS}\)")
-_NOT_DATA = re.compile(
-    r"(LICEN[CS]E|COPYING|CHANGELOG|CITATION)\b|~\$"
-    r"|(?i:readme\b|(licen[cs]e(\.txt)?|changelog|thumbs\.db|desktop\.ini|.*~)$)"
-    r"|(?i:.*\.(bak|md|log|py|ipynb|r|sh|ya?ml|toml)$)"
-)
 _NAMED_FILES = 4  # of a folder, in a description
 _AS_WRITTEN = "If each label is meant as it is written, set data.labels=as_written"
 
@@ -158,31 +152,6 @@ def read_unlabelled(
         f"Read {path} as {form}{remark}: {tally}.",
         [example.category for example in good if example.category],
     )
-
-
-def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], list[str]]:
-    """A folder's data files at any depth, in order, and the names of those that aren't data.
-
-    Hidden files and runs' folders are left out. So are the files of `apart`, unless they are all:
-    a test set may lie in the training folder, or the reverse. Any other path stands for itself.
-    """
-    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir fails on a long name)
-        return [Path(path)], []
-    found, visited, runs = [], set(), []
-    for folder, folders, names in os.walk(path, followlinks=True):
-        real = Path(folder).resolve()  # Links may lead to a folder again.
-        is_run = ".hydra" in folders or "run.json" in names
-        runs += [Path(folder)] * is_run
-        if real in visited or is_run:
-            folders[:], names = [], []
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
-        found += [Path(folder, name) for name in names if not name.startswith(".")]
-    unread = {file for file in found if _NOT_DATA.match(file.name)}
-    others = {file.resolve() for file in files_in(apart)[0]} if apart else set()
-    data = set(found) - unread
-    kept = {file for file in data if file.resolve() not in others} or data
-    return sorted(kept), [str(x.relative_to(path)) for x in sorted({*found, *runs} - kept)]
 
 
 def _read(

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from gramnet.errors import InputError
-from gramnet.files import naming, read_text, write_text
+from gramnet.files import files_in, naming, read_text, write_text
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
@@ -28,7 +28,6 @@ from gramnet.run.terminal import cells, print_summary
 from gramnet.sections import Section, Text, checked
 from gramnet.tasks.parse.paper_weights import GRAMMAR_6
 from gramnet.tasks.parse.report import write_parse_report
-from gramnet.text.reading import files_in
 
 _SHOWN = 3  # sentences with a tree, and as many without, that the report draws
 _MOST_WATCHED = 50_000  # units

@@ -18,11 +18,11 @@ from typing import Any, Literal
 import nltk
 
 from gramnet.errors import InputError
-from gramnet.files import as_path, check_unicode, naming, read_text
+from gramnet.files import as_path, check_unicode, files_in, naming, read_text
 from gramnet.grammar.trees import Tree
 from gramnet.phrasing import counted
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing, Chain
-from gramnet.text.reading import MAX_GROUPS, files_in
+from gramnet.text.reading import MAX_GROUPS
 
 SAMPLE = str(files("gramnet.text") / "corpus" / "river.mrg")
 SAMPLE_NAME = "the built-in sample"
