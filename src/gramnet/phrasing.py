@@ -1,4 +1,6 @@
-"""Numbers as messages and reports write them."""
+"""Numbers and lists as messages and reports write them."""
+
+from collections.abc import Sequence
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:
@@ -15,3 +17,9 @@ def percent(share: float, decimals: int = 1) -> str:
     if 1 - least < share < 1:
         return f">{1 - least:.{decimals}%}"
     return f"<{least:.{decimals}%}" if 0 < share < least else f"{share:.{decimals}%}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """As in "a, b and 3 more"."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
