@@ -10,8 +10,7 @@ from gramnet.nn.network import Architecture, Network
 from gramnet.tasks.classifier.data import Encoded, network_chances
 from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english.classes import CLASSES
-from gramnet.text.examples import Example
-from gramnet.text.sentences import listed
+from gramnet.text.examples import Example, listed
 
 
 def architecture(cell):

@@ -3,7 +3,7 @@
 import pytest
 
 from gramnet.errors import InputError
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import LabelSet
 from gramnet.text.reading import read_labelled, read_unlabelled
 
 

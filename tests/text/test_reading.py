@@ -9,9 +9,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from gramnet.errors import InputError
-from gramnet.text.examples import Example
+from gramnet.text.examples import MAX_SENTENCE_WORDS, Example
 from gramnet.text.reading import read_labelled
-from gramnet.text.sentences import MAX_SENTENCE_WORDS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

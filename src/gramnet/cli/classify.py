@@ -25,7 +25,7 @@ def run(argv: list[str]) -> None:
     sentences = given_sentences(arguments)
 
     from gramnet.tasks.classifier.run import Run  # Slow: it brings torch.
-    from gramnet.text.sentences import given_text
+    from gramnet.text.examples import given_text
 
     for place, text in sentences:
         given_text(text, place)  # Refuses it under its file and line.

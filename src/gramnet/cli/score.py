@@ -57,7 +57,7 @@ def run(argv: list[str]) -> None:
 
 def _by_run(arguments: argparse.Namespace, sentences: list[tuple[str, str]]) -> list[Scored]:
     from gramnet.tasks.language_model.estimator import LanguageModel  # Slow: it brings torch.
-    from gramnet.text.sentences import given_text
+    from gramnet.text.examples import given_text
 
     texts = [given_text(text, place) for place, text in sentences]
     model = LanguageModel.load(arguments.model, trust=arguments.trust)

@@ -21,8 +21,7 @@ from gramnet.sequences import Sequences
 from gramnet.text.english.classes import CLASSES, class_vector, encodings
 from gramnet.text.english.fine_tags import TAG, fine_tags
 from gramnet.text.english.tagging import tagged_words
-from gramnet.text.examples import MAX_SYMBOLS
-from gramnet.text.sentences import MAX_SENTENCE_WORDS, Listed, tidied
+from gramnet.text.examples import MAX_SENTENCE_WORDS, MAX_SYMBOLS, Listed, tidied
 
 Encoding = tuple[str, ...]
 STOPS = ".?!"

@@ -1,37 +1,216 @@
-"""Labelled sentences: what a star before one means, and how some sentences are held out."""
+"""Labelled sentences as the rest of gramnet takes them, and how some of them are held out.
+
+In order: a sentence, which is text with single spaces; the checks of what Python callers give;
+a data set's `LabelSet`; the `Example`; and the splits.
+"""
 
 import random
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from gramnet.checks import rows_of
 from gramnet.errors import InputError
+from gramnet.files import check_unicode, naming
 from gramnet.phrasing import counted
-from gramnet.text.labels import STARS, LabelSet
-from gramnet.text.sentences import Listed
+from gramnet.text.labels import (
+    MARKED,
+    MARKS,
+    STARS,
+    Name,
+    is_number,
+    meaning_of,
+    meanings_of,
+    plain_label,
+)
 
 if TYPE_CHECKING:
     from gramnet.automata.machines import Automaton
 
+MAX_SENTENCE_WORDS = 1000
 MAX_SYMBOLS = 10_000
+MAX_LABELS = 1000
+_TALLIED_LABELS = 20  # the most that a description lists
+_EMPTY_CELLS = ("", "nan", "<NA>", "NaT")
+_CURLY_APOSTROPHE = re.compile(r"(?<=\w)[‘’]|[‘’](?=\w)")
 
-MARKS = f"{STARS}?#%"  # what a linguist puts before a sentence that is bad, or doubtful
-_LETTER = "(?:[a-z]|[ivx]{2,5})['′’]*"
-# A bullet; an example's number, as in "(12) a.", "(2.3b)", "7." or "(ii)"; then its judgement.
-MARKED = re.compile(
-    r"[\s\ufeff\u200b\u200e]*+(?:[-•]\s+)?"
-    rf"(?P<number>(?:\(?\d+(?:\.\d+)*[a-z]?['′’]*[.)](?:\s+(?=\D)|(?=[{MARKS}]*[^\W\d])))?"
-    rf"(?:(?:\({_LETTER}\)|{_LETTER}[.)])\s+)?)"
-    rf"(?P<mark>[{MARKS}]*)(?P<sentence>.*)",
-    re.DOTALL,
-)
 
-_KEPT_SHORT_SHARE, _KEPT_SHORT = 0.2, 3  # of a label's distinct drawn strings
+class Listed(str):
+    """The text of a sentence that was given as a list. An encoder of symbols reads `symbols`."""
+
+    symbols: tuple[str, ...]
+
+
+def tidied(text: str) -> str:
+    """Return the text with single spaces, composed accents and straight apostrophes."""
+    if "\0" in text:
+        raise InputError("the sentence holds a NUL character")
+    if not text.isascii():
+        check_unicode(text, "the sentence")
+        text = _CURLY_APOSTROPHE.sub("'", unicodedata.normalize("NFC", text))
+        text = text.replace("\ufeff", "").replace("\u200b", "")
+    words = text.split(maxsplit=MAX_SENTENCE_WORDS)
+    if len(words) > MAX_SENTENCE_WORDS:
+        raise InputError(f"the sentence is longer than the limit of {MAX_SENTENCE_WORDS} words")
+    return " ".join(words)
+
+
+def given_texts(sentences: Any, by_characters: bool = False) -> list[str]:
+    """`given_text` for each row of a list, an array or a column."""
+    rows = rows_of(sentences, "the sentences")
+    return [given_text(row, f"sentence {at}", by_characters) for at, row in enumerate(rows, 1)]
+
+
+def given_text(sentence: Any, place: str, by_characters: bool = False) -> str:
+    """From text, or from a sequence of symbols. `place` starts the message of any refusal."""
+    with naming(place):
+        if isinstance(sentence, str):
+            return sentence if isinstance(sentence, Listed) else tidied(sentence)
+        if not isinstance(sentence, Iterable) or isinstance(sentence, bytes | Mapping | Set):
+            hint = "; is a cell empty?" if sentence is None or isinstance(sentence, float) else ""
+            raise InputError(f"expected text or a list of symbols, not {sentence!r:.60}{hint}")
+        return listed(rows_of(sentence, "its symbols"), by_characters)
+
+
+def listed(symbols: Iterable[object], by_characters: bool = False) -> Listed:
+    """Each symbol is text without spaces, or a whole number."""
+    names = tuple(_symbol(symbol, by_characters) for symbol in symbols)
+    text = Listed(tidied(" ".join(names)))
+    text.symbols = names
+    return text
+
+
+def _symbol(symbol: object, by_characters: bool) -> str:
+    if not isinstance(symbol, str | Integral) or isinstance(symbol, bool):
+        raise InputError(f"a symbol is text or a whole number, not {symbol!r:.60}")
+    text = str(symbol)
+    if text.split() != [text]:
+        raise InputError(f"the symbol {text!r:.60} is empty or holds a space, which parts symbols")
+    if by_characters and len(tidied(text)) > 1:
+        raise InputError(f"the symbol {text!r:.60} is not one character, and split is characters")
+    return text
+
+
+def given_labels(labels: Any, count: int) -> list[Name]:
+    found = [
+        label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
+    ]
+    _check_count(found, "label", count)
+    for number, label in enumerate(found, 1):
+        if not isinstance(label, Name) or label != label:
+            raise InputError(f"label {number} is {label!r:.60}, not text, a number or a boolean")
+    return found
+
+
+def given_groups(groups: Any, count: int) -> list[str | None]:
+    """None for a sentence in no group, as an empty cell is."""
+    found = [None] * count if groups is None else list(rows_of(groups, "groups"))
+    _check_count(found, "group", count)
+    return [None if each is None or str(each) in _EMPTY_CELLS else str(each) for each in found]
+
+
+def _check_count(found: list[Any], noun: str, sentences: int) -> None:
+    if len(found) != sentences:
+        raise InputError(f"got {counted(sentences, 'sentence')}, but {counted(len(found), noun)}")
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """A classifier's labels. Examples, networks and machines know each by its number here."""
+
+    names: tuple[Name, ...] = (False, True)
+    are_good_and_bad: bool = True  # There are then two: the bad one, and the good one.
+    # Whether the second label is treated as the good one is: a score is its probability, and it
+    # wins among a sentence's encodings. Runs before format 3 do so with any two labels.
+    favours_second: bool = True
+
+    @classmethod
+    def of(cls, given: Iterable[Name]) -> "LabelSet":
+        """Of two labels, one known word settles both. Others, such as 1 and 2, mean neither."""
+        distinct = list(dict.fromkeys(given))
+        if len(distinct) > MAX_LABELS:
+            raise InputError(f"{len(distinct):,} different labels; the limit is {MAX_LABELS:,}")
+        if len({isinstance(name, str) for name in distinct}) > 1:
+            raise InputError(f"the labels mix text and numbers: {_listed(distinct)}")
+        if len(distinct) != 2:
+            return cls(tuple(sorted(distinct)), False, False)
+        first, second = meanings_of(distinct)
+        if first is not None and first == second:
+            raise InputError(f"the labels {_listed(distinct)} mean the same; training needs two")
+        is_first_good = first is not False and second is not True
+        found = cls.in_order(distinct[::-1] if is_first_good else distinct)
+        return replace(found, favours_second=found.are_good_and_bad)
+
+    @classmethod
+    def in_order(cls, names: Sequence[Name]) -> "LabelSet":
+        """Two labels, which mean good and bad if they can do so in this order: bad first."""
+        bad, good = meanings_of(names)
+        are_known = (bad is False, good is True)
+        return cls(tuple(names), all(are_known) if all(map(is_number, names)) else any(are_known))
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def titles(self) -> list[str]:
+        """What reports and messages call them."""
+        if self.are_good_and_bad:
+            return ["ungrammatical", "grammatical"]
+        return [str(name) for name in self.names]
+
+    @property
+    def good(self) -> int | None:
+        """The label that no linguist's mark goes with, as `ok` beside `marginal` and `bad`."""
+        if self.are_good_and_bad:
+            return True
+        meanings = [None if is_number(name) else meaning_of(name) for name in self.names]
+        return meanings.index(True) if len(self) > 2 and {True, False} <= {*meanings} else None
+
+    @cached_property
+    def _numbers(self) -> dict[Name, int]:
+        numbers = (False, True) if len(self) == 2 else range(len(self))
+        exact = dict(zip(self.names, numbers, strict=True))
+        return {plain_label(str(name)): number for name, number in exact.items()} | exact
+
+    def number(self, name: Name, meaning: bool | None = None) -> int:
+        """A label in any letter case. Among good and bad, its `meaning` decides if it has one."""
+        if self.are_good_and_bad and meaning is not None:
+            return meaning
+        number = self._numbers.get(name, self._numbers.get(plain_label(str(name))))
+        if number is None:
+            known = _listed(self.names)
+            raise InputError(f"the label {name!r:.60} is not one of training's: {known}")
+        return number
+
+    def numbers(self, given: Sequence[Name]) -> list[int]:
+        """Each label's `number`. If training's are good and bad, so may 1 and 0 be, say."""
+        meant = zip(given, meanings_of(given), strict=True)
+        return [self.number(x, None if x in self._numbers else meaning) for x, meaning in meant]
+
+    def scores(self, chances: np.ndarray) -> np.ndarray:
+        """From [sentences, labels] probabilities: the good label's, or else the likeliest's."""
+        return chances[:, 1] if self.favours_second else chances.max(axis=1)
+
+    def tally(self, numbers: Iterable[int]) -> str:
+        counts = Counter(numbers)
+        if self.are_good_and_bad:
+            return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
+        shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common(_TALLIED_LABELS)]
+        more = ", ..." * (len(counts) > _TALLIED_LABELS)
+        return f"{counted(len(counts), 'label')}: {', '.join(shown)}{more}"
+
+
+def _listed(names: Sequence[Name]) -> str:
+    return ", ".join(f"{name!r:.40}" for name in names[:8]) + ", ..." * (len(names) > 8)
 
 
 @dataclass(frozen=True)
@@ -161,24 +340,6 @@ def split(
             held.difference_update(block)
             kept_labels |= labels
     return _parted(examples, held)
-
-
-def split_drawn(drawn: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
-    """Return (kept, held out) of strings drawn in random order. No string is on both sides.
-
-    Each label's shortest strings are always kept: they are few, and they define the language.
-    """
-    held: set[str] = set()
-    for label in (True, False):
-        copies = Counter(example.text for example in drawn if example.label == label)
-        by_length = sorted(copies, key=lambda text: len(text.split()))
-        short = set(by_length[: max(_KEPT_SHORT, int(_KEPT_SHORT_SHARE * len(copies)))])
-        wanted = share * copies.total()
-        for text, count in copies.items():
-            if wanted > 0 and text not in short:
-                held.add(text)
-                wanted -= count
-    return _parted(drawn, {index for index, example in enumerate(drawn) if example.text in held})
 
 
 def fold_of(

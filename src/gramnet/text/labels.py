@@ -1,22 +1,26 @@
-"""A data set's labels: which they are, whether they mean good and bad, and which look mistaken."""
+"""Labels as people spell them: which mean good or bad, and which look like mistakes."""
 
 import difflib
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
-
-import numpy as np
-
-from gramnet.errors import InputError
-from gramnet.phrasing import counted
+from collections.abc import Iterable
+from functools import lru_cache
 
 Name = bool | int | float | str  # a label as the user has it
 
-MAX_LABELS = 1000
 STARS = "*∗＊⁎"  # as keyboards and word processors set them
+MARKS = f"{STARS}?#%"  # what a linguist puts before a sentence that is bad, or doubtful
+_LETTER = "(?:[a-z]|[ivx]{2,5})['′’]*"
+# A bullet; an example's number, as in "(12) a.", "(2.3b)", "7." or "(ii)"; then its judgement.
+MARKED = re.compile(
+    r"[\s\ufeff\u200b\u200e]*+(?:[-•]\s+)?"
+    rf"(?P<number>(?:\(?\d+(?:\.\d+)*[a-z]?['′’]*[.)](?:\s+(?=\D)|(?=[{MARKS}]*[^\W\d])))?"
+    rf"(?:(?:\({_LETTER}\)|{_LETTER}[.)])\s+)?)"
+    rf"(?P<mark>[{MARKS}]*)(?P<sentence>.*)",
+    re.DOTALL,
+)
+
 # The one vocabulary of labels, for files and for Python, as `plain_label` spells them.
 _YES, _NO = "1|true|yes", "0|false|no"
 _GOOD_WORDS = "gram(matical)?|acceptable|accept(ed)?|correct|valid|well ?formed|good|ok(ay)?"
@@ -35,97 +39,8 @@ _STRAY_SHARE = 0.05  # Beside good and bad, labels with less of the sentences ar
 _TYPO_RARITY = 10  # A label is a typo if one spelled nearly alike is so many times commoner.
 
 
-@dataclass(frozen=True)
-class LabelSet:
-    """A classifier's labels. Examples, networks and machines know each by its number here."""
-
-    names: tuple[Name, ...] = (False, True)
-    are_good_and_bad: bool = True  # There are then two: the bad one, and the good one.
-    # Whether the second label is treated as the good one is: a score is its probability, and it
-    # wins among a sentence's encodings. Runs before format 3 do so with any two labels.
-    favours_second: bool = True
-
-    @classmethod
-    def of(cls, given: Iterable[Name]) -> "LabelSet":
-        """Of two labels, one known word settles both. Others, such as 1 and 2, mean neither."""
-        distinct = list(dict.fromkeys(given))
-        if len(distinct) > MAX_LABELS:
-            raise InputError(f"{len(distinct):,} different labels; the limit is {MAX_LABELS:,}")
-        if len({isinstance(name, str) for name in distinct}) > 1:
-            raise InputError(f"the labels mix text and numbers: {_listed(distinct)}")
-        if len(distinct) != 2:
-            return cls(tuple(sorted(distinct)), False, False)
-        first, second = meanings_of(distinct)
-        if first is not None and first == second:
-            raise InputError(f"the labels {_listed(distinct)} mean the same; training needs two")
-        is_first_good = first is not False and second is not True
-        found = cls.in_order(distinct[::-1] if is_first_good else distinct)
-        return replace(found, favours_second=found.are_good_and_bad)
-
-    @classmethod
-    def in_order(cls, names: Sequence[Name]) -> "LabelSet":
-        """Two labels, which mean good and bad if they can do so in this order: bad first."""
-        bad, good = meanings_of(names)
-        are_known = (bad is False, good is True)
-        return cls(tuple(names), all(are_known) if all(map(_is_number, names)) else any(are_known))
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    @property
-    def titles(self) -> list[str]:
-        """What reports and messages call them."""
-        if self.are_good_and_bad:
-            return ["ungrammatical", "grammatical"]
-        return [str(name) for name in self.names]
-
-    @property
-    def good(self) -> int | None:
-        """The label that no linguist's mark goes with, as `ok` beside `marginal` and `bad`."""
-        if self.are_good_and_bad:
-            return True
-        meanings = [None if _is_number(name) else meaning_of(name) for name in self.names]
-        return meanings.index(True) if len(self) > 2 and {True, False} <= {*meanings} else None
-
-    @cached_property
-    def _numbers(self) -> dict[Name, int]:
-        numbers = (False, True) if len(self) == 2 else range(len(self))
-        exact = dict(zip(self.names, numbers, strict=True))
-        return {plain_label(str(name)): number for name, number in exact.items()} | exact
-
-    def number(self, name: Name, meaning: bool | None = None) -> int:
-        """A label in any letter case. Among good and bad, its `meaning` decides if it has one."""
-        if self.are_good_and_bad and meaning is not None:
-            return meaning
-        number = self._numbers.get(name, self._numbers.get(plain_label(str(name))))
-        if number is None:
-            known = _listed(self.names)
-            raise InputError(f"the label {name!r:.60} is not one of training's: {known}")
-        return number
-
-    def numbers(self, given: Sequence[Name]) -> list[int]:
-        """Each label's `number`. If training's are good and bad, so may 1 and 0 be, say."""
-        meant = zip(given, meanings_of(given), strict=True)
-        return [self.number(x, None if x in self._numbers else meaning) for x, meaning in meant]
-
-    def scores(self, chances: np.ndarray) -> np.ndarray:
-        """From [sentences, labels] probabilities: the good label's, or else the likeliest's."""
-        return chances[:, 1] if self.favours_second else chances.max(axis=1)
-
-    def tally(self, numbers: Iterable[int]) -> str:
-        counts = Counter(numbers)
-        if self.are_good_and_bad:
-            return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
-        shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common(_MANY_LABELS)]
-        more = ", ..." * (len(counts) > _MANY_LABELS)
-        return f"{counted(len(counts), 'label')}: {', '.join(shown)}{more}"
-
-
-def _listed(names: Sequence[Name]) -> str:
-    return ", ".join(f"{name!r:.40}" for name in names[:8]) + ", ..." * (len(names) > 8)
-
-
-def _is_number(name: Name) -> bool:
+def is_number(name: Name) -> bool:
+    """Whether the label is a number or a truth value, or text that spells a number."""
     return not isinstance(name, str) or bool(re.fullmatch(r"[-+]?[0-9]+(\.[0-9]+)?", name))
 
 
@@ -193,7 +108,7 @@ def doubtful_label(counts: Counter[Name]) -> tuple[Name, str] | None:
         if len(names) > 2 and _FRACTION.fullmatch(str(name)):
             return name, "looks like a rating, not a class: choose a threshold"
     is_sparse = total < _FEW_SENTENCES * len(names)
-    if len(names) > _MANY_LABELS and (is_sparse or all(map(_is_number, names))):
+    if len(names) > _MANY_LABELS and (is_sparse or all(map(is_number, names))):
         return names[0], f"is one of {len(names):,} different ones, as ids or ratings would be"
     meanings = dict(zip(names, meanings_of(names), strict=True))
     others = sorted((name for name in names if meanings[name] is None), key=counts.__getitem__)

@@ -1,6 +1,7 @@
 """Formal languages, built in or the user's own, and labelled strings drawn from them."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise, product
 from pathlib import Path
@@ -27,6 +28,8 @@ MAX_TRANSITIONS_BY_LENGTH = 250_000_000
 _TRANSITIONS_AT_ONCE = 2**18
 _TRIES = 10  # at a near miss, or at a random string outside a grammar's language
 _GRAFTS = 0.8  # the share of those tries that are grafts
+# Of a label's different strings, the shortest are never held out: this share, and at least so many.
+_KEPT_SHORT_SHARE, _KEPT_SHORT = 0.2, 3
 
 # Tomita 1982. For each state: where 0 and 1 lead, and whether it accepts.
 _TOMITA = {
@@ -145,6 +148,24 @@ def draw_examples(
                 string = next(fitting, string)
             examples.append(Example(" ".join(string), label))
     return [examples[index] for index in rng.permutation(len(examples))]
+
+
+def split_drawn(drawn: Sequence[Example], share: float) -> tuple[list[Example], list[Example]]:
+    """Return (kept, held out) of strings drawn in random order. No string is on both sides.
+
+    Each label's shortest strings are always kept: they are few, and they define the language.
+    """
+    held: set[str] = set()
+    for label in (True, False):
+        copies = Counter(example.text for example in drawn if example.label == label)
+        by_length = sorted(copies, key=lambda text: len(text.split()))
+        short = set(by_length[: max(_KEPT_SHORT, int(_KEPT_SHORT_SHARE * len(copies)))])
+        wanted = share * copies.total()
+        for text, count in copies.items():
+            if wanted > 0 and text not in short:
+                held.add(text)
+                wanted -= count
+    return [e for e in drawn if e.text not in held], [e for e in drawn if e.text in held]
 
 
 def _edited(string: String, alphabet: Sequence[str], rng: np.random.Generator) -> String:

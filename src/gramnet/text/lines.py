@@ -8,8 +8,8 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from gramnet.text.examples import MARKED, MARKS, starting_with
-from gramnet.text.labels import STARS, meanings_of
+from gramnet.text.examples import starting_with
+from gramnet.text.labels import MARKED, MARKS, STARS, meanings_of
 from gramnet.text.tables import (
     LANGUAGE_MODEL_HINT,
     NUMBER,

@@ -20,9 +20,8 @@ from gramnet.errors import InputError
 from gramnet.files import decode_file, files_in, naming
 from gramnet.phrasing import counted
 from gramnet.text import tables
-from gramnet.text.examples import Example, without_marks
+from gramnet.text.examples import Example, LabelSet, listed, tidied, without_marks
 from gramnet.text.labels import (
-    LabelSet,
     Name,
     doubtful_label,
     is_missing,
@@ -32,7 +31,6 @@ from gramnet.text.labels import (
     plain_label,
 )
 from gramnet.text.lines import PROSE, read_competition, read_lines, read_plain, with_stars_read
-from gramnet.text.sentences import listed, tidied
 from gramnet.text.tables import (
     LANGUAGE_MODEL_HINT,
     Columns,

@@ -8,7 +8,7 @@ from gramnet.run.report.automata import probabilities_table
 from gramnet.run.report.page import Page
 from gramnet.tasks.language_model.report import add_automaton
 from gramnet.text.encoders import SymbolEncoder
-from gramnet.text.sentences import given_text
+from gramnet.text.examples import given_text
 
 ALPHABET = ("a", "é", "𝜀", "it's", "N.sg", "</script><b>", "𝜀!", "<unk>")
 TEXTS = ["", "a", "N.sg  a\u00a0é", "N.sg </script><b>", "a N.sg it's 𝜀", "é", "aé𝜀 constructor"]

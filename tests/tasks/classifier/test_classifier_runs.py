@@ -18,7 +18,7 @@ from tensorboard.plugins.hparams import metadata
 import gramnet
 from gramnet.cli import main
 from gramnet.tasks.classifier.results import label_metrics
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import LabelSet
 
 QUICK = ("training.epochs=20", "extract.enabled=false")
 FEW_STRINGS = ("data.strings=600", "data.max_length=12", "data.test_strings=100")

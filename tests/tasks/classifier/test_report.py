@@ -9,8 +9,7 @@ from sklearn.metrics import confusion_matrix as reference_matrix
 from gramnet import Classifier
 from gramnet.run.report.page import Page
 from gramnet.tasks.classifier import report
-from gramnet.text.examples import Example
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import Example, LabelSet
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -18,7 +18,7 @@ from gramnet.run.report.page import Block, Table, render
 from gramnet.text.encoders import STOPS, DiscreteEncoder
 from gramnet.text.english import tagging
 from gramnet.text.english.fine_tags import ITSELF, TAG
-from gramnet.text.sentences import MAX_SENTENCE_WORDS
+from gramnet.text.examples import MAX_SENTENCE_WORDS
 from gramnet.viz.diagram import LEAST_DRAWN, plan_diagram, plan_weighted_diagram
 from gramnet.viz.pictures import Picture
 

@@ -13,14 +13,19 @@ from gramnet.tasks.classifier.settings import DataSettings
 from gramnet.text.examples import (
     Corpus,
     Example,
+    LabelSet,
     fold_of,
     split,
-    split_drawn,
     with_two_labels,
     with_validation,
 )
-from gramnet.text.labels import LabelSet
-from gramnet.text.languages import built_in_language, draw_examples, read_target, source_of
+from gramnet.text.languages import (
+    built_in_language,
+    draw_examples,
+    read_target,
+    source_of,
+    split_drawn,
+)
 from gramnet.text.reading import read_labelled
 from gramnet.text.toy_corpora import STANDIN, standin
 

@@ -28,8 +28,7 @@ from gramnet.text.encoders import (
     refuse_unspaced,
 )
 from gramnet.text.english.tagging import TAGGER
-from gramnet.text.examples import Corpus, Example, lone_label
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import Corpus, Example, LabelSet, lone_label
 from gramnet.text.toy_corpora import STANDIN, STANDIN_CAVEAT
 
 Encoder = DiscreteEncoder | PretrainedEncoder

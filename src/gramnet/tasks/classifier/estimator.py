@@ -27,9 +27,18 @@ from gramnet.tasks.classifier.data import (
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import SymbolEncoder
-from gramnet.text.examples import Corpus, Example, with_validation, without_marks
-from gramnet.text.labels import LabelSet, doubtful_label
-from gramnet.text.sentences import given_groups, given_labels, given_text, given_texts
+from gramnet.text.examples import (
+    Corpus,
+    Example,
+    LabelSet,
+    given_groups,
+    given_labels,
+    given_text,
+    given_texts,
+    with_validation,
+    without_marks,
+)
+from gramnet.text.labels import doubtful_label
 
 if TYPE_CHECKING:
     from gramnet.extraction.context_free.result import GrammarExtraction

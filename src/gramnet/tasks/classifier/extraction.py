@@ -21,7 +21,7 @@ from gramnet.tasks.classifier.data import (
 )
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
 from gramnet.text.encoders import DiscreteEncoder, Encoding, SymbolEncoder
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import LabelSet
 from gramnet.text.wording import usage_of
 
 _PRETRAINED_SECONDS = 60.0  # Each query passes through the language model, so a search is slow.

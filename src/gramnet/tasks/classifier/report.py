@@ -18,8 +18,7 @@ from gramnet.phrasing import counted, percent
 from gramnet.run.report.automata import glossary, machine_blocks
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
 from gramnet.tasks.classifier.extraction import Extracted
-from gramnet.text.examples import Corpus, Example
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import Corpus, Example, LabelSet
 from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE, Picture, abridged, letters
 from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 

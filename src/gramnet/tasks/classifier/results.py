@@ -45,8 +45,7 @@ from gramnet.tasks.classifier.grammar import grammar_blocks, grammar_verdicts
 from gramnet.tasks.classifier.paper import papers_automaton, published
 from gramnet.tasks.classifier.settings import ClassifierSettings
 from gramnet.text.encoders import DiscreteEncoder
-from gramnet.text.examples import Example, inseparable_blocks
-from gramnet.text.labels import LabelSet
+from gramnet.text.examples import Example, LabelSet, inseparable_blocks
 
 _TAUGHT = (
     "The network also learned from an automaton that state merging found in the training set, "

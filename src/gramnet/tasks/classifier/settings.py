@@ -10,8 +10,8 @@ from gramnet.nn.network import Architecture
 from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
 from gramnet.run.training.settings import TrainingSection
 from gramnet.sections import NonNegative, Share, Text, dotted
+from gramnet.text.examples import MAX_SENTENCE_WORDS
 from gramnet.text.languages import LANGUAGES
-from gramnet.text.sentences import MAX_SENTENCE_WORDS
 
 Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]

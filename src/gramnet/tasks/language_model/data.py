@@ -17,9 +17,8 @@ from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageSettings
 from gramnet.text.encoders import STOPPED, STOPS, Encoding, SymbolEncoder, refuse_unspaced
 from gramnet.text.english.tagging import TAGGER
-from gramnet.text.examples import MAX_SYMBOLS
+from gramnet.text.examples import MAX_SYMBOLS, Listed
 from gramnet.text.reading import read_unlabelled
-from gramnet.text.sentences import Listed
 from gramnet.text.toy_corpora import ELMAN, ELMAN_CAVEAT, elman_sentences
 
 _BUILT_IN_SENTENCES = 5000

@@ -17,7 +17,7 @@ from gramnet.run.folder import RunFolder
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.data import LanguageData, Texts, held_out, word_surprisals
 from gramnet.tasks.language_model.settings import LanguageSettings
-from gramnet.text.sentences import given_text, given_texts
+from gramnet.text.examples import given_text, given_texts
 from gramnet.viz.surprisals import Surprisals
 
 if TYPE_CHECKING:

@@ -38,7 +38,7 @@ from gramnet.tasks.treebank.forest import parse_with_preferences, possible_ways,
 from gramnet.tasks.treebank.network import EncodedWords, Scores, SpanNetwork, TreebankEncoder
 from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.steered_machine import SteeredMachine
-from gramnet.text.sentences import given_text
+from gramnet.text.examples import given_text
 
 MAX_WORDS = 300
 MAX_CHARACTERS = 10_000
