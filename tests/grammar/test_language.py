@@ -46,6 +46,12 @@ def test_strings_are_drawn_by_their_probability():
         drawer.draw(4, rng)
 
 
+def test_a_sample_has_only_the_lengths_asked_for_that_the_grammar_has():
+    drawer, rng = StringDrawer(grammar_from_text("S -> 'a' 'a' S |"), 8), np.random.default_rng(0)
+    assert set(map(len, drawer.sample(30, range(1, 7), rng))) == {2, 4, 6}
+    assert drawer.sample(30, range(3, 4), rng) == []
+
+
 def test_exact_marginals_agree_with_nltks_trees():
     text = "S -> S S [.3] | S 'b' S [.1] | A [.6]\nA -> 'a' [.7] | A 'b' [.3]"
     words = list("abaaba")

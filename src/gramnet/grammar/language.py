@@ -64,6 +64,12 @@ class StringDrawer:
                 pending += reversed(choice)
         return tuple(words)
 
+    def sample(self, count: int, lengths: range, rng: np.random.Generator) -> list[tuple[str, ...]]:
+        """Strings spread evenly over those of the lengths that have any. They may repeat."""
+        possible = [length for length in self.lengths if length in lengths]
+        sizes = rng.choice(possible, count).tolist() if possible else []
+        return [self.draw(size, rng) for size in sizes]
+
     def _expansions(self, symbol: int, width: int) -> tuple[list, list[float]]:
         """Each word, or list of (child, width), and the bounds between their probabilities."""
         scored: list[tuple] = list(self._words.get(symbol, {}).items())
