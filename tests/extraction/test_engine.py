@@ -11,7 +11,7 @@ from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, numbered_machine
-from gramnet.extraction.labels import LabelGoal
+from gramnet.extraction.label_goal import LabelGoal
 from gramnet.extraction.merging import merged, rewired
 from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle

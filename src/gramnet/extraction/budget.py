@@ -35,8 +35,9 @@ class _OutOfTime(BaseException):
 class Budget:
     """Limits on size, time and the length of a query. The clock starts when this is made.
 
-    Work runs inside `share`, and calls `check` between its steps. When the time is spent, `check`
-    raises an exception that `share` catches, so the rest of that block is skipped.
+    Work runs inside `with budget.share(...)` blocks, and calls `check` between its steps. When a
+    block's time is spent, `check` raises an exception that the block catches, so the rest of it is
+    skipped. Blocks can be nested.
     """
 
     def __init__(
@@ -61,28 +62,26 @@ class Budget:
 
     @property
     def left(self) -> float:
-        """Seconds, of the innermost share. Infinite without a limit."""
+        """The seconds that the innermost block has left. Infinite without a limit."""
         return self._deadline - time.perf_counter()
 
     def check(self, needed: float = 0.0) -> None:
-        """Leave the innermost share, unless it has these seconds left and there was no Ctrl-C."""
+        """Leave the innermost block if it has no more than these seconds left, or after Ctrl-C."""
         if self.left <= needed or self.interrupted:
             self.give_up()
 
     def give_up(self) -> None:
-        """Leave the innermost share."""
+        """Leave the innermost block, as if its time were spent."""
         raise _OutOfTime
 
     @contextmanager
     def share(self, part: float) -> Iterator[None]:
-        """Give a block this part of the time that is left, or enough for a call if there is.
+        """Give a block this part of the time that is left. When that is spent, the block ends.
 
-        When that is spent, the block ends.
+        If the part is too short for one call of the model, the block gets more.
         """
-        whole = self._deadline
-        self._deadline = min(
-            whole, time.perf_counter() + max(part * self.left, 1.5 * self.shortest_call)
-        )
+        whole, seconds = self._deadline, max(part * self.left, 1.5 * self.shortest_call)
+        self._deadline = min(whole, time.perf_counter() + seconds)
         try:
             yield
         except _OutOfTime:
@@ -100,4 +99,5 @@ class Budget:
             self.interrupted = True
 
     def fits(self, automaton: Sized) -> bool:
+        """Whether it is within `max_states`."""
         return self.max_states is None or len(automaton) <= self.max_states

@@ -6,7 +6,7 @@ Two things plug into it. A `Goal` says what is to be imitated, labels or probabi
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sized
+from collections.abc import Iterator, Sized
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -19,16 +19,19 @@ from gramnet.extraction.proposers import Proposer
 Found = TypeVar("Found", bound=Sized)
 
 EFFORTS = (1 / 64, 1 / 16, 1 / 4, 1)  # each round's part of the limits on answers and states
-_FIRST_STATES = 64  # that even the first round allows
+_FIRST_STATES = 64  # Even the first round allows so many.
 _GROWING_TIME = 0.7  # of what is left, in each round
-_STATES_FOR_TESTS = 100  # that tests may add to a machine that has all other strings right
-_FIRST_TO_SETTLE = 2  # the first round, counted from 0, whose lack of gain ends a search
+# Far from its data a network is often noise, which would take ever more states. So once only tests
+# fail, a round adds at most so many, or a quarter.
+_STATES_FOR_TESTS = 100
+_FIRST_TO_SETTLE = 2  # The search ends if this round, counted from 0, or a later one gains nothing.
 
 
 class Goal(ABC, Generic[Found]):
     """What a search imitates: the answers gathered so far, and how an automaton is scored."""
 
-    negligible_loss: float  # so much loss on the choosing strings is noise, however few they are
+    # The *choosing strings* are not learned from. They decide between the candidates.
+    negligible_loss: float  # So much loss on the choosing strings is noise, however few they are.
     state_price = 0.0  # the loss on the choosing strings that a state must save
     most_states: int  # that a proposer may grow in the last round
     most_asked: float  # likewise, symbols in its queries and in tests
@@ -47,13 +50,17 @@ class Goal(ABC, Generic[Found]):
 
     @abstractmethod
     def simplified(self, machine: Machine, agrees: bool) -> Iterator[Found]:
-        """The machine as a candidate, and then others made from it, down to the smallest."""
+        """The machine as a candidate, and then others made from it, down to the smallest.
+
+        `agrees` says that no disagreement with the machine was found.
+        """
 
     @abstractmethod
     def losses(self, candidate: Found) -> np.ndarray:
-        """For each of the strings that choose between candidates."""
+        """[choosing strings]"""
 
     def states_at(self, effort: float) -> int:
+        """The most states of a round."""
         return min(self.most_states, max(_FIRST_STATES, int(effort * self.most_states)))
 
     def cost(self, candidate: Found) -> float:
@@ -80,16 +87,16 @@ class Search(Generic[Found]):
         If the automaton was still growing, it goes on from there, with no more answers gathered.
         """
         goal, budget, self._latest = self._goal, self._budget, proposer.machine()
-        number, was_growing = -1, False
+        number, has_grown = -1, True
         while True:
-            timeouts, earlier, agrees = budget.timeouts, len(self.tried), False
+            timeouts, earlier = budget.timeouts, len(self.tried)
             budget.check(budget.shortest_call)
-            if not was_growing:
+            if has_grown:
                 number += 1
                 goal.gather(effort := EFFORTS[min(number, len(EFFORTS) - 1)])
-            was_growing = True
+            agrees = has_grown = False
             with budget.interruptible(_GROWING_TIME):
-                agrees, was_growing = self._grow(proposer, effort), False
+                agrees, has_grown = self._grow(proposer, effort), True
             # Ctrl-C may leave the proposer itself half changed.
             machine = self._latest if budget.interrupted else proposer.machine()
             for candidate in goal.simplified(machine, agrees):
@@ -122,7 +129,6 @@ class Search(Generic[Found]):
         while True:
             self._latest = machine = proposer.machine()
             if not (missed := goal.missed(machine)):
-                # Far from its data a network is often noise, which would take ever more states.
                 states = min(states, len(machine) + max(_STATES_FOR_TESTS, len(machine) // 4))
                 missed = goal.counterexamples(machine)
             if not missed:
@@ -137,9 +143,9 @@ class Search(Generic[Found]):
         """`unrefuted` has a disagreement after all, so it competes as any other does."""
         self.unrefuted, self._stop = None, Stop.MISSED_SOME
 
-    def chosen(self, candidates: Iterable[Found]) -> Found:
+    def chosen(self, candidates: list[Found]) -> Found:
         """Of those within a standard error of the best on the choosing strings, the cheapest."""
-        if self.unrefuted in (candidates := list(candidates)):
+        if self.unrefuted in candidates:
             return self.unrefuted
         losses = [*map(self._goal.losses, candidates)]
         priced = [
@@ -156,10 +162,9 @@ class Search(Generic[Found]):
 
     def outcome(self) -> tuple[Found, list[Found], Stop]:
         """The chosen automaton, the best of each allowed size, and why the search stopped."""
-        allowed = list(filter(self._budget.fits, self.tried))
-        chosen, stop = self.chosen(allowed), self._stop
+        allowed, stop = list(filter(self._budget.fits, self.tried)), self._stop
+        if not self._budget.fits(chosen := self.chosen(self.tried)):
+            chosen, stop = self.chosen(allowed), stop if stop is Stop.SECONDS else Stop.MAX_STATES
         worst_first = sorted(allowed, key=lambda each: -self._goal.losses(each).sum())
         by_size = sorted({len(each): each for each in [*worst_first, chosen]}.values(), key=len)
-        if stop is not Stop.SECONDS and not self._budget.fits(self.chosen(self.tried)):
-            stop = Stop.MAX_STATES
         return chosen, by_size, Stop.INTERRUPTED if self._budget.interrupted else stop

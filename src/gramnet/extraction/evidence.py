@@ -11,15 +11,13 @@ from gramnet.automata.walks import final_states, visited_states
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.sequences import Sequences
 
-_FAIR_SHARE = 0.5  # A label is rare under this part of an equal share.
-_MOST_BOOST = 100  # of a rare label's weight
-_MOST_HELD_OUT = 2000  # strings
-_FEWEST_HELD_OUT = 20  # strings, for a figure
-_FEWEST_OF_A_LABEL = 3  # among those, if the label is common
-_COMMON = 0.05  # a label's share of the data
+_FAIR_SHARE = 0.5  # A label is rare if it has less than this part of an equal share.
+_MOST_BOOST = 100  # A rare label's weight is multiplied by at most this.
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 20, 2000  # strings; with fewer there is no figure
+_COMMON, _FEWEST_OF_A_COMMON_LABEL = 0.05, 3  # nor with fewer of a label that has this share
 _FEWEST_IN_A_GROUP = 10  # different strings. Labels with fewer make up one group together.
 _FEWEST_TO_SPLIT = 4  # A group with fewer strings needs them all to learn from.
-_RAREST_HELD_OUT = 10  # of a group of labels, or half of them: these at least stand for unseen ones
+_RAREST_HELD_OUT = 10  # At least so many of a group's held-out strings, or half, count as unseen.
 
 
 def numbered_machine(alphabet: tuple[str, ...], table: np.ndarray, outputs: np.ndarray) -> Machine:
@@ -57,9 +55,10 @@ class Evidence:
 
     @classmethod
     def asked(cls, oracle: Oracle, strings: Sequences, share: float | None = 1.0) -> "Evidence":
-        """Each different string, weighted by its count, as far as this share of the time allows.
+        """The different strings, each weighted by its count, without any that are held out.
 
-        With None for a share, only those that the oracle knows already.
+        It has as many as the model labels in this share of the time. With None, nothing is asked,
+        and it has those that the oracle knows already.
         """
         keys = oracle.keys(strings)
         rows, counts = dict(zip(keys, range(len(keys)), strict=True)), Counter(keys)
@@ -103,11 +102,14 @@ class Evidence:
 
     @property
     def stakes(self) -> np.ndarray:
-        """[strings]: the loss if all of its answers are wrong."""
+        """[strings]: the loss if all of a string's answers are wrong."""
         return self.weights * self.tags.lengths if self.tags else self.weights
 
     def balanced(self, share: float = _FAIR_SHARE) -> "Evidence":
-        """With more weight on a rare label, which would otherwise be cheap to lose."""
+        """With more weight on a rare label, which would otherwise be cheap to lose.
+
+        Each is raised to this `share` of what it would weigh if all labels weighed the same.
+        """
         totals = np.bincount(self.labels, self.weights)
         fair = share * totals.sum() / max(1, np.count_nonzero(totals))
         return self * np.clip(fair / totals[self.labels], 1, _MOST_BOOST)
@@ -117,11 +119,11 @@ class Evidence:
         return self[np.argsort(rng.exponential(size=len(self)) / self.weights)[:count]]
 
     def wrong(self, machine: Machine) -> np.ndarray:
-        """[answers] bool"""
+        """[answers] bool: whether the machine gives another."""
         return machine.outputs.take(output_places(machine, self.strings)) != self.answers
 
     def losses(self, machine: Machine) -> np.ndarray:
-        """[strings]"""
+        """[strings]: the weight of each one's wrong answers."""
         errors = self.wrong(machine)
         if self.tags:
             errors = np.diff(np.append(0, errors.cumsum())[self.tags.offsets])
@@ -143,7 +145,7 @@ class Evidence:
         return {int(k): float(1 - lost[k] / totals[k]) for k in np.flatnonzero(totals)}
 
 
-def label_groups(pool: Evidence) -> np.ndarray:
+def _label_groups(pool: Evidence) -> np.ndarray:
     """[strings]: 1 + the label, or 0 for all labels too rare to be sampled on their own."""
     return np.where(np.bincount(pool.labels)[pool.labels] < _FEWEST_IN_A_GROUP, 0, 1 + pool.labels)
 
@@ -154,20 +156,20 @@ def hold_out(
     """Split `pool` into strings that a search may use, and a `share` that only measures it.
 
     A string goes with all its copies, and none of `learned` is held out. The held-out part takes
-    its share of each of the `label_groups`, and is empty if it would be too small for a figure.
-    The oracle forgets its labels, and keeps it out of all later evidence.
+    its share of each label, and is empty if it would be too small for a figure. The oracle forgets
+    its labels, and keeps it out of all later evidence.
     """
     taken = {b"", *oracle.keys(learned.strings)}  # The start state needs the empty string's label.
     order = rng.permutation(len(pool))
     order = order[np.array([key not in taken for key in oracle.keys(pool.strings)], bool)[order]]
     share, is_held = min(share, _MOST_HELD_OUT / max(1, len(order))), np.zeros(len(pool), bool)
-    groups = label_groups(pool)
+    groups = _label_groups(pool)
     for group in np.unique(groups):
         rows = order[groups[order] == group]
         is_held[rows[: max(int(share * len(rows)), int(len(rows) >= _FEWEST_TO_SPLIT))]] = True
     mix = np.bincount(pool.labels, pool.weights)
     counts = np.bincount(pool.labels[is_held], minlength=len(mix))
-    lacks_a_label = ((counts < _FEWEST_OF_A_LABEL) & (mix >= _COMMON * mix.sum())).any()
+    lacks_a_label = ((counts < _FEWEST_OF_A_COMMON_LABEL) & (mix >= _COMMON * mix.sum())).any()
     if lacks_a_label or is_held.sum() < _FEWEST_HELD_OUT:
         return pool, Evidence.none()
     for key in oracle.keys(pool.strings[is_held]):
@@ -206,17 +208,16 @@ class FidelitySample:
         # Not their sum, since a user's two lists may overlap by mistake.
         copies = np.maximum(pool.weights, [elsewhere.get(key, 0) for key in keys])
         is_held = np.array([key in oracle.withheld and key != b"" for key in keys])
-        groups, unseen, repeated = label_groups(pool), np.zeros(len(pool)), np.zeros(len(pool))
+        groups, unseen, repeated = _label_groups(pool), np.zeros(len(pool)), np.zeros(len(pool))
         for own in (groups == group for group in np.unique(groups)):
-            # Usually 1. It is more if the list was copied, or few strings came only once.
+            # The copies of a string that "came only once": usually 1. It is more if the whole list
+            # was copied, or few strings came only once.
             fewest = np.sort(copies[own & is_held])
             once = fewest[min(_RAREST_HELD_OUT - 1, len(fewest) // 2)] if len(fewest) else 1
             rare = own & (copies <= once)
             repeated[own & ~rare] = 1
-            if (rare & is_held).any():
-                unseen[rare & is_held] = (
-                    pool.weights[rare].sum() / pool.weights[rare & is_held].sum()
-                )
+            if (sample := rare & is_held).any():
+                unseen[sample] = pool.weights[rare].sum() / pool.weights[sample].sum()
         return cls((pool * unseen)[unseen > 0], (pool * repeated)[repeated > 0])
 
     @property
@@ -233,18 +234,18 @@ class FidelitySample:
         A string is one trial, since a tagger's errors may come together.
         """
         weights, share = self.unseen.stakes, self.unseen_share
-        fidelity = self.whole.fidelity(machine)
+        fidelity, on_unseen = self.whole.fidelity(machine), self.unseen.fidelity(machine)
         effective = weights.sum() ** 2 / np.square(weights).sum()  # Kish 1965
         below, above = np.hypot(
-            share * _margins(self.unseen.fidelity(machine), effective),
-            np.sqrt(1 - share) * _margins(fidelity, self.whole.weights.sum()),
+            share * np.subtract(exact_interval(on_unseen, effective), on_unseen),
+            np.sqrt(1 - share)
+            * np.subtract(exact_interval(fidelity, self.whole.weights.sum()), fidelity),
         )
         return max(0.0, float(fidelity - below)), min(1.0, float(fidelity + above))
 
 
-def _margins(share: float, trials: float) -> np.ndarray:
-    """From a share down and up to the ends of its 95% interval (Clopper and Pearson 1934)."""
+def exact_interval(share: float, trials: float) -> tuple[float, float]:
+    """The 95% interval for a share of so many independent trials (Clopper and Pearson 1934)."""
     right, wrong = share * trials, (1 - share) * trials
     low = betaincinv(right, wrong + 1, 0.025) if right > 0 else 0
-    high = betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1
-    return np.array([share - low, high - share])
+    return float(low), float(betaincinv(right + 1, wrong, 0.975) if wrong > 0 else 1)

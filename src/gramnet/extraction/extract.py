@@ -1,12 +1,10 @@
 """From any model that labels strings to a small automaton that agrees with it."""
 
 import math
-import re
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
@@ -19,23 +17,15 @@ from gramnet.extraction.budget import Budget, Stop
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, stayed_unseen
 from gramnet.extraction.hugging_face import default_limits
-from gramnet.extraction.labels import LabelGoal
-from gramnet.extraction.oracle import (
-    UNASKED,
-    Function,
-    Labels,
-    Oracle,
-    call,
-    is_tagging,
-    refusing_training_mode,
-)
+from gramnet.extraction.label_goal import LabelGoal
+from gramnet.extraction.oracle import UNASKED, Function, Labels, Oracle, oracle_for
+from gramnet.extraction.oracle import PartlyAnswered as PartlyAnswered
 from gramnet.extraction.proposers import Clusters, DiscriminationTree, Proposer, TaggerTree
-from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
+from gramnet.extraction.recogniser import Recogniser
 from gramnet.extraction.regularity import Regularity, regularity
 from gramnet.extraction.result import Extraction
 from gramnet.extraction.strings import (
     MOST_STRINGS,
-    String,
     checked_alphabet,
     decoded,
     encoded,
@@ -46,28 +36,15 @@ from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.phrasing import counted, percent
 from gramnet.sequences import Sequences
 
-_MOST_UNITS = 2000
+_MOST_UNITS = 2000  # of the gas, by default
 _GAS_WORK = 100_000_000  # Connecting the gas's units costs their number squared, times symbols.
 _GAS_SECONDS = 2  # Fitting the gas would use up a shorter time, so the tree proposes states.
-_STEPPED_AT_ONCE = 8192  # strings, through a recogniser
 _FEWEST_READ = 1000  # of the given strings, however short the time
-_FEWEST_LENGTHS = 3  # of strings, at which labels as long as they are can be no coincidence
-_COMPARED = 256  # strings, with a user's own forward function
+_FEWEST_LENGTHS = 3  # With so many, a label as long as each string is no coincidence.
 _HELD_OF_STRINGS, _HELD_OF_VALIDATION = 0.15, 0.5
 _SEARCHING_TIME = 0.93  # The rest is for the final measuring.
 _SHOWN_DISAGREEMENTS = 10
 _MOSTLY_UNSEEN = 0.95  # of new strings. Under this, the summary says how many are repeats.
-
-
-@dataclass(frozen=True)
-class PartlyAnswered:
-    """A function with some of its answers. They are not asked for, so it does not seem quick."""
-
-    function: Function
-    answers: Mapping[String, Label]
-
-    def __call__(self, strings: list[String]) -> Any:
-        return self.function(strings)
 
 
 @dataclass(frozen=True)
@@ -78,9 +55,9 @@ class _GivenStrings:
     validation: Evidence  # to choose by
     held: Evidence  # to measure by
     outliers: Evidence  # too long to learn from
-    sample: FidelitySample | None  # if any are held out
+    sample: FidelitySample | None  # if the held-out ones can give a figure
     is_complete: bool  # whether there was the time to label them all
-    validation_measures: bool
+    held_from_validation: bool
 
 
 def extract(
@@ -170,7 +147,9 @@ def extract(
             else:
                 proposer = DiscriminationTree(oracle, rng)
             search.run(proposer, rounds)
-        found = _measured(search, goal, oracle, labels, parts, clusters, notes, rng)
+        if not stayed_unseen(oracle, parts.held):
+            parts = replace(parts, sample=None)
+        verdict = _regularity_of_the_best(search, goal, parts.outliers, rng)
     if len(labels) == 1 and not budget.interrupted:
         advice = (
             "is it trained?"
@@ -179,79 +158,7 @@ def extract(
             "tuples of symbols, not text"
         )
         warnings.warn(f"the model gave every string the same label: {advice}", stacklevel=2)
-    return found
-
-
-def oracle_for(
-    network: Recogniser | Function,
-    labels: Labels,
-    names: tuple[str, ...],
-    strings: Sequences,
-    budget: Budget,
-    may_tag: bool = False,
-) -> Oracle:
-    """For any kind of model that gives labels. It is checked on some of `strings`.
-
-    With `may_tag`, a function is asked about the longest of them to see whether it is a tagger.
-    """
-    if isinstance(network, Recogniser):
-        with refusing_training_mode():
-            check_recogniser(network, len(names))
-        if isinstance(network, TorchRecogniser):
-            _check_against_the_strings(network, strings[strings.lengths > 0], names)
-        return Oracle(
-            lambda some: labels.numbered(judge(network, some), len(some)),
-            names,
-            budget,
-            _STEPPED_AT_ONCE,
-        )
-    if not callable(network):
-        raise InputError(
-            f"a {type(network).__name__} lacks start, step or verdict: give a function from a "
-            "list of strings to their labels or a Hugging Face pipeline, or wrap a torch network "
-            "in gramnet.TorchRecogniser"
-        )
-
-    def numbered(some: Sequences) -> list[int]:
-        answer = call(network, some, names)
-        if oracle.taggings or (may_tag and not oracle.queries and is_tagging(answer)):
-            return oracle.taggings.numbered(labels.tags(answer, some, names))
-        return labels.numbered(answer, len(some))
-
-    oracle = Oracle(numbered, names, budget)
-    if may_tag:
-        longest = strings[strings.lengths.argmax(0, keepdims=True)]
-        # The tag of a single symbol could pass for a label.
-        is_single = len(longest.values) == 1 < budget.max_length
-        oracle(longest + longest.followed_by(longest) if is_single else longest)
-    if isinstance(network, PartlyAnswered):
-        numbers = labels.numbered([*network.answers.values()], len(network.answers))
-        oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))
-    return oracle
-
-
-def _check_against_the_strings(
-    network: TorchRecogniser, strings: Sequences, names: tuple[str, ...]
-) -> None:
-    if network.forward is None:
-        for name, marker in (("begin", network.begin), ("end", network.end)):
-            if marker is not None and marker in strings.values:
-                raise InputError(
-                    f"{name}={marker} is also the index of {names[marker]!r}, which the strings "
-                    "hold. Give strings without markers, and the alphabet in the network's order. "
-                    "If the network does use one index for both, pass it as forward= too"
-                )
-        network.check_readout()
-        return
-    strings, labels = strings[:_COMPARED], Labels()
-    wanted = oracle_for(network.forward, labels, names, strings, Budget())(strings)
-    given = labels.numbered(judge(network, strings), len(strings))
-    if len(wrong := strings[wanted != given]):
-        raise InputError(
-            f"the TorchRecogniser and forward disagree on {len(wrong)} of {len(strings)} strings, "
-            f"such as {min(decoded(wrong, names), key=len)!r:.200}. Check begin, end, start, "
-            "layers, the readout and the alphabet's order"
-        )
+    return _measured(search, goal, verdict, list(labels), parts, clusters, notes)
 
 
 def _usable(
@@ -262,6 +169,7 @@ def _usable(
     rng: np.random.Generator,
     notes: list[str],
 ) -> Sequences:
+    """A sample of the strings, encoded. A note says if any are over `max_length`."""
     # Under a second, merely reading all of them would use up the time.
     most = max(_FEWEST_READ, int(MOST_STRINGS * min(1, budget.seconds)))
     found = encoded(sampled(strings, name.split()[0], rng, most), names)
@@ -276,7 +184,7 @@ def _usable(
 def _labelled(
     oracle: Oracle, given: Sequences, further: Sequences, rng: np.random.Generator, notes: list[str]
 ) -> _GivenStrings:
-    """`further` are the validation strings."""
+    """Ask about the user's strings, and hold some out. `further` are the validation strings."""
     with oracle.budget.interruptible():
         first = oracle.within(given[given.lengths > 0], 0.25)
         try:
@@ -293,34 +201,28 @@ def _labelled(
             )
         oracle.within(further, 0.15)
         oracle.check_steadiness(typical(given))
-    # Shorter strings are asked first, so where time ran out only those before the gap are fair.
-    fair = [part[np.minimum.accumulate(oracle.known(part)) != UNASKED] for part in (given, further)]
-    data, validation = (Evidence.asked(oracle, part, None) for part in (given, further))
+    data, validation = (Evidence.asked(oracle, part, share=None) for part in (given, further))
     if not len(data):
         raise KeyboardInterrupt  # before the model's first answer
-    outliers = (data + validation)[
-        np.append(
-            data.strings.lengths > typical(given).lengths.max(),
-            validation.strings.lengths > typical(further).lengths.max(initial=0),
-        )
-    ]
-    sample = None
-    for strings, other, share in (
-        (fair[1], data, _HELD_OF_VALIDATION),
-        (fair[0], validation, _HELD_OF_STRINGS),
-    ):
-        pool = Evidence.asked(oracle, strings, None)
-        if held := hold_out(oracle, pool, share, other, rng)[1]:
-            sample = FidelitySample.of(oracle, pool, other)
-            break
+    outliers = data[data.strings.lengths > typical(given).lengths.max()]
+    outliers += validation[validation.strings.lengths > typical(further).lengths.max(initial=0)]
+    # Shorter strings are asked first. So if time ran out, only those before the first that has no
+    # answer are a fair sample.
+    fair, fair_further = (
+        part[np.minimum.accumulate(oracle.known(part)) != UNASKED] for part in (given, further)
+    )
+    pool, other = Evidence.asked(oracle, fair_further, share=None), data
+    if not (held := hold_out(oracle, pool, _HELD_OF_VALIDATION, other, rng)[1]):
+        pool, other = Evidence.asked(oracle, fair, share=None), validation
+        held = hold_out(oracle, pool, _HELD_OF_STRINGS, other, rng)[1]
     return _GivenStrings(
-        data=Evidence.asked(oracle, typical(given), None),
-        validation=Evidence.asked(oracle, typical(further), None),
+        data=Evidence.asked(oracle, typical(given), share=None),
+        validation=Evidence.asked(oracle, typical(further), share=None),
         held=held,
         outliers=outliers,
-        sample=sample,
-        is_complete=len(fair[0]) + len(fair[1]) == len(given) + len(further),
-        validation_measures=other is data,
+        sample=FidelitySample.of(oracle, pool, other) if held else None,
+        is_complete=len(fair) + len(fair_further) == len(given) + len(further),
+        held_from_validation=other is data,
     )
 
 
@@ -335,28 +237,25 @@ def _refuse_rewritten_text(data: Evidence, labels: Labels) -> None:
         )
 
 
-def _best_and_regularity(
-    search: Search[Machine],
-    goal: LabelGoal,
-    oracle: Oracle,
-    outliers: Evidence,
-    rng: np.random.Generator,
-) -> tuple[Machine, Regularity]:
-    """The best automaton of any size, and whether it holds away from what it learned from.
+def _regularity_of_the_best(
+    search: Search[Machine], goal: LabelGoal, outliers: Evidence, rng: np.random.Generator
+) -> Regularity:
+    """Whether the best automaton, of any size, holds away from what it learned from.
 
     If that shows the first disagreement with it, it competes with the other candidates after all.
     """
-    best, given = search.chosen(search.tried), goal.data + goal.validation
-    verdict = Regularity(False, "the search was interrupted", Evidence.none())
+    oracle, given = goal.oracle, goal.data + goal.validation
     learned = int(max(part.strings.lengths.max() for part in (goal.learned, given)))
     if not oracle.budget.interrupted:
         with oracle.budget.interruptible():
+            best = search.chosen(search.tried)
             verdict = regularity(best, oracle, given, outliers, learned, rng)
             if best is search.unrefuted and verdict.evidence.loss(best):
                 search.refute()
                 if (other := search.chosen(search.tried)) != best:
-                    verdict, best = regularity(other, oracle, given, outliers, learned, rng), other
-    return best, verdict
+                    return regularity(other, oracle, given, outliers, learned, rng)
+            return verdict
+    return Regularity(False, "the search was interrupted", Evidence.none())
 
 
 def _why_no_figure(parts: _GivenStrings) -> str:
@@ -380,7 +279,7 @@ def _fidelity_notes(
             "be expected to repeat a given one. On the others it is "
             f"{percent(sample.unseen.fidelity(machine))}."
         )
-    if (validation := parts.validation) and not parts.validation_measures:
+    if (validation := parts.validation) and not parts.held_from_validation:
         yield (
             f"It is right on {np.count_nonzero(validation.losses(machine) == 0):,} of the "
             f"{len(validation):,} different validation strings. They chose its size, and too few "
@@ -391,19 +290,16 @@ def _fidelity_notes(
 def _measured(
     search: Search[Machine],
     goal: LabelGoal,
-    oracle: Oracle,
-    labels: Labels,
+    verdict: Regularity,
+    labels: list[Label],
     parts: _GivenStrings,
     clusters: Clusters | None,
     notes: list[str],
-    rng: np.random.Generator,
 ) -> Extraction:
     """The held-out strings are first looked at here, when the choice is made."""
-    budget, held = oracle.budget, parts.held
-    sample = parts.sample if stayed_unseen(oracle, held) else None
+    oracle, held, sample = goal.oracle, parts.held, parts.sample
     judged = sample.whole if sample else goal.fresh or goal.data
     kind = "held-out string" if sample else "mutated string" if goal.fresh else "given string"
-    best, verdict = _best_and_regularity(search, goal, oracle, parts.outliers, rng)
     chosen, by_size, stop = search.outcome()
     known = [goal.learned, goal.validation, goal.fresh, held, parts.outliers, verdict.evidence]
     missed = sum((part.missed_by(chosen) for part in known), Evidence.none()).strings
@@ -412,19 +308,14 @@ def _measured(
     if disagreements and stop is Stop.AGREES:
         stop = Stop.MISSED_SOME
 
-    names = list(labels)
-    order = sorted(range(len(names)), key=lambda k: (isinstance(names[k], str), names[k]))
+    # So far the labels were numbered as they came. The user gets them sorted.
+    order = sorted(range(len(labels)), key=lambda k: (isinstance(labels[k], str), labels[k]))
+    make, names = MealyMachine if oracle.taggings else machine_of, tuple(labels[k] for k in order)
     candidates = [
-        (MealyMachine if oracle.taggings else machine_of)(
-            oracle.alphabet,
-            m.transitions,
-            np.argsort(order)[m.outputs],
-            tuple(names[k] for k in order),
-        )
-        for m in by_size
+        make(oracle.alphabet, each.transitions, np.argsort(order)[each.outputs], names)
+        for each in by_size
     ]
     by_label = judged[np.isin(judged.labels, held.labels)].label_fidelity(chosen) if sample else {}
-    other = f"another automaton, of {counted(len(best), 'state')},"
     data = goal.data.strings[np.repeat(np.arange(len(goal.data)), goal.data.weights.astype(int))]
     shown = decoded(data[sampled_rows(data.lengths)], oracle.alphabet)
     return Extraction(
@@ -432,22 +323,19 @@ def _measured(
         fidelity=judged.fidelity(chosen) if sample else None,
         fidelity_interval=sample.interval(chosen) if sample else None,
         why_no_figure="" if sample else _why_no_figure(parts),
-        notes=[
-            *(_fidelity_notes(parts, sample, chosen) if sample else ()),
-            *notes,
-        ],
+        notes=[*_fidelity_notes(parts, sample, chosen), *notes] if sample else notes,
         looks_regular=verdict.holds,
-        regularity=re.sub("^{}", "the automaton" if best == chosen else other, verdict.seen),
+        regularity=verdict.seen,
         stop_reason=stop,
         queries=oracle.queries,
         measured_on=counted(len(held if sample else judged), kind),
-        label_fidelity={names[k]: by_label[k] for k in order if k in by_label},
+        label_fidelity={labels[k]: by_label[k] for k in order if k in by_label},
         mutation_fidelity=goal.fresh.fidelity(chosen) if len(goal.fresh) else math.nan,
         disagreements=disagreements[:_SHOWN_DISAGREEMENTS],
         tradeoff=[(len(machine), judged.fidelity(machine)) for machine in by_size],
         choosing_losses={len(m): float(goal.losses(m).sum()) for m in by_size},
         candidates=candidates,
-        interrupted=budget.interrupted,
+        interrupted=oracle.budget.interrupted,
         gas=clusters.gas if clusters else None,
         quantization_error=clusters.gas.quantization_error(clusters.states)
         if clusters

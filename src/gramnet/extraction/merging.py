@@ -1,9 +1,10 @@
 """Making an automaton with labels smaller: merging its states, and redirecting transitions.
 
-The kernels read *rows*. A row is a string with its label or, for a Mealy machine, a prefix with the
-tag of the symbol after it. The evidence must be in random order, since a change is given up on
-seeing a part of it.
+Both come down to one step, `_redirect`: send some transitions to the state that costs the fewest
+disagreements with the evidence. Merging a state redirects all the transitions into it.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,19 +13,29 @@ from gramnet.extraction.budget import Budget
 from gramnet.extraction.evidence import Evidence, numbered_machine, output_places
 from gramnet.kernels import kernel
 
-# The symbols of all strings. For each row: where it starts and ends in those, the column of its
-# last state's outputs that has its label, that label, and its weight.
-Rows = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
-
 _MOST_PREFIX_SYMBOLS = 4_000_000  # in a tagger's rows; past that, a sample
 _STATES_AT_ONCE = 8  # in a kernel, between looks at the clock
-_ENDINGS = 256  # on which states are compared for likeness
-_CANDIDATES = 12  # kept states that each state is tried against, the most alike first
-_TARGETS = 24  # likewise, for a transition
+_ENDINGS = 256  # on which states are compared, to see which are alike
+_MERGE_TARGETS = 12  # kept states that each state is tried against, the most alike first
+_REWIRE_TARGETS = 24  # likewise, for a transition
 _OPEN = -1  # in the table: a transition whose target is being chosen
 _UNSEEN, _WAITING, _KEPT, _MERGED = range(4)  # A state waits once a kept one leads to it.
-_FEWEST_BROKEN = 8  # rows broken, before their rate is believed
-_STANDARD_ERRORS = 2.0  # standard errors by which that rate must be too high
+
+
+class _Rows(NamedTuple):
+    """The evidence as the kernels read it.
+
+    A row is a string with its label or, for a Mealy machine, a prefix with the tag of the symbol
+    after it.
+    """
+
+    symbols: np.ndarray  # of all strings, end to end
+    starts: np.ndarray  # [rows]: in `symbols`
+    ends: np.ndarray
+    columns: np.ndarray  # [rows]: which of its last state's outputs is compared with its label
+    labels: np.ndarray
+    weights: np.ndarray
+    wrong: np.ndarray  # [rows] bool: whether the machine errs on it. The kernels change this.
 
 
 def merged(
@@ -41,15 +52,18 @@ def merged(
     replaced by the kept state that loses the least. After `most`, none is kept.
     """
     table, outputs = machine.transitions.copy(), machine.outputs.reshape(len(machine), -1)
-    rows, wrong = _rows(machine, evidence, rng)
-    order, edges = _likeness_order(table, outputs, rows, rng), np.argsort(table, None, "stable")
+    rows = _rows(machine, evidence, rng)
+    alike, edges = _by_likeness(table, outputs, rows, rng), np.argsort(table, None, "stable")
     arrivals = edges, np.searchsorted(table.ravel()[edges], np.arange(len(table) + 1))
-    marks, traffic = np.full(len(table), _UNSEEN, np.int8), np.zeros(len(table))
-    visitors = np.zeros((len(table), len(wrong) // 8 + 1), np.uint8)
-    progress, most, marks[0] = (marks, traffic, visitors), most or len(table), _WAITING
+    marks = np.full(len(table), _UNSEEN, np.int8)
+    marks[table[0]], marks[0] = _WAITING, _KEPT
+    visits = np.zeros((len(table), len(rows.labels) // 8 + 1), np.uint8), np.zeros(len(table))
+    _record_visits(table, outputs, rows, np.arange(len(rows.labels)), marks, visits)
     while (marks == _WAITING).any():
         budget.check()
-        _merge(table, outputs, rows, wrong, order, arrivals, progress, float(price), most)
+        _merge(
+            table, outputs, rows, alike, arrivals, marks, visits, float(price), most or len(table)
+        )
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
 
 
@@ -58,13 +72,12 @@ def rewired(
 ) -> Machine:
     """Change each transition, where that saves more than `margin`."""
     table, outputs = machine.transitions.copy(), machine.outputs.reshape(len(machine), -1)
-    rows, wrong = _rows(machine, evidence, rng)
-    if wrong.any():
-        order, travellers = _likeness_order(table, outputs, rows, rng), _travellers(table, rows)
+    if (rows := _rows(machine, evidence, rng)).wrong.any():
+        alike, by_edge = _by_likeness(table, outputs, rows, rng), _rows_by_edge(table, rows)
         step = _STATES_AT_ONCE * table.shape[1]
         for edges in np.split(np.arange(table.size), range(step, table.size, step)):
             budget.check()
-            _rewire(table, outputs, rows, wrong, order, travellers, edges, float(margin))
+            _rewire(table, outputs, rows, alike, by_edge, edges, float(margin))
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
 
 
@@ -73,6 +86,7 @@ def relabelled(machine: Machine, evidence: Evidence, margin: float) -> Machine:
     places, outputs = output_places(machine, evidence.strings), machine.outputs.copy()
     answers, weights = evidence.answers, evidence.answer_weights
     wrong, count = outputs.take(places) != answers, np.int64(answers.max(initial=0)) + 1
+    # A rival is a place among the outputs with another answer for it: place * count + answer.
     rivals, which = np.unique(places[wrong] * count + answers[wrong], return_inverse=True)
     votes = np.bincount(which, weights[wrong])
     gains = votes - np.bincount(places, weights * ~wrong)[rivals // count]
@@ -81,37 +95,35 @@ def relabelled(machine: Machine, evidence: Evidence, margin: float) -> Machine:
     return numbered_machine(machine.alphabet, machine.transitions, outputs)
 
 
-def _rows(
-    machine: Machine, evidence: Evidence, rng: np.random.Generator
-) -> tuple[Rows, np.ndarray]:
-    """The evidence as rows, and whether the machine gets each wrong."""
+def _rows(machine: Machine, evidence: Evidence, rng: np.random.Generator) -> _Rows:
     strings, wrong = evidence.strings, evidence.wrong(machine)
     symbols, labels, weights = strings.values, evidence.answers, evidence.answer_weights
     if not evidence.tags:
         bounds = strings.offsets[:-1], strings.offsets[1:]
-        return (symbols, *bounds, np.zeros_like(labels), labels, weights), wrong
+        return _Rows(symbols, *bounds, np.zeros_like(labels), labels, weights, wrong)
     lengths = strings.places()[1]
     ends = rng.permutation(len(symbols))
     ends = ends[lengths[ends].cumsum() <= _MOST_PREFIX_SYMBOLS]
-    weights = weights[ends] * (len(symbols) / len(ends))
-    return (symbols, ends - lengths[ends], ends, symbols[ends], labels[ends], weights), wrong[ends]
+    starts, weights = ends - lengths[ends], weights[ends] * (len(symbols) / len(ends))
+    return _Rows(symbols, starts, ends, symbols[ends], labels[ends], weights, wrong[ends])
 
 
-def _likeness_order(
-    table: np.ndarray, outputs: np.ndarray, rows: Rows, rng: np.random.Generator
+def _by_likeness(
+    table: np.ndarray, outputs: np.ndarray, rows: _Rows, rng: np.random.Generator
 ) -> np.ndarray:
-    """For each state, all states: first those that label the rows' endings most alike."""
-    symbols, starts, ends, columns, _, _ = rows
-    some = rng.integers(len(starts), size=_ENDINGS)
-    finals = _from_each_state(
-        table, symbols, rng.integers(starts[some], ends[some] + 1), ends[some]
-    )
-    labels = outputs[finals, columns[some, None]]
-    # Labels that differ, differ in a bit. The endings take turns at the bits.
+    """[states, states]: for each, all states, first those that label some endings most alike."""
+    some = rng.integers(len(rows.starts), size=_ENDINGS)
+    starts, ends = rng.integers(rows.starts[some], rows.ends[some] + 1), rows.ends[some]
+    labels = outputs[_from_each_state(table, rows.symbols, starts, ends), rows.columns[some, None]]
+    # One product counts the agreements if each label is +1 or -1. So each ending looks at one bit
+    # of the labels, in turns.
     bits = np.arange(_ENDINGS) % max(1, int(labels.max()).bit_length())
     signs = 2 * (labels >> bits[:, None] & 1).astype(np.float32) - 1
-    # Whole numbers of 16 bits take the radix sort.
+    # NumPy sorts integers of 16 bits far quicker than others.
     return np.argsort((-signs.T @ signs).astype(np.int16), kind="stable").astype(np.int32)
+
+
+# The kernels index with unsigned integers, which spares Numba its test for negative ones.
 
 
 @kernel
@@ -120,8 +132,7 @@ def _from_each_state(
 ) -> np.ndarray:
     """[strings, states]: where each stretch of the symbols leads."""
     finals = np.empty((len(starts), len(table)), np.int32)
-    for row in range(len(finals)):
-        states = finals[row]
+    for row, states in enumerate(finals):
         for start in range(len(table)):
             states[start] = start
         for symbol in symbols[starts[row] : ends[row]]:
@@ -131,12 +142,11 @@ def _from_each_state(
 
 
 @kernel
-def _is_wrong(table: np.ndarray, outputs: np.ndarray, evidence: Rows, row: int) -> bool:
-    symbols, starts, ends, columns, labels, _ = evidence
-    state = np.uint32(0)  # Unsigned: no wrap-around test.
-    for place in range(starts[row], ends[row]):
-        state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
-    return outputs[state, columns[row]] != labels[row]
+def _is_wrong(table: np.ndarray, outputs: np.ndarray, rows: _Rows, row: int) -> bool:
+    state = np.uint32(0)
+    for place in range(rows.starts[row], rows.ends[row]):
+        state = np.uint32(table[state, np.uint32(rows.symbols[np.uint64(place)])])
+    return outputs[state, rows.columns[row]] != rows.labels[row]
 
 
 @kernel
@@ -145,7 +155,8 @@ def _read_with_each(
 ) -> None:
     """Leave in `states` where the string ends if the open transitions lead to each of `targets`.
 
-    While all are in one state, as they often soon are again, one walk serves for all.
+    Only the first `count` are tried. While all are in one state, as they often soon are again, one
+    walk serves for all.
     """
     place, shared = 0, 0
     while True:
@@ -168,194 +179,160 @@ def _read_with_each(
 
 
 @kernel
-def _best_target(
+def _redirect(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Rows,
-    wrong: np.ndarray,
-    rows: np.ndarray,
+    rows: _Rows,
+    affected: np.ndarray,
     edges: np.ndarray,
     targets: np.ndarray,
     bound: float,
 ) -> bool:
     """Lead these transitions to the target that adds the least loss, if that is under `bound`.
 
-    `rows` take them, and are in random order. Only the few that are wrong can be mended, so those
-    come first. On the rest the targets race: one drops out when it has broken too many rows, or is
-    on course to. Returns whether one won, and then `wrong` is out of date for `rows`.
+    `affected` are the rows that take them. Those that are wrong are read first, since only they can
+    lower a loss. On the rest, a target drops out as soon as its loss reaches the bound.
+
+    Returns whether one won, and then `rows.wrong` is out of date. It overwrites `targets`.
     """
-    (symbols, starts, ends, columns, labels, weights), flat = evidence, table.reshape(-1)
-    first, count = flat[edges[0]], len(targets)
-    right_rows, right_count, mendable = np.empty_like(rows), 0, 0.0
-    for row in rows:
-        wrong[row] = wrong[row] and _is_wrong(table, outputs, evidence, row)
-        if wrong[row]:
-            mendable += float(weights[row])
-        else:
-            right_rows[right_count], right_count = row, right_count + 1
-    if not count or bound + mendable <= 0:
+    flat, wrong, mendable = table.reshape(-1), rows.wrong, 0.0
+    for row in affected:  # Earlier changes may have mended some.
+        wrong[row] = wrong[row] and _is_wrong(table, outputs, rows, row)
+        mendable += rows.weights[row] * wrong[row]
+    if bound + mendable <= 0:
         return False
+    present, count = flat[edges[0]], len(targets)
     for edge in edges:
         flat[edge] = _OPEN
-    targets, states = targets.copy(), np.empty_like(targets)
-    tally = np.zeros((count, 4))  # weight mended, weight lost, its squares, rows broken
-    for row in rows:
-        if wrong[row]:
-            _read_with_each(table, symbols[starts[row] : ends[row]], targets, states, count)
-            for lane in range(count):
-                tally[lane, 0] += weights[row] * (
-                    outputs[states[lane], columns[row]] == labels[row]
-                )
-    count = _still_racing(targets, tally, count, bound, 1.0, 0.0)
-    for read in range(right_count):
-        if not count:
-            break
-        row, broke = right_rows[read], False
-        _read_with_each(table, symbols[starts[row] : ends[row]], targets, states, count)
-        for lane in range(count):
-            if outputs[states[lane], columns[row]] != labels[row]:
-                tally[lane, 1] += weights[row]
-                tally[lane, 2] += weights[row] ** 2
-                tally[lane, 3] += 1
-                broke = True
-        if broke:
-            count = _still_racing(
-                targets, tally, count, bound, right_count / (read + 1), float(weights[row])
-            )
-    best = 0
+    losses, states = np.zeros(count), np.empty_like(targets)
+    for is_wrong in (True, False):
+        for row in affected:
+            if not count:
+                break
+            if wrong[row] != is_wrong:
+                continue
+            string = rows.symbols[rows.starts[row] : rows.ends[row]]
+            _read_with_each(table, string, targets, states, count)
+            tried, count = count, 0
+            for lane in range(tried):
+                errs = outputs[states[lane], rows.columns[row]] != rows.labels[row]
+                loss = losses[lane] + rows.weights[row] * (int(errs) - int(is_wrong))
+                targets[count], losses[count] = targets[lane], loss
+                count += is_wrong or loss < bound
+    best = present
     for lane in range(count):
-        if tally[lane, 1] - tally[lane, 0] < tally[best, 1] - tally[best, 0]:
-            best = lane
+        if losses[lane] < bound:
+            best, bound = targets[lane], losses[lane]
     for edge in edges:
-        flat[edge] = targets[best] if count else first
-    return count > 0
+        flat[edge] = best
+    return best != present
 
 
 @kernel
-def _still_racing(
-    targets: np.ndarray, tally: np.ndarray, count: int, bound: float, scale: float, unit: float
-) -> int:
-    """Keep those in front that may yet win, in order, and count them.
+def _record_visits(
+    table: np.ndarray,
+    outputs: np.ndarray,
+    rows: _Rows,
+    some: np.ndarray,
+    marks: np.ndarray,
+    visits: tuple[np.ndarray, np.ndarray],
+) -> None:
+    """Read these rows, to bring `rows.wrong` and the undecided states' `visits` up to date.
 
-    `scale` is all rows over those read, and `unit` a row's weight.
+    `visits` are the rows that have ever passed through each state, as a bit for each row, and their
+    total weight. Merging the state changes no other row.
     """
-    left, to_beat = 0, bound
-    for lane in range(count):  # The leader, at its worst, is what the others must beat.
-        spread = _STANDARD_ERRORS * np.sqrt(tally[lane, 2] + unit**2)
-        to_beat = min(to_beat, (tally[lane, 1] + spread) * scale - tally[lane, 0])
-    for lane in range(count):
-        mended, lost, squares = tally[lane, 0], tally[lane, 1], tally[lane, 2]
-        expected = (
-            (lost - _STANDARD_ERRORS * np.sqrt(squares)) * scale
-            if tally[lane, 3] >= _FEWEST_BROKEN
-            else 0.0
-        )
-        if lost - mended < bound and (not expected or expected - mended < to_beat):
-            targets[left] = targets[lane]
-            for column in range(4):
-                tally[left, column] = tally[lane, column]
-            left += 1
-    return left
+    visitors, traffic = visits
+    for row in some:
+        state, byte, bit = np.uint32(0), np.uint32(row >> 3), np.uint8(1 << (row & 7))
+        for place in range(rows.starts[row], rows.ends[row]):
+            state = np.uint32(table[state, np.uint32(rows.symbols[np.uint64(place)])])
+            if marks[state] <= _WAITING and not visitors[state, byte] & bit:
+                visitors[state, byte] |= bit
+                traffic[state] += rows.weights[row]
+        rows.wrong[row] = outputs[state, rows.columns[row]] != rows.labels[row]
 
 
 @kernel
 def _merge(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Rows,
-    wrong: np.ndarray,
-    likeness_order: np.ndarray,
+    rows: _Rows,
+    alike: np.ndarray,
     arrivals: tuple[np.ndarray, np.ndarray],
-    progress: tuple[np.ndarray, np.ndarray, np.ndarray],
+    marks: np.ndarray,
+    visits: tuple[np.ndarray, np.ndarray],
     price: float,
     most: int,
 ) -> None:
     """Decide a few more states, changing the table so that those merged are no longer reached.
 
     `arrivals` are the transitions sorted by their target, and where each state's begin.
-    `progress` has each state's mark, and the rows that have ever passed through it: their weight,
-    and a bit for each. Merging the state changes no other row.
     """
-    symbols, starts, ends, columns, labels, weights = evidence
-    (edges, firsts), (marks, traffic, visitors) = arrivals, progress
-    rows, targets = np.empty(len(weights), np.int64), np.empty(_CANDIDATES, np.int32)
+    (edges, firsts), (visitors, traffic) = arrivals, visits
+    affected, targets = np.empty(len(rows.labels), np.int64), np.empty(_MERGE_TARGETS, np.int32)
     for _ in range(_STATES_AT_ONCE):
-        chosen, kept = -1, 0
+        state, kept, count, tried = -1, 0, 0, 0
         for other in range(len(marks)):
             kept += marks[other] == _KEPT
-            if marks[other] == _WAITING and (chosen < 0 or traffic[other] > traffic[chosen]):
-                chosen = other
-        if chosen < 0:
+            if marks[other] == _WAITING and (state < 0 or traffic[other] > traffic[state]):
+                state = other
+        if state < 0:
             return
-        marks[chosen], moved, tried = _MERGED, 0, 0
-        for group in range(visitors.shape[1]):
-            if visitors[chosen, group] or not kept:  # Every row passes through the start.
-                for row in range(8 * group, min(8 * group + 8, len(rows))):
-                    rows[moved] = row
-                    moved += visitors[chosen, group] >> (row & 7) & 1 or not kept
-        for other in likeness_order[chosen]:
-            if marks[other] == _KEPT and tried < _CANDIDATES:
+        for byte, bits in enumerate(visitors[state]):
+            for bit in range(8 if bits else 0):
+                if bits >> bit & 1:
+                    affected[count], count = 8 * byte + bit, count + 1
+        for other in alike[state]:
+            if marks[other] == _KEPT and tried < _MERGE_TARGETS:
                 targets[tried], tried = other, tried + 1
-        into, bound = edges[firsts[chosen] : firsts[chosen + 1]], price if kept < most else np.inf
-        if not kept or not _best_target(
-            table, outputs, evidence, wrong, rows[:moved], into, targets[:tried], bound
-        ):
-            marks[chosen] = _KEPT
-            for target in table[chosen]:
+        into, bound = edges[firsts[state] : firsts[state + 1]], price if kept < most else np.inf
+        if _redirect(table, outputs, rows, affected[:count], into, targets[:tried], bound):
+            marks[state] = _MERGED
+            _record_visits(table, outputs, rows, affected[:count], marks, visits)
+        else:
+            marks[state] = _KEPT
+            for target in table[state]:
                 marks[target] = max(marks[target], _WAITING)
-            if kept:
-                continue
-        for row in rows[:moved]:
-            state, byte, bit = np.uint32(0), np.uint32(row >> 3), np.uint8(1 << (row & 7))
-            for place in range(starts[row], ends[row]):
-                state = np.uint32(table[state, np.uint32(symbols[np.uint64(place)])])
-                if marks[state] <= _WAITING and not visitors[state, byte] & bit:
-                    visitors[state, byte] |= bit
-                    traffic[state] += weights[row]
-            wrong[row] = outputs[state, columns[row]] != labels[row]
 
 
 @kernel
 def _rewire(
     table: np.ndarray,
     outputs: np.ndarray,
-    evidence: Rows,
-    wrong: np.ndarray,
-    likeness_order: np.ndarray,
+    rows: _Rows,
+    alike: np.ndarray,
     by_edge: tuple[np.ndarray, np.ndarray],
     edges: np.ndarray,
     margin: float,
 ) -> None:
-    """Try other targets for these transitions. `by_edge` is what `_travellers` gives."""
-    (offsets, travellers), flat = by_edge, table.reshape(-1)
+    """Try other targets for each of these transitions. `by_edge` is from `_rows_by_edge`."""
+    (offsets, takers), flat = by_edge, table.reshape(-1)
     for at, edge in enumerate(edges):
-        rows = travellers[offsets[edge] : offsets[edge + 1]].astype(np.int64)
-        if len(rows):
-            alike = likeness_order[flat[edge], : _TARGETS + 1]
-            one, targets = edges[at : at + 1], alike[alike != flat[edge]]
-            if _best_target(table, outputs, evidence, wrong, rows, one, targets, -margin):
-                for row in rows:
-                    wrong[row] = _is_wrong(table, outputs, evidence, row)
+        affected = takers[offsets[edge] : offsets[edge + 1]]
+        one, targets = edges[at : at + 1], alike[flat[edge], : _REWIRE_TARGETS + 1].copy()
+        if _redirect(table, outputs, rows, affected, one, targets, -margin):
+            for row in affected:
+                rows.wrong[row] = _is_wrong(table, outputs, rows, row)
 
 
 @kernel
-def _travellers(table: np.ndarray, evidence: Rows) -> tuple[np.ndarray, np.ndarray]:
-    """The rows that take transition e are `travellers[offsets[e] : offsets[e + 1]]`, in order."""
-    symbols, starts, ends = evidence[:3]
+def _rows_by_edge(table: np.ndarray, rows: _Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that take transition e are `takers[offsets[e] : offsets[e + 1]]`, in order."""
     offsets = np.zeros(table.size + 2, np.int64)
-    travellers = np.empty(ends.sum() - starts.sum(), np.int32)
+    takers = np.empty(rows.ends.sum() - rows.starts.sum(), np.int64)
     for filling in range(2):  # Count, then fill.
         latest = np.full(table.size, -1, np.int32)
-        for row in range(len(starts)):
+        for row in range(len(rows.starts)):
             state = 0
-            for symbol in symbols[starts[row] : ends[row]]:
+            for symbol in rows.symbols[rows.starts[row] : rows.ends[row]]:
                 edge = state * table.shape[1] + symbol
                 if latest[edge] != row:
                     latest[edge] = row
                     if filling:
-                        travellers[offsets[edge + 1]] = row
+                        takers[offsets[edge + 1]] = row
                     offsets[edge + 2 - filling] += 1
                 state = table[state, symbol]
         if not filling:
             offsets = offsets.cumsum()
-    return offsets, travellers
+    return offsets, takers

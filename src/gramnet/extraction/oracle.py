@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
 from itertools import chain, repeat
 from typing import Any, TypeGuard
 
@@ -16,7 +17,8 @@ from gramnet.automata.tables import Label
 from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.hugging_face import as_label_function
-from gramnet.extraction.strings import String, decoded
+from gramnet.extraction.recogniser import Recogniser, TorchRecogniser, check_recogniser, judge
+from gramnet.extraction.strings import String, decoded, encoded
 from gramnet.phrasing import counted
 from gramnet.progress import ProgressBar
 from gramnet.sequences import Sequences
@@ -26,12 +28,12 @@ Model = Callable[[Sequences], list[int]]  # as the oracle takes it: a number for
 
 UNASKED = -1  # in place of an answer's number
 MAX_LABELS = 1000
-_FIRST_BATCH = 4  # strings
-_BATCH_GROWTH = 4
+_FIRST_BATCH, _BATCH_GROWTH = 4, 4  # strings in the first call; each may have so many times more
+_MOST_CALLED, _MOST_STEPPED = 1024, 8192  # strings at once, for a function and for a recogniser
 _CALLS_IN_A_BUDGET = 32  # A call can't be cut short, so each is sized to so small a part of it.
 _SYMBOLS_PER_STRING = 32  # A batch of longer strings holds fewer of them.
-_SORTED_BATCHES = 8  # are sorted by length together, so that a model pads little
-_RECHECKED = 256  # strings
+_SORTED_BATCHES = 8  # So many are sorted by length together, so that a model pads little.
+_RECHECKED = 256  # strings that are asked twice, or put to a user's own forward function too
 _ROUNDING = 0.01  # the share of answers that rounding may turn from one batch to another
 _DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
 
@@ -39,11 +41,12 @@ _DROPOUT = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.AlphaDropout)
 class Oracle:
     """Numbered answers for strings of indices. It asks no string twice, except to check.
 
-    Every question may leave the budget's innermost share. `largest` is the most strings a call.
+    Any question may leave the budget's innermost block, if its time is spent. `largest` is the most
+    strings in a call.
     """
 
     def __init__(
-        self, model: Model, alphabet: tuple[str, ...], budget: Budget, largest: int = 1024
+        self, model: Model, alphabet: tuple[str, ...], budget: Budget, largest: int = _MOST_CALLED
     ):
         self._model, self.alphabet, self.budget, self._largest = model, alphabet, budget, largest
         self.cache: dict[bytes, int] = {}  # by `keys`
@@ -107,14 +110,12 @@ class Oracle:
         if self.queries:  # Without one answer there is no automaton to return.
             budget.check(budget.shortest_call)
         started = time.perf_counter()
-        with nullcontext() if self.queries else refusing_training_mode():
+        with nullcontext() if self.queries else _refusing_training_mode():
             answers = self._model(strings)
         taken = max(time.perf_counter() - started, 1e-9)
-        budget.shortest_call, self.rate = (
-            min(budget.shortest_call or taken, taken),
-            len(strings) / taken,
-        )
-        # No batch is quicker than the quickest call, however small.
+        budget.shortest_call = min(budget.shortest_call or taken, taken)
+        self.rate = len(strings) / taken
+        # How many times longer a call may take. Smaller batches can't beat the shortest call.
         room = max(budget.seconds / _CALLS_IN_A_BUDGET, 2 * budget.shortest_call) / taken
         wanted = min(room * len(strings), _BATCH_GROWTH * self.batch, self._largest)
         self.batch = int(max(wanted, self.batch if room >= 1 else 1))
@@ -142,6 +143,93 @@ class Oracle:
                 self.cache.update(zip([keys[row] for row in batch.tolist()], answers, strict=True))
 
 
+@dataclass(frozen=True)
+class PartlyAnswered:
+    """A slow function, and some of its answers, which go straight into the oracle's cache.
+
+    If the function gave them, at no cost, the oracle would think it quick and ask too much at once.
+    """
+
+    function: Function
+    answers: Mapping[String, Label]
+
+    def __call__(self, strings: list[String]) -> Any:
+        return self.function(strings)
+
+
+def oracle_for(
+    network: Recogniser | Function,
+    labels: "Labels",
+    names: tuple[str, ...],
+    strings: Sequences,
+    budget: Budget,
+    may_tag: bool = False,
+) -> Oracle:
+    """For any kind of model that gives labels. It is checked on some of `strings`.
+
+    With `may_tag`, a function is asked about the longest of them to see whether it is a tagger.
+    """
+    if isinstance(network, Recogniser):
+        with _refusing_training_mode():
+            check_recogniser(network, len(names))
+        if isinstance(network, TorchRecogniser):
+            _check_against_the_strings(network, strings[strings.lengths > 0], names)
+        return Oracle(
+            lambda some: labels.numbered(judge(network, some), len(some)),
+            names,
+            budget,
+            _MOST_STEPPED,
+        )
+    if not callable(network):
+        raise InputError(
+            f"a {type(network).__name__} lacks start, step or verdict: give a function from a "
+            "list of strings to their labels or a Hugging Face pipeline, or wrap a torch network "
+            "in gramnet.TorchRecogniser"
+        )
+
+    def numbered(some: Sequences) -> list[int]:
+        answer = call(network, some, names)
+        if oracle.taggings or (may_tag and not oracle.queries and _is_tagging(answer)):
+            return oracle.taggings.numbered(labels.tags(answer, some, names))
+        return labels.numbered(answer, len(some))
+
+    oracle = Oracle(numbered, names, budget)
+    if may_tag:
+        longest = strings[strings.lengths.argmax(0, keepdims=True)]
+        # The tag of a single symbol could pass for a label.
+        is_single = len(longest.values) == 1 < budget.max_length
+        oracle(longest + longest.followed_by(longest) if is_single else longest)
+    if isinstance(network, PartlyAnswered):
+        numbers = labels.numbered([*network.answers.values()], len(network.answers))
+        oracle.cache.update(zip(oracle.keys(encoded(network.answers, names)), numbers, strict=True))
+    return oracle
+
+
+def _check_against_the_strings(
+    network: TorchRecogniser, strings: Sequences, names: tuple[str, ...]
+) -> None:
+    """Compare it with the user's `forward` or, without one, look for the usual mistakes."""
+    if network.forward is None:
+        for name, marker in (("begin", network.begin), ("end", network.end)):
+            if marker is not None and marker in strings.values:
+                raise InputError(
+                    f"{name}={marker} is also the index of {names[marker]!r}, which the strings "
+                    "hold. Give strings without markers, and the alphabet in the network's order. "
+                    "If the network does use one index for both, pass it as forward= too"
+                )
+        network.check_readout()
+        return
+    strings, labels = strings[:_RECHECKED], Labels()
+    wanted = oracle_for(network.forward, labels, names, strings, Budget())(strings)
+    given = labels.numbered(judge(network, strings), len(strings))
+    if len(wrong := strings[wanted != given]):
+        raise InputError(
+            f"the TorchRecogniser and forward disagree on {len(wrong)} of {len(strings)} strings, "
+            f"such as {min(decoded(wrong, names), key=len)!r:.200}. Check begin, end, start, "
+            "layers, the readout and the alphabet's order"
+        )
+
+
 def call(function: Function, strings: Sequences, alphabet: tuple[str, ...]) -> Any:
     """The user's function on the strings as tuples of symbols. An error says what was asked."""
     function = as_label_function(function)
@@ -162,25 +250,16 @@ def call(function: Function, strings: Sequences, alphabet: tuple[str, ...]) -> A
         raise
 
 
-class Labels:
+class Labels(dict[Label, int]):
     """Numbers the labels in the order in which the model first gives them."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[Label, int] = {}
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __iter__(self) -> Iterator[Label]:
-        return iter(self._numbers)
 
     def numbered(self, answer: Any, count: int) -> list[int]:
         """From what a model gives for `count` strings."""
         values = _listed(answer, count)
         try:
-            return [self._numbers[value] for value in values]
+            return [self[value] for value in values]
         except (KeyError, TypeError):
-            numbers = [self._numbers.setdefault(_label(v), len(self._numbers)) for v in values]
+            numbers = [self.setdefault(_label(value), len(self)) for value in values]
         if len(self) > MAX_LABELS:
             raise InputError(
                 f"the model gives more than {MAX_LABELS:,} different labels. If it labels each "
@@ -196,7 +275,8 @@ class Labels:
                 f"a tagger must give a list for each string. For {counted(len(strings), 'string')} "
                 f"it gave {answer!r:.200}"
             )
-        for row in np.flatnonzero(strings.lengths != [*map(len, rows)])[:1]:
+        if (differs := strings.lengths != [*map(len, rows)]).any():
+            row = differs.argmax()
             raise InputError(
                 f"for {decoded(strings[row : row + 1], alphabet)[0]!r:.200} the model gave "
                 f"{counted(len(rows[row]), 'value')}. A classifier gives one label, so take the "
@@ -209,7 +289,7 @@ class Labels:
         return Sequences(np.array(numbers, np.int16), strings.offsets)
 
 
-def is_tagging(answer: Any) -> bool:
+def _is_tagging(answer: Any) -> bool:
     """Whether the answer for the last string, of several symbols, is a row and not one label."""
     row = [None, *answer][-1] if _is_row(answer) else None
     return isinstance(row, list | tuple) or (_is_row(row) and len(row) > 1)
@@ -220,7 +300,10 @@ def _is_row(value: Any) -> TypeGuard[Any]:
 
 
 class Taggings:
-    """Numbers a tagger's answers, each a row of tags' numbers. The empty row is 0."""
+    """Numbers a tagger's answers, each a row of tags' numbers. The empty row is 0.
+
+    It is true once it has another row, which is to say that the model is a tagger.
+    """
 
     def __init__(self) -> None:
         self._numbers, self._rows = {b"": 0}, [b""]
@@ -243,6 +326,7 @@ class Taggings:
 
 
 def _listed(answer: Any, count: int) -> list[Any]:
+    """A model's answer for `count` strings, as a list with a value for each."""
     shape, strings = tuple(getattr(answer, "shape", (count,))), counted(count, "string")
     if count == 1 and not shape:  # `squeeze()` takes the batch's dimension too.
         return [answer]
@@ -291,26 +375,22 @@ def _label(value: Any) -> Label:
 
 
 @contextmanager
-def refusing_training_mode() -> Iterator[None]:
+def _refusing_training_mode() -> Iterator[None]:
     """Stop at a torch module that would answer at random, wherever the model hides it."""
 
     def check(module: nn.Module, _: object) -> None:
-        if module.training and (cause := _unsteady(module)):
+        normalises = isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)
+        drops = (
+            (isinstance(module, _DROPOUT) and module.p)
+            or (isinstance(module, nn.MultiheadAttention) and module.dropout)
+            or (isinstance(module, nn.RNNBase) and module.num_layers > 1 and module.dropout)
+        )
+        if module.training and (normalises or drops):
             raise InputError(
-                f"the model's {type(module).__name__} is in training mode, where {cause} changes "
-                "its answers: call .eval() on the model first"
+                f"the model's {type(module).__name__} is in training mode, where "
+                f"{'dropout' if drops else 'batch normalisation'} changes its answers: call "
+                ".eval() on the model first"
             )
 
     with nn.modules.module.register_module_forward_pre_hook(check):
         yield
-
-
-def _unsteady(module: nn.Module) -> str | None:
-    if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d):
-        return "batch normalisation"
-    drops = (
-        (isinstance(module, _DROPOUT) and module.p)
-        or (isinstance(module, nn.MultiheadAttention) and module.dropout)
-        or (isinstance(module, nn.RNNBase) and module.num_layers > 1 and module.dropout)
-    )
-    return "dropout" if drops else None

@@ -16,24 +16,31 @@ from gramnet.automata.machines import Machine
 from gramnet.extraction.evidence import Evidence, output_places
 from gramnet.extraction.oracle import UNASKED, Oracle
 from gramnet.extraction.strings import decoded, edits
+from gramnet.phrasing import counted
 from gramnet.sequences import Sequences
 
+# The shares of strings that the automaton must have right.
 _ON_NEAR_MISSES = 0.98
-_FAITHFUL = 0.9  # on longer strings, where a network's state drifts a little, and for each label
+_ON_OTHERS = 0.9  # for each label, and on longer strings, where a network's state drifts a little
 _FEWEST_WITNESSES = 3  # different strings that the automaton gets wrong, to fail a test
-_NEAR_MISSES, _LONGER, _CUT_STRINGS = 2000, 900, 500  # strings
-_FEWEST_LONGER = 40  # to pass on, if there is no time for all
-_MOST_MADE, _MADE_SYMBOLS = 5000, 1_000_000  # longer strings of each kind, of which few are asked
-_PAIRS_PER_STRING, _MOST_PAIRS = 100, 100_000  # of parts, that the automaton sorts with no query
-_DOUBLED_PAIRS, _LINKED_PAIRS = 5000, 300  # of those, that are pumped once, and then far
+
+_NEAR_MISSES, _LONGER, _CUT_STRINGS = 2000, 900, 500  # strings that each test asks about
+_FEWEST_LONGER = 40  # strings that a pass needs, if there is no time for all
+# More longer strings are made than are asked about, so that some have a rare label.
+_MOST_MADE, _MADE_SYMBOLS = 5000, 1_000_000
+# Pairs of parts to pump. Few have counts that must match, so the automaton sorts many, with no
+# query. Fewer are then doubled, and fewer still are pumped far.
+_PAIRS_PER_STRING, _MOST_PAIRS, _DOUBLED_PAIRS, _LINKED_PAIRS = 100, 100_000, 5000, 300
 _MAKING_SECONDS = 4  # With less time left, fewer pairs and longer strings are made.
 _PART_LENGTH = 2.5  # symbols, on average
-_LEAST_ROOM, _LEAST_GROWTH = 3, 1.25  # symbols past the learned; times the longest of the data
+# `max_length` must be so many symbols over the longest string learned from, and so many times the
+# longest given one.
+_LEAST_ROOM, _LEAST_GROWTH = 3, 1.25
 
 
 class Regularity(NamedTuple):
     holds: bool
-    seen: str  # a clause for the user, which may begin with {} for the automaton
+    seen: str  # a clause for the user
     evidence: Evidence  # all that was asked
 
 
@@ -49,138 +56,179 @@ def regularity(
 
     `outliers` are the user's strings that were too long to learn from.
     """
-    if failure := _failure(machine, oracle, outliers.strings, outliers.labels, _FAITHFUL):
-        seen = f"{failure} given strings that were too long to learn from"
-        return Regularity(False, seen, outliers)
-    data, budget = data[data.strings.lengths > 0], oracle.budget
-    scale = float(np.clip(budget.left / _MAKING_SECONDS, 0, 1))
-    count = min(_PAIRS_PER_STRING * len(data) + _LONGER, _FEWEST_LONGER + int(scale * _MOST_PAIRS))
-    # Places in the data, with all labels and all symbols alike: a bracket may be rare.
-    (owners, columns), symbols = data.strings.places(), data.strings.values
-    weights = data.balanced(1).weights[owners] / np.bincount(symbols)[symbols]
-    places = rng.choice(len(owners), count, p=weights / weights.sum())
-    parents = data[owners[places]]
+    tests = _Tests(machine, oracle, rng)
+    try:
+        return Regularity(True, tests.run(data, outliers, learned), tests.asked)
+    except _Failed as failure:
+        return Regularity(False, str(failure), tests.asked)
 
-    if oracle.taggings and (witness := _looking_ahead(oracle, parents, columns[places])):
-        return Regularity(False, witness, Evidence.none())
-    near = edits(parents.strings, oracle.affordable(_NEAR_MISSES, 0.1), rng)
-    near = near[near.lengths > 0]
-    is_new, labels = oracle.known(near) == UNASKED, oracle.within(near, 0.3)
-    asked = Evidence.asked(oracle, near, None)
-    if failure := _failure(machine, oracle, near[is_new], labels[is_new], _ON_NEAR_MISSES):
-        return Regularity(False, f"{failure} near misses of the given strings", asked)
-    if failure := _failure(machine, oracle, near, labels, _FAITHFUL, labels):
-        return Regularity(False, f"{failure} near misses that have one label", asked)
-    if budget.max_length < max(learned + _LEAST_ROOM, _LEAST_GROWTH * data.strings.lengths.max()):
-        return Regularity(False, "max_length leaves too little room to try longer strings", asked)
 
-    pairs = _Pairs.drawn(parents.strings, columns[places], rng)
-    longest = int(min(max(2 * learned, learned + 20), budget.max_length))
-    made = _FEWEST_LONGER + int(scale * np.clip(_MADE_SYMBOLS // longest, _LONGER, _MOST_MADE))
-    rows, lengths = np.arange(made) % len(parents), range(learned + 1, longest + 1)
-    longer, kinds = _longer(machine, oracle, parents[rows], pairs[rows], lengths, rng)
-    longer = longer[: oracle.affordable(_LONGER, 0.3)]
-    labels, kinds = oracle.within(longer, 0.7), kinds[: len(longer)]
-    asked += Evidence.asked(oracle, longer, None)
-    if oracle.taggings:  # Its strings have no label to keep, and any counting shows in the tags.
-        parents, pairs = parents[:0], pairs[:0]
-    matched = int(min(1.5 * learned + 10, budget.max_length))
-    witnesses, tests, trios = _matched_counts(machine, oracle, parents.labels, pairs, matched)
-    asked += trios
-    if witnesses >= max(_FEWEST_WITNESSES, (1 - _FAITHFUL) * tests):
-        seen = (
-            f"{{}} fails {witnesses} of {tests} tests that repeat two parts of a string, to about "
-            f"{matched} symbols, as it would if the model were noise, or if it counted so that the "
-            "states needed grow with the length"
+class _Failed(Exception):
+    """Its message is a clause for the user."""
+
+
+class _Tests:
+    """Each raises `_Failed` unless the machine passes."""
+
+    def __init__(self, machine: Machine, oracle: Oracle, rng: np.random.Generator):
+        self._machine, self._oracle, self._rng, self.asked = machine, oracle, rng, Evidence.none()
+        other = f"another automaton, of {counted(len(machine), 'state')},"
+        self._name = "the automaton" if oracle.budget.fits(machine) else other
+        self._scale = float(np.clip(oracle.budget.left / _MAKING_SECONDS, 0, 1))
+
+    def run(self, data: Evidence, outliers: Evidence, learned: int) -> str:
+        """Returns a clause on what held."""
+        oracle, most = self._oracle, self._oracle.budget.max_length
+        known = (
+            np.array(oracle.taggings.numbered(outliers.tags)) if outliers.tags else outliers.labels
         )
-        return Regularity(False, seen, asked)
-    name = f"strings of up to {longest:,} symbols"
-    # A rare label is judged on its own, whichever of the two gives it.
-    groupings = {"": None, " that have one label": labels, " of one kind": kinds}
-    groupings[" to which it gives one label"] = _outputs(machine, oracle, longer)
-    for which, groups in groupings.items():
-        if failure := _failure(machine, oracle, longer, labels, _FAITHFUL, groups):
-            seen = f"{failure} {name}{which}, having learned from up to {learned:,}"
-            return Regularity(False, seen, asked)
-    if (answered := np.count_nonzero(labels != UNASKED)) < _FEWEST_LONGER:
-        return Regularity(False, "there was no time to try longer strings", asked)
-    return Regularity(True, f"{{}} also holds on near misses, and on {answered} {name}", asked)
+        self._require(outliers.strings, known, "given strings that were too long to learn from")
+        data = data[data.strings.lengths > 0]
+        parents, columns = self._places_in(data)
+        if parents.tags:
+            self._test_looking_ahead(parents.strings, parents.tags, columns)
+        self._test_near_misses(parents.strings)
+        if most < max(learned + _LEAST_ROOM, _LEAST_GROWTH * data.strings.lengths.max()):
+            raise _Failed("max_length leaves too little room to try longer strings")
+
+        pairs = _Pairs.drawn(parents.strings, columns, self._rng)
+        longest = int(min(max(2 * learned, learned + 20), most))
+        longer, kinds = self._longer(parents, pairs, range(learned + 1, longest + 1))
+        labels, name = self._ask(longer, 0.7), f"strings of up to {longest:,} symbols"
+        if (
+            not parents.tags
+        ):  # A tagger's strings have no label to keep: counting shows in the tags.
+            self._test_matched_counts(parents.labels, pairs, int(min(1.5 * learned + 10, most)))
+        # A rare label is judged on its own, whether the model or the machine gives it.
+        for which, groups in {
+            "": None,
+            " that have one label": labels,
+            " of one kind": kinds,
+            " to which it gives one label": self._outputs(longer),
+        }.items():
+            what = f"{name}{which}, having learned from up to {learned:,}"
+            self._require(longer, labels, what, groups)
+        if (answered := np.count_nonzero(labels != UNASKED)) < _FEWEST_LONGER:
+            raise _Failed("there was no time to try longer strings")
+        return f"{self._name} also holds on near misses, and on {answered} {name}"
+
+    def _places_in(self, data: Evidence) -> tuple[Evidence, np.ndarray]:
+        """Random strings of the data, and a position in each.
+
+        All labels are drawn equally often, and so are all symbols, since a bracket may be rare.
+        """
+        most = _FEWEST_LONGER + int(self._scale * _MOST_PAIRS)
+        count = min(_PAIRS_PER_STRING * len(data) + _LONGER, most)
+        (owners, columns), symbols = data.strings.places(), data.strings.values
+        weights = data.balanced(1).weights[owners] / np.bincount(symbols)[symbols]
+        places = self._rng.choice(len(owners), count, p=weights / weights.sum())
+        return data[owners[places]], columns[places]
+
+    def _test_looking_ahead(self, strings: Sequences, tags: Sequences, lengths: np.ndarray) -> None:
+        """Cutting a tagger's strings to these lengths must not change the tags that are left."""
+        oracle = self._oracle
+        rows = np.flatnonzero(lengths)[: oracle.affordable(_CUT_STRINGS, 0.1)]
+        strings, cut = strings[rows], strings[rows].prefixes(lengths[rows])
+        answers = oracle.within(cut, 0.2)
+        wanted = oracle.taggings.numbered(tags[rows].prefixes(lengths[rows]))
+        changed = np.flatnonzero((answers != UNASKED) & (answers != wanted))
+        if len(changed) >= _FEWEST_WITNESSES:
+            shortest = changed[strings.lengths[changed].argmin(0, keepdims=True)]
+            start, whole = map(
+                " ".join, decoded(cut[shortest] + strings[shortest], oracle.alphabet)
+            )
+            raise _Failed(
+                f"it looks ahead, as no Mealy machine can: {start!r:.80} gets other labels alone "
+                f"than in {whole!r:.80}. Try reversing the strings, or giving each label some "
+                "symbols later"
+            )
+
+    def _test_near_misses(self, strings: Sequences) -> None:
+        near = edits(strings, self._oracle.affordable(_NEAR_MISSES, 0.1), self._rng)
+        near = near[near.lengths > 0]
+        is_new, labels = self._oracle.known(near) == UNASKED, self._ask(near, 0.3)
+        what = "near misses of the given strings"
+        self._require(near[is_new], labels[is_new], what, least=_ON_NEAR_MISSES)
+        self._require(near, labels, "near misses that have one label", labels)
+
+    def _test_matched_counts(self, own: np.ndarray, pairs: "_Pairs", length: int) -> None:
+        """Pump parts whose counts must match for a string to keep its `own` label."""
+        oracle = self._oracle
+        # Parts that go together can be dropped together. The automaton knows such short strings.
+        rows = np.flatnonzero(_are_linked(own, *map(self._outputs, pairs.trio(0, 1))))
+        rows = rows[: oracle.affordable(_DOUBLED_PAIRS, 0.1)]
+        rows = rows[oracle.within(pairs[rows].pumped(2, 2), 0.2) == own[rows]]
+        rows = rows[oracle.within(pairs[rows].pumped(2, 1), 0.2) != own[rows]]
+        linked = pairs[rows[:_LINKED_PAIRS]]
+        times = linked.most_times(length)
+        trio = linked.trio(times, np.maximum(times - 1, 0))
+        labels = np.array([*map(self._ask, trio, (0.3, 0.5, 1))])
+        is_test = _are_linked(labels[0], *labels) & (labels != UNASKED).all(0)
+        failed = int((is_test & (labels != [*map(self._outputs, trio)]).any(0)).sum())
+        if failed >= max(_FEWEST_WITNESSES, (1 - _ON_OTHERS) * is_test.sum()):
+            raise _Failed(
+                f"{self._name} fails {failed} of {is_test.sum()} tests that repeat two parts of a "
+                f"string, to about {length} symbols, as it would if the model were noise, or if it "
+                "counted so that the states needed grow with the length"
+            )
+
+    def _longer(
+        self, parents: Evidence, pairs: "_Pairs", lengths: range
+    ) -> tuple[Sequences, np.ndarray]:
+        """Strings of these lengths, and each one's kind: its way of making, and its parent's label.
+
+        The ways and the machine's labels take turns, so that a rare label is among them too.
+        """
+        most = np.clip(_MADE_SYMBOLS // lengths[-1], _LONGER, _MOST_MADE)
+        rows = np.arange(_FEWEST_LONGER + int(self._scale * most)) % len(parents)
+        parents, pairs, rng = parents[rows], pairs[rows], self._rng
+        wanted = rng.integers(lengths.start, lengths.stop, len(rows))
+        times = pairs.most_times(wanted)
+        strings = pairs.pumped(times, times) + pairs.pumped_unevenly(wanted, rng)
+        strings += _stretched(parents.strings, wanted, rng)
+        ways = np.repeat(np.arange(3), len(rows))
+        rows = np.flatnonzero(strings.lengths >= lengths.start)
+        rows = rows[_in_turns((3 * self._outputs(strings) + ways)[rows])]
+        rows = rows[: self._oracle.affordable(_LONGER, 0.3)]
+        return strings[rows], (3 * np.tile(parents.labels, 3) + ways)[rows]
+
+    def _require(
+        self,
+        strings: Sequences,
+        labels: np.ndarray,
+        what: str,
+        groups: np.ndarray | None = None,
+        least: float = _ON_OTHERS,
+    ) -> None:
+        """The machine must give the model's `labels` to the share `least` of each group."""
+        is_answered = labels != UNASKED
+        groups = (np.zeros(len(labels), int) if groups is None else groups)[is_answered]
+        strings = strings[is_answered]
+        wrong = self._outputs(strings) != labels[is_answered]
+        errors, totals = np.bincount(groups, wrong).astype(int), np.bincount(groups)
+        for group in np.flatnonzero(errors > (1 - least) * totals):
+            if len(set(self._oracle.keys(strings[wrong & (groups == group)]))) >= _FEWEST_WITNESSES:
+                counts = f"{errors[group]:,} of {totals[group]:,}"
+                raise _Failed(f"{self._name} is wrong on {counts} {what}")
+
+    def _ask(self, strings: Sequences, share: float) -> np.ndarray:
+        labels = self._oracle.within(strings, share)
+        self.asked += Evidence.asked(self._oracle, strings, share=None)
+        return labels
+
+    def _outputs(self, strings: Sequences) -> np.ndarray:
+        """[strings]: the machine's answers, numbered as the oracle's are."""
+        outputs = self._machine.outputs.take(output_places(self._machine, strings))
+        if taggings := self._oracle.taggings:
+            return np.array(taggings.numbered(Sequences(outputs, strings.offsets)), int)
+        return outputs
 
 
-def _looking_ahead(oracle: Oracle, data: Evidence, lengths: np.ndarray) -> str | None:
-    """A clause, if cutting a tagger's strings to these lengths changes the tags that are left."""
-    assert data.tags is not None
-    rows = np.flatnonzero(lengths)[: oracle.affordable(_CUT_STRINGS, 0.1)]
-    cut, wanted = (
-        data.strings[rows].prefixes(lengths[rows]),
-        data.tags[rows].prefixes(lengths[rows]),
-    )
-    answers = oracle.within(cut, 0.2)
-    changed = np.flatnonzero((answers != UNASKED) & (answers != oracle.taggings.numbered(wanted)))
-    if len(changed) < _FEWEST_WITNESSES:
-        return None
-    shortest = changed[data.strings.lengths[rows[changed]].argmin(0, keepdims=True)]
-    start, whole = map(
-        " ".join, decoded(cut[shortest] + data.strings[rows[shortest]], oracle.alphabet)
-    )
-    return (
-        f"it looks ahead, as no Mealy machine can: {start!r:.80} gets other labels alone than in "
-        f"{whole!r:.80}. Try reversing the strings, or giving each label some symbols later"
-    )
-
-
-def _outputs(machine: Machine, oracle: Oracle, strings: Sequences) -> np.ndarray:
-    """[strings]: the machine's answers, numbered as the oracle's are."""
-    outputs = machine.outputs.take(output_places(machine, strings))
-    if oracle.taggings:
-        return np.array(oracle.taggings.numbered(Sequences(outputs, strings.offsets)), int)
-    return outputs
-
-
-def _failure(
-    machine: Machine,
-    oracle: Oracle,
-    strings: Sequences,
-    labels: np.ndarray,
-    least: float,
-    groups: np.ndarray | None = None,
-) -> str | None:
-    """The start of a clause, if the machine has less than `least` of any group's strings right."""
-    answered = labels != UNASKED
-    groups = np.zeros(answered.sum(), int) if groups is None else groups[answered]
-    strings = strings[answered]
-    wrong = _outputs(machine, oracle, strings) != labels[answered]
-    errors, totals = np.bincount(groups[wrong], minlength=1), np.bincount(groups, minlength=1)
-    for group in np.flatnonzero(errors > (1 - least) * totals[: len(errors)]):
-        if len(set(oracle.keys(strings[wrong & (groups == group)]))) >= _FEWEST_WITNESSES:
-            return f"{{}} is wrong on {errors[group]:,} of {totals[group]:,}"
-    return None
-
-
-def _longer(
-    machine: Machine,
-    oracle: Oracle,
-    parents: Evidence,
-    pairs: "_Pairs",
-    lengths: range,
-    rng: np.random.Generator,
-) -> tuple[Sequences, np.ndarray]:
-    """Strings of these lengths, and each one's kind: its way of making, and its parent's label.
-
-    The ways and the machine's labels take turns, so that the first few hold any rare label too.
-    """
-    count = len(parents)
-    wanted = rng.integers(lengths.start, lengths.stop, count)
-    times = pairs.most_times(wanted)
-    strings = pairs.pumped(times, times) + pairs.pumped_unevenly(wanted, rng)
-    strings += _stretched(parents.strings, wanted, rng)
-    ways = np.repeat(np.arange(3), count)
-    rows = np.flatnonzero(strings.lengths >= lengths.start)
-    turns = (3 * _outputs(machine, oracle, strings) + ways)[rows]
-    order = np.argsort(turns, kind="stable")
-    ranks = np.arange(len(rows)) - np.searchsorted(turns[order], turns[order])
-    rows = rows[order[np.argsort(ranks, kind="stable")]]
-    return strings[rows], (3 * np.tile(parents.labels, 3) + ways)[rows]
+def _in_turns(keys: np.ndarray) -> np.ndarray:
+    """An order that has the first of each key, then the second of each, and so on."""
+    order = np.argsort(keys, kind="stable")
+    ranks = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return order[np.argsort(ranks, kind="stable")]
 
 
 def _stretched(strings: Sequences, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
@@ -196,30 +244,6 @@ def _stretched(strings: Sequences, lengths: np.ndarray, rng: np.random.Generator
     more = (lengths - strings.lengths) // np.maximum(growing, 1)
     values = np.repeat(strings.values, 1 + grows * more[owners])
     return Sequences.of_flat(values, strings.lengths + growing * more)
-
-
-def _matched_counts(
-    machine: Machine, oracle: Oracle, own: np.ndarray, pairs: "_Pairs", length: int
-) -> tuple[int, int, Evidence]:
-    """Pump parts whose counts must match for a string to keep its `own` label.
-
-    Returns how many such tests the machine fails, their number, and their strings.
-    """
-    # Parts that go together can be dropped together. The automaton knows such short strings.
-    rows = np.flatnonzero(
-        _are_linked(own, *(_outputs(machine, oracle, s) for s in pairs.trio(0, 1)))
-    )
-    rows = rows[: oracle.affordable(_DOUBLED_PAIRS, 0.1)]
-    rows = rows[oracle.within(pairs[rows].pumped(2, 2), 0.2) == own[rows]]
-    rows = rows[oracle.within(pairs[rows].pumped(2, 1), 0.2) != own[rows]]
-    linked = pairs[rows[:_LINKED_PAIRS]]
-    times = linked.most_times(length)
-    trio = linked.trio(times, np.maximum(times - 1, 0))
-    labels = [oracle.within(s, share) for s, share in zip(trio, (0.3, 0.5, 1), strict=True)]
-    wrong = [_outputs(machine, oracle, s) != k for s, k in zip(trio, labels, strict=True)]
-    counted = _are_linked(labels[0], *labels) & (np.min(labels, axis=0) != UNASKED)
-    asked = Evidence.asked(oracle, trio[0] + trio[1] + trio[2], None)
-    return int((counted & np.any(wrong, axis=0)).sum()), int(counted.sum()), asked
 
 
 def _are_linked(

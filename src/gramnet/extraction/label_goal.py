@@ -50,7 +50,7 @@ class LabelGoal(Goal[Machine]):
     def __init__(
         self, oracle: Oracle, data: Evidence, validation: Evidence, rng: np.random.Generator
     ):
-        self._oracle, self._rng, self.data, self.validation = oracle, rng, data, validation
+        self.oracle, self._rng, self.data, self.validation = oracle, rng, data, validation
         self._mutations = self._counterexamples = self.fresh = Evidence.none()
         self.learned, self._choosing, self._drawn = data, validation or data, 0
         self._losses: dict[Machine, np.ndarray] = {}
@@ -70,13 +70,13 @@ class LabelGoal(Goal[Machine]):
 
     def majority(self) -> Machine:
         """One state, with the data's commonest label or, for a tagger, each symbol's."""
-        data, table = self.data, np.zeros((1, len(self._oracle.alphabet)), int)
+        data, table = self.data, np.zeros((1, len(self.oracle.alphabet)), int)
         label = np.bincount(data.answers, data.answer_weights).argmax()
         outputs = np.full(table.shape if data.tags else 1, label)
-        return relabelled(numbered_machine(self._oracle.alphabet, table, outputs), data, 0)
+        return relabelled(numbered_machine(self.oracle.alphabet, table, outputs), data, 0)
 
     def gather(self, effort: float) -> None:
-        count = self._oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
+        count = self.oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
         # The first round makes do with the data, if they are about as many as it would draw.
         if count > (_DATA_WORTH * len(self.data) if effort == EFFORTS[0] else 0):
             self._drawn += count
@@ -97,7 +97,7 @@ class LabelGoal(Goal[Machine]):
 
     def counterexamples(self, machine: Machine) -> Evidence:
         """Take each transition, wander a little or far, and end as some known string does."""
-        machine, oracle, rng = machine.minimised(), self._oracle, self._rng
+        machine, oracle, rng = machine.minimised(), self.oracle, self._rng
         # What exposed earlier automata tells more than the data, so it gives half of the endings.
         parts = [part.strings for part in (self.data, self._counterexamples) if len(part)]
         sources = [part[rng.integers(len(part), size=_ENDING_SOURCES)] for part in parts]
@@ -117,9 +117,9 @@ class LabelGoal(Goal[Machine]):
 
     def simplified(self, machine: Machine, agrees: bool) -> Iterator[Machine]:
         """A state stays only if it saves its price in disagreements, and the price doubles."""
-        budget, learned, rng = self._oracle.budget, self.learned, self._rng
+        budget, learned, rng = self.oracle.budget, self.learned, self._rng
         price = max(0.5, _STATE_PRICE * learned.stakes.sum())
-        if b"" in self._oracle.withheld:  # The model fails on the empty string.
+        if b"" in self.oracle.withheld:  # The model fails on the empty string.
             machine = _with_any_start_label(machine.minimised())
 
         def refitted(merger: Machine) -> Machine:
@@ -160,8 +160,8 @@ class LabelGoal(Goal[Machine]):
 
     def _add_fresh(self, drawn: Evidence) -> None:
         """Many mutations spell a given string again, which would reward learning it by heart."""
-        given = set(self._oracle.keys(self.data.strings))
-        is_new = np.array([key not in given for key in self._oracle.keys(drawn.strings)], bool)
+        given = set(self.oracle.keys(self.data.strings))
+        is_new = np.array([key not in given for key in self.oracle.keys(drawn.strings)], bool)
         fresh = self.fresh + drawn[is_new]
         if len(fresh) >= _FEWEST_FRESH:
             self.fresh = fresh
@@ -175,7 +175,7 @@ class LabelGoal(Goal[Machine]):
         return Mutator(self.data)
 
     def _asked(self, strings: Sequences, share: float) -> Evidence:
-        return Evidence.asked(self._oracle, strings[strings.lengths <= self._longest], share)
+        return Evidence.asked(self.oracle, strings[strings.lengths <= self._longest], share)
 
 
 def _with_any_start_label(machine: Machine) -> Machine:
