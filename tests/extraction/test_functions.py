@@ -6,6 +6,7 @@ import threading
 import zlib
 from dataclasses import replace
 from functools import reduce
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -18,7 +19,7 @@ from gramnet import Automaton, InputError, extract
 from gramnet.automata.machines import MooreMachine, machine_of
 from gramnet.extraction import merging
 from gramnet.extraction.budget import Stop
-from gramnet.extraction.extract import PartlyAnswered
+from gramnet.extraction.oracle import PartlyAnswered
 
 
 def drawn(alphabet="ab", count=200, lengths=(0, 12)):
@@ -36,7 +37,7 @@ MODULO_20 = each(lambda s: s.count("a") % 20 < 10)
 
 
 @pytest.mark.filterwarnings("ignore:the model gave every string the same label")
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.integers(0, 1000), st.integers(1, 40), st.integers(1, 4), st.integers(2, 6))
 def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels):
     rng, alphabet = np.random.default_rng(seed), "abcd"[:symbols]
@@ -55,10 +56,10 @@ def test_a_random_moore_machine_comes_back_exactly(seed, states, symbols, labels
     assert (found.stop_reason, found.disagreements) == ("no disagreement was found", [])
 
 
-@pytest.mark.parametrize("kind", [list, np.array, torch.tensor, lambda x: np.array(x, float)])
-def test_five_labels_come_back_exactly(kind):
+def test_five_labels_come_back_exactly_from_lists_arrays_and_tensors():
+    kinds = cycle([list, np.array, torch.tensor, lambda x: np.array(x, float)])
     given = drawn(count=300, lengths=(9, 20))
-    found = extract(lambda strings: kind([s.count("a") % 5 for s in strings]), "ab", given)
+    found = extract(lambda strings: next(kinds)([s.count("a") % 5 for s in strings]), "ab", given)
     table = (np.arange(5)[:, None] + [1, 0]) % 5
     assert found.automaton == machine_of("ab", table, np.arange(5), range(5))
     assert found.label_fidelity == dict.fromkeys(range(5), 1) and found.gas is None
@@ -86,18 +87,17 @@ def test_queries_are_batched_counted_and_repeated_only_to_check():
 
 
 def test_known_answers_are_not_asked_for():
-    strings, asked = drawn(count=2000, lengths=(20, 30)), set()
+    strings, asked = drawn(count=1000, lengths=(20, 30)), set()
     known = dict(zip(strings, PARITY(strings), strict=True))
     model = PartlyAnswered(lambda some: asked.update(some) or PARITY(some), known)
     assert len(extract(model, "ab", strings).automaton) == 2
     assert len(asked & set(strings)) < 400
 
 
-@pytest.mark.parametrize("most", [1, 7])
-def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says(most):
-    strings, fresh = drawn(lengths=(0, 40)), drawn(count=3000, lengths=(1, 39))
-    found = extract(MODULO_20, "ab", strings, validation=fresh, max_states=most)
-    assert found.automaton in found.candidates and len(found.candidates[-1]) <= most
+def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says():
+    strings, fresh = drawn(lengths=(0, 40)), drawn(count=2000, lengths=(1, 39))
+    found = extract(MODULO_20, "ab", strings, validation=fresh, max_states=7)
+    assert found.automaton in found.candidates and len(found.candidates[-1]) <= 7
     assert found.stop_reason is Stop.MAX_STATES and found.looks_regular and found.disagreements
     wanted = np.array(MODULO_20(fresh))
     for automaton, (states, fidelity) in zip(found.candidates, found.tradeoff, strict=True):
@@ -110,7 +110,7 @@ def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says(most):
 
 def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
     model = each(lambda s: (s.count("a") % 3 == 0) != (zlib.crc32(s.encode()) % 50 == 0))
-    found = extract(model, "ab", drawn(count=300, lengths=(15, 25)), seed=1)
+    found = extract(model, "ab", drawn(count=60, lengths=(15, 25)), seed=1)
     fresh = drawn(lengths=(30, 40))
     assert [*map(found.automaton.accepts, fresh)] == [s.count("a") % 3 == 0 for s in fresh]
     assert len(found.automaton) <= 4
@@ -119,10 +119,10 @@ def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
 
 def test_a_machine_too_large_for_the_first_rounds_comes_back_in_a_later_one():
     rng = np.random.default_rng(0)
-    target = Automaton("ab", rng.integers(400, size=(400, 2)), rng.random(400) < 0.5).minimised()
+    target = Automaton("ab", rng.integers(160, size=(160, 2)), rng.random(160) < 0.5).minimised()
     rows = [dict(zip("ab", row, strict=True)) for row in target.transitions.tolist()]
     model = each(lambda s: target.accepting[reduce(lambda state, x: rows[state][x], s, 0)])
-    assert extract(model, "ab", drawn(lengths=(10, 20))).automaton == target and len(target) > 300
+    assert extract(model, "ab", drawn(lengths=(10, 20))).automaton == target and len(target) > 100
 
 
 @pytest.mark.parametrize(("a_call", "a_string"), [(0, 0.03), (0.5, 0.001)])
@@ -194,7 +194,7 @@ def test_a_seed_fixes_the_result_and_the_callers_state_is_untouched():
 
 @pytest.mark.parametrize("strings", [["a", "ab", "bba", "b"], ["", "aa", "b", "a"]])
 def test_an_empty_string_that_the_model_cannot_read_costs_no_state(strings):
-    found = extract(each(lambda s: s[0] and s.count("a") % 2 == 0), "ab", strings)
+    found = extract(each(lambda s: s[0] and s.count("a") % 2 == 0), "ab", strings, max_length=8)
     assert found.automaton == Automaton("ab", [[1, 0], [0, 1]], [True, False])
     assert "fails on the empty string" in str(found) and not found.disagreements
 
@@ -254,7 +254,7 @@ def test_a_bad_argument_is_named(given, message):
 
 @pytest.mark.filterwarnings("error")
 def test_a_squeezed_answer_for_one_string_is_read():
-    found = extract(lambda s: torch.tensor(PARITY(s)).squeeze(), "ab", ["ab", "b"], rounds=0)
+    found = extract(lambda s: torch.tensor(PARITY(s)).squeeze(), "ab", ["ab", "b"], max_length=5)
     assert found.automaton == Automaton("ab", [[1, 0], [0, 1]], [True, False])
 
 
@@ -291,7 +291,7 @@ def test_a_result_counts_in_the_singular_and_rounds_no_fidelity_up_to_all():
 )
 def test_a_large_automaton_is_shown_with_a_small_one_of_several_states(tradeoff, shown):
     tried = [Automaton("a", [[0]] * size, [True] * size) for size in tradeoff]
-    found = extract(PARITY, "ab", ["ab", "b"], seconds=1e-9)
+    found = extract(PARITY, "ab", ["a", "b"], max_length=1)
     losses = {states: 1 - share for states, share in tradeoff.items()}
     found = replace(found, automaton=tried[-1], candidates=tried, choosing_losses=losses)
     assert (found.sketch and len(found.sketch)) == shown

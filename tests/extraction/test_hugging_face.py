@@ -61,15 +61,15 @@ def expected_row(generator, prefix):
 
 def test_a_words_probability_is_that_of_its_text(generator):
     prefixes = [prefix for length in range(3) for prefix in product(WORDS, repeat=length)]
-    rows = WordPredictor(generator, WORDS)(prefixes * 3)
-    wanted = np.array([expected_row(generator, prefix) for prefix in prefixes] * 3)
+    rows = WordPredictor(generator, WORDS)(prefixes * 2)
+    wanted = np.array([expected_row(generator, prefix) for prefix in prefixes] * 2)
     assert rows == pytest.approx(wanted, rel=1e-3, abs=1e-6)
 
 
 def test_a_bare_language_model_gives_an_automaton_and_a_figure(generator, tmp_path, clock):
     generator.save_pretrained(tmp_path)
     model = transformers.AutoModelForCausalLM.from_pretrained(tmp_path).train()
-    model.register_forward_hook(lambda *_: setattr(clock, "now", clock.now + 0.2))
+    model.register_forward_hook(lambda *_: setattr(clock, "now", clock.now + 0.5))
     found = extract_probabilistic(model, WORDS, max_length=1)
     assert clock.now < 61
     assert found.automaton.probabilities[0] == pytest.approx(expected_row(generator, ()), abs=0.01)

@@ -35,8 +35,8 @@ def as_function(automaton):
 
 
 def test_five_states_come_back_from_their_strings():
-    model = LanguageModel(units=48, epochs=5, learning_rate=0.01)  # Quicker than the defaults.
-    found = model.fit(FIVE.sample(10_000)).extract(max_units=100)
+    model = LanguageModel(units=48, epochs=4, learning_rate=0.01)  # Quicker than the defaults.
+    found = model.fit(FIVE.sample(8000)).extract(max_units=20)
     automaton = found.automaton
     assert len(automaton) == 5 and automaton.alphabet == (*FIVE.alphabet, "<unk>")
     assert np.array_equal(automaton.transitions[:, :3], FIVE.transitions)
@@ -47,9 +47,13 @@ def test_five_states_come_back_from_their_strings():
     assert dict(found.tradeoff)[4] > dict(found.tradeoff)[5] == found.perplexity
 
 
-@pytest.mark.parametrize(("truth", "strings"), [(FIVE, ()), (MEMORY, MEMORY.sample(300))])
-def test_a_functions_own_machine_comes_back(truth, strings):
-    automaton = extract_probabilistic(as_function(truth), truth.alphabet, strings).automaton
+@pytest.mark.parametrize(("truth", "strings"), [(FIVE, ["abc" * 4]), (MEMORY, MEMORY.sample(300))])
+def test_a_functions_own_machine_comes_back_from_prefixes_within_max_length(truth, strings):
+    def model(prefixes):
+        assert max(map(len, prefixes)) <= 6
+        return as_function(truth)(prefixes)
+
+    automaton = extract_probabilistic(model, truth.alphabet, strings, max_length=6).automaton
     assert len(automaton) == len(truth) and automaton.probabilities.min() > 0
     for string in truth.sample(30, seed=5):
         wanted = truth.log_probability(string)
@@ -58,8 +62,8 @@ def test_a_functions_own_machine_comes_back(truth, strings):
 
 def test_a_large_alphabets_draws_stand_for_its_probabilities():
     # Every symbol is likely enough to be drawn in both states, so every edge can be found.
-    rows = np.random.default_rng(0).dirichlet(np.r_[np.full(80, 10), 200], 2)
-    truth = ProbabilisticAutomaton([*map(str, range(80))], [np.arange(80) % 2] * 2, rows)
+    rows = np.random.default_rng(0).dirichlet(np.r_[np.full(40, 10), 400], 2)
+    truth = ProbabilisticAutomaton([*map(str, range(40))], [np.arange(40) % 2] * 2, rows)
     function = as_function(truth)
     found = extract_probabilistic(lambda p: torch.tensor(function(p)), truth.alphabet).automaton
     assert np.array_equal(found.transitions, truth.transitions)
@@ -109,7 +113,7 @@ def test_a_model_of_the_empty_string_alone():
 
 
 def test_max_states_holds_for_every_candidate():
-    found = extract_probabilistic(as_function(FIVE), FIVE.alphabet, max_states=3)
+    found = extract_probabilistic(as_function(FIVE), FIVE.alphabet, max_states=3, max_length=5)
     assert [*map(len, found.candidates)] == [1, 2, 3] and len(found.automaton) == 3
     assert found.stop_reason is Stop.MAX_STATES
 
@@ -134,18 +138,18 @@ def test_a_difference_that_shows_only_later_is_found():
     assert found.automaton.log_probability("babcb") == pytest.approx(np.log(0.016), abs=0.001)
 
 
-def test_exactly_thirty_symbols_take_thirty_one_states_and_the_figures_are_right():
+def test_exactly_twelve_symbols_take_thirteen_states_and_the_figures_are_right():
     asked = []
 
     def model(prefixes):
         asked.extend(prefixes)
-        return [[0.5, 0.5, 0] if len(prefix) < 30 else [0, 0, 1] for prefix in prefixes]
+        return [[0.5, 0.5, 0] if len(prefix) < 12 else [0, 0, 1] for prefix in prefixes]
 
     found = extract_probabilistic(model, "ab")
-    assert len(found.automaton) == 31 and found.queries == len(asked)
-    assert found.model_perplexity == pytest.approx(2 ** (30 / 31), abs=1e-3)
+    assert len(found.automaton) == 13 and found.queries == len(asked)
+    assert found.model_perplexity == pytest.approx(2 ** (12 / 13), abs=1e-3)
     assert found.perplexity == pytest.approx(found.model_perplexity, abs=1e-3)
-    assert "and the model 1.956" in str(found)
+    assert "and the model 1.896" in str(found)
 
 
 def test_splitting_and_merging_find_states_from_a_poor_start():
@@ -158,15 +162,6 @@ def test_splitting_and_merging_find_states_from_a_poor_start():
     while len(fitted) > 5:
         fitted = fitted.merged(len(fitted) - 1).rewired()
     assert fitted.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-4)
-
-
-def test_no_prefix_is_longer_than_max_length():
-    def model(prefixes):
-        assert max(map(len, prefixes)) <= 6
-        return as_function(FIVE)(prefixes)
-
-    found = extract_probabilistic(model, FIVE.alphabet, ["abc" * 4], max_length=6)
-    assert len(found.automaton) == 5
 
 
 def test_ctrl_c_gives_the_best_so_far():

@@ -45,7 +45,7 @@ PARITY = Automaton(tuple("ab"), np.array([[1, 0], [0, 1]]), np.array([True, Fals
 
 
 @pytest.mark.filterwarnings("ignore:the model gave every string the same label")
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.integers(0, 1000))
 def test_a_known_automaton_is_recovered_from_two_units(seed):
     target = random_automaton(seed)

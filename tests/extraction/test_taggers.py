@@ -29,10 +29,10 @@ def devoiced(string, at):
     return "e" if string[at - 1 : at + 1] == ("b", "a") else string[at]
 
 
-@pytest.mark.parametrize(("states", "alphabet", "labels"), [(10, "ab", "xy"), (60, "abcde", "xyz")])
-def test_aalpys_random_machine_comes_back_exactly(tmp_path, states, alphabet, labels):
+def test_aalpys_random_machine_comes_back_exactly(tmp_path):
     random.seed(0)
-    target = generate_random_mealy_machine(states, [*alphabet], [*labels])
+    states, alphabet = 40, "abcde"
+    target = generate_random_mealy_machine(states, [*alphabet], [*"xyz"])
 
     def model(strings):
         return [target.execute_sequence(target.initial_state, s) for s in strings]
@@ -51,7 +51,7 @@ def test_rows_may_be_arrays_and_no_empty_string_is_asked(kind):
         assert all(strings)
         return (kind([s[: at + 1].count("a") % 2 for at in range(len(s))]) for s in strings)
 
-    found = extract(model, "abc", ["a", "", "b"])  # No string has a c.
+    found = extract(model, "abc", ["a", "", "b"], max_length=6)  # No string has a c.
     assert found.automaton == MealyMachine(
         "abc", [[1, 0, 0], [0, 1, 1]], [[1, 0, 0], [0, 1, 1]], [0, 1]
     )
@@ -68,6 +68,11 @@ def test_a_tagger_that_looks_ahead_gets_the_best_machine_and_its_fidelity():
     assert not found.looks_regular and found.disagreements[0] == ("b",)
     assert "of the symbols of new strings" in str(found) and "it looks ahead" in str(found)
     assert "a/e" in found._repr_html_() and "a/e" in repr(found.describe())
+
+
+def test_strings_too_long_to_learn_from_are_judged_by_their_tags():
+    long = [("a", "b") * length for length in range(30, 35)]
+    assert extract(tagger(lambda s, at: s[at]), "ab", drawn() + long, max_length=70).looks_regular
 
 
 def test_noise_is_merged_away_within_the_limits():

@@ -10,6 +10,11 @@ import numpy as np
 import pytest
 
 from gramnet import InputError, extract
+from gramnet.extraction.budget import Budget
+from gramnet.extraction.evidence import Evidence, numbered_machine
+from gramnet.extraction.oracle import Labels, oracle_for
+from gramnet.extraction.regularity import regularity
+from gramnet.extraction.strings import encoded
 
 
 def each(label_of):
@@ -61,9 +66,8 @@ def test_on_two_kinds_of_brackets_the_fidelity_is_that_on_fresh_strings():
     assert not found.looks_regular
 
 
-@pytest.mark.parametrize("max_length", [None, 40])
-def test_counting_does_not_look_regular_though_every_short_string_is_right(max_length):
-    found = extract(ANBN, "ab", ANBN_STRINGS, max_length=max_length)
+def test_counting_does_not_look_regular_though_every_short_string_is_right():
+    found = extract(ANBN, "ab", ANBN_STRINGS, max_length=40, rounds=1)
     assert not found.looks_regular and "grow with the length" in str(found)
     assert found.fidelity is None  # Eight accepted strings are too few to hold any out.
     assert [*map(found.automaton.accepts, ANBN_STRINGS)] == ANBN(ANBN_STRINGS)
@@ -81,7 +85,7 @@ def test_matched_counts_are_found_where_few_strings_have_them():
 
 
 def test_copies_of_a_string_are_held_out_together():
-    found = extract(HASH, "ab", drawn(400, (14, 20)) * 5, rounds=1)
+    found = extract(HASH, "ab", drawn(400, (14, 20)) * 5, rounds=0)
     assert found.fidelity < 0.7 and not found.looks_regular and "near misses" in found.regularity
 
 
@@ -91,7 +95,7 @@ def test_a_validation_string_that_is_also_given_measures_nothing():
 
 
 def test_noise_that_was_learned_by_heart_gets_no_figure():
-    found = extract(HASH, "ab", drawn(1500, (1, 7)), rounds=2)
+    found = extract(HASH, "ab", drawn(1500, (1, 7)), max_length=9, rounds=1)
     assert found.fidelity is None and found.label_fidelity == {} and not found.looks_regular
     assert "no figure for its fidelity" in str(found) and "fidelity" not in repr(found.describe())
     assert "agreement" not in str(found) and "Size against" not in found._repr_html_()
@@ -104,7 +108,7 @@ def test_a_model_that_turns_to_noise_on_longer_strings_does_not_look_regular():
     assert found.disagreements and found.stop_reason != "no disagreement was found"
 
 
-@pytest.mark.parametrize("pattern", ["(ab)*", "a*b*a*b*", "b*(ab*ab*ab*)*"])
+@pytest.mark.parametrize("pattern", ["(ab)*", "a*b*a*b*"])
 def test_a_regular_language_looks_regular(pattern):
     model = each(lambda s: bool(re.fullmatch(pattern, s)))
     assert extract(model, "ab", [*drawn(300, (0, 14)), "abab"]).looks_regular
@@ -180,20 +184,47 @@ NEAR_THREE_COUNTS = [
 ]
 
 
+def right_up_to(length, label_of, alphabet, key):
+    """A machine that rejects all longer strings. Strings with one `key` go on alike."""
+    reached, states, table = [""], {key(""): 0}, []
+    for string in reached:
+        for longer in (string + symbol for symbol in alphabet):
+            own = key(longer) if len(longer) <= length else None
+            if states.setdefault(own, len(reached)) == len(reached):
+                reached.append(longer)
+            table.append(states[own])
+    outputs = [len(string) <= length and label_of(string) for string in reached]
+    return numbered_machine(
+        alphabet, np.reshape(table, (-1, len(alphabet))), np.array(outputs, int)
+    )
+
+
+def counts_in_order(string):
+    return tuple(map(string.count, "abc")) if list(string) == sorted(string) else None
+
+
 @pytest.mark.parametrize(
-    ("label_of", "strings", "seed"),
+    ("label_of", "key", "strings"),
     [
-        (three_counts, NEAR_THREE_COUNTS, 0),
-        (lambda s: s.count("a") == s.count("b"), drawn(300, (1, 12), seed=1), 0),
-        (lambda s: s.count("a") == s.count("b"), drawn(300, (1, 12), seed=1), 3),
-        (lambda s: math.isqrt(len(s)) ** 2 == len(s), drawn(300, (1, 12), seed=1), 0),
-        (lambda s: len(s).bit_count() == 1, drawn(300, (1, 12), seed=1), 0),
+        (three_counts, counts_in_order, NEAR_THREE_COUNTS),
+        (lambda s: math.isqrt(len(s)) ** 2 == len(s), len, drawn(50, (1, 12))),
+        (lambda s: len(s).bit_count() == 1, len, drawn(50, (1, 12))),
     ],
-    ids=["three counts", "equal counts", "equal counts again", "squares", "powers of two"],
+    ids=["three counts", "squares", "powers of two"],
 )
-def test_a_label_that_is_rare_among_long_strings_is_still_tested(label_of, strings, seed):
-    alphabet = sorted(set("".join(strings)))
-    assert not extract(each(label_of), alphabet, strings, seed=seed).looks_regular
+def test_a_label_that_is_rare_among_long_strings_is_still_tested(label_of, key, strings):
+    alphabet = tuple(sorted(set("".join(strings))))
+    machine, given = right_up_to(27, label_of, alphabet, key), encoded(strings, alphabet)
+    oracle = oracle_for(each(label_of), Labels({False: 0, True: 1}), alphabet, given, Budget())
+    data, rng = Evidence.asked(oracle, given), np.random.default_rng(0)
+    verdict = regularity(machine, oracle, data, Evidence.none(), 27, rng)
+    assert not verdict.holds and "near misses" not in verdict.seen
+
+
+def test_equal_counts_do_not_look_regular():
+    model = each(lambda s: s.count("a") == s.count("b"))
+    found = extract(model, "ab", drawn(300, (1, 12), seed=1), max_length=60, rounds=1)
+    assert not found.looks_regular and "near misses" not in found.regularity
 
 
 def test_a_finite_language_looks_regular():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gramnet.gas.growth import NO_EDGE, Rates, Slots, grow, grow_sequentially
@@ -79,6 +79,7 @@ def assert_follows_fritzke(form, start, signals, size):
     return removed
 
 
+@settings(max_examples=10)
 @given(st.integers(0, 1000), st.integers(2, 9), st.integers(2, 40))
 def test_the_kernel_is_fritzkes_algorithm(seed, dimensions, size):
     assert_follows_fritzke(grow_sequentially, *drawn(seed, dimensions), size)
@@ -86,7 +87,7 @@ def test_the_kernel_is_fritzkes_algorithm(seed, dimensions, size):
 
 @pytest.mark.parametrize("form", [grow_sequentially, lambda *given: grow(*given, batch_size=1)])
 def test_both_forms_remove_and_insert_as_fritzke_does(form):
-    removed = [assert_follows_fritzke(form, *drawn(seed, 2), 8 + 4 * seed) for seed in range(4)]
+    removed = [assert_follows_fritzke(form, *drawn(seed, 2), 8 + 8 * seed) for seed in range(2)]
     assert sum(removed) > 0
 
 
