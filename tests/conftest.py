@@ -1,13 +1,16 @@
 import json
+import multiprocessing
 import os
 import runpy
 import signal
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
+from hydra._internal.hydra import Hydra
 from hypothesis import settings
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -76,6 +79,12 @@ def no_host_sync():
 USUAL = {"device": "cpu", "report": "false"}
 
 
+def command(*arguments):
+    """Hydra would compose the config twice, once only to see whether that asks for a sweep."""
+    with mock.patch.object(Hydra, "get_mode", return_value=None):
+        return main([*map(str, arguments)])
+
+
 @pytest.fixture(scope="session")
 def train():
     """Run `gramnet train` in this process, and return the metrics."""
@@ -83,7 +92,7 @@ def train():
     def run(folder, *overrides):
         given = {override.partition("=")[0] for override in overrides}
         usual = [f"{key}={value}" for key, value in USUAL.items() if key not in given]
-        assert main(["train", *overrides, *usual, f"hydra.run.dir={folder}"]) == 0
+        assert command("train", *overrides, *usual, f"hydra.run.dir={folder}") == 0
         return json.loads((folder / "metrics.json").read_text())
 
     return run
@@ -97,12 +106,30 @@ def refusal(capsys, tmp_path):
         capsys.readouterr()
         has_folder = arguments[0] != "train" or any("hydra.run.dir" in a for a in arguments)
         folder = [] if has_folder else [f"hydra.run.dir={tmp_path / 'refused'}"]
-        assert main([*map(str, arguments), *folder]) == 2
+        assert command(*arguments, *folder) == 2
         assert not (tmp_path / "refused" / "checkpoints").exists()
         (line,) = capsys.readouterr().err.splitlines()
         return line
 
     return run
+
+
+@pytest.fixture(scope="session")
+def start_training():
+    """Start `train.py` in a process of its own. A forked one has made its imports already."""
+
+    def script(overrides, output):
+        if output is not None:
+            sys.stdout = os.fdopen(output, "w")
+        sys.argv = ["train.py", *overrides]
+        runpy.run_path(str(Path(__file__).parents[1] / "train.py"), run_name="__main__")
+
+    def start(*overrides, output=None):
+        fork = multiprocessing.get_context("fork")
+        (process := fork.Process(target=script, args=(overrides, output))).start()
+        return process
+
+    return start
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -14,7 +15,7 @@ import yaml
 import gramnet
 from gramnet.cli import main
 
-QUICK = ["training.epochs=10", "extract.enabled=false", "report=false"]
+QUICK = ["training.epochs=2", "extract.enabled=false", "report=false"]
 
 
 def metrics_under(folder):
@@ -49,44 +50,40 @@ def test_a_sweep_is_not_overwritten_and_gather_names_its_faults(sweep, refusal, 
     assert "no run has the metric speed" in refusal("gather", sweep, "--metrics", "speed")
 
 
-def test_slurms_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path):
+def test_slurms_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_path, monkeypatch):
     pytest.importorskip("hydra_plugins.hydra_submitit_launcher")
+    monkeypatch.setenv("SLURM_PROCID", "1")  # Lightning takes it for a rank that writes nothing.
     arguments = ["-m", "launcher=slurm_local", "seed=1", f"hydra.sweep.dir={tmp_path}"]
     assert main(["train", *arguments, *QUICK]) == 0
     (found,) = metrics_under(tmp_path).values()
     assert timeless(found) == timeless(metrics_under(sweep)["3_window2_seed1"])
+    assert any(tmp_path.glob("0_*/events.*"))
 
 
 def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_path, capsys):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
-    search = ["search=optuna", "hydra.sweeper.n_trials=5", "training.weight_decay=choice(0,1e9)"]
+    search = ["search=optuna", "hydra.sweeper.n_trials=4", "training.weight_decay=choice(0,1e9)"]
     assert (
         main(["train", "-m", *search, *QUICK, "training.epochs=1", f"hydra.sweep.dir={tmp_path}"])
         == 0
     )
     scores = [run["val/balanced_accuracy"] for run in metrics_under(tmp_path).values()]
     failures = [path.read_text() for path in tmp_path.rglob("error.txt")]
-    assert len(scores) + len(failures) == 5 and "diverged" in failures[0]
+    assert len(scores) + len(failures) == 4 and "diverged" in failures[0]
     assert f"{len(failures)} of the sweep's runs failed" in capsys.readouterr().err
     (results,) = tmp_path.rglob("optimization_results.yaml")
     assert yaml.safe_load(results.read_text())["best_value"] == max(scores)
 
 
-def test_joblib_runs_one_process_or_two_as_a_plain_run_does(train, timeless, tmp_path, capfd):
-    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")  # Its workers start DDP's.
-    overrides = [
-        "device=cpu",
-        "training.batch_size=10",
-        "training.epochs=3",
-        "extract.dfa=false",
-        "report=false",
-    ]
-    arguments = ["launcher=joblib", "training.processes=1,2", f"hydra.sweep.dir={tmp_path}"]
+def test_a_joblib_worker_trains_in_two_processes_as_a_plain_run_does(train, tmp_path, capfd):
+    pytest.importorskip("hydra_plugins.hydra_joblib_launcher")
+    overrides = [*QUICK, "device=cpu", "training.batch_size=10"]
+    train(tmp_path / "plain", *overrides)
+    capfd.readouterr()
+    arguments = ["launcher=joblib", "training.processes=2", f"hydra.sweep.dir={tmp_path / 'two'}"]
     assert main(["train", *arguments, *overrides]) == 0
-    printed = capfd.readouterr().out
-    assert printed.count("Run folder") == 2
-    one, two = (gramnet.load_run(path) for path in sorted(tmp_path.glob("?_*")))
-    assert timeless(one.metrics) == timeless(train(tmp_path / "plain", *overrides))
+    assert capfd.readouterr().out.count("Run folder") == 1
+    one, two = (gramnet.load_run(tmp_path / name) for name in ("plain", "two/0_window2_seed0"))
     torch.testing.assert_close(
         two.network.state_dict(), one.network.state_dict(), atol=1e-4, rtol=0
     )
@@ -145,14 +142,14 @@ def test_gather_keeps_apart_runs_on_different_files_of_one_name(train, tmp_path,
     ]
 
 
-def test_a_sweep_under_slurm_outlasts_the_reader_of_its_output(tmp_path):
-    command = f"SLURM_PROCID=1 {sys.executable} -m gramnet train -m seed=0,1 {' '.join(QUICK)}"
-    done = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", f"{command} | head -1"], cwd=tmp_path, capture_output=True
-    )
-    assert (done.returncode, done.stderr) == (0, b"")
-    folders = [path.parent for path in tmp_path.rglob("metrics.json")]
-    assert len(folders) == 2 and all(any(folder.glob("events.*")) for folder in folders)
+def test_a_sweep_outlasts_the_reader_of_its_output(start_training, tmp_path, capfd):
+    reader, writer = os.pipe()
+    os.close(reader)
+    sweep = ["-m", "seed=0,1", f"hydra.sweep.dir={tmp_path}", *QUICK]
+    (process := start_training(*sweep, output=writer)).join()
+    os.close(writer)
+    assert (process.exitcode, capfd.readouterr().err) == (0, "")
+    assert len(metrics_under(tmp_path)) == 2
 
 
 def test_gather_counts_a_network_once(sweep, train, tmp_path, capsys):

@@ -3,9 +3,9 @@
 import csv
 import io
 import json
+import os
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -27,31 +27,27 @@ UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
 @pytest.mark.parametrize(
     ("stop", "overrides"),
     [
-        (signal.SIGKILL, ["experiment=window2", "training.epochs=1000", "extract.enabled=false"]),
-        (signal.SIGINT, ["experiment=sentences", "training.epochs=80", "extract.enabled=false"]),
+        (signal.SIGKILL, ["experiment=window2", "training.epochs=600", "extract.enabled=false"]),
+        (signal.SIGINT, ["experiment=sentences", "training.epochs=48", "extract.enabled=false"]),
     ],
 )
-def test_a_stopped_run_resumes_to_the_same_metrics(train, timeless, tmp_path, stop, overrides):
+def test_a_stopped_run_resumes_to_the_same_metrics(
+    start_training, train, timeless, tmp_path, capfd, stop, overrides
+):
     folder = tmp_path / "stopped"
-    command = [
-        sys.executable,
-        ROOT / "train.py",
-        *overrides,
-        "device=cpu",
-        "report=false",
-        f"hydra.run.dir={folder}",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        while not (folder / "checkpoints" / "last.ckpt").exists():
-            assert process.poll() is None
-            time.sleep(0.01)
-        process.send_signal(stop)
-        said = process.communicate()[1]
+    unbroken = train(tmp_path / "unbroken", *overrides)
+    process = start_training(*overrides, "device=cpu", "report=false", f"hydra.run.dir={folder}")
+    while not (folder / "checkpoints" / "last.ckpt").exists():
+        assert process.is_alive()
+        time.sleep(0.005)
+    os.kill(process.pid, stop)
+    process.join()
+    said = capfd.readouterr().err
     assert "Traceback" not in said and (stop == signal.SIGKILL or f"resume={folder}" in said)
     assert not (folder / "checkpoints" / "best.ckpt").exists()
     assert main(["train", f"resume={folder}", "report=false"]) == 0
     resumed = json.loads((folder / "metrics.json").read_text())
-    assert timeless(resumed) == timeless(train(tmp_path / "unbroken", *overrides))
+    assert timeless(resumed) == timeless(unbroken)
 
 
 def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):

@@ -19,11 +19,6 @@ STRINGS = [" ".join(s) for length in range(9) for s in product("ab", repeat=leng
 QUICK = {"units": 8, "epochs": 2, "attempts": 1}
 
 
-def train(folder, *overrides):
-    assert main(["train", *overrides, "device=cpu", f"hydra.run.dir={folder}"]) == 0
-    return json.loads((folder / "metrics.json").read_text())
-
-
 def test_four_labels_over_a_regular_property_give_their_exact_moore_machine():
     names = ("even", "odd", "even, with bb", "odd, with bb")  # by the number of a
     table = [[1, 2], [0, 3], [1, 4], [0, 5], [5, 4], [4, 5]]
@@ -42,8 +37,8 @@ def test_four_labels_over_a_regular_property_give_their_exact_moore_machine():
 
 
 @pytest.mark.filterwarnings("ignore:symbols that training never")
-def test_a_file_of_three_labels(tmp_path, capsys):
-    metrics = train(tmp_path, "experiment=strings", f"data.train={THREE_LABELS}")
+def test_a_file_of_three_labels(train, tmp_path, capsys):
+    metrics = train(tmp_path, "experiment=strings", f"data.train={THREE_LABELS}", "report=true")
     assert "Confusions between the labels" in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "labelled many" in capsys.readouterr().out
     wanted = MooreMachine("ab", [[0, 1], [1, 2], [2, 2]], [0, 1, 2], ["none", "one", "many"])
@@ -62,13 +57,13 @@ def test_a_file_of_three_labels(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("experiment", ["window2", "sentences"])
-def test_a_folders_figures_agree_with_scikit_learn(tmp_path, experiment):
+def test_a_folders_figures_agree_with_scikit_learn(train, tmp_path, experiment):
     (data := tmp_path / "data").mkdir()
     for name, examples in zip(("first", "second"), standin(), strict=True):
         rows = [(e.text, len(e.text.split()) % 3 + 1) for e in examples[:120]]
         with (data / f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("sentence", "label"), *rows])
-    keys = ["training.epochs=8", "extract.max_units=10", "extract.rounds=0", "report=false"]
+    keys = ["training.epochs=8", "extract.max_units=10", "extract.rounds=0"]
     metrics = train(tmp_path / "run", f"experiment={experiment}", f"data.train={data}", *keys)
     with (tmp_path / "run" / "predictions.tsv").open(newline="") as file:
         rows = list(csv.DictReader(file, delimiter="\t"))
