@@ -15,11 +15,12 @@ from gramnet.text.tables import (
     NUMBER,
     SEPARATORS,
     TOP_LINES,
+    Columns,
+    Layout,
     Line,
     LineError,
-    RoleColumns,
     Row,
-    Rows,
+    Table,
     are_counts,
     cell_text,
     cells_of,
@@ -39,7 +40,7 @@ _COLA = {"sentence": 3, "label": 1}
 # FlexFringe declares attributes after a colon: the strings' after the count, the symbols' last.
 _SIZES = re.compile(r"\s*(\d{1,12})(:\S*)?\s+\d+(:\S*)?\s*")
 _ATTRIBUTES = re.compile(r"(?<=\S)[:/]\S*")
-_SIGNED = re.compile(r"\s*([-+?])(?:\s+(.*))?", re.DOTALL)
+_SIGNED = re.compile(r"\s*(?P<label>[-+?])(?:\s+(?P<sentence>.*))?", re.DOTALL)
 _COUNT_LAST = re.compile(rf"\s*(?P<sentence>.*\S)\s(?P<count>{NUMBER.pattern})\s*")
 _COUNT_FIRST = re.compile(rf"\s*+(?P<count>{NUMBER.pattern})\s+(?P<sentence>\S.*)")
 
@@ -56,17 +57,19 @@ _LABEL_HEADING = re.compile(
     (?:[^\w.!?]|[\d_]){0,80}+""",
     re.IGNORECASE | re.VERBOSE,
 )
+_COMMENT = re.compile(r"\s*#+(\s|$)")
 _OTHER_HEADING = re.compile(
     r"\s*+(?:[^\W\d]{2,}+(?: \w++){0,3}:|\[[^\W\d]{2}[\w ]*+\]|==.*\w.*==)\s*"
 )
 
 
-def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv: bool) -> Rows:
+def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv: bool) -> Table:
     """Read a file without a header. `is_csv`: its name says that a spreadsheet may have made it."""
     chosen = format or _only_format(lines, needs_labels, is_csv)
     if read_columns := FORMATS[chosen].read_columns:
         return read_columns(lines)
-    return with_stars_read(read_plain(lines, is_csv), format, chosen == "starred")
+    table = _read_plain(lines, is_csv, "plain text, a sentence a line")
+    return with_stars_read(table, format, chosen == "starred")
 
 
 def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
@@ -80,7 +83,7 @@ def _only_format(lines: list[Line], needs_labels: bool, is_csv: bool) -> str:
             raise _unnamed_columns(first)
     if _labelled_table(lines, is_csv):
         return "labels"
-    signs = [match[1] for line in top if (match := _SIGNED.fullmatch(line))]
+    signs = [match["label"] for line in top if (match := _SIGNED.fullmatch(line))]
     if 10 * len(signs) >= 9 * len(top) and set(signs) != {"-"}:  # Dashes alone are bullets.
         if needs_labels or set(signs) == {"?"}:
             return "stamina"
@@ -159,39 +162,64 @@ def _two_readings(line: int, *formats: str) -> LineError:
     return LineError(line, f"the file can be read in two ways: choose {_choices(*formats)}")
 
 
-def read_plain(
-    lines: list[Line], is_csv: bool, form: str = "plain text, a sentence a line"
-) -> Rows:
-    texts = unquoted(lines) if is_csv else lines
-    return Rows([(number, {"sentence": text}) for number, text in texts], form)
+def _read_plain(lines: list[Line], is_csv: bool, form: str) -> Table:
+    return Table([Row(*line) for line in (unquoted(lines) if is_csv else lines)], form)
 
 
-def with_stars_read(found: Rows, format: str | None, is_list: bool = False) -> Rows:
+def read_one_column(
+    lines: list[Line], columns: Columns, format: str | None, is_csv: bool
+) -> Table | None:
+    """The lines under a lone header, such as `sentence`, are whole sentences, tabs and all."""
+    top = lines[: TOP_LINES if is_csv else 1]  # A spreadsheet may have a title above its header.
+    named = (
+        at for at, (_, x) in enumerate(top) if "sentence" in columns.places([x]) and "*" not in x
+    )
+    place = next(named, None)
+    number, header = lines[place or 0]
+    if place is None or (place > 0 and "sentence" not in columns.given):
+        name = header.strip(' "')  # A spreadsheet's lone word may be a header of any name.
+        is_doubtful = is_csv and re.fullmatch(r"\w+", name)
+        if is_doubtful and not (format or columns.chosen or columns.needs_labels):
+            raise LineError(
+                number,
+                f"{quoted(name)} may be the header or a sentence: set data.sentence_column="
+                f"{name} to read only the lines under it, or data.format=lines",
+            )
+        return None
+    body, needs_stars = lines[place + 1 :], not columns.roles([header])
+    form = f"one column, under the header {quoted(header)} on line {number}"
+    table = _read_plain(body, is_csv, form)
+    wants_column = columns.given.keys() & {"label", "good", "bad"}
+    if needs_stars and (wants_column or not any("*" in line for _, line in body)):
+        raise columns.missing([header], number)
+    return with_stars_read(table, format, needs_stars)
+
+
+def with_stars_read(table: Table, format: str | None, is_starred: bool = False) -> Table:
     """Sentences without labels, in a file of any form, get them from any stars that they have.
 
-    `is_list`: they are known to be a linguist's list.
+    `is_starred`: they are known to be a linguist's list.
     """
-    rows = found.rows
-    if format == "lines" or any(cells.keys() & {"label", "good"} for _, cells in rows):
-        return found
-    if not is_list and format != "starred":
-        starred = starting_with(STARS, [cells["sentence"] for _, cells in rows])
-        if not starred or len(starred) < _FEW_STARS * len(rows):
-            return found
+    if format == "lines" or table.has_labels:
+        return table
+    if not is_starred and format != "starred":
+        starred = starting_with(STARS, [row.sentence for row in table.rows])
+        if not starred or len(starred) < _FEW_STARS * len(table.rows):
+            return table
         # A star before a space is as likely a bullet.
         sure = sum(not match["sentence"][0].isspace() for match in starred.values())
-        if sure < max(2, _MANY_STARS * len(rows)):
-            raise _two_readings(rows[min(starred)][0], "starred", "lines")
-    return _read_starred(found, is_named=format == "starred")
+        if sure < max(2, _MANY_STARS * len(table.rows)):
+            raise _two_readings(table.rows[min(starred)].line, "starred", "lines")
+    return _read_starred(table, is_named=format == "starred")
 
 
-def _read_labels(lines: list[Line]) -> Rows:
+def _read_labels(lines: list[Line]) -> Table:
     if table := _labelled_table(lines, is_csv=True):
         return read_without_header(lines, *table)
     raise LineError(lines[0][0], "data.format=labels, but no column holds labels")
 
 
-def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, RoleColumns] | None:
+def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, Layout] | None:
     """The separator and layout of CoLA's four columns, or of a sentence and a label."""
     for separator in SEPARATORS:
         # In "Yes, he did" and "I said, no", the comma is the sentence's own.
@@ -225,7 +253,7 @@ def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, RoleColumns] 
     return None
 
 
-def _labels_in(rows: list[list[str]], layout: RoleColumns) -> list[str]:
+def _labels_in(rows: list[list[str]], layout: Layout) -> list[str]:
     """The labels of the rows that fit the layout. CoLA's third column has the author's mark."""
     width = max(layout.values()) + 1
     labels = [
@@ -249,39 +277,37 @@ def _counts_separator(lines: list[Line], column: int = 1) -> str | None:
     return None
 
 
-def _read_counts(lines: list[Line]) -> Rows:
+def _read_counts(lines: list[Line]) -> Table:
     for column in (1, 0):
         if separator := _counts_separator(lines, column):
             return read_without_header(lines, separator, {"sentence": 1 - column, "count": column})
     is_last = all(_COUNT_LAST.fullmatch(line) for _, line in lines[:TOP_LINES])
     pattern = _COUNT_LAST if is_last or not _COUNT_FIRST.fullmatch(lines[0][1]) else _COUNT_FIRST
-    rows = _matched(lines, pattern.fullmatch, "a sentence and its count")
-    if _has_number_column([match["sentence"] for _, match in rows[:TOP_LINES]]):
+    rows = _matching(lines, pattern, "a sentence and its count")
+    if _has_number_column([row.sentence for row in rows[:TOP_LINES]]):
         raise LineError(
             lines[0][0], "two columns of numbers: save the file as a table with a header"
         )
-    return Rows([(number, match.groupdict()) for number, match in rows], "sentences with counts")
+    return Table(rows, "sentences with counts")
 
 
-def _read_stamina(lines: list[Line]) -> Rows:
+def _read_stamina(lines: list[Line]) -> Table:
     """`+` or `-`, then the symbols. StaMinA's test strings have `?` instead."""
-    signed = _matched(lines, _SIGNED.fullmatch, "+ or -, then the symbols")
-    rows = [(number, {"sentence": match[2] or "", "label": match[1]}) for number, match in signed]
-    return Rows(_without_unknown_labels(rows, "?"), "StaMinA's format")
+    rows = _matching(lines, _SIGNED, "+ or -, then the symbols")
+    return _with_known_labels(rows, "StaMinA's format", unknown="?")
 
 
-def _matched(
-    lines: list[Line], match: Callable[[str], re.Match[str] | None], expected: str
-) -> list[tuple[int, re.Match[str]]]:
-    found = []
+def _matching(lines: list[Line], pattern: re.Pattern[str], expected: str) -> list[Row]:
+    """The pattern's groups are named for a `Row`'s cells."""
+    rows = []
     for number, line in lines:
-        if not (matched := match(line)):
+        if not (match := pattern.fullmatch(line)):
             raise LineError(number, f"expected {expected}")
-        found.append((number, matched))
-    return found
+        rows.append(Row(number, **match.groupdict("")))
+    return rows
 
 
-def read_competition(lines: list[Line], format: str | None, name: str) -> Rows | None:
+def read_competition(lines: list[Line], format: str | None, name: str) -> Table | None:
     """Abbadingo's or PAutomaC's file, which starts `count alphabet-size`. None for any other."""
     (first, header), body = lines[0], lines[1:]
     is_named = name.endswith(".abbadingo")
@@ -311,11 +337,10 @@ def read_competition(lines: list[Line], format: str | None, name: str) -> Rows |
         if length != str(len(symbols)):
             cause = f"the length is given as {quoted(length)}, but it is {len(symbols)}"
             raise LineError(number, cause)
-        label = {"label": each[0]} if has_labels else {}
-        rows.append((number, {"sentence": " ".join(symbols), **label}))
+        rows.append(Row(number, " ".join(symbols), each[0] if has_labels else "-1"))
     form = "Abbadingo's format" if has_labels else "PAutomaC's and SPiCe's format"
     form += ", without FlexFringe's attributes" * has_attributes
-    return Rows(_without_unknown_labels(rows, "-1"), form)
+    return _with_known_labels(rows, form, unknown="-1")
 
 
 def _has_length(words: list[str]) -> bool:
@@ -323,44 +348,46 @@ def _has_length(words: list[str]) -> bool:
     return words[:1] == [str(len(words) - 1)]
 
 
-def _without_unknown_labels(rows: list[Row], unknown: str) -> list[Row]:
+def _with_known_labels(rows: list[Row], form: str, unknown: str) -> Table:
     """A file whose every label is the mark for unknown has no labels."""
-    if all(cells.get("label") == unknown for _, cells in rows):
-        return [(number, {"sentence": cells["sentence"]}) for number, cells in rows]
-    for number, cells in rows:
-        if cells.get("label") == unknown:
-            raise LineError(
-                number, f"label {unknown!r} means unknown, but other strings have labels"
-            )
-    return rows
+    unlabelled = [row for row in rows if row.label == unknown]
+    if len(unlabelled) == len(rows):
+        return Table([Row(row.line, row.sentence) for row in rows], form)
+    if unlabelled:
+        cause = f"label {unknown!r} means unknown, but other strings have labels"
+        raise LineError(unlabelled[0].line, cause)
+    return Table(rows, form, has_labels=True)
 
 
-def _read_starred(found: Rows, is_named: bool) -> Rows:
+def _read_starred(table: Table, is_named: bool) -> Table:
     """A linguist's list. `is_named`: the user said so, and so no line is a doubtful heading."""
-    examples = [_parted(cell_text(cells["sentence"])) for _, cells in found.rows]
+    examples = [_parted(cell_text(row.sentence)) for row in table.rows]
     is_numbered = 2 * sum(bool(match["number"]) for match in examples) > len(examples)
-    rows: list[Row] = []
-    section = None
-    for (number, cells), match in zip(found.rows, examples, strict=True):
+    rows, section = [], None
+    for row, match in zip(table.rows, examples, strict=True):
         line, mark, sentence = match.string, match["mark"], match["sentence"]
         if heading := _LABEL_HEADING.fullmatch(line):
-            section = number, heading
-        elif not re.match(r"\s*#+(\s|$)", line):
+            section = row.line, heading
+        elif not _COMMENT.match(line):
             if section and bool(section[1]["good"]) == bool(mark):
                 raise _section_error(*section)
-            _check_marks(number, mark, sentence)
-            is_bare = is_numbered and not (match["number"] or mark or PROSE.search(sentence))
-            if not is_named and (is_bare or _OTHER_HEADING.fullmatch(line)):
+            _check_marks(row.line, mark, sentence)
+            lacks_number = is_numbered and not (match["number"] or mark or PROSE.search(sentence))
+            if not is_named and (lacks_number or _OTHER_HEADING.fullmatch(line)):
                 raise LineError(
-                    number,
+                    row.line,
                     f"{quoted(line.strip())} may be a heading or a good sentence: start a heading "
                     "with # and a space, or set data.format=starred to take it as a sentence",
                 )
-            rows.append((number, {**cells, "sentence": sentence, "label": not mark}))
+            row.sentence, row.label = sentence, str(not mark)
+            rows.append(row)
     skipped = len(examples) - len(rows)
-    form = found.form + ", without the numbers" * is_numbered
-    form += ", with * before each bad one" * any(not cells["label"] for _, cells in rows)
-    return Rows(rows, f"{form} (comments and headings: {skipped:,})" if skipped else form)
+    remarks = {
+        ", without the numbers": is_numbered,
+        ", with * before each bad one": any(row.label == "False" for row in rows),
+        f" (comments and headings: {skipped:,})": skipped,
+    }
+    return Table(rows, table.form + "".join(filter(remarks.get, remarks)), has_labels=True)
 
 
 def _parted(line: str) -> re.Match[str]:
@@ -398,7 +425,7 @@ def _section_error(number: int, heading: re.Match[str]) -> LineError:
 
 class Format(NamedTuple):
     meaning: str
-    read_columns: Callable[[list[Line]], Rows] | None = None  # None: a line is one sentence
+    read_columns: Callable[[list[Line]], Table] | None = None  # None: a line is one sentence
 
 
 # The values of `data.format`. A file is read in a new one without that key once `_only_format`

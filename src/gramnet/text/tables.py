@@ -1,7 +1,7 @@
-"""Files with columns: CSV, TSV and JSON. Their rows become `Row`s, whose cells have roles.
+"""Files with columns: CSV, TSV and JSON. Each column that is read has a role.
 
 The roles are those of the `data.*_column` keys: sentence, label, good, bad, count, group and item.
-A column of labels whose name says that 1 is bad also has the role "flag".
+A column of labels whose name says that 1 is bad, such as has_error, also has the role "flag".
 """
 
 import csv
@@ -13,15 +13,15 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gramnet.errors import InputError
 from gramnet.text.labels import meaning_of, meanings_of
 
 Line = tuple[int, str]  # its number, and its text
-Row = tuple[int, dict[str, Any]]  # its first line's number, and a cell for each role
 Cells = tuple[int, list[Any]]  # its first line's number, and all its cells
-RoleColumns = dict[str, int]  # each role's column
+Layout = dict[str, int]  # each role's column
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 TOP_LINES = 50  # A file's form is told from this many lines that aren't blank.
@@ -40,6 +40,7 @@ _USUAL_NAMES = {
     "bad": ["sentence_bad", f"{_NOUN}_?{_BAD}|{_BAD}(?:_?{_NOUN})?"],
     "count": ["counts?|freq|frequency|freq_?count|occurrences"],
 }
+_BESIDE = {"label", "count", "group", "item"}  # the roles that say something about a sentence
 _WORD_COLUMN = "words?|form|word_?form"  # the sentence column of a frequency list
 _FLAG_COLUMN = re.compile(
     rf"(?:is|has)?_?(?:{_BAD}|no[nt]_?{_GOOD}|invalid|errors?|violation|starred|rejected)"
@@ -59,11 +60,31 @@ class LineError(Exception):
         super().__init__(f"line {line}: {cause}")
 
 
-class Rows(NamedTuple):
-    """What any format's reader finds."""
+@dataclass(slots=True)
+class Row:
+    """One sentence of a file. Its cells are as written, until `reading.py` tidies them in place."""
+
+    line: int  # where it starts
+    sentence: Any  # text, or a list of symbols
+    label: str = "True"  # A file without labels has only good sentences.
+    count: Any = None  # None without such a column, as are the next two
+    group: str | None = None
+    item: str | None = None  # The two rows of a minimal pair share it.
+    path: str | Path = ""  # `reading.py` adds this and the next.
+    meaning: bool | None = None  # whether the label means good; None if it means neither
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}, line {self.line}"
+
+
+class Table(NamedTuple):
+    """What the reader of any format finds."""
 
     rows: list[Row]
     form: str  # completes "Read FILE as ..."
+    has_labels: bool = False
+    are_flags: bool = False  # The labels say whether a sentence is bad.
 
 
 def quoted(value: object) -> str:
@@ -134,7 +155,7 @@ class Columns:
             return []
         return ["sentence", *count]
 
-    def layout(self, names: Sequence[str], line: int, body: Sequence[Cells]) -> RoleColumns:
+    def layout(self, names: Sequence[str], line: int, body: Sequence[Cells]) -> Layout:
         """Each role's column in the rows under these names. A table with doubts is refused."""
         if not (roles := self.roles(names)):
             raise self.missing(names, line)
@@ -155,6 +176,8 @@ class Columns:
                 raise LineError(
                     line, f"data.{role}_column={self.given[role]} must be exactly one of {among}"
                 )
+        if "count" in roles and (self.needs_labels or "good" in roles):
+            raise LineError(line, "data.count_column is for a language model's single sentences")
         layout = {role: found[role][0] for role in roles}
         if "label" in layout and _FLAG_COLUMN.fullmatch(_plain(names[layout["label"]])):
             layout["flag"] = layout["label"]
@@ -162,7 +185,7 @@ class Columns:
         return layout
 
     def _refuse_other_readings(
-        self, layout: RoleColumns, names: Sequence[str], line: int, body: Sequence[Cells]
+        self, layout: Layout, names: Sequence[str], line: int, body: Sequence[Cells]
     ) -> None:
         """Refuse a table whose cells suggest other roles than its header does."""
 
@@ -233,16 +256,31 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", composed.strip(' \t\xa0\ufeff"#*?:').casefold())
 
 
-def _described(layout: RoleColumns, names: Sequence[str]) -> str:
+def _described(layout: Layout, names: Sequence[str]) -> str:
     nouns = {"good": "good sentences", "bad": "bad ones", "flag": "1 or yes for bad"}
     return ", ".join(f"{nouns.get(role, f'{role}s')} in {names[at]}" for role, at in layout.items())
 
 
-def _by_role(cells: Cells, layout: RoleColumns) -> Row:
-    return cells[0], {role: cells[1][at] for role, at in layout.items()}
+def _table(records: Sequence[tuple[Cells, Layout]], form: str) -> Table:
+    """A row for each sentence in the cells, and so two for a minimal pair."""
+    rows, roles = [], records[0][1] if records else {}
+    has_labels = "label" in roles or "good" in roles
+    for (line, cells), layout in records:
+        if ("label" in layout or "good" in layout) != has_labels:
+            raise LineError(line, "some objects have a label and some have none")
+        own: dict[str, Any] = {k: cell_text(cells[at]) for k, at in layout.items() if k in _BESIDE}
+        if "sentence" in layout:
+            rows.append(Row(line, cells[layout["sentence"]], **own))
+            continue
+        good, bad = cells[layout["good"]], cells[layout["bad"]]
+        if not (cell_text(good) and cell_text(bad)):
+            raise LineError(line, "a pair needs both of its sentences")
+        own.setdefault("item", cell_text(good))
+        rows += Row(line, good, "True", **own), Row(line, bad, "False", **own)
+    return Table(rows, form, has_labels, "flag" in roles)
 
 
-def read_json(text: str, columns: Columns) -> Rows:
+def read_json(text: str, columns: Columns) -> Table:
     """JSON Lines, or one array of objects or of sentences. An object's keys are its header."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     between = re.compile(r"[\s,\ufeff]*")
@@ -266,14 +304,15 @@ def read_json(text: str, columns: Columns) -> Rows:
         bodies[keys].append(cells)
     layouts = {keys: columns.layout(keys, body[0][0], body) for keys, body in bodies.items()}
     forms = {_described(layout, [*map(quoted, keys)]): None for keys, layout in layouts.items()}
-    rows = [_by_role(cells, layouts[keys]) for keys, cells in records]
-    if len(rows) == 1 and not array and all(isinstance(x, list) for x in rows[0][1].values()):
+    laid_out = [(cells, layouts[keys]) for keys, cells in records]
+    used = (cells[at] for (_, cells), layout in laid_out for at in layout.values())
+    if len(records) == 1 and not array and all(isinstance(cell, list) for cell in used):
         raise LineError(
             line,
             "the list may be a whole column, or one sentence's symbols: write an object for each "
             "sentence, or put [ ] around this one",
         )
-    return Rows(rows, f"{'a JSON array' if array else 'JSON Lines'} ({'; or '.join(forms)})")
+    return _table(laid_out, f"{'a JSON array' if array else 'JSON Lines'} ({'; or '.join(forms)})")
 
 
 def _without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
@@ -284,7 +323,7 @@ def _without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
     return record
 
 
-def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
+def read_with_header(lines: list[Line], columns: Columns) -> Table | None:
     """A table of several columns, under a header and any title. None if no line is a header."""
     for place, (number, line) in enumerate(lines[:TOP_LINES]):
         for separator in SEPARATORS:
@@ -302,7 +341,7 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
             is_text = _is_prose(line) or (place > 0 and f"{separator} " in line)
             if not is_certain and (wide or has_number or is_text):
                 continue
-            rows = _rows(lines[place + 1 :], separator, len(names), "good" not in roles)
+            rows = _split_rows(lines[place + 1 :], separator, len(names), "good" not in roles)
             body = [row for row in rows if row[1] != names]  # Joined files repeat their header.
             layout = columns.layout(names, number, body)
             labels = {row[layout["label"]] for _, row in body} if "label" in layout else set()
@@ -314,7 +353,7 @@ def read_with_header(lines: list[Line], columns: Columns) -> Rows | None:
             where = f", with its header on line {number}" if number > 1 else ""
             described = _described(layout, [quoted(name.strip()) for name in names])
             form = f"a table separated by {SEPARATORS[separator]}{where} ({described})"
-            return Rows([_by_role(row, layout) for row in body], form)
+            return _table([(row, layout) for row in body], form)
     return None
 
 
@@ -340,12 +379,12 @@ def refuse_incomplete_header(lines: list[Line], columns: Columns) -> None:
             raise columns.missing(names, number)
 
 
-def read_without_header(lines: list[Line], separator: str, layout: RoleColumns) -> Rows:
+def read_without_header(lines: list[Line], separator: str, layout: Layout) -> Table:
     """A table whose layout was told from its cells."""
     width = max(layout.values()) + 1
     described = _described(layout, [f"column {at + 1}" for at in range(width)])
-    return Rows(
-        [_by_role(row, layout) for row in _rows(lines, separator, width)],
+    return _table(
+        [(row, layout) for row in _split_rows(lines, separator, width)],
         f"a table separated by {SEPARATORS[separator]}, without a header ({described})",
     )
 
@@ -388,7 +427,9 @@ def _is_prose(line: str) -> bool:
     return len(pieces) > 1 and "\t" not in line and (is_long or pieces[-1].endswith((*".,;!",)))
 
 
-def _rows(lines: list[Line], separator: str, width: int, one_text: bool = True) -> Iterator[Cells]:
+def _split_rows(
+    lines: list[Line], separator: str, width: int, one_text: bool = True
+) -> Iterator[Cells]:
     """Each row that isn't blank, with `width` cells. `one_text`: a row has just one sentence."""
     body = "\n".join(line for _, line in lines)
     # Spreadsheets quote cells in TSV too. One quote that they would not write makes all literal.
