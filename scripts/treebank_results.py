@@ -8,7 +8,7 @@ from pathlib import Path
 import supar_peer
 
 from gramnet import TreebankParser
-from gramnet.tasks.treebank.bracketing import SHORT, Bracketing, Comparison, bracket_counts
+from gramnet.tasks.treebank.bracketing import SHORT, Bracketing, Comparison
 from gramnet.tasks.treebank.reading import read_treebank
 from gramnet.tasks.treebank.words import plain_words
 from runs import Metrics, arguments, print_table, run
@@ -94,7 +94,7 @@ def f1_by_characters(gold: Sequence[Bracketing], found: Sequence[Bracketing]) ->
 
     wanted, given = characters(gold), characters(found)
     assert len(wanted.tags) == len(given.tags), "the tokeniser lost or added characters"
-    return bracket_counts([wanted], [given]).f1
+    return Comparison([wanted], [given]).total().f1
 
 
 def from_text(folder: Path, trees: Path) -> None:
@@ -108,7 +108,7 @@ def from_text(folder: Path, trees: Path) -> None:
     for name, sentences in inputs.items():
         found = [Bracketing.of(tree) for tree in parser.predict(sentences)]
         f1 = f1_by_characters(gold, found)
-        assert name != "the treebank's words" or f1 == bracket_counts(gold, found).f1
+        assert name != "the treebank's words" or f1 == Comparison(gold, found).total().f1
         rows.append([name, f"{len(sentences):,}", f"{100 * f1:.1f}"])
     print_table("Running text", ["parsed from", "sentences", "F1, all"], rows)
 

@@ -14,8 +14,6 @@ from gramnet.tasks.treebank.bracketing import (
     BracketCounts,
     Bracketing,
     Comparison,
-    bracket_counts,
-    compare,
 )
 from gramnet.tasks.treebank.plain_pcfg import nltk_text, pcfg_trees, plain_pcfg
 from gramnet.tasks.treebank.reading import MAX_DEPTH, read_treebank
@@ -64,9 +62,7 @@ def test_a_file_as_released(tmp_path, encoding):
     (tmp_path / "a.mrg").write_text(RELEASED, encoding, newline="\r\n")
     treebank = read_treebank(tmp_path / "a.mrg")
     assert texts(treebank) == CLEAN
-    assert str(treebank) == "2 trees, 10 words; left out: 1 without words"
-    assert "1 without words, 1 of more than 7 words" in str(treebank.up_to(7))
-    assert len(treebank.up_to(8).trees) == 2
+    assert treebank.description == "2 trees, 10 words; left out: 1 without words"
 
 
 def test_a_folder_is_read_in_order_and_names_what_it_passes_over(tmp_path):
@@ -78,7 +74,7 @@ def test_a_folder_is_read_in_order_and_names_what_it_passes_over(tmp_path):
     (tmp_path / "00" / "loop").symlink_to(tmp_path)
     treebank = read_treebank(str(tmp_path))
     assert texts(treebank) == CLEAN
-    assert "not read: README.md, b.mrg~" in str(treebank)
+    assert "not read: README.md, b.mrg~" in treebank.description
 
 
 @pytest.mark.parametrize(
@@ -131,7 +127,7 @@ HISTORICAL = {
 def test_the_historical_corporas_conventions(text, clean):
     treebank = read_treebank(text)
     assert texts(treebank) == [clean]
-    assert "historical corpora's conventions" in str(treebank)
+    assert "historical corpora's conventions" in treebank.description
     assert texts(read_treebank(clean)) == [clean]  # as a run writes it out
 
 
@@ -315,13 +311,13 @@ def test_a_rare_chain_is_learned_without_its_lowest_labels():
 def test_brackets_are_counted_as_evalb_counts_them():
     gold = flat("(TOP (S (NP (NP (N a))) (VP (V b) (PRT (R c)) (X (, ,))) (. .)))")
     found = flat("(S (NP (N a)) (VP (V b) (ADVP (R c)) (N ,) (. .)) )")
-    assert compare(gold, found) == {
+    assert Comparison([gold], [found]).by_label == {
         "S": (1, 1, 1),
         "NP": (1, 2, 1),  # A repeated bracket counts twice.
         "VP": (1, 1, 1),  # Punctuation is no part of a span.
         "ADVP": (1, 1, 1),
     }
-    total = bracket_counts([gold, gold], [found, None])
+    total = Comparison([gold, gold], [found, None]).total()
     assert total == BracketCounts(4, 10, 4)
     assert (total.precision, total.recall, total.f1) == (1, 0.4, pytest.approx(4 / 7))
 
@@ -373,7 +369,7 @@ def test_words_seen_once_make_room_for_unknown_ones():
 
 def test_newswire_in_the_penn_treebanks_conventions():
     treebank = read_treebank(INPUTS / "newswire.mrg")
-    assert str(treebank) == "31 trees, 202 words; left out: 1 without words"
+    assert treebank.description == "31 trees, 202 words; left out: 1 without words"
     assert {
         "(S (S (NP (NNS Bonds)) (VP (VBD fell) (NP (CD 2) (NN %)))) (CC and) "
         "(S (NP (NNS stocks)) (NP (CD 3) (NN %))) (. .))",
@@ -392,7 +388,8 @@ def test_the_plain_pcfgs_own_root_is_no_bracket(other, start):
     trees = read_treebank(["(S (NP (N a)) (V b))", other]).trees
     grammar = plain_pcfg(trees)
     assert grammar.start == start
-    assert bracket_counts(trees, pcfg_trees(grammar, [tree.words for tree in trees])) == (3, 3, 3)
+    found = pcfg_trees(grammar, [tree.words for tree in trees])
+    assert Comparison(trees, found).total() == (3, 3, 3)
 
 
 def test_a_released_treebank(public_data):

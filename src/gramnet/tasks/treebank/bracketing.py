@@ -3,25 +3,26 @@
 Brackets are counted as the standard scorer, evalb, counts them with its COLLINS.prm.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gramnet.grammar.trees import Span, Tree
-from gramnet.parser.results import Marginal
+from gramnet.parser.results import Marginal, Parse
 
 # The labels that stand over one span, from the top down: ("S", "VP") in (S (VP to go)).
 Chain = tuple[str, ...]
 
 TOP = "TOP"
 ROOT_LABELS = frozenset({TOP, "ROOT", "VROOT", "S1"})  # the usual names of a root that is no phrase
-SHORT = 40  # words: evalb's second summary
-LEAST_CALIBRATED = 0.05  # The countless less likely brackets would drown the others.
+SHORT = 40  # words: evalb gives a second figure, for the sentences of at most so many
+# Calibration counts only brackets above this probability: the countless others would drown them.
+LEAST_CALIBRATED = 0.05
 
 _UNSCORED = frozenset({TOP, ",", ":", "``", "''", "."})  # labels, and the tags of unscored words
 _SCORED_AS = {"PRT": "ADVP"}
@@ -102,34 +103,6 @@ class BracketCounts(NamedTuple):
         return 2 * self.matched / max(self.gold + self.found, 1)
 
 
-def compare(gold: Bracketing, found: Bracketing | None) -> dict[str, BracketCounts]:
-    """The counts for each label. Where a parser found no tree, it missed every bracket.
-
-    The gold tags say which words are punctuation, in both trees, so that a wrong tag never drops
-    the sentence from the score as it does in evalb.
-    """
-    places = [0, *accumulate(tag not in _UNSCORED for tag in gold.tags)]
-    wanted, given = (
-        Counter(
-            (_SCORED_AS.get(label, label), places[start], places[end])
-            for label, start, end in (tree.for_evalb().phrases() if tree else ())
-            if places[start] < places[end] and label not in _UNSCORED
-        )
-        for tree in (gold, found)
-    )
-    columns = [
-        Counter(label for label, _, _ in brackets.elements())
-        for brackets in (wanted & given, wanted, given)
-    ]
-    labels = columns[1] | columns[2]
-    return {label: BracketCounts(*(column[label] for column in columns)) for label in labels}
-
-
-def bracket_counts(gold: Iterable[Bracketing], found: Iterable[Bracketing | None]) -> BracketCounts:
-    """Summed over the sentences."""
-    return Comparison(list(gold), list(found)).total()
-
-
 @dataclass(frozen=True)
 class Comparison:
     """A parser's trees beside the gold ones. None is a sentence that got no tree."""
@@ -137,17 +110,18 @@ class Comparison:
     gold: Sequence[Bracketing]
     found: Sequence[Bracketing | None]
 
+    @classmethod
+    def of_parses(cls, gold: Sequence[Bracketing], parses: Iterable[Parse]) -> "Comparison":
+        return cls(gold, [parse.tree and Bracketing.of(parse.tree) for parse in parses])
+
     @cached_property
     def by_sentence(self) -> list[BracketCounts]:
-        return [BracketCounts.total(labels.values()) for labels in self._counts]
+        counts = self._counted_by(field=0)
+        return [counts.get(number, BracketCounts()) for number in range(len(self.gold))]
 
     @cached_property
     def by_label(self) -> dict[str, BracketCounts]:
-        rows = defaultdict(list)
-        for labels in self._counts:
-            for label, counts in labels.items():
-                rows[label].append(counts)
-        return {label: BracketCounts.total(counts) for label, counts in rows.items()}
+        return self._counted_by(field=1)
 
     def total(self, shortest: int = 1, longest: float = np.inf) -> BracketCounts:
         """Over the sentences of so many words."""
@@ -175,9 +149,23 @@ class Comparison:
         )
         return first, second
 
-    @cached_property
-    def _counts(self) -> list[dict[str, BracketCounts]]:
-        return [compare(*pair) for pair in zip(self.gold, self.found, strict=True)]
+    def _counted_by(self, field: int) -> dict[Any, BracketCounts]:
+        """For each value in this field of the `_brackets`."""
+        wanted, given = (Counter(self._brackets(trees)) for trees in (self.gold, self.found))
+        sides = wanted & given, wanted, given
+        columns = [Counter(bracket[field] for bracket in side.elements()) for side in sides]
+        return {key: BracketCounts(*(c[key] for c in columns)) for key in columns[1] | columns[2]}
+
+    def _brackets(self, trees: Sequence[Bracketing | None]) -> Iterator[tuple[int, str, int, int]]:
+        """Each as (sentence, label, start, end), where the ends count no punctuation.
+
+        The gold tags say what is punctuation, so a wrong tag never drops the sentence as in evalb.
+        """
+        for number, (gold, tree) in enumerate(zip(self.gold, trees, strict=True)):
+            places = [0, *accumulate(tag not in _UNSCORED for tag in gold.tags)]
+            for label, start, end in tree.for_evalb().phrases() if tree else ():
+                if places[start] < places[end] and label not in _UNSCORED:
+                    yield number, _SCORED_AS.get(label, label), places[start], places[end]
 
 
 class Reliability(NamedTuple):

@@ -1,13 +1,13 @@
 """From a treebank to the trees that train, validate and test, with notes on what is left out."""
 
 import math
-from collections import Counter
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from gramnet.errors import InputError
+from gramnet.phrasing import counted
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
@@ -17,6 +17,7 @@ from gramnet.tasks.treebank.reading import (
     SAMPLE_CAVEAT,
     SAMPLE_NAME,
     Treebank,
+    described,
     read_treebank,
 )
 from gramnet.tasks.treebank.settings import TreebankSettings
@@ -25,6 +26,7 @@ from gramnet.tasks.treebank.tokeniser import Tokeniser
 from gramnet.tasks.treebank.words import Spelling, WordVectors
 
 MAX_VALIDATION = 1000  # trees
+_NO_VALIDATION = "There are no validation trees, so the probabilities are not calibrated."
 _SPLITS = ("train", "validation", "test")
 
 Trees = tuple[Bracketing, ...]
@@ -47,37 +49,44 @@ class TreebankData:
         data = settings.data
         name = data.train or SAMPLE_NAME
         treebank = read_treebank(data.train or SAMPLE, data.conventions, apart=data.test)
-        trees, notes = treebank.trees, [f"Read {name}: {treebank}."]
+        trees, notes = treebank.trees, [f"Read {name}: {treebank.description}."]
         if data.test is not None:
             return replace(cls.of(settings, trees, notes), origin=name).with_test_file()
         rest, last = _split(trees, data.test_share, len(trees))
         trained = replace(cls.of(settings, rest, notes), origin=name)
-        return trained._tested_on(Treebank(last, {}), f"the end of {name}")
+        return trained._tested_on(Treebank(last, described(last, {})), f"the end of {name}")
 
     @classmethod
     def of(cls, settings: TreebankSettings, trees: Trees, notes: list[str]) -> "TreebankData":
+        """Hold out the last trees for validation, and read the encoder off the others."""
         data = settings.data
         rest, last = _split(trees, data.validation_share, MAX_VALIDATION)
-        short, validation = Treebank(rest, {}).up_to(data.max_words), Treebank(last, {})
-        validation = validation.up_to(data.max_words)
-        if len(short.trees) < settings.training.processes:
+        short, validation = (
+            tuple(tree for tree in part if len(tree.words) <= data.max_words)
+            for part in (rest, last)
+        )
+        if len(short) < settings.training.processes:
             raise InputError(
                 f"too few trees of at most {data.max_words} words (data.max_words) are left to "
                 "train on, once those for validation and testing are held out"
             )
-        grammar = SpanGrammar.read_off(short.trees, settings.model.symbols)
-        train = tuple(tree for tree in short.trees if tree.chains)
-        left_out = Counter(short.left_out)
-        left_out += {"of one word and no phrase": len(short.trees) - len(train)}
+        grammar = SpanGrammar.read_off(short, settings.model.symbols)
+        train = tuple(tree for tree in short if tree.chains)
         sentences = [tree.words for tree in train]
         vectors = None if data.model is None else WordVectors.of(data.model, data.layer)
         encoder = TreebankEncoder(grammar, Tokeniser(sentences), Spelling.of(sentences), vectors)
-        notes = [*notes, f"Training on {Treebank(train, dict(left_out))}."]
-        if validation.trees:
-            notes.append(f"Validating on the end, held out: {validation}.")
-        else:
-            notes.append("There are no validation trees, so the probabilities are not calibrated.")
-        return cls(settings, encoder, train, validation.trees, (), tuple(notes))
+        too_long = f"of more than {counted(data.max_words, 'word')}"
+        left_out = {
+            too_long: len(rest) - len(short),
+            "of one word and no phrase": len(short) - len(train),
+        }
+        held_out = described(validation, {too_long: len(last) - len(validation)})
+        notes = [
+            *notes,
+            f"Training on {described(train, left_out)}.",
+            f"Validating on the end, held out: {held_out}." if validation else _NO_VALIDATION,
+        ]
+        return cls(settings, encoder, train, validation, (), tuple(notes))
 
     def with_test_file(self) -> "TreebankData":
         data = self.settings.data
@@ -85,7 +94,7 @@ class TreebankData:
         return self._tested_on(test, str(data.test))
 
     def _tested_on(self, test: Treebank, name: str) -> "TreebankData":
-        note = f"Testing on {name}: {test}."
+        note = f"Testing on {name}: {test.description}."
         if too_long := sum(len(tree.words) > MAX_WORDS for tree in test.trees):
             note += (
                 f" Sentences past the limit of {MAX_WORDS} words, whose brackets all count as "
@@ -112,7 +121,7 @@ class TreebankData:
 
     @property
     def identity(self) -> object:
-        # Stored checkpoints have a digest of this, so it keeps the form that they all know.
+        # Stored checkpoints hold a digest of this value's repr, so its form must never change.
         tokeniser = self.encoder.tokeniser
         separate = "".join(sign for sign in "-/–—" if sign in tokeniser.separate)
         prefixes = tuple(sorted(prefix for prefix in tokeniser.prefixes if prefix[-1] in separate))

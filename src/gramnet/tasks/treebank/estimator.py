@@ -19,7 +19,7 @@ from gramnet.parser.results import Parse
 from gramnet.progress import ProgressBar
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.bracketing import Comparison
 from gramnet.tasks.treebank.data import TreebankData
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
 from gramnet.tasks.treebank.reading import Conventions, read_treebank
@@ -149,7 +149,9 @@ class TreebankParser(Estimator):
             raise InputError("fit takes the trees alone, since they hold their sentences")
         settings = self._settings()
         treebank = read_treebank(trees, settings.data.conventions)
-        return self._fit(TreebankData.of(settings, treebank.trees, [f"Read {treebank}."]))
+        return self._fit(
+            TreebankData.of(settings, treebank.trees, [f"Read {treebank.description}."])
+        )
 
     def sentences(self, text: str) -> list[str]:
         """Split running text into its sentences, by what the treebank shows of its abbreviations.
@@ -205,7 +207,7 @@ class TreebankParser(Estimator):
         gold = read_treebank(trees, settings.data.conventions).trees
         with self._answering():
             parses = self._parser.parse_batch([tree.words for tree in gold], Request.of())
-        return bracket_counts(gold, (p.tree and Bracketing.of(p.tree) for p in parses)).f1
+        return Comparison.of_parses(gold, parses).total().f1
 
     def parse(
         self,
@@ -219,19 +221,32 @@ class TreebankParser(Estimator):
         seed: int = 0,
         sampling: Sampling | None = None,
     ) -> Parse:
-        """The tree with the most brackets expected to be right.
+        """Find the tree with the most brackets expected to be right.
 
         With `preferences`, `biases` or `couplings`, it is the likeliest tree, as in `Parser.parse`.
-        `marginals` and `readings` add to the result, and never change its tree. Spans count the
-        words of that tree.
+
+        Args:
+            sentence: Ordinary text, or a list of words. Spans count the words of its tree.
+            marginals: Also give each phrase's probability. The tree stays the same.
+            readings: Also give so many of the likeliest trees. True means 20.
+            preferences: A `Preferences`, or the path or the text of a file of them.
+            biases: {constituent: strength}. Each multiplies the weight of the trees that hold the
+                constituent by exp(strength).
+            couplings: {(constituent, constituent): strength}, for the trees that hold both.
+            seed: Fixes an answer that is sampled.
+            sampling: The sampler's budget. Its method must be "blocks".
+
+        Returns:
+            A `Parse`.
+
+        Example:
+            parser.parse("Tom saw the fox with a lamp.", biases={("NP", 2, 7): 5}).tree
         """
         if not isinstance(sampling, Sampling | None) or (sampling and sampling.method != "blocks"):
             raise InputError(f"sampling is a Sampling whose method is blocks, not {sampling!r:.60}")
         request = Request.of(marginals, readings, biases, couplings, seed)
         words = self._parser.words(sentence, "the sentence")
-        if liked := as_preferences(preferences):
-            self._parser.check(liked)
-        return self._parsed([sentence], [words], request, liked, sampling)[0]
+        return self._parsed([sentence], [words], request, self._checked(preferences), sampling)[0]
 
     def parse_all(
         self,
@@ -243,10 +258,20 @@ class TreebankParser(Estimator):
         seed: int = 0,
         progress: bool = True,
     ) -> Iterator[Parse]:
-        """Parse in order, many sentences at a time. The options are those of `parse`."""
-        request, liked = Request.of(marginals, readings, seed=seed), as_preferences(preferences)
-        if liked:
-            self._parser.check(liked)
+        """Parse many sentences, in batches.
+
+        Args:
+            sentences: As for `predict`. All are checked before the first is parsed.
+            marginals: As for `parse`, like `readings`, `preferences` and `seed`.
+            progress: Whether to show a progress bar.
+
+        Returns:
+            An iterator over each sentence's `Parse`, in order.
+
+        Example:
+            energies = [parse.energy for parse in parser.parse_all(sentences)]
+        """
+        request, stated = Request.of(marginals, readings, seed=seed), self._checked(preferences)
         if isinstance(sentences, str):
             raise InputError("expected a list of sentences, such as sentences(text) makes of text")
         given = list(rows_of(sentences, "the sentences"))
@@ -257,7 +282,7 @@ class TreebankParser(Estimator):
                 bar.disable |= not progress
                 for first in range(0, len(given), _SENTENCES_AT_ONCE):
                     some = slice(first, first + _SENTENCES_AT_ONCE)
-                    yield from self._parsed(given[some], words[some], request, liked)
+                    yield from self._parsed(given[some], words[some], request, stated)
                     bar.update(len(words[some]))
 
         return parses()
@@ -276,6 +301,11 @@ class TreebankParser(Estimator):
     def _parser(self) -> LearnedParser:
         network, data = self.network_, self._data
         return LearnedParser(network, data.encoder, self._calibration, data.settings.tensor_ops)
+
+    def _checked(self, preferences: Preferences | str | Path | None) -> Preferences | None:
+        if stated := as_preferences(preferences):
+            self._parser.check(stated)
+        return stated
 
     def _parsed(
         self,

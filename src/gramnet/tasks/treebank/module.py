@@ -14,7 +14,7 @@ from torch import Tensor
 
 from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
-from gramnet.tasks.treebank.bracketing import Bracketing, bracket_counts
+from gramnet.tasks.treebank.bracketing import Bracketing, Comparison
 from gramnet.tasks.treebank.grafting import Grafter
 from gramnet.tasks.treebank.learned_parser import Calibration, LearnedParser
 from gramnet.tasks.treebank.network import (
@@ -28,9 +28,9 @@ from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.words import SLOTS
 
 _RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
-_GRAFTED_EPOCHS = 0.95  # as a share of all
+_GRAFTED_EPOCHS = 0.95  # as a share of all. The rest have the treebank's own trees.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
-_MOST_STANDARDISING = 50_000  # words whose vectors give the mean and deviation
+_SAMPLED_WORDS = 50_000  # whose vectors give the mean and the deviation that standardise all
 
 
 class Examples(NamedTuple):
@@ -73,7 +73,7 @@ class TreebankModule(AveragingModule):
             counted = encoder.grammar.rule_weights(self._rules.values)
             network.rule_weights.copy_(torch.tensor(counted) / 2)
             if (vectors := train.words.vectors.values).size:
-                some = torch.tensor(vectors[:: len(vectors) // _MOST_STANDARDISING + 1]).float()
+                some = torch.tensor(vectors[:: len(vectors) // _SAMPLED_WORDS + 1]).float()
                 network.vector_mean.copy_(some.mean(0))
                 network.vector_deviation.copy_(some.std(0, correction=0).clamp(min=1e-4))
         self.start_average(network)
@@ -141,7 +141,7 @@ class TreebankModule(AveragingModule):
             return {}
         parser = LearnedParser(self.network, self._encoder, Calibration(), self._tensor_ops)
         found = {row: a.tree for row, a in parser.analyses([tree.words for tree in trees], words)}
-        return {"val/f1": bracket_counts([trees[row] for row in found], found.values()).f1}
+        return {"val/f1": Comparison(trees, [found[row] for row in range(len(trees))]).total().f1}
 
     def rank(self, figures: Metrics) -> list[float]:
         return [figures["val/f1"], -figures["train/tree_loss"]]

@@ -15,7 +15,6 @@ from gramnet.parser.request import MAX_WORDS
 from gramnet.tasks.treebank.bracketing import ROOT_LABELS, TOP, Bracketing
 
 UNKNOWN_WORD = "<unk>"
-PCFG_WORDS = MAX_WORDS  # the limit of any written grammar
 
 
 def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
@@ -37,12 +36,9 @@ def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
             subtrees = [child for child in children if not isinstance(child, str)]
             counts[label, tuple(Symbol(child.label, False) for child in subtrees)] += 1
             pending += subtrees
-    totals: Counter[str] = Counter()
-    for (left, _), count in counts.items():
-        totals[left] += count
     ordered = sorted(counts, key=lambda rule: (rule[0] != start, rule[0], -counts[rule]))
-    rules = (Rule(left, right, counts[left, right] / totals[left]) for left, right in ordered)
-    return Grammar(start, tuple(rules))
+    rules = tuple(Rule(left, right, 1.0) for left, right in ordered)
+    return Grammar(start, rules).reweighted([counts[rule] for rule in ordered])
 
 
 def _start(roots: Sequence[Tree]) -> str:
@@ -54,9 +50,9 @@ def _start(roots: Sequence[Tree]) -> str:
 
 
 def pcfg_trees(grammar: Grammar, sentences: Sequence[Sequence[str]]) -> list[Bracketing | None]:
-    """The plain PCFG's likeliest trees, from words alone."""
+    """The plain PCFG's likeliest trees, from words alone. None past a written grammar's limit."""
     known = set(grammar.terminals)
-    rows = [row for row, words in enumerate(sentences) if len(words) <= PCFG_WORDS]
+    rows = [row for row, words in enumerate(sentences) if len(words) <= MAX_WORDS]
     spelled = [[word if word in known else UNKNOWN_WORD for word in sentences[row]] for row in rows]
     trees: list[Bracketing | None] = [None] * len(sentences)
     for row, parse in zip(rows, Parser(grammar, False, Sampling()).parse_all(spelled), strict=True):

@@ -8,12 +8,10 @@ empty elements as if they were words, and mark up the words themselves.
 import os
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import nltk
 
@@ -67,26 +65,19 @@ _SPLIT_MARK = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Treebank:
+class Treebank(NamedTuple):
     """Trees without function tags, indices, empty elements or an unlabelled outer bracket."""
 
     trees: tuple[Bracketing, ...]
-    left_out: dict[str, int]  # how many trees, by the reason
-    remarks: tuple[str, ...] = ()  # on how it was read
+    description: str  # their size, and how they were read
     files: tuple[str, ...] = ()  # each tree's, if a folder has several, and few enough to list
 
-    def up_to(self, words: int) -> "Treebank":
-        """Without the trees of more words than these."""
-        kept = tuple(tree for tree in self.trees if len(tree.words) <= words)
-        longer = Counter({f"of more than {counted(words, 'word')}": len(self.trees) - len(kept)})
-        return Treebank(kept, dict(Counter(self.left_out) + longer), self.remarks)
 
-    def __str__(self) -> str:
-        words = sum(len(tree.words) for tree in self.trees)
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
-        sizes = f"{counted(len(self.trees), 'tree')}, {counted(words, 'word')}"
-        return "; ".join([sizes, f"left out: {reasons or 'none'}", *self.remarks])
+def described(trees: Sequence[Bracketing], left_out: Mapping[str, int]) -> str:
+    """The trees' size, and how many others were left out for each reason."""
+    words = sum(len(tree.words) for tree in trees)
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items() if count)
+    return f"{counted(len(trees), 'tree')}, {counted(words, 'word')}; left out: {reasons or 'none'}"
 
 
 def read_treebank(
@@ -99,9 +90,9 @@ def read_treebank(
     """
     names: list[str] = []
     remarks: list[str] = []
-    documents: Iterable[LocatedTrees]
+    sources: Iterable[LocatedTrees]
     if isinstance(source, str) and _TREE_TEXT.search(source):
-        name, documents = "the text", [_trees_in(source, "the text")]
+        name, sources = "the text", [_trees_in(source, "the text")]
     elif isinstance(source, str | os.PathLike):
         if not (name := str(source)):
             raise InputError("the treebank's path is empty")
@@ -109,33 +100,31 @@ def read_treebank(
         if 1 < len(paths) <= MAX_GROUPS:
             names = [path.relative_to(as_path(source)).as_posix() for path in paths]
         remarks += [f"not read: {', '.join(unread)}"] if unread else []
-        documents = (_trees_in(read_text(path), str(path)) for path in paths)
+        sources = (_trees_in(read_text(path), str(path)) for path in paths)
     elif isinstance(source, Iterable) and not isinstance(source, nltk.Tree | Tree | bytes):
-        name, documents = "the list", [_listed(source)]
+        name, sources = "the list", [_listed(source)]
     else:
         raise InputError(f"a treebank is a path or a list of trees, not {type(source).__name__}")
 
-    trees: list[Bracketing] = []
-    sizes = []  # of each document, in trees with words
-    for located in documents:
-        is_historical = conventions == "historical" or (
-            conventions == "auto" and _looks_historical(located)
-        )
-        flat = []
-        for place, tree in located:
-            with naming(place):
-                flat.append(_flattened(tree, is_historical, conventions == "penn"))
-        if is_historical:
-            flat, has_lemmas = _without_markup(flat)
-            remarks.append("read by the Penn historical corpora's conventions")
-            remarks += ["each word's lemma was cut off"] if has_lemmas else []
-        trees += flat
-        sizes.append(sum(bool(tree.words) for tree in flat))
-    if not (worded := tuple(tree for tree in trees if tree.words)):
+    documents = [_read(located, conventions) for located in sources]
+    remarks += [remark for _, own in documents for remark in own]
+    worded = [(at, tree) for at, (own, _) in enumerate(documents) for tree in own if tree.words]
+    if not (trees := tuple(tree for _, tree in worded)):
         raise InputError(f"{name}: no trees with words; one looks like (S (NP (NN rain)) ...)")
-    left_out = +Counter({"without words": len(trees) - len(worded)})
-    own = (name for name, size in zip(names, sizes, strict=False) for _ in range(size))
-    return Treebank(worded, dict(left_out), tuple(dict.fromkeys(remarks)), tuple(own))
+    size = described(trees, {"without words": sum(len(own) for own, _ in documents) - len(trees)})
+    tree_files = tuple(names[at] for at, _ in worded if names)
+    return Treebank(trees, "; ".join([size, *dict.fromkeys(remarks)]), tree_files)
+
+
+def _read(located: LocatedTrees, conventions: Conventions) -> tuple[list[Bracketing], list[str]]:
+    """One file's trees laid flat, and remarks on how they were read."""
+    if conventions == "auto" and _looks_historical(located):
+        conventions = "historical"
+    trees = []
+    for place, tree in located:
+        with naming(place):
+            trees.append(_flattened(tree, conventions))
+    return _without_markup(trees) if conventions == "historical" else (trees, [])
 
 
 def _listed(trees: Iterable[Any]) -> LocatedTrees:
@@ -264,15 +253,16 @@ def _is_silent(tag: str, word: str) -> bool:
     return word != "0" or not _NUMBER_TAG.match(tag)
 
 
-def _flattened(tree: Tree, is_historical: bool, keeps_code: bool) -> Bracketing:
+def _flattened(tree: Tree, conventions: Conventions) -> Bracketing:
     """Checked, and without notes, empty elements, the phrases of only those, or function tags."""
+    is_historical = conventions == "historical"
     words: list[str] = []
     tags: list[str] = []
     chains: dict[tuple[int, int], Chain] = {}
 
     def add(label: str, children: Sequence[Any]) -> None:
         label = _FEATURES.sub("", label)
-        if _NOTE.fullmatch(label) if is_historical else label == "CODE" and not keeps_code:
+        if _NOTE.fullmatch(label) if is_historical else label == "CODE" and conventions == "auto":
             return
         if not children:
             raise InputError(f"empty tree: ({label:.40}) holds nothing")
@@ -330,8 +320,8 @@ def _unnumbered(words: list[str]) -> tuple[str, ...]:
     return tuple(found[2] for found in numbered)
 
 
-def _without_markup(trees: list[Bracketing]) -> tuple[list[Bracketing], bool]:
-    """One historical file's words as the text had them, and whether it gave them lemmas.
+def _without_markup(trees: list[Bracketing]) -> tuple[list[Bracketing], list[str]]:
+    """One historical file's trees with their words as the text had them, and remarks on that.
 
     IcePaHC writes `menn-maður`, a word and its lemma. No text has a hyphen in most of its words.
     """
@@ -350,4 +340,5 @@ def _without_markup(trees: list[Bracketing]) -> tuple[list[Bracketing], bool]:
         Bracketing(written(words), tuple(_TAG_EXTENSION.sub("", tag) for tag in tags), chains)
         for words, tags, chains in trees
     ]
-    return plain, has_lemmas
+    lemmas = ["each word's lemma was cut off"] if has_lemmas else []
+    return plain, ["read by the Penn historical corpora's conventions", *lemmas]

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from gramnet.files import write_text
-from gramnet.parser.request import Request
+from gramnet.parser.request import MAX_WORDS, Request
+from gramnet.parser.results import Parse
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import NO_TEST_SET, Results, group_metrics, interval_metrics, write_table
 from gramnet.run.terminal import Summary, cells, detail_rows
@@ -14,15 +15,13 @@ from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.treebank.bracketing import (
     SHORT,
     BracketCounts,
-    Bracketing,
     Comparison,
     Reliability,
     Tested,
-    bracket_counts,
 )
-from gramnet.tasks.treebank.data import TreebankData
+from gramnet.tasks.treebank.data import TreebankData, Trees
 from gramnet.tasks.treebank.learned_parser import LearnedParser
-from gramnet.tasks.treebank.plain_pcfg import PCFG_WORDS, nltk_text, pcfg_trees, plain_pcfg
+from gramnet.tasks.treebank.plain_pcfg import nltk_text, pcfg_trees, plain_pcfg
 from gramnet.tasks.treebank.report import write_treebank_report
 from gramnet.tasks.treebank.settings import TreebankSettings
 
@@ -38,18 +37,21 @@ def results_of(
         "data/test_trees": len(data.test),
         "model/temperature": parser.calibration.temperature,
     }
+
+    def parsed(trees: Trees, request: Request) -> list[Parse]:
+        return parser.parse_batch(
+            [tree.words for tree in trees], request, cache=settings.data.cache
+        )
+
     if data.validation:
-        sentences = [tree.words for tree in data.validation]
-        parses = parser.parse_batch(sentences, Request.of(), cache=settings.data.cache)
-        found = (parse.tree and Bracketing.of(parse.tree) for parse in parses)
-        metrics["val/f1"] = bracket_counts(data.validation, found).f1
+        parses = parsed(data.validation, Request.of())
+        metrics["val/f1"] = Comparison.of_parses(data.validation, parses).total().f1
     notes, tested = [], None
     if data.test:
-        sentences, request = [t.words for t in data.test], Request.of(True, seed=settings.seed)
-        parses = parser.parse_batch(sentences, request, cache=settings.data.cache)
+        parses = parsed(data.test, Request.of(marginals=True, seed=settings.seed))
         tested = Tested(
-            Comparison(data.test, [parse.tree and Bracketing.of(parse.tree) for parse in parses]),
-            Comparison(data.test, pcfg_trees(pcfg, sentences)),
+            Comparison.of_parses(data.test, parses),
+            Comparison(data.test, pcfg_trees(pcfg, [tree.words for tree in data.test])),
             Reliability.of(data.test, (parse.marginals or () for parse in parses)),
         )
         metrics |= _test_metrics(tested)
@@ -61,7 +63,7 @@ def results_of(
         if failed := tested.pcfg.found.count(None):
             notes.append(
                 f"Test sentences without a tree from the plain PCFG, which isn't tried past "
-                f"{PCFG_WORDS} words: {failed:,}. It misses all their brackets."
+                f"{MAX_WORDS} words: {failed:,}. It misses all their brackets."
             )
     else:
         notes.append(NO_TEST_SET)
