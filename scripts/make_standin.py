@@ -14,6 +14,8 @@ from typing import NamedTuple
 import nltk
 
 from gramnet.files import read_text, write_text
+from gramnet.grammar.language import recognises
+from gramnet.grammar.reading import grammar_from_text
 from gramnet.text.english import classes as word_classes
 from gramnet.text.toy_corpora import CORPUS
 
@@ -71,7 +73,7 @@ class Fragment:
         self.grammar = nltk.CFG.fromstring(source)
         classes = re.sub(r"(?m)^(([a-z]+\d?)\w*) -> [\"'].*", r"\1 -> '\2'", source)
         # The encoder also gives each sentence without its infinitival "to".
-        self.over_classes = nltk.CFG.fromstring(f"{classes}\np1_infinitive ->")
+        self.over_classes = grammar_from_text(f"{classes}\np1_infinitive ->")
 
     def derivation(self, symbol: nltk.Nonterminal) -> str:
         """Return the word rules of a random derivation, each followed by a space."""
@@ -102,8 +104,8 @@ class Fragment:
 
         A bad sentence is then outside the grammar too, and shares no encoding with a good one.
         """
-        parser = nltk.EarleyChartParser(self.over_classes)
-        return all(any(parser.parse(classes)) == row.label for classes in encodings(row.sentence))
+        verdicts = {recognises(self.over_classes, classes) for classes in encodings(row.sentence)}
+        return verdicts == {row.label}
 
 
 def make(seed: int) -> dict[str, list[Row]]:

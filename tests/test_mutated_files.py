@@ -6,8 +6,6 @@ import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from gramnet.automata.machines import Automaton, MooreMachine
 from gramnet.errors import InputError
@@ -83,17 +81,10 @@ READERS = {
 @pytest.mark.parametrize("kind", READERS)
 def test_a_mutated_file_gives_a_result_or_a_message(tmp_path, kind):
     read, find_samples = READERS[kind]
-    samples, results = find_samples(tmp_path), []
-
-    @settings(max_examples=15)
-    @given(st.integers(0, 2**32))
-    def read_mutations(seed):
-        rng = random.Random(seed)
-        for suffix, content in samples:
-            path = tmp_path / f"mutated{suffix}"
-            path.write_bytes(mutated(content, rng))
-            with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
-                results.append(read(path))
-
-    read_mutations()
+    rng, results = random.Random(0), []
+    for suffix, content in 6 * find_samples(tmp_path):
+        path = tmp_path / f"mutated{suffix}"
+        path.write_bytes(mutated(content, rng))
+        with contextlib.suppress(InputError), warnings.catch_warnings(action="ignore"):
+            results.append(read(path))
     assert results  # Some mutations are harmless, so the readers were run to their ends.

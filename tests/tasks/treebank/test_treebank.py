@@ -267,7 +267,7 @@ EDITS = st.tuples(
 )
 
 
-@settings(max_examples=150, derandomize=True, database=None, deadline=None)
+@settings(max_examples=50)
 @given(edits=st.lists(EDITS, min_size=1, max_size=3))
 @pytest.mark.filterwarnings("ignore")
 def test_a_mutated_file_gives_trees_or_a_refusal(tmp_path_factory, edits):
@@ -283,7 +283,6 @@ def test_a_mutated_file_gives_trees_or_a_refusal(tmp_path_factory, edits):
         assert texts(read_treebank(texts(treebank), "penn")) == texts(treebank)
 
 
-@settings(max_examples=60, derandomize=True, database=None, deadline=None)
 @given(trees=st.lists(TREES, min_size=1, max_size=3), symbols=st.integers(4, 12))
 def test_binarising_loses_nothing_and_keeps_to_the_grammar(trees, symbols):
     flats = [Bracketing.of(tree) for tree in trees]

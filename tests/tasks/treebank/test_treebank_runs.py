@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from lightning import Callback, Trainer
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from gramnet import Checkpoints, InputError, TreebankParser, compile_grammar, load_run
@@ -23,7 +23,7 @@ from gramnet.tasks.treebank.learned_parser import MAX_CHARACTERS, MAX_WORDS
 from gramnet.tasks.treebank.reading import SAMPLE, SAMPLE_CAVEAT, read_treebank
 
 SMALL = {"units": 16, "layers": 1, "embedding": 32, "span_units": 32, "symbols": 10}
-QUICK = {"epochs": 16, "learning_rate": 0.03}  # just past one round, so that a fit can resume
+QUICK = {"epochs": 6, "learning_rate": 0.04}
 OVERRIDES = [
     "experiment=treebank",
     "data.validation_share=0.2",
@@ -50,6 +50,12 @@ def model(run):
     return load_run(run)
 
 
+def read_data(model, **keys):
+    settings = model._data.settings
+    data = settings.data.model_copy(update=keys)
+    return TreebankData.read(settings.model_copy(update={"data": data}))
+
+
 def test_a_run_learns_and_writes_its_results(run, model):
     metrics = json.loads((run / "metrics.json").read_text())
     assert metrics["test/f1"] > 0.7 and metrics["test/pcfg_f1"] > 0.7
@@ -72,27 +78,37 @@ def test_the_plain_pcfg_parses_alike_in_nltk_and_here(run):
     assert ours.energy == pytest.approx(-theirs.logprob() * 0.69314718)
 
 
-def test_the_estimator_is_the_experiment_and_resumes(model, tmp_path):
-    class Interrupting(Callback):
-        def on_train_epoch_start(self, trainer, module):
-            if module.progress.epoch >= module.round_epochs:
-                raise KeyboardInterrupt
-
+def test_the_estimator_is_the_experiment(model, tmp_path):
     trees = [nltk.Tree.fromstring(text) for text in TREES[:-12]]
     fresh = TreebankParser(**SMALL, **QUICK, validation_share=0.2)
     with pytest.raises(NotFittedError):
         fresh.predict(["a"])
-    with pytest.raises(KeyboardInterrupt):
-        clone(fresh).set_params(callbacks=[Checkpoints(tmp_path), Interrupting()]).fit(trees)
     state = torch.get_rng_state()
-    fresh.set_params(callbacks=[Checkpoints(tmp_path)]).fit(trees).save(
-        tmp_path / "saved", report=False
-    )
+    fresh.fit(trees).save(tmp_path / "saved", report=False)
     assert torch.equal(state, torch.get_rng_state())
     expected = model.parse(SENTENCE, marginals=True)
     for other in (pickle.loads(pickle.dumps(fresh)), TreebankParser.load(tmp_path / "saved")):
         found = other.parse(SENTENCE, marginals=True)
         assert (found.tree, found.marginals) == (expected.tree, expected.marginals)
+
+
+def test_a_resumed_fit_makes_the_same_grafts(tmp_path):
+    class Copying(Callback):
+        def on_train_epoch_start(self, trainer, module):
+            epochs.append(module.progress.epoch)
+            if epochs == [*range(module.round_epochs + 1)]:
+                shutil.copytree(tmp_path / "whole", tmp_path / "broken")
+
+    epochs = []
+    trees = [f"(S (NP (N n{n})) (VP (V v{n})))" for n in range(10)]
+    settings = SMALL | {"batch_size": 1, "epochs": 12, "validation_share": 0}  # 10 in a round
+    whole, resumed = (
+        TreebankParser(**settings, callbacks=[Checkpoints(tmp_path / name), Copying()]).fit(trees)
+        for name in ("whole", "broken")
+    )
+    assert epochs == [*range(12), 10, 11]
+    weights = resumed.network_.state_dict(), whole.network_.state_dict()
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
 
 
 def test_grafted_words_keep_their_spelling_and_the_last_epoch_has_none(model):
@@ -154,29 +170,38 @@ def test_stated_preferences_reach_a_learned_parser(run, model, tmp_path, capsys)
     assert "preferred: noun (+20) at NN[1:2] (head 'saw')" in capsys.readouterr().out
 
 
-def test_couplings_are_learned_on_a_finished_run(train, run, tmp_path):
-    (tmp_path / "test.mrg").write_text("\n".join(TREES[-3:]))
-    changes = "model.couplings=true", f"data.test={tmp_path / 'test.mrg'}"
+def test_a_finished_run_learns_couplings_and_is_tested_by_file(train, run, tmp_path):
+    (test := tmp_path / "test").mkdir()
+    for name, trees in {"b.mrg": TREES[-5:-3], "c": TREES[-3:]}.items():
+        (test / name).write_text("\n".join(["((X (-NONE- *)))", *trees]))
+    changes = "model.couplings=true", f"data.test={test}"
     metrics = train(tmp_path / "coupled", f"from_run={run}", *changes)
-    assert (metrics["time/train_s"], metrics["data/test_trees"]) == (0, 3)
+    assert (metrics["time/train_s"], metrics["data/test_trees"]) == (0, 5)
     model = TreebankParser.load(tmp_path / "coupled")
+    assert model._data.test_files == ("b.mrg",) * 2 + ("c",) * 3
+    by_file = [metrics["test/f1_by/b.mrg"], metrics["test/f1_by/c"]]
+    assert by_file == [model.score(test / "b.mrg"), model.score(test / "c")] and all(by_file)
     assert any(model.couplings_.values())
     parse = model.parse("Tom saw the otters and the herons .", marginals=True)
     assert not parse.exact and parse.converged and max(m.error for m in parse.marginals) > 0
     assert model.parse("The otter swims .").exact
 
 
-def test_a_test_folder_is_broken_down_by_file_and_never_trained_on(train, tmp_path):
-    (test := tmp_path / "trees/test").mkdir(parents=True)
-    for path, trees in {"../a.mrg": TREES[:20], "b.mrg": TREES[20:23], "c": TREES[23:27]}.items():
-        (test / path).write_text("\n".join(["((X (-NONE- *)))", *trees]))
-    files = f"data.train={test.parent}", f"data.test={test}"
-    metrics = train(tmp_path / "run", *OVERRIDES, "training.epochs=8", *files)
-    assert metrics["data/train_trees"] + metrics["data/validation_trees"] == 20
-    model = load_run(tmp_path / "run")
-    assert model._data.test_files == ("b.mrg",) * 3 + ("c",) * 4
-    by_file = [metrics["test/f1_by/b.mrg"], metrics["test/f1_by/c"]]
-    assert by_file == [model.score(test / "b.mrg"), model.score(test / "c")] and all(by_file)
+def test_a_test_folder_inside_the_training_folder_is_never_trained_on(model, tmp_path):
+    (tmp_path / "test").mkdir()
+    for path, trees in {"a.mrg": TREES[:20], "test/b.mrg": TREES[20:23]}.items():
+        (tmp_path / path).write_text("\n".join(trees))
+    data = read_data(model, train=str(tmp_path), test=str(tmp_path / "test"))
+    assert (len(data.train + data.validation), len(data.test)) == (20, 3)
+
+
+def test_long_trees_are_left_out_of_training_and_counted(model):
+    data = read_data(model, train=None, max_words=7)
+    assert max(len(tree.words) for tree in data.train + data.validation) == 7
+    left_out = [int(n) for n in re.findall(r"(\d+) of more than 7 words", " ".join(data.notes))]
+    assert sum(left_out) == len(TREES) - len(data.train + data.validation + data.test)
+    with pytest.raises(InputError, match=r"data\.max_words"):
+        read_data(model, train=None, max_words=1)
 
 
 def test_the_parse_subcommand(run, model, capsys):
@@ -211,7 +236,6 @@ def test_running_text(run, model, refusal, tmp_path, capsys):
 def test_refusals(refusal, run, tmp_path):
     (bad := tmp_path / "bad.mrg").write_text(f"{TREES[0]}\n(S (N a)\n")
     assert "bad.mrg, line 2: unbalanced" in refusal("train", *OVERRIDES, f"data.test={bad}")
-    assert "data.max_words" in refusal("train", *OVERRIDES, "data.max_words=1")
     assert "sentence 2: 301 words" in refusal("parse", run, "a", "a " * 301)
     assert "--method" in refusal("parse", run, "a", "--method", "annealing")
     assert "--sweeps is for a written" in refusal("parse", run, "a", "--sweeps", "9")
@@ -221,9 +245,8 @@ def test_refusals(refusal, run, tmp_path):
 
 def test_only_a_parser_of_the_built_in_sample_says_so(run, model, tmp_path, capsys):
     assert SAMPLE_CAVEAT not in model.notes_
-    toy, settings = RunFolder(shutil.copytree(run, tmp_path / "toy")), model._data.settings
-    data = settings.data.model_copy(update={"train": None})
-    TreebankData.read(settings.model_copy(update={"data": data})).store(toy)
+    toy = RunFolder(shutil.copytree(run, tmp_path / "toy"))
+    read_data(model, train=None).store(toy)
     for folder, flags, counts in (
         (run, [], (0, 0)),
         (toy.path, [], (1, 0)),
@@ -255,7 +278,7 @@ def test_a_run_keeps_odd_trees_whole(train, tmp_path):
     (tmp_path / "train.mrg").write_text("\n".join(rare), "utf-8")
     (tmp_path / "test.mrg").write_text(f"{rare[0]}(S {'(NN a) ' * (MAX_WORDS + 1)})", "utf-8")
     files = (f"data.{name}={tmp_path / name}.mrg" for name in ("train", "test"))
-    quick = "training.epochs=1", "data.validation_share=0", "report=false"
+    quick = "training.epochs=1", "training.batch_size=100", "data.validation_share=0"
     metrics = train(tmp_path / "run", *OVERRIDES, *quick, *files)
     assert (metrics["data/train_trees"], metrics["data/test_trees"]) == (260, 2)
     for name in ("gold", "evalb"):
@@ -295,7 +318,7 @@ def test_pretrained_vectors_are_input(tmp_path):
     for part in (tokenizer, bert):
         part.save_pretrained(tmp_path / "bert")
     settings = SMALL | {"epochs": 1, "model": tmp_path / "bert", "cache": tmp_path / "cache"}
-    model = TreebankParser("treebank_pretrained", **settings).fit(TREES[:20])
+    model = TreebankParser("treebank_pretrained", **settings).fit(TREES[:8])
     assert list(Path(settings["cache"]).iterdir())
 
     encoded = model._parser.encode([["otters"] * 9, ["The", "otters", "-LRB-"]]).vectors
