@@ -6,7 +6,7 @@ import numpy as np
 import pygraphviz
 import pytest
 from aalpy.utils import generate_random_dfa, load_automaton_from_file, save_automaton_to_file
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet.automata.machines import Automaton
@@ -51,8 +51,14 @@ def test_awkward_symbols_survive(tmp_path, suffix):
     assert suffix == ".dot" or again == automaton
 
 
-@settings(max_examples=20)
-@given(st.sets(st.text(min_size=1) | st.text('\\"&#;%0a{},\n', min_size=1), min_size=1))
+# `st.text()` would first spend seconds on a table of Unicode.
+CHARACTERS = (st.integers(0, 0xFF) | st.integers(0, 0xD7FF) | st.integers(0xE000, 0x10FFFF)).map(
+    chr
+)
+ANY_TEXT = st.lists(CHARACTERS, min_size=1).map("".join)
+
+
+@given(st.sets(ANY_TEXT | st.text('\\"&#;%0a{},\n', min_size=1), min_size=1))
 def test_any_text_survives_escaping(tmp_path_factory, symbols):
     automaton = over(sorted(symbols))
     for name in ("any.dot", "any.att"):

@@ -1,6 +1,7 @@
 """`compare`, held to enumeration and to differences that were planted."""
 
 from itertools import product
+from string import ascii_letters
 
 import nltk
 import pytest
@@ -32,8 +33,8 @@ def test_a_difference_far_beyond_the_short_strings_is_found_and_shortened():
         verdicts = zip(nested(strings), strings, strict=True)
         return ["good" if verdict and len(string) < 30 else "bad" for verdict, string in verdicts]
 
-    found = compare(tiring, NESTED, "abcdefghijklmno")
-    assert found.complete_up_to == 3
+    found = compare(tiring, NESTED, ascii_letters[:35], max_length=34)
+    assert found.complete_up_to == 2
     assert (found.disagreements[0], found.labels[0]) == (tuple("a" * 15 + "b" * 15), (False, True))
 
 
@@ -53,9 +54,7 @@ def test_a_limit_on_depth_is_found_beside_shallow_examples():
         return [recognises(grammar, text) and "(" * 9 not in text for text in texts]
 
     grammar = grammar_from_text("S -> S S | '(' S ')' | '[' S ']' | '(' ')' | '[' ']'")
-    found = compare(
-        shallow, grammar, "()[]abcdefghijklmnopqrstuvwxyz0123456789", ["()"], max_length=22
-    )
+    found = compare(shallow, grammar, "()[]" + ascii_letters[:36], ["()"], max_length=22)
     assert "(" * 9 in "".join(found.disagreements[0])
 
 

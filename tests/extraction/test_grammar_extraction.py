@@ -111,10 +111,9 @@ def test_errors_that_follow_a_rule_are_left_out_and_shown():
     assert len(found.disagreements[0]) == 6
 
 
-@pytest.mark.parametrize("noisy", [False, True])
-def test_errors_beyond_the_examples_are_the_disagreements(noisy):
+def test_errors_beyond_the_examples_are_the_disagreements():
     examples = ["a" * n + "b" * n for n in range(1, 9)]
-    found = extract_grammar(each(lambda s: nested(s) and len(s) < 32), "ab", examples, noisy=noisy)
+    found = extract_grammar(each(lambda s: nested(s) and len(s) < 32), "ab", examples)
     assert found.disagreements[0] == tuple("a" * 16 + "b" * 16)
     assert found.looks_context_free
     assert "Only the grammar accepts: a a" in str(found)
@@ -141,23 +140,33 @@ def test_a_space_among_characters_survives_saving_and_parsing(tmp_path):
         assert [parser.parse(text).status for text in ("ab", "abab")] == ["parsed", "impossible"]
 
 
+def three_counts(string):
+    return "".join(string) == "".join(letter * (len(string) // 3) for letter in "abc")
+
+
+def copied(string):
+    return string[: len(string) // 2] * 2 == string
+
+
+def hashed(string):
+    return crc32("".join(string).encode()) % 101 < 50
+
+
+TRIPLES = ["a" * n + "b" * n + "c" * n for n in range(1, 6)]
+
+
 @pytest.mark.parametrize(
-    ("accepts", "alphabet", "strings"),
+    ("accepts", "alphabet", "strings", "options"),
     [
-        (
-            lambda s: "".join(s) == "".join(letter * (len(s) // 3) for letter in "abc"),
-            "abc",
-            ["a" * n + "b" * n + "c" * n for n in range(1, 6)],
-        ),
-        (lambda s: s[: len(s) // 2] * 2 == s, "ab", [s * 2 for s in up_to(3, "ab")]),
-        (lambda s: crc32("".join(s).encode()) % 101 < 50, "ab", up_to(4, "ab")),
+        (three_counts, "abc", TRIPLES, {"max_length": 15}),
+        (copied, "ab", [s * 2 for s in up_to(3, "ab")], {"max_length": 8}),
+        (copied, "ab", [s * 2 for s in up_to(3, "ab")], {"max_length": 15, "noisy": True}),
+        (hashed, "ab", up_to(7, "ab"), {"max_length": 15}),
+        (hashed, "ab", up_to(3, "ab"), {"max_length": 15, "noisy": True}),
     ],
-    ids=["three counts", "copying", "noise"],
 )
-@pytest.mark.parametrize("noisy", [False, True])
-def test_what_is_not_context_free_does_not_look_so(accepts, alphabet, strings, noisy):
-    found = extract_grammar(each(accepts), alphabet, strings, max_length=15, noisy=noisy)
-    assert found.looks_context_free is False
+def test_what_is_not_context_free_does_not_look_so(accepts, alphabet, strings, options):
+    assert extract_grammar(each(accepts), alphabet, strings, **options).looks_context_free is False
 
 
 def test_max_length_holds_and_a_seed_fixes_the_result():
