@@ -71,7 +71,7 @@ def symbol_table_lines(tables: Tables) -> Iterator[str]:
 
 
 def _output_names(tables: Tables) -> list[str]:
-    """A transducer writes nothing for the empty text."""
+    """The labels as a transducer writes them. The empty text is an epsilon."""
     return [_escaped(str(label)) or "<eps>" for label in tables.labels or ()]
 
 
@@ -86,25 +86,26 @@ def read_att(text: str, path: Path, expected: Expected) -> Tables:
 
     Weights are refused unless probabilities are expected.
     """
-    probabilistic = expected == "probabilities"
     syms = path.with_suffix(".syms")
     numbers = _read_symbol_table(syms) if syms.is_file() else {}
-    start, lines, endings, finals = _read_lines(text)
-    labels, outputs, weights = _labels_and_weights(endings, numbers, expected)
+    start, rows, endings, finals = _read_lines(text)
+    inputs, outputs, weights = _labels_and_weights(endings, numbers, expected)
     placed = [*zip(endings.values(), weights, strict=True), *finals.values()]
     weighted = [line for line, weight in placed if weight not in (0, math.inf)]
-    if weighted and not probabilistic:
+    if weighted and expected != "probabilities":
         raise InputError(
             f"line {min(weighted)} has a weight, which this machine cannot hold. "
             "ProbabilisticAutomaton.load reads an acceptor's, and fstmap --map_type=rmweight "
             "removes them"
         )
-
-    states = np.unique(np.concatenate([lines[:, 0], lines[:, 1], np.array([*finals], np.int64)]))
+    final_states = np.array([*finals], np.int64)
+    states = np.unique(np.concatenate([rows[:, 0], rows[:, 1], final_states]))
     check_size(len(states), 1)
-    lines = lines[np.array(weights)[lines[:, 2]] < math.inf]
+    rows = rows[np.array(weights)[rows[:, 2]] < math.inf]
+
+    # A label has a name, by the symbol table, and a name spells a symbol or an epsilon.
     first_lines: dict[str, int] = {}  # of each label that is on a path
-    for side in (labels, outputs):
+    for side in (inputs, outputs):
         for label, line, weight in zip(side, endings.values(), weights, strict=True):
             if weight < math.inf:
                 first_lines.setdefault(label, line)
@@ -114,36 +115,29 @@ def read_att(text: str, path: Path, expected: Expected) -> Tables:
         for label, name in names.items()
         if not _is_epsilon(name, numbers)
     }
-    read = (symbols.get(labels[ending]) for ending in np.unique(lines[:, 2]).tolist())
+    read = (symbols.get(inputs[ending]) for ending in np.unique(rows[:, 2]).tolist())
     column = {symbol: at for at, symbol in enumerate(dict.fromkeys(filter(None, read)))}
-    columns = np.array([column.get(symbols.get(label, ""), -1) for label in labels], np.int64)
+    columns = np.array([column.get(symbols.get(label, ""), -1) for label in inputs], np.int64)
 
     # OpenFst has no initial weight. In its place, fstpush and fstminimize add a start state whose
     # only arc is an epsilon with that weight. We skip the arc, and each string pays when it stops.
-    initial_weight = 0.0
-    is_epsilon = columns[lines[:, 2]] < 0
-    for source, target, ending, line in lines[is_epsilon].tolist():
-        is_the_starts_only_arc = source == start and (lines[:, :2] == start).sum() == 1
-        if not is_the_starts_only_arc or start in finals or outputs[ending] != labels[ending]:
+    initial_weight, is_epsilon = 0.0, columns[rows[:, 2]] < 0
+    for source, target, ending, line in rows[is_epsilon].tolist():
+        is_the_starts_only_arc = source == start and (rows[:, :2] == start).sum() == 1
+        if not is_the_starts_only_arc or start in finals or outputs[ending] != inputs[ending]:
             raise InputError(
-                f"line {line}: {names[labels[ending]] or 'an empty label'} reads no symbol: it is "
+                f"line {line}: {names[inputs[ending]] or 'an empty label'} reads no symbol: it is "
                 "an epsilon, so the automaton is not deterministic"
             )
         start, states, initial_weight = target, states[states != source], weights[ending]
-    lines = lines[~is_epsilon]
+    sources, targets, arc_endings, lines = rows[~is_epsilon].T
 
     def index(state: np.ndarray) -> np.ndarray:
         """The start is 0, and the others keep the order of their numbers."""
         return np.where(state == start, 0, states.searchsorted(state) + (state < start))
 
-    arcs = Arcs(
-        len(states),
-        list(column),
-        index(lines[:, 0]),
-        columns[lines[:, 2]],
-        index(lines[:, 1]),
-        lambda arc: f"line {lines[arc, 3]}: state {lines[arc, 0]}",
-    )
+    in_order = states[np.argsort(index(states))].tolist()
+    arcs = Arcs(in_order, [*column], index(sources), columns[arc_endings], index(targets), lines)
     if column and not numbers and _may_be_numbers(arcs):
         raise InputError(
             "the labels may be the symbols or OpenFst's numbers for them, of which 0 is epsilon. "
@@ -152,20 +146,18 @@ def read_att(text: str, path: Path, expected: Expected) -> Tables:
             "symbols, write that file with a line for each, such as '7 7', and '0 999' for 0"
         )
     stops = np.full(len(states), math.inf)
-    stops[index(np.array([*finals], np.int64))] = [weight for _, weight in finals.values()]
-    if expected == "transducer" or outputs != labels:
-        by_index = states[np.argsort(index(states))]
-        for state in by_index[stops != 0][:1]:
+    stops[index(final_states)] = [weight for _, weight in finals.values()]
+    if expected == "transducer" or outputs != inputs:
+        if stops.any():
             raise InputError(
-                f"state {state} is not final. A transducer is read as a Mealy machine, in which a "
-                "string may end anywhere"
+                f"state {in_order[stops.nonzero()[0][0]]} is not final. A transducer is read as a "
+                "Mealy machine, in which a string may end anywhere"
             )
-        written = [symbols.get(outputs[ending], "") for ending in lines[:, 2].tolist()]
-        return arcs.mealy(written, by_index.tolist())
-    if not probabilistic:
+        return arcs.mealy([symbols.get(outputs[ending], "") for ending in arc_endings.tolist()])
+    if expected == "labels":
         return arcs.acceptor(stops == 0)
     with np.errstate(all="ignore"), naming("reading each weight w as the probability exp(-w)"):
-        chances = np.exp(-np.array(weights))[lines[:, 2]]
+        chances = np.exp(-np.array(weights))[arc_endings]
         return arcs.probabilistic(chances, np.exp(-stops - initial_weight))
 
 
@@ -250,7 +242,7 @@ def _may_be_numbers(arcs: Arcs) -> bool:
     """
     zeros = np.array([symbol == "0" for symbol in arcs.alphabet])[arcs.columns]
     sources, targets = arcs.sources[zeros], arcs.targets[zeros]
-    if (sources == targets).any() or len(set(sources)) == arcs.states:
+    if (sources == targets).any() or len(set(sources)) == len(arcs.states):
         return False
     return all(symbol == "0" or _OPENFST_LABEL.fullmatch(symbol) for symbol in arcs.alphabet)
 
@@ -275,14 +267,16 @@ def _names(labels: dict[str, int], numbers: dict[str, int], syms: str) -> dict[s
             raise InputError(f"line {labels[label]}: {label!r} is not in {syms}")
         return {label: by_number[label] for label in labels}
     # Labels that could be either are names if they come in the table's order, as `save` writes.
-    if are_numbers and "0" not in labels and [*labels] != [x for x in numbers if numbers[x]]:
-        for label in (label for label in labels if by_number[label] != label):
-            raise InputError(
-                f"line {labels[label]}: by {syms}, {label} may be the symbol {label!r} or the "
-                f"number of {by_number[label]!r}. If the labels are symbols, give each its own "
-                f"number in the table, as in '{label} {label}'. If they are numbers, do so after "
-                f"printing the file with fstprint --isymbols={syms} --osymbols={syms}"
-            )
+    may_be_either = (
+        are_numbers and "0" not in labels and [*labels] != [*filter(numbers.get, numbers)]
+    )
+    if may_be_either and (label := next((x for x in labels if by_number[x] != x), "")):
+        raise InputError(
+            f"line {labels[label]}: by {syms}, {label} may be the symbol {label!r} or the "
+            f"number of {by_number[label]!r}. If the labels are symbols, give each its own "
+            f"number in the table, as in '{label} {label}'. If they are numbers, do so after "
+            f"printing the file with fstprint --isymbols={syms} --osymbols={syms}"
+        )
     return {label: label for label in labels}
 
 

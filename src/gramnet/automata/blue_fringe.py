@@ -27,132 +27,121 @@ def learn_automaton(strings: Sequences, labels: np.ndarray, symbols: int) -> Mac
 
 
 def _learn(strings: Sequences, labels: np.ndarray, symbols: int, breadth: int) -> Machine | None:
+    """Red nodes are the states so far, and their other children are blue.
+
+    Each step merges a blue node into a red one, or turns red one that fits none.
+    """
     nodes = int(strings.lengths.sum()) + 1
-    children, marks = np.full((nodes, symbols), -1, np.int32), np.zeros(nodes, np.int16)
-    weights = _prefix_tree(strings.values, strings.offsets, labels, children, marks)
-    red = _merge_all(children, marks, weights, breadth)
-    if not len(red):
-        return None
-    number = np.full(nodes + 1, len(red))  # A transition that no string took, -1, is to a sink.
+    # Each node's child for each symbol, and then its label. -1 is none.
+    tree, visits = np.full((nodes, symbols + 1), -1, np.int32), np.zeros(nodes, np.int32)
+    _fill_prefix_tree(strings.values, strings.offsets, labels.astype(np.int32), tree, visits)
+    pairs, changes = np.empty((2, 2 * nodes, 2), np.int32)  # `_fold` writes to these.
+    red, work = np.zeros(1, np.int32), 0
+    while len(red) <= _MOST_STATES and work < _MOST_WORK:
+        children = tree[red, :-1]
+        traffic = np.where(children < 0, 0, visits[children]).ravel()
+        if not len(edges := np.flatnonzero(traffic)):
+            return _as_machine(tree, red, int(labels.max()))
+        rows, columns = np.divmod(
+            edges[np.argsort(-traffic[edges], stable=True)[:breadth]], symbols
+        )
+        edge, state, folded = _best_merge(tree, red, red[rows], columns, pairs, changes)
+        blue, work = children[rows[edge], columns[edge]], work + folded * symbols
+        if state < 0:
+            red = np.append(red, blue)
+        else:
+            tree[red[rows[edge]], columns[edge]] = state
+            kept, gone = pairs[: _fold(tree, np.int32(state), blue, pairs, changes)[1]].T
+            np.add.at(visits, kept, visits[gone])
+        visits[red] = 0  # So only the edges to blue nodes have traffic.
+    return None
+
+
+def _as_machine(tree: np.ndarray, red: np.ndarray, highest_label: int) -> Machine:
+    symbols = tree.shape[1] - 1
+    number = np.full(len(tree) + 1, len(red))  # A transition that no string took, -1, is to a sink.
     number[red] = np.arange(len(red))
-    table = np.vstack([number[children[red]], np.full(symbols, len(red))])
-    outputs = np.append(np.maximum(marks[red] - 1, 0), 0)
-    names = range(max(2, int(labels.max()) + 1))
-    return machine_of(tuple(map(str, range(symbols))), table, outputs, names).minimised()
+    table = np.vstack([number[tree[red, :-1]], np.full(symbols, len(red))])
+    outputs, labels = np.append(tree[red, -1].clip(0), 0), range(max(2, highest_label + 1))
+    return machine_of(tuple(map(str, range(symbols))), table, outputs, labels).minimised()
 
 
 @kernel
-def _prefix_tree(
+def _fill_prefix_tree(
     symbols: np.ndarray,
     offsets: np.ndarray,
     labels: np.ndarray,
-    children: np.ndarray,
-    marks: np.ndarray,  # 1 + the label, or 0 where it is unknown
-) -> np.ndarray:
-    """Fill the tree in. Return how many strings pass through each node."""
-    weights, size = np.zeros(len(marks), np.int32), 1
+    tree: np.ndarray,
+    visits: np.ndarray,  # how many strings pass through each node
+) -> None:
+    size = 1
     for row in range(len(offsets) - 1):
         node = 0
-        for symbol in symbols[offsets[row] : offsets[row + 1]]:
-            if children[node, symbol] < 0:
-                children[node, symbol], size = size, size + 1
-            node = children[node, symbol]
-            weights[node] += 1
-        marks[node] = labels[row] + 1
-    return weights
+        for place in range(offsets[row], offsets[row + 1]):
+            if tree[node, symbols[place]] < 0:
+                tree[node, symbols[place]], size = size, size + 1
+            node = tree[node, symbols[place]]
+            visits[node] += 1
+        tree[node, -1] = labels[row]
 
 
 @kernel
-def _merge_all(
-    children: np.ndarray, marks: np.ndarray, weights: np.ndarray, breadth: int
-) -> np.ndarray:
-    """Merge in place. Return the red nodes, which are the states, or none on giving up."""
-    red, is_red, count = np.zeros(_MOST_STATES, np.int64), np.zeros(len(marks), np.bool_), 1
-    is_red[0] = True
-    scratch = np.empty((2 * len(marks) + 2, 4), np.int32)
-    work = 0
-    width = children.shape[1]
-    while work < _MOST_WORK:
-        traffic = np.zeros(count * width)  # through each transition from a red node to a blue one
-        for edge in range(len(traffic)):
-            child = children[red[edge // width], edge % width]
-            if child >= 0 and not is_red[child]:
-                traffic[edge] = weights[child]
-        best_edge, best, best_score = -1, -1, -1
-        for _ in range(breadth):
-            edge = int(traffic.argmax())
-            if traffic[edge] == 0:
-                break
-            parent, symbol, traffic[edge] = red[edge // width], edge % width, 0
-            blue, merges = children[parent, symbol], False
-            for state in red[:count]:
-                children[parent, symbol] = state
-                score, pairs = _fold(children, marks, weights, state, blue, scratch, False)
-                work += pairs * width
-                merges |= score >= 0
-                if score > best_score:
-                    best_edge, best, best_score = edge, state, score
-            children[parent, symbol] = blue
-            if not merges:  # It is a state of its own.
-                best_edge, best = edge, -1
-                break
-        if best_edge < 0:
-            return red[:count]
-        parent, symbol = red[best_edge // width], best_edge % width
-        blue = children[parent, symbol]
-        if best >= 0:
-            children[parent, symbol] = best
-            _fold(children, marks, weights, best, blue, scratch, True)
-        elif count == _MOST_STATES:
-            break
-        else:
-            red[count], is_red[blue], count = blue, True, count + 1
-    return red[:0]
+def _best_merge(
+    tree: np.ndarray,
+    red: np.ndarray,
+    parents: np.ndarray,
+    symbols: np.ndarray,
+    pairs: np.ndarray,
+    changes: np.ndarray,
+) -> tuple[int, int, int]:
+    """Try each blue node, `tree[parent, symbol]`, on each red one, and undo it.
+
+    Returns the index of the best blue node, its red one, and how many pairs were folded. A blue
+    node that fits no red one is returned at once, with -1.
+    """
+    best_edge, best_state, best_evidence, work = -1, -1, -1, 0
+    for edge in range(len(parents)):
+        blue, fits = tree[parents[edge], symbols[edge]], False
+        for state in red:
+            tree[parents[edge], symbols[edge]] = state
+            evidence, folded, changed = _fold(tree, state, blue, pairs, changes)
+            for change in range(changed):
+                tree[changes[change, 0], changes[change, 1]] = -1
+            work, fits = work + folded, fits or evidence >= 0
+            if evidence > best_evidence:
+                best_edge, best_state, best_evidence = edge, state, evidence
+        tree[parents[edge], symbols[edge]] = blue
+        if not fits:
+            return edge, -1, work
+    return best_edge, best_state, work
 
 
 @kernel
 def _fold(
-    children: np.ndarray,
-    marks: np.ndarray,
-    weights: np.ndarray,
-    kept: int,
-    blue: int,
-    scratch: np.ndarray,  # columns 0-1: pairs to fold; 2-3: changes to undo
-    commit: bool,
-) -> tuple[int, int]:
-    """Fold `blue`'s tree onto `kept`. Return the evidence, -1 on a conflict, and the pairs seen."""
-    scratch[0, 0], scratch[0, 1] = kept, blue
-    done, queued, changes, agreeing = 0, 1, 0, 0
-    while done < queued:
-        onto, node = scratch[done, 0], scratch[done, 1]
-        done += 1
-        if marks[node] != 0:
-            if marks[onto] != 0 and marks[onto] != marks[node]:
-                agreeing = -1
-                break
-            if marks[onto] == 0:
-                marks[onto], scratch[changes, 2], scratch[changes, 3] = marks[node], onto, -1
-                changes += 1
-            else:
-                agreeing += 1
-        if commit:
-            weights[onto] += weights[node]
-        for column in range(children.shape[1]):
-            child = children[node, column]
-            if child >= 0 and children[onto, column] >= 0:
-                scratch[queued, 0], scratch[queued, 1] = children[onto, column], child
+    tree: np.ndarray, state: int, blue: int, pairs: np.ndarray, changes: np.ndarray
+) -> tuple[int, int, int]:
+    """Fold the tree under `blue` onto `state`.
+
+    Returns the evidence, which is how many labels agree or -1 if two conflict; how many `pairs` of
+    nodes were folded; and how many empty cells were filled, as `changes` lists them.
+    """
+    pairs[0, 0], pairs[0, 1] = state, blue
+    folded, queued, changed, evidence = 0, 1, 0, 0
+    while folded < queued:
+        kept, gone = pairs[folded, 0], pairs[folded, 1]
+        folded += 1
+        if tree[kept, -1] >= 0 and tree[gone, -1] >= 0:
+            if tree[kept, -1] != tree[gone, -1]:
+                return -1, folded, changed
+            evidence += 1
+        for column in range(tree.shape[1]):
+            if tree[gone, column] < 0:
+                continue
+            if tree[kept, column] < 0:
+                tree[kept, column] = tree[gone, column]
+                changes[changed, 0], changes[changed, 1] = kept, column
+                changed += 1
+            elif column < tree.shape[1] - 1:
+                pairs[queued, 0], pairs[queued, 1] = tree[kept, column], tree[gone, column]
                 queued += 1
-            elif child >= 0:
-                children[onto, column], scratch[changes, 2], scratch[changes, 3] = (
-                    child,
-                    onto,
-                    column,
-                )
-                changes += 1
-    if not commit:
-        for change in range(changes):
-            if scratch[change, 3] < 0:
-                marks[scratch[change, 2]] = 0
-            else:
-                children[scratch[change, 2], scratch[change, 3]] = -1
-    return agreeing, done
+    return evidence, folded, changed

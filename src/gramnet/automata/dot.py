@@ -163,21 +163,19 @@ def read_dot(text: str) -> Tables:
             f"has format version {version}; this gramnet reads up to {_MEALY_VERSION}: upgrade it"
         )
     marker, start, edges = _start(nodes, kinds, _as_drawn(nodes, kinds, edges))
-    used, firsts = np.unique(edges[:, 2], return_index=True)
-    labels = {kind: kinds[kind].label for kind in used.tolist()}
-    for tail, head, kind in edges[firsts].tolist():
-        if not (labels[kind] if version else labels[kind].strip()):
-            raise InputError(
-                f"the edge {nodes[tail].name} -> {nodes[head].name} has no symbol for its label"
-            )
     order = [start, *(node for node in range(len(nodes)) if node not in (marker, start))]
     states, state = [nodes[node] for node in order], np.zeros(len(nodes), np.int32)
     state[order] = np.arange(len(order))
 
-    lines = {
-        kind: [kinds[kind].symbol or label] if version else _drawn_lines(label, text)
-        for kind, label in labels.items()
-    }
+    # A label has lines. A line has one symbol or lists several, and in a Mealy machine an output.
+    lines: dict[int, list[str]] = {}  # by kind
+    for tail, head, kind in edges[np.unique(edges[:, 2], return_index=True)[1]].tolist():
+        label = kinds[kind].label
+        if not (label if version else label.strip()):
+            raise InputError(
+                f"the edge {nodes[tail].name} -> {nodes[head].name} has no symbol for its label"
+            )
+        lines[kind] = [kinds[kind].symbol or label] if version else _drawn_lines(label, text)
     written = dict.fromkeys(line for own in lines.values() for line in own)
     is_mealy = version == _MEALY_VERSION or (not version and _is_mealy(written, states))
     inputs = {line: line.split("/")[0] if is_mealy else line for line in written}
@@ -188,19 +186,13 @@ def read_dot(text: str) -> Tables:
     symbols = {kind: [x for line in own for x in listed[line]] for kind, own in lines.items()}
     unknown = next((own[0] for at, own in symbols.items() if kinds[at].unknown == "true"), None)
 
+    # An edge gives an arc for each of its symbols.
     alphabet = sorted({symbol for own in symbols.values() for symbol in own})
     column = {symbol: at for at, symbol in enumerate(alphabet)}
     columns = Sequences.of([map(column.__getitem__, symbols.get(k, ())) for k in range(len(kinds))])
     check_size(len(states), len(alphabet))
-    tails, heads = edges[:, :2].repeat(columns.lengths[edges[:, 2]], axis=0).T
-    arcs = Arcs(
-        len(states),
-        alphabet,
-        state[tails],
-        columns[edges[:, 2]].values,
-        state[heads],
-        lambda arc: f"state {nodes[tails[arc]].name}",
-    )
+    tails, heads = state[edges[:, :2]].repeat(columns.lengths[edges[:, 2]], axis=0).T
+    arcs = Arcs([node.name for node in states], alphabet, tails, columns[edges[:, 2]].values, heads)
     if version == _PROBABILISTIC_VERSION:
         chances = _probabilities(kind.probability or "0" for kind in kinds)[edges[:, 2]]
         tables = arcs.probabilistic(chances, _probabilities(node.stop for node in states))
@@ -209,8 +201,7 @@ def read_dot(text: str) -> Tables:
             kind: [_edge_output(line, kinds[kind]) for line in own for _ in listed[line]]
             for kind, own in lines.items()
         }
-        by_arc = [output for kind in edges[:, 2].tolist() for output in outputs[kind]]
-        tables = arcs.mealy(by_arc, [node.name for node in states])
+        tables = arcs.mealy([output for kind in edges[:, 2].tolist() for output in outputs[kind]])
     else:
         tables = _labelled(arcs, states, is_ours=bool(version))
     return tables._replace(unknown=unknown)
@@ -282,6 +273,7 @@ def _graphviz(text: str) -> pygraphviz.AGraph:
 
 
 def _chain(item: Any, following: Callable[[Any, Any], Any], root: Any) -> Iterator[Any]:
+    """The items of one of Graphviz's linked lists, from this one on."""
     while item is not None:
         yield item
         item = following(root, item)
@@ -292,7 +284,8 @@ def _as_drawn(nodes: list[_DotNode], kinds: list[_Kind], edges: np.ndarray) -> n
     hidden = np.array(["invis" in kind.style.lower() and not kind.label for kind in kinds], bool)
     edges = edges[~hidden[edges[:, 2]]]
     ways = np.array([kind.dir.lower() or "forward" for kind in kinds], object)[edges[:, 2]]
-    for tail, head, kind in edges[(ways != "forward") & (ways != "back")][:1]:
+    if len(undirected := edges[(ways != "forward") & (ways != "back")]):
+        tail, head, kind = undirected[0]
         raise InputError(
             f"the edge {nodes[tail].name} -> {nodes[head].name} has dir={kinds[kind].dir}: "
             "give each transition an edge with one arrowhead"
@@ -334,15 +327,18 @@ def _unescaped(label: str) -> str:
 
 
 def _foreign_symbols(inputs: dict[str, str], may_be_aalpys: bool) -> dict[str, list[str]]:
-    """The symbols in each line that a person or another tool wrote, given its part that is read."""
+    """The symbols of each line that a person or another tool wrote.
+
+    `inputs` has each line without its output, if it has one.
+    """
     texts = {part.strip() for part in inputs.values()}
 
     def listed(line: str) -> list[str]:
         # People list symbols with commas. In AALpy's files or in a tuple, a comma may be part of
         # a symbol, so there we split only if each part is also a label by itself.
         parts = [part.strip() for part in line.split(",")]
-        is_sure = all(part in texts for part in parts)
-        is_list = is_sure or (all(parts) and not may_be_aalpys and not _TUPLE.search(line[:200]))
+        are_labels = all(part in texts for part in parts)
+        is_list = are_labels or (all(parts) and not may_be_aalpys and not _TUPLE.search(line[:200]))
         return [*map(_unescaped, parts if is_list else [line])]
 
     symbols = {line: listed(part.strip() or part) for line, part in inputs.items()}
@@ -411,7 +407,7 @@ def _labelled(arcs: Arcs, states: list[_DotNode], is_ours: bool) -> Tables:
     if None in outputs:
         name = states[outputs.index(None)].name
         raise InputError(f"state {name} has no output, unlike others of this Moore machine")
-    table = arcs.complete_table([node.name for node in states], "Moore")
+    table = arcs.complete_table("Moore")
     index = {label: at for at, label in enumerate(dict.fromkeys(outputs))}
     are_verdicts = not is_ours and index.keys() <= set(VERDICTS)  # 1 accepts, and 0 rejects.
     labels: tuple[Any, ...] = tuple(map(bool, index) if are_verdicts else index)

@@ -14,34 +14,36 @@ def ranks(outputs: np.ndarray) -> np.ndarray:
 
 
 def equivalence_classes(table: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """The same number for states that give the same label after every string."""
-    sizes = np.bincount(label := ranks(outputs))
-    largest_first = np.argsort(-sizes, kind="stable")
-    block = np.argsort(largest_first)[label]
-    members = np.argsort(block, kind="stable")
-    return _refine(*_predecessors(table), table.shape[1], block, members, sizes[largest_first])
+    """The same number for states that give the same label after every string (Hopcroft 1971)."""
+    # The first blocks hold the states of each label, and block 0 is the largest.
+    label = ranks(outputs)
+    block = np.argsort(np.argsort(-np.bincount(label), kind="stable"))[label]
+    sizes, members = np.bincount(block, minlength=len(table)), np.argsort(block, kind="stable")
+    partition = block, members, np.argsort(members), sizes.cumsum() - sizes, sizes.cumsum()
+    offsets, sources = np.zeros((2, table.size + 1), np.int32)
+    _turn_round(table, offsets, sources)
+    scratch = np.zeros((3, len(table)), np.int64)
+    _refine(offsets, sources, table.shape[1], partition, label.max() + 1, *scratch)
+    return block
 
 
 @kernel
-def _predecessors(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The transitions turned round, as `offsets` and `sources`.
+def _turn_round(table: np.ndarray, offsets: np.ndarray, sources: np.ndarray) -> None:
+    """With key = target * symbols + symbol, list its sources from `offsets[key]` on.
 
-    With key = target * symbols + symbol, they come from `sources[offsets[key]:offsets[key + 1]]`.
+    SciPy's sparse transpose would make minimising a small machine 4 times as slow.
     """
     states, symbols = table.shape
-    offsets = np.zeros(states * symbols + 2, np.int32)
     for state in range(states):
         for symbol in range(symbols):
-            offsets[table[state, symbol] * symbols + symbol + 2] += 1
+            offsets[table[state, symbol] * symbols + symbol] += 1
     for key in range(1, len(offsets)):
         offsets[key] += offsets[key - 1]
-    sources = np.empty(states * symbols, np.int32)
     for state in range(states):
         for symbol in range(symbols):
-            slot = table[state, symbol] * symbols + symbol + 1
-            sources[offsets[slot]] = state
-            offsets[slot] += 1
-    return offsets, sources
+            key = table[state, symbol] * symbols + symbol
+            offsets[key] -= 1
+            sources[offsets[key]] = state
 
 
 @kernel
@@ -49,88 +51,82 @@ def _refine(
     offsets: np.ndarray,
     sources: np.ndarray,
     symbols: int,
-    block: np.ndarray,
-    members: np.ndarray,
-    sizes: np.ndarray,
-) -> np.ndarray:
-    """Hopcroft's partition refinement, from blocks of which 0 is the largest."""
-    states, blocks = len(block), len(sizes)
-    # Block b is members[first[b] : end[b]], and its marked states stand at its front.
-    place, marked = np.empty(states, np.int64), np.zeros(states, np.int64)
-    for index in range(states):
-        place[members[index]] = index
-    first, end = np.zeros(states, np.int64), np.zeros(states, np.int64)
-    for own in range(blocks):
-        first[own] = end[own - 1] if own else 0
-        end[own] = first[own] + sizes[own]
-    touched, chosen = np.empty(states, np.int64), np.empty(states, np.int64)
-    count = 0
+    partition: tuple[np.ndarray, ...],
+    blocks: int,
+    marked: np.ndarray,
+    touched: np.ndarray,
+    targets: np.ndarray,
+) -> None:
+    """Split each block of which a symbol leads only some states into the splitter, in place.
 
-    # A new block is always the smaller part, so blocks 1, 2, ... are the queue of splitters.
-    splitter, symbol, splitter_members = 0, symbols, members[:0].copy()
-    while True:
-        touches = 0
-        for state in chosen[:count]:
-            own = block[state]
-            if marked[own] == 0:
-                touched[touches] = own
-                touches += 1
-            front = first[own] + marked[own]
-            displaced = members[front]
-            members[place[state]], members[front] = displaced, state
-            place[displaced], place[state] = place[state], front
-            marked[own] += 1
-        for own in touched[:touches]:
-            cut, marked[own] = first[own] + marked[own], 0
-            if cut == end[own]:
-                continue
-            if cut - first[own] <= end[own] - cut:
-                first[blocks], end[blocks], first[own] = first[own], cut, cut
-            else:
-                first[blocks], end[blocks], end[own] = cut, end[own], cut
-            for state in members[first[blocks] : end[blocks]]:
-                block[state] = blocks
-            blocks += 1
-
-        if symbol == symbols:
-            splitter, symbol = splitter + 1, 0
-            if splitter == blocks or blocks == states:
-                return block
-            splitter_members = members[first[splitter] : end[splitter]].copy()
-        count = 0
-        for target in splitter_members:
-            key = target * symbols + symbol
-            for slot in range(offsets[key], offsets[key + 1]):
-                chosen[count] = sources[slot]
-                count += 1
-        symbol += 1
-
-
-@kernel
-def _root(parent: np.ndarray, state: int) -> int:
-    while parent[state] != state:
-        parent[state] = parent[parent[state]]
-        state = parent[state]
-    return state
-
-
-@kernel
-def distinguish(
-    table: np.ndarray, outputs: np.ndarray, left: int, right: int
-) -> tuple[int, np.ndarray]:
-    """Hopcroft and Karp's test of two states, breadth-first so that its witness is a shortest.
-
-    Returns the index of the first pair with different labels, or -1, and the pairs that were
-    met, as rows of (left, right, the pair before, the symbol that led here).
+    Block b is `members[first[b] : end[b]]`, and `place` is where each state stands in `members`.
+    A block's `marked` states stand at its front, and `touched` lists the blocks that have any.
     """
-    parent = np.arange(len(table))
-    pairs = np.zeros((len(table), 4), np.int64)
-    pairs[0, 0], pairs[0, 1], parent[left] = left, right, right
+    block, members, place, first, end = partition
+    splitter = 1  # A new block is always the smaller part, so 1, 2, ... are all that need a turn.
+    while splitter < blocks < len(block):
+        size = end[splitter] - first[splitter]
+        for index in range(size):  # A copy, since the splitter may be split too.
+            targets[index] = members[first[splitter] + index]
+        for symbol in range(symbols):
+            touches = 0
+            for index in range(size):
+                key = targets[index] * symbols + symbol
+                for slot in range(offsets[key], offsets[key + 1]):
+                    state, own = sources[slot], block[sources[slot]]
+                    if marked[own] == 0:
+                        touched[touches], touches = own, touches + 1
+                    front = first[own] + marked[own]
+                    displaced = members[front]
+                    members[place[state]], members[front] = displaced, state
+                    place[displaced], place[state] = place[state], front
+                    marked[own] += 1
+            for index in range(touches):
+                own = touched[index]
+                cut, marked[own] = first[own] + marked[own], 0
+                if cut == end[own]:
+                    continue
+                if cut - first[own] <= end[own] - cut:
+                    first[blocks], end[blocks], first[own] = first[own], cut, cut
+                else:
+                    first[blocks], end[blocks], end[own] = cut, end[own], cut
+                for moved in range(first[blocks], end[blocks]):
+                    block[members[moved]] = blocks
+                blocks += 1
+        splitter += 1
+
+
+def shortest_difference(
+    table: np.ndarray, outputs: np.ndarray, left: int, right: int
+) -> list[int] | None:
+    """The columns of a shortest string that gets other labels from these two states, if any."""
+    pairs = np.zeros((len(table), 4), np.int64)  # two states, the pair before, and the symbol
+    pairs[0, :2] = left, right
+    pair = _first_differing(table, ranks(outputs), pairs, np.arange(len(table)))
+    if pair < 0:
+        return None
+    # A Mealy machine shows the difference on one more symbol.
+    backwards = [np.not_equal(*outputs[pairs[pair, :2]]).argmax()] if outputs.ndim == 2 else []
+    while pair > 0:
+        pair, column = pairs[pair, 2:]
+        backwards.append(column)
+    return backwards[::-1]
+
+
+@kernel
+def _first_differing(
+    table: np.ndarray, outputs: np.ndarray, pairs: np.ndarray, parent: np.ndarray
+) -> int:
+    """Hopcroft and Karp's test, breadth-first from `pairs[0]`. `parent` is a union-find forest.
+
+    It lists the pairs that it meets, and returns the first with different outputs, or -1.
+    """
+    parent[pairs[0, 0]] = pairs[0, 1]
     visited, found = 0, 1
     while visited < found:
         left, right = pairs[visited, 0], pairs[visited, 1]
         if outputs[left] != outputs[right]:
-            return visited, pairs
+            return visited
         for symbol in range(table.shape[1]):
             one, other = table[left, symbol], table[right, symbol]
             one_root, other_root = _root(parent, one), _root(parent, other)
@@ -140,4 +136,12 @@ def distinguish(
                 pairs[found, 2], pairs[found, 3] = visited, symbol
                 found += 1
         visited += 1
-    return -1, pairs
+    return -1
+
+
+@kernel
+def _root(parent: np.ndarray, state: int) -> int:
+    while parent[state] != state:
+        parent[state] = parent[parent[state]]
+        state = parent[state]
+    return state

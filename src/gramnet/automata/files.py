@@ -172,10 +172,9 @@ def _read_pautomac(text: str) -> Tables:
     index = {state: at for at, state in enumerate(dict.fromkeys(starts + names))}
     symbols = {symbol: at for at, symbol in enumerate(sorted({key[1] for key in emitted}))}
     triples = np.array([(index[a], symbols[x], index[b]) for a, x, b in steps], int).reshape(-1, 3)
-    sources, columns, targets = triples.T
+    arcs = Arcs([*index], [*map(str, symbols)], *triples.T)
     stops = np.array([final.get((state,), 0.0) for state in index])
-    chances = np.array([emitted[key[:2]] * moved[key] for key in steps]) * (1 - stops[sources])
-    arcs = Arcs(len(index), [*map(str, symbols)], sources, columns, targets, str)
+    chances = np.array([emitted[key[:2]] * moved[key] for key in steps]) * (1 - stops[arcs.sources])
     return arcs.probabilistic(chances, stops)
 
 

@@ -31,7 +31,7 @@ class Machine(Deterministic):
     labels: tuple[Label, ...]
 
     is_mealy = False  # Whether it labels each symbol, and not the string.
-    _UNREADABLE = -1  # The output for a string with a symbol that cannot be read. -1 is none.
+    _UNREADABLE = -1  # The output after a symbol outside the alphabet. With -1, there is none.
     _NODE_KEY = "output"  # What `to_networkx` calls a state's label.
 
     @abstractmethod
@@ -39,9 +39,7 @@ class Machine(Deterministic):
         """A machine with these states, and with this one's alphabet and labels."""
 
     def _has_outputs_of(self, other: Self) -> bool:
-        if self.labels == other.labels:
-            return np.array_equal(self.outputs, other.outputs)
-        return bool(np.equal(*self._shared_outputs(other, self.alphabet)).all())
+        return np.array_equal(*self._shared_outputs(other, self.alphabet))
 
     def output(self, symbols: Sequence[str]) -> Label:
         """The label of the state in which a string ends.
@@ -77,12 +75,12 @@ class Machine(Deterministic):
             1
         """
         block = equivalence.equivalence_classes(self.transitions, self.outputs)
-        leaders = np.unique(block, return_index=True)[1]  # Each block's first state.
-        quotient = leaders.astype(np.int32)[block][self.transitions]
-        order = walks.reachable(quotient)
+        firsts = np.unique(block, return_index=True)[1]  # Each block's first state stands for it.
+        merged = firsts.astype(np.int32)[block][self.transitions]
+        order = walks.reachable(merged)
         number = np.zeros(len(self), np.int32)
         number[order] = np.arange(len(order))
-        return self._with(number[quotient[order]], self.outputs[order])
+        return self._with(number[merged[order]], self.outputs[order])
 
     def _shared_outputs(self, other: "Machine", symbols: Sequence[str]) -> list[np.ndarray]:
         """The two machines' outputs, renumbered so that equal labels have equal numbers.
@@ -126,16 +124,8 @@ class Machine(Deterministic):
             table[start:sink] = np.where(columns < 0, sink, machine.transitions[:, columns] + start)
             table[sink] = sink
         outputs = np.concatenate(self._shared_outputs(other, symbols))
-        pair, pairs = equivalence.distinguish(table, equivalence.ranks(outputs), 0, len(self) + 1)
-        if pair < 0:
-            return None
-        backwards = []
-        if self.is_mealy:  # The difference shows on one more symbol.
-            backwards.append(symbols[np.not_equal(*outputs[pairs[pair, :2]]).argmax()])
-        while pair > 0:
-            pair, column = pairs[pair, 2:]
-            backwards.append(symbols[column])
-        return tuple(reversed(backwards))
+        found = equivalence.shortest_difference(table, outputs, 0, len(self) + 1)
+        return None if found is None else tuple(symbols[column] for column in found)
 
     def to_networkx(self) -> nx.DiGraph:
         """The machine as a NetworkX graph, whose nodes are the states.
@@ -303,8 +293,8 @@ class Automaton(Machine):
         """
         symbols = self._checked(symbols)
         # Only sinks follow a sink, so the live states are the first ones on the path.
-        hopeful = int(self.live[self._walk(symbols)].sum())
-        return hopeful if hopeful <= len(symbols) else None
+        live_states = int(self.live[self._walk(symbols)].sum())
+        return live_states if live_states <= len(symbols) else None
 
     def accepts_encoded(self, symbols: ArrayLike, lengths: ArrayLike) -> np.ndarray:
         """`accepts` for many strings at once, in a compiled loop.
@@ -338,7 +328,7 @@ class Automaton(Machine):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class _LabelledMachine(Machine):
-    """One whose labels are the user's own."""
+    """What Moore and Mealy machines share: their labels are the user's own."""
 
     alphabet: tuple[str, ...]
     transitions: np.ndarray  # [states, symbols] int32

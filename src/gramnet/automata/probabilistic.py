@@ -63,13 +63,14 @@ class ProbabilisticAutomaton(Deterministic):
         rows = frozen(rows, np.float64)
         if not ((rows >= 0) & (rows <= 1)).all():
             raise InputError("each probability must be from 0 to 1")
-        for state in np.flatnonzero(abs(rows.sum(1) - 1) > _SUM_ERROR)[:1]:
+        state = np.argmax(errors := abs(rows.sum(1) - 1))
+        if errors[state] > _SUM_ERROR:
             raise InputError(f"state {state}'s probabilities sum to {rows[state].sum():.7g}, not 1")
         object.__setattr__(self, "probabilities", rows)
         if not rows[:, -1].all():
             reached = walks.reachable(self._possible)
-            for state in reached[~self.live[reached]][:1]:
-                raise InputError(f"a string that reaches state {state} can never stop")
+            if len(traps := reached[~self.live[reached]]):
+                raise InputError(f"a string that reaches state {traps[0]} can never stop")
 
     @classmethod
     def load(cls, path: str | Path) -> "ProbabilisticAutomaton":

@@ -1,6 +1,6 @@
 """An automaton as plain tables, which is all that the file formats know of one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -48,52 +48,51 @@ class Tables(NamedTuple):
 class Arcs(NamedTuple):
     """Transitions as text formats list them: in any order, and some may be missing."""
 
-    states: int
+    states: Sequence[object]  # their names in the file, the start's first
     alphabet: Sequence[str]
-    sources: np.ndarray  # [arcs]
+    sources: np.ndarray  # [arcs]: indices into `states`
     columns: np.ndarray  # [arcs]: indices into `alphabet`
     targets: np.ndarray  # [arcs]
-    name_source: Callable[[int], str]  # for a message: the state that this arc leaves
+    lines: np.ndarray | None = None  # [arcs]: where each stands in the file
 
     def table(self) -> np.ndarray:
         """[states, symbols], and one more row, for a sink, if any transition is missing."""
-        states, alphabet, sources, columns, targets, name_source = self
-        if not alphabet:
+        if not self.alphabet:
             raise InputError("holds no transitions")
-        check_size(states, len(alphabet))
-        table = np.full((states + 1, len(alphabet)), states, np.int32)
-        table[sources, columns] = targets
-        for overwritten in np.flatnonzero(table[sources, columns] != targets)[:1]:
-            column = columns[overwritten]
-            alike = np.flatnonzero((sources == sources[overwritten]) & (columns == column))
-            second = alike[targets[alike] != targets[alike[0]]][0]
+        table = self._by_transition(self.targets, sink := len(self.states), "transitions on")
+        return table if (table[:sink] == sink).any() else table[:sink]
+
+    def _by_transition(self, values: np.ndarray, missing: int, what: str) -> np.ndarray:
+        """[states + 1, symbols]: each arc's value. Two arcs in one place must have the same."""
+        check_size(len(self.states), len(self.alphabet))
+        table = np.full((len(self.states) + 1, len(self.alphabet)), missing, np.int32)
+        table[self.sources, self.columns] = values
+        if (overwritten := table[self.sources, self.columns] != values).any():
+            source, column = self.sources[overwritten][0], self.columns[overwritten][0]
+            alike = np.flatnonzero((self.sources == source) & (self.columns == column))
+            second = alike[values[alike] != values[alike[0]]][0]
+            line = "" if self.lines is None else f"line {self.lines[second]}: "
             raise InputError(
-                f"{name_source(second)} has two transitions on {alphabet[column]!r}, "
+                f"{line}state {self.states[source]} has two {what} {self.alphabet[column]!r}, "
                 "so the automaton is not deterministic"
             )
-        return table if (table[:states] == states).any() else table[:states]
+        return table
 
-    def complete_table(self, names: Sequence[object], kind: str) -> np.ndarray:
-        """For a `kind` of machine that can have no sink. `names` are the states'."""
-        table = self.table()
-        for row, column in np.argwhere(table[:-1] == self.states)[:1]:
+    def complete_table(self, kind: str) -> np.ndarray:
+        """For a `kind` of machine that can have no sink."""
+        if len(table := self.table()) > len(self.states):
+            state, column = np.argwhere(table == len(self.states))[0]
             raise InputError(
-                f"state {names[row]} has no transition on {self.alphabet[column]!r}, "
+                f"state {self.states[state]} has no transition on {self.alphabet[column]!r}, "
                 f"and a {kind} machine has no label for a missing transition"
             )
         return table
 
-    def mealy(self, labels: Sequence[Label], names: Sequence[object]) -> Tables:
-        """`labels` are the arcs', and `names` the states'."""
-        table, index = self.complete_table(names, "Mealy"), dict[Label, int]()
+    def mealy(self, labels: Sequence[Label]) -> Tables:
+        """There is one of the `labels` for each arc."""
+        table, index = self.complete_table("Mealy"), dict[Label, int]()
         numbers = np.array([index.setdefault(label, len(index)) for label in labels])
-        outputs = np.zeros_like(table)
-        outputs[self.sources, self.columns] = numbers
-        for arc in np.flatnonzero(outputs[self.sources, self.columns] != numbers)[:1]:
-            raise InputError(
-                f"{self.name_source(arc)} has two outputs for "
-                f"{self.alphabet[self.columns[arc]]!r}, so the machine is not deterministic"
-            )
+        outputs = self._by_transition(numbers, 0, "outputs for")[:-1]
         return Tables(tuple(self.alphabet), table, outputs, tuple(index))
 
     def acceptor(self, accepting: Sequence[bool] | np.ndarray) -> Tables:
@@ -106,9 +105,9 @@ class Arcs(NamedTuple):
 
         A missing transition becomes a loop with a probability of 0.
         """
-        table = self.table()[: self.states]
-        table = np.where(table == self.states, np.arange(self.states)[:, None], table)
-        rows = np.zeros((self.states, len(self.alphabet) + 1))
+        table = self.table()[: (sink := len(self.states))]
+        table = np.where(table == sink, np.arange(sink)[:, None], table)
+        rows = np.zeros((len(table), len(self.alphabet) + 1))
         np.add.at(rows, (self.sources, self.columns), weights)
         rows[:, -1] = stops
         if (abs(rows.sum(1) - 1) > _ROUNDING).any():

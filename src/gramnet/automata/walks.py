@@ -13,22 +13,36 @@ def final_states(table: np.ndarray, strings: Sequences) -> np.ndarray:
     return run_stretches(table, -1, strings.values, strings.offsets[:-1], strings.lengths)
 
 
+def run_stretches(
+    table: np.ndarray, unknown: int, symbols: np.ndarray, starts: np.ndarray, lengths: np.ndarray
+) -> np.ndarray:
+    """The last state of each string `symbols[start : start + length]`.
+
+    An index outside the table is read as the column `unknown`. If that is -1, so is the answer.
+    """
+    _run(table, unknown, symbols, starts, lengths, finals := np.full(len(starts), -1, np.int32))
+    return finals
+
+
 def visited_states(table: np.ndarray, strings: Sequences) -> Sequences:
     """Each string's states: 0, then one after each symbol."""
     if len(strings.values) and not 0 <= strings.values.min() <= strings.values.max() < len(table.T):
         raise IndexError("a symbol has no column in the table")
-    states = _visit(table, strings.values, strings.offsets)
+    states = np.zeros(len(strings.values) + len(strings), np.int32)
+    _visit(table, strings.values, strings.offsets, states)
     return Sequences(states, strings.offsets + np.arange(len(strings.offsets)))
 
 
 def reachable(table: np.ndarray) -> np.ndarray:
     """The states that some string leads to, in the order of their access strings."""
-    return _breadth_first(table)[0]
+    order, arrivals, depths = np.zeros((3, len(table)), np.int64)
+    return order[: _breadth_first(table, order, arrivals, depths)]
 
 
 def access_strings(table: np.ndarray) -> Sequences:
     """For each state, the first of the shortest strings that lead to it; empty if none does."""
-    _, arrivals, depths = _breadth_first(table)
+    order, arrivals, depths = np.zeros((3, len(table)), np.int64)
+    _breadth_first(table, order, arrivals, depths)
     strings = Sequences.of_flat(np.empty(depths.sum(), np.int32), depths)
     states = np.flatnonzero(depths)
     ends = strings.offsets[1:][states]
@@ -48,17 +62,19 @@ def can_reach(table: np.ndarray, goals: np.ndarray) -> np.ndarray:
     return np.isfinite(distances)
 
 
-@kernel
-def _breadth_first(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Search from state 0, trying the symbols in their order.
+# The kernels fill arrays that they are given, since making one there takes long to compile.
 
-    Returns the states in the order found and, for each state, the transition that found it, as
-    source * symbols + symbol, and its distance from state 0.
+
+@kernel
+def _breadth_first(
+    table: np.ndarray, order: np.ndarray, arrivals: np.ndarray, depths: np.ndarray
+) -> int:
+    """Search from state 0, trying the symbols in their order, which SciPy's search doesn't promise.
+
+    Returns how many states were found, and lists them in `order`. Each state gets the transition
+    that found it, as source * symbols + symbol, and its distance from state 0.
     """
-    states, symbols = table.shape
-    order, arrivals = np.zeros(states, np.int64), np.zeros(states, np.int64)
-    depths = np.zeros(states, np.int64)
-    visited, found = 0, 1
+    visited, found, symbols = 0, 1, table.shape[1]
     while visited < found:
         state = order[visited]
         for symbol in range(symbols):
@@ -68,37 +84,32 @@ def _breadth_first(table: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
                 arrivals[target], depths[target] = state * symbols + symbol, depths[state] + 1
                 found += 1
         visited += 1
-    return order[:found], arrivals, depths
+    return found
 
 
 @kernel
-def run_stretches(
-    table: np.ndarray, unknown: int, symbols: np.ndarray, starts: np.ndarray, lengths: np.ndarray
-) -> np.ndarray:
-    """The last state of each string `symbols[start : start + length]`.
-
-    An index outside the table is read as the column `unknown`. If that is -1, so is the answer.
-    """
-    finals = np.full(len(starts), -1, np.int32)
+def _run(
+    table: np.ndarray,
+    unknown: int,
+    symbols: np.ndarray,
+    starts: np.ndarray,
+    lengths: np.ndarray,
+    finals: np.ndarray,
+) -> None:
     for string in range(len(starts)):
         state = 0
         for value in symbols[starts[string] : starts[string] + lengths[string]]:
-            symbol = np.int64(value)
-            if symbol < 0 or symbol >= table.shape[1]:
-                symbol = np.int64(unknown)
-                if symbol < 0:
-                    break
+            symbol = np.int64(value) if 0 <= value < table.shape[1] else np.int64(unknown)
+            if symbol < 0:
+                break
             # Unsigned indices spare Numba its test for negative ones.
             state = table[np.uint32(state), np.uint32(symbol)]
         else:
             finals[string] = state
-    return finals
 
 
 @kernel
-def _visit(table: np.ndarray, symbols: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    states = np.zeros(len(symbols) + len(offsets) - 1, np.int32)
+def _visit(table: np.ndarray, symbols: np.ndarray, offsets: np.ndarray, states: np.ndarray) -> None:
     for string in range(len(offsets) - 1):
         for step in range(offsets[string], offsets[string + 1]):
             states[step + string + 1] = table[states[step + string], symbols[step]]
-    return states
