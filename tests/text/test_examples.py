@@ -17,7 +17,7 @@ small_data = st.lists(
 
 def straddles(kept, held):
     return any(
-        one.text == other.text or (one.group is not None and one.group == other.group)
+        one.text == other.text or (one.item is not None and one.item == other.item)
         for one, other in product(kept, held)
     )
 

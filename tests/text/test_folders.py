@@ -35,7 +35,7 @@ def folder(tmp_path):
 
 def test_files_of_any_format_are_read_and_each_is_a_group(folder):
     found = read_labelled(folder(FILES))
-    assert [(e.category, e.label) for e in found.examples] == [
+    assert [(e.report_group, e.label) for e in found.examples] == [
         (name, label) for name in ("agreement", "case", "islands/wh") for label in (True, False)
     ]
     assert (
@@ -44,7 +44,7 @@ def test_files_of_any_format_are_read_and_each_is_a_group(folder):
     )
     good = read_unlabelled(folder({}), format="starred")
     assert good.sentences == ["He runs.", "We saw him.", "Who left?"]
-    assert good.categories == ["agreement", "case", "islands/wh"]
+    assert good.report_groups == ["agreement", "case", "islands/wh"]
 
 
 def test_a_test_file_inside_the_training_folder_is_not_trained_on(folder):
@@ -83,8 +83,8 @@ def test_items_stay_together_across_files_and_a_group_column_outranks_the_files(
     path = folder({"a.csv": header + "1,x,a,1\n2,y,b,1", "a.tsv": header + "1,X,c,0\n2,y,d,0"})
     examples = read_labelled(path, item_column="item").examples
     assert inseparable_blocks(examples) == [[0, 2], [1, 3]]
-    assert {example.category for example in examples} == {"a.csv", "a.tsv"}
-    assert [e.category for e in read_labelled(path, group_column="kind").examples] == [*"xyxy"]
+    assert {example.report_group for example in examples} == {"a.csv", "a.tsv"}
+    assert [e.report_group for e in read_labelled(path, group_column="kind").examples] == [*"xyxy"]
 
 
 def test_each_label_may_have_a_file_and_counts_keep_their_shares_between_files(folder):
@@ -113,4 +113,4 @@ def test_a_file_that_does_not_belong_is_named(folder, files, cause):
 
 def test_all_of_blimp(public_data):
     found = read_unlabelled(public_data / "blimp")
-    assert len(found.pairs) == 8000 and set(Counter(found.categories).values()) == {1000}
+    assert len(found.pairs) == 8000 and set(Counter(found.report_groups).values()) == {1000}

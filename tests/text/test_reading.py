@@ -131,10 +131,10 @@ def test_symbols_and_the_empty_string_survive(read, content):
         "sentence_bad,sentence_good\nB a.,A b.\nD c.,C d.\n",
     ],
 )
-def test_a_minimal_pair_is_one_group(read, content):
+def test_a_minimal_pair_is_one_item(read, content):
     good, bad, other, _ = read(content)
     assert (good.text, good.label, bad.text, bad.label) == ("A b.", True, "B a.", False)
-    assert good.group == bad.group != other.group
+    assert good.item == bad.item != other.item
 
 
 def test_yes_before_a_comma_is_no_label_in_a_list(read):
@@ -243,4 +243,4 @@ def test_a_star_in_a_table_does_not_give_the_label_away(tmp_path):
 
 def test_groups_that_differ_only_in_case_are_one(read):
     found = read("sentence,label,kind\na,1,Case\nb,0,case\nc,0,", group_column="kind")
-    assert [example.category for example in found] == ["Case", "Case", "(empty)"]
+    assert [example.report_group for example in found] == ["Case", "Case", "(empty)"]

@@ -215,12 +215,12 @@ def _listed(names: Sequence[Name]) -> str:
 
 @dataclass(frozen=True)
 class Example:
-    """Examples of one `group`, such as a minimal pair, never straddle a split."""
+    """A sentence with its label. Runs store these fields in this order."""
 
     text: str
     label: int  # its number in a `LabelSet`; of two labels, False or True
-    group: str | None = None
-    category: str | None = None  # such as a phenomenon, to break test figures down by
+    item: str | None = None  # such as a minimal pair: no split parts the examples of one item
+    report_group: str | None = None  # such as a phenomenon, to break test figures down by
 
 
 @dataclass(frozen=True)
@@ -307,7 +307,7 @@ def split(
 ) -> tuple[list[Example], list[Example]]:
     """Return (kept, held out), each in the given order, with about `share` of each label held out.
 
-    Groups and equal texts stay together. Every label is among those kept. Of two labels, both
+    Items and equal texts stay together. Every label is among those kept. Of two labels, both
     are also held out, whenever the data allow it.
     """
     if not 0 <= share < 1:
@@ -345,7 +345,7 @@ def split(
 def fold_of(
     examples: Sequence[Example], folds: int, fold: int, seed: int
 ) -> tuple[list[Example], list[Example]]:
-    """Return (the rest, this fold). The folds share the labels evenly, and part no group."""
+    """Return (the rest, this fold). The folds share the labels evenly, and part no item."""
     blocks = inseparable_blocks(examples)
     if len(blocks) < folds:
         few = counted(len(blocks), "sentence or pair", "sentences or pairs")
@@ -364,12 +364,12 @@ def _parted(examples: Sequence[Example], held: set[int]) -> tuple[list[Example],
 
 
 def inseparable_blocks(examples: Sequence[Example]) -> list[list[int]]:
-    """Return the indices of examples that are linked by a chain of equal texts or groups."""
+    """Return the indices of examples that are linked by a chain of equal texts or items."""
     texts = DisjointSet(example.text for example in examples)
-    first_of_group: dict[str, str] = {}
+    first_of_item: dict[str, str] = {}
     for example in examples:
-        if example.group is not None:
-            texts.merge(first_of_group.setdefault(example.group, example.text), example.text)
+        if example.item is not None:
+            texts.merge(first_of_item.setdefault(example.item, example.text), example.text)
     blocks = defaultdict(list)
     for index, example in enumerate(examples):
         blocks[texts[example.text]].append(index)

@@ -74,7 +74,7 @@ class UnlabelledFile:
     sentences: list[str]  # with single spaces between symbols; "" is the empty string
     pairs: list[tuple[str, str]]  # (good, bad), if the file holds minimal pairs
     description: str
-    categories: list[str]  # each sentence's group or, in a folder, its file; else empty
+    report_groups: list[str]  # each sentence's group or, in a folder, its file; else empty
 
 
 def read_labelled(
@@ -130,12 +130,12 @@ def read_unlabelled(
         good = list(chain.from_iterable(map(repeat, good, _copies(counts, path))))
         tally += f", whose counts sum to {sum(counts):,.10g}"
         tally += f", and are scaled to {len(good):,}" if len(good) != sum(counts) else ""
-    paired = [example.text for example in examples if example.group is not None]
+    paired = [example.text for example in examples if example.item is not None]
     return UnlabelledFile(
         [example.text for example in good],
         list(zip(paired[::2], paired[1::2], strict=True)),
         f"Read {path} as {form}{remark}: {tally}.",
-        [example.category for example in good if example.category],
+        [example.report_group for example in good if example.report_group],
     )
 
 

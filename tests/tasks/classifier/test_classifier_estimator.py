@@ -164,7 +164,7 @@ def test_every_kind_of_column_gives_the_same_network():
 def test_a_group_stays_on_one_side_of_the_validation_split():
     model = Classifier(**QUICK).fit(STRINGS, LABELS, groups=np.arange(len(STRINGS)) // 4)
     corpus = model._data.corpus
-    assert {e.group for e in corpus.train}.isdisjoint(e.group for e in corpus.validation)
+    assert {e.item for e in corpus.train}.isdisjoint(e.item for e in corpus.validation)
 
 
 def test_it_leaves_the_callers_process_alone(tmp_path, monkeypatch, capfd):

@@ -73,7 +73,7 @@ def test_an_item_column_keeps_rows_together(tmp_path):
 
 def test_a_run_says_when_it_is_no_better_than_its_baselines():
     strings = [" ".join(s) for s in product("ab", repeat=8)]
-    examples = [Example(s, "a a a" in s, category=s[0]) for s in strings]
+    examples = [Example(s, "a a a" in s, report_group=s[0]) for s in strings]
     corpus = Corpus(examples[::3], examples[1::3], examples[2::3], "")
     labels = np.array([e.label for e in corpus.test])
     data = ClassifierData.of(gramnet.Classifier("strings")._settings(), corpus)
@@ -105,7 +105,7 @@ def test_the_folds_part_the_examples_and_no_group(rows):
     assert sorted(e.text for _, held in folds for e in held) == sorted(e.text for e in examples)
     for rest, held in folds:
         assert len(rest) + len(held) == len(examples)
-        assert {e.group for e in rest} & {e.group for e in held} <= {None}
+        assert {e.item for e in rest} & {e.item for e in held} <= {None}
 
 
 def test_folds_are_a_sweep_that_gather_sums_up(tmp_path, capsys, recwarn):

@@ -57,11 +57,11 @@ class Familiarity:
         sample = [train[index] for index in rng.permutation(len(train))[:_MOST_SENTENCES]]
         texts = dict.fromkeys(example.text for example in sample)
         symbols = {text: _coarse_symbols(text, reader) for text in texts}
-        words = [(e.group or e.text, reader.words(e.text)) for e in sample]
+        words = [(e.item or e.text, reader.words(e.text)) for e in sample]
         # Sentences with the same parts of speech are held out together.
-        good = {e.group: e.text for e in sample if e.group is not None and e.label}
+        good = {e.item: e.text for e in sample if e.item is not None and e.label}
         families = {
-            symbols[e.text]: _parts(symbols[good.get(e.group or "", e.text)]) for e in sample
+            symbols[e.text]: _parts(symbols[good.get(e.item or "", e.text)]) for e in sample
         }
         known_words, new_words = _seen_and_threshold(words)
         for example in train if len(train) > len(sample) else ():

@@ -235,7 +235,7 @@ def held_out_figures(
     for baseline, theirs in _baseline_verdicts(data).items():
         metrics[f"test/{baseline}_accuracy"] = float(np.mean(theirs == wanted))
         metrics[f"test/{baseline}_mcc"] = _correlation(theirs, wanted)
-    metrics |= group_metrics("test/accuracy", [e.category for e in data.corpus.test], right)
+    metrics |= group_metrics("test/accuracy", [e.report_group for e in data.corpus.test], right)
 
     majority = metrics["test/majority_accuracy"]
     notes = chance_note(metrics, "test/accuracy", majority, "always giving the commonest label")

@@ -51,7 +51,7 @@ class LanguageData:
         if data.train:
             found = read_unlabelled(data.train, apart=data.test, **data.columns)
             sentences, origin, readings = found.sentences, data.train, [found.description]
-            categories = found.categories
+            categories = found.report_groups
         else:
             sentences, origin = elman_sentences(_BUILT_IN_SENTENCES, seed), ELMAN
             readings, categories = [], []
@@ -75,7 +75,7 @@ class LanguageData:
             self.texts,
             test=found.sentences,
             pairs=found.pairs,
-            categories=found.categories,
+            categories=found.report_groups,
             readings=[*self.texts.readings, found.description],
         )
         return replace(self, texts=texts)
