@@ -5,6 +5,8 @@ symbol has a threshold over every span, and spans are in the order of `span_numb
 
 Totals are plain weights in float32, so that sums are matrix products. Each span's *cell* is scaled
 to about 1 by a power of two, whose *exponent* is kept beside it.
+
+The kernels make arrays only with `np.empty`, since each other way takes long to compile.
 """
 
 import math
@@ -15,7 +17,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from gramnet.chart.rules import NONE
 from gramnet.kernels import kernel
@@ -28,12 +30,10 @@ _TILE = 8  # rows and columns of a product that stay in the processor's register
 _FAST = ("contract", "nnan", "nsz")
 
 
+@register_jitable
 def span_number(start: Any, end: Any) -> Any:
     """A span's place among those of its sentence, which are ordered by end, then start."""
     return end * (end - 1) // 2 + start
-
-
-_span = kernel(span_number)
 
 
 def _matrix_product(zero: float, add_term: Callable) -> Any:
@@ -44,52 +44,62 @@ def _matrix_product(zero: float, add_term: Callable) -> Any:
     twice as long with BLAS, which has no max-plus product either.
     """
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def call(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        """All of a kernel's calls share one copy of the code, which is slow to compile."""
         out, a, b = (
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        (rows, terms), (_, columns) = (cgutils.unpack_tuple(builder, x.shape) for x in (a, b))
-        number = rows.type
+        values = [out.data, out.strides, a.data, a.strides, b.data, b.strides, a.shape, b.shape]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        function = cgutils.get_or_insert_function(builder.module, kind, add_term.__name__)
+        if function.is_declaration:
+            function.linkage = "internal"
+            function.attributes.add("noinline")
+            _write_product(ir.IRBuilder(function.append_basic_block()), zero, add_term)
+        builder.call(function, values)
 
-        def at(array: Any, row: Any, column: Any, kind: Any) -> Any:
-            steps = map(builder.mul, (row, column), cgutils.unpack_tuple(builder, array.strides))
-            return cgutils.pointer_add(builder, array.data, builder.add(*steps), kind.as_pointer())
+    return intrinsic(lambda _, out, a, b: (types.void(out, a, b), call))
 
-        def within(place: Any, count: Any, size: int) -> Any:
-            """A tile that would pass the edge repeats some work instead."""
-            last = builder.sub(count, number(size))
-            return builder.select(builder.icmp_signed("<", place, last), place, last)
 
-        def tile(top: Any, column: Any, lanes: int) -> None:
-            vector, first = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)(0)
-            own = [within(builder.add(top, number(n)), rows, 1) for n in range(_TILE)]
-            sums = [cgutils.alloca_once_value(builder, vector([zero] * lanes)) for _ in own]
-            with cgutils.for_range(builder, terms) as loop:
-                second = builder.load(at(b, loop.index, column, vector), align=4, typ=vector)
-                for row, total in zip(own, sums, strict=True):
-                    value = builder.load(at(a, row, loop.index, vector.element), typ=vector.element)
-                    value = builder.insert_element(vector(None), value, first)
-                    value = builder.shuffle_vector(
-                        value, value, ir.VectorType(first.type, lanes)(None)
-                    )
-                    builder.store(add_term(builder, builder.load(total), value, second), total)
+def _write_product(builder: Any, zero: float, add_term: Callable) -> None:
+    """The function's body. It takes each matrix's data and strides, then the factors' shapes."""
+    out, a, b, shapes = (builder.function.args[first : first + 2] for first in range(0, 8, 2))
+    (rows, terms), (_, columns) = (cgutils.unpack_tuple(builder, shape) for shape in shapes)
+    number = rows.type
+
+    def at(matrix: Any, row: Any, column: Any, kind: Any) -> Any:
+        data, strides = matrix
+        steps = map(builder.mul, (row, column), cgutils.unpack_tuple(builder, strides))
+        return cgutils.pointer_add(builder, data, builder.add(*steps), kind.as_pointer())
+
+    def within(place: Any, count: Any, size: int) -> Any:
+        """A tile that would pass the edge repeats some work instead."""
+        last = builder.sub(count, number(size))
+        return builder.select(builder.icmp_signed("<", place, last), place, last)
+
+    def tile(top: Any, column: Any, lanes: int) -> None:
+        vector, first = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)(0)
+        own = [within(builder.add(top, number(n)), rows, 1) for n in range(lanes)]
+        sums = [cgutils.alloca_once_value(builder, vector([zero] * lanes)) for _ in own]
+        with cgutils.for_range(builder, terms) as loop:
+            second = builder.load(at(b, loop.index, column, vector), align=4, typ=vector)
             for row, total in zip(own, sums, strict=True):
-                builder.store(builder.load(total), at(out, row, column, vector), align=4)
+                value = builder.load(at(a, row, loop.index, vector.element), typ=vector.element)
+                value = builder.insert_element(vector(None), value, first)
+                value = builder.shuffle_vector(value, value, ir.VectorType(first.type, lanes)(None))
+                builder.store(add_term(builder, builder.load(total), value, second), total)
+        for row, total in zip(own, sums, strict=True):
+            builder.store(builder.load(total), at(out, row, column, vector), align=4)
 
-        with builder.if_else(builder.icmp_signed("<", columns, number(_TILE))) as branches:
-            for branch, lanes in zip(branches, (1, _TILE), strict=True):
-                with (
-                    branch,
-                    cgutils.for_range_slice(builder, number(0), rows, number(_TILE)) as (top, _),
-                    cgutils.for_range_slice(builder, number(0), columns, number(lanes)) as (
-                        left,
-                        _,
-                    ),
-                ):
-                    tile(top, within(left, columns, lanes), lanes)
+    def steps(count: Any, size: int) -> Any:
+        return cgutils.for_range_slice(builder, number(0), count, number(size))
 
-    return intrinsic(lambda _, out, a, b: (types.void(out, a, b), generate))
+    with builder.if_else(builder.icmp_signed("<", columns, number(_TILE))) as branches:
+        for branch, size in zip(branches, (1, _TILE), strict=True):
+            with branch, steps(rows, size) as (top, _), steps(columns, size) as (left, _):
+                tile(top, within(left, columns, size), size)
+    builder.ret_void()
 
 
 def _add_product(builder: Any, total: Any, first: Any, second: Any) -> Any:
@@ -137,7 +147,7 @@ class Cells(NamedTuple):
         return cls(left, right, np.empty(square, np.int64), factors)
 
 
-@kernel
+@register_jitable
 def _scale_splits(
     cells: Cells, start: int, end: int, shares: np.ndarray, scaled: np.ndarray
 ) -> int:
@@ -164,7 +174,8 @@ def inside(rules: DenseRules, weights: np.ndarray, exponents: np.ndarray, cells:
     length, symbols, rights = len(cells.left) - 1, weights.shape[1], rules.rights
     shares, scaled = np.empty(length, np.float32), np.empty((length, len(rights)), np.float32)
     pairs = np.empty((length, symbols, len(rights)), np.float32)  # summed over the splits
-    sums, tops = np.ones((length, symbols), np.float32), np.zeros(length, np.int64)
+    sums, tops = np.empty((length, symbols), np.float32), np.empty(length, np.int64)
+    sums[:], tops[:] = 1, 0
     for width in range(1, length + 1):
         starts = length - width + 1
         if width > 1:
@@ -173,7 +184,7 @@ def inside(rules: DenseRules, weights: np.ndarray, exponents: np.ndarray, cells:
                 _product(pairs[start], cells.left[start, start + 1 : start + width].T, scaled)
             _product(sums, pairs.reshape(length, -1)[:starts], rules.by_pair)
         for start in range(starts):
-            end, span, total = start + width, _span(start, start + width), np.float32(0)
+            end, span, total = start + width, span_number(start, start + width), np.float32(0)
             for symbol in range(symbols):
                 total += weights[span, symbol] * sums[start, symbol]
             shift = math.frexp(total)[1]
@@ -200,20 +211,26 @@ def outside(
     """
     length, symbols, rights = len(cells.left) - 1, flows.shape[1], rules.rights
     # The gradient of the log partition in each cell, as a left child and as a right child.
-    as_left = np.zeros(cells.left.shape, np.float32)
-    as_right = np.zeros(cells.right.shape, np.float32)
-    as_left[0, length] = times / cells.left[0, length].sum()
+    as_left = np.empty(cells.left.shape, np.float32)
+    as_right = np.empty(cells.right.shape, np.float32)
+    as_left[:], as_right[:], total = 0, 0, np.float32(0)
+    for symbol in range(symbols):
+        total += cells.left[0, length, symbol]
+    as_left[0, length] = times / total
     shares, scaled = np.empty(length, np.float32), np.empty((length, len(rights)), np.float32)
-    to_left, to_right = np.empty((length, symbols), np.float32), np.empty_like(scaled)
+    to_left, to_right = np.empty((length, symbols), np.float32), np.empty(scaled.shape, np.float32)
     # For the spans of one width that are likely enough: the gradient in their sums and pairs.
     likely, by_sum = np.empty(length, np.int64), np.empty((length, symbols), np.float32)
     pairs = np.empty((length, symbols, len(rights)), np.float32)
-    by_pair = np.empty_like(pairs)
-    mirrored, counts = np.empty((len(rights), symbols), np.float32), np.empty_like(by_rule)
+    by_pair = np.empty(pairs.shape, np.float32)
+    mirrored, counts = (
+        np.empty((len(rights), symbols), np.float32),
+        np.empty(by_rule.shape, np.float32),
+    )
     for width in range(length, 0, -1):
         count = 0
         for start in range(length - width + 1):
-            end, span, total = start + width, _span(start, start + width), np.float32(0)
+            end, span, total = start + width, span_number(start, start + width), np.float32(0)
             for column in range(len(rights)):
                 as_left[start, end, rights[column]] += as_right[end, start, column]
             for symbol in range(symbols):
@@ -251,7 +268,7 @@ def outside(
                     by_rule[parent, pair] += counts[parent, pair]
 
 
-@kernel
+@register_jitable
 def _choose(first: np.ndarray, second: np.ndarray, lot: float) -> int:
     """A place, by the product of the two weights there. `lot` is uniform from 0 to 1."""
     total, chosen = 0.0, 0
@@ -273,15 +290,16 @@ def draw(rules: DenseRules, cells: Cells, lots: np.ndarray, on: np.ndarray) -> N
     """
     length, symbols, rights = len(cells.left) - 1, cells.left.shape[2], rules.rights
     shares, scaled = np.empty(length, np.float32), np.empty((length, len(rights)), np.float32)
-    pairs, ones = np.empty((symbols, len(rights)), np.float32), np.ones(symbols, np.float32)
-    used = np.ones(len(on), np.int64)
+    pairs, ones = np.empty((symbols, len(rights)), np.float32), np.empty(symbols, np.float32)
+    used = np.empty(len(on), np.int64)
+    ones[:], used[:] = 1, 1
     for tree in range(len(on)):
-        on[tree, _span(0, length)] = _choose(cells.left[0, length], ones, lots[tree, 0])
+        on[tree, span_number(0, length)] = _choose(cells.left[0, length], ones, lots[tree, 0])
     for end in range(length, 1, -1):
         for start in range(end - 1):
             is_summed = False
             for tree in range(len(on)):
-                parent = on[tree, _span(start, end)]
+                parent = on[tree, span_number(start, end)]
                 if parent == NONE:
                     continue
                 left, lot = cells.left[start, start + 1 : end], lots[tree, used[tree] :]
@@ -291,7 +309,10 @@ def draw(rules: DenseRules, cells: Cells, lots: np.ndarray, on: np.ndarray) -> N
                 pair = _choose(rules.by_parent[parent], pairs.reshape(-1), lot[0])
                 first, column = divmod(pair, len(rights))
                 split = start + 1 + _choose(left[:, first], scaled[:, column], lot[1])
-                on[tree, _span(start, split)], on[tree, _span(split, end)] = first, rights[column]
+                on[tree, span_number(start, split)], on[tree, span_number(split, end)] = (
+                    first,
+                    rights[column],
+                )
                 is_summed, used[tree] = True, used[tree] + 2
 
 
@@ -303,7 +324,8 @@ def best_rules(rules: DenseRules, thresholds: np.ndarray, cells: Cells, bests: n
     """
     length, symbols, rights = len(cells.left) - 1, thresholds.shape[1], rules.rights
     pairs = np.empty((length, symbols, len(rights)), np.float32)
-    below = np.zeros((length, symbols), np.float32)
+    below = np.empty((length, symbols), np.float32)
+    below[:] = 0
     for width in range(1, length + 1):
         starts = length - width + 1
         if width > 1:
@@ -314,7 +336,7 @@ def best_rules(rules: DenseRules, thresholds: np.ndarray, cells: Cells, bests: n
                 )
             _max_plus_product(below, pairs.reshape(length, -1)[:starts], rules.by_pair)
         for start in range(starts):
-            end, span = start + width, _span(start, start + width)
+            end, span = start + width, span_number(start, start + width)
             for symbol in range(symbols):
                 bests[span, symbol] = below[start, symbol]
                 cells.left[start, end, symbol] = below[start, symbol] + thresholds[span, symbol]
@@ -335,7 +357,7 @@ def best_bracketing(gains: np.ndarray, nodes: np.ndarray) -> None:
                 total = totals[start, split] + totals[end, split]
                 if total > best:
                     best, splits[start, end] = total, split
-            totals[start, end] = totals[end, start] = best + gains[_span(start, end)]
+            totals[start, end] = totals[end, start] = best + gains[span_number(start, end)]
     nodes[0, 0], nodes[0, 1], count = 0, length, 1
     for node in range(len(nodes)):
         start, end = nodes[node, 0], nodes[node, 1]

@@ -67,7 +67,7 @@ def outside(
     flows, by_rule = np.zeros(cells.shape), np.zeros(len(weights))
     flows[-1, 0, rules.start] = np.isfinite(cells[-1, 0, rules.start])
     grammar = rules.table, weights, *rules.by_parent, rules.unary, rules.is_wide
-    _outside(cells, flows, by_rule, _as_array(thresholds), *grammar)
+    _outside(cells, flows, by_rule, np.empty(rules.symbols), _as_array(thresholds), *grammar)
     return flows, by_rule
 
 
@@ -208,6 +208,7 @@ def _outside(
     cells: np.ndarray,
     flows: np.ndarray,
     by_rule: np.ndarray,
+    totals: np.ndarray,  # room for one span's cell, without its thresholds
     thresholds: np.ndarray,
     table: np.ndarray,
     weights: np.ndarray,
@@ -220,7 +221,9 @@ def _outside(
 
     for width in range(length, 0, -1):
         for start in range(length - width + 1):
-            flow, totals = flows[width, start], cells[width, start].copy()
+            flow = flows[width, start]
+            for symbol in range(len(flow)):
+                totals[symbol] = cells[width, start, symbol]
             for symbol in range(thresholds.shape[2]):
                 totals[symbol] -= thresholds[start, start + width, symbol]
             for rule in unary[::-1]:

@@ -22,6 +22,7 @@ from gramnet.parser.request import Couplings, Request
 if TYPE_CHECKING:
     import torch
 
+FEWEST_CHAINS, MOST_CHAINS = 16, 256
 FEWEST_SWEEPS = 48  # before chains can count as agreeing
 OFF, ON, OPEN = 0, 1, -1  # a constituent in a pattern
 
@@ -29,7 +30,6 @@ _BATCH = 32  # patterns
 _MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of its weight.
 _ROUNDING = 1e-9  # of a log weight
 _FIRST_STEP, _STEP_DECAY = 0.25, 0.7  # of a coupling's blend, in the search
-_FEWEST_CHAINS, _MOST_CHAINS = 16, 256
 _MOST_RUNGS = 8
 _NORM_PER_RUNG = 3.0  # of the strengths
 _WORK = 1.3e9  # the sampler's most, at the default `sweeps`
@@ -243,7 +243,7 @@ class BlockSchedule(NamedTuple):
         rungs = min(max(1 + math.ceil(norm / _NORM_PER_RUNG), 2), _MOST_RUNGS)
         per_chain = (rungs + 1) * costs.draw  # The marginals take about one chart more.
         # Chains are nearly free until their charts outweigh the cost of starting a sweep.
-        chains = min(max(2 * int(costs.sweep / per_chain), _FEWEST_CHAINS), _MOST_CHAINS)
+        chains = min(max(2 * int(costs.sweep / per_chain), FEWEST_CHAINS), MOST_CHAINS)
         per_sweep = chains * per_chain + costs.sweep
         allowance = max(sampling.sweeps / Sampling.sweeps, 1)
         sweeps = min(sampling.sweeps, int(allowance * max(_WORK / per_sweep, FEWEST_SWEEPS)))
