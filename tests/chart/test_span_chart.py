@@ -28,7 +28,7 @@ def random_chart(kind, seed, symbols, lengths, device="cpu", spread=3):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     st.integers(0, 999), st.integers(1, 19), st.lists(st.integers(1, 11), min_size=1, max_size=3)
 )

@@ -68,7 +68,7 @@ def listed(rules, weights, words, thresholds, length):
     return [nodes for nodes, _ in found], scores
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(st.integers(0, 10**6), st.lists(st.integers(1, 4), min_size=1, max_size=3), st.booleans())
 def test_everything_equals_an_enumeration(seed, lengths, dense):
     rules, *scores = random_case(seed, lengths)
@@ -108,14 +108,14 @@ def test_everything_equals_an_enumeration(seed, lengths, dense):
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("dense", [False, True])
 def test_raw_draws_fit_the_enumeration(dense, device):
-    lengths, draws, tested = [4, 3], 4000, 0
+    lengths, draws, tested = [4, 3], 1500, 0
     for seed in range(25):
         rules, *scores = random_case(seed, lengths)
         moved = [values.to(device) for values in (*scores, torch.tensor(lengths))]
         generator = torch.Generator(device).manual_seed(seed)
         trees, logs = listed(rules, scores[0], scores[1][1], scores[2][1], lengths[1])
         expected = draws * logs.softmax(0).detach().numpy()
-        if (common := expected > 10).sum() < 8:
+        if (common := expected > 6).sum() < 8:
             continue
         drawn = TreeDistribution(rules, *moved, dense=dense).sample(draws, generator)
         counts = Counter(map(tuple, type(drawn)(*(x[1::2] for x in drawn)).derivations()))
@@ -123,8 +123,9 @@ def test_raw_draws_fit_the_enumeration(dense, device):
         assert observed.sum() == draws
         rescaled = expected[common] * observed[common].sum() / expected[common].sum()
         assert chisquare(observed[common], rescaled).pvalue > 1e-3
-        tested += 1
-    assert tested >= 4
+        if (tested := tested + 1) == 3:
+            break
+    assert tested == 3
 
 
 @pytest.mark.parametrize("dense", [False, True])

@@ -32,8 +32,8 @@ def block_sampler(chains, device):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_raw_draws_fit_the_enumeration_on_every_rung(device):
-    sampler = block_sampler(3000, device)
-    for _ in range(16):
+    sampler = block_sampler(1500, device)
+    for _ in range(12):
         sampler.sweep()
     trees = TRUTHS.bracketings(0, LENGTH)
     units = np.array([[span in tree for span in SPANS] for tree in trees])

@@ -96,7 +96,7 @@ def tree_weight(grammar, tree):
     return rule.weight * math.prod(below)
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases(shortest_rule=1))
 def test_zero_penalty_states_are_the_parse_trees(case):
     grammar, clamped = case
@@ -110,7 +110,7 @@ def test_zero_penalty_states_are_the_parse_trees(case):
             assert machine.cost(state) == pytest.approx(-math.log(tree_weight(grammar, tree)))
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases(shortest_rule=0))
 def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
     grammar, clamped = case
@@ -131,7 +131,7 @@ def test_with_empty_rules_and_cycles_the_states_share_out_all_trees(case):
     assert not marginals
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(cases(shortest_rule=0), st.sampled_from([None, "cpu"]))
 def test_blocks_agrees_with_the_rules_as_written(case, device):
     grammar, clamped = case

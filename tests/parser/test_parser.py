@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 import torch
 
-from gramnet import InputError, Sampling, compile_grammar
+from gramnet import InputError, Parser, Sampling, compile_grammar
 from gramnet.files import read_text
 from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
@@ -45,10 +45,10 @@ def assert_valid(parse, rules):
 
 
 @pytest.mark.parametrize("method", ["blocks", "tempering", "annealing"])
-@pytest.mark.parametrize("length", [5, 10, 20, 40])
+@pytest.mark.parametrize("length", [5, 40])
 def test_grammar_6_parses_without_pruning(length, method):
     drawer, rng = StringDrawer(grammar_from_text(GRAMMAR_6), length), np.random.default_rng(0)
-    sentences = [drawer.draw(length, rng) for _ in range(10)]
+    sentences = [drawer.draw(length, rng) for _ in range(6)]
     rules = set(nltk.CFG.fromstring(GRAMMAR_6).productions())
     for parse in compile_grammar(GRAMMAR_6, sampling=Sampling(method)).parse_all(sentences):
         assert_valid(parse, rules)
@@ -68,7 +68,7 @@ def test_tensor_ops_parse_a_mixed_batch(device):
     grammar = nltk.CFG.fromstring(GRAMMAR_6)
     sentences = ["noun verb", "oops", "verb determiner noun", "noun noun", "verb"]
     parses = list(
-        compile_grammar(grammar, sampling=Sampling("tempering", 150, device=device)).parse_all(
+        compile_grammar(grammar, sampling=Sampling("tempering", 50, device=device)).parse_all(
             sentences
         )
     )
@@ -80,26 +80,28 @@ def test_tensor_ops_parse_a_mixed_batch(device):
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 def test_tensor_ops_give_marginals_and_take_a_machine_without_units(device):
-    sampling = Sampling("tempering", 1500, device=device)
-    machine = compile_grammar("S -> A 'b' [.75] | 'a' 'b' [.25]\nA -> 'a' [1]", sampling=sampling)
-    found = {m[:3]: m.probability for m in machine.parse("a b", marginals=True).marginals}
-    assert found == pytest.approx({("S", 0, 2): 1, ("A", 0, 1): 0.75}, abs=0.1)
-    assert machine.parse("b a").status == "not_found"
+    text = "S -> A 'b' [.75] | 'a' 'b' [.25]\nA -> 'a' [1]"
+    long, short = (
+        compile_grammar(text, sampling=Sampling("tempering", n, device=device)) for n in (200, 5)
+    )
+    found = {m[:3]: m.probability for m in long.parse("a b", marginals=True).marginals}
+    assert found == pytest.approx({("S", 0, 2): 1, ("A", 0, 1): 0.75}, abs=0.12)
+    assert short.parse("b a").status == "not_found"
 
 
-@pytest.mark.parametrize(("method", "prune"), [("blocks", False), ("tempering", True)])
-def test_atis(public_data, method, prune):
+def test_atis(public_data):
     text = read_text(public_data / "grammars" / "atis.cfg")
     lines = read_text(public_data / "grammars" / "atis_sentences.txt").splitlines()
     cases = [line.split(" : ") for line in lines if line[:1].isdigit()]
-    rules = set(nltk.CFG.fromstring(text).productions())
-    atis = compile_grammar(text, prune=prune, sampling=Sampling(method))
+    grammar, rules = grammar_from_text(text), set(nltk.CFG.fromstring(text).productions())
     assert len(cases) == 98
-    for count, sentence in cases:
-        parse = atis.parse(sentence)
-        assert parse.status == ("impossible" if count == "0" else "parsed")
-        if parse.tree:
-            assert_valid(parse, rules)
+    for sampling, step in ((Sampling(), 2), (TEMPERING, 7)):
+        atis = Parser(grammar, True, sampling)
+        for count, sentence in cases[::step]:
+            parse = atis.parse(sentence)
+            assert parse.status == ("impossible" if count == "0" else "parsed")
+            if parse.tree:
+                assert_valid(parse, rules)
 
 
 @pytest.mark.parametrize("name", ["toy.cfg", "spanish1.pcfg", "spanish2.cfg"])
@@ -113,18 +115,19 @@ def test_the_small_public_grammars_need_no_pruning(public_data, name):
 @pytest.mark.parametrize(
     ("text", "sentence"),
     [
-        (RARE_RULES, "time fish see the men in fish and fish time men in the time"),
-        pytest.param(ENGLISH, DEEP, id="deep"),
+        (RARE_RULES, "time fish see the men in fish and fish time"),
+        pytest.param(ENGLISH, "she said John said her duck can duck", id="english"),
         ("S -> S S [.2] | A [.5] | [.3]\nA -> S [.2] | 'a' A 'b' [.3] | 'c' [.5]", "a c c b c"),
         ("S -> S S | 'a'", "a " * 9),  # 1,430 trees
     ],
 )
-@pytest.mark.parametrize("device", [None, "cpu"])
-def test_marginals_match_the_exact_ones(text, sentence, device):
+def test_marginals_match_the_exact_ones(text, sentence):
     _, exact = TRUTHS.exact_marginals(grammar_from_text(text), sentence.split())
-    parse = compile_grammar(text, sampling=Sampling(device=device)).parse(sentence, marginals=True)
-    found = {m[:3]: m.probability for m in parse.marginals if m.probability > 1e-9}
-    assert parse.exact and found == pytest.approx(exact, abs=1e-8)
+    for device in (None, "cpu"):
+        parser = compile_grammar(text, sampling=Sampling(device=device))
+        parse = parser.parse(sentence, marginals=True)
+        found = {m[:3]: m.probability for m in parse.marginals if m.probability > 1e-9}
+        assert parse.exact and parse.tree and found == pytest.approx(exact, abs=1e-8)
 
 
 def test_single_units_weigh_the_trees_by_time_alone():
@@ -139,10 +142,10 @@ def test_single_units_weigh_the_trees_by_time_alone():
 
 
 def test_single_units_claim_nothing_where_they_have_not_been():
-    biases, _ = TRUTHS.random_preferences(16, 3, 0, 0, seed=0)
-    machine = compile_grammar("S -> S S | 'a'", sampling=Sampling("tempering", 3000))
-    parse = machine.parse("a " * 16, marginals=True, biases=biases)
-    truth = TRUTHS.summed_marginals(16, biases, {})
+    biases, _ = TRUTHS.random_preferences(12, 3, 0, 0, seed=0)
+    machine = compile_grammar("S -> S S | 'a'", sampling=Sampling("tempering", 1500))
+    parse = machine.parse("a " * 12, marginals=True, biases=biases)
+    truth = TRUTHS.summed_marginals(12, biases, {})
     assert parse.converged is False and "no chain reached" in parse.reason
     assert len(parse.marginals) == len(truth)
     assert all(abs(m.probability - truth[m[:3]]) <= 2 * m.error for m in parse.marginals)

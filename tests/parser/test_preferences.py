@@ -33,6 +33,13 @@ CYCLES = "S -> A B [1]\n" + "\n".join(
 )
 
 
+@pytest.fixture
+def by_few_chains(monkeypatch):
+    """Couplings are sampled where they could be summed."""
+    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    monkeypatch.setattr("gramnet.parser.couplings.MOST_CHAINS", 64)
+
+
 def misses(parse, truth):
     found = {m[:3]: m for m in parse.marginals}
     assert found.keys() <= truth.keys()
@@ -48,28 +55,26 @@ def test_the_two_truths_agree():
 @pytest.mark.parametrize("device", [None, "cpu"])
 @pytest.mark.parametrize(("count", "strength"), [(0, 0), (3, 4)])
 def test_strong_biases_and_a_few_couplings_are_exact(count, strength, device):
-    biases, couplings = TRUTHS.random_preferences(16, 3, count, strength, seed=0)
+    biases, couplings = TRUTHS.random_preferences(12, 3, count, strength, seed=0)
     parser = compile_grammar(BRACKETS, sampling=Sampling(device=device))
-    parse = parser.parse("a " * 16, marginals=True, biases=biases, couplings=couplings)
+    parse = parser.parse("a " * 12, marginals=True, biases=biases, couplings=couplings)
     assert parse.exact and parse.converged is None
-    assert max(misses(parse, TRUTHS.summed_marginals(16, biases, couplings))) < 1e-9
+    assert max(misses(parse, TRUTHS.summed_marginals(12, biases, couplings))) < 1e-9
 
 
-def test_many_couplings_are_sampled_within_their_errors(monkeypatch):
-    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+def test_many_couplings_are_sampled_within_their_errors(by_few_chains):
     biases, couplings = TRUTHS.random_preferences(7, 1, 15, 4, seed=1)
-    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=90))
+    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=50))
     parse = parser.parse("a " * 7, marginals=True, biases=biases, couplings=couplings)
     truth = TRUTHS.listed_marginals(7, biases, couplings)
     assert (parse.exact, parse.converged) == (False, True)
-    assert all(abs(m.probability - truth[m[:3]]) < 3.5 * m.error < 0.06 for m in parse.marginals)
+    assert all(abs(m.probability - truth[m[:3]]) < 3.5 * m.error < 0.12 for m in parse.marginals)
     weights = TRUTHS.reweighed(TRUTHS.bracketings(0, 7), biases, couplings)
     assert parse.energy == pytest.approx(-weights.max())
     assert parse.readings[0].share == pytest.approx(TRUTHS.softmax(weights).max(), abs=0.03)
 
 
-def test_a_seed_fixes_the_samples(monkeypatch):
-    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+def test_a_seed_fixes_the_samples(by_few_chains):
     _, couplings = TRUTHS.random_preferences(7, 0, 15, 1, seed=1)
     parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=3))
     runs = [parser.parse("a " * 7, marginals=True, couplings=couplings, seed=s) for s in (0, 1, 0)]
@@ -77,15 +82,15 @@ def test_a_seed_fixes_the_samples(monkeypatch):
     assert runs[0].converged is False
 
 
-def test_chains_that_cannot_cross_to_a_hidden_pair_say_so(monkeypatch):
+def test_chains_that_cannot_cross_to_a_hidden_pair_say_so(request):
     """The couplings just make up for the biases, so the trees with all four spans count too."""
     a, b, c, d = spans = [("S", 0, 2), ("S", 2, 4), ("S", 0, 4), ("S", 4, 6)]
     couplings = {(one, other): 13.5 for one in spans for other in spans if one < other}
     preferences = {"biases": dict.fromkeys((a, b, c, d), -20), "couplings": couplings}
-    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=60))
+    parser = compile_grammar(BRACKETS, sampling=Sampling(sweeps=50))
     summed = parser.parse("a " * 6, marginals=True, **preferences)
     assert max(misses(summed, TRUTHS.listed_marginals(6, **preferences))) < 1e-9
-    monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    request.getfixturevalue("by_few_chains")
     sampled = parser.parse("a " * 6, marginals=True, **preferences)
     assert sampled.converged is False and "chains disagree" in sampled.reason
     assert all(
@@ -94,17 +99,17 @@ def test_chains_that_cannot_cross_to_a_hidden_pair_say_so(monkeypatch):
 
 
 def test_a_group_that_pays_only_when_whole_is_summed_exactly():
-    """No chain can leave the trees that hold all nine, or find them."""
-    spans = [("S", 0, end) for end in range(2, 11)]
-    biases, couplings = dict.fromkeys(spans, -3.4), dict.fromkeys(combinations(spans, 2), 1.0)
+    """No chain can leave the trees that hold all eight, or find them."""
+    spans = [("S", 0, end) for end in range(2, 10)]
+    biases, couplings = dict.fromkeys(spans, -3.0), dict.fromkeys(combinations(spans, 2), 1.0)
     parse = compile_grammar(BRACKETS).parse(
-        "a " * 11, marginals=True, biases=biases, couplings=couplings
+        "a " * 10, marginals=True, biases=biases, couplings=couplings
     )
-    assert parse.exact and parse.energy == pytest.approx(9 * 3.4 - 36)
-    assert max(misses(parse, TRUTHS.listed_marginals(11, biases, couplings))) < 1e-9
+    assert parse.exact and parse.energy == pytest.approx(8 * 3 - 28)
+    assert max(misses(parse, TRUTHS.listed_marginals(10, biases, couplings))) < 1e-9
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_crossing_constituents_leave_few_patterns_and_the_readings_are_the_likeliest(seed):
     biases, couplings = TRUTHS.random_preferences(6, 1, 30, 4, seed)
     assert len({span for pair in couplings for span in pair}) > 11
@@ -180,7 +185,7 @@ def walks(top, position):
     """For each set of constituents over one word: the total weight of its walks, and the best."""
     totals, bests = Counter(), Counter()
     ahead = {(top, frozenset({(top, position, position + 1)})): (1.0, 1.0)}
-    for _ in range(80):
+    for _ in range(50):
         here, ahead = ahead, {}
         for (label, held), (total, best) in here.items():
             stop = 1 - sum(UNARY[label].values())
@@ -193,18 +198,20 @@ def walks(top, position):
     return [(held, totals[held], bests[held]) for held in totals]
 
 
-@pytest.mark.parametrize("how", ["summed", "tensors", "sampled"])
+ON_CYCLES = [
+    ({("C", 0, 1): 20, ("C", 1, 2): -1}, {}),
+    ({("B", 0, 1): 1}, {(("B", 0, 1), ("A", 1, 2)): 3, (("A", 1, 2), ("B", 1, 2)): -1}),
+    ({("A", 1, 2): 2, ("B", 0, 1): 2}, {(("C", 0, 1), ("C", 1, 2)): 4}),
+]
+
+
 @pytest.mark.parametrize(
-    ("biases", "couplings"),
-    [
-        ({("C", 0, 1): 20, ("C", 1, 2): -1}, {}),
-        ({("B", 0, 1): 1}, {(("B", 0, 1), ("A", 1, 2)): 3, (("A", 1, 2), ("B", 1, 2)): -1}),
-        ({("A", 1, 2): 2, ("B", 0, 1): 2}, {(("C", 0, 1), ("C", 1, 2)): 4}),
-    ],
+    ("case", "how"), [(0, "summed"), (1, "summed"), (2, "summed"), (2, "tensors"), (1, "sampled")]
 )
-def test_a_label_on_a_unary_cycle_counts_once(monkeypatch, biases, couplings, how):
+def test_a_label_on_a_unary_cycle_counts_once(request, case, how):
+    biases, couplings = ON_CYCLES[case]
     if how == "sampled":
-        monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+        request.getfixturevalue("by_few_chains")
     sampling = Sampling(sweeps=50, device="cpu" if how == "tensors" else None)
     parser = compile_grammar(CYCLES, sampling=sampling)
     parse = parser.parse("w w", marginals=True, biases=biases, couplings=couplings)

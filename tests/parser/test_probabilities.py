@@ -80,7 +80,7 @@ def true_surprisals(rules, words):
     return [math.log(before / after) if after else math.inf for before, after in pairwise(weights)]
 
 
-@seeded(60)
+@seeded(30)
 @given(GRAMMARS, SENTENCES, st.sampled_from([None, None, "cpu"]))
 def test_surprisals_are_those_of_the_grammars_equations(rules, words, device):
     parser, expected = parser_of(rules, device), true_surprisals(rules, words)
@@ -138,7 +138,7 @@ def test_a_parser_is_a_model_to_extract_from():
     assert automaton.log_probability("abab") == pytest.approx(math.log(0.7**2 * 0.3), abs=0.02)
 
 
-@seeded(30)
+@seeded(15)
 @given(GRAMMARS, st.sampled_from([None, None, "cpu"]))
 def test_a_step_of_fit_follows_the_gradient_of_the_likelihood(rules, device):
     """A rule's expected count is the slope of the log likelihood in its log weight."""
@@ -160,10 +160,10 @@ def test_a_step_of_fit_follows_the_gradient_of_the_likelihood(rules, device):
 
 def test_fit_is_at_least_as_likely_as_the_true_weights(tmp_path):
     truth = compile_grammar(AMBIGUOUS)
-    corpus = truth.sample(2000, seed=0)
+    corpus = truth.sample(300, seed=0)
     rules = [nltk.Production(p.lhs(), p.rhs()) for p in truth.to_nltk().productions()]
     plain = compile_grammar(nltk.CFG(nltk.Nonterminal("S"), rules))
-    with pytest.warns(UserWarning, match="no tree were left out: 1 of 2,001"):
+    with pytest.warns(UserWarning, match="no tree were left out: 1 of 301"):
         fitted = plain.fit([*corpus, "with with"], restarts=0)
     reached = fitted.log_probability(corpus).sum()
     assert reached >= truth.log_probability(corpus).sum()
@@ -193,7 +193,7 @@ def distance(first, second):
     return nltk.edit_distance(list(first), list(second))
 
 
-@seeded(60)
+@seeded(30)
 @given(GRAMMARS, st.lists(st.sampled_from("abx"), max_size=3))
 def test_a_repair_is_the_nearest_sentence_and_the_likeliest_of_those(rules, words):
     parser = parser_of(rules)

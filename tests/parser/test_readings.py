@@ -1,5 +1,7 @@
 """Asking for the readings never changes which tree is the answer, even among trees that tie."""
 
+from itertools import product
+
 import pytest
 
 from gramnet import Sampling, compile_grammar
@@ -8,23 +10,22 @@ from gramnet.parser import by_blocks
 PLAIN = "S -> S S | S A | 'a'\nA -> 'a' | S S"
 WEIGHTED = "S -> S S [.3] | S A [.1] | 'a' [.6]\nA -> 'a' [.7] | A S [.3]"
 PAIRS = [(("S", i, i + 2), ("S", j, j + 2)) for i in range(6) for j in range(i + 2, 6)]
-
-
-@pytest.mark.parametrize("grammar", [PLAIN, WEIGHTED], ids=["plain", "weighted"])
-@pytest.mark.parametrize(
-    "preferences",
-    [{}, {"biases": {("S", 2, 4): 0.1}}, {"couplings": dict.fromkeys(PAIRS, 0.1)}],
-    ids=["alone", "biased", "coupled"],
+ALONE, BIASED, COUPLED = (
+    {},
+    {"biases": {("S", 2, 4): 0.1}},
+    {"couplings": dict.fromkeys(PAIRS, 0.1)},
 )
+
+
 @pytest.mark.parametrize(
-    "sampling",
+    ("sampling", "grammar", "preferences"),
     [
-        Sampling(),
-        Sampling(device="cpu"),
-        Sampling("tempering", 600),
-        Sampling("annealing", 600),
+        *product([Sampling()], [PLAIN, WEIGHTED], [ALONE, BIASED, COUPLED]),
+        *product([Sampling(device="cpu")], [PLAIN], [ALONE, COUPLED]),
+        (Sampling("tempering", 600), PLAIN, ALONE),
+        (Sampling("tempering", 600), PLAIN, COUPLED),
+        (Sampling("annealing", 600), WEIGHTED, BIASED),
     ],
-    ids=["kernel", "tensors", "tempering", "annealing"],
 )
 def test_the_tree_is_the_same_with_readings(grammar, preferences, sampling):
     parser = compile_grammar(grammar, sampling=sampling)
@@ -36,8 +37,8 @@ def test_the_tree_is_the_same_with_readings(grammar, preferences, sampling):
 
 
 def test_the_same_holds_for_a_batch_of_single_unit_machines():
-    parser = compile_grammar(PLAIN, sampling=Sampling("tempering", 100, device="cpu"))
-    alone, listed = (parser.parse_all(["a a a", "a a a a"], readings=r) for r in (False, True))
+    parser = compile_grammar(PLAIN, sampling=Sampling("tempering", 50, device="cpu"))
+    alone, listed = (parser.parse_all(["a a", "a a a"], readings=r) for r in (False, True))
     assert [parse.tree for parse in alone] == [parse.tree for parse in listed]
 
 

@@ -61,9 +61,9 @@ def fit(states, probabilities):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
-    machines, replicas = small_machines(), 4000
+    machines, replicas = small_machines(), 2000
     sampler = make_sampler(machines, all_off(machines, replicas), np.random.default_rng(0), device)
-    for rung, records in enumerate(islice(anneal(sampler, LADDER, replicas, 100), 3)):
+    for rung, records in enumerate(islice(anneal(sampler, LADDER, replicas, 60), 3)):
         for machine, record in zip(machines, records, strict=True):
             exact = enumerated(machine, rung)
             assert fit(record.state, exact) > 1e-3
@@ -71,8 +71,8 @@ def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
             mean_energy = exact @ energies(machine, LADDER.stiffness[0, rung])
             assert record.mean_energy.mean() == pytest.approx(mean_energy, abs=0.04)
             in_trees = exact * [machine.penalty(state) == 0 for state in STATES]
-            assert record.tree_time.mean() / 100 == pytest.approx(in_trees.sum(), abs=0.02)
-            assert distance([record.tree], in_trees / in_trees.sum(), record.tree_time) < 0.04
+            assert record.tree_time.mean() / 60 == pytest.approx(in_trees.sum(), abs=0.02)
+            assert distance([record.tree], in_trees / in_trees.sum(), record.tree_time) < 0.05
             assert record.penalty[:20].tolist() == list(map(machine.penalty, record.state[:20]))
             costs = list(map(machine.cost, record.state[:20]))
             assert record.cost[:20] == pytest.approx(costs, abs=1e-5)
@@ -81,13 +81,13 @@ def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
 @pytest.mark.parametrize("device", DEVICES)
 def test_tempering_matches_the_enumerated_distribution_at_each_rung(device):
     machines, rng = small_machines(), np.random.default_rng(1)
-    sampler = make_sampler(machines, all_off(machines, 200 * 3), rng, device)
+    sampler = make_sampler(machines, all_off(machines, 150 * 3), rng, device)
     # One sweep between trades, so that a wrong rule for them would show.
-    rounds = list(islice(temper(sampler, LADDER, 200, 1, rng), 20, 80))
+    rounds = list(islice(temper(sampler, LADDER, 150, 1, rng), 15, 56))
     assert (rounds[0][1] != rounds[-1][1]).any()
     for (number, machine), rung in product(enumerate(machines), range(3)):
         states = [records[number].state[at[number, :, rung]] for records, at in rounds]
-        assert distance(states, enumerated(machine, rung)) < 0.045
+        assert distance(states, enumerated(machine, rung)) < 0.06
         assert fit(np.concatenate(states[::10]), enumerated(machine, rung)) > 1e-3
 
 

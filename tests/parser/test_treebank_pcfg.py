@@ -11,10 +11,11 @@ from gramnet import Sampling, compile_grammar
 PEER = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "scripts/treebank_pcfg.py"))
 
 
-def test_energies_and_marginals_equal_a_plain_charts(public_data):
-    grammar = PEER.read_pcfg(public_data / "treebank" / "dev")
-    sentences = [tree.leaves() for tree in PEER.tag_trees(public_data / "treebank" / "dev")]
-    sentences = [words for words in sentences if 8 <= len(words) <= 22][:8]
+def test_energies_and_marginals_equal_a_plain_charts(public_data, tmp_path):
+    article = (public_data / "treebank/dev/17244351.tree").read_text().splitlines()
+    (tmp_path / "trees").write_text("\n".join(article[:150]))
+    grammar, sentences = PEER.read_pcfg(tmp_path), [t.leaves() for t in PEER.tag_trees(tmp_path)]
+    sentences = [words for words in sentences if 8 <= len(words) <= 22][:5]
     chart = PEER.NumpyChart(grammar)
     energies, truth = list(map(chart.energy, sentences)), chart.marginals(sentences[0])
     for device in (None, "cpu"):

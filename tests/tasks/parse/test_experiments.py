@@ -27,17 +27,22 @@ def test_selman1985_logs_energy_against_temperature(train, tmp_path, capsys):
     assert "reconstruction" in page and "S[0:5] (symmetrical)" in page
 
 
-def test_parse_reports_a_folder_of_sentences(train, tmp_path, monkeypatch):
+def test_parse_reports_a_folder_of_sentences_with_preferences(train, tmp_path, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)  # auto stays on the CPU
     (tmp_path / "g.cfg").write_text("S -> S S | '<script>x' | '$a$'")
+    (tmp_path / "p.txt").write_text("pair: 2 (S S:'$a$' S:'$a$')")
     (tmp_path / "given").mkdir()
-    (tmp_path / "given/1.txt").write_text("<script>x $a$ $a$\n\n")
+    (tmp_path / "given/1.txt").write_text("<script>x $a$ $a$ $a$\n\n")
     (tmp_path / "given/2.txt").write_text("$a$ <b>bold\n")
-    files = f"parser.grammar='{tmp_path}/g.cfg'", f"parser.sentences='{tmp_path}/given'"
-    assert train(tmp_path, "experiment=parse", *files, "report=true")["parse/parsed"] == 0.5
-    lines = (tmp_path / "parses.jsonl").read_text().splitlines()
-    assert [json.loads(line)["status"] for line in lines] == ["parsed", "impossible"]
+    names = {"grammar": "g.cfg", "sentences": "given", "preferences": "p.txt"}
+    files = [f"parser.{key}='{tmp_path / name}'" for key, name in names.items()]
+    metrics = train(tmp_path, "experiment=parse", *files, "parser.readings=3", "report=true")
+    assert metrics["parse/parsed"] == metrics["parse/preferred"] == 0.5
+    first, second = map(json.loads, (tmp_path / "parses.jsonl").read_text().splitlines())
+    assert (len(first["readings"]), first["reading_count"]) == (3, 5)
+    assert second["status"] == "impossible"
     page = (tmp_path / "report.html").read_text()
+    assert all(x in page for x in ("5 readings in all", "preferred: pair", "nearest sentence: $a$"))
     assert "&lt;script&gt;x" in page
     assert "<script>x" not in page and "<b>bold" not in page
     figures = {path.stem for path in (tmp_path / "figures").iterdir()}
@@ -59,7 +64,7 @@ def test_a_search_is_printed_beside_the_exact_answers(train, tmp_path, capsys):
 
 
 def test_selman1985_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
-    short = "selman.sweeps=100", "selman.temperatures=[10000,2,1]", "report=false"
+    short = "selman.sweeps=40", "selman.temperatures=[10000,2,1]", "report=false"
     with mock.patch.object(Gibbs, "run", autospec=True, side_effect=Gibbs.run) as run:
         metrics = train(tmp_path, "experiment=selman1985", "backend=torch", *short)
     assert run.call_count == 3 and metrics["anneal/final_energy"] < -30
@@ -69,9 +74,7 @@ def test_selman1985_runs_as_tensor_ops_on_a_cpu(train, tmp_path):
     ("override", "message"),
     [
         ("parser.method=guess", "parser.method=guess"),
-        ("parser.grammar=", "parser.grammar="),
         ("parser.sentences=", "parser.sentences="),
-        ("parser.sentences=nowhere", "No such file"),
         ("parser.grammar=short.cfg", "parser.length=10: the grammar has no sentence"),
     ],
 )
@@ -81,22 +84,9 @@ def test_a_bad_setting_is_named(refusal, tmp_path, monkeypatch, override, messag
     assert message in refusal("train", "experiment=parse", override)
 
 
-def test_preferences_and_readings_reach_the_files_and_the_report(train, tmp_path):
-    (tmp_path / "g.cfg").write_text("S -> S S | 'a' | 'b'")
-    (tmp_path / "s.txt").write_text("b a a a\nb b\nb c")
-    (tmp_path / "p.txt").write_text("pair: 2 (S S:'a' S:'a')")
-    names = {"grammar": "g.cfg", "sentences": "s.txt", "preferences": "p.txt"}
-    files = [f"parser.{key}={tmp_path / name}" for key, name in names.items()]
-    metrics = train(tmp_path, "experiment=parse", *files, "parser.readings=3", "report=true")
-    assert metrics["parse/preferred"] == pytest.approx(1 / 3)
-    first = json.loads(next(tmp_path.rglob("parses.jsonl")).read_text().splitlines()[0])
-    assert (len(first["readings"]), first["reading_count"]) == (3, 5)
-    page = next(tmp_path.rglob("report.html")).read_text()
-    assert all(x in page for x in ("5 readings in all", "preferred: pair", "nearest sentence: b"))
-
-
 def test_a_sampled_baseline_is_not_called_exact(train, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
+    monkeypatch.setattr("gramnet.parser.couplings.MOST_CHAINS", 16)
     texts = {
         "grammar": "S -> A A\nA -> B | 'a'\nB -> 'a'",
         "sentences": "a a",

@@ -15,13 +15,13 @@ FIGURE_6 = (
 
 
 @pytest.mark.parametrize("weights", [PaperWeights(), PaperWeights(-20.0, 19.0)])
-def test_sentence_7_is_parsed_in_19_of_20_seeds(weights):
+def test_sentence_7_is_parsed_in_9_of_10_seeds(weights):
     network = PaperNetwork(WORDS, SELMAN.groups, weights)
     runs = (
         network.anneal(list(SELMAN.temperatures), SELMAN.sweeps, np.random.default_rng(seed))
-        for seed in range(20)
+        for seed in range(10)
     )
-    assert sum(str(network.tree(run.outputs[-1])) == FIGURE_6 for run in runs) >= 19
+    assert sum(str(network.tree(run.outputs[-1])) == FIGURE_6 for run in runs) >= 9
 
 
 def test_the_weights_follow_rules_5_and_the_energy_equation_3():

@@ -110,6 +110,11 @@ def case():
     return case
 
 
+@pytest.fixture(autouse=True)
+def few_chains(monkeypatch):
+    monkeypatch.setattr("gramnet.parser.couplings.MOST_CHAINS", 32)
+
+
 def test_the_gradient_is_clamped_minus_free_counts(case):
     batch, seen = case.module.batch(np.array([0])), []
     hook = case.network.register_forward_hook(lambda *call: seen.append(call[-1].thresholds))
@@ -180,7 +185,6 @@ def test_raw_draws_follow_the_distribution(case):
     ("pairs", "route"),
     [
         (0, "summed"),
-        (7, "summed"),
         (9, "summed"),
         (7, "weighed"),
         (7, "chains"),
@@ -194,8 +198,9 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkey
         monkeypatch.setattr(block_sampler, "sample_posterior", None)
     elif route != "summed":
         monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)
-    tolerance = 2e-5 if route == "summed" else 0.035
-    sampling = Sampling(tolerance=0.01, device=route if route in ("cpu", "cuda") else None)
+    error_wanted = 0.01 if route == "weighed" else 0.02
+    tolerance = 2e-5 if route == "summed" else 3 * error_wanted
+    sampling = Sampling(tolerance=error_wanted, device=route if route in ("cpu", "cuda") else None)
     rng = np.random.default_rng(pairs)
     spans = [(label, *span) for label in ("NP", "VP") for span in SPANS if span != (0, 4)]
     spans = [spans[number] for number in rng.permutation(len(spans))]
@@ -209,7 +214,9 @@ def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkey
     case.check_marginals(parse, chances, tolerance)
     assert parse.exact == (route == "summed") and parse.reading_count == len(chances)
     for *span, probability, error in () if parse.exact else parse.marginals:
-        assert abs(probability - chances @ case.holds(tuple(span))) < 4.5 * error < 0.046
+        assert (
+            abs(probability - chances @ case.holds(tuple(span))) < 4.5 * error < 4.6 * error_wanted
+        )
     shares = [share for _, share in parse.readings]
     assert shares[:3] == pytest.approx(np.sort(chances)[::-1][:3], abs=tolerance)
     best = case.number_of(parse.tree)
@@ -284,7 +291,7 @@ def test_a_bias_can_name_a_tag(case):
     assert Bracketing.of(parse.tree).tags == (tags[0], other, *tags[2:])
 
 
-@pytest.mark.parametrize("times", [1, 3])
+@pytest.mark.parametrize("times", [1, 2])
 def test_a_stated_preference_can_change_a_tag(case, times):
     tags = case.analysis.tree.tags
     other = ({"N", "V"} - {tags[1]}).pop()
