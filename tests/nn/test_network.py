@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import Architecture, Network
-from gramnet.nn.recurrence import Batch
 from gramnet.sequences import Sequences
 
 strings = st.lists(st.lists(st.integers(0, 2), max_size=7), min_size=1, max_size=6)

@@ -9,10 +9,10 @@ import secrets
 import sys
 import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TextIO, cast
 
 import hydra
 from filelock import FileLock, Timeout
@@ -30,7 +30,6 @@ from gramnet.errors import InputError
 from gramnet.files import config_folder
 from gramnet.parts import targets
 from gramnet.run.folder import RunFolder, digest_of_files, is_our_hydra_record
-from gramnet.run.terminal import ignoring_broken_pipe
 from gramnet.sections import dotted
 from gramnet.tasks import run_task
 
@@ -91,7 +90,7 @@ def run_job(config: DictConfig) -> float:
     """Run one job, and return the figure that a sweeper maximises."""
     folder = Path(HydraConfig.get().runtime.output_dir)
     try:
-        with FileLock(folder / ".lock", timeout=0), ignoring_broken_pipe():
+        with FileLock(folder / ".lock", timeout=0), _ignoring_broken_pipe():
             is_new = not _resumes_in_place(config, folder)
             if is_new and (obstacle := _obstacle(folder)):
                 raise InputError(obstacle)  # Another job came first, since FolderGuard looked.
@@ -152,7 +151,7 @@ def run(arguments: list[str]) -> None:
     with ExitStack() as stack:
         # With full errors, they come back here, to be worded once.
         stack.enter_context(env_override({"HYDRA_FULL_ERROR": "1", _MODULE_PATH: modules}))
-        stack.enter_context(ignoring_broken_pipe())
+        stack.enter_context(_ignoring_broken_pipe())
         stack.callback(setattr, sys, "argv", sys.argv)
         sys.argv = [sys.argv[0], *arguments]  # Hydra reads its arguments nowhere else.
         try:
@@ -257,3 +256,26 @@ def _config_message(message: str) -> str:
     if unknown := re.match(r"Could not override '([^']+)'", message):
         return f"unknown key {unknown[1]}; `gramnet train --cfg job` lists the keys"
     return " ".join(message.split("Config search path")[0].split())
+
+
+class _IgnoringBrokenPipe:
+    """Standard output, which drops what it is given once its reader has left."""
+
+    def __init__(self, stream: TextIO):
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        try:
+            self._stream.write(text)
+            self._stream.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+        return len(text)
+
+
+def _ignoring_broken_pipe() -> AbstractContextManager[object]:
+    """A run's results are its files, so it goes on after `| head` has seen enough."""
+    return redirect_stdout(cast(TextIO, _IgnoringBrokenPipe(sys.stdout)))

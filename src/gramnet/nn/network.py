@@ -12,8 +12,17 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
-from gramnet.nn.cells import CELLS, ElmanCell, GRUCell, LSTMCell, check_users_cell
-from gramnet.nn.recurrence import Batch, drive_of, full_precision, unroll
+from gramnet.nn.cells import (
+    CELLS,
+    Batch,
+    ElmanCell,
+    GRUCell,
+    LSTMCell,
+    check_users_cell,
+    drive_of,
+    full_precision,
+    unroll,
+)
 from gramnet.parts import Part, made, maker_of, one_of
 from gramnet.sections import Positive, Section, Width
 from gramnet.sequences import Sequences

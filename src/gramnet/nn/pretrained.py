@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from gramnet.errors import InputError
 from gramnet.files import replacing
-from gramnet.nn.recurrence import full_precision
+from gramnet.nn.cells import full_precision
 from gramnet.progress import ProgressBar
 
 _POOLER = "pooler."  # Many checkpoints lack it, and no hidden state passes through it.

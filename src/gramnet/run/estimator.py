@@ -183,7 +183,7 @@ class Estimator(BaseEstimator):
         They apply to the next `fit`. A new `device` also moves a fitted network there at once.
         """
         known = sorted({*self._setting_names(), *self._get_param_names()})
-        for name in params.keys() - known:
+        if name := min(params.keys() - known, default=None):
             close = difflib.get_close_matches(name.replace("__", ".").rpartition(".")[2], known, 1)
             hint = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
             raise InputError(f"{type(self).__name__} has no setting {name}: {hint}")

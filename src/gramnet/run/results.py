@@ -13,9 +13,9 @@ import yaml
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.utilities import rank_zero_only
 from numpy.typing import ArrayLike
-from scipy.stats import beta
 from torch.utils.tensorboard.summary import hparams
 
+from gramnet.extraction.evidence import exact_interval
 from gramnet.files import replacing, write_text
 from gramnet.phrasing import percent
 from gramnet.run.report.board import log_pictures
@@ -50,9 +50,7 @@ def share_interval(hits: ArrayLike, sizes: ArrayLike) -> tuple[float, float]:
     share = hits.sum() / total
     variance = np.square(hits - share * sizes).sum() / total**2
     trials = min(share * (1 - share) / variance, total) if variance > 1e-15 else len(hits)
-    right, wrong = share * trials, (1 - share) * trials
-    low = beta.ppf(0.025, right, wrong + 1) if right else 0.0
-    return float(low), float(beta.ppf(0.975, right + 1, wrong) if wrong else 1.0)
+    return exact_interval(share, trials)
 
 
 def group_metrics(

@@ -1,11 +1,9 @@
 """What a run tells the terminal. All else that it has to say is in its report."""
 
-import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO, cast
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.table import Column, Table
@@ -89,26 +87,3 @@ def print_summary(
     has_report = (folder / "report.html").exists()
     place = f"Report: {shown / 'report.html'}" if has_report else f"Run folder: {shown}"
     print(*filter(None, remarks), place, sep="\n", flush=True)
-
-
-class _IgnoringBrokenPipe:
-    """Standard output, which drops what it is given once its reader has left."""
-
-    def __init__(self, stream: TextIO):
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        try:
-            self._stream.write(text)
-            self._stream.flush()
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
-        return len(text)
-
-
-def ignoring_broken_pipe() -> AbstractContextManager[object]:
-    """A run's results are its files, so it goes on after `| head` has seen enough."""
-    return redirect_stdout(cast(TextIO, _IgnoringBrokenPipe(sys.stdout)))

@@ -9,8 +9,8 @@ from lightning import Callback
 from torch import nn
 
 from gramnet import Classifier
+from gramnet.run.settings import TrainerOptions
 from gramnet.run.training.loop import fit_module
-from gramnet.run.training.settings import TrainerOptions
 from gramnet.sequences import Sequences
 from gramnet.tasks.classifier.data import LabelledSequences
 from gramnet.tasks.classifier.module import NO_HINT, ClassifierModule, with_next_symbols

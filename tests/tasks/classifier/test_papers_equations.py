@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gramnet import Classifier
-from gramnet.run.training.settings import SearchThenConverge
+from gramnet.run.settings import SearchThenConverge
 from gramnet.sequences import Sequences
 from gramnet.tasks.classifier.data import LabelledSequences
 from gramnet.tasks.classifier.equations import first_trained_step, kernel_epochs

@@ -29,8 +29,9 @@ from lightning.pytorch.utilities.warnings import PossibleUserWarning
 
 from gramnet.errors import InputError
 from gramnet.files import as_path
-from gramnet.nn.recurrence import full_precision
+from gramnet.nn.cells import full_precision
 from gramnet.progress import ProgressBar
+from gramnet.run.settings import TrainerOptions
 from gramnet.run.training.checkpoint_files import (
     Checkpoint,
     Record,
@@ -42,7 +43,6 @@ from gramnet.run.training.checkpoint_files import (
     write_checkpoint,
 )
 from gramnet.run.training.module import Metrics, TrainingModule
-from gramnet.run.training.settings import TrainerOptions
 
 _DIVERGED_WEIGHT = 1e6  # A saturated network's loss stays finite, so the weights tell.
 _PERFECT_ROUNDS = 3

@@ -19,8 +19,8 @@ from lightning.pytorch.utilities import move_data_to_device
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
+from gramnet.run.settings import TrainingSection
 from gramnet.run.training.checkpoint_files import Checkpoint, keeping_random_state
-from gramnet.run.training.settings import TrainingSection
 
 Metrics = dict[str, float]
 

@@ -14,6 +14,7 @@ from gramnet.automata.machines import Automaton, Machine
 from gramnet.errors import InputError
 from gramnet.nn.network import Network
 from gramnet.nn.pretrained import full_name
+from gramnet.phrasing import some_of
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
@@ -159,8 +160,7 @@ def warn_of_foreign_symbols(encoder: Encoder, encoded: Encoded) -> None:
     if found := sorted(set(chain.from_iterable(foreign_symbols(encoder, encoded.encodings)))):
         fate = f"read as {getattr(encoder, 'unknown', None) or 'a zero vector by the network'}"
         fate = "their strings are rejected" if _rejects_foreign(encoder) else fate
-        more = f" and {len(found) - 5} more" if len(found) > 5 else ""
-        names = ", ".join(map(repr, found[:5])) + more
+        names = some_of([*map(repr, found)], 5)
         warnings.warn(f"symbols that training never showed ({names}): {fate}", stacklevel=3)
 
 

@@ -11,9 +11,8 @@ from sklearn.base import ClassifierMixin
 
 from gramnet.automata.machines import load_machine
 from gramnet.errors import InputError
-from gramnet.nn.cells import has_drive
+from gramnet.nn.cells import Batch, has_drive
 from gramnet.nn.network import Network
-from gramnet.nn.recurrence import Batch
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.data import (

@@ -10,7 +10,8 @@ import numpy as np
 from gramnet.automata.machines import Machine, MooreMachine
 from gramnet.extraction.context_free.extract import extract_grammar
 from gramnet.extraction.context_free.result import GrammarExtraction
-from gramnet.extraction.extract import PartlyAnswered, extract
+from gramnet.extraction.extract import extract
+from gramnet.extraction.oracle import PartlyAnswered
 from gramnet.extraction.result import Extraction
 from gramnet.nn.network import Network
 from gramnet.tasks.classifier.data import (

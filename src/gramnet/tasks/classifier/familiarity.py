@@ -18,8 +18,8 @@ from pydantic import TypeAdapter
 
 from gramnet.files import write_text
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import Network
-from gramnet.nn.recurrence import Batch
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.data import Encoded, Encoder, automatons_encoder
 from gramnet.text.encoders import DiscreteEncoder, Encoding

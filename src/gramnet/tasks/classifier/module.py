@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.errors import InputError
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import Architecture, Network, label_numbers
-from gramnet.nn.recurrence import Batch
 from gramnet.run.training.module import Metrics, TrainingModule
 from gramnet.tasks.classifier.data import LabelledSequences, balanced_accuracy
 from gramnet.tasks.classifier.equations import (

@@ -6,8 +6,8 @@ import numpy as np
 
 from gramnet.automata.nfa import WinnerAutomaton
 from gramnet.gas.gas import GrowingNeuralGas
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import Network
-from gramnet.nn.recurrence import Batch
 from gramnet.tasks.classifier.data import ClassifierData, Encoded
 from gramnet.text.encoders import DiscreteEncoder
 

@@ -7,8 +7,13 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from gramnet.gas.gas import MAX_UNITS
 from gramnet.nn.network import Architecture
-from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.run.training.settings import TrainingSection
+from gramnet.run.settings import (
+    SMALL_UNITS,
+    Extracting,
+    SentenceSettings,
+    TrainedSettings,
+    TrainingSection,
+)
 from gramnet.sections import NonNegative, Share, Text, dotted
 from gramnet.text.examples import MAX_SENTENCE_WORDS
 from gramnet.text.languages import LANGUAGES

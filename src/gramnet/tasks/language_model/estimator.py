@@ -10,8 +10,8 @@ import torch
 from gramnet.automata.probabilistic import MAX_DRAWN_LENGTH, ProbabilisticAutomaton
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
-from gramnet.nn.recurrence import Batch
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
 from gramnet.sequences import Sequences

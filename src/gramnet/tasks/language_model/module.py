@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gramnet.nn.cells import Batch
 from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
-from gramnet.nn.recurrence import Batch
 from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageTraining

@@ -5,8 +5,13 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PositiveInt, model_validator
 
 from gramnet.nn.network import LanguageArchitecture
-from gramnet.run.settings import SMALL_UNITS, Extracting, SentenceSettings, TrainedSettings
-from gramnet.run.training.settings import TrainingSection
+from gramnet.run.settings import (
+    SMALL_UNITS,
+    Extracting,
+    SentenceSettings,
+    TrainedSettings,
+    TrainingSection,
+)
 from gramnet.sections import Share
 
 Units = Annotated[int, Field(ge=2, le=2000)]

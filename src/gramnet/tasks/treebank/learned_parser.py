@@ -19,7 +19,7 @@ from gramnet.chart.dense_kernel import span_number
 from gramnet.chart.span_chart import Spans, span_ends
 from gramnet.errors import InputError
 from gramnet.files import naming
-from gramnet.nn.recurrence import full_precision
+from gramnet.nn.cells import full_precision
 from gramnet.parser.by_blocks import steered_parse
 from gramnet.parser.chains import Sampling
 from gramnet.parser.preferences import Preferences

@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag, pad, silu
 
 from gramnet.chart.span_chart import Spans
-from gramnet.nn.cells import ElmanCell
+from gramnet.nn.cells import Batch, ElmanCell, drive_of, unroll
 from gramnet.nn.network import Architecture
-from gramnet.nn.recurrence import Batch, drive_of, unroll
 from gramnet.sections import Width
 from gramnet.sequences import Sequences
 from gramnet.tasks.treebank.span_machine import SpanGrammar

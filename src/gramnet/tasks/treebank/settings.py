@@ -4,8 +4,7 @@ from typing import Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from gramnet.run.settings import SMALL_UNITS, TrainedSettings
-from gramnet.run.training.settings import TrainingSection
+from gramnet.run.settings import SMALL_UNITS, TrainedSettings, TrainingSection
 from gramnet.sections import NonNegative, Section, Share, Text
 from gramnet.tasks.treebank.learned_parser import MAX_WORDS
 from gramnet.tasks.treebank.network import SpanArchitecture

@@ -1,0 +1,31 @@
+# The public names. `__init__.py` reads this list, as type checkers and editors do.
+
+from .automata.machines import Automaton as Automaton
+from .automata.machines import MealyMachine as MealyMachine
+from .automata.machines import MooreMachine as MooreMachine
+from .automata.probabilistic import ProbabilisticAutomaton as ProbabilisticAutomaton
+from .errors import InputError as InputError
+from .extraction.budget import Stop as Stop
+from .extraction.comparison import Comparison as Comparison
+from .extraction.comparison import compare as compare
+from .extraction.context_free.extract import extract_grammar as extract_grammar
+from .extraction.context_free.result import GrammarExtraction as GrammarExtraction
+from .extraction.extract import extract as extract
+from .extraction.probabilistic import ProbabilisticExtraction as ProbabilisticExtraction
+from .extraction.probabilistic import extract_probabilistic as extract_probabilistic
+from .extraction.recogniser import Recogniser as Recogniser
+from .extraction.recogniser import TorchRecogniser as TorchRecogniser
+from .extraction.result import Extraction as Extraction
+from .gas.gas import GrowingNeuralGas as GrowingNeuralGas
+from .parser.chains import Sampling as Sampling
+from .parser.parser import Parser as Parser
+from .parser.parser import compile_grammar as compile_grammar
+from .parser.preferences import Preferences as Preferences
+from .parser.results import Parse as Parse
+from .run.training.loop import Checkpoints as Checkpoints
+from .tasks import load_run as load_run
+from .tasks.classifier.estimator import Classifier as Classifier
+from .tasks.classifier.run import Judgement as Judgement
+from .tasks.classifier.run import Run as Run
+from .tasks.language_model.estimator import LanguageModel as LanguageModel
+from .tasks.treebank.estimator import TreebankParser as TreebankParser
