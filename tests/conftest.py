@@ -15,6 +15,7 @@ from hypothesis import settings
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from gramnet.cli import main
+from gramnet.text.toy_corpora import standin
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 settings.load_profile("seeded")
@@ -130,6 +131,14 @@ def start_training():
         return process
 
     return start
+
+
+@pytest.fixture(scope="session")
+def few_sentences(tmp_path_factory):
+    """The override for an eighth of the stand-in corpus, to train on a sentence at a time."""
+    path = tmp_path_factory.mktemp("few") / "few.tsv"
+    path.write_text("".join(f"{e.text}\t{int(e.label)}\n" for e in standin()[0][::8]))
+    return f"data.train={path}"
 
 
 @pytest.fixture(scope="session")

@@ -60,13 +60,12 @@ def test_slurms_launcher_gives_the_plain_sweeps_metrics(sweep, timeless, tmp_pat
     assert any(tmp_path.glob("0_*/events.*"))
 
 
-def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(tmp_path, capsys):
+def test_optuna_maximises_a_validation_metric_and_outlasts_a_diverged_trial(
+    few_sentences, tmp_path, capsys
+):
     pytest.importorskip("hydra_plugins.hydra_optuna_sweeper")
     search = ["search=optuna", "hydra.sweeper.n_trials=4", "training.weight_decay=choice(0,1e9)"]
-    assert (
-        main(["train", "-m", *search, *QUICK, "training.epochs=1", f"hydra.sweep.dir={tmp_path}"])
-        == 0
-    )
+    assert main(["train", "-m", *search, *QUICK, few_sentences, f"hydra.sweep.dir={tmp_path}"]) == 0
     scores = [run["val/balanced_accuracy"] for run in metrics_under(tmp_path).values()]
     failures = [path.read_text() for path in tmp_path.rglob("error.txt")]
     assert len(scores) + len(failures) == 4 and "diverged" in failures[0]

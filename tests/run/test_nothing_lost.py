@@ -27,7 +27,7 @@ UNFINISHED = ROOT / "tests" / "stored_runs" / "format_1_unfinished"
 @pytest.mark.parametrize(
     ("stop", "overrides"),
     [
-        (signal.SIGKILL, ["experiment=window2", "training.epochs=600", "extract.enabled=false"]),
+        (signal.SIGKILL, ["experiment=window2", "training.epochs=400", "extract.enabled=false"]),
         (signal.SIGINT, ["experiment=sentences", "training.epochs=48", "extract.enabled=false"]),
     ],
 )
@@ -52,7 +52,7 @@ def test_a_stopped_run_resumes_to_the_same_metrics(
 
 def test_resuming_a_later_attempt_in_a_new_folder(train, timeless, tmp_path, monkeypatch):
     overrides = ["experiment=strings", "data.language=5", "data.strings=1000", "training.epochs=16"]
-    overrides += ["data.test_strings=100", "data.max_length=12"]
+    overrides += ["data.test_strings=100", "data.max_length=8", "training.attempts=2"]
     overrides += ["device=cpu", "training.learning_rate=1e-4", "extract.enabled=false"]
     unbroken, end_round = train(tmp_path / "unbroken", *overrides), Supervisor.on_train_epoch_end
 

@@ -154,7 +154,9 @@ def test_unspaced_strings_are_stopped_and_then_read_by_character(train, refusal,
     assert judged.symbols == ("p", "p", "q", "p")
 
 
-def test_the_torch_backend_calls_no_kernel_of_training_or_the_gas(train, tmp_path, monkeypatch):
+def test_the_torch_backend_calls_no_kernel_of_training_or_the_gas(
+    train, few_sentences, tmp_path, monkeypatch
+):
     for name in (
         "tasks.classifier.equations._epochs",
         "gas.kernels.grow",
@@ -162,4 +164,4 @@ def test_the_torch_backend_calls_no_kernel_of_training_or_the_gas(train, tmp_pat
     ):
         monkeypatch.setattr(f"gramnet.{name}", None)
     keys = ["training.epochs=1", "extract.max_units=8", "extract.rounds=1", "report=false"]
-    assert train(tmp_path, "backend=torch", *keys)["gng/units"] == 8
+    assert train(tmp_path, "backend=torch", few_sentences, *keys)["gng/units"] == 8

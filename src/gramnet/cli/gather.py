@@ -41,7 +41,7 @@ _HEADLINES = (
     "automaton/equivalent",
 )
 _INCIDENTAL = {"seed", "resume", "from_run", "data.fold", "data.cache"}
-_OF_EXTRACTION = ("automaton/", "gng/", "nfa/", "time/extract_s")
+_EXTRACTION_KEYS = ("automaton/", "gng/", "nfa/", "time/extract_s")
 _DATA = "data"  # the column that tells apart files of one name
 
 
@@ -211,7 +211,7 @@ def _spreads(runs: list[_Finished]) -> dict[str, Spread]:
     by_source: dict[str, dict[object, float]] = defaultdict(dict)
     for number, run in enumerate(runs):
         for name, value in run.metrics.items():
-            by_source[name][number if name.startswith(_OF_EXTRACTION) else run.network] = value
+            by_source[name][number if name.startswith(_EXTRACTION_KEYS) else run.network] = value
     figures = {name: list(values.values()) for name, values in by_source.items()}
     return {
         name: Spread(

@@ -36,6 +36,7 @@ from gramnet.run.training.checkpoint_files import (
 from gramnet.sections import checked
 
 if TYPE_CHECKING:
+    from gramnet.extraction.context_free.result import GrammarExtraction
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
 
@@ -135,6 +136,7 @@ class Estimator(BaseEstimator):
     recipe: str
     metrics_: dict[str, float]  # of the folder last saved or loaded
     _data: Any  # set by fitting or loading
+    _found_grammar: "GrammarExtraction | None" = None  # what `extract_grammar` last gave
     _stored_grammar: bytes | None = None  # a loaded run's grammar.cfg, which `save` keeps
 
     def _new_network(self, settings: Any) -> Any:
@@ -158,15 +160,11 @@ class Estimator(BaseEstimator):
         """Set the fitted attributes beside the network. A finished `folder` has them stored."""
 
     def _forget_old_weights(self) -> None:
-        """Drop what was derived from the network, since the user has changed it."""
+        """Drop what the task derived from the network, since the user has changed it."""
 
     def _sample_answers(self) -> Any:
         """Numbers that the network gives for a few training examples."""
         raise NotImplementedError
-
-    def _extract_as_configured(self) -> bool:
-        """An experiment's step after training. Return whether Ctrl-C cut it short."""
-        return False
 
     # Settings
 
@@ -315,7 +313,7 @@ class Estimator(BaseEstimator):
         self.__dict__.pop("network_", None)
         self._data, self._best, self._last = data, best, last
         self._untrusted = None if trust else folder
-        self._has_told_caveat = False
+        self._has_told_caveat, self._found_grammar = False, None
         finished = folder if folder and folder.is_finished else None
         self.metrics_ = finished.metrics() if finished else {}
         has_grammar = finished and "grammar/rules" in self.metrics_ and finished.grammar.exists()
@@ -387,7 +385,7 @@ class Estimator(BaseEstimator):
     def _take_changed_weights(self) -> None:
         if changed := self._changed_weights():
             self._best = self._best | {"state_dict": self._best["state_dict"] | changed}
-            self._stored_grammar = None
+            self._found_grammar = self._stored_grammar = None
             self._forget_old_weights()
 
     def _data_to_extract_on(self, **keywords: Any) -> Any:

@@ -14,17 +14,19 @@ from gramnet.run.estimator import Data, Estimator, best_checkpoint
 from gramnet.run.folder import RunFolder
 from gramnet.run.results import writing_board
 from gramnet.run.saving import finish
-from gramnet.run.settings import COLUMN_KEYS
+from gramnet.run.settings import COLUMN_KEYS, Extracting
 from gramnet.run.terminal import print_summary
 from gramnet.run.training.loop import Checkpoints
 from gramnet.sections import checked, dotted
 
-_OF_THE_TEST_FILE = ("group_column", "item_column")
+_TEST_FILE_COLUMNS = ("group_column", "item_column")
 # Any other key made the network, or decided which sentences it may be tested on.
 _MAY_CHANGE = {
     "resume": {"device", "backend", "data.cache"},
     "from_run": {"device", "backend", "from_run", "name", "seed", "extract", "model.couplings"}
-    | {f"data.{key}" for key in ("test", "cache", "conventions", *_OF_THE_TEST_FILE, *COLUMN_KEYS)},
+    | {
+        f"data.{key}" for key in ("test", "cache", "conventions", *_TEST_FILE_COLUMNS, *COLUMN_KEYS)
+    },
 }
 
 
@@ -80,7 +82,7 @@ def _write_run(
                 model._restore(data, folder)
             else:
                 model._fit(data)
-            interrupted = model._extract_as_configured()
+            interrupted = _extract(model, getattr(settings, "extract", None))
             notes = finish(model, folder, board, settings.report)
             if notes and not settings.report:
                 print(*notes, sep="\n")
@@ -93,6 +95,15 @@ def _write_run(
             folder.undo_begin()
         raise
     return interrupted
+
+
+def _extract(model: Any, wanted: Extracting | None) -> bool:
+    """Read off the network what the `extract` section asks. Return whether Ctrl-C cut it short."""
+    if wanted is None or not wanted.enabled:
+        return False
+    if getattr(wanted, "dfa", True) and model.extract(**wanted.keywords).interrupted:
+        return True
+    return wanted.grammar and model.extract_grammar(wanted.seconds, wanted.max_length).interrupted
 
 
 def _instances(key: str, parts: dict[str, Any]) -> list[Any]:
@@ -130,7 +141,7 @@ def _reused_settings(
     if how == "from_run":
         best_checkpoint(earlier)  # It says so if there is no network to take.
         has_new_test_file = "data.test" in given_keys and settings.data.test
-        for key in (f"data.{name}" for name in _OF_THE_TEST_FILE):
+        for key in (f"data.{name}" for name in _TEST_FILE_COLUMNS):
             if now.get(key) != before.get(key) and not has_new_test_file:
                 raise InputError(f"{key} needs the original file: give data.test too")
 

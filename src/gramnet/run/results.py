@@ -15,12 +15,13 @@ from lightning.pytorch.utilities import rank_zero_only
 from numpy.typing import ArrayLike
 from torch.utils.tensorboard.summary import hparams
 
+from gramnet.extraction.budget import Stop
 from gramnet.extraction.evidence import exact_interval
 from gramnet.files import replacing, write_text
 from gramnet.phrasing import percent
 from gramnet.run.report.board import log_pictures
 from gramnet.run.settings import RunSettings
-from gramnet.run.terminal import GROUP_SIZES
+from gramnet.run.terminal import GROUP_SIZES, RAN_OUT
 from gramnet.sections import dotted
 
 NO_TEST_SET = "There is no test set: gramnet train from_run=RUN data.test=FILE adds one."
@@ -33,6 +34,12 @@ class Results(NamedTuple):
     notes: list[str]
     report: Callable[[list[str]], object]  # writes it, given all the run's notes
     curves: Sequence[tuple[int, dict[str, float]]] = ()  # for TensorBoard, besides training's
+
+
+def search_figures(stop_reason: Stop, seconds: float) -> tuple[dict[str, float], list[str]]:
+    """The metrics and the note on how the search for an automaton ended."""
+    ran_out = {RAN_OUT: 1} if stop_reason is Stop.SECONDS else {}
+    return {"time/extract_s": seconds, **ran_out}, [f"Extraction stopped: {stop_reason}."]
 
 
 def interval_metrics(key: str, hits: ArrayLike, sizes: ArrayLike) -> dict[str, float]:

@@ -10,14 +10,14 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.errors import InputError
 from gramnet.run.folder import RunFolder, digest_of
-from gramnet.run.results import finish_run, writing_board
+from gramnet.run.results import Results, finish_run, writing_board
 from gramnet.run.training.checkpoint_files import best_of, is_same, restored, write_checkpoint
 from gramnet.sections import checked
 
 
 def save_run(model: Any, path: Path, report: bool) -> None:
     data = model._fitted_data
-    if model._changed_weights() and vars(model).get("automaton_") is not None:
+    if model._changed_weights() and getattr(model, "automaton_", None) is not None:
         raise InputError(
             "network_ has changed since automaton_ was read off it: call extract() again, or "
             "set automaton_ to None"
@@ -42,9 +42,7 @@ def finish(model: Any, folder: RunFolder, board: TensorBoardLogger, report: bool
     with model._computing(), torch.no_grad():
         results = model._results(folder)
         results.metrics["time/train_s"] = 0.0 if data.settings.from_run else record.seconds
-        if model._stored_grammar and "grammar/rules" not in results.metrics:
-            folder.grammar.write_bytes(model._stored_grammar)
-            results.metrics["grammar/rules"] = model.metrics_["grammar/rules"]
+        _store_findings(model, folder, results)
         for step, figures in results.curves:
             board.log_metrics(figures, step)
         if report:
@@ -52,6 +50,20 @@ def finish(model: Any, folder: RunFolder, board: TensorBoardLogger, report: bool
     finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
     model.metrics_ = folder.metrics()
     return results.notes
+
+
+def _store_findings(model: Any, folder: RunFolder, results: Results) -> None:
+    """Write any automaton and grammar that were read off the network, and record their sizes."""
+    if (automaton := getattr(model, "automaton_", None)) is not None:
+        folder.store_automaton(automaton)
+        results.metrics["automaton/states"] = len(automaton)
+    if (grammar := model._found_grammar) is not None:
+        grammar.save(folder.grammar)
+        results.metrics["grammar/rules"] = len(grammar.rules.rules)
+        results.notes.extend(grammar.summary)
+    elif model._stored_grammar:
+        folder.grammar.write_bytes(model._stored_grammar)
+        results.metrics["grammar/rules"] = model.metrics_["grammar/rules"]
 
 
 def _edits_digest(model: Any) -> dict[str, str]:

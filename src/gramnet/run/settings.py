@@ -163,7 +163,7 @@ _REFUSED = {
     "min_steps": "set training.patience",
     "fast_dev_run": "set trainer.max_steps=1",
 }
-_OF_SINGLE_UPDATES = {"max_steps", "accumulate_grad_batches", "gradient_clip_val", "detect_anomaly"}
+_ON_EACH_UPDATE = {"max_steps", "accumulate_grad_batches", "gradient_clip_val", "detect_anomaly"}
 
 
 class TrainerOptions(Section):
@@ -207,7 +207,7 @@ class TrainerOptions(Section):
     @property
     def acts_on_single_updates(self) -> bool:
         """If so, the paper's kernel can't be used: it makes an epoch's updates in one call."""
-        return any(self.arguments.get(name) for name in _OF_SINGLE_UPDATES)
+        return any(self.arguments.get(name) for name in _ON_EACH_UPDATE)
 
 
 class RunSettings(Section):

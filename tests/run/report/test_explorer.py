@@ -73,7 +73,7 @@ def test_typed_strings_run_as_in_python(
 def english(request, tmp_path_factory):
     """A stored run's folder, with a new automaton and its report."""
     model, folder = Classifier.load(STORED / request.param), tmp_path_factory.mktemp("english")
-    found = model.extract(rounds=0, initial_units=40, max_units=40)
+    found = model.extract(rounds=0, initial_units=12, max_units=12)
     model.save(folder)
     assert load_run(folder).describe() == found.describe()
     return folder

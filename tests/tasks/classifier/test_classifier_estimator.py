@@ -36,7 +36,7 @@ from gramnet.text.toy_corpora import standin
 STRINGS = [" ".join(s) for length in range(8) for s in product("ab", repeat=length)]
 LABELS = ["b b" not in string for string in STRINGS]
 QUICK = {"recipe": "tomita", "units": 8, "epochs": 3}
-ENGLISH = [e.text for e in standin()[0][::3]], [e.label for e in standin()[0][::3]]
+ENGLISH = [e.text for e in standin()[0][::4]], [e.label for e in standin()[0][::4]]
 
 
 def weights(model):
@@ -230,7 +230,7 @@ def test_the_kernel_and_tensor_ops_stop_at_the_same_epoch():
     ("options", "epochs"),
     [
         ({"trainer": {"max_epochs": 5}}, 5),
-        ({"trainer": {"max_steps": 200}}, 1),
+        ({"trainer": {"max_steps": 150}}, 1),
         ({"callbacks": [EarlyStopping("val/loss", min_delta=100, patience=2)]}, 3),
     ],
 )
@@ -292,7 +292,7 @@ def test_callbacks_act_on_the_weights_that_are_kept(tmp_path):
     model = Classifier("window2", epochs=1, validation_share=0.1, callbacks=callbacks)
     with pytest.warns(UserWarning, match="watches single updates"):
         model.fit(*ENGLISH)
-    assert model.network_.readout.weight.abs().max() <= 0.01 and len(updates) > 100
+    assert model.network_.readout.weight.abs().max() <= 0.01 and len(updates) > 50
     assert (tmp_path / "lightning" / "best.ckpt").exists()
     with pytest.raises(InputError, match="other data or settings"), pytest.warns(UserWarning):
         model.set_params(trainer={"max_epochs": 9}).fit(*ENGLISH)

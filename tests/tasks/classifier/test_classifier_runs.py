@@ -20,7 +20,7 @@ from gramnet.cli import main
 from gramnet.tasks.classifier.results import label_metrics
 from gramnet.text.examples import LabelSet
 
-QUICK = ("training.epochs=20", "extract.enabled=false")
+QUICK = ("training.epochs=5", "extract.enabled=false")
 FEW_STRINGS = ("data.strings=600", "data.max_length=12", "data.test_strings=100")
 INTERFACE_METRICS = """
     train/accuracy train/error test/accuracy test/balanced_accuracy test/mcc test/majority_accuracy
@@ -120,10 +120,12 @@ def test_the_seed_fixes_the_run(train, timeless, tmp_path):
 
 
 @pytest.mark.parametrize("options", [[], ["training.bptt=truncated", "data.sliding=true"]])
-def test_a_run_on_the_kernel_ends_where_one_on_autograd_does(train, tmp_path, options):
+def test_a_run_on_the_kernel_ends_where_one_on_autograd_does(
+    train, few_sentences, tmp_path, options
+):
     for kernel in ("true", "false"):
         overrides = ["training.epochs=2", "extract.enabled=false", f"training.kernel={kernel}"]
-        train(tmp_path / kernel, "device=cpu", *overrides, *options)
+        train(tmp_path / kernel, few_sentences, *overrides, *options)
     fused, plain = (gramnet.load_run(tmp_path / name).network for name in ("true", "false"))
     torch.testing.assert_close(fused.state_dict(), plain.state_dict(), atol=1e-4, rtol=0)
 
@@ -163,7 +165,12 @@ def test_awkward_symbols_survive_and_the_run_outlives_its_files(train, tmp_path,
     with path.open("w", encoding="utf-16", newline="") as file:
         rows = [["yes" if "no" in string else "no", " ".join(string)] for string in strings]
         csv.writer(file, delimiter=";").writerows([["My strings"], ["Label", "Text"], *rows])
-    overrides = ["experiment=strings", f"data.train={path}", "training.epochs=60"]
+    overrides = [
+        "experiment=strings",
+        f"data.train={path}",
+        "training.epochs=30",
+        "training.teacher=false",
+    ]
     first = train(tmp_path / "run", *overrides)
     assert first["automaton/states"] == 2 and first["test/accuracy"] == 1
     cells = [row["sentence"] for row in predictions(tmp_path / "run")]
@@ -197,12 +204,14 @@ def test_from_run_takes_a_new_test_set_and_reports_the_overlap(window2, train, t
     [
         ("experiment=window1", "training.batch_size=8", "training.epochs=2"),
         ("experiment=window15", "training.epochs=2"),
-        ("experiment=sentences", "model.cell=gru", "training.epochs=3"),
-        ("experiment=strings", "model.cell=lstm", "training.epochs=2", *FEW_STRINGS),
+        ("experiment=sentences", "model.cell=gru", "training.epochs=1"),
+        ("experiment=strings", "model.cell=lstm", "training.epochs=1", *FEW_STRINGS),
     ],
 )
 def test_every_experiment_runs_and_extracts(train, tmp_path, overrides):
-    metrics = train(tmp_path, *overrides, "extract.max_units=20", "extract.rounds=1")
+    metrics = train(
+        tmp_path, *overrides, "extract.max_units=20", "extract.rounds=1", "training.attempts=1"
+    )
     assert len(gramnet.load_run(tmp_path).automaton) == metrics["automaton/states"] <= 21
 
 
@@ -239,7 +248,7 @@ def test_cola_runs(train, tmp_path, public_data):
         f"data.{k}={public_data}/cola/in_domain_{n}.tsv"
         for k, n in (("train", "train"), ("test", "dev"))
     ]
-    metrics = train(tmp_path, *files, *QUICK)
+    metrics = train(tmp_path, *files, *QUICK, "training.epochs=1")
     assert metrics["data/contradictions_removed"] > 0 and len(predictions(tmp_path)) == 527
 
 

@@ -138,11 +138,6 @@ def network_verdicts(
     return rows, chances[rows]
 
 
-def sentence_scores(network: Network, encoder: Encoder, encoded: Encoded) -> np.ndarray:
-    """Where the labels are good and bad: each sentence's probability of being good."""
-    return network_verdicts(network, encoder, LabelSet(), encoded)[1][:, 1]
-
-
 def machine_verdicts(
     machine: Machine, labels: LabelSet, encoded: Encoded
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -120,7 +120,6 @@ class Classifier(ClassifierMixin, Estimator):
     _recipes: ClassVar[Mapping[str, str]] = {name: name for name in _RECIPES}
     automaton_: Any  # an Automaton or a MooreMachine, or None
     _extracted: "Extracted | None"
-    _found_grammar: "GrammarExtraction | None" = None
     _familiarity: Familiarity | None
 
     @keeps_given_settings
@@ -410,21 +409,14 @@ class Classifier(ClassifierMixin, Estimator):
         self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_
         self.automaton_ = load_machine(folder.automaton) if folder and has_automaton else None
-        self._stored_automaton, self._found_grammar = self.automaton_, None
+        self._stored_automaton = self.automaton_
 
     def _forget_old_weights(self) -> None:
-        self._familiarity = self._found_grammar = None
+        self._familiarity = None
 
     def _sample_answers(self) -> np.ndarray:
         encoder, encodings = self._data.encoder, self._data.train.encodings
         return network_chances(self.network_, encoder, encodings[:: 1 + len(encodings) // 20])
-
-    def _extract_as_configured(self) -> bool:
-        extract = self._data.settings.extract
-        if extract.enabled and extract.dfa and self.extract(**extract.keywords).interrupted:
-            return True
-        limits = extract.seconds, extract.max_length
-        return extract.enabled and extract.grammar and self.extract_grammar(*limits).interrupted
 
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.classifier.results import results_of
@@ -432,8 +424,8 @@ class Classifier(ClassifierMixin, Estimator):
         extracted = self._extracted
         if extracted and extracted.extraction.automaton is not self.automaton_:
             extracted = None  # The user has set `automaton_`.
-        found = (self.automaton_, extracted, self._found_grammar, self._get_familiarity())
-        return results_of(self.network_, *found, self._data, self._record, folder)
+        found = (extracted, self._found_grammar, self._get_familiarity())
+        return results_of(self.network_, self.automaton_, *found, self._data, self._record, folder)
 
     @staticmethod
     def _summary(settings: ClassifierSettings, metrics: Mapping[str, float]) -> "Summary":
@@ -446,14 +438,13 @@ class Classifier(ClassifierMixin, Estimator):
         """Format 1 counted the kernel's patience in longer rounds, so that is converted."""
         settings: ClassifierSettings = super()._stored_settings(folder)
         with folder.reading_run() as run:
-            if run["version"] > 1 or not (
-                settings.may_use_kernel and settings.data.validation_share
-            ):
-                return settings
-        recipe, train = settings.training, ClassifierData.stored(folder, settings).train
-        patience = recipe.patience * recipe.rounds_in_one_of_format_1(len(train.labels))
-        recipe = recipe.model_copy(update={"patience": patience})
-        return settings.model_copy(update={"training": recipe})
+            is_format_1 = run["version"] == 1
+        if not (is_format_1 and settings.may_use_kernel and settings.data.validation_share):
+            return settings
+        training, train = settings.training, ClassifierData.stored(folder, settings).train
+        patience = training.patience * training.rounds_in_one_of_format_1(len(train.labels))
+        training = training.model_copy(update={"patience": patience})
+        return settings.model_copy(update={"training": training})
 
 
 def _labels_or_y(labels: Any, y: Any) -> Any:

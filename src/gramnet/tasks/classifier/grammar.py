@@ -15,7 +15,7 @@ from gramnet.tasks.classifier.data import (
     ClassifierData,
     Encoded,
     automatons_encoder,
-    sentence_scores,
+    network_verdicts,
 )
 from gramnet.text.encoders import Encoding
 from gramnet.text.examples import Example
@@ -83,8 +83,9 @@ def _accuracy_by_length(
         if not examples:
             continue
         encoded, strings = _read(examples, data)
+        inputs = Encoded.of(examples, data.encoder)
         verdicts: list[Any] = [
-            sentence_scores(network, data.encoder, Encoded.of(examples, data.encoder)) > 0.5,
+            network_verdicts(network, data.encoder, data.corpus.labels, inputs)[1].argmax(axis=1),
             automaton and encoded.by_sentence(np.array([*map(automaton.accepts, strings)], bool)),
             grammar_verdicts(found, examples, data),
         ]

@@ -12,7 +12,6 @@ from sklearn.metrics import matthews_corrcoef
 from sklearn.multiclass import OneVsRestClassifier
 
 from gramnet.automata.machines import Machine
-from gramnet.extraction.budget import Stop
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.nn.network import Network, label_numbers
 from gramnet.run.folder import RunFolder
@@ -24,9 +23,10 @@ from gramnet.run.results import (
     chance_note,
     group_metrics,
     interval_metrics,
+    search_figures,
     write_table,
 )
-from gramnet.run.terminal import RAN_OUT, Summary, cells, detail_rows, time_remarks
+from gramnet.run.terminal import Summary, cells, detail_rows, time_remarks
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.classifier import report
 from gramnet.tasks.classifier.data import (
@@ -52,7 +52,7 @@ _TAUGHT = (
     "which did at least as well on validation. training.teacher=false leaves it to itself."
 )
 _BASELINES = {"ngram": "A bag of n-grams", "tag_ngram": "A bag of the tags' n-grams"}
-_OF_LABEL = "test/accuracy_of/"  # With a label, the accuracy on its sentences.
+_LABEL_ACCURACY = "test/accuracy_of/"  # With a label, the accuracy on its sentences.
 _LISTED_LABELS = 12  # in the closing table
 _MOST_SENTENCES = 20_000  # that the n-grams are fitted to
 _STRENGTHS = (1.0, 0.1, 10.0)  # scikit-learn's C; without validation data, the first
@@ -86,7 +86,9 @@ def results_of(
         figures, remarks = held_out_figures(data, verdicts)
         doubts = familiarity.doubts(network, data.encoder, texts)
         metrics |= figures | {"test/unfamiliar": float(np.mean(list(map(bool, doubts))))}
-    notes += remarks if test else [NO_TEST_SET]
+        notes += remarks
+    else:
+        notes.append(NO_TEST_SET)
     if settings.training.teacher:
         metrics["train/taught"] = int(record.best_is_taught)
     is_acceptor = labels.are_good_and_bad and isinstance(data.encoder, DiscreteEncoder)
@@ -94,19 +96,13 @@ def results_of(
         metrics |= papers_automaton(network, data, folder.path)
         if settings.extract.nfa_data == "all":
             notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
-    if automaton is not None:
-        folder.store_automaton(automaton)
-        metrics["automaton/states"] = len(automaton)
     if extracted is not None:
         encoder = extracted.encoder
         encoded = data.test if encoder is data.encoder else Encoded.of(test, encoder)
         traced = machine_verdicts(automaton, labels, encoded)[1]
         figures, remarks = _extraction_figures(extracted, data.corpus.target)
-        metrics, notes, columns["automaton"] = (
-            metrics | figures,
-            notes + remarks,
-            _as_cells(traced, labels),
-        )
+        metrics, notes = metrics | figures, notes + remarks
+        columns["automaton"] = _as_cells(traced, labels)
         if test:
             metrics["automaton/test_accuracy"] = float(np.mean(traced == wanted))
             metrics["automaton/test_mcc"] = _correlation(traced, wanted)
@@ -115,14 +111,11 @@ def results_of(
             (step, {"gng_growth/units": units, "gng_growth/error": error})
             for step, units, error in extracted.extraction.growth
         ]
-    if grammar is not None:
-        grammar.save(folder.grammar)
-        metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
-        if test:
-            derived = grammar_verdicts(grammar, test, data)
-            metrics["grammar/test_accuracy"] = float(np.mean(derived == wanted))
-            metrics["grammar/test_fidelity"] = float(np.mean(derived == verdicts))
-            columns["grammar"] = _as_cells(derived * 1, labels)
+    if grammar is not None and test:
+        derived = grammar_verdicts(grammar, test, data)
+        metrics["grammar/test_accuracy"] = float(np.mean(derived == wanted))
+        metrics["grammar/test_fidelity"] = float(np.mean(derived == verdicts))
+        columns["grammar"] = _as_cells(derived.astype(int), labels)
     write_table(folder.path / "predictions.tsv", texts, columns)
 
     def write_report(all_notes: list[str]) -> None:
@@ -169,13 +162,12 @@ def _extraction_figures(
         "automaton/val_fidelity": extraction.fidelity,
         "automaton/mutation_fidelity": extraction.mutation_fidelity,
         "automaton/queries": extraction.queries,
-        "time/extract_s": extracted.seconds,
-        RAN_OUT: 1 if extraction.stop_reason is Stop.SECONDS else None,
         "gng/units": len(extraction.gas.vectors) if extraction.gas else None,
         "gng/quantization_error": extraction.quantization_error,
     }
-    metrics = {name: x for name, x in figures.items() if x is not None and not np.isnan(x)}
-    notes = [f"Extraction stopped: {extraction.stop_reason}.", extraction.verdict]
+    metrics, notes = search_figures(extraction.stop_reason, extracted.seconds)
+    metrics |= {name: x for name, x in figures.items() if x is not None and not np.isnan(x)}
+    notes.append(extraction.verdict)
     if extraction.fidelity is None:
         notes.append(f"The automaton has no validation fidelity: {extraction.why_no_figure}.")
     if extraction.disagreements:
@@ -202,7 +194,7 @@ def _spelled(string: tuple[str, ...]) -> str:
 
 def label_metrics(verdicts: np.ndarray, wanted: np.ndarray, labels: LabelSet) -> dict[str, float]:
     """The `test/` figures. The accuracy on a label that the test set lacks is left out."""
-    key = "test/{}_accuracy" if labels.are_good_and_bad else _OF_LABEL + "{}"
+    key = "test/{}_accuracy" if labels.are_good_and_bad else _LABEL_ACCURACY + "{}"
     recalls = {
         key.format(labels.titles[number]): float(np.mean(verdicts[wanted == number] == number))
         for number in np.unique(wanted).tolist()
@@ -320,8 +312,11 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         row("test accuracy", "test/accuracy") + baselines,
         *detail_rows(metrics, "test/accuracy"),
     ]
-    if len(of_labels := [key for key in metrics if key.startswith(_OF_LABEL)]) <= _LISTED_LABELS:
-        rows += [row(f"  labelled {key.removeprefix(_OF_LABEL)}", key) for key in of_labels]
+    if (
+        len(of_labels := [key for key in metrics if key.startswith(_LABEL_ACCURACY)])
+        <= _LISTED_LABELS
+    ):
+        rows += [row(f"  labelled {key.removeprefix(_LABEL_ACCURACY)}", key) for key in of_labels]
     if paper:
         seen = ", test set seen" * (settings.extract.nfa_data == "all")
         rows += [

@@ -22,7 +22,7 @@ Length = Annotated[int, Field(ge=0, le=MAX_SENTENCE_WORDS)]
 Count = Annotated[int, Field(ge=10, le=1_000_000)]
 Units = Annotated[int, Field(ge=2, le=MAX_UNITS)]
 _FORMAT_1_ROUND_UPDATES = 40_000  # on the kernel
-_OF_SOME_ENCODINGS = {
+_ENCODINGS_THAT_USE = {
     **dict.fromkeys(("data.window", "data.sliding"), ("windows",)),
     **dict.fromkeys(("data.model", "data.layer"), ("pretrained",)),
     "model.embedding": ("symbols", "tags"),
@@ -131,7 +131,7 @@ class ClassifierSettings(TrainedSettings):
         given = dotted(self.model_dump(include={"data", "model"}, exclude_defaults=True))
         return super().without_effect + [
             f"{key}={given[key]} has no effect: it goes with data.encoding={' or '.join(encodings)}"
-            for key, encodings in _OF_SOME_ENCODINGS.items()
+            for key, encodings in _ENCODINGS_THAT_USE.items()
             if key in given and self.data.encoding not in encodings
         ]
 

@@ -95,7 +95,6 @@ class LanguageModel(Estimator):
     }
     automaton_: ProbabilisticAutomaton | None
     _extracted: "tuple[ProbabilisticExtraction, float] | None"  # with its seconds
-    _found_grammar: "GrammarExtraction | None" = None
 
     @keeps_given_settings
     def __init__(
@@ -407,22 +406,12 @@ class LanguageModel(Estimator):
 
     def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         self.alphabet_ = self._data.encoder.alphabet
-        self.automaton_ = self._extracted = self._found_grammar = None
+        self.automaton_ = self._extracted = None
         if folder and "automaton/states" in self.metrics_:
             self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
 
-    def _forget_old_weights(self) -> None:
-        self._found_grammar = None
-
     def _sample_answers(self) -> np.ndarray:
         return self.network_.surprisals(self._strings(self._data.texts.train[:20])).values
-
-    def _extract_as_configured(self) -> bool:
-        extract = self._data.settings.extract
-        if extract.enabled and self.extract(**extract.keywords).interrupted:
-            return True
-        limits = extract.seconds, extract.max_length
-        return extract.enabled and extract.grammar and self.extract_grammar(*limits).interrupted
 
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.language_model.results import results_of

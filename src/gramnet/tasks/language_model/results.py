@@ -8,7 +8,6 @@ import numpy as np
 from nltk.lm import AbsoluteDiscountingInterpolated
 
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
-from gramnet.extraction.budget import Stop
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
 from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
@@ -21,9 +20,10 @@ from gramnet.run.results import (
     chance_note,
     group_metrics,
     interval_metrics,
+    search_figures,
     write_table,
 )
-from gramnet.run.terminal import RAN_OUT, Summary, cells, detail_rows, time_remarks
+from gramnet.run.terminal import Summary, cells, detail_rows, time_remarks
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model import report
@@ -54,15 +54,10 @@ def results_of(
     except ValueError as error:  # NLTK limits how many n-grams it counts.
         notes.append(f"There is no trigram to compare with. NLTK says: {error}")
     if automaton is not None:
-        folder.store_automaton(automaton)
-        models["automaton"], metrics["automaton/states"] = automaton._surprisals, len(automaton)
+        models["automaton"] = automaton._surprisals
     if extracted is not None:
-        metrics["time/extract_s"] = extracted[1]
-        metrics |= {RAN_OUT: 1} if extracted[0].stop_reason is Stop.SECONDS else {}
-        notes.append(f"Extraction stopped: {extracted[0].stop_reason}.")
-    if grammar is not None:
-        grammar.save(folder.grammar)
-        metrics["grammar/rules"], notes = len(grammar.rules.rules), notes + grammar.summary
+        figures, remarks = search_figures(extracted[0].stop_reason, extracted[1])
+        metrics, notes = metrics | figures, notes + remarks
     if texts.test:
         metrics["data/test_overlap"] = data.overlap
         metrics["test/unknown_share"] = data.unknown_share(texts.test)
