@@ -78,31 +78,39 @@ def on_the_board():
 
 
 @pytest.fixture(scope="package")
-def browser():
+def tab():
+    """One for all the tests, since each new one starts a process."""
     chromium = shutil.which("chromium")
     if chromium is None:
         pytest.skip("no chromium on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        yield browser.new_page(offline=True, has_touch=True)
 
 
 @pytest.fixture
-def open_report(browser):
+def open_report(tab):
     """Opens a folder's report, and fails the test on an error, a dialog or a request."""
-    page = browser.new_page(offline=True, has_touch=True)
     complaints = []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-    page.on("dialog", lambda dialog: (complaints.append(dialog.message), dialog.dismiss()))
-    page.on("request", lambda ask: ask.url.endswith("/report.html") or complaints.append(ask.url))
+    listeners = {
+        "console": lambda message: complaints.append(message.text),
+        "pageerror": lambda error: complaints.append(error),
+        "dialog": lambda dialog: (complaints.append(dialog.message), dialog.dismiss()),
+        "request": lambda ask: ask.url.endswith("/report.html") or complaints.append(ask.url),
+    }
+    for event, listener in listeners.items():
+        tab.on(event, listener)
+    tab.set_viewport_size({"width": 1280, "height": 720})
+    tab.emulate_media(media="screen", color_scheme="light")
 
     def open_folder(folder):
-        page.goto((folder / "report.html").as_uri())
-        page.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done)))")
-        return page
+        tab.goto((folder / "report.html").as_uri())
+        tab.evaluate("new Promise(done => setTimeout(() => requestAnimationFrame(done)))")
+        return tab
 
     yield open_folder
-    page.close()
+    for event, listener in listeners.items():
+        tab.remove_listener(event, listener)
     assert complaints == []
