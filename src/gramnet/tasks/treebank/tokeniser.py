@@ -32,7 +32,7 @@ _ATTACHED = re.compile(
     r"""[(\["“]\S+|\S*[\w)\]%][,;:?!)\]"”]+\.?|\w+(n't|'(s|re|ve|ll|d|m))""", re.IGNORECASE
 )
 # Addresses, and the signs in AT&T, US$ and '90s. NLTK would cut them, though treebanks don't, so
-# each passes through it as a noncharacter.
+# a stand-in character takes their place while it runs.
 _STAND_IN = "\ufdd0"
 _UNCUT = re.compile(
     r"\b(?:\w+://|www\.)\S*[\w/]|(?<![\w.+-])[\w.+-]+@[\w.-]*\w"
@@ -70,18 +70,17 @@ class Tokeniser:
             full = _FULL_LINE * max((len(line) for line in lines if " " in line), default=0)
             passage = ""
             for line, after in pairwise([*lines, ""]):
-                is_heading = (
-                    len(line) < full
-                    and passage[-1:] in ".?!"  # It starts a sentence.
-                    and line.rpartition(" ")[2] not in self._never_last
-                    and next(filter(str.isalpha, after), "").isupper()
-                )
+                before_capital = next(filter(str.isalpha, after), "").isupper()
+                starts_sentence = passage[-1:] in ".?!"
+                is_heading = len(line) < full and starts_sentence and before_capital
+                # A word that was cut at a hyphen goes on without a space.
                 passage += line if re.fullmatch(r"(\w-)?", passage[-2:]) else f" {line}"
                 if is_heading or not after or after.startswith(_BULLETS):
                     yield passage
                     passage = ""
 
     def _split(self, passage: str) -> list[str]:
+        """Punkt's sentences. Any initials in the passage count as abbreviations."""
         known = copy(self._punkt_parameters)
         initials = {word[:-1].lower() for word in _INITIALS.findall(passage)}
         known.abbrev_types = known.abbrev_types | initials
@@ -117,6 +116,7 @@ class Tokeniser:
         return [re.sub(_STAND_IN, lambda _: next(uncut), word) for word in words]
 
     def _cut_at_signs(self, token: str) -> list[str]:
+        """As the treebank has it: `wild-type` may be three words, and `anti-viral` one."""
         if plain(token) != token or token == "--" or zeroed(token) in self._kept_whole:
             return [token]
         words: list[str] = []
@@ -192,12 +192,6 @@ class Tokeniser:
         ends = [["", *sentence][-2:] for sentence in self.treebank if sentence]
         repeated = sum(before in self._abbreviations and last == "." for before, last in ends)
         return repeated >= sum(last in self._abbreviations for _, last in ends)
-
-    @cached_property
-    def _never_last(self) -> set[str]:
-        """Words such as "the" and "of"."""
-        lasts = {word for sentence in self.treebank for word in sentence[-2:]}  # one may be a stop
-        return {word for word in self._counts.keys() - lasts if word.islower()}
 
     @cached_property
     def _punkt_parameters(self) -> PunktParameters:
