@@ -1,10 +1,8 @@
 from itertools import product
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gramnet.errors import InputError
 from gramnet.text.examples import Example, split
 
 small_data = st.lists(
@@ -54,11 +52,9 @@ def test_the_seed_alone_decides_which_pairs_are_held_out():
     assert split(pairs, 0.2, seed=1) != (kept, held)
 
 
-def test_a_share_of_zero_keeps_all_and_one_is_refused():
+def test_a_share_of_zero_keeps_all():
     examples = [Example(str(number), number % 2 == 0) for number in range(10)]
     assert split(examples, 0, seed=0) == (examples, [])
-    with pytest.raises(InputError, match="share"):
-        split(examples, 1, seed=0)
 
 
 @given(

@@ -47,7 +47,7 @@ class SymbolEncoder:
     tagger: int = 1  # the version; runs of format 1 don't name it
     # Whether a final . ? or ! is split from its word, unless the alphabet has the two as one.
     splits_stop: bool = False
-    # False where no label means bad. Stored digests hold the repr, so it stays out of that.
+    # False where no label means bad. Not in the repr, of which stored checkpoints hold a digest.
     rejects_foreign: bool = field(default=True, repr=False)
 
     @property
@@ -100,7 +100,7 @@ class SymbolEncoder:
 
     def fitted(self, encodings: Sequence[Encoding]) -> "SymbolEncoder":
         """Add these encodings' symbols to the alphabet, with `unknown` if more are to come."""
-        # Copies of a sentence, and its words in another order, are no new sightings.
+        # A sentence counts once, however often it comes and in whatever order its words are.
         counts = Counter(chain.from_iterable({tuple(sorted(each)) for each in encodings}))
         alphabet = tuple(sorted({*self.alphabet, *counts}))
         if len(alphabet) > MAX_SYMBOLS:

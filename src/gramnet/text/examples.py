@@ -94,13 +94,16 @@ def _symbol(symbol: object, by_characters: bool) -> str:
         raise InputError(f"a symbol is text or a whole number, not {symbol!r:.60}")
     text = str(symbol)
     if text.split() != [text]:
-        raise InputError(f"the symbol {text!r:.60} is empty or holds a space, which parts symbols")
+        raise InputError(
+            f"the symbol {text!r:.60} is empty or holds a space, which separates symbols"
+        )
     if by_characters and len(tidied(text)) > 1:
         raise InputError(f"the symbol {text!r:.60} is not one character, and split is characters")
     return text
 
 
 def given_labels(labels: Any, count: int) -> list[Name]:
+    """One for each of so many sentences, as Python's own values and not NumPy's or torch's."""
     found = [
         label.item() if hasattr(label, "item") else label for label in rows_of(labels, "labels")
     ]
@@ -135,7 +138,7 @@ class LabelSet:
 
     @classmethod
     def of(cls, given: Iterable[Name]) -> "LabelSet":
-        """Of two labels, one known word settles both. Others, such as 1 and 2, mean neither."""
+        """Two labels are good and bad if one is a known word, such as `wrong`; 1 and 2 are not."""
         distinct = list(dict.fromkeys(given))
         if len(distinct) > MAX_LABELS:
             raise InputError(f"{len(distinct):,} different labels; the limit is {MAX_LABELS:,}")
@@ -152,7 +155,7 @@ class LabelSet:
 
     @classmethod
     def in_order(cls, names: Sequence[Name]) -> "LabelSet":
-        """Two labels, which mean good and bad if they can do so in this order: bad first."""
+        """Two labels, as given. They are good and bad only if the bad one comes first."""
         bad, good = meanings_of(names)
         are_known = (bad is False, good is True)
         return cls(tuple(names), all(are_known) if all(map(is_number, names)) else any(are_known))
@@ -169,7 +172,7 @@ class LabelSet:
 
     @property
     def good(self) -> int | None:
-        """The label that no linguist's mark goes with, as `ok` beside `marginal` and `bad`."""
+        """The number of the label that means good, if any: `ok` beside `marginal` and `bad`."""
         if self.are_good_and_bad:
             return True
         meanings = [None if is_number(name) else meaning_of(name) for name in self.names]
@@ -192,7 +195,7 @@ class LabelSet:
         return number
 
     def numbers(self, given: Sequence[Name]) -> list[int]:
-        """Each label's `number`. If training's are good and bad, so may 1 and 0 be, say."""
+        """Each label's `number`. Where training had `good` and `bad`, these may be 1 and 0."""
         meant = zip(given, meanings_of(given), strict=True)
         return [self.number(x, None if x in self._numbers else meaning) for x, meaning in meant]
 
@@ -201,6 +204,7 @@ class LabelSet:
         return chances[:, 1] if self.favours_second else chances.max(axis=1)
 
     def tally(self, numbers: Iterable[int]) -> str:
+        """How many of these have each label, in words."""
         counts = Counter(numbers)
         if self.are_good_and_bad:
             return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
@@ -239,9 +243,9 @@ class Corpus:
 
 
 def starting_with(marks: str, texts: Sequence[object]) -> dict[int, re.Match[str]]:
-    """By their indices, the texts that one of these marks judges, parted by `MARKED`.
+    """The texts that start with one of these marks: each one's index, and its match of `MARKED`.
 
-    There are none if as many texts hold such a mark further in: it is then a symbol.
+    If as many texts have such a mark further in, it is a symbol of their language: none is given.
     """
     has_mark = re.compile(f"[{marks}]").search
     parted = {
@@ -289,6 +293,7 @@ def with_validation(corpus: Corpus, share: float, seed: int) -> Corpus:
 
 
 def with_two_labels(examples: list[Example], labels: LabelSet, origin: str) -> list[Example]:
+    """The same examples, which are refused if they all have one label."""
     if lone := lone_label(examples, labels):
         raise InputError(f"{origin}: every sentence is {lone}; training needs two labels or more")
     return examples
@@ -310,30 +315,31 @@ def split(
     Items and equal texts stay together. Every label is among those kept. Of two labels, both
     are also held out, whenever the data allow it.
     """
-    if not 0 <= share < 1:
-        raise InputError(f"the share to hold out must be at least 0 and under 1, not {share}")
     if share == 0:
         return list(examples), []
     blocks = inseparable_blocks(examples)
     random.Random(seed).shuffle(blocks)
+    # The blocks of each label, and under None those with several.
     greatest = max([1, *(example.label for example in examples)])
     strata: dict[int | None, list[list[int]]] = {k: [] for k in [*range(greatest, -1, -1), None]}
     for block in blocks:
         labels = {examples[index].label for index in block}
         strata[labels.pop() if len(labels) == 1 else None].append(block)
 
-    # Each side is first given a set of blocks with all labels in it; the larger set is kept.
+    # 1. Each side is given blocks that hold every label: a mixed block, or one of each label.
     *pure, mixed = (stratum[:2] for stratum in strata.values())
     varied = mixed + [[*chain(*one_of_each)] for one_of_each in zip(*pure, strict=False)]
     reserved = sorted(varied[:2], key=len, reverse=True) or blocks[:1]
     placed = {index for block in reserved for index in block}
     held = set(reserved[1]) if len(reserved) == 2 else set()
+    # 2. Of each stratum, blocks are held out until it is nearest to its share.
     for stratum in strata.values():
         wanted = sum(len(block) * (share - (block[0] in held)) for block in stratum)
         for block in stratum:
             if block[0] not in placed and (wanted >= len(block) / 2 or not held):
                 held.update(block)
                 wanted -= len(block)
+    # 3. A label that would be lost to training gets a block back.
     kept_labels = {example.label for index, example in enumerate(examples) if index not in held}
     for block in blocks:
         if not (labels := {examples[index].label for index in block}) <= kept_labels:

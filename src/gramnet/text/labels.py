@@ -30,7 +30,7 @@ _BAD = re.compile(
     r"|reject(ed)?|wrong|(ill|mal) ?formed|bad"
 )
 _PARTNERS = [("y", "n"), ("t", "f"), ("1", "-1"), ("", "*")]  # each (good, bad) only as a pair
-_ANSWER = re.compile(f"{_YES}|{_NO}|[yntf]|-1")
+_YES_OR_NO = re.compile(f"{_YES}|{_NO}|[yntf]|-1")  # the labels that a flag column turns round
 _MISSING = re.compile(r"|\?|#?n/?a|<na>|nan|null")
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d*[1-9]\d*(e[-+]?\d+)?")
 _MANY_LABELS = 20  # More may be ids or ratings, if they are numbers or have few sentences each.
@@ -64,7 +64,7 @@ def meanings_of(labels: Iterable[object], are_flags: bool = False) -> list[bool 
         if is_pair or (len(meanings) == 1 and all(pair) and words[0] in pair):
             meanings |= {pair[0]: True, pair[1]: False}
     if are_flags:
-        answers = filter(_ANSWER.fullmatch, meanings)
+        answers = filter(_YES_OR_NO.fullmatch, meanings)
         meanings |= {word: not meanings[word] for word in answers if meanings[word] is not None}
     return [meanings[word] for word in words]
 
@@ -93,7 +93,7 @@ def is_missing(name: Name) -> bool:
 def may_be_a_scale(counts: Counter[Name]) -> bool:
     """Whether these labels, which each mean good or bad, may be three steps, as good, ok, bad."""
     are_words = all(isinstance(name, str) and re.search(r"[^\W\d]", name) for name in counts)
-    are_answers = any(_ANSWER.fullmatch(plain_label(str(name))) for name in counts)
+    are_answers = any(_YES_OR_NO.fullmatch(plain_label(str(name))) for name in counts)
     are_common = min(counts.values()) >= _STRAY_SHARE * counts.total()
     return len(counts) == 3 and are_words and are_common and not are_answers
 

@@ -238,7 +238,10 @@ def _draw_symbols(
     rng: np.random.Generator,
     symbols: np.ndarray,
 ) -> None:
-    """Fill `symbols` [strings, longest] with those whose log odds plus Gumbel noise are highest."""
+    """Fill `symbols` [strings, longest] with those whose log odds plus Gumbel noise are highest.
+
+    NumPy's `gumbel` gives the same strings, but over 1,000 symbols it takes six times as long.
+    """
     states, odds = np.zeros(len(sizes), np.int64), np.empty(table.shape[1])
     for time in range(symbols.shape[1]):
         for row in np.flatnonzero(sizes > time):
@@ -261,9 +264,9 @@ def _draw_symbols(
 def _grafts(good: list[String], rng: np.random.Generator) -> Iterator[String]:
     """Good strings, each with a piece replaced by a piece of another. Half keep their length.
 
-    Of a few tries, it takes the first whose joints also occur in good strings.
+    Of a few tries, it takes the first in which all neighbours are neighbours in good strings too.
     """
-    joints = {pair for string in good for pair in pairwise(("", *string, ""))}
+    neighbours = {pair for string in good for pair in pairwise(("", *string, ""))}
     while True:
         for first, second, *shares in rng.random((_TRIES, 7)).tolist():
             host, donor = good[int(first * len(good))], good[int(second * len(good))]
@@ -272,7 +275,7 @@ def _grafts(good: list[String], rng: np.random.Generator) -> Iterator[String]:
             added = donor[source : source + 1 + int(shares[2] ** 3 * (len(donor) - source))]
             removed = len(added) if shares[3] < 0.5 else int(shares[4] ** 3 * (len(host) + 1))
             graft = host[:start] + added + host[start + removed :]
-            if joints.issuperset(pairwise(("", *graft, ""))):
+            if neighbours.issuperset(pairwise(("", *graft, ""))):
                 break
         yield graft
 

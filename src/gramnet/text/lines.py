@@ -1,4 +1,4 @@
-"""Files that name no columns: plain lines, starred lists, counts, and the competitions' formats.
+"""Files without a table's header: plain lines, starred lists, counts, and competitions' formats.
 
 Such a file is read in the format that `data.format` names, or else in the only one that it fits.
 """
@@ -6,7 +6,7 @@ Such a file is read in the format that `data.format` names, or else in the only 
 import re
 import statistics
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gramnet.text.examples import starting_with
 from gramnet.text.labels import MARKED, MARKS, STARS, meanings_of
@@ -44,8 +44,8 @@ _SIGNED = re.compile(r"\s*(?P<label>[-+?])(?:\s+(?P<sentence>.*))?", re.DOTALL)
 _COUNT_LAST = re.compile(rf"\s*(?P<sentence>.*\S)\s(?P<count>{NUMBER.pattern})\s*")
 _COUNT_FIRST = re.compile(rf"\s*+(?P<count>{NUMBER.pattern})\s+(?P<sentence>\S.*)")
 
-# A field that is no word: a number, perhaps in R's quotes, or fastText's label.
-_NO_WORD = re.compile(rf'"?[-+]?{NUMBER.pattern}%?"?|__label__.*')
+# A number, perhaps in R's quotes, or fastText's label.
+_NUMBER_OR_LABEL = re.compile(rf'"?[-+]?{NUMBER.pattern}%?"?|__label__.*')
 _PLAIN_STARS = str.maketrans(dict.fromkeys(STARS, "*"))
 # Such as "Ungrammatical:" or "== Good examples ==". A bare "good" or "*bad" may be a sentence.
 _LABEL_HEADING = re.compile(
@@ -145,11 +145,11 @@ def _unnamed_columns(line: int) -> LineError:
 def _has_number_column(lines: Sequence[str]) -> bool:
     """Whether most lines have a number at one place, and a word at another.
 
-    Where numbers are symbols, no place is kept for words.
+    In a language whose symbols are numbers, no place has words.
     """
     rows = [re.split(r"\s+|[,;|](?!\s)", line.strip()) for line in lines]
     columns = [[row[at] for row in rows if -len(row) <= at < len(row)] for at in range(-3, 3)]
-    numbers = max(sum(bool(_NO_WORD.fullmatch(x)) for x in column) for column in columns)
+    numbers = max(sum(bool(_NUMBER_OR_LABEL.fullmatch(x)) for x in column) for column in columns)
     words = max(sum(any(map(str.isalpha, x)) for x in column) for column in columns)
     return 3 * min(numbers, words) >= 2 * len(rows) and numbers > 1
 
@@ -227,7 +227,7 @@ def _labelled_table(lines: list[Line], is_csv: bool) -> tuple[str, Layout] | Non
         top = [line for _, line in lines[:TOP_LINES] if line.strip(f"{separator} ")]
         rows = [cells_of(x, separator) for x in top if is_csv or not re.search(answer, x)]
         layouts = [_COLA, {"sentence": 0, "label": 1}, {"sentence": 1, "label": 0}]
-        labels = [_labels_in(rows, layout) for layout in layouts]
+        labels = [_labels_in(rows, layout) for layout in layouts]  # The layout with most wins.
         best = max(labels, key=len)
         if 2 * len(best) < len(top) or not best:
             continue
@@ -303,7 +303,8 @@ def _matching(lines: list[Line], pattern: re.Pattern[str], expected: str) -> lis
     for number, line in lines:
         if not (match := pattern.fullmatch(line)):
             raise LineError(number, f"expected {expected}")
-        rows.append(Row(number, **match.groupdict("")))
+        cells: dict[str, Any] = match.groupdict("")
+        rows.append(Row(number, **cells))
     return rows
 
 

@@ -349,7 +349,9 @@ def _tidy(row: Row, columns: Columns) -> None:
             row.line, f"the sentence must be text in quotes, not {quoted(row.sentence)}"
         )
     try:
-        row.sentence = (tidied if isinstance(row.sentence, str) else listed)(row.sentence)
+        row.sentence = (
+            tidied(row.sentence) if isinstance(row.sentence, str) else listed(row.sentence)
+        )
         row.group, row.item = row.group and tidied(row.group), row.item and tidied(row.item)
     except InputError as error:
         raise LineError(row.line, str(error)) from error

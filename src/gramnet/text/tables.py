@@ -40,7 +40,7 @@ _USUAL_NAMES = {
     "bad": ["sentence_bad", f"{_NOUN}_?{_BAD}|{_BAD}(?:_?{_NOUN})?"],
     "count": ["counts?|freq|frequency|freq_?count|occurrences"],
 }
-_BESIDE = {"label", "count", "group", "item"}  # the roles that say something about a sentence
+_DETAILS = {"label", "count", "group", "item"}  # the roles beside a row's sentences
 _WORD_COLUMN = "words?|form|word_?form"  # the sentence column of a frequency list
 _FLAG_COLUMN = re.compile(
     rf"(?:is|has)?_?(?:{_BAD}|no[nt]_?{_GOOD}|invalid|errors?|violation|starred|rejected)"
@@ -200,21 +200,22 @@ class Columns:
         # Columns called just "good" and "bad" may hold votes on a sentence in another column.
         if "good" in layout and body and not self.chosen:
             sides = layout["good"], layout["bad"]
-            is_bare = re.fullmatch(_GOOD, _plain(names[sides[0]]))
+            may_be_votes = re.fullmatch(_GOOD, _plain(names[sides[0]]))
             votes = (re.fullmatch(r"[\d.,%]+", cell) for at in sides for cell in cells(at))
-            if is_bare and (all(votes) or any(map(are_labels, sides))):
+            if may_be_votes and (all(votes) or any(map(are_labels, sides))):
                 raise LineError(line, f"the good and bad columns hold no sentences; {_PAIR_HINT}")
-        for at, name in enumerate(names):
-            if self.needs_labels or "good" in layout or at in layout.values():
-                continue
+        if self.needs_labels or "good" in layout:
+            return
+        # A language model must not pass over a column of labels, or of counts.
+        for at, name in [each for each in enumerate(names) if each[0] not in layout.values()]:
             if "label" not in layout and not self.chosen and are_labels(at):
                 raise LineError(
                     line,
                     f"column {at + 1} seems to hold labels: name it with data.label_column, or "
                     "set data.sentence_column to take every sentence",
                 )
-            is_open = "count" not in layout and "count" not in self.given
-            numbers = [*filter(None, cells(at))] if is_open else []
+            lacks_counts = "count" not in layout and "count" not in self.given
+            numbers = [*filter(None, cells(at))] if lacks_counts else []
             is_named = _MAY_BE_COUNTS.search(_plain(name)) and any(map(NUMBER.match, numbers))
             if is_named or are_counts(numbers):
                 raise LineError(
@@ -268,7 +269,7 @@ def _table(records: Sequence[tuple[Cells, Layout]], form: str) -> Table:
     for (line, cells), layout in records:
         if ("label" in layout or "good" in layout) != has_labels:
             raise LineError(line, "some objects have a label and some have none")
-        own: dict[str, Any] = {k: cell_text(cells[at]) for k, at in layout.items() if k in _BESIDE}
+        own: dict[str, Any] = {k: cell_text(cells[at]) for k, at in layout.items() if k in _DETAILS}
         if "sentence" in layout:
             rows.append(Row(line, cells[layout["sentence"]], **own))
             continue
@@ -334,7 +335,8 @@ def read_with_header(lines: list[Line], columns: Columns) -> Table | None:
                 names.insert(0, "")
             if len(names) < 2:
                 continue
-            # "text,grammatical" may be a row of data, and ", text," a piece of prose.
+            # "text,grammatical" may be a row of data, and ", text," a piece of prose. Such a line
+            # is no header if rows as wide stand above it, or if it holds a number or running text.
             is_certain = len(roles) > 1 and all(meaning_of(name) is None for name in names)
             wide = [each for each in lines[:place] if _is_row(each[1], separator, len(names))]
             has_number = not columns.chosen and any(map(NUMBER.fullmatch, names))

@@ -1,6 +1,6 @@
 """New training trees, made by putting a phrase of one tree in the place of a like one in another.
 
-A network soon knows a small treebank's sentences by heart. These it has never seen. See Shi,
+A network soon knows a small treebank's sentences by heart, so each epoch gets new ones. See Shi,
 Livescu and Gimpel (2021).
 """
 
@@ -42,8 +42,9 @@ class Grafter:
     ) -> tuple[Bracketing, list[int]]:
         """That tree after so many tries at a graft, and each word's place in the whole treebank."""
         tree, places = self._trees[number], list(range(*self._firsts[number : number + 2]))
-        for _ in range(grafts if _inner_spans(tree) else 0):
-            spans = _inner_spans(tree)
+        for _ in range(grafts):
+            if not (spans := _inner_spans(tree)):
+                break
             start, end = spans[rng.integers(len(spans))]
             # An earlier graft may have given this phrase ends that no other has.
             if not (alike := self._phrases.get(self._kind(tree, start, end))):

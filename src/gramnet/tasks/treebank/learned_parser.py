@@ -42,9 +42,10 @@ from gramnet.text.examples import given_text
 
 MAX_WORDS = 300
 MAX_CHARACTERS = 10_000
-LEAST_LISTED = 0.001  # of a marginal
+LEAST_LISTED = 0.001  # Phrases with a lower probability are left out of the marginals.
 
-_LEAST_FILLED = 0.75  # of the longest in its batch, to which tensor ops pad a sentence
+# Tensor ops pad a batch's sentences to its longest, so none is shorter than this share of that.
+_LEAST_FILLED = 0.75
 _TEMPERATURES = (0.8, 2.5)  # the range that calibration searches
 _FEW_DRAWS = "not converged: the learned couplings put nearly all the weight on a few draws"
 _EMPTY = Parse("", "impossible", reason="the sentence has no words", exact=True)
@@ -197,7 +198,7 @@ class LearnedParser:
         return SpanMachine(self.encoder.grammar, *scores, spans, self.tensor_ops)
 
     def _parse(self, analysis: Analysis, request: Request, sampling: Sampling | None) -> Parse:
-        """Only preferences decide which kind of tree comes back; readings are added to it."""
+        """Biases and couplings ask for the likeliest tree. Readings leave the tree as it is."""
         if request.spans:
             return self._likeliest(analysis, request, sampling)
         parse = self._plain(analysis, request)
@@ -212,7 +213,7 @@ class LearnedParser:
     def _plain(self, analysis: Analysis, request: Request) -> Parse:
         """The tree with the most brackets expected to be right."""
         tree, brackets, errors = analysis.tree, analysis.brackets, None
-        parse, held = Parse("", "parsed", exact=True), 0.0
+        parse, coupling_gain = Parse("", "parsed", exact=True), 0.0
         if self.calibration.couplings and (alike := self._likenesses(analysis)).pairs:
             machine, weights = self.machine(analysis), self.calibration.weights
             estimate, error, converged = WeightedDraws(machine, alike, request.seed).estimate(
@@ -220,7 +221,7 @@ class LearnedParser:
             )
             brackets, errors = estimate.numpy(), error.numpy()
             tree = tree._replace(chains=machine.grammar.best_chains(brackets, len(tree.words)))
-            held = float(alike.held_by(tree) @ weights)
+            coupling_gain = float(alike.held_by(tree) @ weights)
             reason = None if converged else _FEW_DRAWS
             parse = Parse("", "parsed", reason=reason, exact=False, converged=converged)
         units, rules = self.encoder.grammar.derivation(tree)
@@ -228,11 +229,13 @@ class LearnedParser:
         weight = analysis.thresholds[span_number(start, end), unit].sum()
         weight += analysis.rule_weights[tuple(rules.T)].sum()
         surprisal = analysis.log_partition - float(weight) / self.calibration.temperature
-        energy = max(surprisal, 0.0) - held
-        marginals = self._listed(len(tree.words), brackets, errors) if request.marginals else None
+        energy = max(surprisal, 0.0) - coupling_gain
+        marginals = (
+            self._marginals(len(tree.words), brackets, errors) if request.marginals else None
+        )
         return replace(parse, tree=tree.tree(), energy=energy, marginals=marginals)
 
-    def _listed(
+    def _marginals(
         self, length: int, brackets: np.ndarray, errors: np.ndarray | None
     ) -> tuple[Marginal, ...]:
         labels, (last, start) = self.encoder.grammar.labels, span_ends(length)

@@ -27,7 +27,8 @@ from gramnet.tasks.treebank.settings import TreebankTraining
 from gramnet.tasks.treebank.span_machine import SpanMachine
 from gramnet.tasks.treebank.words import SLOTS
 
-_RARITY = 0.7  # A feature seen n times is hidden this / (this + n) of the time, or more.
+# Besides `word_dropout`, a feature seen n times passes for unknown this / (this + n) of the time.
+_RARITY = 0.7
 _GRAFTED_EPOCHS = 0.95  # as a share of all. The rest have the treebank's own trees.
 _LENGTH_JITTER = 4  # words, so that batches differ between epochs
 _SAMPLED_WORDS = 50_000  # whose vectors give the mean and the deviation that standardise all

@@ -15,7 +15,6 @@ from gramnet.sequences import Sequences
 
 SLOTS = 9  # features of a word: itself, its shape, three prefixes and four suffixes
 MAX_FEATURES = 40_000
-_LEAST_WORDS = 2  # An affix or a shape must occur in so many different words.
 _USUAL_HEIGHT = 2 / 3  # of a language model's layer: syntax shows best in the middle ones
 _DIGIT = re.compile(r"\d")
 
@@ -52,15 +51,13 @@ class Spelling:
 
     @classmethod
     def of(cls, sentences: Iterable[Sequence[str]]) -> "Spelling":
-        """Keep the features that occur twice or more in a treebank's sentences."""
+        """Keep the words that occur twice or more, and the affixes and shapes of two or more."""
         words = Counter(word for sentence in sentences for word in plain_words(sentence))
-        tokens: Counter[str] = Counter()
-        types: Counter[str] = Counter()
+        counts, words_with = Counter[str](), Counter[str]()
         for word, count in words.items():
-            whole, *others = _features(word)
-            tokens.update(dict.fromkeys([whole, *others], count))
-            types.update({whole: _LEAST_WORDS, **dict.fromkeys(others, 1)})
-        common = [f for f, count in tokens.most_common() if count > 1 and types[f] >= _LEAST_WORDS]
+            counts.update(dict.fromkeys(features := _features(word), count))
+            words_with.update(features[1:])  # The first is the word itself.
+        common = [f for f, count in counts.most_common() if count > 1 and words_with[f] != 1]
         return cls(tuple(common[:MAX_FEATURES]))
 
     def __len__(self) -> int:
