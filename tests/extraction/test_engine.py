@@ -117,10 +117,34 @@ def test_the_cover_takes_every_transition(rng):
 def test_mutations_are_new_but_as_long_as_the_data_and_of_its_pieces(rng):
     steps = rng.integers(1, 3, size=(200, 20))  # Each symbol is 1 or 2 above the last, modulo 5.
     data = Sequences.of(steps.cumsum(1) % 5)
-    evidence = Evidence(data, np.arange(200) % 2, np.ones(200))
-    drawn = Mutator(evidence).draw(1000, evidence.weights, rng)
+    drawn = Mutator(data, np.arange(200) % 2).draw(1000, np.ones(200), rng)
     assert set(drawn.lengths) == {20} and len(set(drawn.tuples()) - set(data.tuples())) > 700
     assert np.isin(np.diff(drawn.values.reshape(-1, 20)) % 5, (1, 2)).mean() > 0.97
+
+
+def test_close_mutations_keep_to_a_context_and_loose_ones_leave_it(rng):
+    data = Sequences.of([(0, 2, 0) * 3, (1, 2, 1) * 3] * 50)  # After 2 comes what came before it.
+    drawn = Mutator(data, np.zeros(100, int)).draw(1000, np.ones(100), rng).tuples()
+    is_given = np.array([string in data.tuples()[:2] for string in drawn])
+    assert 0.5 < is_given.mean() < 0.7  # A quarter have a symbol replaced.
+
+
+def test_a_large_alphabet_costs_the_tree_few_queries(rng):
+    alphabet = tuple(map(str, range(1000)))
+    oracle = Oracle(lambda strings: (strings.lengths % 2).tolist(), alphabet, Budget())
+    tree = DiscriminationTree(oracle, rng)
+    assert tree.split(Evidence.asked(oracle, Sequences.of([(7,)])), most=5)
+    assert len(tree.machine()) == 2 and oracle.queries < 10
+
+
+@pytest.mark.parametrize(("states", "is_chosen"), [(10, True), (20, False)])
+def test_a_state_must_save_half_of_a_choosing_string(rng, states, is_chosen):
+    validation = evidence_of(PARITY, longest=3)  # One state gets the 7 odd strings wrong.
+    goal = LabelGoal(oracle_of(PARITY), validation[validation.labels == 1], validation, rng)
+    goal.gather(0)
+    table, outputs = np.resize(PARITY.transitions, (states, 2)), np.resize(PARITY.outputs, states)
+    candidates = [goal.majority(), numbered_machine(AB, table, outputs)]
+    assert (Search(goal, Budget()).chosen(candidates) is candidates[1]) == is_chosen
 
 
 def test_a_wrong_transition_is_rewired(rng):

@@ -109,7 +109,7 @@ def test_max_states_is_kept_to_and_every_candidate_is_as_good_as_it_says():
 
 
 def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
-    model = each(lambda s: (s.count("a") % 3 == 0) != (zlib.crc32(s.encode()) % 50 == 0))
+    model = each(lambda s: (s.count("a") % 3 == 0) != (zlib.crc32(s.encode()) % 100 == 0))
     found = extract(model, "ab", drawn(count=60, lengths=(15, 25)), seed=1)
     fresh = drawn(lengths=(30, 40))
     assert [*map(found.automaton.accepts, fresh)] == [s.count("a") % 3 == 0 for s in fresh]

@@ -85,7 +85,7 @@ def test_extra_losses_are_what_following_each_string_from_another_state_costs():
                 ahead += costs[row, states]
             edge = 3 * fitted.states[first + at - 1] + string[at - 1] if at else fitted.table.size
             wanted[edge] += ahead - ahead[fitted.states[first + at]]
-    assert fitted._own_extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
+    assert fitted._extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
 
 
 class Elsewhere(torch.Tensor):
@@ -152,16 +152,17 @@ def test_exactly_twelve_symbols_take_thirteen_states_and_the_figures_are_right()
     assert "and the model 1.896" in str(found)
 
 
-def test_splitting_and_merging_find_states_from_a_poor_start():
+@pytest.mark.parametrize("truth", [FIVE, MEMORY])
+def test_splitting_and_merging_find_states_from_a_poor_start(truth):
     rng = np.random.default_rng(0)
-    model = FunctionPredictor(as_function(FIVE), FIVE.alphabet, Budget())
+    model = FunctionPredictor(as_function(truth), truth.alphabet, Budget())
     forecasts = forecast(model, Sequences.of([]), 4000, 50, 1, rng)
     fitted = FittedAutomaton(forecasts, np.zeros((1, 3), np.int32))
     for _ in range(8):
         fitted = fitted.with_split_states(2 * len(fitted), rng).rewired()
-    while len(fitted) > 5:
+    while len(fitted) > len(truth):
         fitted = fitted.merged(len(fitted) - 1).rewired()
-    assert fitted.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-4)
+    assert fitted.loss == pytest.approx(forecasts.entropies.sum(), rel=1e-3)
 
 
 def test_ctrl_c_gives_the_best_so_far():

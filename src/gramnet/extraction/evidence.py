@@ -114,10 +114,6 @@ class Evidence:
         fair = share * totals.sum() / max(1, np.count_nonzero(totals))
         return self * np.clip(fair / totals[self.labels], 1, _MOST_BOOST)
 
-    def drawn(self, count: int, rng: np.random.Generator) -> "Evidence":
-        """A weighted sample without replacement (Efraimidis and Spirakis 2006)."""
-        return self[np.argsort(rng.exponential(size=len(self)) / self.weights)[:count]]
-
     def wrong(self, machine: Machine) -> np.ndarray:
         """[answers] bool: whether the machine gives another."""
         return machine.outputs.take(output_places(machine, self.strings)) != self.answers

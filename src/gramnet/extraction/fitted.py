@@ -1,7 +1,8 @@
 """A probabilistic automaton in the making: states are split, merged and rewired to fit forecasts.
 
 Only the transitions are searched for. Given those, a state's best probabilities are the mean of
-the forecasts for the prefixes that end in it.
+the forecasts for the prefixes that end in it. An *edge* is a transition that some prefix takes, or
+the arrow into the start.
 """
 
 from functools import cached_property
@@ -12,26 +13,25 @@ from gramnet.automata.walks import visited_states
 from gramnet.extraction.forecasts import STORED_OUTCOMES, Forecasts
 from gramnet.kernels import kernel
 
-_SLOTS = 64  # of the sketch in which an edge's errors are summed
+_SLOTS = 64  # An edge's errors are summed in so many numbers, however large the alphabet.
 _DISCOUNT = 0.7  # of an error, for each symbol that it lies further on
-_LIKE_ITS_SYMBOL = 0.5  # prefixes: a rare edge leads where its symbol's other edges do
-_LEAST_GAIN = 0.05  # nats, over all the forecasts
-_TRIES = 3  # at rewiring, each with a quarter of the edges of the one before
+_LEAST_GAIN = 0.05  # nats, over all the forecasts, for which an edge is moved or a state split
 
 
 class FittedAutomaton:
     """It starts in state 0, and each state is reached by some prefix."""
 
     def __init__(self, forecasts: Forecasts, table: np.ndarray, start: int = 0):
-        names = np.arange(len(table), dtype=np.int32)
-        names[[0, start]] = start, 0
-        table = names[table[names]]
+        swapped = np.arange(len(table), dtype=np.int32)
+        swapped[[0, start]] = start, 0
+        table = swapped[table[swapped]]
         states = visited_states(table, forecasts.strings).values
         visits = np.bincount(states, minlength=len(table))
-        names = (np.cumsum(visits > 0) - 1).astype(np.int32)
-        names[visits == 0] = names[visits.argmax()]
-        self.forecasts, self.table, self.states = forecasts, names[table[visits > 0]], names[states]
-        self.counts = counts_by_state(forecasts, self.states, self.table)
+        # States that no prefix reaches are dropped, and the busiest takes their place.
+        numbers = (np.cumsum(visits > 0) - 1).astype(np.int32)
+        numbers[visits == 0] = numbers[visits.argmax()]
+        self.table, self.states = numbers[table[visits > 0]], numbers[states]
+        self.forecasts, self.counts = forecasts, counts_by_state(forecasts, self.states, self.table)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -40,11 +40,9 @@ class FittedAutomaton:
     def probabilities(self) -> np.ndarray:
         """[states, symbols + 1], smoothed towards the mean of all forecasts, and never 0."""
         size = self.counts.shape[1]
-        floor, prior = (
-            (1e-3, 1e-2)
-            if size <= STORED_OUTCOMES
-            else (1 / STORED_OUTCOMES, size / (8 * STORED_OUTCOMES))
-        )
+        floor, prior = 1e-3, 1e-2  # counts: of each outcome overall, and of that mean in each state
+        if size > STORED_OUTCOMES:  # The forecasts are then draws, which miss most outcomes.
+            floor, prior = 1 / STORED_OUTCOMES, size / (8 * STORED_OUTCOMES)
         overall = self.counts.sum(0) + floor
         smoothed = self.counts + prior * overall / overall.sum()
         return smoothed / smoothed.sum(1, keepdims=True)
@@ -57,48 +55,29 @@ class FittedAutomaton:
     def rewired(self) -> "FittedAutomaton":
         """Send each edge to the state that best predicts what follows it: policy iteration.
 
-        Each gain assumes that the other edges stay, so on failure only the largest are taken.
+        Each gain assumes that the other edges stay, so together they may lose. Then none moves.
         """
-        targets, best = self._targets, self._extra_losses.argmin(1)
-        rows = np.arange(len(best))
-        gains = self._extra_losses[rows, targets] - self._extra_losses[rows, best]
-        moved = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > _LEAST_GAIN)]
-        for _ in range(_TRIES if len(moved) else 0):
-            changed = targets.copy()
-            changed[moved] = best[moved]
-            if (fitted := self._with(changed, np.arange(len(self)))).loss < self.loss:
-                return fitted
-            moved = moved[: 1 + len(moved) // 4]
-        return self
+        extra_losses = self._extra_losses
+        targets = np.where(
+            extra_losses.min(1) < -_LEAST_GAIN, extra_losses.argmin(1), self._targets
+        )
+        if np.array_equal(targets, self._targets):
+            return self
+        return min(self, self._with(targets, np.arange(len(self))), key=lambda each: each.loss)
 
     def merged(self, size: int) -> "FittedAutomaton":
         """Drop the states whose edges lose least by leading to others, down to about `size`."""
-        targets, rows = self._targets, np.arange(len(self._targets))
-        extra_losses = self._extra_losses - self._extra_losses[rows, targets, None]
-        extra_losses[rows, targets] = np.inf
+        targets, extra_losses = self._targets, self._extra_losses.copy()
+        extra_losses[np.arange(len(targets)), targets] = np.inf
         is_kept, takes_over = np.ones(len(self), bool), np.zeros(len(self), bool)
-        prices = np.bincount(targets, extra_losses.min(1), len(self))
-        for _ in range(len(self) - size):
-            offers = np.where(is_kept & ~takes_over, prices, np.inf)
-            if not np.isfinite(offers.min()):
-                break
-            state = offers.argmin()
-            own = np.flatnonzero(targets == state)
-            is_kept[state] = False
-            takes_over[extra_losses[own[self._edges[2][own].argmax()]].argmin()] = True
-            # Edges that would have come here must look further.
-            displaced = np.flatnonzero(
-                extra_losses[:, state] <= extra_losses.min(1, where=is_kept, initial=np.inf)
-            )
-            before = extra_losses[displaced].min(1)
-            extra_losses[:, state] = np.inf
-            prices += np.bincount(
-                targets[displaced], extra_losses[displaced].min(1) - before, len(self)
-            )
-        lost_target = ~is_kept[targets]
-        return self._with(
-            np.where(lost_target, extra_losses.argmin(1), targets), np.flatnonzero(is_kept)
-        )
+        for state in np.argsort(np.bincount(targets, extra_losses.min(1)), kind="stable"):
+            # Two states that are alike are both cheap to drop, but one must stay for the other.
+            if is_kept.sum() > size and not takes_over[state]:
+                busiest = np.argmax(self._edges[2] * (targets == state))
+                takes_over[extra_losses[busiest].argmin()] = True
+                is_kept[state], extra_losses[:, state] = False, np.inf
+        targets = np.where(is_kept[targets], targets, extra_losses.argmin(1))
+        return self._with(targets, np.flatnonzero(is_kept))
 
     def with_split_states(self, size: int, rng: np.random.Generator) -> "FittedAutomaton":
         """Split states, up to `size`, where some edges into one are followed by other errors."""
@@ -138,9 +117,9 @@ class FittedAutomaton:
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The edges in use: their places in the table, each row's, and how many rows each has.
+        """Each edge's place in the table, each row's edge, and each edge's number of rows.
 
-        The last is the arrow into the start.
+        The last edge is the arrow into the start.
         """
         arrivals = self.forecasts.arrivals
         keys = np.roll(self.states, 1) * self.table.shape[1] + arrivals
@@ -154,12 +133,10 @@ class FittedAutomaton:
         return np.append(self.table, 0)[self._edges[0]]
 
     @cached_property
-    def _own_extra_losses(self) -> np.ndarray:
+    def _extra_losses(self) -> np.ndarray:
         """[edges, states]: the loss that would be added if the edge led there."""
-        forecasts, extra_losses = (
-            self.forecasts,
-            np.zeros((len(self._targets), len(self)), np.float32),
-        )
+        forecasts = self.forecasts
+        extra_losses = np.zeros((len(self._targets), len(self)), np.float32)
         _add_extra_losses(
             extra_losses,
             np.ascontiguousarray(self.table.T),
@@ -173,31 +150,18 @@ class FittedAutomaton:
         )
         return extra_losses
 
-    @cached_property
-    def _symbol_extra_losses(self) -> np.ndarray:
-        """[symbols, states]: the same, as a mean over all of a symbol's edges."""
-        keys, _, visits = self._edges
-        count = self.table.shape[1]
-        symbols, totals = keys[:-1] % count, np.zeros((count, len(self)), np.float32)
-        np.add.at(totals, symbols, self._own_extra_losses[:-1])
-        totals /= np.bincount(symbols, visits[:-1], count).clip(1)[:, None]
-        return totals
-
-    @cached_property
-    def _extra_losses(self) -> np.ndarray:
-        extra_losses, symbols = (
-            self._own_extra_losses.copy(),
-            self._edges[0][:-1] % self.table.shape[1],
-        )
-        extra_losses[:-1] += _LIKE_ITS_SYMBOL * self._symbol_extra_losses[symbols]
-        return extra_losses
-
     def _with(self, targets: np.ndarray, kept: np.ndarray) -> "FittedAutomaton":
-        """An edge that is not in use leads to its symbol's best state, or else to the busiest."""
+        """With these targets for the edges, among the `kept` states.
+
+        A transition that no prefix takes leads to the state that is best for its symbol's edges
+        together, or else to the busiest.
+        """
+        keys, symbols = self._edges[0][:-1], self.table.shape[1]
+        by_symbol = np.zeros((symbols, len(self)), np.float32)
+        np.add.at(by_symbol, keys % symbols, self._extra_losses[:-1])
         kept = kept[np.argsort(-self.counts[kept].sum(1), kind="stable")]
-        usual = kept[self._symbol_extra_losses[:, kept].argmin(1)].astype(np.int32)
-        table = np.tile(usual, (len(self), 1))
-        table.flat[self._edges[0][:-1]] = targets[:-1]
+        table = np.tile(kept[by_symbol[:, kept].argmin(1)].astype(np.int32), (len(self), 1))
+        table.flat[keys] = targets[:-1]
         return FittedAutomaton(self.forecasts, table, targets[-1])
 
 
@@ -209,12 +173,12 @@ def counts_by_state(forecasts: Forecasts, states: np.ndarray, table: np.ndarray)
 
 
 def _best_split(sums: np.ndarray, visits: np.ndarray) -> tuple[float, np.ndarray]:
-    """Cut some edges' errors across their first principal axis: the gain, and one side."""
+    """Cut some edges in two by their summed errors. Returns the gain in nats, and one side.
+
+    The cut is across the line from the mean error to that of the edge which stands out most.
+    """
     sums = sums - np.outer(visits, sums.sum(0) / visits.sum())
-    spread = sums / np.sqrt(visits)[:, None]
-    axis = spread[np.square(spread).sum(1).argmax()]
-    for _ in range(4):
-        axis = (spread @ (axis / (np.linalg.norm(axis) or 1))) @ spread
+    axis = sums[(np.square(sums).sum(1) / visits).argmax()]
     order = np.argsort(sums @ axis / visits, kind="stable")
     sizes = visits[order].cumsum()[:-1]
     squares = np.square(sums[order].cumsum(0)[:-1]).sum(1)

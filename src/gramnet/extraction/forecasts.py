@@ -18,7 +18,7 @@ from gramnet.sequences import Sequences
 
 STORED_OUTCOMES = 32  # Of a larger alphabet, so many draws stand for each distribution.
 _SUM_ERROR = 0.01  # Half precision errs by less; logits, or a missing outcome, by more.
-_ALIKE = 0.9998  # the Bhattacharyya coefficient from which two forecasts get one label
+_ALIKE = 0.9998  # Two forecasts are of one *kind* from this Bhattacharyya coefficient on.
 _ROUNDING_NATS = 1e-5  # the mean divergence that rounding may put between equal forecasts
 _ROUNDING_CHANGE = 0.05  # of a probability, from one batch to another, in half precision
 _MOST_KINDS = 100  # of forecast. Later ones get the label of the nearest.
@@ -100,7 +100,8 @@ def forecast(
     """
     size = len(model.oracle.alphabet)
     most = max(1, min(_MOST_LANES, _PROBABILITIES_AT_ONCE // size, rows // _ROWS_PER_LANE))
-    owners = lengths = kept = following = np.zeros(0, np.int64)  # for each lane
+    # For each lane: its string's number and length. For each that goes on: itself, and its symbol.
+    owners = lengths = kept = following = np.zeros(0, np.int64)
     steps: list[tuple[np.ndarray, ...]] = []
     done = begun = 0
     with model.oracle.budget.share(share):
@@ -113,9 +114,11 @@ def forecast(
             arrivals = np.append(following, np.full(new, -1))
             done, begun = done + len(owners), begun + new
 
+            # Draw what comes next in each lane.
             bounds = shares.cumsum(1)
             places = (bounds <= rng.random((len(bounds), 1)) * bounds[:, -1:]).sum(1)
             following = outcomes[np.arange(len(places)), places].astype(np.int64)
+            # Those that read a given string take its next symbol, or its end.
             lanes = np.flatnonzero((owners % 2 == 0) & (owners // 2 < len(given)))
             following[lanes] = size
             lanes = lanes[lengths[lanes] < given.lengths[owners[lanes] // 2]]
@@ -142,9 +145,7 @@ def _narrowed(probabilities: np.ndarray, rng: np.random.Generator) -> tuple[np.n
         (np.arange(STORED_OUTCOMES) + rng.random((rows, 1))) / STORED_OUTCOMES
     ).float()
     outcomes = torch.searchsorted(bounds, marks * bounds[:, -1:], out_int32=True)
-    return outcomes.clamp(max=size - 1).numpy(), np.full(
-        (rows, STORED_OUTCOMES), 1 / STORED_OUTCOMES, np.float32
-    )
+    return outcomes.clamp(max=size - 1).numpy(), np.full_like(marks.numpy(), 1 / STORED_OUTCOMES)
 
 
 class NetworkPredictor:
@@ -193,8 +194,9 @@ class FunctionPredictor:
     def __init__(self, function: Function, alphabet: tuple[str, ...], budget: Budget):
         self._function, self.oracle = function, Oracle(self._labelled, alphabet, budget)
         self._prefixes = Sequences.of([])
-        self._roots = np.zeros((0, len(alphabet) + 1), np.float32)  # of each kind of forecast
-        # A label stands for a kind, and for the symbols that can come next.
+        # The square roots of the first forecast of each kind.
+        self._roots = np.zeros((0, len(alphabet) + 1), np.float32)
+        # A label stands for a kind, and for the symbols that can come next, a bit for each.
         self._labels: dict[tuple[int, bytes], int] = {(-1, bytes(len(alphabet) // 8 + 1)): 0}
         self._has_zeros = False
         self._divergence = 0.0  # in nats, of all forecasts from the first of their kind
@@ -210,6 +212,7 @@ class FunctionPredictor:
         self.oracle.check_steadiness(strings, rounding=1)
         if not strings.lengths.any():
             return
+        # So compare the probabilities, of short prefixes with and without long ones to pad to.
         longest = strings.lengths.max()
         lengths = np.unique(np.minimum([0, 1, 2, longest - 1, longest], longest))
         prefixes = strings[np.full(len(lengths), strings.lengths.argmax())].prefixes(lengths)
@@ -287,8 +290,8 @@ class FunctionPredictor:
             raise InputError(f"{rule}; for {shape[0]} it gives the shape {list(rows.shape)}")
         with np.errstate(invalid="ignore"):
             sums = rows.sum(1)
-        for row in np.flatnonzero(~(abs(sums - 1) <= _SUM_ERROR) | (rows < 0).any(1))[:1]:
-            prefix = decoded(prefixes, self.oracle.alphabet)[row]
+        if not (is_valid := (abs(sums - 1) <= _SUM_ERROR) & (rows >= 0).all(1)).all():
+            prefix = decoded(prefixes, self.oracle.alphabet)[row := is_valid.argmin()]
             raise InputError(
                 f"{rule}; after {prefix!r:.80} they sum to {sums[row]:.4g}, and the least "
                 f"is {rows[row].min():.4g}. Logits or logs need a softmax"

@@ -16,33 +16,41 @@ from gramnet.extraction.strings import transition_cover
 from gramnet.sequences import Sequences
 
 _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
-_MUTATED = 15_000  # symbols in all mutations, times the square root of the data's
-_MOST_MUTATED = 4_000_000
-_DATA_WORTH = 2  # mutations, that a given string stands in for
-_LONG = 40  # symbols. Merging reads a string once for each, so longer strings get fewer mutations.
+
+# Mutations, and how many the last round has.
+_MUTATED = 15_000  # symbols, times the square root of the data's symbols
+_MOST_MUTATED = 4_000_000  # symbols
+_LONG = (
+    40  # symbols. Merging takes longer strings more time, so they get down to a quarter as many.
+)
 _MUTATED_PER_STATE = 200  # symbols: fewer could not tell whether a state is needed
-_EXTRA_QUERY_SYMBOLS = 3_000_000  # that growing may ask about, beyond as many as the mutations hold
+_FIRST_PER_STRING = 2  # The first round skips them unless it has so many for each given string.
 _FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
 _FEWEST_FRESH = 20  # to choose by; with fewer, the strings learned from choose
 _MUTATING_TIME = 0.25  # of what is left, in each round
 # All mutations together weigh at most so many times the data. If the data weighed more, they would
 # be learned by heart.
 _MUTATIONS_WEIGHT = 16
-_TESTED_SYMBOLS, _TESTS_PER_TRANSITION = 250_000, 6  # before an automaton passes
-_FIRST_TESTS = 1 / 16  # of those; most automata fail on these already
+_EXTRA_QUERY_SYMBOLS = 3_000_000  # that growing may ask about, beyond as many as the mutations hold
+
+# Tests of a machine that has all gathered strings right.
+_TESTED_SYMBOLS, _TESTS_PER_TRANSITION = 250_000, 6  # It must pass at least so many.
+_FIRST_TESTS = 1 / 16  # of those; most machines fail on these already
 _TESTS_BEYOND = 60  # A test may be so many symbols longer than twice the longest of the data.
 _ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
-_STATE_PRICE = 5e-5  # A state is kept only if it sets right at least this share of all strings.
-_ROWS_PER_PRICE = 64  # A high price is tried on a sample, in which this many strings make it up.
-_FEWEST_ROWS = 2000  # in that sample
-_STATE_COST = 1.5  # disagreements on the user's strings, where held-out ones can't decide
+
+# A state must set right this share of the strings, and at least this many.
+_STATE_SHARE, _LEAST_PRICE = 5e-5, 0.5
+# A high price is tried on a sample of the evidence, in which so many strings add up to it.
+_ROWS_PER_PRICE, _FEWEST_ROWS = 64, 2000
+_STATE_COST = 1.5  # disagreements on the user's strings, where the choosing strings can't decide
 _GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
 
 
 class LabelGoal(Goal[Machine]):
-    """`data` and its mutations are learned from. `validation`, or else `fresh` ones, choose.
+    """`data` and its mutations are learned from. `validation`, or else `fresh` mutations, choose.
 
-    A choosing string is learned from too, if an automaton fails it and nothing else.
+    A choosing string is learned from only if a machine fails on it, and on no other string.
     """
 
     negligible_loss = 1.0
@@ -53,16 +61,12 @@ class LabelGoal(Goal[Machine]):
         self.oracle, self._rng, self.data, self.validation = oracle, rng, data, validation
         self._mutations = self._counterexamples = self.fresh = Evidence.none()
         self.learned, self._choosing, self._drawn = data, validation or data, 0
-        self._losses: dict[Machine, np.ndarray] = {}
         self._length = max(4, data.strings.lengths.mean())
         symbols = min(_MUTATED * math.sqrt(len(data.strings.values) + 1), _MOST_MUTATED)
         self._wanted = symbols / self._length * np.clip(_LONG / self._length, 0.25, 1)
         self.most_asked = symbols + _EXTRA_QUERY_SYMBOLS
-        self.most_states = int(
-            min(
-                _MOST_STATES, symbols / _MUTATED_PER_STATE, _MOST_TRANSITIONS / len(oracle.alphabet)
-            )
-        )
+        storable = _MOST_TRANSITIONS // len(oracle.alphabet)
+        self.most_states = min(_MOST_STATES, int(symbols / _MUTATED_PER_STATE), storable)
         # A test can hold an earlier counterexample, so tests would grow without a limit. They use
         # only half of the room up to max_length, which leaves longer strings for `regularity`.
         longest = data.strings.lengths.max()
@@ -73,12 +77,11 @@ class LabelGoal(Goal[Machine]):
         data, table = self.data, np.zeros((1, len(self.oracle.alphabet)), int)
         label = np.bincount(data.answers, data.answer_weights).argmax()
         outputs = np.full(table.shape if data.tags else 1, label)
-        return relabelled(numbered_machine(self.oracle.alphabet, table, outputs), data, 0)
+        return relabelled(numbered_machine(self.oracle.alphabet, table, outputs), data)
 
     def gather(self, effort: float) -> None:
         count = self.oracle.affordable(effort * self._wanted - self._drawn, _MUTATING_TIME)
-        # The first round makes do with the data, if they are about as many as it would draw.
-        if count > (_DATA_WORTH * len(self.data) if effort == EFFORTS[0] else 0):
+        if count > (_FIRST_PER_STRING * len(self.data) if effort == EFFORTS[0] else 0):
             self._drawn += count
             self._add_fresh(
                 self._mutated(_FRESH_FOR_EACH * count, _FRESH_FOR_EACH * _MUTATING_TIME)
@@ -89,8 +92,7 @@ class LabelGoal(Goal[Machine]):
         learned = (self.data * max(1, weight) + self._mutations).balanced() + self._counterexamples
         self.learned = learned[self._rng.permutation(len(learned))]
         self._choosing = (self.validation or self.fresh or self.learned).balanced()
-        self.state_price = _STATE_PRICE * self._choosing.stakes.sum()
-        self._losses.clear()
+        self.state_price = _price(self._choosing)
 
     def missed(self, machine: Machine) -> Evidence:
         return self.learned.missed_by(machine)
@@ -118,38 +120,25 @@ class LabelGoal(Goal[Machine]):
     def simplified(self, machine: Machine, agrees: bool) -> Iterator[Machine]:
         """A state stays only if it saves its price in disagreements, and the price doubles."""
         budget, learned, rng = self.oracle.budget, self.learned, self._rng
-        price = max(0.5, _STATE_PRICE * learned.stakes.sum())
+        price, latest = _price(learned), None
         if b"" in self.oracle.withheld:  # The model fails on the empty string.
             machine = _with_any_start_label(machine.minimised())
-
-        def refitted(merger: Machine) -> Machine:
-            # A tagger's outputs are so many that no sample could settle them.
-            voters, margin = (learned, 0) if learned.tags else (sample, price / 4)
-            return rewired(relabelled(merger, voters, margin), sample, price / 4, rng, budget)
-
-        # The tree's outputs are the tags of last symbols. If the tagger looks ahead those are
-        # not typical, so take the evidence's commonest.
-        yield (
-            machine := (relabelled(machine, learned, 0) if learned.tags else machine).minimised()
-        )
-        fitted = None
+        yield (machine := self._retagged(machine).minimised())
         while len(machine) > 1:
-            fewest = _FEWEST_ROWS / len(learned.answers)
-            rows = math.ceil(len(learned) * max(fewest, _ROWS_PER_PRICE / price))
+            share = max(_FEWEST_ROWS / len(learned.answers), _ROWS_PER_PRICE / price)
+            rows = math.ceil(share * len(learned))
             sample = learned[:rows] * max(1, len(learned) / rows)
-            smaller = merged(machine, sample, price, rng, budget)
-            if smaller != fitted:
-                fitted = smaller = refitted(smaller)
+            if (smaller := merged(machine, sample, price, rng, budget)) != latest:
+                latest = smaller = rewired(self._retagged(smaller), sample, price / 4, rng, budget)
                 yield smaller
             if budget.fits(smaller) and not budget.fits(machine):
                 # A price seldom lands on the user's limit, so fill what is left of it.
-                yield refitted(merged(machine, sample, price / 2, rng, budget, budget.max_states))
+                filled = merged(machine, sample, price / 2, rng, budget, budget.max_states)
+                yield rewired(self._retagged(filled), sample, price / 4, rng, budget)
             machine, price = smaller, 2 * price
 
     def losses(self, candidate: Machine) -> np.ndarray:
-        if candidate not in self._losses:
-            self._losses[candidate] = self._choosing.losses(candidate)
-        return self._losses[candidate]
+        return self._choosing.losses(candidate)
 
     def cost(self, candidate: Machine) -> float:
         given = self.data.balanced().loss(candidate) + self.validation.loss(candidate)
@@ -157,6 +146,13 @@ class LabelGoal(Goal[Machine]):
 
     def is_good_enough(self, candidate: Machine) -> bool:
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
+
+    def _retagged(self, machine: Machine) -> Machine:
+        """A tagger's machine, with each transition's commonest tag in the evidence.
+
+        The tree gives the tags of last symbols, which are not typical if the tagger looks ahead.
+        """
+        return relabelled(machine, self.learned) if self.learned.tags else machine
 
     def _add_fresh(self, drawn: Evidence) -> None:
         """Many mutations spell a given string again, which would reward learning it by heart."""
@@ -172,10 +168,16 @@ class LabelGoal(Goal[Machine]):
 
     @cached_property
     def _mutator(self) -> Mutator:
-        return Mutator(self.data)
+        """Slow to make, and a search that is short of time may need none."""
+        return Mutator(self.data.strings, self.data.labels)
 
     def _asked(self, strings: Sequences, share: float) -> Evidence:
         return Evidence.asked(self.oracle, strings[strings.lengths <= self._longest], share)
+
+
+def _price(evidence: Evidence) -> float:
+    """The least loss that a state must save."""
+    return max(_LEAST_PRICE, _STATE_SHARE * evidence.stakes.sum())
 
 
 def _with_any_start_label(machine: Machine) -> Machine:

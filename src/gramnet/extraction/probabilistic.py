@@ -35,23 +35,26 @@ from gramnet.phrasing import counted
 from gramnet.sequences import Sequences
 
 _LONGEST_PARSED = 60  # words in a prefix, if the model is a grammar
+_DRAWN_LENGTH = 200  # at most, where no strings say what is usual
 _MOST_STATES, _MOST_TRANSITIONS = 800, 1_000_000
-_NETWORK_ROWS, _FUNCTION_ROWS = 250_000, 200_000  # prefixes
-# With a large alphabet, these limits on probabilities allow fewer prefixes.
+
+# The most forecasts. A large alphabet gets fewer, by the limits on probabilities.
+_NETWORK_ROWS, _FUNCTION_ROWS = 250_000, 200_000
 _MOST_COMPUTED, _MOST_STORED = 2 * 10**9, 10**7
 _ROWS_PER_SYMBOL = 20  # of the data, at most: a network knows little more than its corpus
 _CHOOSING_EVERY = 9  # One string in so many chooses the size. Odd, as given and drawn alternate.
+
 _FORECASTING_TIME = 0.4  # of what is left, in each round
 # The rest of the time is for the final measuring, which needs more with a pretrained model.
 _SEARCHING_TIME, _PRETRAINED_SEARCHING_TIME = 0.93, 0.8
-_MEASURING_ROWS = 5000  # prefixes
-_FEWEST_ENDED, _SHARE_ENDED = 20, 0.9  # of the strings drawn to measure by, for a figure
-_DRAWN_LENGTH = 200  # at most, where no strings say what is usual
+_MEASURING_ROWS = 5000
+_FEWEST_ENDED, _SHARE_ENDED = 20, 0.9  # A figure needs so many of its strings to reach their end.
+
 _GROWTH, _SHRINKAGE = 1.4, 0.85  # of the states, in a step of splitting and of merging
 _IDLE_STEPS = 3  # of splitting with no gain, after which it ends
 _PRIOR_WEIGHTS = 4.0 ** np.arange(
     -1, 12
-)  # how many prefixes of the data a state's forecast counts for
+)  # prefixes of the data, that a state's forecast may be worth
 
 
 @dataclass(frozen=True)
@@ -247,7 +250,6 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         self._unknown: str | None = None
         self._effort, self._asked = 0.0, 0
         self._losses: dict[ProbabilisticAutomaton, np.ndarray] = {}
-        self._grown: np.ndarray | None = None  # the transitions at which splitting last ended
 
     def recount(self, observed: Forecasts, validation: Forecasts, unknown: str | None) -> None:
         """Aim at the data and not at the model: count on `observed`, and choose on `validation`."""
@@ -258,10 +260,8 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         new = forecast(
             self._model, self._strings, wanted, self.longest, _FORECASTING_TIME, self._rng
         )
-        self._strings, self._asked = (
-            self._strings[(len(new.strings) + 1) // 2 :],
-            self._asked + len(new),
-        )
+        self._asked += len(new)
+        self._strings = self._strings[(len(new.strings) + 1) // 2 :]  # Every other one was given.
         if self._observed is None:
             chooses = np.arange(len(new.strings)) % _CHOOSING_EVERY == 1
             self.choosing, new = self.choosing + new[chooses], new[~chooses]
@@ -284,11 +284,11 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         return Evidence(prefixes, forecasts.labels[rows[firsts]], np.ones(len(owners)))
 
     def counterexamples(self, machine: Machine) -> Evidence:
-        """On as many prefixes as the last round but one has."""
+        """The test is to gather more forecasts: as many as the last round but one has."""
         timeouts = self._budget.timeouts
         self.gather(max(self._effort, EFFORTS[-2]))
         if not len(missed := self.missed(machine)) and self._budget.timeouts > timeouts:
-            self._budget.give_up()
+            self._budget.give_up()  # It has not passed tests that there was no time for.
         return missed
 
     def simplified(self, machine: Machine, agrees: bool) -> Iterator[ProbabilisticAutomaton]:
@@ -300,8 +300,6 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             FittedAutomaton(self.forecasts, machine.minimised().transitions),
         )
         grown = [self._automaton(fitted), self.one_state()]
-        if self._grown is not None and not agrees:  # The last round may have got further.
-            fitted = min(fitted, FittedAutomaton(self.forecasts, self._grown), key=self._loss)
         most, best, idle = self.states_at(self._effort), math.inf, 0
         with budget.share(0.5):
             while not agrees:
@@ -314,7 +312,6 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
                 fitted = fitted.with_split_states(
                     min(most, int(_GROWTH * len(fitted)) + 2), self._rng
                 )
-        self._grown = fitted.table
         yield from grown
         while len(fitted) > 2:
             size = max(2, min(len(fitted) - 1, int(_SHRINKAGE * (len(fitted) + 1))))
@@ -347,9 +344,6 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             interrupted=self._budget.interrupted,
         )
 
-    def _loss(self, fitted: FittedAutomaton) -> float:
-        return float(self.losses(self._automaton(fitted)).sum())
-
     def _automaton(self, fitted: FittedAutomaton) -> ProbabilisticAutomaton:
         """With its states numbered breadth-first."""
         table, probabilities = fitted.table, fitted.probabilities
@@ -363,6 +357,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
                 self.choosing.outcomes[:, 0],
             )
             seen, totals, expected = counts[places], visits[places[0], 0], probabilities[places]
+            # The choosing strings say how much the model's forecasts count beside the counts.
             weight = max(
                 _PRIOR_WEIGHTS, key=lambda t: np.log((seen + t * expected) / (totals + t)).sum()
             )

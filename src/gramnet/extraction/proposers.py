@@ -22,12 +22,12 @@ from gramnet.extraction.strings import one_of_each
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.sequences import Sequences
 
-_FEWEST_SEARCHED = 16  # missed strings at a time
-_SEARCHED_PER_STATE = 2
+_FEWEST_SEARCHED, _SEARCHED_PER_STATE = 16, 2  # missed strings at a time
 _FEWEST_NEW = 8  # states at a time; otherwise half as many as there are
 _CLUSTERED = 30_000  # hidden states, that the gas is fitted to
 _STEPS_AT_ONCE = 2**12
-_FEWEST_SIFTED, _SIFTED_PER_STATE = 128, 8  # transitions; more than that wait until they are blamed
+# If more transitions than this are guessed, each is worked out only once it is found at fault.
+_FEWEST_SIFTED, _SIFTED_PER_STATE = 128, 8
 
 
 class Proposer(ABC):
@@ -50,8 +50,9 @@ class Proposer(ABC):
         before = self.machine()
         if len(before) >= min(most, self.capacity):
             return False
-        missed = missed.drawn(max(_FEWEST_SEARCHED, _SEARCHED_PER_STATE * len(before)), self._rng)
-        edges, endings = self._faults(before, missed)
+        count = max(_FEWEST_SEARCHED, _SEARCHED_PER_STATE * len(before))
+        edges, endings = self._faults(before, missed[self._rng.permutation(len(missed))[:count]])
+        # Those at fault most often come first, each with its shortest ending.
         _, edge, votes = np.unique(edges, return_inverse=True, return_counts=True)
         order = np.lexsort((endings.lengths, -votes[edge]))
         most = min(most, len(before) + max(_FEWEST_NEW, len(before) // 2))
@@ -122,7 +123,6 @@ class Clusters(Proposer):
         self.gas.to(self.states.device)
         seed = int(self._rng.integers(2**32))
         self.growth = self.gas.fit(self.states, seed, target_error, units)
-        self.gas.polish(self.states)
         # For each transition: its nearest unit, and the squared distance to that.
         self._winners, self._distances = self.gas.nearest(self.states[:0])
         self._connect(len(self.gas.vectors))
@@ -157,9 +157,8 @@ class Clusters(Proposer):
         self._machine = numbered_machine(alphabet, table, np.array(outputs))
 
     def _nearest(self, edges: Tensor, first: int) -> tuple[Tensor, Tensor]:
-        parts = (
-            [self.states[:0]] if not len(edges) else map(self._stepped, edges.split(_STEPS_AT_ONCE))
-        )
+        """For each transition: the nearest of the units from `first` on, and how far that is."""
+        parts = map(self._stepped, edges.split(_STEPS_AT_ONCE)) if len(edges) else [self.states[:0]]
         winners, distances = zip(*(self.gas.nearest(some, first) for some in parts), strict=True)
         return torch.cat(winners), torch.cat(distances)
 
@@ -213,6 +212,7 @@ class DiscriminationTree(Proposer):
         return self._ask(beginnings.followed_by(endings))
 
     def _add(self, edges: np.ndarray, endings: Sequences, most: int) -> None:
+        """Split each target's leaf by the ending, if that sets the transition apart from it."""
         while len(edges) and len(self._leaf) < most:
             self._sift(np.unique(edges), most)
             targets = np.array(self._state_at)[self._at[edges]]
@@ -234,7 +234,7 @@ class DiscriminationTree(Proposer):
             self._add_states(edges[rows], targets[rows])
             waiting = np.delete(differing, firsts)
             edges, endings = edges[waiting], endings[waiting]
-        # A large alphabet costs only what is used of it.
+        # So that a large alphabet costs queries only for the transitions that strings take.
         unsifted = np.flatnonzero(np.array(self._state_at)[self._at] < 0)
         if len(unsifted) <= max(_FEWEST_SIFTED, _SIFTED_PER_STATE * len(self._leaf)):
             self._sift(unsifted, most)
@@ -273,7 +273,7 @@ class DiscriminationTree(Proposer):
         self._state_at.append(state)
 
     def _add_states(self, edges: np.ndarray, alike: np.ndarray) -> None:
-        """Each is guessed to go on as the state that it was taken for."""
+        """A state for each of these transitions. It is guessed to go on as its `alike` does."""
         self._access += self._strings_of(edges)
         rows = self._guesses.reshape(-1, self._symbols)[alike].ravel()
         self._guesses = np.append(self._guesses, rows)
@@ -300,6 +300,7 @@ class TaggerTree(DiscriminationTree):
         self._ask_outputs(np.arange(self._outputs.size))
 
     def split(self, missed: Evidence, most: int) -> bool:
+        """First ask for the outputs that the strings contradict. Only then add states."""
         before = self.machine()
         blamed = output_places(before, missed.strings)[missed.wrong(before)]
         self._ask_outputs(np.flatnonzero(np.bincount(blamed)))
@@ -309,7 +310,7 @@ class TaggerTree(DiscriminationTree):
         )
 
     def _wrong_after(self, machine: Machine, missed: Evidence) -> np.ndarray:
-        """Before any of its wrong tags: some may be wrong only for what comes after them."""
+        """The place of a random wrong tag. The first might be wrong only for what follows it."""
         owners, places = (part[missed.wrong(machine)] for part in missed.strings.places())
         return places[one_of_each(owners, np.arange(len(missed)), self._rng)]
 

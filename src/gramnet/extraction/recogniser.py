@@ -95,9 +95,19 @@ class TorchRecogniser:
         return self._after(self.begin, state)[0]
 
     def step(self, states: Tensor, symbols: Tensor) -> Tensor:
-        return self._run(
-            self._embedded(symbols, states).unsqueeze(int(self._rnn.batch_first)), states
-        )
+        # A state holds each layer's output and, in an LSTM, its cell after that.
+        layers = states.unflatten(1, (self._rnn.num_layers, -1)).transpose(0, 1)
+        parts = tuple(part.contiguous() for part in layers.split(self._widths, dim=2))
+        is_lstm, embed = len(parts) == 2, self._embedding
+        with evaluating(self._rnn, embed):
+            if embed is None:
+                inputs = nn.functional.one_hot(symbols, self._rnn.input_size).to(states.dtype)
+            else:
+                inputs = embed(symbols)
+            _, after = self._rnn(
+                inputs.unsqueeze(int(self._rnn.batch_first)), parts if is_lstm else parts[0]
+            )
+        return (torch.cat(after, dim=2) if is_lstm else after).transpose(0, 1).flatten(1)
 
     def verdict(self, states: Tensor) -> Tensor:
         by_layer = self._after(self.end, states).unflatten(1, (self._rnn.num_layers, -1))
@@ -137,37 +147,10 @@ class TorchRecogniser:
                 logits = layer(logits)
         return logits.reshape(len(outputs), -1)
 
-    def _read(self, states: Tensor, strings: Sequences) -> Tensor:
-        """`step` through whole strings, in one call of the network. It changes `states`."""
-        order = np.argsort(-strings.lengths, kind="stable")[: np.count_nonzero(strings.lengths)]
-        if len(order):
-            ordered = strings[order]
-            times = ordered.places()[1]
-            symbols = torch.from_numpy(ordered.values[np.argsort(times, kind="stable")])
-            inputs = self._embedded(symbols.to(states.device, torch.int64), states)
-            packed = nn.utils.rnn.PackedSequence(inputs, torch.from_numpy(np.bincount(times)))
-            rows = torch.from_numpy(order).to(states.device)
-            states[rows] = self._run(packed, states[rows])
-        return states
-
     def _after(self, marker: int | None, states: Tensor) -> Tensor:
         if marker is None:
             return states
         return self.step(states, torch.full((len(states),), marker, device=states.device))
-
-    def _embedded(self, symbols: Tensor, like: Tensor) -> Tensor:
-        if self._embedding is None:
-            return nn.functional.one_hot(symbols, self._rnn.input_size).to(like.dtype)
-        with evaluating(self._embedding):
-            return self._embedding(symbols)
-
-    def _run(self, inputs: Any, states: Tensor) -> Tensor:
-        layers = states.unflatten(1, (self._rnn.num_layers, -1)).transpose(0, 1)
-        parts = tuple(part.contiguous() for part in layers.split(self._widths, dim=2))
-        is_lstm = len(parts) == 2
-        with evaluating(self._rnn):
-            _, after = self._rnn(inputs, parts if is_lstm else parts[0])
-        return (torch.cat(after, dim=2) if is_lstm else after).transpose(0, 1).flatten(1)
 
     def _checked_start(self, start: Any) -> list[Tensor]:
         parts = list(start) if isinstance(start, tuple | list) else [start]
@@ -214,7 +197,11 @@ def check_recogniser(recogniser: Recogniser, symbols: int) -> None:
 def _walk(
     recogniser: Recogniser, strings: Sequences, states: Tensor
 ) -> Iterator[tuple[Tensor, Tensor]]:
-    """Advance `states` in place. After each step, yield the rows that moved and their states."""
+    """Read the strings from `states`, and leave the last states there.
+
+    After each step, yield the strings that are still being read, and their states. They are sorted
+    by length, so those are always the first few.
+    """
     order = np.argsort(-strings.lengths, kind="stable")
     rows = torch.from_numpy(order).to(states.device)
     symbols = torch.from_numpy(strings.values.astype(np.int64)).to(states.device)
@@ -233,11 +220,8 @@ def _walk(
 def judge(recogniser: Recogniser, strings: Sequences, starts: Tensor | None = None) -> np.ndarray:
     """The verdict on each string, read from the start state or from its own row of `starts`."""
     states = recogniser.start().repeat(len(strings), 1) if starts is None else starts.clone()
-    if type(recogniser) is TorchRecogniser:  # A subclass may step in its own way.
-        states = recogniser._read(states, strings)
-    else:
-        for _ in _walk(recogniser, strings, states):
-            pass
+    for _ in _walk(recogniser, strings, states):
+        pass
     if states.isnan().any():
         raise InputError("the network's state becomes NaN on some strings")
     return recogniser.verdict(states).cpu().numpy()

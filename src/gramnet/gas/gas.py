@@ -195,7 +195,7 @@ class GrowingNeuralGas(nn.Module):
                 f"units must be from 2 to {len(self.positions)}, and target_error at least 0"
             )
         generator = torch.Generator().manual_seed(seed)
-        distinct = _distinct(points, units + 1, self._compiled)
+        distinct = _distinct(points, units + 1)
         history: list[GrowthRecord] = []
         if len(distinct) > (1 if target_error else units):
             self._restart(distinct[torch.randperm(len(distinct), generator=generator)[:2]])
@@ -342,22 +342,15 @@ class GrowingNeuralGas(nn.Module):
         return error
 
 
-def _distinct(points: Tensor, enough: int, compiled: bool) -> Tensor:
+def _distinct(points: Tensor, enough: int) -> Tensor:
     """All the distinct points, or at least `enough` of them."""
-    found = _unique_rows(points[:enough])
-    for some in points[enough:].split(_ROWS_AT_ONCE):
+    found = points[:0]
+    for some in (points[:enough], *points[enough:].split(_ROWS_AT_ONCE)):
+        # NumPy does this far quicker than torch.
+        found = torch.from_numpy(np.unique(torch.cat([found, some]).cpu().numpy(), axis=0)).to(some)
         if len(found) >= enough:
             break
-        winners = two_nearest(some, found, compiled)[0][:, 0]
-        unseen = some[(some != found[winners]).any(1)]
-        if len(unseen):
-            found = _unique_rows(torch.cat([found, unseen]))
     return found
-
-
-def _unique_rows(rows: Tensor) -> Tensor:
-    """NumPy does this far quicker than torch."""
-    return torch.from_numpy(np.unique(rows.cpu().numpy(), axis=0)).to(rows.device)
 
 
 def lloyd_step(points: Tensor, vectors: Tensor, winners: Tensor, distances: Tensor) -> Tensor:
