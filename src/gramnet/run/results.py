@@ -20,6 +20,7 @@ from gramnet.extraction.evidence import exact_interval
 from gramnet.files import replacing, write_text
 from gramnet.phrasing import percent
 from gramnet.run.report.board import log_pictures
+from gramnet.run.report.page import Page
 from gramnet.run.settings import RunSettings
 from gramnet.run.terminal import GROUP_SIZES, RAN_OUT
 from gramnet.sections import dotted
@@ -32,7 +33,7 @@ class Results(NamedTuple):
 
     metrics: dict[str, float]
     notes: list[str]
-    report: Callable[[list[str]], object]  # writes it, given all the run's notes
+    fill_page: Callable[[Page], None]  # adds the task's headlines and sections to the report
     curves: Sequence[tuple[int, dict[str, float]]] = ()  # for TensorBoard, besides training's
 
 

@@ -10,6 +10,7 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from gramnet.errors import InputError
 from gramnet.run.folder import RunFolder, digest_of
+from gramnet.run.report.page import Page
 from gramnet.run.results import Results, finish_run, writing_board
 from gramnet.run.training.checkpoint_files import best_of, is_same, restored, write_checkpoint
 from gramnet.sections import checked
@@ -38,16 +39,22 @@ def save_run(model: Any, path: Path, report: bool) -> None:
 
 def finish(model: Any, folder: RunFolder, board: TensorBoardLogger, report: bool) -> list[str]:
     """Test, report, and write `metrics.json`. Return the notes on the results."""
-    data, record = model._data, model._record
+    data, settings, record = model._data, model._data.settings, model._record
     with model._computing(), torch.no_grad():
         results = model._results(folder)
-        results.metrics["time/train_s"] = 0.0 if data.settings.from_run else record.seconds
+        results.metrics["time/train_s"] = 0.0 if settings.from_run else record.seconds
         _store_findings(model, folder, results)
         for step, figures in results.curves:
             board.log_metrics(figures, step)
         if report:
-            results.report(data.notes + results.notes)
-    finish_run(board, data.settings, results.metrics, step=record.last_epoch + 1)
+            title, values = (
+                f"{settings.name}, seed {settings.seed}",
+                settings.model_dump(mode="json"),
+            )
+            page = Page(title, results.metrics, values, data.notes + results.notes)
+            results.fill_page(page)
+            page.write(folder.path)
+    finish_run(board, settings, results.metrics, step=record.last_epoch + 1)
     model.metrics_ = folder.metrics()
     return results.notes
 

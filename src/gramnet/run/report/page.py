@@ -46,7 +46,7 @@ Block = str | Table | Picture | None  # A string is a paragraph. Empty blocks ar
 
 @dataclass
 class Page:
-    """A run's report. A task adds its headlines and sections, and then calls `write`."""
+    """A run's report. A task adds its headlines and sections, before `write`."""
 
     title: str
     metrics: Mapping[str, float]
@@ -54,11 +54,6 @@ class Page:
     notes: Sequence[str] = ()
     headlines: list[tuple[str, str, str]] = field(default_factory=list)
     sections: dict[str, list[Block]] = field(default_factory=dict)
-
-    @classmethod
-    def of_run(cls, settings: Any, metrics: Mapping[str, float], notes: Sequence[str]) -> "Page":
-        title = f"{settings.name}, seed {settings.seed}"
-        return cls(title, metrics, settings.model_dump(mode="json"), notes)
 
     def say(self, *sentences: str) -> str:
         """Those of the sentences whose metrics the run has, with the values filled in.

@@ -118,17 +118,15 @@ def results_of(
         columns["grammar"] = _as_cells(derived.astype(int), labels)
     write_table(folder.path / "predictions.tsv", texts, columns)
 
-    def write_report(all_notes: list[str]) -> None:
-        page = Page.of_run(settings, metrics, all_notes)
+    def fill_page(page: Page) -> None:
         report.add_headlines(page, _papers_figures(settings, metrics), len(labels))
         if grammar is not None:
             page.section("The grammar", *grammar_blocks(grammar, network, automaton, data))
         report.add_results(page, test, chances, labels, record.curves)
         if extracted is not None:
             report.add_extraction(page, extracted, network, data.corpus)
-        page.write(folder.path)
 
-    return Results(metrics, notes, write_report, growth)
+    return Results(metrics, notes, fill_page, growth)
 
 
 def _as_cells(numbers: np.ndarray, labels: LabelSet) -> list[Any]:

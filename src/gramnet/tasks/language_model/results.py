@@ -45,7 +45,7 @@ def results_of(
     record: Record,
     folder: RunFolder,
 ) -> Results:
-    settings, texts, symbols = data.settings, data.texts, len(data.encoder.alphabet)
+    texts, symbols = data.texts, len(data.encoder.alphabet)
     metrics: dict[str, float] = {"data/symbols": symbols}
     notes, models = [], {"network": network.surprisals}
     train = data.strings(texts.train)
@@ -110,16 +110,14 @@ def results_of(
 
     write_table(folder.path / "predictions.tsv", texts.test, columns | of_bad)
 
-    def write_report(all_notes: list[str]) -> None:
-        page = Page.of_run(settings, metrics, all_notes)
+    def fill_page(page: Page) -> None:
         report.add_results(page, grammar.lines if grammar else [])
         report.add_learning(page, record.curves, extracted[0].tradeoff if extracted else [])
         if automaton is not None:
             sentences = texts.test + texts.validation + texts.train
             report.add_automaton(page, automaton, data.encoder, sentences)
-        page.write(folder.path)
 
-    return Results(metrics, notes, write_report)
+    return Results(metrics, notes, fill_page)
 
 
 def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summary:

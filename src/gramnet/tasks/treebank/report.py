@@ -1,9 +1,7 @@
 """The report of `experiment=treebank`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -44,17 +42,9 @@ _CALIBRATION_TERMS = (
 )
 
 
-def write_treebank_report(
-    folder: Path,
-    tested: Tested | None,
-    couplings: Mapping[str, float],
-    curves: Curves,
-    notes: Sequence[str],
-    metrics: Mapping[str, float],
-    settings: Mapping[str, Any],
+def fill_page(
+    page: Page, tested: Tested | None, couplings: Mapping[str, float], curves: Curves
 ) -> None:
-    """Write `report.html` and `figures/*.svg`."""
-    page = Page(f"{settings['name']}, seed {settings['seed']}", metrics, settings, notes)
     if tested:
         for label, key in (("Test F1", "f1"), (f"F1 up to {SHORT} words", f"f1_up_to_{SHORT}")):
             baseline = f"The plain PCFG scores {{test/pcfg_{key}:%}}."
@@ -81,7 +71,6 @@ def write_treebank_report(
         learning_curves(curves, "Training loss per word", _LOSSES, {"val/f1": "validation F1"}),
         Table(("Pair of phrases", "Strength"), rows, caption, numeric=(1,), wide=False),
     )
-    page.write(folder)
 
 
 def _accuracy(tested: Tested) -> list[Block]:

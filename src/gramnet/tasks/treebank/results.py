@@ -22,7 +22,7 @@ from gramnet.tasks.treebank.bracketing import (
 from gramnet.tasks.treebank.data import TreebankData, Trees
 from gramnet.tasks.treebank.learned_parser import LearnedParser
 from gramnet.tasks.treebank.plain_pcfg import nltk_text, pcfg_trees, plain_pcfg
-from gramnet.tasks.treebank.report import write_treebank_report
+from gramnet.tasks.treebank.report import fill_page
 from gramnet.tasks.treebank.settings import TreebankSettings
 
 
@@ -68,13 +68,8 @@ def results_of(
     else:
         notes.append(NO_TEST_SET)
 
-    def report(all_notes: list[str]) -> None:
-        couplings, values = parser.calibration.couplings, settings.model_dump(mode="json")
-        write_treebank_report(
-            folder.path, tested, couplings, record.curves, all_notes, metrics, values
-        )
-
-    return Results(metrics, notes, report)
+    couplings = parser.calibration.couplings
+    return Results(metrics, notes, lambda page: fill_page(page, tested, couplings, record.curves))
 
 
 def summary_of(settings: TreebankSettings, metrics: Mapping[str, float]) -> Summary:
