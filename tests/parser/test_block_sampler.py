@@ -11,7 +11,7 @@ from scipy.stats import chisquare
 
 from gramnet.grammar.binary import binary_form
 from gramnet.grammar.reading import grammar_from_text
-from gramnet.parser.block_sampler import BlockSampler, GrammarCharts
+from gramnet.parser.block_sampler import BlockSampler, GrammarCharts, _promising_patterns
 from gramnet.parser.chains import chains_agree, standard_errors
 from gramnet.parser.couplings import BlockSchedule, CouplingGraph
 
@@ -26,7 +26,7 @@ def block_sampler(chains, device):
     sentence = binary_form(grammar_from_text("S -> S S | 'a'")).scored(["a"] * LENGTH)
     graph = CouplingGraph({(span, span): 0.0 for span in SPANS} | COUPLINGS)
     schedule = BlockSchedule(np.array(BETAS), chains, 0, 0)
-    charts = GrammarCharts(sentence.biased(BIASES.items()), graph.spans, device)
+    charts = GrammarCharts(sentence.biased(BIASES), graph.spans, device)
     return BlockSampler(charts, graph, schedule, 0, device)
 
 
@@ -53,6 +53,21 @@ def test_the_host_never_waits_for_a_sweep(no_host_sync):
     assert [len(tree) for tree in trees] == [LENGTH - 2] * 4
     assert log_weights.tolist() == pytest.approx(TRUTHS.reweighed(trees, BIASES, COUPLINGS))
     assert marginals.sum((1, 2, 3)).tolist() == pytest.approx([2 * LENGTH - 1] * 4)
+
+
+def test_mirrored_noise_cancels_under_weak_couplings():
+    sentence = binary_form(grammar_from_text("S -> S S | 'a'")).scored(["a"] * LENGTH).biased({})
+    graph = CouplingGraph({(("S", 0, 2), ("S", 2, 4)): 1e-4})
+    charts, schedule = GrammarCharts(sentence, graph.spans, "cpu"), BlockSchedule([1.0], 50, 0, 0)
+    # Unpaired noise would move a marginal by the root of the strength, times about a quarter.
+    assert BlockSampler(charts, graph, schedule, 0, "cpu").marginals().std(0).max() < 2e-4
+
+
+def test_the_heaviest_trees_patterns_are_tried_however_rarely_they_are_drawn():
+    on, log_weights = np.zeros((10, 4, 2), bool), np.zeros((10, 4))  # [sweeps, chains, ...]
+    on[3, 1], log_weights[3, 1] = True, 5.0
+    patterns, common, share = _promising_patterns(on, log_weights)
+    assert (patterns.tolist(), common, share) == ([[False, False], [True, True]], 1, 19 / 20)
 
 
 def test_errors_and_agreement_come_from_the_spread_between_chains():

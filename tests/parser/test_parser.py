@@ -34,7 +34,7 @@ V -> 'fish' [.3] | 'time' [.0001] | 'see' [.6999]
 P -> 'in' [.99] | 'see' [.01]
 """
 ENGLISH = read_text(Path(__file__).parents[2] / "scripts" / "english.pcfg")
-DEEP = "she said John said Mary said I said John said her duck can duck"
+DEEP = "she said John said Mary said I said " * 2 + "John said her duck can duck"
 TWO_PHRASES = "noun verb noun preposition noun preposition noun"
 
 
@@ -60,7 +60,7 @@ def test_a_pull_grows_a_deep_one_sided_tree(step):
     rules = [rule[:2] for rule in grammar_from_text(ENGLISH).rules]
     lines = [f"{a} -> " + " ".join(repr(n) if t else n for n, t in b[::step]) for a, b in rules]
     machine = compile_grammar("\n".join(lines), sampling=TEMPERING)
-    assert all(machine.parse(DEEP.split()[::step], seed=seed).tree for seed in range(2))
+    assert machine.parse(DEEP.split()[::step]).tree
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])

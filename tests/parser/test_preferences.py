@@ -137,10 +137,10 @@ def test_the_search_needs_few_charts_for_a_billion_patterns():
     binary = binary_form(grammar_from_text("S -> S A | S B | A | B\nA -> 'a'\nB -> 'a'"))
     rng, spans = np.random.default_rng(0), [("A", n, n + 1) for n in range(60)]
     biases, strengths = rng.normal(0, 2, (30, 2)), rng.uniform(-4, 4, 30)
-    sentence = binary.scored(["a"] * 60).biased(zip(spans, biases.ravel(), strict=True))
+    sentence = binary.scored(["a"] * 60).biased(dict(zip(spans, biases.ravel(), strict=True)))
     graph = CouplingGraph({(spans[2 * n], spans[2 * n + 1]): j for n, j in enumerate(strengths)})
-    search = TreeSearch(by_blocks.GrammarMachine(sentence, str, None), graph, 1)
-    assert search.run(most_charts=300)
+    search = TreeSearch(by_blocks.GrammarMachine(binary.layer, sentence, str, None), graph, 1)
+    assert search.run(most_charts=100)
     ((best, coupled),) = search.trees.items()
     by_pair = np.column_stack([biases, biases.sum(1) + strengths]).max(1).clip(min=0)
     assert sentence.log_weight(best, binary.bests) + coupled == pytest.approx(by_pair.sum())

@@ -1,5 +1,6 @@
 from dataclasses import replace
 from itertools import islice, product
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,19 +9,12 @@ from scipy.stats import chisquare
 
 from gramnet.parser.single_units.gibbs import Gibbs
 from gramnet.parser.single_units.machine import FREE, BoltzmannMachine
-from gramnet.parser.single_units.schedules import (
-    Annealing,
-    Ladder,
-    all_off,
-    anneal,
-    make_sampler,
-    temper,
-)
+from gramnet.parser.single_units.schedules import Annealing, anneal, make_sampler, temper
 from gramnet.parser.single_units.spins import spin_form
 
 DEVICES = [None, "cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 STATES = np.array(list(product((0, 1), repeat=6)))
-LADDER = Ladder(np.array([[0.2, 0.6, 1.0]] * 2), np.array([[2.0, 1.3, 0.8]] * 2))
+LADDER = np.array([[0.1, 0.6, 1.4]] * 2)
 
 
 def small_machines():
@@ -42,8 +36,8 @@ def energies(machine, stiffness):
     return np.array([stiffness * machine.penalty(s) + machine.cost(s) for s in STATES])
 
 
-def enumerated(machine, rung):
-    weights = np.exp(-energies(machine, LADDER.stiffness[0, rung]) / LADDER.temperature[0, rung])
+def enumerated(machine, stiffness, temperature=1.0):
+    weights = np.exp(-energies(machine, stiffness) / temperature)
     return weights / weights.sum()
 
 
@@ -60,35 +54,42 @@ def fit(states, probabilities):
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_annealing_matches_the_enumerated_distribution_at_each_rung(device):
+def test_a_sampler_matches_the_enumerated_distribution(device):
     machines, replicas = small_machines(), 2000
-    sampler = make_sampler(machines, all_off(machines, replicas), np.random.default_rng(0), device)
-    for rung, records in enumerate(islice(anneal(sampler, LADDER, replicas, 60), 3)):
+    sampler = make_sampler(machines, replicas, np.random.default_rng(0), device)
+    for stiffness, temperature in ((0.2, 2.0), (1.0, 0.8)):
+        records = sampler.advance(np.full((2, replicas), stiffness), temperature, 100)
         for machine, record in zip(machines, records, strict=True):
-            exact = enumerated(machine, rung)
+            exact = enumerated(machine, stiffness, temperature)
             assert fit(record.state, exact) > 1e-3
             assert record.mean.mean(axis=0) == pytest.approx(exact @ STATES, abs=0.02)
-            mean_energy = exact @ energies(machine, LADDER.stiffness[0, rung])
+            mean_energy = exact @ energies(machine, stiffness)
             assert record.mean_energy.mean() == pytest.approx(mean_energy, abs=0.04)
             in_trees = exact * [machine.penalty(state) == 0 for state in STATES]
-            assert record.tree_time.mean() / 60 == pytest.approx(in_trees.sum(), abs=0.02)
+            assert record.tree_time.mean() / 100 == pytest.approx(in_trees.sum(), abs=0.02)
             assert distance([record.tree], in_trees / in_trees.sum(), record.tree_time) < 0.05
             assert record.penalty[:20].tolist() == list(map(machine.penalty, record.state[:20]))
-            costs = list(map(machine.cost, record.state[:20]))
-            assert record.cost[:20] == pytest.approx(costs, abs=1e-5)
 
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_tempering_matches_the_enumerated_distribution_at_each_rung(device):
     machines, rng = small_machines(), np.random.default_rng(1)
-    sampler = make_sampler(machines, all_off(machines, 150 * 3), rng, device)
+    spy = mock.Mock(wraps=make_sampler(machines, 150 * 3, rng, device))
     # One sweep between trades, so that a wrong rule for them would show.
-    rounds = list(islice(temper(sampler, LADDER, 150, 1, rng), 15, 56))
-    assert (rounds[0][1] != rounds[-1][1]).any()
-    for (number, machine), rung in product(enumerate(machines), range(3)):
-        states = [records[number].state[at[number, :, rung]] for records, at in rounds]
-        assert distance(states, enumerated(machine, rung)) < 0.06
-        assert fit(np.concatenate(states[::10]), enumerated(machine, rung)) > 1e-3
+    rounds = list(islice(temper(spy, LADDER, 150, 1, rng), 15, 56))
+    stiffness = np.array([call.args[0] for call in spy.advance.call_args_list[15:]])
+    assert (stiffness[0] != stiffness[-1]).any()
+    for (number, machine), rung in product(enumerate(machines), LADDER[0]):
+        states = np.array([records[number].state for records in rounds])
+        is_there, exact = stiffness[:, number] == rung, enumerated(machine, rung)
+        assert distance([states[is_there]], exact) < 0.06
+        assert fit(states[::10][is_there[::10]], exact) > 1e-3
+
+
+def test_annealing_takes_all_replicas_along_the_ladder_again_and_again():
+    list(islice(anneal(spy := mock.Mock(), LADDER, 4, 10), 4))
+    rungs = [set(call.args[0].ravel()) for call in spy.advance.call_args_list]
+    assert rungs == [{0.1}, {0.6}, {1.4}, {0.1}]
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -96,8 +97,8 @@ def test_replicas_start_from_the_given_states(device):
     # No flip that adds to the penalty is possible, and the last unit is in no constraint.
     machine = small_machines()[0]
     trees = STATES[[machine.penalty(state) == 0 for state in STATES]]
-    sampler = make_sampler([machine], [trees], np.random.default_rng(0), device)
-    (record,) = sampler.advance(np.full((1, len(trees)), 99.0), np.ones((1, len(trees))), 5)
+    sampler = make_sampler([machine], len(trees), np.random.default_rng(0), device, start=trees)
+    (record,) = sampler.advance(np.full((1, len(trees)), 99.0), 1.0, 5)
     assert trees[:, :5].any() and not record.penalty.any()
     assert (record.state[:, :5] == trees[:, :5]).all()
 
@@ -105,8 +106,8 @@ def test_replicas_start_from_the_given_states(device):
 def test_the_kernel_flips_a_quiet_unit_at_its_true_rate():
     unused, bias = np.zeros((2, 3), np.int32), np.array([4.0, -4.0])
     machine = BoltzmannMachine(unused, unused, np.zeros(1, np.int32), bias)
-    sampler = make_sampler([machine], all_off([machine], 1), np.random.default_rng(0), None)
-    (record,) = sampler.advance(np.zeros((1, 1)), np.ones((1, 1)), 500_000)
+    sampler = make_sampler([machine], 1, np.random.default_rng(0), None)
+    (record,) = sampler.advance(np.zeros((1, 1)), 1.0, 500_000)
     assert record.mean[0] == pytest.approx(1 / (1 + np.exp(bias)), abs=0.001)
 
 
@@ -134,9 +135,8 @@ def test_the_freezing_point_is_where_the_last_unit_settles():
 
 def test_the_host_never_waits_for_a_sweep(no_host_sync):
     sampler = small_gibbs("cpu")
-    temperature = torch.ones(2, 3)
     with no_host_sync():
-        sampler.run(temperature, 3)
+        sampler.run(1.0, 3)
     assert sampler._state.any()
 
 
@@ -158,5 +158,7 @@ def test_a_sweep_needs_no_values_and_keeps_its_buffers():
 def test_the_captured_graph_does_what_the_sweep_does():
     graphed, eager = (small_gibbs("cuda") for _ in "12")
     eager._step = eager.sweep
-    for one, other in zip(graphed.advance(*LADDER, 20), eager.advance(*LADDER, 20), strict=True):
+    for one, other in zip(
+        graphed.advance(LADDER, 1.0, 20), eager.advance(LADDER, 1.0, 20), strict=True
+    ):
         np.testing.assert_array_equal(one.mean, other.mean)

@@ -1,11 +1,14 @@
-"""Exact answers about sentences: their likeliest trees, their total weight, and marginals."""
+"""Exact answers about sentences: their likeliest trees, their total weight, and marginals.
 
-from collections.abc import Callable, Sequence
+Each comes from the CPU kernel if `device` is None, and else from tensor ops on that torch device.
+The sentences of one call share a layer.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Context, Decimal
-from functools import partial
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,58 +19,38 @@ _FEWEST_AT_ONCE, _MOST_AT_ONCE = 16, 512  # sentences
 _SYMBOLS_AT_ONCE = 250_000  # sentences times symbols
 _COUNTED_DIGITS = Context(prec=12)  # A chart of logs gets about so many right.
 
-Answer = TypeVar("Answer")
-
 
 class Question(NamedTuple):
     """Which parts of a `Solution` to compute."""
 
     trees: int = 1  # how many of the likeliest
     log_partition: bool = False
-    counts: bool = False  # These need the log partition.
+    marginals: bool = False  # These need the log partition.
 
 
 class Solution(NamedTuple):
     derivations: list[Derivation]  # the likeliest first; none if the sentence has no tree
     log_partition: float = np.nan  # the log of the total weight of its trees
-    counts: np.ndarray | None = None  # [start, end, labels]: the share of it that holds each label
+    marginals: np.ndarray | None = None  # [start, end, labels]
+    prefixes: Sequence[float] = ()  # the log partition of the words up to each position
 
 
 def solve(
     sentences: Sequence[ScoredSentence], question: Question, device: str | None
 ) -> list[Solution]:
-    """By the CPU kernel if `device` is None, else as tensor ops. The sentences share one layer.
-
-    A sentence's first derivation is the same however many are asked for.
-    """
+    """A sentence's first derivation is the same however many are asked for."""
     if device is None:
         return [_by_kernel(sentence, question) for sentence in sentences]
-    return _in_batches(sentences, device, lambda b, _: _by_tensor_ops(b, question, device))
-
-
-def prefix_totals(sentences: Sequence[ScoredSentence], device: str | None) -> list[np.ndarray]:
-    """For each sentence, [position]: the log weight of the trees of its words up to there."""
-
-    def by_kernel(sentence: ScoredSentence) -> np.ndarray:
-        layer = sentence.layer
-        cells = inside(layer.rules, layer.totals, sentence.words, total=True)
-        return cells[1:, 0, layer.rules.start].copy()
-
-    if device is None:
-        return list(map(by_kernel, sentences))
-    from gramnet.chart.tree_distribution import TreeDistribution
-
-    def by_tensor_ops(batch: list[ScoredSentence], _: list[int]) -> list[np.ndarray]:
-        pruned = PrunedLayer(batch)
-        chart = TreeDistribution.of(pruned.sentences, pruned.layer.totals, device)
-        rows = chart.prefix_totals.cpu().numpy().astype(float)
-        return [row[: len(sentence)] for row, sentence in zip(rows, batch, strict=True)]
-
-    return _in_batches(sentences, device, by_tensor_ops)
+    found: dict[int, Solution] = {}
+    for rows, pruned in _batches(sentences, device):
+        found.update(zip(rows, _by_tensor_ops(pruned, question, device), strict=True))
+    return [found[row] for row in range(len(sentences))]
 
 
 class Counts(NamedTuple):
-    log_totals: np.ndarray  # [sentences]
+    """How often a sentence's tree uses each rule and word, on average."""
+
+    log_partitions: np.ndarray  # [sentences]
     rules: np.ndarray  # [rules], summed over the sentences
     words: list[np.ndarray]  # for each sentence [position, symbols], valid for input symbols
 
@@ -75,41 +58,32 @@ class Counts(NamedTuple):
 def expected_counts(
     sentences: Sequence[ScoredSentence], times: Sequence[int], device: str | None
 ) -> Counts:
-    """The gradient of the log totals of sentences, each of which counts so many `times`."""
+    """The gradient of the sentences' log partitions. Each sentence counts so many `times`."""
     layer = sentences[0].layer
-    by_rule = np.zeros(len(layer.totals))
-
-    def by_kernel(sentence: ScoredSentence, weight: int) -> tuple[float, np.ndarray]:
-        cells = inside(layer.rules, layer.totals, sentence.words, total=True)
-        flows, rules = outside(layer.rules, layer.totals, cells)
-        by_rule[:] += weight * rules
-        return cells[-1, 0, layer.rules.start], weight * flows[1]
-
-    def by_tensor_ops(on: str, batch: list[ScoredSentence], rows: list[int]) -> list[tuple]:
-        import torch
-
-        from gramnet.chart.tree_distribution import TreeDistribution, floats
-
-        pruned = PrunedLayer(batch)
-        chart = TreeDistribution.of(pruned.sentences, pruned.layer.totals, on)
-        counts = chart.counts(0, floats(np.array([times[row] for row in rows]), on))
-        whole = torch.cat([chart.log_partition, counts.weights, counts.words.flatten()]).cpu()
-        totals, rules, flat = np.split(whole.numpy(), np.cumsum([len(rows), len(pruned.rules)]))
-        by_rule[pruned.rules] += rules
-        words = np.zeros((*counts.words.shape[:2], layer.rules.symbols))
-        words[..., pruned.symbols] = flat.reshape(counts.words.shape)
-        return [(totals[row], words[row, : len(s)]) for row, s in enumerate(batch)]
-
+    logs, by_rule = np.zeros(len(sentences)), np.zeros(len(layer.totals))
+    by_word = [np.zeros(sentence.words.shape) for sentence in sentences]
     if device is None:
-        found = list(map(by_kernel, sentences, times))
-    else:
-        found = _in_batches(sentences, device, partial(by_tensor_ops, device))
-    return Counts(np.array([total for total, _ in found], float), by_rule, [w for _, w in found])
+        for row, sentence in enumerate(sentences):
+            cells = inside(layer.rules, layer.totals, sentence.words, total=True)
+            flows, rules = outside(layer.rules, layer.totals, cells)
+            logs[row], by_word[row] = cells[-1, 0, layer.rules.start], times[row] * flows[1]
+            by_rule += times[row] * rules
+        return Counts(logs, by_rule, by_word)
+    from gramnet.chart.tree_distribution import TreeDistribution, floats, on_host
+
+    for rows, pruned in _batches(sentences, device):
+        chart = TreeDistribution.of(pruned.sentences, pruned.layer.totals, device)
+        counts = chart.counts(0, floats(np.take(times, rows), device))
+        logs[rows], rules, words = on_host(chart.log_partition, counts.weights, counts.words)
+        by_rule[pruned.rules] += rules
+        for row, padded in zip(rows, words, strict=True):
+            by_word[row][:, pruned.symbols] = padded[: len(sentences[row])]
+    return Counts(logs, by_rule, by_word)
 
 
 def count_trees(sentences: Sequence[ScoredSentence], device: str | None) -> list[int]:
     """How many derivations each sentence has, to 12 significant digits."""
-    solutions = solve(_unweighted(sentences), Question(0, True), device)
+    solutions = solve(_unweighted(sentences), Question(0, log_partition=True), device)
     return [count_of_log(found.log_partition) for found in solutions]
 
 
@@ -117,58 +91,35 @@ def count_of_log(log: float) -> int:
     return round(_COUNTED_DIGITS.exp(Decimal(log)))
 
 
-def sentences_at_once(symbols: int) -> int:
-    """How many sentences to score at a time, so that a batch fills without holding them all."""
-    return min(max(_SYMBOLS_AT_ONCE // symbols, _FEWEST_AT_ONCE), _MOST_AT_ONCE)
-
-
-def _in_batches(
-    sentences: Sequence[ScoredSentence],
-    device: str,
-    answer: Callable[[list[ScoredSentence], list[int]], list[Answer]],
-) -> list[Answer]:
-    """`answer` is given sentences of like length, and their numbers."""
-    from gramnet.chart.tree_distribution import batch_size  # torch is slow to import.
-
-    order = sorted(range(len(sentences)), key=lambda number: -len(sentences[number]))
-    found: dict[int, Answer] = {}
-    while numbers := order[len(found) :]:
-        numbers = numbers[: batch_size(sentences[numbers[0]], device)]
-        found.update(zip(numbers, answer([sentences[n] for n in numbers], numbers), strict=True))
-    return [found[number] for number in range(len(sentences))]
-
-
-def _unweighted(sentences: Sequence[ScoredSentence]) -> list[ScoredSentence]:
-    """With every tree at a weight of 1."""
-
-    def zeroed(scores: np.ndarray) -> np.ndarray:
-        return np.where(scores > -np.inf, 0.0, scores)
-
-    layers = [replace(s.layer, totals=zeroed(s.layer.totals)) for s in sentences[:1]]
-    return [
-        ScoredSentence(
-            layers[0], zeroed(s.words), None if s.thresholds is None else zeroed(s.thresholds)
-        )
-        for s in sentences
-    ]
-
-
 def possible_spans(sentence: ScoredSentence, device: str | None) -> set[Span]:
     """The constituents that some tree of the sentence holds, however improbable it is."""
-    ((_, _, shares),) = solve(_unweighted([sentence]), Question(0, True, True), device)
-    assert shares is not None
-    held = np.argwhere(shares).tolist()
+    (found,) = solve(_unweighted([sentence]), Question(0, True, marginals=True), device)
+    held = np.argwhere(np.asarray(found.marginals)).tolist()
     return {(sentence.layer.labels[label], start, end) for start, end, label in held}
 
 
 def used_rules(sentence: ScoredSentence, device: str | None) -> np.ndarray:
-    """The rules that some tree of a sentence without thresholds uses."""
+    """The rules that some tree of the sentence uses."""
     return np.flatnonzero(expected_counts(_unweighted([sentence]), [1], device).rules)
+
+
+def sentences_at_once(symbols: int) -> int:
+    """How many sentences to score at a time: enough to fill a batch, in little memory."""
+    return min(max(_SYMBOLS_AT_ONCE // symbols, _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+
+
+def _unweighted(sentences: Sequence[ScoredSentence]) -> list[ScoredSentence]:
+    """With every tree at a weight of 1. The sentences have no thresholds."""
+    if not sentences:
+        return []
+    layer = sentences[0].layer
+    layer = replace(layer, totals=np.where(layer.totals > -np.inf, 0.0, -np.inf))
+    return [ScoredSentence(layer, np.where(s.words > -np.inf, 0.0, -np.inf)) for s in sentences]
 
 
 def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
     layer, words, thresholds = sentence.layer, sentence.words, sentence.thresholds
-    trees, counts = [], None
+    trees, marginals = [], None
     if question.trees:
         cells = inside(layer.rules, layer.bests, words, thresholds, total=False)
         trees = list(islice(best_first(layer.rules, layer.bests, words, cells), question.trees))
@@ -176,40 +127,57 @@ def _by_kernel(sentence: ScoredSentence, question: Question) -> Solution:
     if not question.log_partition:
         return Solution(trees)
     cells = inside(layer.rules, layer.totals, words, thresholds, total=True)
-    if question.counts:
+    if question.marginals:
         flows, _ = outside(layer.rules, layer.totals, cells, thresholds)
         starts, ends = np.triu_indices(len(words) + 1, 1)
-        counts = np.zeros((len(words), len(words) + 1, layer.scored))
-        counts[starts, ends] = flows[ends - starts, starts, : layer.scored]
-        counts = layer.by_label(counts)
-    return Solution(trees, float(cells[-1, 0, layer.rules.start]), counts)
+        by_symbol = np.zeros((len(words), len(words) + 1, layer.scored))
+        by_symbol[starts, ends] = flows[ends - starts, starts, : layer.scored]
+        marginals = layer.by_label(by_symbol)
+    prefixes = cells[1:, 0, layer.rules.start].tolist()
+    return Solution(trees, prefixes[-1], marginals, prefixes)
 
 
-def _by_tensor_ops(batch: list[ScoredSentence], question: Question, device: str) -> list[Solution]:
+def _by_tensor_ops(pruned: "PrunedLayer", question: Question, device: str) -> list[Solution]:
     import torch
 
     from gramnet.chart.tree_distribution import TreeDistribution
 
-    pruned = PrunedLayer(batch)  # The kernel skips what the words can't support; tensor ops can't.
     layer, sentences = pruned.layer, pruned.sentences
-    solutions = [Solution([]) for _ in batch]
+    trees: list[list[Derivation]] = [[] for _ in sentences]
     with torch.inference_mode():
         if question.trees:
             listed = TreeDistribution.of(sentences, layer.bests, device).k_best(question.trees)
-            solutions = [Solution(list(map(pruned.whole_derivation, trees))) for trees in listed]
+            trees = [list(map(pruned.whole_derivation, own)) for own in listed]
         if not question.log_partition:
-            return solutions
+            return [Solution(own) for own in trees]
         chart = TreeDistribution.of(sentences, layer.totals, device)
-        totals = chart.log_partition.tolist()
-        found = chart.counts(layer.scored).thresholds.cpu().numpy() if question.counts else None
-    for row, length in enumerate(map(len, batch)):
-        counts = None
-        if found is not None:
-            counts = np.zeros((length, length + 1, batch[0].layer.scored))
-            counts[..., pruned.symbols[: layer.scored]] = found[row, :length, : length + 1]
-            counts = batch[0].layer.by_label(counts)
-        solutions[row] = Solution(solutions[row].derivations, totals[row], counts)
-    return solutions
+        totals = chart.prefix_totals.tolist()
+        found = chart.counts(layer.scored).thresholds.cpu().numpy() if question.marginals else None
+    return [
+        Solution(
+            trees[row],
+            totals[row][length - 1],
+            None if found is None else pruned.whole_marginals(found[row, :length, : length + 1]),
+            totals[row][:length],
+        )
+        for row, length in enumerate(map(len, sentences))
+    ]
+
+
+def _batches(
+    sentences: Sequence[ScoredSentence], device: str
+) -> Iterator[tuple[list[int], "PrunedLayer"]]:
+    """Sentences of like length, with their numbers.
+
+    Each batch is pruned, since tensor ops can't skip what the words don't support as a kernel can.
+    """
+    from gramnet.chart.tree_distribution import batch_size  # torch is slow to import.
+
+    order = sorted(range(len(sentences)), key=lambda row: -len(sentences[row]))
+    while order:
+        size = batch_size(sentences[order[0]], device)
+        rows, order = order[:size], order[size:]
+        yield rows, PrunedLayer([sentences[row] for row in rows])
 
 
 class PrunedLayer:
@@ -222,7 +190,7 @@ class PrunedLayer:
     def __init__(
         self, sentences: Sequence[ScoredSentence], rules: np.ndarray | None = None
     ) -> None:
-        whole = sentences[0].layer
+        self._whole = whole = sentences[0].layer
         self.rules = _supported_rules(sentences) if rules is None else rules
         table = whole.rules.table[self.rules]
         used = np.zeros(whole.rules.symbols + 1, dtype=np.bool_)  # The last stands for NONE.
@@ -237,7 +205,7 @@ class PrunedLayer:
             [whole.labels[number] for number in labels],
             Marks(numbers[symbol], label, chance),
         )
-        scored = self.symbols[: self.layer.scored]
+        self._scored = scored = self.symbols[: self.layer.scored]
         self.sentences = [
             ScoredSentence(
                 self.layer,
@@ -248,15 +216,22 @@ class PrunedLayer:
         ]
 
     def whole_derivation(self, derivation: Derivation) -> Derivation:
+        """The same tree, in the whole layer's numbers."""
         symbols, rules = self.symbols.item, self.rules.item
         return tuple(
             Node(symbols(symbol), start, end, NONE if rule == NONE else rules(rule))
             for symbol, start, end, rule in derivation
         )
 
+    def whole_marginals(self, by_symbol: np.ndarray) -> np.ndarray:
+        """From [start, end, its own scored symbols] to [start, end, the whole layer's labels]."""
+        whole = np.zeros((*by_symbol.shape[:2], self._whole.scored))
+        whole[..., self._scored] = by_symbol
+        return self._whole.by_label(whole)
+
 
 def _supported_rules(sentences: Sequence[ScoredSentence]) -> np.ndarray:
-    """No tree of these sentences uses any other rule.
+    """The rules that could be built up from the sentences' words. No tree uses any other.
 
     Each symbol gathers the places where it could start and end, as bits, modulo 64, and the
     fewest words that it could span. A rule needs a place where its left child could end and its
@@ -284,10 +259,4 @@ def _supported_rules(sentences: Sequence[ScoredSentence]) -> np.ndarray:
         np.minimum.at(fewest, parent[rules], words[fits])
         supported[rules] = True
         changed = (edges != before[0]).any(axis=0) | (fewest != before[1])
-    # Of those, only the rules that the start symbol can reach.
-    rules = np.flatnonzero(supported)
-    parent, children = parent[rules], np.stack([left[rules], last[rules]])
-    wanted = np.arange(layer.rules.symbols) == layer.rules.start
-    while not wanted[below := children.compress(wanted[parent], axis=1)].all():
-        wanted[below] = True
-    return rules[wanted[parent]]
+    return np.flatnonzero(supported)

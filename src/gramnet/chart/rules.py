@@ -1,7 +1,7 @@
 """What a chart reads: numbered rules, their weights and a sentence. And what it gives back."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -105,8 +105,9 @@ class Layer:
     """
 
     rules: Rules
-    totals: np.ndarray  # [rules]: the log weight of all the variants that a rule stands for
-    bests: np.ndarray  # [rules]: and of the likeliest
+    # A rule may stand for several variants, which differ in empty subtrees or unary cycles.
+    totals: np.ndarray  # [rules]: the log weight of all its variants
+    bests: np.ndarray  # [rules]: the log weight of the likeliest
     labels: Sequence[str]
     marks: Marks
 
@@ -123,14 +124,14 @@ class Layer:
         return symbols
 
     def constituents(self, derivation: Derivation) -> set[Span]:
-        """Those that a tree's symbols mark."""
+        """The labelled spans of a tree."""
         nodes = np.array(derivation)
         node, mark = np.nonzero(nodes[:, :1] == self.marks.symbol)
         labels = (self.labels[label] for label in self.marks.label[mark].tolist())
         return set(zip(labels, nodes[node, 1].tolist(), nodes[node, 2].tolist(), strict=True))
 
     def by_label(self, counts: np.ndarray) -> np.ndarray:
-        """From [start, end, scored] to [start, end, labels]."""
+        """Marginals, from those of the symbols [start, end, scored] to [start, end, labels]."""
         symbol, label, chance = self.marks
         shares = np.zeros((*counts.shape[:2], len(self.labels)))
         for mark in np.flatnonzero(np.take(counts.any(axis=(0, 1)), symbol)).tolist():
@@ -149,12 +150,12 @@ class ScoredSentence:
     def __len__(self) -> int:
         return len(self.words)
 
-    def biased(self, biases: Iterable[tuple[Span, float]]) -> "ScoredSentence":
+    def biased(self, biases: Mapping[Span, float]) -> "ScoredSentence":
         """With each strength added to its constituent's thresholds."""
         thresholds = np.zeros((len(self), len(self) + 1, self.layer.scored))
         if self.thresholds is not None:
             thresholds += self.thresholds
-        for (label, start, end), strength in biases:
+        for (label, start, end), strength in biases.items():
             thresholds[start, end, self.layer.symbols_of[label]] += strength
         return replace(self, thresholds=thresholds)
 

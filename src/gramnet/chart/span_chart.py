@@ -6,7 +6,7 @@ rules, and `thresholds` [spans, symbols] for a batch of sentences. Any symbol ca
 
 import math
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ from gramnet.chart import dense_kernel
 from gramnet.chart.dense_kernel import Cells, DenseRules, span_number
 from gramnet.chart.rules import NONE, Rules
 from gramnet.chart.semirings import exp_
-from gramnet.chart.tree_distribution import TreeDistribution
+from gramnet.chart.tree_distribution import LogPartition, TreeDistribution
 
 _LOG_2 = math.log(2)
 
@@ -112,6 +112,7 @@ class KernelChart:
         self._rules = DenseRules.of(_array(weights.exp()) * allowed.mask, allowed.rights)
         self._slices = []  # of each sentence's spans
         self._cells = []
+        # The kernel takes each span's thresholds as weights of at most 1, times a power of two.
         exponents = (thresholds.detach().amax(1, keepdim=True).double() / _LOG_2).ceil_()
         scaled = _array(exp_((thresholds.detach() - (exponents * _LOG_2).to(thresholds)).float()))
         whole = exponents[:, 0].long().numpy()
@@ -122,11 +123,15 @@ class KernelChart:
 
     @property
     def log_partition(self) -> Tensor:
-        return _LogPartition.apply(self, *self._scores)
+        roots = [(cells.left[0, -1].sum(), cells.exponents[0, -1]) for cells in self._cells]
+        weights, exponents = torch.tensor(roots, dtype=torch.float64).T
+        dtype = torch.promote_types(self._scores[1].dtype, torch.float32)
+        totals = (weights.log() + _LOG_2 * exponents).to(dtype)
+        return LogPartition.apply(totals, self._counts, *self._scores)
 
     @cached_property
     def marginals(self) -> Tensor:
-        return self.counts(None)[1]
+        return self._counts(None)[1]
 
     def draw(self, count: int, generator: torch.Generator) -> Tensor:
         on = []
@@ -136,16 +141,10 @@ class KernelChart:
             dense_kernel.draw(self._rules, cells, lots.numpy(), on[-1])
         return torch.from_numpy(np.hstack(on))
 
-    def totals(self) -> Tensor:
-        """[sentences] the log partition, without a gradient."""
-        roots = [(cells.left[0, -1].sum(), cells.exponents[0, -1]) for cells in self._cells]
-        weights, exponents = torch.tensor(roots, dtype=torch.float64).T
-        return weights.log() + _LOG_2 * exponents
-
-    def counts(self, emphasis: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _counts(self, emphasis: Tensor | None) -> tuple[Tensor, Tensor]:
         """The mean counts of the rules and the thresholds, each sentence's times its `emphasis`.
 
-        Without any, the rules are not counted.
+        With no emphasis, each sentence counts once, and the rules are left out.
         """
         weights, thresholds = self._scores
         flows, by_parent = np.empty(thresholds.shape, np.float32), self._rules.by_parent
@@ -157,18 +156,6 @@ class KernelChart:
         counts = np.zeros(weights.shape, np.float32)
         counts[:, :, self._rights] = (by_rule * by_parent).reshape(*weights.shape[:2], -1)
         return torch.from_numpy(counts), torch.from_numpy(flows)
-
-
-class _LogPartition(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, chart: KernelChart, _: Tensor, thresholds: Tensor) -> Tensor:
-        context.chart = chart
-        return chart.totals().to(torch.promote_types(thresholds.dtype, torch.float32))
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, emphasis: Tensor) -> tuple[Tensor | None, ...]:
-        return None, *context.chart.counts(emphasis)
 
 
 def _array(values: Tensor) -> np.ndarray:

@@ -46,7 +46,9 @@ class Chart:
         # [width, start, batch, symbols]. Entries past the last start are never written.
         self.cells = scores.words.new_empty(self.length + 1, self.length, batch, rules.symbols)
         # The weight of a unary rule's parent by its other rules, before its threshold.
-        self.unchained = self.cells.new_empty(*self.cells.shape[:3], len(rules.chains.parents))
+        self.unchained = self.cells.new_empty(
+            *self.cells.shape[:3], len(rules.unary_choices.parents)
+        )
         for width in range(1, self.length + 1):
             self._fill(width)
         rows = torch.arange(batch, device=lengths.device)
@@ -55,7 +57,7 @@ class Chart:
     def _fill(self, width: int) -> None:
         plain = self.scores.words.transpose(0, 1) if width == 1 else self.semiring.join(width)
         cells, thresholds = self.cells[width, : len(plain)], self._thresholds(width)
-        self.unchained[width, : len(plain)] = pick(plain, self.rules.chains.parents)
+        self.unchained[width, : len(plain)] = pick(plain, self.rules.unary_choices.parents)
         cells.copy_(plain if thresholds is None else plain + thresholds)
         for level in self.rules.levels(width):
             chained = pick(cells, level.child).add_(self.scores.weights[level.rules])
@@ -146,7 +148,7 @@ def descend(chart: Chart, rows: Tensor, noise: Callable[[Tensor], Tensor]) -> Tr
     no step has to ask the device what is left to do. Every index below is [trees, spans, options].
     """
     length, rules, row = chart.length, chart.rules, rows[:, None, None]
-    menu, chains = rules.menu, rules.chains
+    menu, chains = rules.binary_choices, rules.unary_choices
     weights = torch.cat([chart.scores.weights, chart.scores.weights.new_zeros(1)])
     unary_weights = weights[chains.rules]
     numbers = torch.arange(len(chains.owner), device=rows.device, dtype=weights.dtype)
@@ -177,12 +179,13 @@ def descend(chart: Chart, rows: Tensor, noise: Callable[[Tensor], Tensor]) -> Tr
     # left before right; then the words; then a slot for what is thrown away. A width of 0 is none.
     spans, spare = rows.new_zeros(len(rows), 2 * length, 3), 2 * length - 1
 
-    def file(symbol: Tensor, start: Tensor, width: Tensor, slot: Tensor | int) -> None:
+    def place(symbol: Tensor, start: Tensor, width: Tensor, slot: Tensor | int) -> None:
+        """Enter a node in `spans`: at `slot` if it splits, and else among the words."""
         slot = torch.where(width > 1, slot, torch.where(width == 1, length - 1 + start, spare))
         spans.scatter_(1, slot.expand(-1, -1, 3), torch.cat([symbol, start, width], -1))
 
     whole = torch.where(chart.root[row].isfinite(), chart.lengths[row], 0)
-    file(torch.full_like(row, rules.start), torch.zeros_like(row), whole, 0)
+    place(torch.full_like(row, rules.start), torch.zeros_like(row), whole, 0)
     cuts = torch.arange(1, length, device=rows.device)
     depth = len(rules.word_levels)  # No chain over several words is longer.
     taken = rows.new_full((len(rows), spare, depth + 1), NONE)  # unary rules, and last a binary one
@@ -199,8 +202,8 @@ def descend(chart: Chart, rows: Tensor, noise: Callable[[Tensor], Tensor]) -> Tr
         splits = chart.cells[cut, start, row, left]
         splits += chart.cells[width - cut, start + cut, row, right]
         cut = cut.gather(-1, choose(splits, cuts < width))
-        file(left, start, cut, slot + 1)
-        file(right, start + cut, width - cut, slot + cut)
+        place(left, start, cut, slot + 1)
+        place(right, start + cut, width - cut, slot + cut)
         taken[:, slot, None, : unary.shape[-1]], taken[:, slot, None, depth:] = unary, rule
         bottoms[:, slot, None] = symbol
 

@@ -1,7 +1,7 @@
 """The rules as index tensors on a device, made once so that the chart's loops copy nothing."""
 
+from functools import lru_cache
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -78,35 +78,35 @@ class TensorRules:
         places = row * len(columns) + column
         self.head, self.place_in_grid = map(self._indices, (head, places))
 
-        unary = np.flatnonzero(rules.is_unary)
-        self.word_levels = self._levels(rules)
-        over_wide = rules.is_unary & rules.is_wide[rules.table[:, 1]]
-        wide = Rules(rules.symbols, rules.start, rules.table[over_wide])
-        self.wide_levels = self._levels(wide, np.flatnonzero(over_wide))
-        self.menu, self.chains = self._menu(rules, binary), self._chains(rules, unary)
+        self.word_levels = self._levels(rules, rules.is_unary)
+        self.wide_levels = self._levels(rules, rules.is_unary & rules.is_wide[rules.table[:, 1]])
+        self.binary_choices = self._binary_choices(rules, binary)
+        self.unary_choices = self._unary_choices(rules, np.flatnonzero(rules.is_unary))
 
     def levels(self, width: int) -> list[UnaryLevel]:
+        """The unary rules that can stand over so many words, in the order to apply them."""
         return self.word_levels if width == 1 else self.wide_levels
 
-    def _levels(self, rules: Rules, numbers: np.ndarray | None = None) -> list[UnaryLevel]:
-        heights, levels = rules.heights[rules.table[rules.unary, 0]], []
+    def _levels(self, rules: Rules, is_chosen: np.ndarray) -> list[UnaryLevel]:
+        """The chosen unary rules, by the height of their parents among those rules alone."""
+        numbers, table, levels = np.flatnonzero(is_chosen), rules.table[is_chosen], []
+        heights = Rules(rules.symbols, rules.start, table).heights[table[:, 0]]
         for height in range(1, heights.max(initial=0) + 1):
-            chosen = rules.unary[heights == height]
+            chosen = numbers[heights == height]
             parent, child, _ = rules.table[chosen].T
             parents, slots = np.unique(parent, return_inverse=True)
             slots = np.concatenate([np.arange(len(parents)), slots])
-            chosen = chosen if numbers is None else numbers[chosen]
             levels.append(UnaryLevel(*map(self._indices, (chosen, parent, child, parents, slots))))
         return levels
 
-    def _menu(self, rules: Rules, chosen: np.ndarray) -> BinaryChoices:
+    def _binary_choices(self, rules: Rules, chosen: np.ndarray) -> BinaryChoices:
         ordered, first = grouped(chosen, rules.table[chosen, 0], rules.symbols)
         size = np.diff(first)
         places = np.arange(max(size.max(), 1))
         parts = np.append(ordered, len(rules.table)), first[:-1], size, places
         return BinaryChoices(*map(self._indices, parts))
 
-    def _chains(self, rules: Rules, unary: np.ndarray) -> UnaryChoices:
+    def _unary_choices(self, rules: Rules, unary: np.ndarray) -> UnaryChoices:
         parent, child, _ = rules.table[unary].T
         parents = np.append(np.unique(parent), 0)
         place = np.full(rules.symbols, spare := len(parents) - 1)
@@ -122,13 +122,8 @@ class TensorRules:
         return torch.tensor(values, dtype=torch.int64, device=self._device)
 
 
-_MADE: WeakKeyDictionary[Rules, dict[torch.device, TensorRules]] = WeakKeyDictionary()
-
-
+@lru_cache(maxsize=8)
 def tensor_rules(rules: Rules, device: torch.device) -> TensorRules:
-    """Made once for each device, and kept for as long as the rules are."""
-    made = _MADE.setdefault(rules, {})
-    if device not in made:
-        with torch.inference_mode(False):  # They may serve a gradient later.
-            made[device] = TensorRules(rules, device)
-    return made[device]
+    """Kept, since a sampler or a training loop makes many charts of the same rules."""
+    with torch.inference_mode(False):  # They may serve a gradient later.
+        return TensorRules(rules, device)

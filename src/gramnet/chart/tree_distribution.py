@@ -1,8 +1,8 @@
 """A distribution over the trees of each sentence in a batch, in the manner of torch-struct."""
 
 import math
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
@@ -76,7 +76,8 @@ class TreeDistribution:
     @cached_property
     def log_partition(self) -> Tensor:
         """[batch], -inf without a tree. Its gradient in each score is that score's mean count."""
-        return _LogPartition.apply(self._totals, *self._scores)
+        counts = partial(_counts, self._totals, self._scores.thresholds.shape[-1])
+        return LogPartition.apply(self._totals.root, counts, *self._scores)
 
     @cached_property
     def marginals(self) -> Tensor:
@@ -89,7 +90,7 @@ class TreeDistribution:
         Each sentence counts once, or so many `times`.
         """
         times = torch.ones_like(self._totals.root) if times is None else times
-        return _counts(self._totals, times, scored)
+        return _counts(self._totals, scored, times)
 
     @property
     def prefix_totals(self) -> Tensor:
@@ -152,22 +153,24 @@ class TreeDistribution:
         return torch.arange(len(self._lengths), device=self._lengths.device)
 
 
-class _LogPartition(torch.autograd.Function):
-    """Autograd would keep every split's terms, which grow as length³. The outside pass needn't."""
+class LogPartition(torch.autograd.Function):
+    """Gives a chart's `totals` a gradient in its scores: the `counts` of its outside pass.
+
+    Autograd would keep every split's terms, which grow as length³. The outside pass needn't.
+    """
 
     @staticmethod
-    def forward(context: Any, chart: Chart, *_: Tensor) -> Tensor:
-        context.chart = chart
-        return chart.root.clone()
+    def forward(context: Any, totals: Tensor, counts: Callable, *_: Tensor) -> Tensor:
+        context.counts = counts
+        return totals.clone()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, emphasis: Tensor) -> tuple[Tensor | None, ...]:
-        chart = context.chart
-        return None, *_counts(chart, emphasis, chart.scores.thresholds.shape[-1])
+        return None, None, *context.counts(emphasis)
 
 
-def _counts(chart: Chart, emphasis: Tensor, scored: int) -> ChartScores:
+def _counts(chart: Chart, scored: int, emphasis: Tensor) -> ChartScores:
     with torch.autocast(emphasis.device.type, enabled=False):
         return chart.counts(emphasis, scored)
 
@@ -176,6 +179,13 @@ def floats(values: np.ndarray, device: str) -> Tensor:
     """In float64, except on Apple's MPS, which has none."""
     dtype = torch.float32 if torch.device(device).type == "mps" else torch.float64
     return torch.as_tensor(values, dtype=dtype).to(device)
+
+
+def on_host(*tensors: Tensor) -> list[np.ndarray]:
+    """In one copy, so that the host waits for a device only once."""
+    flat = torch.cat([tensor.detach().flatten() for tensor in tensors]).cpu().numpy()
+    parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]]))
+    return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]
 
 
 def batch_bytes(device: torch.device) -> int:

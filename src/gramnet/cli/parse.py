@@ -110,7 +110,7 @@ def _given_texts(arguments: argparse.Namespace) -> list[tuple[str, str]]:
     """Each argument, and the whole of the input file, after its place."""
     if not arguments.sentences and arguments.input is None:
         raise InputError("no text: give it as an argument, or with --input FILE")
-    for text in filter(os.path.isfile, arguments.sentences):
+    if text := next(filter(os.path.isfile, arguments.sentences), None):
         raise InputError(f"{text} is a file: to parse what it holds, write --text --input {text}")
     texts = [(f"text {number}", text) for number, text in enumerate(arguments.sentences, 1)]
     if arguments.input is not None:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from gramnet.chart.kernel import check_size, inside
+from gramnet.chart.kernel import best_first, check_size, inside
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, ScoredSentence
 from gramnet.grammar.productions import (
     Nodes,
@@ -30,9 +30,10 @@ Lexicon = dict[str, dict[int, float]]  # word -> input symbol -> log weight
 
 
 class BinaryGrammar:
-    """Ways round a unary cycle are kept apart if they differ in the `watched` labels they pass.
+    """The productions are the rules of `layer`. `names`, `labels` and `marks` are as in `Symbols`.
 
-    `names`, `labels` and `marks` are as in `Symbols`. The productions are the rules of `layer`.
+    A bias can name a label on a unary cycle only if that label is `watched`. The ways round the
+    cycle that pass it are then kept apart from those that don't.
     """
 
     def __init__(self, grammar: Grammar, watched: frozenset[str] = frozenset()) -> None:
@@ -40,7 +41,7 @@ class BinaryGrammar:
         cycle = find_cycle(productions)
         # One label that derives itself, if any does.
         self.self_deriving = next(filter(None, (symbols.labels[symbol] for symbol in cycle)), None)
-        if cycle and not grammar.shown:  # One that we made comes from such a `grammar`.
+        if cycle and not grammar.shown:  # One split for preferences has its weights already.
             # Infinitely many trees can't weigh the same: these labels' rules share a weight of 1.
             endless = _endless_labels(grammar)
             grammar = grammar.reweighted([r.weight * (r.left in endless) for r in grammar.rules])
@@ -123,14 +124,32 @@ class BinaryGrammar:
         return tree
 
 
-_BINARY_FORMS: WeakKeyDictionary[Grammar, BinaryGrammar] = WeakKeyDictionary()
+class BestChart:
+    """The likeliest trees over each stretch of some words. `cells` are [width, start, symbol]."""
+
+    def __init__(
+        self, grammar: BinaryGrammar, words: Sequence[str], scores: np.ndarray | None = None
+    ) -> None:
+        self.grammar, self.words = grammar, words
+        self._scores = grammar.word_weights(words) if scores is None else scores
+        self.cells = inside(grammar.rules, grammar.bests, self._scores, total=False)
+
+    def tree(self, top: tuple[int, int, int] | None = None) -> Tree | None:
+        """The likeliest of a (symbol, start, end); by default, of the whole sentence."""
+        found = best_first(self.grammar.rules, self.grammar.bests, self._scores, self.cells, top)
+        return next((self.grammar.tree(self.words, best) for best in found), None)
 
 
-def binary_form(grammar: Grammar) -> BinaryGrammar:
-    """Made once for each grammar."""
-    if grammar not in _BINARY_FORMS:
-        _BINARY_FORMS[grammar] = BinaryGrammar(grammar)
-    return _BINARY_FORMS[grammar]
+# For each grammar: its plain form under False, and the latest that watches labels under True.
+_FORMS: WeakKeyDictionary[Grammar, dict[bool, BinaryGrammar]] = WeakKeyDictionary()
+
+
+def binary_form(grammar: Grammar, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
+    """Made once, and kept for as long as the grammar is."""
+    forms, key = _FORMS.setdefault(grammar, {}), bool(watched)
+    if key not in forms or forms[key].watched != watched:
+        forms[key] = BinaryGrammar(grammar, watched)
+    return forms[key]
 
 
 def _endless_labels(grammar: Grammar) -> set[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from gramnet.chart.kernel import inside
 from gramnet.chart.rules import NONE
 from gramnet.errors import InputError
-from gramnet.grammar.binary import binary_form
+from gramnet.grammar.binary import BestChart, binary_form
 from gramnet.grammar.rules import Grammar
 from gramnet.phrasing import counted
 
@@ -19,8 +19,7 @@ def recognises(grammar: Grammar, words: Sequence[str]) -> bool:
     binary = binary_form(grammar)
     if not len(words):
         return binary.empty_sentence is not None
-    cells = inside(binary.rules, binary.bests, binary.word_weights(words), total=False)
-    return bool(cells[-1, 0, binary.rules.start] > -np.inf)
+    return bool(BestChart(binary, words).cells[-1, 0, binary.rules.start] > -np.inf)
 
 
 class StringDrawer:

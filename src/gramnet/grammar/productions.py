@@ -25,7 +25,7 @@ MAX_ROUTES = 250_000  # of one cycle: its symbols squared, doubled for each watc
 _MOST_ITERATIONS = 200  # towards a fixed point, by either method
 _ROUNDING = 1e-14
 _NEAR_ONE = 1e-6  # A double root is found only to the square root of the rounding.
-_LEAST_LOSS = 1e-9  # of a step, so that of two equally likely walks the shorter wins
+_LEAST_LOSS = 1e-9  # Each step costs this much, so that the shorter of two equal walks wins.
 
 Nodes = tuple[Tree | str, ...]
 
@@ -44,7 +44,7 @@ class Production(NamedTuple):
     total: float = 0.0  # the log weight of all its variants
     best: float = 0.0  # and of the likeliest
     steps: tuple[Step, ...] = ()  # the likeliest's, from the parent down to the children
-    source: int = NONE  # a caller's number for it, which `without_empties` hands on
+    source: int = NONE  # the number of the production that `without_empties` made it from
     vanished: int = NONE  # the child that `without_empties` took from it
 
 
@@ -78,7 +78,7 @@ def wrapped(label: str | None, nodes: Nodes) -> Nodes:
 
 
 def empty_derivations(productions: list[Production], symbols: Symbols) -> dict[int, Empty]:
-    """Of each symbol that can vanish. Nesting squares a weight at each level, so they are logs."""
+    """How each symbol can vanish. The weights are logs, since nesting can square them."""
     nullable = derivable((p.parent, p.children) for p in productions)
     wordless = [p for p in productions if nullable.issuperset(p.children)]
     totals = dict.fromkeys(nullable, -math.inf)
@@ -251,6 +251,7 @@ def _routes(
     symbols: Symbols,
     watched: frozenset[str],
 ) -> list[Production]:
+    """For each way into a cycle and out of it, a production that stands for all such walks."""
     import networkx as nx
 
     labels = [symbols.labels[symbol] for symbol in group]

@@ -20,6 +20,7 @@ import numpy as np
 from gramnet.errors import InputError
 from gramnet.files import read_text
 from gramnet.grammar.rules import SPACE, Grammar, Rule, Symbol
+from gramnet.phrasing import some_of
 
 MAX_RULES = 500_000
 MAX_TOKENS = 10_000_000
@@ -159,7 +160,7 @@ def grammar_as_nltk(grammar: Grammar, weighted: bool) -> Any:
 
 
 def split_words(text: str) -> list[str]:
-    """Sentences and quoted terminals alike: an accent matches however it was typed."""
+    """For sentences and quoted terminals alike, so that an accent matches however it was typed."""
     return unicodedata.normalize("NFC", text).split()
 
 
@@ -169,7 +170,7 @@ def _terminals(text: str) -> list[Symbol]:
 
 
 def _with_spaces_read(written: list[_Written]) -> list[_Written]:
-    """Among single characters a space is a symbol, and among longer words just a gap."""
+    """A quoted space becomes the word `SPACE` if all words are characters, and else is dropped."""
     symbols, space = {symbol for rule in written for symbol in rule.right}, Symbol(" ", True)
     if space not in symbols:
         return written
@@ -238,7 +239,7 @@ def _tokens(line: str, odd: Set[str], labels: Set[str], place: str) -> Iterator[
 
 
 def _is_tag(sign: re.Match[str], previous: str | None, labels: Set[str]) -> bool:
-    """In a grammar with a rule for #, it starts a comment only where no label could stand."""
+    """Whether a # is the label of that name, in a grammar that has one, and not a comment."""
     if previous is None:
         return bool(_LEFT_SIDE.match(sign.string))
     following = sign.string[sign.end() :].split(maxsplit=1)[:1]
@@ -313,9 +314,7 @@ def _checked(start: str, written: list[_Written], source: str) -> Grammar:
     if undefined:
         first, *others = undefined
         fault = grammar.missing_rule(first)
-        if others:
-            fault += f"; nor have {', '.join(others[:10])}"
-            fault += f" and {len(others) - 10} more" if len(others) > 10 else ""
+        fault += f"; nor have {some_of(others, 10)}" if others else ""
     if not grammar.useful_rules:
         cause = fault or f"{source}: no derivation from {start} ever ends"
         raise InputError(f"{cause}, so the language is empty")

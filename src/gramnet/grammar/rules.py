@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeVar
 
 Item = TypeVar("Item", bound=Hashable)
 
-ANY_WORD = "  "  # a wildcard. No user's word has a space.
 SPACE = "␣"  # the word that stands for one, in a grammar whose words are all single characters
 
 
@@ -61,9 +60,9 @@ class Grammar:
         return SPACE in self.terminals and all(len(word) == 1 for word in self.terminals)
 
     def spelled(self, sentence: Any) -> Any:
-        """Where a space is a word, a sentence's characters. Any other sentence stays as it is.
+        """The sentence's characters, if the grammar reads characters; else the sentence itself.
 
-        Text that has `SPACE` in it is already words with gaps between them.
+        Text that has `SPACE` in it is spelled out already, with gaps between its characters.
         """
         if not self.reads_characters or not isinstance(sentence, Sequence) or SPACE in sentence:
             return sentence
@@ -95,22 +94,14 @@ class Grammar:
         rules = [rule for rule in self.rules if rule.weight > 0]
         needs = [[name for name, terminal in rule.right if not terminal] for rule in rules]
         productive = derivable(zip((rule.left for rule in rules), needs, strict=True))
-        below: dict[str, list[str]] = defaultdict(list)
-        complete = []
-        for rule, names in zip(rules, needs, strict=True):
-            if productive.issuperset(names):
-                complete.append(rule)
-                below[rule.left] += names
-        reached, pending = {self.start}, [self.start]
-        while pending:
-            fresh = set(below[pending.pop()]) - reached
-            reached |= fresh
-            pending += fresh
-        return tuple(rule for rule in complete if rule.left in reached)
+        complete = [pair for pair in zip(rules, needs, strict=True) if productive >= set(pair[1])]
+        steps_down = {(name, (rule.left,)) for rule, names in complete for name in names}
+        reached = derivable([(self.start, ()), *steps_down])
+        return tuple(rule for rule, _ in complete if rule.left in reached)
 
 
 def derivable(clauses: Iterable[tuple[Item, Sequence[Item]]]) -> set[Item]:
-    """The least set that holds a clause's head whenever it holds all of its body."""
+    """What follows from clauses (head, body): a head is found once all of its body is."""
     heads, missing, pending = [], [], []
     waiting = defaultdict(list)
     for number, (head, body) in enumerate(clauses):

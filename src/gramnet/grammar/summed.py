@@ -18,7 +18,7 @@ from gramnet.grammar.rules import Grammar, Rule, Symbol
 MAX_RECURSIVE_SYMBOLS = 2000
 END = " "  # the word after a sentence's last. No user's word or label has a space.
 _ROOT = " root"
-_DAMPING = 1e-12  # Under A -> A A |, an empty A has infinitely many nodes on average.
+_DAMPING = 1e-12  # keeps counts finite: under A -> A A |, an empty A's mean size is infinite
 
 
 def proper(grammar: Grammar) -> tuple[Grammar, float]:
@@ -148,7 +148,7 @@ class SummedGrammar:
         return found
 
     def _within_empties(self, vanished: np.ndarray) -> np.ndarray:
-        """How often each production is used under symbols that vanish so often."""
+        """Each production's count within empty subtrees, from how often each symbol `vanished`."""
         shares, below = np.zeros(len(self._split)), coo_array((self._size,) * 2).todok()
         for number, (parent, children, weight, *_) in enumerate(self._split):
             if all(child in self._empties for child in children):

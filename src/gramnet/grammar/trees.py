@@ -23,7 +23,7 @@ class Tree(NamedTuple):
 
     def __str__(self) -> str:
         pieces = []
-        for event, text in self._walk():
+        for event, text in self.walk():
             text = text.translate(_BRACKETS)
             # A bracket straight after a backslash would read as an escaped one.
             text += " " if text.endswith("\\") else ""
@@ -32,12 +32,12 @@ class Tree(NamedTuple):
 
     def words(self) -> tuple[str, ...]:
         """From left to right."""
-        return tuple(text for event, text in self._walk() if event == "word")
+        return tuple(text for event, text in self.walk() if event == "word")
 
     def spans(self) -> list[Span]:
         """The (label, start, end) of every constituent, children before their parent."""
         spans, starts, position = [], [], 0
-        for event, text in self._walk():
+        for event, text in self.walk():
             if event == "open":
                 starts.append(position)
             elif event == "word":
@@ -46,7 +46,8 @@ class Tree(NamedTuple):
                 spans.append((text, starts.pop(), position))
         return spans
 
-    def _walk(self) -> Iterator[tuple[str, str]]:
+    def walk(self) -> Iterator[tuple[str, str]]:
+        """("open", label), ("word", word) and ("close", label), in the order of the brackets."""
         # No recursion: unary chains make the trees of long sentences very deep.
         pending: list[tuple[Tree | str, bool]] = [(self, False)]
         while pending:

@@ -32,9 +32,9 @@ from gramnet.parser.couplings import (
 from gramnet.parser.request import Request
 from gramnet.progress import ProgressBar
 
-_FIRST_STAGE, _GROWTH = 8, 1.3  # sweeps between one look at the chains and the next
-_BURN_IN = 0.15  # of the sweeps, at least
-_THINNING = 3  # sweeps for each look at the marginals
+_FIRST_STAGE, _GROWTH = 8, 1.3  # A stage is the sweeps between two checks. Each is longer.
+_BURN_IN = 0.15  # At least this share of the sweeps, from the start, is thrown away.
+_THINNING = 3  # The marginals are computed once in so many sweeps.
 _LOOKED_UP = 24  # the commonest patterns, and as many of the heaviest, whose best trees are found
 
 
@@ -167,12 +167,12 @@ class BlockSampler:
 
 
 class _Stage(NamedTuple):
-    """What an observer saw of the first rung, over some sweeps."""
+    """What the first rung did, over some sweeps."""
 
+    looks: int  # how often the marginals were computed
     on: np.ndarray  # [sweeps, chains, units]: the raw draws
     log_weights: np.ndarray  # [sweeps, chains]
-    marginals: np.ndarray  # [chains, start, end, labels], summed
-    looks: int  # over so many sweeps
+    marginals: np.ndarray  # [chains, start, end, labels], summed over the looks
 
 
 def _observe(sampler: BlockSampler, sweeps: int, bar: ProgressBar) -> _Stage:
@@ -185,8 +185,7 @@ def _observe(sampler: BlockSampler, sweeps: int, bar: ProgressBar) -> _Stage:
         if remaining % _THINNING == 0:
             marginals, looks = marginals + sampler.marginals(), looks + 1
     seen = torch.stack(on), torch.stack(log_weights), marginals
-    draws, weights, sums = (values.cpu().numpy() for values in seen)
-    return _Stage(draws, weights, sums, looks)
+    return _Stage(looks, *(values.cpu().numpy() for values in seen))
 
 
 @torch.inference_mode()
@@ -197,7 +196,7 @@ def sample_posterior(
 
     The second result has the patterns [patterns, spans] in which to look for the likeliest trees.
     """
-    schedule = BlockSchedule.of(machine.costs, graph, sampling)
+    schedule = BlockSchedule.of(machine.costs(), graph, sampling)
     seed, device = int(request.generator().integers(2**63)), sampling.device
     sampler = BlockSampler(
         machine.charts(graph.spans, device), graph, schedule, seed, device or "cpu"
@@ -227,7 +226,8 @@ def sample_posterior(
 
 
 def _promising_patterns(on: np.ndarray, log_weights: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """The commonest patterns drawn, then the heaviest; how many are of the first kind; their share.
+    """Returns the commonest patterns drawn and then those of the heaviest trees; how many are of
+    the first kind; and the share of the draws that have one of those.
 
     Half of the chains choose the commonest and the others count them, so that the choice doesn't
     inflate the share.

@@ -1,26 +1,20 @@
-"""The `blocks` method: from scored sentences to results, exact wherever that is affordable.
+"""The `blocks` method: from sentences to results, exact wherever that is affordable.
 
 A block is all of a tree's units, set at once by a chart. Without couplings this is chart parsing.
+With them, `steered_parse` chooses among the routes that `couplings.py` lists.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, product
-from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.chart.exact import (
-    PrunedLayer,
-    Question,
-    Solution,
-    count_trees,
-    possible_spans,
-    solve,
-    used_rules,
-)
+from gramnet.chart.exact import PrunedLayer, Question, Solution, possible_spans, solve, used_rules
 from gramnet.chart.rules import Derivation, Layer, ScoredSentence, Span
+from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import BEST_MET, Sampling, loosened, sampling_caveat, widest_errors
 from gramnet.parser.couplings import (
@@ -32,149 +26,126 @@ from gramnet.parser.couplings import (
     TreeSearch,
     sum_patterns,
 )
-from gramnet.parser.request import Request
+from gramnet.parser.request import Biases, Request
 from gramnet.parser.results import Marginal, Parse, Reading, sorted_marginals
 
-MOST_SUMMED = 100_000  # patterns, whatever sampling would cost: all are listed at once
-_SEARCH_SHARE = 0.25  # of what sampling would cost: the search's budget, if sampling may follow
+MOST_SUMMED = 100_000  # patterns, whatever sampling would cost, since all are held in memory
+_SEARCH_SHARE = 0.25  # The search's budget, as a share of what sampling would cost.
 # In the units of `Costs`, for each word:
-_READING_COST = 1_500  # a pattern's work outside its chart
+_PATTERN_COST = 1_500  # a pattern's work outside its chart
 _DRAW_COST = 80  # drawing one tree
 _SWEEP_COST = 50_000  # starting a sweep's many small tensor ops
 
-ReadTree = Callable[[Derivation], Tree]
 
+@dataclass(frozen=True)
+class GrammarMachine(SteerableMachine):
+    """One sentence's trees under a written grammar."""
 
-class GrammarMachine(NamedTuple):
-    """A written grammar's `SteerableMachine`."""
-
+    layer: Layer
     sentence: ScoredSentence
-    tree: ReadTree
+    read_tree: Callable[[Derivation], Tree]
     device: str | None
 
-    @property
-    def layer(self) -> Layer:
-        return self.sentence.layer
-
-    @property
     def costs(self) -> Costs:
         length, rules = len(self.sentence), self.layer.rules
         _, left, right = rules.table[~rules.is_unary].T
-        pairs = np.unique(
-            (left * rules.symbols + right)[rules.is_wide[left] & rules.is_wide[right]]
-        )
-        chart = length**3 * len(pairs) / 6 + length**2 * (len(rules.table) + rules.symbols)
-        pattern = chart / 2 + length * _READING_COST  # The kernel is twice as quick.
+        has_splits = rules.is_wide[left] & rules.is_wide[right]
+        pairs = len(np.unique((left * rules.symbols + right)[has_splits]))
+        chart = length**3 * pairs / 6 + length**2 * (len(rules.table) + rules.symbols)
+        pattern = chart / 2 + length * _PATTERN_COST  # The kernel is twice as quick as tensor ops.
         return Costs(pattern, chart + length * _DRAW_COST, length * _SWEEP_COST)
 
-    def solve(
-        self, spans: Sequence[Span], biases: np.ndarray, question: Question
-    ) -> list[Solution]:
-        biased = [self.sentence.biased(zip(spans, row, strict=True)) for row in biases.tolist()]
-        return solve(biased, question, self.device)
+    def solve(self, biases: Iterable[Biases], question: Question) -> list[Solution]:
+        return solve(list(map(self.sentence.biased, biases)), question, self.device)
 
     def charts(self, spans: Sequence[Span], device: str | None) -> Charts:
         from gramnet.parser.block_sampler import GrammarCharts  # torch is slow to import.
 
         return GrammarCharts(self.sentence, spans, device or "cpu")
 
-    def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
-        """No importance sampling, since a draw costs too much here: the caller sums or samples."""
-
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         return self.sentence.log_weight(derivation, by_rule)
 
+    def tree(self, derivation: Derivation) -> Tree:
+        return self.read_tree(derivation)
+
 
 def parse_by_blocks(
-    sentences: Sequence[ScoredSentence],
-    readers: Sequence[ReadTree],
-    request: Request,
-    sampling: Sampling,
+    grammar: BinaryGrammar, batch: Sequence[Sequence[str]], request: Request, sampling: Sampling
 ) -> list[Parse | None]:
-    """A result for each sentence, without its text; None for one that has no tree."""
-    pairs = zip(sentences, readers, strict=True)
-    machines = [GrammarMachine(sentence, read, sampling.device) for sentence, read in pairs]
+    """A result for each list of words, without its text; None for one that has no tree."""
     if request.spans:
-        parses = [_pruned_and_steered(machine, request, sampling) for machine in machines]
-    else:
-        question = Question(request.trees, request.listed > 0, request.marginals)
-        solutions = zip(machines, solve(sentences, question, sampling.device), strict=True)
-        parses = [
-            _result(machine, request, dict.fromkeys(trees, 0.0), total, shares) if trees else None
-            for machine, (trees, total, shares) in solutions
-        ]
-    return with_reading_counts(parses, sentences, request, sampling) if request.listed else parses
-
-
-def with_reading_counts(
-    parses: list[Parse | None],
-    sentences: Sequence[ScoredSentence],
-    request: Request,
-    sampling: Sampling,
-) -> list[Parse | None]:
-    """An exact list that came out shorter than was asked has them all. Otherwise a chart counts."""
-    counts = {row: len(parse.readings) for row, parse in enumerate(parses) if parse and parse.tree}
-    sure = {row for row, parse in enumerate(parses) if parse and parse.exact}
-    rows = [row for row in counts if row not in sure or counts[row] == request.listed]
-    counts |= zip(rows, count_trees([sentences[row] for row in rows], sampling.device), strict=True)
-    return [p and replace(p, reading_count=counts.get(row)) for row, p in enumerate(parses)]
+        return [_pruned_and_steered(grammar, words, request, sampling) for words in batch]
+    machines = [
+        GrammarMachine(grammar.layer, grammar.scored(words), partial(grammar.tree, words), None)
+        for words in batch
+    ]
+    question = Question(request.trees_wanted, request.readings_listed > 0, request.marginals)
+    solutions = solve([machine.sentence for machine in machines], question, sampling.device)
+    return [
+        _result(machine, request, dict.fromkeys(trees, 0.0), total, marginals) if trees else None
+        for machine, (trees, total, marginals, _) in zip(machines, solutions, strict=True)
+    ]
 
 
 def _pruned_and_steered(
-    whole: GrammarMachine, request: Request, sampling: Sampling
+    grammar: BinaryGrammar, words: Sequence[str], request: Request, sampling: Sampling
 ) -> Parse | None:
     """Many charts may follow, and each is quicker without the rules that no tree uses."""
-    sentence, device = whole.sentence, whole.device
+    sentence, device = grammar.scored(words), sampling.device
     pruned = PrunedLayer([sentence], used_rules(sentence, device) if request.couplings else None)
     if not (possible := possible_spans(pruned.sentences[0], device)):
         return None
-    machine = whole._replace(
-        sentence=pruned.sentences[0].biased(request.biases.items()),
-        tree=lambda derivation: whole.tree(pruned.whole_derivation(derivation)),
+    machine = GrammarMachine(
+        pruned.layer,
+        pruned.sentences[0].biased(request.biases),
+        lambda derivation: grammar.tree(words, pruned.whole_derivation(derivation)),
+        device,
     )
     return steered_parse(machine, request.among(possible), sampling)
 
 
 def steered_parse(machine: SteerableMachine, request: Request, sampling: Sampling) -> Parse:
-    """Search for the likeliest trees. For their shares, sum over the couplings' patterns, or
-    sample if that is estimated to cost less. Some tree must hold each coupled constituent.
+    """Search for the likeliest trees, then find their shares by the cheapest route.
+
+    Some tree must hold each coupled constituent.
     """
-    graph, costs, rough = CouplingGraph(request.couplings), machine.costs, loosened(sampling)
+    graph, costs, rough = CouplingGraph(request.couplings), machine.costs(), loosened(sampling)
     sampling = sampling if request.marginals else rough
-    budget, affordable = (
-        min(BlockSchedule.of(costs, graph, how).cost_in_patterns, MOST_SUMMED)
-        for how in (rough, sampling)
-    )
-    patterns = graph.patterns(affordable)
-    # The tree has a search of its own, so that among ties it doesn't depend on the readings.
-    searches = [TreeSearch(machine, graph, count) for count in sorted({1, request.trees})]
-    budget = _SEARCH_SHARE * budget if patterns is None else math.inf
+
+    def cost_in_patterns(sampling: Sampling) -> float:
+        return min(BlockSchedule.of(costs, graph, sampling).cost_in_patterns, MOST_SUMMED)
+
+    patterns = graph.patterns(most=cost_in_patterns(sampling))  # None if sampling costs less
+    budget = _SEARCH_SHARE * cost_in_patterns(rough) if patterns is None else math.inf
+    # The best tree has a search of its own, so that among ties it doesn't depend on the readings.
+    searches = [TreeSearch(machine, graph, count) for count in sorted({1, request.trees_wanted})]
     unfinished = [search for search in searches if not search.run(budget)]
     is_proved, posterior = searches[0] not in unfinished, None
 
     def found() -> dict[Derivation, float]:
-        return dict(islice((searches[0].trees | searches[-1].trees).items(), request.trees))
+        return dict(islice((searches[0].trees | searches[-1].trees).items(), request.trees_wanted))
 
-    if is_proved and not request.listed:
+    if is_proved and not request.readings_listed:
         return _result(machine, request, found(), math.nan, None)
     if is_proved and (patterns is None or len(patterns) * costs.pattern > costs.weighing):
         posterior = machine.weigh(request, sampling.tolerance, next(iter(found().values())))
     if posterior is None and patterns is not None:
-        log_weights, shares = sum_patterns(machine, graph, patterns, request.marginals)
-        return _result(machine, request, found(), np.logaddexp.reduce(log_weights), shares)
+        log_weights, marginals = sum_patterns(machine, graph, patterns, request.marginals)
+        return _result(machine, request, found(), np.logaddexp.reduce(log_weights), marginals)
     if posterior is None:
         from gramnet.parser.block_sampler import sample_posterior  # torch is slow to import.
 
         posterior, promising = sample_posterior(machine, graph, request, sampling)
         for search, pattern in product(unfinished, promising):
             search.look_into(pattern)
-    total, shares, errors, converged = posterior
-    errors = errors if converged else widest_errors(shares)
-    parse = _result(machine, request, found(), total, shares, errors)
-    error = float(errors.max()) if request.listed else 0.0
+    total, marginals, errors, converged = posterior
+    errors = errors if converged else widest_errors(marginals)
+    parse = _result(machine, request, found(), total, marginals, errors)
+    error = float(errors.max()) if request.readings_listed else 0.0
     caveat = sampling_caveat(converged, error, sampling.tolerance, request.marginals)
-    standing = (caveat and "the tree is proved the likeliest") if is_proved else BEST_MET
-    reason = "; ".join(filter(None, [caveat, standing]))
+    about_the_tree = (caveat and "the tree is proved the likeliest") if is_proved else BEST_MET
+    reason = "; ".join(filter(None, [caveat, about_the_tree]))
     return replace(parse, exact=False, converged=converged, reason=reason or None)
 
 
@@ -183,25 +154,25 @@ def _result(
     request: Request,
     trees: dict[Derivation, float],
     log_partition: float,
-    shares: np.ndarray | None,
+    marginals: np.ndarray | None,
     errors: np.ndarray | None = None,
 ) -> Parse:
     """`trees` are the likeliest first, each with what the couplings add to its log weight.
 
-    The constituents' `shares`, and their `errors` if they are sampled, are [start, end, labels].
+    The `marginals`, and their `errors` if they are sampled, are [start, end, labels].
     """
     layer, (best, coupled) = machine.layer, next(iter(trees.items()))
-    energy = 0.0 - machine.log_weight(best, layer.bests) - coupled
-    readings, marginals = [], None
-    for derivation, coupled in trees.items() if request.listed else ():
+    energy = 0.0 - machine.log_weight(best, layer.bests) - coupled  # The 0.0 avoids -0.0.
+    readings, rows = [], None
+    for derivation, coupled in trees.items() if request.readings_listed else ():
         log_share = machine.log_weight(derivation, layer.totals) + coupled - log_partition
         readings.append(Reading(machine.tree(derivation), math.exp(min(log_share, 0.0))))
-    if request.marginals and shares is not None:
-        listed = (shares >= request.least_marginal).nonzero()
+    if request.marginals and marginals is not None:
+        listed = (marginals >= request.least_marginal).nonzero()
         starts, ends, labels = (column.tolist() for column in listed)
-        probabilities = shares[listed].round(13).clip(max=1).tolist()
+        probabilities = marginals[listed].round(13).clip(max=1).tolist()
         stated = [0.0] * len(starts) if errors is None else errors[listed].tolist()
         names = (layer.labels[label] for label in labels)
-        marginals = sorted_marginals(map(Marginal, names, starts, ends, probabilities, stated))
+        rows = sorted_marginals(map(Marginal, names, starts, ends, probabilities, stated))
     tree = machine.tree(best)
-    return Parse("", "parsed", tree, energy, marginals=marginals, readings=(*readings,), exact=True)
+    return Parse("", "parsed", tree, energy, marginals=rows, readings=(*readings,), exact=True)

@@ -31,8 +31,6 @@ from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord
 from gramnet.parser.single_units.network import ClampedNetwork
 from gramnet.parser.single_units.schedules import (
     Annealing,
-    Ladder,
-    all_off,
     anneal,
     make_sampler,
     record_annealing,
@@ -49,7 +47,8 @@ _TENSOR_CHAINS, _TENSOR_ROUND = 8, 50  # A batch of chains costs a device little
 # The time averages
 _CHAINS, _RUNGS, _LOWEST_PRICE = 12, 5, 0.7
 _ROUND = 250  # sweeps, in which each replica hands in one tree
-_BURN_IN, _FIRST_LOOK, _GROWTH = 4, 16, 1.5  # rounds
+_BURN_IN, _FIRST_LOOK = 4, 16  # rounds that are thrown away; rounds before the first check
+_GROWTH = 1.5  # of the rounds, from one check to the next
 
 _WATCHED_TEMPERATURES, _WATCHED_SWEEPS = (6.0, 4.0, 3.5, 3.0, 2.5, 2.0, 1.5, 1.0, 0.5), 2000
 
@@ -105,7 +104,7 @@ def _search_rounds(
     networks: Sequence[ClampedNetwork], sampling: Sampling, rng: np.random.Generator
 ) -> Iterator[list[ReplicaRecord]]:
     """Run the unweighted machines until the budget is spent, starting afresh now and then."""
-    # Long enough to be worth the kernel's first pass over all the units.
+    # The sweeps on one rung: enough to be worth the kernel's first pass over all the units.
     spell = 400 + max(clamped.machine.size for clamped in networks) // 20
     chains, sweeps = (1, spell) if sampling.device is None else (_TENSOR_CHAINS, _TENSOR_ROUND)
     sweeps, replicas = min(sweeps, sampling.sweeps), chains * _SEARCH_RUNGS
@@ -113,14 +112,12 @@ def _search_rounds(
     def attempts() -> Iterator[list[ReplicaRecord]]:
         for attempt in count():
             turn, side = divmod(attempt, len(_SIDES))
-            machines, stiffness = zip(*(_pulled(n, _SIDES[side]) for n in networks), strict=True)
-            ladder = Ladder(np.array(stiffness), np.ones((len(networks), _SEARCH_RUNGS)))
-            sampler = make_sampler(machines, all_off(machines, replicas), rng, sampling.device)
+            machines, ladder = zip(*(_pulled(n, _SIDES[side]) for n in networks), strict=True)
+            sampler = make_sampler(machines, replicas, rng, sampling.device)
             if sampling.method == "annealing":
-                rounds = anneal(sampler, ladder, replicas, sweeps, until_tree=True)
+                rounds = anneal(sampler, np.array(ladder), replicas, sweeps)
             else:
-                tempered = temper(sampler, ladder, chains, sweeps, rng, until_tree=True)
-                rounds = (records for records, _ in tempered)
+                rounds = temper(sampler, np.array(ladder), chains, sweeps, rng, until_tree=True)
             yield from islice(rounds, (turn + 1) * _SEARCH_RUNGS * spell // sweeps)
 
     return islice(attempts(), sampling.sweeps // sweeps)
@@ -133,7 +130,7 @@ def _pulled(clamped: ClampedNetwork, side: str | None) -> tuple[BoltzmannMachine
     Without the pull, they bind into fragments that lead nowhere.
     """
     length, (_, starts, ends) = len(clamped.words), clamped.network.nodes.T
-    extra = _PULL * length / 2 if side else 0.0  # or the discounts would pay for guesses
+    extra = _PULL * length / 2 if side else 0.0  # more tilt, or guesses would take the discounts
     machine = clamped.tilted(extra, weighted=False)
     if side:
         discounts = _PULL * (ends - starts) * (starts == 0 if side == "left" else ends == length)
@@ -147,7 +144,7 @@ def _from_first_tree(
     clamped: ClampedNetwork, first: np.ndarray, request: Request, sampling: Sampling
 ) -> Parse:
     """Sample further if shares or weights matter: the search took no notice of them."""
-    if not request.listed and not clamped.is_weighted:
+    if not request.readings_listed and not clamped.is_weighted:
         return Parse("", "parsed", clamped.tree(first), clamped.energy(first))
     sampling = sampling if request.marginals else loosened(sampling)
     found = _average_over_time(clamped, first, sampling, request.generator())
@@ -156,11 +153,11 @@ def _from_first_tree(
         return np.bincount(on, minlength=len(first)).astype(np.int8)
 
     # Of trees that tie, the one met first stays first.
-    met = sorted(found.shares, key=lambda on: clamped.energy(state(on)))[: request.trees]
+    met = sorted(found.shares, key=lambda on: clamped.energy(state(on)))[: request.trees_wanted]
     readings = tuple(Reading(clamped.tree(state(on)), found.shares[on]) for on in met)
     parse = Parse("", "parsed", readings[0].tree, clamped.energy(state(met[0])))
     remarks = [BEST_MET if clamped.is_weighted else None]
-    if request.listed:
+    if request.readings_listed:
         # No chain can show what none reached, so the chart lists what there was to reach.
         possible = possible_spans(clamped.network.grammar.scored(clamped.words), sampling.device)
         missed = possible - {span for span, (share, _) in found.marginals.items() if share > 0}
@@ -188,20 +185,16 @@ def _average_over_time(
     clamped: ClampedNetwork, first: np.ndarray, sampling: Sampling, rng: np.random.Generator
 ) -> _TimeAverages:
     """Temper from the first tree until the chains agree within the tolerance, or sweeps run out."""
-    # On the coldest rung a defect costs more than it could save in rules or preferences.
-    machine = clamped.machine
-    savings = np.concatenate([machine.bias[first > 0], -machine.bias, np.abs(machine.couplings)])
-    prices = np.geomspace(_LOWEST_PRICE, clamped.holding_price + savings.max(initial=0) / 2, _RUNGS)
-    ladder = Ladder(clamped.tilt + prices[None], np.ones((1, _RUNGS)))
+    prices = np.geomspace(_LOWEST_PRICE, clamped.holding_price, _RUNGS)
     sweeps = min(_ROUND, sampling.sweeps)
     budget = sampling.sweeps // sweeps
     burn_in, look = min(_BURN_IN, budget - 1), min(_FIRST_LOOK, budget)
-    states = np.tile(first, (_CHAINS * _RUNGS, 1))
-    sampler = make_sampler([clamped.tilted(weighted=True)], [states], rng, sampling.device)
-    rounds = temper(sampler, ladder, _CHAINS, sweeps, rng)
+    machines = [clamped.tilted(weighted=True)]
+    sampler = make_sampler(machines, _CHAINS * _RUNGS, rng, sampling.device, start=first)
+    rounds = temper(sampler, clamped.tilt + prices[None], _CHAINS, sweeps, rng)
     times: dict[Units, np.ndarray] = defaultdict(lambda: np.zeros(_CHAINS))
     times[tuple(first.nonzero()[0].tolist())] = np.zeros(_CHAINS)
-    for turn, ((record,), _) in enumerate(islice(rounds, burn_in, budget), burn_in + 1):
+    for turn, (record,) in enumerate(islice(rounds, burn_in, budget), burn_in + 1):
         for replica in np.flatnonzero(record.tree_time).tolist():
             on = tuple(record.tree[replica].nonzero()[0].tolist())
             times[on][replica // _RUNGS] += record.tree_time[replica]

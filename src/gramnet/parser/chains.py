@@ -60,19 +60,19 @@ class Sampling:
 
 
 def loosened(sampling: Sampling) -> Sampling:
-    """Enough to tell the likely readings from the rest."""
+    """A smaller budget, which is enough to tell the likely readings from the rest."""
     sweeps = min(sampling.sweeps, _ROUGH_SWEEPS)
     tolerance = max(sampling.tolerance, _ROUGH_TOLERANCE)
     return replace(sampling, sweeps=sweeps, tolerance=tolerance)
 
 
 def standard_errors(means: np.ndarray, draws: float) -> np.ndarray:
-    """From the chains' own means, along the first axis. A tree too rare to be drawn adds a bit."""
+    """From the spread of the chains' `means`, plus one draw's worth for trees too rare to meet."""
     return np.hypot(means.std(axis=0, ddof=1) / np.sqrt(len(means)), 1 / draws)
 
 
 def widest_errors(shares: np.ndarray | float) -> np.ndarray:
-    """Chains that disagree show nothing of how far off they are: two of these reach 0 and 1."""
+    """For chains that disagree, and so prove nothing: a share ± two of these covers 0 to 1."""
     return np.maximum(shares, 1 - shares) / 2
 
 

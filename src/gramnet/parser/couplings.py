@@ -2,13 +2,20 @@
 
 Once it is settled whether one constituent of a coupling is in the tree, the coupling is a bias on
 the other, or nothing. So pick a *cover*: a few constituents that touch every coupling. Each on/off
-*pattern* of those is then one chart, and the sum over the patterns is exact.
+*pattern* of those is then one chart.
+
+`TreeSearch` finds the likeliest trees. Their shares and the marginals come by one of three routes:
+
+- `sum_patterns` is exact, and serves where the patterns are few.
+- `SteerableMachine.weigh` is importance sampling, for weak couplings on a learned parser.
+- `block_sampler.py` is Gibbs sampling, for all the rest.
 """
 
 import heapq
 import math
-from collections.abc import Sequence
-from itertools import chain, islice
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +24,7 @@ from gramnet.chart.exact import Question, Solution
 from gramnet.chart.rules import Derivation, Layer, Span
 from gramnet.grammar.trees import Tree
 from gramnet.parser.chains import Sampling
-from gramnet.parser.request import Couplings, Request
+from gramnet.parser.request import Biases, Couplings, Request
 
 if TYPE_CHECKING:
     import torch
@@ -27,12 +34,12 @@ FEWEST_SWEEPS = 48  # before chains can count as agreeing
 OFF, ON, OPEN = 0, 1, -1  # a constituent in a pattern
 
 _BATCH = 32  # patterns
-_MARGIN = 40.0  # A tree that lacks a forced constituent counts at most e^-40 of its weight.
+_FORCING_MARGIN = 40.0  # A tree that lacks a forced constituent keeps e^-40 of its weight.
 _ROUNDING = 1e-9  # of a log weight
-_FIRST_STEP, _STEP_DECAY = 0.25, 0.7  # of a coupling's blend, in the search
+_BLEND_STEP = 0.25  # how far the search moves a coupling's blend at a time
 _MOST_RUNGS = 8
-_NORM_PER_RUNG = 3.0  # of the strengths
-_WORK = 1.3e9  # the sampler's most, at the default `sweeps`
+_NORM_PER_RUNG = 3.0  # The sampler gets one more rung for so much of the strengths' norm.
+_MOST_WORK = 1.3e9  # of the sampler, in the units of `Costs`, at the default `sweeps`
 
 
 class Costs(NamedTuple):
@@ -65,32 +72,37 @@ class Charts(Protocol):
         """[rows, start, end, labels]"""
 
 
-class SteerableMachine(Protocol):
+class SteerableMachine(ABC):
     """One sentence's trees, under a written grammar or a learned parser, with the user's biases."""
 
-    @property
-    def layer(self) -> Layer: ...
+    layer: Layer
 
-    @property
-    def costs(self) -> Costs: ...
+    @abstractmethod
+    def costs(self) -> Costs:
+        """Estimates, by which a route is chosen."""
 
-    def solve(
-        self, spans: Sequence[Span], biases: np.ndarray, question: Question
-    ) -> list[Solution]:
-        """For each row of further `biases` [rows, spans]. The counts are [start, end, labels]."""
+    @abstractmethod
+    def solve(self, biases: Iterable[Biases], question: Question) -> list[Solution]:
+        """An answer under each set of further biases."""
 
-    def charts(self, spans: Sequence[Span], device: str | None) -> Charts: ...
+    @abstractmethod
+    def charts(self, spans: Sequence[Span], device: str | None) -> Charts:
+        """For the sampler, which puts biases on these spans."""
 
-    def weigh(self, request: Request, tolerance: float, best_gain: float) -> Posterior | None:
-        """Importance sampling from exact draws, if those are cheap and the couplings are weak.
-
-        `best_gain` is what the couplings add to the likeliest tree.
-        """
-
+    @abstractmethod
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         """`by_rule` is the layer's `bests` or its `totals`."""
 
-    def tree(self, derivation: Derivation) -> Tree: ...
+    @abstractmethod
+    def tree(self, derivation: Derivation) -> Tree:
+        """In the user's labels."""
+
+    def weigh(self, request: Request, tolerance: float, best_gain: float) -> Posterior | None:
+        """Importance sampling from exact draws; None unless those are cheap and the couplings weak.
+
+        `best_gain` is what the couplings add to the likeliest tree's log weight.
+        """
+        return None
 
 
 class CouplingGraph:
@@ -122,6 +134,9 @@ class CouplingGraph:
             patterns = np.vstack([patterns, with_room])
         return patterns
 
+    def by_span(self, biases: np.ndarray) -> Biases:
+        return dict(zip(self.spans, biases.tolist(), strict=True))
+
     def as_biases(
         self, pattern: np.ndarray, blends: np.ndarray | float
     ) -> tuple[np.ndarray, float]:
@@ -138,7 +153,7 @@ class CouplingGraph:
         on_first = self.strengths * np.where(first == OPEN, blends, first != is_positive)
         on_second = np.where(is_positive, self.strengths - on_first, on_first)
         biases = np.bincount(self.pairs.T.ravel(), np.append(on_first, on_second), len(pattern))
-        forces = (np.abs(self.strengths).sum() + _MARGIN) * (pattern == ON)
+        forces = (np.abs(self.strengths).sum() + _FORCING_MARGIN) * (pattern == ON)
         constant = -on_first[~is_positive].sum() - forces.sum()
         return np.where(pattern == OFF, -np.inf, biases + forces), float(constant)
 
@@ -163,13 +178,13 @@ class TreeSearch:
     def run(self, most_charts: float) -> bool:
         """Whether it finished, which proves that no other tree is likelier."""
         graph, charts = self._graph, 0
-        is_positive, steps = graph.strengths > 0, np.full(len(graph.pairs), _FIRST_STEP)
-        # Minus a bound; a number that breaks ties; the pattern; the blends; and their next steps.
-        waiting = [(-math.inf, 0, np.full(len(graph.spans), OPEN), is_positive / 2, steps)]
+        is_positive = graph.strengths > 0
+        # A heap of: minus a pattern's bound, a number that breaks ties, the pattern, its blends.
+        waiting = [(-math.inf, 0, np.full(len(graph.spans), OPEN), is_positive / 2)]
         while waiting and -waiting[0][0] > self._least() + _ROUNDING:
             if (charts := charts + 1) > most_charts:
                 return False
-            inherited, _, pattern, blends, steps = heapq.heappop(waiting)
+            inherited, _, pattern, blends = heapq.heappop(waiting)
             bounds, held = self.look_into(pattern, blends)
             if len(bounds) < self._count or bounds[-1] <= self._least() + _ROUNDING:
                 continue  # Any other tree of this pattern weighs less than all that are kept.
@@ -178,24 +193,23 @@ class TreeSearch:
             slopes = graph.strengths * np.where(is_positive, first - second, first + second - 1)
             slack = blends * slopes + graph.strengths * second * (is_positive - first)
             slack = slack.sum(axis=0) * (pattern[graph.pairs] == OPEN).all(axis=1)
-            by_span = np.bincount(graph.pairs.ravel(), slack.repeat(2), len(pattern))
-            if not (by_span := by_span * graph.in_cover).any():
+            loose = np.bincount(graph.pairs.ravel(), slack.repeat(2), len(pattern))
+            if not (loose := loose * graph.in_cover).any():
                 continue  # Only rounding kept the bound above these trees.
-            moves = np.sign(slopes[0]) * (slack > 0)
-            blends, steps = (blends - moves * steps).clip(0, 1), steps * _STEP_DECAY ** abs(moves)
+            blends = (blends - _BLEND_STEP * np.sign(slopes[0]) * (slack > 0)).clip(0, 1)
             for value in (OFF, ON):
-                settled = np.where(np.arange(len(pattern)) == by_span.argmax(), value, pattern)
+                settled = np.where(np.arange(len(pattern)) == loose.argmax(), value, pattern)
                 bound = max(inherited, -bounds[0])
-                heapq.heappush(waiting, (bound, -2 * charts - value, settled, blends, steps))
+                heapq.heappush(waiting, (bound, -2 * charts - value, settled, blends))
         return True
 
     def look_into(
         self, pattern: np.ndarray, blends: np.ndarray | float = 0.0
     ) -> tuple[list[float], np.ndarray]:
-        """Meet the best trees of a pattern's chart. Returns their bounds, and what they hold."""
+        """Try the best trees of a pattern's chart. Returns their bounds, and what they hold."""
         machine, graph, bounds = self._machine, self._graph, []
         biases, constant = graph.as_biases(pattern, blends)
-        ((derivations, _, _),) = machine.solve(graph.spans, biases[None], Question(self._count))
+        derivations = machine.solve([graph.by_span(biases)], Question(self._count))[0].derivations
         constituents = map(machine.layer.constituents, derivations)
         held = np.array([[span in own for span in graph.spans] for own in constituents], np.bool_)
         for derivation, on in zip(derivations, held, strict=True):
@@ -215,18 +229,19 @@ def sum_patterns(
     machine: SteerableMachine, graph: CouplingGraph, patterns: np.ndarray, marginals: bool
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """Each pattern's log weight; and if asked, the marginals among the trees of them all."""
-    log_weights, shares, so_far = [], None, -np.inf
-    given = (graph.as_biases(pattern, 0.0) for pattern in patterns)
-    while batch := list(islice(given, _BATCH)):
-        biases, constants = map(np.array, zip(*batch, strict=True))
-        solutions = machine.solve(graph.spans, biases, Question(0, True, marginals))
-        for constant, (_, total, counts) in zip(constants, solutions, strict=True):
-            log_weights.append(weight := total + constant)
-            if counts is not None and weight > -np.inf:  # a running mean, weighted by the patterns
+    log_weights, mean, so_far = [], None, -np.inf
+    for first in range(0, len(patterns), _BATCH):
+        batch = [graph.as_biases(pattern, 0.0) for pattern in patterns[first : first + _BATCH]]
+        solutions = machine.solve(
+            (graph.by_span(b) for b, _ in batch), Question(0, True, marginals)
+        )
+        for (_, constant), found in zip(batch, solutions, strict=True):
+            log_weights.append(weight := found.log_partition + constant)
+            if found.marginals is not None and weight > -np.inf:  # a running, weighted mean
                 so_far = np.logaddexp(so_far, weight)
                 share = np.exp(weight - so_far)
-                shares = (0 if shares is None else (1 - share) * shares) + share * counts
-    return np.array(log_weights), shares
+                mean = (0 if mean is None else (1 - share) * mean) + share * found.marginals
+    return np.array(log_weights), mean
 
 
 class BlockSchedule(NamedTuple):
@@ -246,7 +261,7 @@ class BlockSchedule(NamedTuple):
         chains = min(max(2 * int(costs.sweep / per_chain), FEWEST_CHAINS), MOST_CHAINS)
         per_sweep = chains * per_chain + costs.sweep
         allowance = max(sampling.sweeps / Sampling.sweeps, 1)
-        sweeps = min(sampling.sweeps, int(allowance * max(_WORK / per_sweep, FEWEST_SWEEPS)))
+        sweeps = min(sampling.sweeps, int(allowance * max(_MOST_WORK / per_sweep, FEWEST_SWEEPS)))
         # A marginal moves by up to a quarter of the strengths on it, as its partners come and go.
         pull = np.bincount(graph.pairs.ravel(), np.abs(graph.strengths).repeat(2)).max(initial=0)
         needed = (min(pull / 4, 0.5) / sampling.tolerance) ** 2 / chains

@@ -2,20 +2,19 @@
 
 import difflib
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from gramnet.chart.kernel import best_first, inside
-from gramnet.chart.rules import Rules
 from gramnet.errors import InputError
-from gramnet.grammar.binary import BinaryGrammar, binary_form
-from gramnet.grammar.rules import ANY_WORD, Grammar, Rule, Symbol
+from gramnet.grammar.binary import BestChart, BinaryGrammar, binary_form
+from gramnet.grammar.language import recognises
+from gramnet.grammar.rules import Grammar, Rule, Symbol
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Diagnosis, Fragment, Parse
 from gramnet.phrasing import counted
 
+_ANY_WORD = "  "  # a wildcard. No user's word has a space.
 _WORDS_NAMED = 8  # of those that could come next
 _GUESS_WEIGHT = 1e-30  # of each word under an undefined label, so that a tree puts the fewest there
 _MOST_LOOKED_UP = 20  # undefined labels, since each is compared with every defined one
@@ -24,35 +23,35 @@ _TYPO_ODDS = 1e3  # in favour of a label that looks like a defined one
 
 def impossible(grammar: Grammar, words: Sequence[str]) -> Parse:
     """The result for a sentence that is proved to have no tree."""
-    binary = binary_form(grammar)
-    scores = binary.word_weights(words)
-    cells = inside(binary.rules, binary.bests, scores, total=False)
-    fragments = _diagnosis(grammar, words, scores, cells).fragments
-    place, expected = _dead_end(binary, cells)
+    chart = BestChart(binary_form(grammar), words)
+    fragments, (place, expected) = diagnose(chart).fragments, _dead_end(chart)
     cause = (
         unknown_words(grammar, words)
         or _missing_rule(grammar, words)
         or _no_tree(grammar, words, fragments)
     )
-    reason = f"{cause}; {_fails_at(words, place, expected)}"
-    parse = Parse("", "impossible", reason=reason, exact=True, fragments=fragments)
-    return replace(parse, stuck_at=place, expected=expected)
+    return Parse(
+        "",
+        "impossible",
+        reason=f"{cause}; {_fails_at(words, place, expected)}",
+        exact=True,
+        fragments=fragments,
+        stuck_at=place,
+        expected=expected,
+    )
 
 
 def why_no_prefix(grammar: Grammar, words: Sequence[str]) -> str:
     """Why no sentence begins with these words."""
-    binary = binary_form(grammar)
-    cells = inside(binary.rules, binary.bests, binary.word_weights(words), total=False)
-    where = _fails_at(words, *_dead_end(binary, cells))
+    where = _fails_at(words, *_dead_end(BestChart(binary_form(grammar), words)))
     return "; ".join(filter(None, [unknown_words(grammar, words), where]))
 
 
 def why_no_probability(grammar: Grammar, words: Sequence[str]) -> str:
-    """Of a sentence that has no tree."""
-    if words and not all(rule.weight for rule in grammar.rules):
-        every = binary_form(grammar.reweighted([1.0] * len(grammar.rules)))
-        if every.derivable_spans(every.word_weights(words))[-1, 0, every.rules.start]:
-            return "it needs a rule whose probability is 0"
+    """Why a sentence has a probability of 0."""
+    has_zeros = not all(rule.weight for rule in grammar.rules)
+    if has_zeros and recognises(grammar.reweighted([1.0] * len(grammar.rules)), words):
+        return "it needs a rule whose probability is 0"
     return str(impossible(grammar, words).reason)
 
 
@@ -69,13 +68,15 @@ def _one_of(expected: Sequence[str | None]) -> str:
     return f"{', '.join(most)} or {last}" if most else last
 
 
-def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str | None, ...]]:
+def _dead_end(chart: BestChart) -> tuple[int, tuple[str | None, ...]]:
     """The first place where no sentence goes on as the words do, and what could stand there.
 
     This is Earley's (1970) prediction. It needs no weights, so it works for any grammar.
     """
-    rules, length = binary.rules, len(cells) - 1
-    (parent, left), (above, first, second) = _columns(rules)
+    binary, rules, cells, length = chart.grammar, chart.grammar.rules, chart.cells, len(chart.words)
+    corners = np.unique(rules.table[:, 0] * rules.symbols + rules.table[:, 1])
+    parent, left = np.divmod(corners, rules.symbols)  # each parent with each of its left children
+    above, first, second = rules.table[~rules.is_unary].T.copy()
     wanted = np.zeros((length + 1, rules.symbols), dtype=np.bool_)  # what could start at each place
     wanted[0, rules.start] = True
     for place in range(length + 1):
@@ -94,28 +95,11 @@ def _dead_end(binary: BinaryGrammar, cells: np.ndarray) -> tuple[int, tuple[str 
     return place, (*words, *[None] * bool(may_end))
 
 
-@lru_cache(maxsize=1)
-def _columns(rules: Rules) -> tuple[np.ndarray, np.ndarray]:
-    """Each parent with each of its left children; and the binary rules. Rows are quick to index."""
-    corners = np.unique(rules.table[:, 0] * rules.symbols + rules.table[:, 1])
-    return np.array(np.divmod(corners, rules.symbols)), rules.table[~rules.is_unary].T.copy()
-
-
-def diagnose(grammar: Grammar, words: Sequence[str]) -> Diagnosis:
-    binary = binary_form(grammar)
-    scores = binary.word_weights(words)
-    return _diagnosis(
-        grammar, words, scores, inside(binary.rules, binary.bests, scores, total=False)
-    )
-
-
-def _diagnosis(
-    grammar: Grammar, words: Sequence[str], scores: np.ndarray, cells: np.ndarray
-) -> Diagnosis:
+def diagnose(chart: BestChart) -> Diagnosis:
+    """The fewest fragments that cover the chart's words."""
+    binary, rules, words, cells = chart.grammar, chart.grammar.rules, chart.words, chart.cells
     if not words:
         return Diagnosis((), ())
-    binary = binary_form(grammar)
-    rules = binary.rules
     labelled = np.flatnonzero([label is not None for label in binary.labels])
     # Of the constituents over the same words: the start symbol, or else the one highest in a tree.
     labelled = labelled[np.lexsort((-rules.heights[labelled], labelled != rules.start))]
@@ -128,13 +112,11 @@ def _diagnosis(
         covers[start] = (end, *covers[end])
     fragments, names = [], []
     for start, end in zip((0, *covers[0]), covers[0], strict=False):
-        tree: Tree | str = words[start]
-        for symbol in labelled[cells[end - start, start, labelled] > -np.inf][:1].tolist():
-            best = next(best_first(rules, binary.bests, scores, cells, (symbol, start, end)))
-            tree = binary.tree(words, best)
+        symbols = labelled[cells[end - start, start, labelled] > -np.inf].tolist()
+        tree: Tree | str = (symbols and chart.tree((symbols[0], start, end))) or words[start]
         fragments.append(Fragment(start, end, tree))
         names.append(f"{tree.label if isinstance(tree, Tree) else repr(tree)}[{start}:{end}]")
-    root = f"{grammar.start}[0:{len(words)}]"
+    root = f"{binary.names[rules.start]}[0:{len(words)}]"
     faults = (f"nothing expands {root}", *(f"nothing uses {name}" for name in names))
     return Diagnosis(tuple(fragments), () if names == [root] else faults)
 
@@ -154,22 +136,20 @@ def _missing_rule(grammar: Grammar, words: Sequence[str]) -> str | None:
     """Blame a label that has no rule, if some rule for it would give the sentence a tree."""
     if not (grammar.undefined and words and (lenient := _with_wildcards(grammar))):
         return None
-    scores = np.maximum(lenient.word_weights(words), lenient.word_weights([ANY_WORD]))
-    cells = inside(lenient.rules, lenient.bests, scores, total=False)
-    for derivation in best_first(lenient.rules, lenient.bests, scores, cells):
-        spans = [s for s in lenient.tree(words, derivation).spans() if s[0] in grammar.undefined]
-        label, start, end = spans[-1]
-        if end - start == len(words) > 1 and not grammar.meant_by(label):
-            break  # Such a label would explain any words at all.
-        needed = repr(" ".join(words[start:end])) if start < end else "nothing"
-        return f"{grammar.missing_rule(label)}; there would be a tree if it stood for {needed}"
-    return None
+    scores = np.maximum(lenient.word_weights(words), lenient.word_weights([_ANY_WORD]))
+    if not (tree := BestChart(lenient, words, scores).tree()):
+        return None
+    label, start, end = [span for span in tree.spans() if span[0] in grammar.undefined][-1]
+    if end - start == len(words) > 1 and not grammar.meant_by(label):
+        return None  # Such a label would explain any words at all.
+    needed = repr(" ".join(words[start:end])) if start < end else "nothing"
+    return f"{grammar.missing_rule(label)}; there would be a tree if it stood for {needed}"
 
 
 @lru_cache(maxsize=1)
 def _with_wildcards(grammar: Grammar) -> BinaryGrammar | None:
     """The grammar in which each undefined label stands for any words, or for none."""
-    any_word = Symbol(ANY_WORD, True)
+    any_word = Symbol(_ANY_WORD, True)
     slips = set(filter(grammar.meant_by, list(grammar.undefined)[:_MOST_LOOKED_UP]))
     guesses = [
         Rule(label, right, _GUESS_WEIGHT * (_TYPO_ODDS if label in slips else 1))

@@ -4,22 +4,22 @@ import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gramnet.chart.exact import possible_spans, sentences_at_once
+from gramnet.chart.exact import count_trees, possible_spans, sentences_at_once
 from gramnet.checks import rows_of, whole_number
 from gramnet.errors import InputError
 from gramnet.files import as_path, naming, write_text
-from gramnet.grammar.binary import BinaryGrammar, binary_form
+from gramnet.grammar.binary import BestChart, BinaryGrammar, binary_form
 from gramnet.grammar.reading import as_grammar, grammar_as_nltk, grammar_text
 from gramnet.grammar.rules import Grammar
 from gramnet.grammar.trees import Tree
-from gramnet.parser.by_blocks import parse_by_blocks, with_reading_counts
+from gramnet.parser.by_blocks import parse_by_blocks
 from gramnet.parser.by_single_units import parse_by_single_units, watch_annealing
 from gramnet.parser.chains import Sampling
 from gramnet.parser.failures import diagnose, impossible, why_no_prefix
@@ -51,8 +51,8 @@ if TYPE_CHECKING:
     from gramnet.parser.single_units.spins import SpinNetwork
 
 MAX_EMPTY_NODES = 100_000
-_MACHINES_AT_ONCE = 16  # of single units, on a device
-_NEGLIGIBLE_WEIGHT = 1e-3  # of all sentences' total, as from rounded probabilities
+_MACHINES_AT_ONCE = 16  # single-unit machines in one batch, on a device
+_TOTAL_TOLERANCE = 1e-3  # Rounded probabilities can leave all sentences' total this far from 1.
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -100,7 +100,7 @@ class Parser:
 
     def __init__(self, grammar: Grammar, prune: bool, sampling: Sampling) -> None:
         self._grammar, self._sampling, self._networks = grammar, sampling, NetworkBuilder(prune)
-        self._binary = self._latest_binary = binary = binary_form(grammar)
+        self._binary = binary = binary_form(grammar)
         self._last_steered: tuple[Preferences, Steering] | None = None
         self.fitting: Fitting | None = None
         self._labels = frozenset(binary.labels)
@@ -185,7 +185,13 @@ class Parser:
         return _with_progress(parses, count) if progress else parses
 
     def log_probability(self, sentences: Iterable[Sentence]) -> np.ndarray:
-        """Each sentence's natural log probability, over all its trees; -inf if it has none.
+        """How likely each sentence is, over all its trees.
+
+        Args:
+            sentences: a list, a column or an iterator of them.
+
+        Returns:
+            An array of natural logs, with -inf for a sentence that has no tree.
 
         Example:
             >>> compile_grammar("S -> 'a' S | 'a'").log_probability(["a a", "b"]).round(3)
@@ -195,6 +201,9 @@ class Parser:
 
     def surprisals(self, sentences: Iterable[Sentence]) -> list[Surprisals]:
         """Minus the natural log of each word's probability, given those before it (Hale 2001).
+
+        Args:
+            sentences: a list, a column or an iterator of them.
 
         Returns:
             For each sentence, (word, nats) pairs; the last word is None, for the end. From a word
@@ -214,6 +223,9 @@ class Parser:
     def next_words(self, prefix: Sentence) -> dict[str | None, float]:
         """What can follow the first words of a sentence. An impossible prefix is refused.
 
+        Args:
+            prefix: text, or a list of words. It may be empty.
+
         Returns:
             {word: probability}, the likeliest first, with None for the end.
 
@@ -230,6 +242,10 @@ class Parser:
     def next_word_rows(self, prefixes: Iterable[Sentence], alphabet: Sequence[str]) -> np.ndarray:
         """`next_words` for many prefixes at once, as `extract_probabilistic` asks for it.
 
+        Args:
+            prefixes: each as in `next_words`.
+            alphabet: the order of the columns. It must have all the grammar's words.
+
         Returns:
             A row for each prefix: the probability of every word of `alphabet`, then of the end. An
             impossible prefix can only end.
@@ -238,13 +254,20 @@ class Parser:
             >>> compile_grammar("S -> 'a' 'b'").next_word_rows(["", "a b"], ["a", "b"]).tolist()
             [[1.0, 0.0, 0.0], [0.0, 0.0, 1.0]]
         """
-        for word in sorted(self._binary.lexicon.keys() - set(alphabet))[:1]:
-            raise InputError(f"the alphabet lacks the grammar's word {word!r}")
+        if missing := self._binary.lexicon.keys() - set(alphabet):
+            raise InputError(f"the alphabet lacks the grammar's word {min(missing)!r}")
         rows = (found or {None: 1.0} for found in self._model.next_words(self._corpus(prefixes)))
         return np.array([[row.get(word, 0.0) for word in (*alphabet, None)] for row in rows])
 
     def sample(self, count: int, seed: int = 0) -> list[tuple[str, ...]]:
-        """Draw `count` independent sentences, each a tuple of words. The `seed` fixes them.
+        """Draw independent sentences, each as often as its probability says.
+
+        Args:
+            count: how many.
+            seed: fixes them.
+
+        Returns:
+            A tuple of words for each.
 
         Example:
             >>> compile_grammar("S -> 'otters' 'swim'").sample(1)
@@ -283,17 +306,35 @@ class Parser:
         return fitted
 
     def to_nltk(self) -> "nltk.CFG":
-        """The grammar's own rules: an `nltk.PCFG`, or an `nltk.CFG` if they have no weights."""
+        """The grammar's own rules.
+
+        Returns:
+            An `nltk.PCFG`, or an `nltk.CFG` if the rules have no weights.
+
+        Example:
+            >>> compile_grammar("S -> 'a' S | 'b'").to_nltk().productions()
+            [S -> 'a' S, S -> 'b']
+        """
         return grammar_as_nltk(self._grammar, self._is_weighted)
 
     def save(self, path: str | Path) -> None:
-        """Write the grammar as a file that `compile_grammar` and the commands read."""
+        """Write the grammar as a file that `compile_grammar` and the commands read.
+
+        Args:
+            path: the file.
+
+        Example:
+            parser.fit(sentences).save("fitted.pcfg")
+        """
         write_text(as_path(path), grammar_text(self._grammar, self._is_weighted))
 
     def repair(self, sentence: Sentence) -> Repair:
         """The sentence of the grammar that the fewest words added, dropped or changed lead to.
 
         Of those that are as near, it is the one with the likeliest tree, then the nearest spelling.
+
+        Args:
+            sentence: text, or a list of words.
 
         Returns:
             Its `words`, its `tree`, and the `edits`: each a (position, old word, new word), with
@@ -308,6 +349,9 @@ class Parser:
     def fragments(self, sentence: Sentence) -> Diagnosis:
         """The fewest pieces that cover a sentence.
 
+        Args:
+            sentence: text, or a list of words.
+
         Returns:
             `fragments`, each a (start, end, tree), and `faults`: the constraints left unmet.
 
@@ -315,10 +359,14 @@ class Parser:
             >>> compile_grammar("S -> 'a'").fragments("a a").faults
             ('nothing expands S[0:2]', 'nothing uses S[0:1]', 'nothing uses S[1:2]')
         """
-        return diagnose(self._grammar, self._words(sentence))
+        return diagnose(BestChart(self._binary, self._words(sentence)))
 
     def anneal(self, sentence: Sentence, *, seed: int = 0) -> Annealing:
         """Cool the sentence's single-unit machine once, with all trees weighed alike.
+
+        Args:
+            sentence: text, or a list of words.
+            seed: fixes the flips.
 
         Returns:
             The time averages: `names`, `temperatures`, `outputs`, `energies`, `freezing_point`.
@@ -354,8 +402,8 @@ class Parser:
 
         request = Request.of(biases=biases, couplings=couplings)
         clamped, cost = self._clamped(sentence, request), None
-        # Any one tree's cost bounds the likeliest's.
-        (parse,) = _by_blocks(self._binary, [clamped.words], Request.of(), Sampling())
+        # The export's stiffness needs a bound on the likeliest tree's cost: any tree gives one.
+        (parse,) = parse_by_blocks(self._binary, [clamped.words], Request.of(), Sampling())
         if parse and parse.tree and parse.energy is not None:
             held = set(parse.tree.spans())
             cost = parse.energy - strength_held(held, request.biases, request.couplings)
@@ -366,7 +414,7 @@ class Parser:
         from gramnet.parser.probabilities import GrammarModel  # SciPy is slow to import.
 
         model = GrammarModel(self._grammar, self._sampling.device)
-        if abs(model.total - 1) > _NEGLIGIBLE_WEIGHT:
+        if abs(model.total - 1) > _TOTAL_TOLERANCE:
             warnings.warn(
                 f"the weights of all sentences add up to {model.total:.4g}, not 1, "
                 "so they are normalised: each is divided by that total",
@@ -390,7 +438,7 @@ class Parser:
         return corpus
 
     def _steered(self, given: "Preferences | str | Path | None") -> Steering | None:
-        """The latest preferences stay compiled."""
+        """The grammar split for these preferences. The latest is kept for the next call."""
         if (preferences := as_preferences(given)) is None:
             return None
         if not self._last_steered or self._last_steered[0] != preferences:
@@ -425,13 +473,12 @@ class Parser:
             possible = possible_spans(binary.scored(chosen[0]), self._sampling.device)
             request = steering.request(request, possible)
         if self._sampling.method == "blocks":
-            found = _by_blocks(binary, chosen, request, self._sampling)
+            found = parse_by_blocks(binary, chosen, request, self._sampling)
         else:
             machines = [self._networks.clamped(binary, words, request) for words in chosen]
             found = parse_by_single_units(machines, request, self._sampling, self._networks.prune)
-            if request.listed:
-                scored = list(map(binary.scored, chosen))
-                found = with_reading_counts(found, scored, request, self._sampling)
+        if request.readings_listed:
+            found = _with_reading_counts(found, binary, chosen, request, self._sampling.device)
         by_row = dict(zip(rows, found, strict=True))
         parses = [by_row.get(row) or self._unparsed(w, request) for row, w in enumerate(batch)]
         parses = list(map(steering.unflagged, parses)) if steering else parses
@@ -447,7 +494,7 @@ class Parser:
         ]
 
     def _words(self, sentence: Sentence, most: int = MAX_WORDS) -> list[str]:
-        """As the grammar spells them."""
+        """The sentence's words, as the grammar spells them."""
         spellings = self._spellings
         return [
             spellings.get(word) or spellings.get(word.translate(_STRAIGHT_QUOTES), word)
@@ -458,13 +505,10 @@ class Parser:
         return bool(words) and all(word in self._binary.lexicon for word in words)
 
     def _binary_for(self, request: Request, length: int) -> BinaryGrammar:
-        """Check the preferences, and give a form that watches the labels that they name."""
+        """Check the biases and couplings, and give a form of the grammar that can take them."""
         check_biases_and_couplings(self._labels, length, request.biases, request.couplings)
-        if not (watched := self._binary.cyclic_labels & {span[0] for span in request.spans}):
-            return self._binary
-        if (binary := self._latest_binary).watched != watched:
-            self._latest_binary = binary = BinaryGrammar(self._grammar, watched)
-        return binary
+        watched = self._binary.cyclic_labels & {label for label, _, _ in request.spans}
+        return binary_form(self._grammar, watched) if watched else self._binary
 
     def _unparsed(self, words: list[str], request: Request) -> Parse:
         """The result where no machine has a tree. Only the empty sentence can still have one."""
@@ -472,7 +516,7 @@ class Parser:
             return impossible(self._grammar, words)
         (tree,) = empty.nodes
         assert isinstance(tree, Tree)
-        readings = (Reading(tree, 1.0),) * (request.listed > 0)
+        readings = (Reading(tree, 1.0),) * (request.readings_listed > 0)
         parse = Parse("", "parsed", tree, 0.0 - empty.best, readings=readings, exact=True)
         return replace(parse, reading_count=len(readings) or None)
 
@@ -487,11 +531,20 @@ class Parser:
         raise InputError(f"this sentence has no network: {reason or 'it is empty'}")
 
 
-def _by_blocks(
-    binary: BinaryGrammar, batch: Sequence[Sequence[str]], request: Request, sampling: Sampling
+def _with_reading_counts(
+    parses: list[Parse | None],
+    binary: BinaryGrammar,
+    batch: list[list[str]],
+    request: Request,
+    device: str | None,
 ) -> list[Parse | None]:
-    readers = [partial(binary.tree, words) for words in batch]
-    return parse_by_blocks(list(map(binary.scored, batch)), readers, request, sampling)
+    """An exact list that came out shorter than was asked has them all. Otherwise a chart counts."""
+    counts = {row: len(parse.readings) for row, parse in enumerate(parses) if parse and parse.tree}
+    exact = {row for row, parse in enumerate(parses) if parse and parse.exact}
+    rows = [row for row in counts if row not in exact or counts[row] == request.readings_listed]
+    sentences = [binary.scored(batch[row]) for row in rows]
+    counts |= zip(rows, count_trees(sentences, device), strict=True)
+    return [p and replace(p, reading_count=counts.get(row)) for row, p in enumerate(parses)]
 
 
 def _with_progress(parses: Iterator[Parse], count: int | None) -> Iterator[Parse]:

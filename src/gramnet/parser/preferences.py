@@ -12,6 +12,7 @@ from gramnet.errors import InputError
 from gramnet.files import naming, read_text
 from gramnet.grammar.reading import split_words
 from gramnet.parser.request import check_strength
+from gramnet.phrasing import some_of
 
 MAX_VARIABLES, MAX_TOKENS = 2, 100  # in one preference
 
@@ -52,6 +53,7 @@ class Preference(NamedTuple):
 
 
 def folded(word: str) -> str:
+    """The form in which words are compared: in any case, and with any shape of quote."""
     return word.translate(_TYPED).casefold()
 
 
@@ -101,7 +103,7 @@ class Preferences:
     def patterns(self, labels: Collection[str]) -> list[list[tuple[Pattern, ...]]]:
         """For each preference, its one or two patterns under every value of its variables."""
         for label, children in self.heads.items():
-            for unknown in (x for x in (label, *children) if x not in labels):
+            if unknown := next((x for x in (label, *children) if x not in labels), None):
                 place = self._head_places.get(label, f"the head of {label}")
                 raise InputError(
                     f"{place}: no tree has the label {unknown}; a head lists labels, not words"
@@ -122,14 +124,13 @@ class Preferences:
         return found
 
     def warn_of_unknown(self, vocabulary: Iterable[str]) -> None:
-        """It is no error, since one file may serve several grammars."""
+        """Name the classes' words that a grammar lacks. One file may serve several grammars."""
         known = set(map(folded, vocabulary))
         members = ((word, name) for name, words in self.classes.items() for word in words)
         if unknown := [
             f"{word!r} in {name}" for word, name in members if folded(word) not in known
         ]:
-            more = f" and {len(unknown) - _MOST_NAMED:,} more" * (len(unknown) > _MOST_NAMED)
-            named = ", ".join(unknown[:_MOST_NAMED]) + more
+            named = some_of(unknown, _MOST_NAMED)
             warnings.warn(f"the grammar lacks these words of the classes: {named}", stacklevel=4)
 
     def head_order(self, parent: str, children: Sequence[str | None]) -> list[int]:
@@ -251,7 +252,7 @@ def as_preferences(given: Any) -> Preferences | None:
 
 
 def _is_text(source: str) -> bool:
-    """Rather than a file's path."""
+    """Whether it is preferences written out, and not a file's path."""
     line = source.translate(_TYPED).strip()
     is_pattern = _PATTERN_START.match(line) and not os.path.exists(source)  # noqa: PTH110 (any length)
     return bool("\n" in source or _PREFERENCE.fullmatch(line) or is_pattern)

@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramnet.chart.exact import expected_counts, prefix_totals, sentences_at_once
+from gramnet.chart.exact import Question, expected_counts, sentences_at_once, solve
+from gramnet.chart.rules import ScoredSentence
 from gramnet.errors import InputError
-from gramnet.grammar.rules import ANY_WORD, Grammar
+from gramnet.grammar.rules import Grammar
 from gramnet.grammar.summed import END, SummedGrammar, ended, prefixes, proper
 from gramnet.parser.failures import why_no_probability
 from gramnet.phrasing import counted
@@ -25,6 +26,16 @@ _LEAST_BETTER = 1e-4  # nats a sentence, by which a restart must win
 _LEAST_COUNT = 1e-20  # A rule that is used less gets a probability of 0.
 
 Words = Sequence[str]
+
+
+class _Emissions(NamedTuple):
+    """A lexicon as arrays, with an entry for each word under each of its symbols."""
+
+    names: list[str | None]  # of the words
+    word: np.ndarray  # [entries]
+    symbol: np.ndarray  # [entries]
+    share: np.ndarray  # [entries]: the word's share of the symbol's weight
+    any_word: np.ndarray  # [symbols]: the log weight of all its words
 
 
 class GrammarModel:
@@ -47,9 +58,10 @@ class GrammarModel:
 
     def next_words(self, begun: Sequence[Words]) -> Iterator[dict[str | None, float]]:
         """Put any word after each prefix, and see which it is. An impossible prefix has none."""
-        form, (names, word, symbol, share) = self._prefix_form, self._emissions
+        form, (names, word, symbol, share, any_word) = self._prefix_form, self._emissions
         for batch in _batches(form, begun):
-            scored = [form.scored([*words, ANY_WORD]) for words in batch]
+            given = (np.vstack([form.scored(words).words, any_word]) for words in batch)
+            scored = [ScoredSentence(form.layer, words) for words in given]
             for counts in expected_counts(scored, [1] * len(batch), self._device).words:
                 chances = np.bincount(word, counts[-1, symbol] * share).clip(max=1)
                 likely = np.argsort(-chances, kind="stable")[: np.count_nonzero(chances)]
@@ -84,28 +96,24 @@ class GrammarModel:
 
     @cached_property
     def _prefix_form(self) -> SummedGrammar:
-        """In its lexicon, ANY_WORD has the total of each symbol's words."""
-        form, totals = SummedGrammar(prefixes(ended(self._grammar))), defaultdict[int, float](float)
-        for entry in form.lexicon.values():
-            for symbol, log in entry.items():
-                totals[symbol] += math.exp(log)
-        form.lexicon[ANY_WORD] = {symbol: math.log(total) for symbol, total in totals.items()}
-        return form
+        return SummedGrammar(prefixes(ended(self._grammar)))
 
     @cached_property
-    def _emissions(self) -> tuple[list[str | None], np.ndarray, np.ndarray, np.ndarray]:
-        """The words; and each entry of the lexicon's word, symbol and share of that symbol."""
-        lexicon = {w: entry for w, entry in self._prefix_form.lexicon.items() if w != ANY_WORD}
-        names = [None if word == END else word for word in lexicon]
+    def _emissions(self) -> _Emissions:
+        lexicon, symbols = self._prefix_form.lexicon, self._prefix_form.layer.rules.symbols
         entries = [(n, *item) for n, entry in enumerate(lexicon.values()) for item in entry.items()]
         word, symbol, logs = map(np.array, zip(*entries, strict=True))
-        totals = np.bincount(symbol, np.exp(logs))
-        return names, word, symbol, np.exp(logs) / totals[symbol]
+        np.logaddexp.at(any_word := np.full(symbols, -np.inf), symbol, logs)
+        names = [None if name == END else name for name in lexicon]
+        return _Emissions(names, word, symbol, np.exp(logs - any_word[symbol]), any_word)
 
     def _totals(self, form: SummedGrammar, sentences: Sequence[Words]) -> Iterator[np.ndarray]:
+        """For each sentence, the log weight of its words up to each position, and then to END."""
         with ProgressBar("scoring", len(sentences), unit="sentence", leave=False) as bar:
             for batch in _batches(form, sentences):
-                yield from prefix_totals([form.scored([*w, END]) for w in batch], self._device)
+                scored = [form.scored([*words, END]) for words in batch]
+                for found in solve(scored, Question(0, log_partition=True), self._device):
+                    yield np.array(found.prefixes)
                 bar.update(len(batch))
 
 
@@ -138,7 +146,7 @@ def fit_weights(
     logs = GrammarModel(own, device).log_probabilities(distinct)
     corpus = Counter({w: given[w] for w, log in zip(distinct, logs, strict=True) if log > -np.inf})
     example = ""
-    for words in [words for words in distinct if words not in corpus][:1]:
+    if (words := next((words for words in distinct if words not in corpus), None)) is not None:
         example = f", such as {' '.join(words)!r:.200}: {why_no_probability(grammar, words)}"
     if not corpus:
         raise InputError(
@@ -186,7 +194,7 @@ def _rule_counts(
         times = [corpus[tuple(words)] for words in batch]
         found = expected_counts([form.scored([*words, END]) for words in batch], times, device)
         by_rule += found.rules
-        log_likelihood += float(found.log_totals @ times)
+        log_likelihood += float(found.log_partitions @ times)
         for words, counts in zip(batch, found.words, strict=True):
             for position, word in enumerate(words):
                 for symbol in form.lexicon[word]:

@@ -15,14 +15,14 @@ import numpy as np
 from gramnet.chart.kernel import best_first, inside
 from gramnet.chart.rules import NONE, Rules
 from gramnet.errors import InputError
-from gramnet.grammar.binary import BinaryGrammar, word_weights
+from gramnet.grammar.binary import BestChart, BinaryGrammar, word_weights
 from gramnet.grammar.trees import Tree
 from gramnet.parser.results import Edit, Parse, Repair
 
 MAX_EDITS = 400
-_EDIT = 1e6  # in nats
+_EDIT = 1e6  # nats for each edit
 _SPELLING = 1e-6  # nats for a changed word that looks like the given one: it only breaks ties
-_MOST_ALIKE = 10  # words that are tried for each
+_MOST_ALIKE = 10  # like spellings that are tried for each word
 
 
 def with_repair(parse: Parse, repair: Callable[[str], Repair]) -> tuple[Parse, Repair | None]:
@@ -45,6 +45,8 @@ class _CyclicRules(Rules):
 
 
 class Repairer:
+    """Holds the grammar that makes mistakes: the given one, and rules that add and drop words."""
+
     def __init__(self, grammar: BinaryGrammar) -> None:
         self._grammar, rules, weights = grammar, grammar.rules, grammar.bests
         self._junk = junk = rules.symbols  # the symbol over a word that is dropped
@@ -94,13 +96,9 @@ class Repairer:
                 edits.append(Edit(position, old, new))
             mended += [new] if new else []
             position += old is not None
-        if mended:
-            scores = grammar.word_weights(mended)
-            cells = inside(grammar.rules, grammar.bests, scores, total=False)
-            best = next(best_first(grammar.rules, grammar.bests, scores, cells))
-            return Repair(tuple(mended), tuple(edits), grammar.tree(mended, best))
-        assert empty and isinstance(empty.nodes[0], Tree)
-        return Repair((), tuple(edits), empty.nodes[0])
+        tree = BestChart(grammar, mended).tree() if mended else empty and empty.nodes[0]
+        assert isinstance(tree, Tree)
+        return Repair(tuple(mended), tuple(edits), tree)
 
     def _aligned(
         self, words: Sequence[str]
@@ -121,7 +119,7 @@ class Repairer:
         # Each unknown word takes an edit that adds nothing.
         unknown = sum(word not in self._grammar.lexicon for word in words)
         adding = len(plain.table) + np.arange(len(self._added))
-        while True:  # So many rounds are enough for every repair that adds as many words.
+        while True:  # Each round lets a cell add once more. As many as the edits are enough.
             order = np.concatenate([plain.unary, *[adding, plain.unary] * rounds])
             rules = _CyclicRules(self._junk + 1, start, self._table, order)
             cells = inside(rules, self._weights, scores, total=False)
@@ -148,6 +146,7 @@ class Repairer:
         return cells[-1, 0, start], pairs()
 
     def _shortest(self, symbol: int) -> Iterator[str]:
+        """The words of the symbol's shortest tree; of those, the likeliest."""
         pending = [symbol]
         while pending:
             if (symbol := pending.pop()) in self._words:

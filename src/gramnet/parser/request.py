@@ -50,14 +50,18 @@ class Request(NamedTuple):
         return cls(marginals, readings, _strengths(biases), _strengths(couplings), seed)
 
     @property
-    def listed(self) -> int:
-        """How many readings to give. Marginals bring some unasked."""
+    def readings_listed(self) -> int:
+        """Asking for marginals also lists the usual number of readings."""
         return self.readings or (USUAL_READINGS if self.marginals else 0)
 
     @property
-    def trees(self) -> int:
+    def listed(self) -> int:
+        return self.readings_listed
+
+    @property
+    def trees_wanted(self) -> int:
         """How many of the likeliest to find."""
-        return max(self.listed, 1)
+        return max(self.readings_listed, 1)
 
     @property
     def spans(self) -> list[Span]:
@@ -65,7 +69,7 @@ class Request(NamedTuple):
         return list(chain(self.biases, *self.couplings))
 
     def among(self, possible: Container[Span]) -> "Request":
-        """Without the couplings that change nothing. A span that no tree holds may be mistaken."""
+        """Drop the couplings that can't apply. Warn of any such constituent, as a likely slip."""
         if absent := [span for span in self.spans if span not in possible]:
             warnings.warn(f"no tree of this sentence can hold {absent[0]}", stacklevel=2)
         for one, other in self.couplings:
@@ -126,7 +130,7 @@ def check_strength(strength: object, place: str) -> None:
 
 
 def strength_held(held: Set[Span], biases: Biases, couplings: Couplings) -> float:
-    """What the preferences add to the log weight of a tree with these constituents."""
+    """What biases and couplings add to the log weight of a tree with these constituents."""
     biased = sum(strength for span, strength in biases.items() if span in held)
     return float(biased + sum(j for pair, j in couplings.items() if held >= set(pair)))
 
@@ -134,17 +138,15 @@ def strength_held(held: Set[Span], biases: Biases, couplings: Couplings) -> floa
 def sentence_text(sentence: Sentence) -> str:
     if isinstance(sentence, str):
         return sentence
-    try:
-        if not isinstance(sentence, Set | Mapping | bytes):
-            text = " ".join(words := list(sentence))
-            for word in (word for word in words if word.split() != [word]):
-                raise InputError(
-                    f"the word {word!r:.60} is empty or holds a space; list each word by itself"
-                )
-            return text
-    except TypeError:
-        pass
-    raise InputError(f"a sentence is text or a list of words as text, not {sentence!r:.60}")
+    is_ordered = np.iterable(sentence) and not isinstance(sentence, Set | Mapping | bytes)
+    words = list(sentence) if is_ordered else []
+    if not is_ordered or not all(isinstance(word, str) for word in words):
+        raise InputError(f"a sentence is text or a list of words as text, not {sentence!r:.60}")
+    if odd := [word for word in words if word.split() != [word]]:
+        raise InputError(
+            f"the word {odd[0]!r:.60} is empty or holds a space; list each word by itself"
+        )
+    return " ".join(words)
 
 
 def sentence_words(sentence: Sentence, most: int = MAX_WORDS) -> list[str]:

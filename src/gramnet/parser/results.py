@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from html import escape
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gramnet.grammar.trees import Span, Tree
 from gramnet.phrasing import counted
@@ -171,7 +171,7 @@ class Parse:
 
     def to_json(self, repair: Repair | None = None) -> str:
         """One line, as `gramnet parse --json` prints it, with the sentence's `repair` if given."""
-        fields: dict[str, object] = {
+        always = {
             "sentence": self.sentence,
             "status": self.status,
             "tree": None if self.tree is None else str(self.tree),
@@ -179,28 +179,22 @@ class Parse:
             "seconds": self.seconds,
             "exact": self.exact,
         }
-        if self.converged is not None:
-            fields["converged"] = self.converged
-        if self.searched is not None:
-            fields["searched"] = self.searched
-        if self.reason is not None:
-            fields["reason"] = self.reason
-        if self.marginals is not None:
-            fields["marginals"] = [marginal._asdict() for marginal in self.marginals]
-        if self.readings:
-            fields["readings"] = [{"tree": str(tree), "share": s} for tree, s in self.readings]
-        if self.fragments:
-            fields["fragments"] = [f._asdict() | {"tree": str(f.tree)} for f in self.fragments]
-        if self.reading_count is not None:
-            fields["reading_count"] = self.reading_count
-        if self.stuck_at is not None:
-            fields |= {"stuck_at": self.stuck_at, "expected": self.expected}
-        if self.applied is not None:
-            fields["applied"] = [one._asdict() for one in self.applied]
-        if repair:
-            edits = [edit._asdict() for edit in repair.edits]
-            fields["repair"] = {"words": repair.words, "edits": edits, "tree": str(repair.tree)}
-        return json.dumps(fields)
+        where_known = {
+            "converged": self.converged,
+            "searched": self.searched,
+            "reason": self.reason,
+            "marginals": self.marginals,
+            "readings": self.readings or None,
+            "fragments": self.fragments or None,
+            "reading_count": self.reading_count,
+            "stuck_at": self.stuck_at,
+            "expected": None if self.stuck_at is None else self.expected,
+            "applied": self.applied,
+            "repair": repair,
+        }
+        return json.dumps(
+            always | {k: _as_json(v) for k, v in where_known.items() if v is not None}
+        )
 
     def _repr_svg_(self) -> str:
         pieces = [fragment.tree for fragment in self.fragments] or self.sentence.split()
@@ -210,6 +204,15 @@ class Parse:
         picture = f'<div style="overflow-x: auto">{self._repr_svg_()}</div>'
         lines = "<br>".join(map(escape, [self.summary, *self.remarks]))
         return f"<div>{picture}<p>{lines}</p></div>"
+
+
+def _as_json(value: Any) -> Any:
+    """A tree becomes its text, and any other named tuple an object."""
+    if isinstance(value, Tree):
+        return str(value)
+    if hasattr(value, "_fields"):
+        return {name: _as_json(item) for name, item in value._asdict().items()}
+    return list(map(_as_json, value)) if isinstance(value, tuple) else value
 
 
 def sorted_marginals(marginals: Iterable[Marginal]) -> tuple[Marginal, ...]:

@@ -4,8 +4,8 @@ Each label is split by its *state*: whether it is empty, the classes of its head
 patterns that it matches. Where a preference's pattern is matched, a *flag* node stands between the
 constituent and its children. The weights stay as they were, and every tree has one split tree.
 
-A label with a space is ours. A flag's is its constituent's label and then a mark, so that no two
-nodes over one span have the same. A learned parser's repeated labels are marked likewise.
+No user's label has a space, so ours do. A flag is labelled as in "NP flag 3", so that no two nodes
+over one span have the same label. A learned parser's repeated labels are numbered likewise.
 """
 
 from bisect import bisect_right
@@ -14,16 +14,14 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import accumulate, chain, count, product
-from operator import or_
 from typing import NamedTuple
 
 from gramnet.chart.rules import Span
 from gramnet.errors import InputError
-from gramnet.grammar.binary import BinaryGrammar
-from gramnet.grammar.productions import Nodes
+from gramnet.grammar.binary import BinaryGrammar, binary_form
 from gramnet.grammar.rules import Grammar, Rule, Symbol, derivable
 from gramnet.grammar.trees import Tree
-from gramnet.parser.preferences import Pattern, Preferences, folded
+from gramnet.parser.preferences import Pattern, Preference, Preferences, folded
 from gramnet.parser.request import Request
 from gramnet.parser.results import Applied, Parse, Reading
 
@@ -72,14 +70,10 @@ class Steering:
             ]
             for ways, own in zip(stated, sides, strict=True)
         ]
-        self._binary: BinaryGrammar | None = None
 
     def binary(self, watched: frozenset[str] = frozenset()) -> BinaryGrammar:
         """The form that watches the flags, and those labels too."""
-        watched = watched.union(self._flag_of)
-        if self._binary is None or self._binary.watched != watched:
-            self._binary = BinaryGrammar(self.grammar, watched)
-        return self._binary
+        return binary_form(self.grammar, watched.union(self._flag_of))
 
     def check_all_can_apply(self) -> None:
         """Refuse a preference that applies to no tree of the grammar."""
@@ -92,17 +86,14 @@ class Steering:
         }
 
         def is_possible(first: str, second: str | None = None) -> bool:
+            """Whether some tree has the flag, or some rule has the one before the other."""
             if second is None or not (above[first] and above[second]):
                 return second is None and bool(above[first])
-            return any(
-                is_after and name in above[second]
-                for _, right, _ in rules
-                for is_after, (name, _) in zip(
-                    accumulate((s.name in above[first] for s in right), or_),
-                    right[1:],
-                    strict=False,
-                )
-            )
+            for _, right, _ in rules:
+                place = next((n for n, s in enumerate(right) if s.name in above[first]), len(right))
+                if any(symbol.name in above[second] for symbol in right[place + 1 :]):
+                    return True
+            return False
 
         for preference, ways in zip(self._preferences.stated, self._ways, strict=True):
             if not any(is_possible(*way) for way in ways):
@@ -117,8 +108,7 @@ class Steering:
             defaultdict(float, request.biases),
             defaultdict(float, request.couplings),
         )
-        for number, spans in self._places(sorted(possible)):
-            strength = self._preferences.stated[number].strength
+        for (_, strength, *_), spans in self._places(possible):
             if len(spans) == 1:
                 biases[spans[0]] += strength
             else:
@@ -131,8 +121,9 @@ class Steering:
             return parse
         tree, applied = self._plain(parse.tree), []
         head_word = cache(partial(self._head_word, tree))
-        for number, at in self._places(sorted(s for s in set(parse.tree.spans()) if s[1] < s[2])):
-            name, strength, *_ = self._preferences.stated[number]
+        for (name, strength, *_), at in self._places(
+            {s for s in parse.tree.spans() if s[1] < s[2]}
+        ):
             spans = tuple((_own(label), start, end) for label, start, end in at)
             applied.append(Applied(name, strength, spans, tuple(map(head_word, spans))))
         return replace(
@@ -158,38 +149,36 @@ class Steering:
             node, start = node.children[place], ends[place]
         return node
 
-    def _places(self, spans: Iterable[Span]) -> list[tuple[int, tuple[Span, ...]]]:
-        """Each preference's number, with each flag or pair of flags that it applies to."""
+    def _places(self, spans: Iterable[Span]) -> list[tuple[Preference, tuple[Span, ...]]]:
+        """Each preference, with each flag or pair of flags that it applies to."""
         by_flag = defaultdict(list)
-        for span in spans:
+        for span in sorted(spans):
             by_flag[self._flag_of.get(span[0])].append(span)
         return [
-            (number, at)
-            for number, ways in enumerate(self._ways)
+            (preference, at)
+            for preference, ways in zip(self._preferences.stated, self._ways, strict=True)
             for way in ways
             for at in product(*(by_flag[flag] for flag in way))
             if len(at) == 1 or at[0][2] <= at[1][1]
         ]
 
     def _plain(self, tree: Tree) -> Tree:
-        finished: list[Nodes] = []
-        pending: list[tuple[Tree | str, bool]] = [(tree, False)]
-        while pending:  # No recursion, as in `Tree`.
-            node, is_expanded = pending.pop()
-            if isinstance(node, str):
-                finished.append((node,))
-            elif not is_expanded:
-                pending += [(node, True), *((child, False) for child in reversed(node.children))]
+        """Without the flags, and with the user's labels."""
+        children: list[list] = [[]]  # of each constituent that is still open
+        for event, text in tree.walk():
+            if event == "open":
+                children.append([])
+            elif event == "word":
+                children[-1].append(text)
             else:
-                children = sum(reversed([finished.pop() for _ in node.children]), ())
-                is_flag = node.label in self._flag_of
-                finished.append(children if is_flag else (Tree(_own(node.label), children),))
-        ((root,),) = finished
-        assert isinstance(root, Tree)
-        return root
+                below = children.pop()
+                children[-1] += below if text in self._flag_of else [Tree(_own(text), (*below,))]
+        return children[0][0]
 
 
 class _Splitter:
+    """Makes the split grammar. A *variant* is the symbol for one label in one state."""
+
     def __init__(
         self,
         grammar: Grammar,
@@ -235,7 +224,11 @@ class _Splitter:
         return Grammar(start, every, shown=self._shown)
 
     def _split_rule(self, rule: Rule) -> list[Rule]:
-        """Go along the children, with the head and how many of each pattern's are matched."""
+        """A rule for each state that the parent can get from its children's variants.
+
+        It goes along the children. Each *path* keeps the best head so far, and how many of each
+        pattern's children are matched.
+        """
         label = self._label(rule.left)
         labels = tuple(None if terminal else self._label(x) for x, terminal in rule.right)
         present = {None, *labels}
@@ -292,7 +285,7 @@ class _Splitter:
         return label and _own(label)
 
     def _union(self, rights: list[Right]) -> Right:
-        """What stands for any one of these."""
+        """One right side that derives just what these do."""
         if (key := tuple(rights)) not in self._unions:
             self._unions[key] = rights[0] if len(rights) == 1 else (self._symbol(None, rights),)
         return self._unions[key]
@@ -305,10 +298,10 @@ class _Splitter:
 
 
 def _state(head: frozenset[frozenset[str]], patterns: Iterable[Pattern]) -> _State:
-    """`patterns` fit the label and the children."""
+    """Of the `patterns`, which fit the label and the children, those that fit the head match."""
     return _State(head, frozenset(p for p in patterns if p.heads is None or p.heads in head))
 
 
 def _own(label: str) -> str:
-    """The user's part of it."""
+    """The label as the user wrote it."""
     return label.partition(" ")[0]

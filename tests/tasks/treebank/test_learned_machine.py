@@ -194,7 +194,7 @@ def test_raw_draws_follow_the_distribution(case):
 )
 def test_biases_and_couplings_multiply_a_trees_weight(case, pairs, route, monkeypatch):
     if route == "weighed":
-        monkeypatch.setattr(CouplingGraph, "patterns", lambda *_: None)
+        monkeypatch.setattr(CouplingGraph, "patterns", lambda self, most: None)
         monkeypatch.setattr(block_sampler, "sample_posterior", None)
     elif route != "summed":
         monkeypatch.setattr(by_blocks, "MOST_SUMMED", 0)

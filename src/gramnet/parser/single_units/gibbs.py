@@ -71,22 +71,21 @@ class Gibbs:
         self._step = self._captured() if self._device.type == "cuda" else self.sweep
 
     def advance(
-        self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
+        self, stiffness: np.ndarray, temperature: float, sweeps: int, until_tree: bool = False
     ) -> list[ReplicaRecord]:
         # It never stops at a tree: looking for one would make the host wait for the device.
         self._stiffness.copy_(self._floats(stiffness))
         self._unit_stiffness.copy_(self._stiffness[self._owner])
-        self.run(self._floats(temperature), sweeps)
+        self.run(temperature, sweeps)
         return self._records(sweeps)
 
-    def run(self, temperature: Tensor, sweeps: int) -> None:
+    def run(self, temperature: float, sweeps: int) -> None:
         """The inner loop, in which the host never waits."""
-        unit_temperature = temperature[self._owner]
         self._unit_sums.zero_()
         self._machine_sums.zero_()
         for _ in range(sweeps):
             # An energy is under T logit(uniform) with probability 1 / (1 + exp(energy / T)).
-            self._noise.uniform_(generator=self._generator).logit_().mul_(unit_temperature)
+            self._noise.uniform_(generator=self._generator).logit_().mul_(temperature)
             self._lot.uniform_(generator=self._generator)
             self._step()
 
@@ -119,6 +118,7 @@ class Gibbs:
         tree.copy_(torch.where(keep[self._owner], state, tree))
 
     def _captured(self) -> Callable[[], None]:
+        """A sweep as a CUDA graph, which starts its many small ops at once."""
         # With this noise the warm-up sweep leaves every unit as it is.
         self._noise.copy_(torch.where(self._state > 0, torch.inf, -torch.inf))
         with torch.cuda.device(self._device):
@@ -133,23 +133,14 @@ class Gibbs:
 
     def _records(self, sweeps: int) -> list[ReplicaRecord]:
         by_unit = torch.cat([self._state[None], self._unit_sums]).cpu().numpy()[:, self._place]
-        by_machine = torch.stack([self._penalty, self._cost, *self._machine_sums]).cpu().numpy()
+        by_machine = torch.stack([self._penalty, *self._machine_sums]).cpu().numpy()
         records = []
         for number, (first, end) in enumerate(pairwise(self._bounds)):
             state, on, tree = by_unit[:, first:end].swapaxes(1, 2).astype(float)
-            penalty, cost, energy_sum, tree_time = by_machine[:, number].astype(float)
-            constant = self._constants[number]
-            records.append(
-                ReplicaRecord(
-                    state.astype(np.int8),
-                    penalty,
-                    cost + constant,
-                    on / sweeps,
-                    energy_sum / sweeps + constant,
-                    tree_time,
-                    tree.astype(np.int8),
-                )
-            )
+            penalty, energy_sum, tree_time = by_machine[:, number].astype(float)
+            energy = energy_sum / sweeps + self._constants[number]
+            state, tree = state.astype(np.int8), tree.astype(np.int8)
+            records.append(ReplicaRecord(state, penalty, on / sweeps, energy, tree_time, tree))
         return records
 
     def _slice(self, whole: BoltzmannMachine, order: np.ndarray, first: int, end: int) -> _Colour:
@@ -174,6 +165,7 @@ class Gibbs:
 
 
 def _joined(machines: Sequence[BoltzmannMachine]) -> BoltzmannMachine:
+    """One machine with the units and constraints of them all, end to end."""
     parts, units, constraints = [], 0, 0
     for m in machines:
         parts.append(

@@ -13,6 +13,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from gramnet.chart.rules import grouped
+
 FREE = -1  # in place of 0 or 1, for a unit that isn't clamped
 
 
@@ -43,7 +45,7 @@ class BoltzmannMachine:
         return float(self.constant + self.bias @ state + self.couplings @ both)
 
     def shifted(self, potentials: np.ndarray) -> "BoltzmannMachine":
-        """Add potential times residual for each constraint: nothing, at zero penalty."""
+        """Add each constraint's residual times its potential. A tree's cost stays as it is."""
         return replace(
             self,
             bias=self.bias + np.einsum("us,us->u", potentials[self.constraints], self.signs),
@@ -71,9 +73,7 @@ class BoltzmannMachine:
     def neighbours(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The couplings by unit: where each unit's entries begin, the other unit, the strength."""
         units, others, couplings = self.links
-        order = np.argsort(units, kind="stable")
-        first = np.zeros(self.size + 1, dtype=np.int64)
-        np.cumsum(np.bincount(units, minlength=self.size), out=first[1:])
+        order, first = grouped(np.arange(len(units)), units, self.size)
         return first, others[order], couplings[order]
 
     @property
@@ -87,7 +87,6 @@ class ReplicaRecord(NamedTuple):
 
     state: np.ndarray  # [replicas, units], at the end
     penalty: np.ndarray  # at the end
-    cost: np.ndarray  # at the end
     mean: np.ndarray  # [replicas, units]: the time average
     mean_energy: np.ndarray
     tree_time: np.ndarray  # the time spent at zero penalty
@@ -98,10 +97,9 @@ class Sampler(Protocol):
     """Replicas of several machines. Time is counted in sweeps."""
 
     def advance(
-        self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
+        self, stiffness: np.ndarray, temperature: float, sweeps: int, until_tree: bool = False
     ) -> list[ReplicaRecord]:
-        """Run at `stiffness` and `temperature`, both [machines, replicas].
+        """Run each replica at its `stiffness` [machines, replicas].
 
         With `until_tree`, a machine may stop as soon as one of its replicas has zero penalty.
         """
-        ...

@@ -104,7 +104,7 @@ class ParsingNetwork:
         return ClampedNetwork(self, tuple(words), np.flatnonzero(values == FREE), machine)
 
     def tree(self, words: Sequence[str], on: np.ndarray) -> Tree:
-        """That of a state of zero penalty, in which the units `on` are on."""
+        """The tree of a state of zero penalty, in which the units `on` are on."""
         count = len(self.nodes)
         binders = {parent: rest for parent, *rest in self.binders[on[on >= count] - count].tolist()}
         derivation, pending = [], [ROOT]
@@ -175,13 +175,13 @@ class ClampedNetwork:
         return bool(machine.bias.any() or machine.couplings.any() or has_variants)
 
     def tilted(self, extra: float = 0.0, *, weighted: bool) -> BoltzmannMachine:
-        """Without its weights it holds all trees equal, so rare rules don't hinder a search."""
+        """The machine with its tilt. Unweighted, it holds all trees equal, which helps a search."""
         machine = self.machine
         if not weighted:
             zeros = np.zeros(machine.size)
             machine = BoltzmannMachine(machine.constraints, machine.signs, machine.offsets, zeros)
         potentials = np.full(len(machine.offsets), self.tilt + extra)
-        potentials[ROOT] *= -1  # The root's demand is always there, and no guess.
+        potentials[ROOT] *= -1  # The root must always be expanded, so its demand is no guess.
         return machine.shifted(potentials)
 
     def steered(self, request: Request) -> "ClampedNetwork":
@@ -206,11 +206,11 @@ class ClampedNetwork:
         return tuple(map(self.network.unit_name, self.units.tolist()))
 
     def tree(self, state: np.ndarray) -> Tree:
-        """That of a state of zero penalty."""
+        """The tree of a state of zero penalty."""
         return self.network.tree(self.words, self.units[state > 0])
 
     def energy(self, state: np.ndarray) -> float:
-        """That of the state's tree. The machine weighs it together with its variants."""
+        """The energy of the state's tree alone. The machine's cost includes its variants."""
         grammar, binders = self.network.grammar, self.units[state > 0] - len(self.network.nodes)
         used = self.network.binders[binders[binders >= 0], 3]
         return self.machine.cost(state) + float((grammar.totals[used] - grammar.bests[used]).sum())

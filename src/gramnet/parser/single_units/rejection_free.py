@@ -19,9 +19,6 @@ from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord
 
 _QUIET_PROPOSALS = 0.1  # a sweep, over all the units
 
-# With Numba's runtime, each call would count references to its arrays: up to 60% slower.
-_inlined = register_jitable(forceinline=True, _nrt=False)
-
 
 class RejectionFree:
     """A `Sampler` that runs one replica at a time."""
@@ -32,27 +29,26 @@ class RejectionFree:
         states: Sequence[np.ndarray],
         rng: np.random.Generator,
     ):
-        self._rng, self._machines = rng, machines
-        self._states = [start.astype(np.int8) for start in states]
+        self._rng, self._machines, self._states = rng, machines, states
         self._members = list(map(constraint_members, machines))
 
     def advance(
-        self, stiffness: np.ndarray, temperature: np.ndarray, sweeps: int, until_tree: bool = False
+        self, stiffness: np.ndarray, temperature: float, sweeps: int, until_tree: bool = False
     ) -> list[ReplicaRecord]:
         records = []
         for number, (machine, states) in enumerate(zip(self._machines, self._states, strict=True)):
-            mean, tree = np.zeros(states.shape), np.zeros_like(states)
-            penalty, cost, mean_energy, tree_time = totals = np.zeros((4, len(states)))
+            size, mean, tree = machine.size, np.zeros(states.shape), np.zeros_like(states)
+            penalty, mean_energy, tree_time = totals = np.zeros((3, len(states)))
             for replica, seed in enumerate(self._rng.integers(2**32, size=len(states))):
                 totals[:, replica] = _run(
                     (machine.constraints, machine.signs, machine.constant),
                     self._members[number],
                     machine.neighbours,
-                    (machine.offsets.copy(), machine.bias.copy(), np.empty(machine.size)),
-                    _empty_list(machine.size),
+                    (machine.offsets.copy(), machine.bias.copy(), np.empty(size)),
+                    (np.empty(size, np.int32), np.empty(size), np.full(size, -1, np.int32)),
                     (states[replica], mean[replica], tree[replica]),
                     float(stiffness[number, replica]),
-                    float(temperature[number, replica]),
+                    float(temperature),
                     float(sweeps),
                     until_tree,
                     seed,
@@ -60,20 +56,9 @@ class RejectionFree:
                 if until_tree and tree_time[replica] > 0:
                     break
             records.append(
-                ReplicaRecord(states.copy(), penalty, cost, mean, mean_energy, tree_time, tree)
+                ReplicaRecord(states.copy(), penalty, mean, mean_energy, tree_time, tree)
             )
         return records
-
-
-def _empty_list(size: int) -> tuple:
-    """The lively units; their rates; each unit's place among them, or -1; and the blocks.
-
-    A hot machine's list is long, so its rates are also summed in blocks of 2**shift, which is about
-    the square root of the size.
-    """
-    shift = max(((size - 1).bit_length() + 1) // 2, 2)
-    places, blocks = np.full(size, -1, np.int32), np.zeros((size >> shift) + 1)
-    return np.empty(size, np.int32), np.zeros(size), places, blocks, shift
 
 
 def constraint_members(machine: BoltzmannMachine) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -106,27 +91,29 @@ def _counting_sort(
                 first[constraints[unit, slot] + 1] += 1
 
 
-@_inlined
+# With Numba's runtime, each call would count references to its arrays: up to 60% slower.
+@register_jitable(forceinline=True, _nrt=False)
 def _relist(
-    lively: tuple, count: int, unit: int, rise: float, quiet_rise: float, temperature: float
-) -> int:
-    """Enter or strike a unit whose flip would raise the energy so much. Returns the new count."""
-    units, rates, places, blocks, shift = lively
+    lively: tuple, count: int, unit: np.int64, rise: float, quiet_rise: float, temperature: float
+) -> tuple[int, float]:
+    """Enter or strike a unit, by how much its flip would raise the energy.
+
+    Returns the list's new length, and the change in the sum of its rates.
+    """
+    units, rates, places = lively
     place = places[unit]
+    before = rates[place] if place >= 0 else 0.0
     if rise < quiet_rise:
         if place < 0:
             place = places[unit] = count
             units[place], count = unit, count + 1
-        rate = 1.0 / (1.0 + np.exp(rise / temperature))
-        blocks[place >> shift] += rate - rates[place]
-        rates[place] = rate
-    elif place >= 0:  # The last in the list takes its place.
+        rates[place] = 1.0 / (1.0 + np.exp(rise / temperature))
+        return count, rates[place] - before
+    if place >= 0:  # The last in the list takes its place.
         count -= 1
-        blocks[place >> shift] += rates[count] - rates[place]
-        blocks[count >> shift] -= rates[count]
         rates[place], units[place], places[units[count]] = rates[count], units[count], place
-        rates[count], places[unit] = 0.0, -1
-    return count
+        places[unit] = -1
+    return count, -before
 
 
 @register_jitable
@@ -156,21 +143,6 @@ def _start(
     return penalty, cost
 
 
-@_inlined
-def _choose(lively: tuple, count: int, target: float, quiet_rate: float) -> tuple[int, bool]:
-    """The unit at `target` along all the rates, and whether it is only proposed as a quiet one."""
-    units, rates, _, blocks, shift = lively
-    block = 0
-    while block < count >> shift and target >= blocks[block]:
-        target -= blocks[block]
-        block += 1
-    for place in range(block << shift, count):
-        if target < rates[place]:
-            return units[place], False
-        target -= rates[place]
-    return min(int(target / quiet_rate), len(units) - 1), True
-
-
 @kernel
 def _run(
     machine: tuple,
@@ -184,33 +156,35 @@ def _run(
     sweeps: float,
     until_tree: bool,
     seed: int,
-) -> tuple[float, float, float, float]:
-    """Advance one replica. Returns its penalty, cost, mean energy and time at zero penalty."""
+) -> tuple[float, float, float]:
+    """Advance one replica. Returns its penalty, mean energy and time at zero penalty."""
     constraints, signs, _ = machine
     first_member, member, member_sign = members
     first_neighbour, neighbour, coupling = neighbours
     # A unit's *field* is its bias and couplings, and its *gap* the energy with it on less that
     # with it off.
     residuals, field, gap = sums
-    _, _, places, blocks, shift = lively
+    # The first `count` units and rates are the list. A unit that isn't in it has the place -1.
+    units, rates, places = lively
     state, mean, tree = outputs
-    size, count = len(state), 0
+    size = len(state)
     np.random.seed(seed)
     penalty, cost = _start(machine, neighbours, sums, state, stiffness)
     quiet_rate = _QUIET_PROPOSALS / max(size, 1)
     quiet_rise = -temperature * np.log(quiet_rate)
+    count, total = 0, quiet_rate * size  # The total is the rate of all flips and proposals.
 
-    def relist(unit: int, count: int) -> int:
+    def relist(unit: int) -> None:
+        nonlocal count, total
         rise = (1 - 2 * state[unit]) * gap[unit]
-        return _relist(lively, count, unit, rise, quiet_rise, temperature)
+        # Units come in several integer types, each of which would be compiled anew.
+        count, change = _relist(lively, count, np.int64(unit), rise, quiet_rise, temperature)
+        total += change
 
     for unit in range(size):
-        count = relist(unit, count)
+        relist(unit)
     time = tree_time = energy_sum = 0.0
     while True:
-        total = quiet_rate * size
-        for block in range((count >> shift) + 1):
-            total += blocks[block]
         wait = -np.log(1.0 - np.random.random()) / total
         finished = not time + wait < sweeps or (until_tree and penalty == 0)
         wait = sweeps - time if finished else wait
@@ -223,9 +197,15 @@ def _run(
                     tree[unit] = state[unit]
         if finished:
             break
-        unit, is_proposed = _choose(lively, count, np.random.random() * total, quiet_rate)
+
+        # Choose a lively unit by its rate, or else propose a quiet one.
+        target, place = np.random.random() * total, 0
+        while place < count and target >= rates[place]:
+            target -= rates[place]
+            place += 1
+        unit = units[place] if place < count else min(int(target / quiet_rate), size - 1)
         direction, own_gap = 1 - 2 * state[unit], gap[unit]
-        if is_proposed:
+        if place == count:
             rate = 1.0 / (1.0 + np.exp(direction * own_gap / temperature))
             if places[unit] >= 0 or np.random.random() * quiet_rate >= rate:
                 continue
@@ -246,15 +226,15 @@ def _run(
                     before = gap[other]
                     gap[other] = after = before + step * member_sign[np.uint64(entry)]
                     if ((min(before, after) < quiet_rise) | state[other]) & (other != unit):
-                        count = relist(np.int64(other), count)
+                        relist(other)
         for entry in range(first_neighbour[unit], first_neighbour[unit + 1]):
             other = neighbour[entry]
             field[other] += direction * coupling[entry]
             gap[other] += direction * coupling[entry]
-            count = relist(np.int64(other), count)
+            relist(other)
         gap[unit] = own_gap  # A unit's gap doesn't depend on its own state.
-        count = relist(unit, count)
+        relist(unit)
 
     for unit in range(size):
         mean[unit] = (mean[unit] + state[unit] * sweeps) / sweeps
-    return float(penalty), cost, energy_sum / sweeps, tree_time
+    return float(penalty), energy_sum / sweeps, tree_time

@@ -1,7 +1,10 @@
-"""Simulated annealing and parallel tempering, over a sampler of single units."""
+"""Simulated annealing and parallel tempering, over a sampler of single units.
+
+Both run at temperature 1, on a *ladder* of rising stiffness, [machines, rungs].
+"""
 
 from collections.abc import Iterator, Sequence
-from itertools import count, cycle, islice
+from itertools import count, cycle
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +13,6 @@ from gramnet.parser.single_units.machine import BoltzmannMachine, ReplicaRecord,
 from gramnet.parser.single_units.rejection_free import RejectionFree
 
 FROZEN = 0.9  # In a frozen machine, every unit's average output is at least this far from 0.
-
-
-class Ladder(NamedTuple):
-    """Both are [machines, rungs], from hot to cold."""
-
-    stiffness: np.ndarray
-    temperature: np.ndarray
 
 
 class Annealing(NamedTuple):
@@ -34,20 +30,18 @@ class Annealing(NamedTuple):
         return float(frozen[0]) if len(frozen) else None
 
 
-def all_off(machines: Sequence[BoltzmannMachine], replicas: int) -> list[np.ndarray]:
-    return [np.zeros((replicas, machine.size), dtype=np.int8) for machine in machines]
-
-
 def make_sampler(
     machines: Sequence[BoltzmannMachine],
-    states: Sequence[np.ndarray],
+    replicas: int,
     rng: np.random.Generator,
     device: str | None,
+    start: np.ndarray | int = 0,
 ) -> Sampler:
     """The compiled CPU kernel if `device` is None, else tensor ops on that torch device.
 
-    Each machine's replicas start from its `states`, [replicas, units].
+    The replicas begin in the state `start`; by default, with all units off.
     """
+    states = [np.full((replicas, machine.size), start, np.int8) for machine in machines]
     if device is None:
         return RejectionFree(machines, states, rng)
     from gramnet.parser.single_units.gibbs import Gibbs  # torch is slow to import.
@@ -56,45 +50,37 @@ def make_sampler(
 
 
 def anneal(
-    sampler: Sampler, ladder: Ladder, replicas: int, sweeps: int, until_tree: bool = False
+    sampler: Sampler, ladder: np.ndarray, replicas: int, sweeps: int
 ) -> Iterator[list[ReplicaRecord]]:
-    """Take every replica down the ladder, `sweeps` a rung, and then start again from the top."""
-    for rung in cycle(range(ladder.stiffness.shape[1])):
-        stiffness, temperature = (values[:, [rung] * replicas] for values in ladder)
-        yield sampler.advance(stiffness, temperature, sweeps, until_tree)
+    """Search: take all replicas along the ladder, `sweeps` a rung, and then start it again."""
+    for rung in cycle(range(ladder.shape[1])):
+        yield sampler.advance(ladder[:, [rung] * replicas], 1.0, sweeps, until_tree=True)
 
 
 def temper(
     sampler: Sampler,
-    ladder: Ladder,
+    ladder: np.ndarray,
     chains: int,
     sweeps: int,
     rng: np.random.Generator,
     until_tree: bool = False,
-) -> Iterator[tuple[list[ReplicaRecord], np.ndarray]]:
-    """Each chain has a replica on every rung. After each `sweeps`, neighbours may trade rungs.
-
-    Yields the records, and [machines, chains, rungs]: the replica that stood on each rung.
-    """
-    machines, rungs = ladder.stiffness.shape
+) -> Iterator[list[ReplicaRecord]]:
+    """Each chain has a replica on every rung. After each `sweeps`, neighbours may trade rungs."""
+    machines, rungs = ladder.shape
+    # [machines, chains, rungs]: the replica that stands on each rung
     standing = np.tile(np.arange(chains * rungs).reshape(chains, rungs), (machines, 1, 1))
     machine = np.arange(machines)[:, None, None]
     for turn in count():
         rung_of = np.argsort(standing.reshape(machines, -1)) % rungs
-        stiffness, temperature = (values[machine[:, 0], rung_of] for values in ladder)
-        records = sampler.advance(stiffness, temperature, sweeps, until_tree)
-        yield records, standing.copy()
+        records = sampler.advance(ladder[machine[:, 0], rung_of], 1.0, sweeps, until_tree)
+        yield records
 
         penalty = np.array([record.penalty for record in records])[machine, standing]
-        cost = np.array([record.cost for record in records])[machine, standing]
-        log_odds = (  # [machines, chains, rungs - 1], for trading with the next colder rung
-            np.diff(ladder.stiffness / ladder.temperature)[:, None] * np.diff(penalty)
-            + np.diff(1 / ladder.temperature)[:, None] * np.diff(cost)
-        )
+        log_odds = np.diff(ladder)[:, None] * np.diff(penalty)  # for a trade with the next rung
         accepted = -rng.exponential(size=log_odds.shape) < log_odds
         accepted[..., turn % 2 :: 2] = False  # Even and odd pairs take turns.
-        hotter, colder = standing[..., :-1], standing[..., 1:]
-        hotter[accepted], colder[accepted] = colder[accepted], hotter[accepted]
+        softer, stiffer = standing[..., :-1], standing[..., 1:]
+        softer[accepted], stiffer[accepted] = stiffer[accepted], softer[accepted]
 
 
 def record_annealing(
@@ -106,10 +92,9 @@ def record_annealing(
     rng: np.random.Generator,
     device: str | None,
 ) -> Annealing:
-    """Cool one replica once, with `sweeps` at each temperature."""
-    ladder = Ladder(np.full((1, len(temperatures)), stiffness), np.array([temperatures], float))
-    stages = anneal(make_sampler([machine], all_off([machine], 1), rng, device), ladder, 1, sweeps)
-    records = [record for (record,) in islice(stages, len(temperatures))]
+    """Cool one replica once, as the paper does: at one stiffness, with `sweeps` a temperature."""
+    sampler, fixed = make_sampler([machine], 1, rng, device), np.full((1, 1), stiffness)
+    records = [sampler.advance(fixed, temperature, sweeps)[0] for temperature in temperatures]
     outputs = np.array([2 * record.mean[0] - 1 for record in records])
     energies = np.array([record.mean_energy[0] for record in records])
-    return Annealing(tuple(names), ladder.temperature[0], outputs, energies)
+    return Annealing(tuple(names), np.array(temperatures, float), outputs, energies)

@@ -68,6 +68,7 @@ class SpinNetwork:
         return None if self._clamped.machine.penalty(on) else self._clamped.tree(on)
 
     def _in_order(self, outputs: Any) -> np.ndarray:
+        """The outputs in the order of `names`."""
         if isinstance(getattr(outputs, "sample", None), Mapping):
             outputs = outputs.sample
         if hasattr(outputs, "keys"):  # A pandas row is no Mapping, but it has names too.
@@ -89,6 +90,7 @@ class SpinNetwork:
 
 
 def _is_from_a_sample_set(outputs: object) -> bool:
+    """Whether an array is a view of a dimod SampleSet's record."""
     while (outputs := getattr(outputs, "base", None)) is not None:
         if "sample" in (getattr(getattr(outputs, "dtype", None), "names", None) or ()):
             return True
@@ -96,7 +98,7 @@ def _is_from_a_sample_set(outputs: object) -> bool:
 
 
 def spin_network(clamped: ClampedNetwork, cost_of_a_tree: float | None) -> SpinNetwork:
-    """So stiff that its lowest state is the likeliest tree, which costs no more than any other."""
+    """Made so stiff that its lowest state is the likeliest tree. Any tree's cost will serve."""
     machine, stiffness = clamped.machine, clamped.holding_price + clamped.tilt
     if clamped.is_weighted and cost_of_a_tree is not None:
         # One defect must cost more than it could ever save.

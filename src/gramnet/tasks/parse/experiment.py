@@ -13,6 +13,7 @@ from gramnet.grammar.binary import binary_form
 from gramnet.grammar.language import StringDrawer
 from gramnet.grammar.reading import grammar_from_text, read_grammar
 from gramnet.grammar.rules import Grammar
+from gramnet.parser.by_single_units import watch_annealing
 from gramnet.parser.chains import Method, Sampling, loosened
 from gramnet.parser.parser import Parser
 from gramnet.parser.preferences import Preferences
@@ -139,15 +140,14 @@ def _annealing(
 ) -> Annealing | None:
     """The picture of the single-unit machine. A run of blocks has it only where it is small."""
     assert parse.tree
-    if section.method == "blocks":
-        builder = NetworkBuilder(section.prune)
-        try:
-            clamped = builder.clamped(binary_form(grammar), parse.tree.words(), Request.of())
-        except InputError:  # It is past a limit.
-            return None
-        if clamped is None or clamped.machine.size > _MOST_WATCHED:
-            return None
-    return Parser(grammar, section.prune, Sampling()).anneal(parse.sentence, seed=seed)
+    builder, request = NetworkBuilder(section.prune), Request.of(seed=seed)
+    try:
+        clamped = builder.clamped(binary_form(grammar), parse.tree.words(), request)
+    except InputError:  # It is past a limit.
+        return None
+    if not clamped or (section.method == "blocks" and clamped.machine.size > _MOST_WATCHED):
+        return None
+    return watch_annealing(clamped, request.generator(), None)
 
 
 def _sentences(section: ParserSection, grammar: Grammar, seed: int) -> list[str]:

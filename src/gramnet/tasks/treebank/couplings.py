@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 from torch import Tensor
 
 from gramnet.chart.dense_kernel import span_number
+from gramnet.chart.span_chart import span_ends
 from gramnet.grammar.trees import Span
 from gramnet.parser.request import Request
 from gramnet.tasks.treebank.bracketing import Bracketing
@@ -35,11 +36,13 @@ MAX_COUPLINGS = 100  # in a sentence: those of which the machine is least sure
 DRAWS = 256
 
 _CONJUNCTIONS = ("CC", "CCONJ", "CONJ", "KON")
-_LEAST_PROBABILITY = 0.02  # of a constituent that is coupled
-_LEAST_VARIANCE = 0.005  # of a pair's being on
-_LEAST_EFFECTIVE = 30  # draws
-_SPANS_A_ROUND, _MOST_DRAWS = 4_000_000, 5000  # in a round, for a user's couplings
-_MOST_ROUNDS, _FEW_HITS = 40, 10
+_LEAST_PROBABILITY = 0.02  # A less likely constituent is not coupled.
+_LEAST_VARIANCE = 0.005  # Nor is a pair whose being on is more certain than this.
+_LEAST_EFFECTIVE = 30  # With fewer effective draws, an estimate is not trusted.
+# For a user's couplings, the draws come in rounds.
+_SPANS_A_ROUND, _MOST_DRAWS = 4_000_000, 5000  # a round's draws times spans; and its draws
+_MOST_ROUNDS = 40
+_FEW_HITS = 10  # A pair that is drawn less often may matter more than the draws show.
 _PRIOR_DEVIATION = 0.5  # of a kind's weight
 
 
@@ -58,9 +61,9 @@ class CoupledPairs(NamedTuple):
 def likenesses(
     words: Sequence[str], tags: Sequence[str], labels: Sequence[str], brackets: np.ndarray
 ) -> CoupledPairs:
-    """`brackets` [spans, brackets] are the probabilities under the machine without couplings."""
+    """Find the pairs to couple. `brackets` [spans, brackets] are the uncoupled probabilities."""
     span, label = np.nonzero(brackets[:, : len(labels)] >= _LEAST_PROBABILITY)
-    last, start = (index[span] for index in np.tril_indices(len(words)))
+    last, start = (index[span] for index in span_ends(len(words)))
     end, probability = last + 1, brackets[span, label]
     a, b = np.nonzero(end[:, None] <= start)  # every pair in which a comes before b
     variance = probability[a] * probability[b] * (1 - probability[a] * probability[b])
@@ -153,7 +156,7 @@ def weighed_marginals(
         chances = torch.minimum(torch.tensor(ends).amin(1), (hits + 3) / len(held))
         unseen = (chances * (hits < _FEW_HITS)) @ strengths.expm1().clamp(min=0)
         needed = max(variances.max() / rounds / tolerance**2, rounds * unseen / tolerance)
-        # So may several couplings together, as they do if the likeliest tree outweighs many draws.
+        # The draws also fail if the likeliest tree alone would hold much of their weight.
         if (
             not is_enough
             or needed > _MOST_ROUNDS

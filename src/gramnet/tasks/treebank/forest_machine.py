@@ -5,7 +5,7 @@ the cost doesn't grow with the sentence.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
@@ -18,14 +18,14 @@ from gramnet.chart.rules import NONE, Derivation, Span
 from gramnet.grammar.binary import BinaryGrammar
 from gramnet.grammar.trees import Tree
 from gramnet.kernels import kernel
-from gramnet.parser.couplings import Costs
-from gramnet.parser.request import Biases, Request
+from gramnet.parser.couplings import Costs, SteerableMachine
+from gramnet.parser.request import Biases
 
 _RULE_COST, _CHART_COST, _SWEEP_COST = 4, 10_000, 100_000  # in the units of `Costs`
 
 
-class ForestMachine:
-    """A `SteerableMachine`. Arrays by symbol have one more entry, which stands for NONE."""
+class ForestMachine(SteerableMachine):
+    """Arrays by symbol have one more entry, which stands for NONE."""
 
     def __init__(self, binary: BinaryGrammar, words: Sequence[str]) -> None:
         self.layer, self._binary, self._words = binary.layer, binary, words
@@ -48,22 +48,19 @@ class ForestMachine:
         self.symbols_of: dict[Span, list[int]] = defaultdict(list)  # of each possible constituent
         for own, start, end, number in np.column_stack([symbol, *self._marked]).tolist():
             self.symbols_of[self.layer.labels[number], start, end].append(own)
-        chart = _CHART_COST + _RULE_COST * len(parent)
-        self.costs = Costs(chart + len(words) ** 2 * len(self.layer.labels) / 4, chart, _SWEEP_COST)
+
+    def costs(self) -> Costs:
+        chart = _CHART_COST + _RULE_COST * len(self._order)
+        return Costs(chart + len(self._words) ** 2 * len(self.layer.labels) / 4, chart, _SWEEP_COST)
 
     def add_biases(self, biases: Biases) -> None:
-        self._thresholds = self._biased(list(biases), list(biases.values()))
+        self._thresholds = self._biased(biases)
 
-    def solve(
-        self, spans: Sequence[Span], biases: np.ndarray, question: Question
-    ) -> list[Solution]:
-        return [self._solution(self._biased(spans, row), question) for row in biases.tolist()]
+    def solve(self, biases: Iterable[Biases], question: Question) -> list[Solution]:
+        return [self._solution(self._biased(further), question) for further in biases]
 
     def charts(self, spans: Sequence[Span], device: str | None) -> "_Charts":
         return _Charts(self, spans)
-
-    def weigh(self, request: Request, tolerance: float, best_gain: float) -> None:
-        """No importance sampling, since a draw costs too much here: the caller sums or samples."""
 
     def log_weight(self, derivation: Derivation, by_rule: np.ndarray) -> float:
         symbol, _, _, rule = np.array(derivation).T
@@ -73,22 +70,22 @@ class ForestMachine:
     def tree(self, derivation: Derivation) -> Tree:
         return self._binary.tree(self._words, derivation)
 
-    def draw(
-        self, spans: Sequence[Span], biases: Sequence[float], rng: np.random.Generator
-    ) -> tuple[list[float], float]:
-        """Which of the spans a drawn tree holds, and its log weight."""
-        cells, terms = self._inside(self._biased(spans, biases), total=True)
+    def draw(self, biases: Biases, rng: np.random.Generator) -> tuple[list[float], float]:
+        """Which of the biased constituents a drawn tree holds, and its log weight."""
+        cells, terms = self._inside(self._biased(biases), total=True)
         parent = self._table[0]
+        # Every symbol chooses one of its rules, and the flow from the root follows the choices.
         noisy, tops = terms + rng.gumbel(size=len(terms)), np.full(len(cells), -np.inf)
         np.maximum.at(tops, parent, noisy)
         on = self._flows(1.0 * (is_chosen := noisy == tops[parent]))
         losses = (terms - cells[parent])[is_chosen & (on[parent] > 0)]
-        held = [on[self.symbols_of[span]].sum() for span in spans]
+        held = [on[self.symbols_of[span]].sum() for span in biases]
         return held, cells[self.layer.rules.start] + losses.sum()
 
-    def _biased(self, spans: Sequence[Span], biases: Sequence[float]) -> np.ndarray:
+    def _biased(self, biases: Biases) -> np.ndarray:
+        """The symbols' thresholds, with further biases."""
         thresholds = self._thresholds.copy()
-        for span, bias in zip(spans, biases, strict=True):
+        for span, bias in biases.items():
             thresholds[self.symbols_of[span]] += bias
         return thresholds
 
@@ -101,7 +98,7 @@ class ForestMachine:
         if not question.log_partition:
             return Solution(trees)
         cells, terms = self._inside(thresholds, total=True)
-        if question.counts:
+        if question.marginals:
             flows = self._flows(np.exp(terms - np.nan_to_num(cells, neginf=0)[self._table[0]]))
             shares = np.zeros((len(self._words), len(self._words) + 1, len(self.layer.labels)))
             np.add.at(shares, self._marked, flows[self.layer.marks.symbol])
@@ -141,13 +138,16 @@ class _Charts:
 
     def draw(self, biases: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng(int(torch.randint(2**62, (), generator=generator)))
-        drawn = (self._machine.draw(self._spans, row, rng) for row in biases.tolist())
+        drawn = (self._machine.draw(row, rng) for row in self._rows(biases))
         on, log_weights = map(biases.new_tensor, zip(*drawn, strict=True))
         return on, log_weights
 
     def marginals(self, biases: Tensor) -> Tensor:
-        solutions = self._machine.solve(self._spans, biases.numpy(), Question(0, True, True))
-        return torch.from_numpy(np.array([solution.counts for solution in solutions]))
+        solutions = self._machine.solve(self._rows(biases), Question(0, True, True))
+        return torch.from_numpy(np.array([solution.marginals for solution in solutions]))
+
+    def _rows(self, biases: Tensor) -> list[Biases]:
+        return [dict(zip(self._spans, row, strict=True)) for row in biases.tolist()]
 
 
 @kernel

@@ -33,7 +33,8 @@ FORBIDDEN = -1e4  # a threshold that no bias outweighs; -inf would give NaN grad
 
 _UNSEEN_RULE = 0.1  # the count of a rule that no tree has
 _BRACKET_COST = 0.42  # A bracket raises F1 if its probability is above half of the F1.
-_NETWORK_FLOATS, _WORD_SPANS = 512, 4  # for a span; and how many spans' memory a word's states take
+_NETWORK_FLOATS = 512  # the network's memory for each span, on a GPU
+_WORD_SPANS = 4  # The words' states take about as much memory as so many more words' spans.
 _LEAST_RARE_SHARE = -60.0  # in logs; a CPU is very slow to take the exp of far less
 
 

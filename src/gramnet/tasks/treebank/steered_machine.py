@@ -5,7 +5,7 @@ every tag is a symbol, as a written grammar's are.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
@@ -22,15 +22,16 @@ from gramnet.chart.kernel import best_first
 from gramnet.chart.rules import NONE, Derivation, Layer, Marks, Rules, Span
 from gramnet.chart.span_chart import Spans, span_ends
 from gramnet.grammar.trees import Tree
-from gramnet.parser.couplings import Costs, Posterior
+from gramnet.parser.couplings import Costs, Posterior, SteerableMachine
 from gramnet.parser.request import Biases, Request
 from gramnet.tasks.treebank.bracketing import Bracketing
 from gramnet.tasks.treebank.couplings import weighed_marginals
 from gramnet.tasks.treebank.span_machine import FORBIDDEN, WORD, SpanGrammar, SpanMachine
 
-_TERMS_PER_COST = 100  # that the kernel multiplies and adds, in one unit of `Costs`
+# In the units of `Costs`:
+_TERMS_PER_COST = 100  # The kernel multiplies and adds so many terms in one.
 _SPAN_COST, _SWEEP_COST = 100, 100_000  # a span's thresholds; starting a sweep
-_WEIGHING_COST, _WEIGHING_PATTERNS = 1e8, 32  # `weigh` takes about the larger of these
+_WEIGHING_COST, _WEIGHING_PATTERNS = 1e8, 32  # `weigh` costs this, or as much as so many patterns
 
 
 class _Symbols(NamedTuple):
@@ -49,7 +50,7 @@ class _Symbols(NamedTuple):
 
 @lru_cache(maxsize=4)
 def _unweighted_layer(grammar: SpanGrammar) -> Layer:
-    """The binary rules come first, in the order of `allowed_rules`."""
+    """Every unit and tag as a symbol. The binary rules come first, ordered as `allowed_rules`."""
     units, shared = grammar.units, grammar.symbols - 1
     above_rare, below_rare, tagged, start, first_tag = _Symbols.of(grammar)
     tags, binary = (
@@ -77,12 +78,12 @@ def _unweighted_layer(grammar: SpanGrammar) -> Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class SteeredMachine:
-    """A `parser.couplings.SteerableMachine`. Without biases, a tree's weight is its probability."""
+class SteeredMachine(SteerableMachine):
+    """Without biases, a tree's weight is its probability."""
 
+    layer: Layer
     grammar: SpanGrammar
     words: Sequence[str]
-    layer: Layer
     rule_weights: np.ndarray  # [parent, left, right]
     thresholds: np.ndarray  # [spans, units]; -inf forbids
     tags: np.ndarray  # [words, tags] likewise
@@ -98,9 +99,12 @@ class SteeredMachine:
         thresholds = torch.threshold(machine.thresholds, FORBIDDEN / 2, -math.inf).numpy()
         tags = tags - log_partition / len(words)
         layer = replace(layer, totals=weights, bests=weights)
-        return cls(grammar, words, layer, rule_weights, thresholds, tags)
+        return cls(layer, grammar, words, rule_weights, thresholds, tags)
 
     @property
+    def _first_tag(self) -> int:
+        return self.layer.rules.symbols - len(self.grammar.tags)
+
     def costs(self) -> Costs:
         length, (symbols, _, rights) = len(self.words), self.grammar.allowed_rules.shape
         rights -= self.grammar.first_chain - 1  # No part is a right child.
@@ -111,10 +115,17 @@ class SteeredMachine:
         )
 
     def biased(self, biases: Biases) -> "SteeredMachine":
-        return self._biased(list(biases), list(biases.values()))
+        """With each strength added to the units and tags that put its constituent in a tree."""
+        if not biases:
+            return self
+        thresholds, tags = self.thresholds.copy(), self.tags.copy()
+        for (span, bias), unit, tag in zip(biases.items(), *self.marks(list(biases)), strict=True):
+            thresholds[span_number(*span[1:]), unit] += bias
+            tags[span[1], tag] += bias
+        return replace(self, thresholds=thresholds, tags=tags)
 
     def possible(self, spans: Sequence[Span]) -> set[Span]:
-        """Those that some tree holds."""
+        """Those of the constituents that some tree holds."""
         units, tags = self.marks(spans)
         return {
             (label, start, end)
@@ -125,16 +136,13 @@ class SteeredMachine:
     def marks(self, spans: Sequence[Span]) -> tuple[np.ndarray, np.ndarray]:
         """[spans, units] and [spans, tags]: those that put each constituent in a tree."""
         marks = np.zeros((len(spans), self.layer.rules.symbols), np.bool_)
-        first_tag = _Symbols.of(self.grammar).first_tag
         for row, (label, start, end) in zip(marks, spans, strict=True):
             row[self.layer.symbols_of[label]] = True
-            row[first_tag:] &= end == start + 1
-        return marks[:, : self.grammar.units], marks[:, first_tag:]
+            row[self._first_tag :] &= end == start + 1
+        return marks[:, : self.grammar.units], marks[:, self._first_tag :]
 
-    def solve(
-        self, spans: Sequence[Span], biases: np.ndarray, question: Question
-    ) -> list[Solution]:
-        return [self._biased(spans, row)._solution(question) for row in biases.tolist()]
+    def solve(self, biases: Iterable[Biases], question: Question) -> list[Solution]:
+        return [self.biased(further)._solution(question) for further in biases]
 
     def charts(self, spans: Sequence[Span], device: str | None) -> "_Charts":
         return _Charts(self, spans, device)
@@ -152,28 +160,29 @@ class SteeredMachine:
         symbol, start, end, rule = np.array(derivation).T
         is_unit, is_tag = symbol < self.grammar.units, rule == NONE
         units = self.thresholds[span_number(start, end)[is_unit], symbol[is_unit]]
-        tags = self.tags[start[is_tag], symbol[is_tag] - _Symbols.of(self.grammar).first_tag]
+        tags = self.tags[start[is_tag], symbol[is_tag] - self._first_tag]
         return float(units.sum(dtype=float) + tags.sum() + by_rule[rule[~is_tag]].sum())
 
     def tree(self, derivation: Derivation) -> Tree:
-        grammar, first_tag = self.grammar, _Symbols.of(self.grammar).first_tag
+        grammar, first_tag = self.grammar, self._first_tag
         tags = (grammar.tags[n.symbol - first_tag] for n in derivation if n.rule == NONE)
         units = ((n.start, n.end, n.symbol) for n in derivation if n.symbol < grammar.units)
         return Bracketing(tuple(self.words), tuple(tags), grammar.chains_of(units)).tree()
 
     def labels_of(self, symbol: int) -> tuple[str, ...]:
-        """From the top down. A symbol that no tree shows has none."""
-        grammar, first_tag = self.grammar, _Symbols.of(self.grammar).first_tag
+        """The labels that a symbol puts in a tree, from the top down. A helper has none."""
+        grammar, first_tag = self.grammar, self._first_tag
         if grammar.first_chain <= symbol < grammar.units:
             return grammar.chains[symbol - grammar.first_chain]
         return (grammar.tags[symbol - first_tag],) if symbol >= first_tag else ()
 
     def count_trees(self) -> int:
-        """To 12 significant digits. All the spans of one width have as many."""
+        """To 12 digits. Spans of one width have as many trees, so no chart is needed."""
         grammar, length = self.grammar, len(self.words)
         # [is the root, is one word, symbols]: how many units each symbol stands for
         units = np.add.reduceat(grammar.allowed_units * 1.0, np.arange(grammar.symbols), axis=2)
-        counts, logs = np.ones((length + 1, grammar.symbols)), np.zeros(length + 1)  # and scales
+        # A width's counts are scaled to add up to 1, and the log of the scale is kept.
+        counts, logs = np.ones((length + 1, grammar.symbols)), np.zeros(length + 1)  # by width
         for width in range(1, length + 1):
             if width > 1:
                 logs[width] = (scales := logs[1:width] + logs[width - 1 : 0 : -1]).max()
@@ -212,15 +221,6 @@ class SteeredMachine:
         cells[last + 1 - start, start, :first_tag], cells[1, :, first_tag:] = table, self.tags
         return np.pad(self.tags, ((0, 0), (first_tag, 0)), constant_values=-np.inf), cells
 
-    def _biased(self, spans: Sequence[Span], biases: Sequence[float]) -> "SteeredMachine":
-        if not spans:
-            return self
-        thresholds, tags = self.thresholds.copy(), self.tags.copy()
-        for (_, start, end), bias, unit, tag in zip(spans, biases, *self.marks(spans), strict=True):
-            thresholds[span_number(start, end), unit] += bias
-            tags[start, tag] += bias
-        return replace(self, thresholds=thresholds, tags=tags)
-
     def _solution(self, question: Question) -> Solution:
         trees = []
         if question.trees:
@@ -229,7 +229,7 @@ class SteeredMachine:
         if not question.log_partition:
             return Solution(trees)
         machine = self._span_machine()
-        shares = _by_label(machine, machine.brackets())[0].numpy() if question.counts else None
+        shares = _by_label(machine, machine.brackets())[0].numpy() if question.marginals else None
         return Solution(trees, self._log_partition(machine), shares)
 
     def _span_machine(self) -> SpanMachine:
