@@ -85,7 +85,7 @@ def test_extra_losses_are_what_following_each_string_from_another_state_costs():
                 ahead += costs[row, states]
             edge = 3 * fitted.states[first + at - 1] + string[at - 1] if at else fitted.table.size
             wanted[edge] += ahead - ahead[fitted.states[first + at]]
-    assert fitted._extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
+    assert fitted._own_extra_losses == pytest.approx(wanted[fitted._edges[0]], abs=1e-3)
 
 
 class Elsewhere(torch.Tensor):

@@ -15,7 +15,10 @@ from gramnet.kernels import kernel
 
 _SLOTS = 64  # An edge's errors are summed in so many numbers, however large the alphabet.
 _DISCOUNT = 0.7  # of an error, for each symbol that it lies further on
+# An edge gets so many prefixes' worth of its symbol's mean, so that a rare one follows the others.
+_LIKE_ITS_SYMBOL = 0.5
 _LEAST_GAIN = 0.05  # nats, over all the forecasts, for which an edge is moved or a state split
+_TRIES = 3  # at rewiring, each with a quarter of the edges of the one before
 
 
 class FittedAutomaton:
@@ -55,33 +58,54 @@ class FittedAutomaton:
     def rewired(self) -> "FittedAutomaton":
         """Send each edge to the state that best predicts what follows it: policy iteration.
 
-        Each gain assumes that the other edges stay, so together they may lose. Then none moves.
+        Each gain assumes that the other edges stay, so on failure only the largest are taken.
         """
-        extra_losses = self._extra_losses
-        targets = np.where(
-            extra_losses.min(1) < -_LEAST_GAIN, extra_losses.argmin(1), self._targets
-        )
-        if np.array_equal(targets, self._targets):
-            return self
-        return min(self, self._with(targets, np.arange(len(self))), key=lambda each: each.loss)
+        targets, best = self._targets, self._extra_losses.argmin(1)
+        rows = np.arange(len(best))
+        gains = self._extra_losses[rows, targets] - self._extra_losses[rows, best]
+        moved = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > _LEAST_GAIN)]
+        for _ in range(_TRIES if len(moved) else 0):
+            changed = targets.copy()
+            changed[moved] = best[moved]
+            if (fitted := self._with(changed, np.arange(len(self)))).loss < self.loss:
+                return fitted
+            moved = moved[: 1 + len(moved) // 4]
+        return self
 
     def merged(self, size: int) -> "FittedAutomaton":
         """Drop the states whose edges lose least by leading to others, down to about `size`."""
-        targets, extra_losses = self._targets, self._extra_losses.copy()
-        extra_losses[np.arange(len(targets)), targets] = np.inf
+        targets, rows = self._targets, np.arange(len(self._targets))
+        extra_losses = self._extra_losses - self._extra_losses[rows, targets, None]
+        extra_losses[rows, targets] = np.inf
+        # Two states that are alike are both cheap to drop, but one must stay to take over.
         is_kept, takes_over = np.ones(len(self), bool), np.zeros(len(self), bool)
-        for state in np.argsort(np.bincount(targets, extra_losses.min(1)), kind="stable"):
-            # Two states that are alike are both cheap to drop, but one must stay for the other.
-            if is_kept.sum() > size and not takes_over[state]:
-                busiest = np.argmax(self._edges[2] * (targets == state))
-                takes_over[extra_losses[busiest].argmin()] = True
-                is_kept[state], extra_losses[:, state] = False, np.inf
-        targets = np.where(is_kept[targets], targets, extra_losses.argmin(1))
-        return self._with(targets, np.flatnonzero(is_kept))
+        prices = np.bincount(targets, extra_losses.min(1), len(self))
+        for _ in range(len(self) - size):
+            offers = np.where(is_kept & ~takes_over, prices, np.inf)
+            if not np.isfinite(offers.min()):
+                break
+            state = offers.argmin()
+            own = np.flatnonzero(targets == state)
+            is_kept[state] = False
+            takes_over[extra_losses[own[self._edges[2][own].argmax()]].argmin()] = True
+            # Edges that would have come here must look further.
+            displaced = np.flatnonzero(
+                extra_losses[:, state] <= extra_losses.min(1, where=is_kept, initial=np.inf)
+            )
+            before = extra_losses[displaced].min(1)
+            extra_losses[:, state] = np.inf
+            prices += np.bincount(
+                targets[displaced], extra_losses[displaced].min(1) - before, len(self)
+            )
+        lost_target = ~is_kept[targets]
+        return self._with(
+            np.where(lost_target, extra_losses.argmin(1), targets), np.flatnonzero(is_kept)
+        )
 
     def with_split_states(self, size: int, rng: np.random.Generator) -> "FittedAutomaton":
         """Split states, up to `size`, where some edges into one are followed by other errors."""
         (keys, edges, visits), forecasts = self._edges, self.forecasts
+        # See `_add_errors` for these.
         shifts, roots = rng.integers(_SLOTS, size=len(self)), np.sqrt(self.probabilities)
         signs = rng.choice([-1.0, 1.0], roots.shape)
         slots = (np.arange(roots.shape[1]) + shifts[:, None]) % _SLOTS
@@ -133,7 +157,7 @@ class FittedAutomaton:
         return np.append(self.table, 0)[self._edges[0]]
 
     @cached_property
-    def _extra_losses(self) -> np.ndarray:
+    def _own_extra_losses(self) -> np.ndarray:
         """[edges, states]: the loss that would be added if the edge led there."""
         forecasts = self.forecasts
         extra_losses = np.zeros((len(self._targets), len(self)), np.float32)
@@ -150,18 +174,31 @@ class FittedAutomaton:
         )
         return extra_losses
 
+    @cached_property
+    def _symbol_extra_losses(self) -> np.ndarray:
+        """[symbols, states]: the same, as a mean over all of a symbol's edges."""
+        keys, _, visits = self._edges
+        count = self.table.shape[1]
+        symbols, totals = keys[:-1] % count, np.zeros((count, len(self)), np.float32)
+        np.add.at(totals, symbols, self._own_extra_losses[:-1])
+        totals /= np.bincount(symbols, visits[:-1], count).clip(1)[:, None]
+        return totals
+
+    @cached_property
+    def _extra_losses(self) -> np.ndarray:
+        """[edges, states]: each edge's own, and a little of its symbol's."""
+        pooled = self._symbol_extra_losses[self._edges[0][:-1] % self.table.shape[1]]
+        return self._own_extra_losses + np.pad(_LIKE_ITS_SYMBOL * pooled, ((0, 1), (0, 0)))
+
     def _with(self, targets: np.ndarray, kept: np.ndarray) -> "FittedAutomaton":
         """With these targets for the edges, among the `kept` states.
 
-        A transition that no prefix takes leads to the state that is best for its symbol's edges
-        together, or else to the busiest.
+        A transition that no prefix takes leads to its symbol's best state, or else to the busiest.
         """
-        keys, symbols = self._edges[0][:-1], self.table.shape[1]
-        by_symbol = np.zeros((symbols, len(self)), np.float32)
-        np.add.at(by_symbol, keys % symbols, self._extra_losses[:-1])
         kept = kept[np.argsort(-self.counts[kept].sum(1), kind="stable")]
-        table = np.tile(kept[by_symbol[:, kept].argmin(1)].astype(np.int32), (len(self), 1))
-        table.flat[keys] = targets[:-1]
+        usual = kept[self._symbol_extra_losses[:, kept].argmin(1)].astype(np.int32)
+        table = np.tile(usual, (len(self), 1))
+        table.flat[self._edges[0][:-1]] = targets[:-1]
         return FittedAutomaton(self.forecasts, table, targets[-1])
 
 
@@ -173,12 +210,15 @@ def counts_by_state(forecasts: Forecasts, states: np.ndarray, table: np.ndarray)
 
 
 def _best_split(sums: np.ndarray, visits: np.ndarray) -> tuple[float, np.ndarray]:
-    """Cut some edges in two by their summed errors. Returns the gain in nats, and one side.
+    """Cut some edges in two, across their errors' first principal axis.
 
-    The cut is across the line from the mean error to that of the edge which stands out most.
+    Returns the gain in nats, and the edges on one side.
     """
     sums = sums - np.outer(visits, sums.sum(0) / visits.sum())
-    axis = sums[(np.square(sums).sum(1) / visits).argmax()]
+    spread = sums / np.sqrt(visits)[:, None]
+    axis = spread[np.square(spread).sum(1).argmax()]
+    for _ in range(4):  # power iteration
+        axis = (spread @ (axis / (np.linalg.norm(axis) or 1))) @ spread
     order = np.argsort(sums @ axis / visits, kind="stable")
     sizes = visits[order].cumsum()[:-1]
     squares = np.square(sums[order].cumsum(0)[:-1]).sum(1)

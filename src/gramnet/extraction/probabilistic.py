@@ -250,6 +250,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
         self._unknown: str | None = None
         self._effort, self._asked = 0.0, 0
         self._losses: dict[ProbabilisticAutomaton, np.ndarray] = {}
+        self._grown: np.ndarray | None = None  # the transitions at which splitting last ended
 
     def recount(self, observed: Forecasts, validation: Forecasts, unknown: str | None) -> None:
         """Aim at the data and not at the model: count on `observed`, and choose on `validation`."""
@@ -300,6 +301,9 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
             FittedAutomaton(self.forecasts, machine.minimised().transitions),
         )
         grown = [self._automaton(fitted), self.one_state()]
+        if self._grown is not None and not agrees:  # The last round may have got further.
+            starts = fitted, FittedAutomaton(self.forecasts, self._grown)
+            fitted = min(starts, key=lambda each: self.losses(self._automaton(each)).sum())
         most, best, idle = self.states_at(self._effort), math.inf, 0
         with budget.share(0.5):
             while not agrees:
@@ -312,6 +316,7 @@ class ForecastGoal(Goal[ProbabilisticAutomaton]):
                 fitted = fitted.with_split_states(
                     min(most, int(_GROWTH * len(fitted)) + 2), self._rng
                 )
+        self._grown = fitted.table
         yield from grown
         while len(fitted) > 2:
             size = max(2, min(len(fitted) - 1, int(_SHRINKAGE * (len(fitted) + 1))))

@@ -123,6 +123,8 @@ class Clusters(Proposer):
         self.gas.to(self.states.device)
         seed = int(self._rng.integers(2**32))
         self.growth = self.gas.fit(self.states, seed, target_error, units)
+        if units == len(self.gas.positions):  # No later unit can make up for a badly placed one.
+            self.gas.polish(self.states)
         # For each transition: its nearest unit, and the squared distance to that.
         self._winners, self._distances = self.gas.nearest(self.states[:0])
         self._connect(len(self.gas.vectors))
