@@ -13,10 +13,9 @@ from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, numbered_machine
 from gramnet.extraction.label_goal import LabelGoal
 from gramnet.extraction.merging import merged, rewired
-from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle
 from gramnet.extraction.proposers import DiscriminationTree
-from gramnet.extraction.strings import transition_cover
+from gramnet.extraction.strings import Mutator, transition_cover
 from gramnet.sequences import Sequences
 
 AB = ("a", "b")
@@ -126,7 +125,7 @@ def test_close_mutations_keep_to_a_context_and_loose_ones_leave_it(rng):
     data = Sequences.of([(0, 2, 0) * 3, (1, 2, 1) * 3] * 50)  # After 2 comes what came before it.
     drawn = Mutator(data, np.zeros(100, int)).draw(1000, np.ones(100), rng).tuples()
     is_given = np.array([string in data.tuples()[:2] for string in drawn])
-    assert 0.5 < is_given.mean() < 0.7  # A quarter have a symbol replaced.
+    assert 0.65 < is_given.mean() < 0.72  # Without contexts it is 0.6.
 
 
 def test_a_large_alphabet_costs_the_tree_few_queries(rng):

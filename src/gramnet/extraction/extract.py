@@ -19,7 +19,6 @@ from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, stay
 from gramnet.extraction.hugging_face import default_limits
 from gramnet.extraction.label_goal import LabelGoal
 from gramnet.extraction.oracle import UNASKED, Function, Labels, Oracle, oracle_for
-from gramnet.extraction.oracle import PartlyAnswered as PartlyAnswered
 from gramnet.extraction.proposers import Clusters, DiscriminationTree, Proposer, TaggerTree
 from gramnet.extraction.recogniser import Recogniser
 from gramnet.extraction.regularity import Regularity, regularity

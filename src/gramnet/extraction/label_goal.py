@@ -10,9 +10,8 @@ from gramnet.automata.machines import Machine
 from gramnet.extraction.engine import EFFORTS, Goal
 from gramnet.extraction.evidence import Evidence, numbered_machine
 from gramnet.extraction.merging import merged, relabelled, rewired
-from gramnet.extraction.mutations import Mutator
 from gramnet.extraction.oracle import Oracle
-from gramnet.extraction.strings import transition_cover
+from gramnet.extraction.strings import Mutator, transition_cover
 from gramnet.sequences import Sequences
 
 _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000

@@ -177,20 +177,19 @@ class _Tests:
     ) -> tuple[Sequences, np.ndarray]:
         """Strings of these lengths, and each one's kind: its way of making, and its parent's label.
 
-        The ways and the machine's labels take turns, so that a rare label is among them too.
+        The two ways and the machine's labels take turns, so that a rare label is among them too.
         """
         most = np.clip(_MADE_SYMBOLS // lengths[-1], _LONGER, _MOST_MADE)
         rows = np.arange(_FEWEST_LONGER + int(self._scale * most)) % len(parents)
         parents, pairs, rng = parents[rows], pairs[rows], self._rng
         wanted = rng.integers(lengths.start, lengths.stop, len(rows))
         times = pairs.most_times(wanted)
-        strings = pairs.pumped(times, times) + pairs.pumped_unevenly(wanted, rng)
-        strings += _stretched(parents.strings, wanted, rng)
-        ways = np.repeat(np.arange(3), len(rows))
+        strings = pairs.pumped(times, times) + _stretched(parents.strings, wanted, rng)
+        ways = np.repeat([0, 1], len(rows))
         rows = np.flatnonzero(strings.lengths >= lengths.start)
-        rows = rows[_in_turns((3 * self._outputs(strings) + ways)[rows])]
+        rows = rows[_in_turns((2 * self._outputs(strings) + ways)[rows])]
         rows = rows[: self._oracle.affordable(_LONGER, 0.3)]
-        return strings[rows], (3 * np.tile(parents.labels, 3) + ways)[rows]
+        return strings[rows], (2 * np.tile(parents.labels, 2) + ways)[rows]
 
     def _require(
         self,
@@ -285,13 +284,6 @@ class _Pairs:
         starts, lengths = (np.repeat(a, times.ravel()) for a in (self.cuts[:, :-1], sizes))
         values = self.strings.pieces(starts, lengths).values
         return Sequences.of_flat(values, (sizes * times).sum(1))
-
-    def pumped_unevenly(self, lengths: np.ndarray, rng: np.random.Generator) -> Sequences:
-        """v takes a random part of the room up to each length, and x the rest."""
-        sizes = np.diff(self.cuts)
-        room, v, x = lengths - sizes.sum(1), sizes[:, 1], sizes[:, 3]
-        more = np.where(x > 0, rng.integers(room + 1), room) // v
-        return self.pumped(1 + more, 1 + (room - more * v) // np.maximum(x, 1))
 
     def trio(self, times: np.ndarray | int, other: np.ndarray | int) -> list[Sequences]:
         """Both parts `times` times; then v, and then x, an `other` number of times."""
