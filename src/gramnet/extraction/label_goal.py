@@ -107,7 +107,7 @@ class LabelGoal(Goal[Machine]):
         for count in (_FIRST_TESTS * many, many):
             if not missed:
                 count = oracle.affordable(count, 1)
-                tests = transition_cover(machine, sum(sources[1:], sources[0]), count, rng, True)
+                tests = transition_cover(machine, sum(sources[1:], sources[0]), count, rng)
                 missed = self._asked(tests, 1).missed_by(machine)
         missed = missed or (self.fresh + self.validation).missed_by(machine)
         if not missed and oracle.budget.timeouts > timeouts:

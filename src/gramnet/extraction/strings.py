@@ -102,28 +102,27 @@ def edits(data: Sequences, count: int, rng: np.random.Generator) -> Sequences:
 
 
 def transition_cover(
-    automaton: Machine, data: Sequences, count: int, rng: np.random.Generator, wander: bool = False
+    automaton: Machine, data: Sequences, count: int, rng: np.random.Generator
 ) -> Sequences:
     """Reach a state, take one of its transitions, and go on as the data do from where it leads.
 
     Transitions take turns, in random order, until there are `count` strings. Every state of the
-    automaton must be reachable. With `wander`, random symbols may follow the transition, and half
-    of the endings are from anywhere in the data.
+    automaton must be reachable. Random symbols may follow the transition, and half of the endings
+    are from anywhere in the data.
     """
     edges = np.resize(rng.permutation(automaton.transitions.size), count)
     sources, symbols = np.divmod(edges, len(automaton.alphabet))
     visited = visited_states(automaton.transitions, data)
     rows, columns = visited.places()
     visits = one_of_each(visited.values, automaton.transitions[sources, symbols], rng)
-    taken = Sequences.of_singles(symbols)
-    if wander:
-        # A third go straight on, a third wander for about a step, and a third for about ten.
-        steps = rng.geometric(rng.choice([1, 0.5, 0.1], count)) - 1
-        taken = taken.followed_by(random_strings(len(automaton.alphabet), steps, rng))
-        visits = np.where(rng.random(count) < 0.5, visits, rng.integers(len(rows), size=count))
+    # A third go straight on, a third wander for about a step, and a third for about ten.
+    steps = rng.geometric(rng.choice([1, 0.5, 0.1], count)) - 1
+    wandering = random_strings(len(automaton.alphabet), steps, rng)
+    taken = Sequences.of_singles(symbols).followed_by(wandering)
+    visits = np.where(rng.random(count) < 0.5, visits, rng.integers(len(rows), size=count))
     endings = data[rows[visits]].suffixes(columns[visits])
-    if wander:  # Every fourth just stops, since a label may depend on the last symbols alone.
-        endings = endings.prefixes(endings.lengths * (np.arange(count) % 4 > 0))
+    # Every fourth just stops, since a label may depend on the last symbols alone.
+    endings = endings.prefixes(endings.lengths * (np.arange(count) % 4 > 0))
     return access_strings(automaton.transitions)[sources].followed_by(taken).followed_by(endings)
 
 
