@@ -47,7 +47,8 @@ def files_in(path: str | Path, apart: str | None = None) -> tuple[list[Path], li
     for folder, folders, names in os.walk(path, followlinks=True):
         real = Path(folder).resolve()  # Links may lead to a folder again.
         is_run = ".hydra" in folders or "run.json" in names
-        runs += [Path(folder)] * is_run
+        if is_run:
+            runs.append(Path(folder))
         if real in visited or is_run:
             folders[:], names = [], []
         visited.add(real)

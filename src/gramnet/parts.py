@@ -89,5 +89,5 @@ def made(maker: Callable[..., Any], key: str, *arguments: Any, **defaults: Any) 
     try:
         return maker(*arguments, **(defaults | getattr(maker, "keywords", {})))
     except (TypeError, ValueError) as error:
-        hint = "; set training.weight_decay=0" * ("weight_decay" in str(error))
+        hint = "; set training.weight_decay=0" if "weight_decay" in str(error) else ""
         raise InputError(f"{key}: it could not be made: {error}{hint}") from error

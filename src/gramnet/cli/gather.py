@@ -109,7 +109,7 @@ def _print_table(groups: list[Group], names: list[str]) -> None:
             mean, spread, runs = group.metrics.get(name, (None, None, 0))
             cell = "" if mean is None else f"{mean:.4g}"
             cell += "" if spread is None else f" ± {spread:.2g}"
-            cells.append(cell + f" ({runs} of {group.runs})" * _lacks(group, name))
+            cells.append(cell + (f" ({runs} of {group.runs})" if _lacks(group, name) else ""))
         table.add_row(*map(Text, cells))
     if any(group.runs > 1 for group in groups):
         table.caption = "mean ± standard deviation"

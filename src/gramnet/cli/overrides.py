@@ -48,7 +48,7 @@ def as_typed(argument: str) -> str:
 def _quoted(value: str) -> str:
     if value == "null" or ("\\" in value and not _is_rejected(f"key={value}")):
         return value  # None, or escaped as Hydra has it
-    return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + "\\'" * bool(m[2]), value) + "'"
+    return "'" + re.sub(r"(\\*)('|$)", lambda m: m[1] * 2 + ("\\'" if m[2] else ""), value) + "'"
 
 
 def _is_rejected(argument: str) -> bool:

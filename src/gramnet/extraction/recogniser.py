@@ -84,7 +84,7 @@ class TorchRecogniser:
         self.begin = None if begin is None else whole_number(begin, "begin", least=0)
         self.end = None if end is None else whole_number(end, "end", least=0)
         self._output_size = rnn.proj_size or rnn.hidden_size
-        self._widths = [self._output_size] + [rnn.hidden_size] * isinstance(rnn, nn.LSTM)
+        self._widths = [self._output_size] + ([rnn.hidden_size] if isinstance(rnn, nn.LSTM) else [])
         self._start = None if start is None else self._checked_start(start)
 
     def start(self) -> Tensor:

@@ -128,7 +128,7 @@ class Extraction:
         else:
             low, high = map(percent, self.fidelity_interval)
             by_label = [f"{k!r} {percent(own)}" for k, own in self.label_fidelity.items()]
-            unit = "the symbols of " * self.automaton.is_mealy
+            unit = "the symbols of " if self.automaton.is_mealy else ""
             lines = [
                 f"{name} agrees with the model on {percent(self.fidelity, 2)} of "
                 f"{unit}new strings (95% interval: {low} to {high}), going by {self.measured_on}."

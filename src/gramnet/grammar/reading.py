@@ -137,7 +137,7 @@ def grammar_text(grammar: Grammar, weighted: bool) -> str:
 
     lines = [f"%start {grammar.start}"]
     for left, right, weight in grammar.rules:
-        probability = [f"[{np.format_float_positional(weight, trim='0')}]"] * weighted
+        probability = [f"[{np.format_float_positional(weight, trim='0')}]"] if weighted else []
         lines.append(" ".join([left, "->", *map(written, right), *probability]))
     text = "\n".join(lines) + "\n"
     with suppress(InputError), warnings.catch_warnings(action="ignore"):
@@ -175,7 +175,7 @@ def _with_spaces_read(written: list[_Written]) -> list[_Written]:
     if space not in symbols:
         return written
     is_symbol = all(len(name) == 1 for name, terminal in symbols if terminal)
-    new = {space: [Symbol(SPACE, True)] * is_symbol}
+    new = {space: [Symbol(SPACE, True)] if is_symbol else []}
     return [
         rule._replace(right=tuple(part for old in rule.right for part in new.get(old, [old])))
         for rule in written

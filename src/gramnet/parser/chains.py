@@ -87,7 +87,7 @@ def sampling_caveat(converged: bool, error: float, tolerance: float, marginals: 
     if not converged:
         return (
             "not converged: the chains disagree or were too short, so trust no share or marginal; "
-            f"try more sweeps (Sampling(sweeps=...)){', with marginals' * (not marginals)}"
+            f"try more sweeps (Sampling(sweeps=...)){'' if marginals else ', with marginals'}"
         )
     if error <= tolerance:
         return None

@@ -64,7 +64,7 @@ def _one_of(expected: Sequence[str | None]) -> str:
     words = [repr(word) for word in expected if word is not None]
     if len(words) > _WORDS_NAMED + 1:
         words[_WORDS_NAMED:] = [f"one of {counted(len(words) - _WORDS_NAMED, 'other word')}"]
-    *most, last = words + ["the end"] * (None in expected)
+    *most, last = words + (["the end"] if None in expected else [])
     return f"{', '.join(most)} or {last}" if most else last
 
 
@@ -92,7 +92,7 @@ def _dead_end(chart: BestChart) -> tuple[int, tuple[str | None, ...]]:
     inputs = set(np.flatnonzero(here & binary.is_input).tolist())
     words = sorted(word for word, entry in binary.lexicon.items() if not inputs.isdisjoint(entry))
     may_end = cells[place, 0, rules.start] > -np.inf if place else binary.empty_sentence is not None
-    return place, (*words, *[None] * bool(may_end))
+    return place, (*words, None) if may_end else (*words,)
 
 
 def diagnose(chart: BestChart) -> Diagnosis:

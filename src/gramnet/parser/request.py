@@ -55,10 +55,6 @@ class Request(NamedTuple):
         return self.readings or (USUAL_READINGS if self.marginals else 0)
 
     @property
-    def listed(self) -> int:
-        return self.readings_listed
-
-    @property
     def trees_wanted(self) -> int:
         """How many of the likeliest to find."""
         return max(self.readings_listed, 1)

@@ -147,7 +147,7 @@ class Parse:
             kind = "proved" if self.exact else "sampled"
             return f"{self.status.replace('_', ' ')}: {self.reason} ({kind})"
         energy = "" if self.energy is None else f", energy {self.energy:.4g}"
-        kinds = ["exact"] if self.exact else ["sampled"] * self.is_sampled
+        kinds = ["exact"] if self.exact else (["sampled"] if self.is_sampled else [])
         if self.searched is not None:
             kinds.append(f"searched within {self.searched:.1f} nats of the likeliest tree")
         return f"parsed{energy} ({'; '.join(filter(None, [*kinds, self.reason]))})"

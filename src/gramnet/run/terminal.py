@@ -33,7 +33,7 @@ def split_note(origin: str, train: Sized, validation: Sized, test: Sized) -> str
 
 def time_remarks(metrics: Mapping[str, float]) -> list[str]:
     remark = "Extraction ran out of time: more extract.seconds may find a better automaton."
-    return [remark] * (RAN_OUT in metrics)
+    return [remark] if RAN_OUT in metrics else []
 
 
 def cells(metrics: Mapping[str, float], *keys: str, style: str | None = None) -> list[str]:

@@ -209,12 +209,12 @@ class LabelSet:
         if self.are_good_and_bad:
             return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
         shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common(_TALLIED_LABELS)]
-        more = ", ..." * (len(counts) > _TALLIED_LABELS)
+        more = ", ..." if len(counts) > _TALLIED_LABELS else ""
         return f"{counted(len(counts), 'label')}: {', '.join(shown)}{more}"
 
 
 def _listed(names: Sequence[Name]) -> str:
-    return ", ".join(f"{name!r:.40}" for name in names[:8]) + ", ..." * (len(names) > 8)
+    return ", ".join(f"{name!r:.40}" for name in names[:8]) + (", ..." if len(names) > 8 else "")
 
 
 @dataclass(frozen=True)

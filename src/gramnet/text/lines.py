@@ -340,7 +340,7 @@ def read_competition(lines: list[Line], format: str | None, name: str) -> Table 
             raise LineError(number, cause)
         rows.append(Row(number, " ".join(symbols), each[0] if has_labels else "-1"))
     form = "Abbadingo's format" if has_labels else "PAutomaC's and SPiCe's format"
-    form += ", without FlexFringe's attributes" * has_attributes
+    form += ", without FlexFringe's attributes" if has_attributes else ""
     return _with_known_labels(rows, form, unknown="-1")
 
 

@@ -236,8 +236,8 @@ class Columns:
             name = quoted(self.given[role])
             return LineError(line, f"no column {name} (data.{role}_column) {among}")
         hints = [f"set data.{role}_column"]
-        hints += [_PAIR_HINT] * (not self.chosen)
-        hints += [LANGUAGE_MODEL_HINT] * (role == "label" and self.needs_labels)
+        hints += [_PAIR_HINT] if not self.chosen else []
+        hints += [LANGUAGE_MODEL_HINT] if role == "label" and self.needs_labels else []
         return LineError(line, f"no {role} column {among}: {'; '.join(hints)}")
 
 

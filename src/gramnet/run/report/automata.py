@@ -67,14 +67,14 @@ def machine_blocks(
         caption += (
             f" {diagram.note} It keeps a way to each state, then the edges that the sentences use "
             "most or that carry most symbols."
-        ) + " Where a traced string takes another edge, it is dashed." * traces
+        ) + (" Where a traced string takes another edge, it is dashed." if traces else "")
     caption = caption if automaton.live[0] else "This automaton rejects every string."
     svg = replace(diagram, note="").svg()
     states = {}
     for title, beginnings, follows in state_rows(description):
         number, _, label = title.partition("\n")
         if int(number) in diagram.styles:
-            follows = f"\nWhat follows:\n{follows}" * bool(follows)
+            follows = f"\nWhat follows:\n{follows}" if follows else ""
             states[number] = f"State {number}: {label}\nReached after:\n{beginnings}{follows}"
     shown = {"caption": caption, "states": states}
     if traces:

@@ -130,10 +130,10 @@ def _rows_of(table: Table) -> Markup:
     """The template would take several times as long over an automaton's thousands of rows."""
 
     def cell(column: int, text: str) -> str:
-        kind = ' class="number"' * (column in table.numeric)
+        kind = ' class="number"' if column in table.numeric else ""
         if not kind and len(text) > _SHORT_CELL:
             is_unspaced = max(map(len, text.split(" "))) > _SHORT_CELL
-            kind = f' class="long{" unspaced" * is_unspaced}"'
+            kind = ' class="long unspaced"' if is_unspaced else ' class="long"'
         return f"<td{kind}>{escape(text)}</td>"
 
     rows = ("".join(cell(at, str(x)) for at, x in enumerate(row)) for row in table.rows)

@@ -153,7 +153,7 @@ class TagModel:
             parts[1],
             {string: max(sorted(own), key=own.__getitem__) for string, own in votes.items()},
             {symbol: counts.most_common(1)[0][0] for symbol, counts in words.items()},
-            "." * (2 * stops > len(data.corpus.train)),
+            "." if 2 * stops > len(data.corpus.train) else "",
         )
 
     def __call__(self, strings: list[Encoding]) -> list[int]:

@@ -20,6 +20,7 @@ from gramnet.files import write_text
 from gramnet.gas.gas import GrowingNeuralGas
 from gramnet.nn.cells import Batch
 from gramnet.nn.network import Network
+from gramnet.phrasing import some_of
 from gramnet.run.folder import RunFolder
 from gramnet.tasks.classifier.data import Encoded, Encoder, automatons_encoder
 from gramnet.text.encoders import DiscreteEncoder, Encoding
@@ -114,7 +115,7 @@ class Familiarity:
             signs = [
                 self._of_words(reader.words(text)),
                 self._of_length(symbols) or self._of_order(symbols),
-                "hidden states far from those of training" * (distance > self.distance),
+                "hidden states far from those of training" if distance > self.distance else "",
             ]
             found.append(tuple(filter(None, signs)))
         return found
@@ -123,10 +124,7 @@ class Familiarity:
         new = [word for word in words if word not in self._known_words]
         if not new or len(new) / len(words) <= self.new_words:
             return ""
-        distinct = list(dict.fromkeys(new))
-        return (
-            f"unknown words ({', '.join(map(repr, distinct[:4]))}{', ...' * (len(distinct) > 4)})"
-        )
+        return f"unknown words ({some_of([*map(repr, dict.fromkeys(new))], 4)})"
 
     def _of_length(self, symbols: Encoding) -> str:
         least, most = self.lengths
@@ -141,7 +139,8 @@ class Familiarity:
         if not new or len(new) / len(ngrams) <= self.new_ngrams:
             return ""
         shown = " ".join(new[0]).strip()
-        place = " at the start" * (new[0][0] == _EDGE) + " at the end" * (new[0][-1] == _EDGE)
+        place = " at the start" if new[0][0] == _EDGE else ""
+        place += " at the end" if new[0][-1] == _EDGE else ""
         return f"a sequence of symbols that training never showed ({shown!r}{place})"
 
     @cached_property

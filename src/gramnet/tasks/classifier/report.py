@@ -283,7 +283,7 @@ def confusion_matrix(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str]
     shades = LinearSegmentedColormap.from_list("shades", ["#f5f7fa", "#93b8e6"])
     axes.pcolormesh(shares, cmap=shades, vmin=0, vmax=1, edgecolor="white", linewidth=2)
     for (row, column), count in np.ndenumerate(counts):
-        share = f"\n{percent(shares[row, column])}" * int(size < 5 and counts[row].any())
+        share = f"\n{percent(shares[row, column])}" if size < 5 and counts[row].any() else ""
         text, points = f"{count:,}{share}", max(7, 15 - size * 1.5)
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", size=points)
     axes.set_xticks(places, names, rotation=90 * is_crowded)

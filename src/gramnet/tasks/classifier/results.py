@@ -80,7 +80,8 @@ def results_of(
     metrics = data.counts | _fit_metrics(network, data)
     if not labels.are_good_and_bad:
         metrics["data/labels"] = len(labels)
-    notes, growth = [_TAUGHT] * record.best_is_taught, []
+    notes = [_TAUGHT] if record.best_is_taught else []
+    growth = []
     familiarity.store(folder)
     if test:
         figures, remarks = held_out_figures(data, verdicts)
@@ -316,7 +317,7 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
     ):
         rows += [row(f"  labelled {key.removeprefix(_LABEL_ACCURACY)}", key) for key in of_labels]
     if paper:
-        seen = ", test set seen" * (settings.extract.nfa_data == "all")
+        seen = ", test set seen" if settings.extract.nfa_data == "all" else ""
         rows += [
             row("  grammatical", "test/grammatical_accuracy"),
             row("  ungrammatical", "test/ungrammatical_accuracy"),
@@ -339,7 +340,8 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
             row("  test accuracy", "grammar/test_accuracy"),
             row("  fidelity to network", "grammar/test_fidelity"),
         ]
-    header = (settings.name, "this run", "paper", "majority", "tag " * ("tag" in bag) + "n-grams")
+    ngrams = "tag n-grams" if "tag" in bag else "n-grams"
+    header = (settings.name, "this run", "paper", "majority", ngrams)
     objective = metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
-    remarks = [_TAUGHT] * bool(metrics.get("train/taught")) + time_remarks(metrics)
+    remarks = ([_TAUGHT] if metrics.get("train/taught") else []) + time_remarks(metrics)
     return Summary(header, rows, remarks, objective)

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from gramnet.chart.dense_kernel import span_number
 from gramnet.chart.span_chart import Spans, span_ends
+from gramnet.chart.tree_distribution import on_host
 from gramnet.errors import InputError
 from gramnet.files import naming
 from gramnet.nn.cells import full_precision
@@ -157,7 +158,7 @@ class LearnedParser:
         for rows, spans, scores in self._scored(encoded):
             machine = self._machine(scores.thresholds, spans, self.calibration.temperature)
             answers = machine.brackets(), machine.log_partition, self.network.rule_weights
-            tags, thresholds, brackets, log_partitions, rule_weights = _on_host(*scores, *answers)
+            tags, thresholds, brackets, log_partitions, rule_weights = on_host(*scores, *answers)
             words, own = slice(0), slice(0)  # one sentence's, among the batch's
             for row, log_partition in zip(rows.tolist(), log_partitions.tolist(), strict=True):
                 length = len(sentences[row])
@@ -277,7 +278,7 @@ class LearnedParser:
             parse = parse_with_preferences(machine, preferences, request, sampling)
         else:
             parse = steered_parse(machine, request, sampling)
-        if request.listed:
+        if request.readings_listed:
             parse = replace(parse, reading_count=machine.count_trees())
         if preferences and parse.applied is None:
             parse = replace(parse, applied=())
@@ -351,10 +352,3 @@ class LearnedParser:
     @property
     def _device(self) -> torch.device:
         return self.network.rule_weights.device
-
-
-def _on_host(*tensors: Tensor) -> list[np.ndarray]:
-    """In one copy, so that the host waits for a device only once."""
-    flat = torch.cat([tensor.detach().flatten().float() for tensor in tensors]).cpu().numpy()
-    parts = np.split(flat, np.cumsum([tensor.numel() for tensor in tensors[:-1]]))
-    return [part.reshape(tensor.shape) for part, tensor in zip(parts, tensors, strict=True)]

@@ -30,8 +30,10 @@ def plain_pcfg(trees: Sequence[Bracketing]) -> Grammar:
         if isinstance(word := children[0], str):
             # NLTK's format has no escapes, and any space parts two words.
             is_quotable = not ("'" in word and '"' in word) and word.split() == [word]
-            spellings = [word] * is_quotable + [UNKNOWN_WORD] * (frequency[word] == 1)
-            counts.update((label, (Symbol(text, True),)) for text in spellings or [UNKNOWN_WORD])
+            spellings = [word] if is_quotable else []
+            if frequency[word] == 1 or not is_quotable:
+                spellings.append(UNKNOWN_WORD)
+            counts.update((label, (Symbol(text, True),)) for text in spellings)
         else:
             subtrees = [child for child in children if not isinstance(child, str)]
             counts[label, tuple(Symbol(child.label, False) for child in subtrees)] += 1
