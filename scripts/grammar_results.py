@@ -36,9 +36,7 @@ VERDICTS = {True: "yes", False: "no", None: "not measured"}
 
 
 def drawn(grammar: Grammar, lengths: range, count: int, seed: int) -> list[String]:
-    drawer, rng = StringDrawer(grammar, lengths[-1]), np.random.default_rng(seed)
-    possible = [length for length in drawer.lengths if length in lengths]
-    return [drawer.draw(n, rng) for n in rng.choice(possible, count).tolist()] if possible else []
+    return StringDrawer(grammar, lengths[-1]).sample(count, lengths, np.random.default_rng(seed))
 
 
 def own_strings(grammar: Grammar) -> list[String]:

@@ -100,7 +100,7 @@ class Comparison:
         rest = [length for length in self.by_length if length > self.complete_up_to]
         rows += [rest[k:][:_LENGTHS_IN_A_ROW] for k in range(0, len(rest), _LENGTHS_IN_A_ROW)]
         for row in rows if self.disagreements else ():
-            share = Share(*map(sum, zip(*map(self.by_length.__getitem__, row), strict=True)))
+            share = Share.joined(self.by_length[length] for length in row)
             lengths = f"{row[0]} to {row[-1]} symbols" if row[1:] else counted(row[0], "symbol")
             kind = "all" if row[0] <= self.complete_up_to else "sampled, not rejected by both"
             lines.append(f"At {lengths} they differ on {share} ({kind}).")
@@ -296,8 +296,7 @@ def _own_strings(
             for number in range(_WEIGHTINGS):
                 weights = rng.random(len(each.rules)) ** (number % 5) + 1e-9
                 drawer = StringDrawer(each.reweighted(weights) if number else each, reach)
-                sizes = rng.choice(drawer.lengths, _DRAWN // 10).tolist() if drawer.lengths else []
-                own += [drawer.draw(size, rng) for size in sizes]
+                own += drawer.sample(_DRAWN // 10, range(reach + 1), rng)
                 if len(each.rules) > _DRAWN:  # A large grammar is slow to weigh anew.
                     break
         elif isinstance(each, Machine):

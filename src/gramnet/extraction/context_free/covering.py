@@ -10,12 +10,7 @@ from itertools import product
 import numpy as np
 
 from gramnet.extraction.budget import Budget
-from gramnet.extraction.context_free.categories import (
-    START,
-    Categories,
-    Rule,
-    is_category,
-)
+from gramnet.extraction.context_free.categories import START, Categories, Rule, is_category
 from gramnet.extraction.context_free.strings import spans
 
 Goal = tuple[str, str]  # a category, and a string that it is to derive
@@ -74,14 +69,14 @@ class Coverer:
         order = sorted(offered, key=lambda c: (-len(categories.members[c]), c))
         self._rank = {category: rank for rank, category in enumerate(order)}
         self._members = {category: categories.passing(category, pieces) for category in order}
-        self._homes = defaultdict(list)  # each piece's categories
+        self._categories_of = defaultdict(list)  # by piece
         for category in order:
             for piece in self._members[category]:
-                self._homes[piece].append(category)
+                self._categories_of[piece].append(category)
         self._matches: dict[tuple[str, str], list[Goal] | None] = {}
         self._made: dict[tuple[str, str, Chosen], tuple[str, list[Goal]]] = {}
         self._places = cache(self._find_places)
-        self._costs: dict[str, int] = {}
+        self._cost = cache(self._find_cost)
 
     def choose(self, chosen: Chosen, thorough: bool) -> Iterator[Cover]:
         """Covers, each smaller than the last, from a search that starts with these categories.
@@ -91,7 +86,7 @@ class Coverer:
         useful = [c for c in self._rank if len(self._members[c]) > 1 and c != START]
         classes = {c for c in useful if max(map(len, self._members[c])) == 1}
         least = math.inf
-        for start in [chosen, frozenset({START, *classes})][: 1 + thorough]:
+        for start in [chosen, frozenset({START, *classes})] if thorough else [chosen]:
             for cover in self._descend(start, useful, thorough):
                 if cover.size < least:
                     least = cover.size
@@ -101,7 +96,7 @@ class Coverer:
         """Add and drop categories greedily. Those that keep brackets together come first."""
         whole = [c for c in useful if not any(map(self._splits_a_pair, self._members[c]))]
         yield (best := self.cover(start))
-        for offered in (whole, useful)[whole == useful :]:
+        for offered in [useful] if whole == useful else [whole, useful]:
             promising = offered
             while True:
                 now, is_full = best.categories, promising is offered
@@ -152,6 +147,7 @@ class Coverer:
         return covers
 
     def _fill(self, cover: Cover, chosen: Chosen, limit: float) -> Iterator[Rule]:
+        """Derive each string, and add the rules that it needs to the cover."""
         derived: set[Goal] = set()
         rights: dict[str, list[str]] = defaultdict(list)  # those that hold a category
         for source in self._strings:
@@ -186,24 +182,27 @@ class Coverer:
         """Replace the string's widest parts by categories, for as long as the rule stays valid."""
         right, parts, taken = list(string), [], 0  # `taken` has a bit for each replaced symbol.
         places = self._places(string)
-        for _, start, rank, end, home in sorted(p for each in chosen for p in places[each]):
+        for _, start, rank, end, inner in sorted(p for each in chosen for p in places[each]):
             bits = (1 << end) - (1 << start)
             if taken & bits or (end - start == len(string) and rank <= self._rank[category]):
                 continue
-            tried = [*right[:start], home, *[""] * (end - start - 1), *right[end:]]
+            tried = [*right[:start], inner, *[""] * (end - start - 1), *right[end:]]
             if (rule := (category, "".join(tried))) not in self._valid:
                 yield rule
             if self._valid[rule]:
                 right, taken = tried, taken | bits
-                parts.append((home, string[start:end]))
+                parts.append((inner, string[start:end]))
         return "".join(right), parts
 
     def _find_places(self, string: str) -> dict[str, list[tuple[int, int, int, int, str]]]:
-        """For each category, where its members stand. The places sort as they are to be tried."""
+        """For each category, where its members stand in the string.
+
+        A place is (-width, start, rank, end, category), so that the widest sort first.
+        """
         places = defaultdict(list)
         for start, end in spans(string):
-            for home in self._homes.get(string[start:end], ()):
-                places[home].append((start - end, start, self._rank[home], end, home))
+            for category in self._categories_of.get(string[start:end], ()):
+                places[category].append((start - end, start, self._rank[category], end, category))
         return dict(places)
 
     def _match(self, right: str, string: str) -> list[Goal] | None:
@@ -223,10 +222,8 @@ class Coverer:
             self._matches[right, string] = found
         return self._matches[right, string]
 
-    def _cost(self, right: str) -> int:
-        if right not in self._costs:
-            self._costs[right] = 1 + len(right) + _SPLIT_PAIR * self._splits_a_pair(right)
-        return self._costs[right]
+    def _find_cost(self, right: str) -> int:
+        return 1 + len(right) + _SPLIT_PAIR * self._splits_a_pair(right)
 
     def _splits_a_pair(self, string: str) -> bool:
         return any(string.count(first) != string.count(second) for first, second in self._pairs)

@@ -14,7 +14,7 @@ from gramnet.extraction.context_free.categories import START, Rule
 from gramnet.extraction.context_free.learner import MANY_EXAMPLES, Learner
 from gramnet.extraction.context_free.readable import named, tidied
 from gramnet.extraction.context_free.result import Band, GrammarExtraction, Share
-from gramnet.extraction.context_free.rules import as_grammar, deriver, drawn, pruned
+from gramnet.extraction.context_free.rules import deriver, drawn, pruned
 from gramnet.extraction.context_free.strings import (
     as_characters,
     as_sequences,
@@ -22,9 +22,8 @@ from gramnet.extraction.context_free.strings import (
     short_strings,
 )
 from gramnet.extraction.evidence import Evidence, hold_out
-from gramnet.extraction.extract import oracle_for
 from gramnet.extraction.hugging_face import default_limits
-from gramnet.extraction.oracle import UNASKED, Function, Labels, Oracle
+from gramnet.extraction.oracle import UNASKED, Function, Labels, Oracle, oracle_for
 from gramnet.extraction.recogniser import Recogniser
 from gramnet.extraction.strings import (
     checked_alphabet,
@@ -33,21 +32,20 @@ from gramnet.extraction.strings import (
     sampled,
     typical,
 )
-from gramnet.grammar.language import StringDrawer
 from gramnet.phrasing import counted
 from gramnet.text.labels import meanings_of
 
 _HELD_OUT = 0.2  # of the given strings
-_EXAMPLES = 3000  # the most that are learned from
+_MOST_EXAMPLES = 3000  # that are learned from
 _DOUBTFUL = 0.1  # If the model rejects this share of the given strings, it may accept bad ones too.
 _SEARCHING_TIME = 0.85  # of all the time
 _SHORT_STRINGS = 6000  # the most that are gone through, length by length, for disagreements
-_DRAWN, _NEIGHBOURS, _RANDOM = 200, 600, 600  # strings for each range of lengths
+_DRAWN, _NEIGHBOURS, _RANDOM = 200, 600, 600  # strings for each band of lengths
 _BANDS = (0, 0.5, 1, 1.5, 2.5)  # their bounds, in lengths of the longest example
 _SHORTEST_REACH, _LONGEST_DRAWN = 8, 200  # symbols
 _FEWEST = 20  # strings, for a figure
 _CONTEXT_FREE = 0.9  # the precision and recall that it takes
-_SHOWN_DISAGREEMENTS = 20
+_KEPT_DISAGREEMENTS = 20
 
 
 def extract_grammar(
@@ -109,29 +107,27 @@ def extract_grammar(
         data, held = hold_out(oracle, data, _HELD_OUT, needed, rng)
         accepted = data[data.labels == model.number]
         copies = np.repeat(np.arange(len(accepted)), accepted.weights.astype(int))
-        examples = as_characters(accepted.strings[rng.permutation(copies)[:_EXAMPLES]])
+        examples = as_characters(accepted.strings[rng.permutation(copies)[:_MOST_EXAMPLES]])
         doubtful = len(copies) < (1 - _DOUBTFUL) * data.weights.sum()
 
-        learner, cuts = (
-            Learner(model, len(names), examples, doubtful, budget, seed),
-            budget.timeouts,
-        )
+        learner = Learner(model, len(names), examples, doubtful, budget, seed)
+        timeouts_before = budget.timeouts
         with budget.interruptible(_SEARCHING_TIME):
             learner.learn(noisy)
         rules, _, flawless = learner.best
         rules = tidied(rules)
         with budget.interruptible():
-            if has_empty or flawless:
-                rules = _with_the_empty_string(rules, model)
+            if (has_empty or flawless) and model.accepts_the_empty_string():
+                rules = _with_the_empty_string(rules)
         measures = _Measures(model, rules, held, learner.sources, rng)
         with budget.interruptible():
             measures.take(examples, flawless)
     stop: str = "no better grammar was found"
-    if budget.interrupted or budget.timeouts > cuts:
+    if budget.interrupted or budget.timeouts > timeouts_before:
         stop = Stop.INTERRUPTED if budget.interrupted else Stop.SECONDS
     elif flawless and not measures.differing:
         stop = Stop.AGREES
-    shortest = sorted(measures.differing, key=lambda s: (len(s), s))[:_SHOWN_DISAGREEMENTS]
+    shortest = sorted(measures.differing, key=lambda s: (len(s), s))[:_KEPT_DISAGREEMENTS]
     return GrammarExtraction(
         rules=named(rules, names),
         fidelity=measures.fidelity.value,
@@ -148,14 +144,17 @@ def extract_grammar(
 
 
 def _first_with_each_symbol(accepted: Evidence) -> Evidence:
-    """The shortest strings that show them all. Were they held out, a rare keyword could be lost."""
+    """The shortest string with each symbol. Were it held out, a rare keyword could be lost."""
     accepted = accepted[np.argsort(accepted.strings.lengths, kind="stable")]
     _, places = np.unique(accepted.strings.values, return_index=True)
     return accepted[np.unique(accepted.strings.places()[0][places])]
 
 
 class _Acceptor:
-    """The model as the learner asks it: for each string 1, 0, or -1 if it is too long."""
+    """The model as the learner asks it: for each string 1, 0, or -1 if it is too long.
+
+    `label` is the one that accepts, and `number` is the oracle's for it.
+    """
 
     def __init__(
         self,
@@ -168,14 +167,14 @@ class _Acceptor:
         self.oracle, self._labels, self._is_binary = oracle, labels, label is None
         if label is None:
             label = next(compress(labels, meanings_of(labels)), None)
-        if label is None and not {0, 1} & set(labels):
+        if label is None and not {0, 1} & set(labels):  # Random strings seldom are accepted.
             lengths = rng.choice(data.strings.lengths, _RANDOM)
             answers = oracle.within(random_strings(len(oracle.alphabet), lengths, rng), 0.1)
             counts = np.bincount(answers[answers != UNASKED], minlength=len(labels))
             label = list(labels)[counts.argmin()] if len(labels) > 1 else None
         self._check_labels()
         self.label = True if label is None else label
-        self.number = list(labels).index(self.label) if self.label in set(labels) else len(labels)
+        self.number = labels.get(self.label, len(labels))
         if self.number not in data.labels:
             seen = " or ".join(repr(list(labels)[k]) for k in np.unique(data.labels)[:5])
             raise InputError(
@@ -186,8 +185,6 @@ class _Acceptor:
             )
 
     def __call__(self, strings: list[str]) -> np.ndarray:
-        if not strings:
-            return np.zeros(0, int)
         answers = self.oracle(as_sequences(strings))
         self._check_labels()
         return np.where(answers == UNASKED, -1, answers == self.number)
@@ -205,10 +202,8 @@ class _Acceptor:
         return False
 
 
-def _with_the_empty_string(rules: list[Rule], model: _Acceptor) -> list[Rule]:
-    """If the model accepts it. The learner's phrases are never empty, so it is added last."""
-    if not model.accepts_the_empty_string():
-        return rules
+def _with_the_empty_string(rules: list[Rule]) -> list[Rule]:
+    """The learner's phrases are never empty, so it is added last."""
     # S -> ε adds nothing else if each rule is still there with any one S left out. Then those
     # shorter rules are needless.
     shorter = {
@@ -239,7 +234,8 @@ class _Measures:
         rng: np.random.Generator,
     ) -> None:
         self._model, self._rules, self._sources, self._rng = model, rules, sources, rng
-        self._derives = deriver(rules)
+        self._budget, self._derives = model.oracle.budget, deriver(rules)
+        self._symbols = [*map(chr, range(len(model.oracle.alphabet)))]
         self.bands: list[Band] = []
         self.differing: set[str] = set()
         self.verdict: bool | None = None
@@ -249,9 +245,10 @@ class _Measures:
         answers = (held.labels == model.number).tolist()
         self._accepted = dict(zip(as_characters(held.strings), answers, strict=True))
         self._held = [string for string in self._accepted if string not in sources]
-        self._held_recall = self._agreeing(filter(self._accepted.get, self._held))
+        self._fresh = set(self._held)  # all the strings that figures are of
+        self._held_recall = self._recall(self._held)
         if self._held_recall.total >= _FEWEST:  # This takes no query, so no cut can prevent it.
-            self.fidelity = self._agreeing(self._held)
+            self.fidelity = self._agreement(self._held)
             self.measured_on = counted(len(self._held), "held-out string")
             if not _is_high(self._held_recall):
                 self.verdict = False
@@ -259,24 +256,23 @@ class _Measures:
 
     def take(self, examples: list[str], flawless: bool) -> None:
         """First within the examples' lengths, which gives the verdict, and then beyond."""
-        budget, self._fresh = self._model.oracle.budget, list(self._held)
-        reach = int(min(max(*map(len, examples), _SHORTEST_REACH), budget.max_length))
-        limit = min(budget.max_length, max(reach, _LONGEST_DRAWN))
-        bounds = sorted({int(min(share * reach, limit)) for share in _BANDS})
-        drawer, own = StringDrawer(as_grammar(self._rules), bounds[-1]), []
-        for low, high in pairwise(bounds):
+        reach = int(min(max(*map(len, examples), _SHORTEST_REACH), self._budget.max_length))
+        limit = min(self._budget.max_length, max(reach, _LONGEST_DRAWN))
+        own: list[str] = []
+        for low, high in pairwise(sorted({int(min(share * reach, limit)) for share in _BANDS})):
             lengths = range(low + 1, high + 1)
-            own += (some := drawn(drawer, lengths, _DRAWN, self._rng))
+            own += (some := drawn(self._rules, lengths, _DRAWN, self._rng))
             self._measure_band(lengths, some, [s for s in examples if len(s) in lengths])
             if high == reach:
-                self._decide(self._agreeing(own), examples, reach)
-                self._judge(examples[:_NEIGHBOURS])
-                self._judge(short_strings(self._symbols, reach, _SHORT_STRINGS))
+                self._decide(self._agreement(own), examples, reach)
+                self._ask(
+                    examples[:_NEIGHBOURS] + short_strings(self._symbols, reach, _SHORT_STRINGS)
+                )
                 if self._model.accepts_the_empty_string() != self._derives(""):
                     self.differing.add("")
-        accepted = sum(map(self._accepted.__getitem__, self._fresh))
+        accepted = self._recall(self._fresh).total
         if not self.fidelity.total and accepted >= _FEWEST // 4:
-            self.fidelity = self._agreeing(self._fresh)
+            self.fidelity = self._agreement(self._fresh)
             self.measured_on = f"{counted(len(self._fresh), 'new string')}, drawn or changed"
         # Few examples can't share all their rules, but an exact model can be asked for more.
         if flawless and accepted >= _FEWEST and not self.differing and not self.verdict:
@@ -285,25 +281,26 @@ class _Measures:
 
     def _measure_band(self, lengths: range, own: list[str], examples: list[str]) -> None:
         """Precision on the grammar's `own` strings; recall on held-out, nearby and random ones."""
-        model, rng, parents = self._model, self._rng, own + examples[:_DRAWN]
+        rng, parents = self._rng, own + examples[:_DRAWN]
         near = neighbours(parents, self._symbols, _NEIGHBOURS, rng) if parents else []
         far = as_characters(random_strings(len(self._symbols), rng.choice(lengths, _RANDOM), rng))
-        near += list(compress(far, model(far) > 0))[:_DRAWN]
-        self._judge(own + (near := [string for string in near if len(string) in lengths]))
-        held = [string for string in self._held if len(string) in lengths]
-        own, near = (list(set(some) - self._sources) for some in (own, near + held))
-        recall = self._agreeing(filter(self._accepted.get, near))
-        self.bands.append(Band(lengths[0], lengths[-1], self._agreeing(own), recall))
-        self._fresh += {*own, *near}.difference(held)
+        near = [string for string in near if len(string) in lengths]
+        near += list(compress(far, self._model(far) > 0))[:_DRAWN]
+        self._ask(own + near)
+        held = (string for string in self._held if len(string) in lengths)
+        new_own, new_near = set(own) - self._sources, {*near, *held} - self._sources
+        figures = self._agreement(new_own), self._recall(new_near)
+        self.bands.append(Band(lengths[0], lengths[-1], *figures))
+        self._fresh |= new_own | new_near
 
     def _decide(self, precision: Share, examples: list[str], reach: int) -> None:
         recall, which = self._held_recall, "accepted held-out strings"
         if recall.total < _FEWEST:
             # A list would derive every example. So each must be derived by rules that others need.
-            shared = pruned(self._rules, set(examples), 1, self._model.oracle.budget)
+            shared = pruned(self._rules, set(examples), 1, self._budget)
             recall = Share(sum(map(deriver(shared), examples)), len(examples))
             which = "examples once the rules that serve a single one are left out"
-            near = Share(*map(sum, zip(*(band.recall for band in self.bands), strict=True)))
+            near = Share.joined(band.recall for band in self.bands)
             if len(examples) < MANY_EXAMPLES and near.total and not _is_high(near):
                 recall, which = near, "accepted strings near the few examples"
         self.verdict = _is_high(precision) and _is_high(recall)
@@ -312,20 +309,21 @@ class _Measures:
             f"and the grammar derives {recall} {which}"
         )
 
-    @property
-    def _symbols(self) -> list[str]:
-        return [*map(chr, range(len(self._model.oracle.alphabet)))]
-
-    def _judge(self, strings: list[str]) -> None:
+    def _ask(self, strings: list[str]) -> None:
+        """Keep the model's answers, and where the grammar differs."""
         for string, answer in zip(strings, (self._model(strings) > 0).tolist(), strict=True):
-            self._model.oracle.budget.check()
+            self._budget.check()
             self._accepted[string] = answer
-            self._agreeing([string])
+            self._agreement([string])
 
-    def _agreeing(self, strings: Iterable[str]) -> Share:
+    def _agreement(self, strings: Iterable[str]) -> Share:
+        """Of strings that were asked about. On the grammar's own, it is the precision."""
         agreed = {string: self._accepted[string] == self._derives(string) for string in strings}
         self.differing.update(string for string, same in agreed.items() if not same)
         return Share(sum(agreed.values()), len(agreed))
+
+    def _recall(self, strings: Iterable[str]) -> Share:
+        return self._agreement(filter(self._accepted.get, strings))
 
 
 def _is_high(share: Share) -> bool:

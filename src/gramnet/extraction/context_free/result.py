@@ -1,6 +1,6 @@
 """What `extract_grammar` found, and how it shows itself."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,10 @@ class Share(NamedTuple):
 
     hits: int
     total: int
+
+    @classmethod
+    def joined(cls, shares: Iterable["Share"]) -> "Share":
+        return cls(*map(sum, zip(*shares, strict=True)))
 
     @property
     def value(self) -> float | None:
@@ -96,13 +100,25 @@ class GrammarExtraction:
         return grammar_as_nltk(self.rules, weighted=False)
 
     def accepts(self, symbols: Sequence[str]) -> bool:
-        """Whether the grammar derives these symbols. Text is characters, or words if any is one."""
+        """Whether the grammar derives a string.
+
+        Args:
+            symbols: A list or a tuple of symbols, or text. Text is read as characters if each of
+                the grammar's symbols is one, and otherwise split at its spaces.
+
+        Returns:
+            True or False. The class has an example.
+        """
         if isinstance(symbols, str) and max(map(len, self.rules.terminals)) > 1:
             symbols = symbols.split()
         return recognises(self.rules, symbols)
 
     def save(self, path: str | Path) -> None:
-        """Write the rules as text that `compile_grammar` and `nltk.CFG.fromstring` read."""
+        """Write the rules as text that `compile_grammar` and `nltk.CFG.fromstring` read.
+
+        Args:
+            path: The file, such as "found.cfg". A comment above each category has some phrases.
+        """
         lines = [
             f"# {left}, as in: {phrases}\n{left} -> {as_text(rights)}\n"
             for (left, rights), (*_, phrases) in zip(
@@ -121,7 +137,7 @@ class GrammarExtraction:
         ]
 
     def _phrases(self, category: str) -> list[String]:
-        """Of the shortest lengths, different ones first."""
+        """Some different phrases of a category: first one for each of its shortest lengths."""
         drawer = StringDrawer(Grammar(category, self.rules.rules), _LONGEST_PHRASE)
         rng, lengths = np.random.default_rng(0), [n for n in drawer.lengths if n][: 2 * _PHRASES]
         return list(dict.fromkeys(drawer.draw(length, rng) for length in lengths * 3 * _PHRASES))

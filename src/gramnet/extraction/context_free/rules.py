@@ -33,11 +33,12 @@ def as_grammar(rules: Iterable[Rule], start: str = START) -> written.Grammar:
     return written.Grammar(start, tuple(found))
 
 
-def drawn(drawer: StringDrawer, lengths: range, count: int, rng: np.random.Generator) -> list[str]:
+def drawn(rules: list[Rule], lengths: range, count: int, rng: np.random.Generator) -> list[str]:
     """Random strings, spread evenly over those of the lengths that have any, without copies."""
-    possible = [length for length in drawer.lengths if length in lengths]
-    sizes = rng.choice(possible, count).tolist() if possible else []
-    return list(dict.fromkeys("".join(drawer.draw(size, rng)) for size in sizes))
+    if not rules:
+        return []
+    strings = StringDrawer(as_grammar(rules), lengths[-1]).sample(count, lengths, rng)
+    return list(dict.fromkeys(map("".join, strings)))
 
 
 def deriver(rules: Iterable[Rule], start: str = START) -> Callable[[str], bool]:
@@ -62,17 +63,18 @@ def size(rules: Iterable[Rule]) -> int:
     return sum(1 + len(right) for _, right in rules)
 
 
-def pruned(rules: list[Rule], strings: Iterable[str], spared: int, budget: Budget) -> list[Rule]:
-    """Without each rule whose loss costs at most `spared` of these strings, the longest first."""
+def pruned(rules: list[Rule], strings: Iterable[str], most_lost: int, budget: Budget) -> list[Rule]:
+    """Without each rule that at most `most_lost` of these strings need, the longest rule first."""
     copies = Counter(strings)
     derived = list(filter(deriver(rules), copies))
     for rule in sorted(rules, key=lambda rule: -len(rule[1])):
         budget.check()
         others = [other for other in rules if other != rule]
+        # Only a string that has the rule's symbols can need it.
         symbols, lost = set(filterfalse(is_category, rule[1])), Counter[str]()
         for string in filterfalse(deriver(others), filter(symbols.issubset, derived)):
             lost[string] = copies[string]
-            if lost.total() > spared:
+            if lost.total() > most_lost:
                 break
         else:
             rules, derived = others, [string for string in derived if string not in lost]

@@ -7,6 +7,9 @@ import numpy as np
 
 from gramnet.sequences import Sequences
 
+# The shares of a change's kinds, summed up. The rest drop a piece.
+_EDITS, _GRAFTS, _DOUBLINGS = 0.35, 0.75, 0.9
+
 
 def as_characters(strings: Sequences) -> list[str]:
     text = "".join(map(chr, strings.values.tolist()))
@@ -45,12 +48,12 @@ def _changed(
     for host, donor, symbol, kind, *places in rng.random((count, 8)).tolist():
         string, other = strings[int(host * len(strings))], strings[int(donor * len(strings))]
         start, first = int(places[0] * (len(string) + 1)), int(places[1] * len(other))
-        if kind < 0.35:
+        if kind < _EDITS:
             new, end = alphabet[int(symbol * len(alphabet))], start + (places[2] < 0.5)
         else:  # Cubes make short pieces the likelier.
             end = start + int(places[2] ** 3 * (len(string) - start + 1))
             new = other[first : first + 1 + int(places[3] ** 3 * (len(other) - first))]
-            new = new if kind < 0.75 else string[start:end] * 2 if kind < 0.9 else ""
+            new = new if kind < _GRAFTS else string[start:end] * 2 if kind < _DOUBLINGS else ""
         found.append(string[:start] + new + string[end:])
     return list(filter(None, found))
 
@@ -58,6 +61,6 @@ def _changed(
 def neighbours(
     strings: Sequence[str], alphabet: Sequence[str], count: int, rng: np.random.Generator
 ) -> list[str]:
-    """About `count` changed strings, and half as many changed twice, as what agrees must be."""
+    """About `count` changed strings, and half as many changed twice, to keep an agreement."""
     once = _changed(strings, alphabet, count, rng)
     return list(dict.fromkeys(once + _changed(once or strings, alphabet, count // 2, rng)))
