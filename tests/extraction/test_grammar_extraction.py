@@ -128,6 +128,12 @@ def test_a_few_falsely_accepted_examples_do_not_turn_the_verdict():
     assert found.disagreements == [tuple("bab"), tuple("abaa")]
 
 
+def test_a_common_string_keeps_a_rule_of_its_own():
+    given = ["a" * n + "b" * n for n in range(1, 7)] * 20 + ["bab"] * 20 + up_to(4, "ab")
+    model = each(lambda string: nested(string) or string == tuple("bab"))
+    assert extract_grammar(model, "ab", given, noisy=True, max_length=12).accepts("bab")
+
+
 def test_a_space_among_characters_survives_saving_and_parsing(tmp_path):
     found = extract_grammar(
         each(lambda s: bool(re.fullmatch("ab( ab)*", "".join(s)))), "ab ", ["ab", "ab ab"]

@@ -53,7 +53,7 @@ def att_lines(tables: Tables) -> Iterator[str]:
             weighted = zip([*arcs, state], final.tolist(), strict=True)
             lines = [f"{line}\t{abs(math.log(chance))!r}" for line, chance in weighted if chance]
         else:
-            lines = arcs + [str(state)] * bool(final)
+            lines = arcs + ([str(state)] if final else [])
         yield "\n".join(lines) + "\n"
 
 
@@ -179,7 +179,7 @@ def _read_lines(text: str) -> tuple[int, np.ndarray, dict[str, int], dict[int, t
         elif fields := other.split():
             if fields == ["--"]:
                 raise InputError(f"line {line}: -- starts a second automaton: keep one to a file")
-            source, weight, *more = fields + ["0"] * (len(fields) == 1)
+            source, weight, *more = fields + (["0"] if len(fields) == 1 else [])
             if more or not re.fullmatch(r"\d{1,18}", source) or not _WEIGHT.fullmatch(weight):
                 raise InputError(
                     f"line {line}: expected a final state's number, or two state numbers and a "

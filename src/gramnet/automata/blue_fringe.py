@@ -118,7 +118,7 @@ def _best_merge(
 
 @kernel
 def _fold(
-    tree: np.ndarray, state: int, blue: int, pairs: np.ndarray, changes: np.ndarray
+    tree: np.ndarray, state: np.int32, blue: np.int32, pairs: np.ndarray, changes: np.ndarray
 ) -> tuple[int, int, int]:
     """Fold the tree under `blue` onto `state`.
 

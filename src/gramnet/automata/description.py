@@ -90,7 +90,7 @@ class Description:
             lines += [
                 f"  {alternatives(group, _LISTED_GROUP)}" for group in groups[:_LISTED_STATES]
             ]
-        lines += ["", "Symbols:"] * bool(self.glosses)
+        lines += ["", "Symbols:"] if self.glosses else []
         for symbol, gloss in self.glosses.items():
             words = f" ({', '.join(gloss.words)})" if gloss.words else ""
             lines.append(f"  {symbol}: {gloss.meaning}{words}")
@@ -108,7 +108,9 @@ class Description:
             text += f", with a fidelity of {percent(self.fidelity, 2)} on {self._judged_on}"
         sentences = counted(self.sentences, "sentence")
         text += f". In brackets: how often those symbols came, in {sentences}."
-        return text + f" These are the {_LISTED_STATES} busiest states." * (size > _LISTED_STATES)
+        if size > _LISTED_STATES:
+            text += f" These are the {_LISTED_STATES} busiest states."
+        return text
 
 
 def state_rows(description: Description) -> list[tuple[str, str, str]]:
@@ -151,7 +153,7 @@ def _follows(state: State, number: int, automaton: Machine) -> str:
         lines.append(f"→ {step.target}: {symbols}{words} ({step.count:,})")
     if rest := state.follows[_LISTED_STEPS:]:
         lines.append(f"→ elsewhere ({sum(step.count for step in rest):,})")
-    return "\n".join(lines + [f"the end ({state.ends:,})"] * bool(state.ends))
+    return "\n".join(lines + ([f"the end ({state.ends:,})"] if state.ends else []))
 
 
 class Worded(NamedTuple):

@@ -64,7 +64,7 @@ def dot_lines(tables: Tables) -> Iterator[str]:
     texts = [*map(escaped, tables.alphabet)]
     if tables.is_mealy:  # The first slash ends the input.
         texts = [text.replace("/", "&#47;") for text in texts]
-    marks = [", unknown=true" * (symbol == tables.unknown) for symbol in tables.alphabet]
+    marks = [", unknown=true" if symbol == tables.unknown else "" for symbol in tables.alphabet]
 
     def edges(state: int) -> str:
         arcs = zip(tables.transitions[state].tolist(), texts, marks, strict=True)
@@ -267,8 +267,9 @@ def _graphviz(text: str) -> pygraphviz.AGraph:
         complaint = re.search(r"(?:Error|Warning): (.*)", printed.read().decode(errors="replace"))
     if complaint or graph is None:
         cause = f": {complaint[1]:.200}" if complaint else ""
-        second = ". Keep one graph to a file" * bool(re.search("near '(strict|(di)?graph)'", cause))
-        raise InputError(f"not valid DOT{cause}{second}")
+        if re.search("near '(strict|(di)?graph)'", cause):
+            cause += ". Keep one graph to a file"
+        raise InputError(f"not valid DOT{cause}")
     return graph
 
 

@@ -39,7 +39,8 @@ class Machine(Deterministic):
         """A machine with these states, and with this one's alphabet and labels."""
 
     def _has_outputs_of(self, other: Self) -> bool:
-        return np.array_equal(*self._shared_outputs(other, self.alphabet))
+        own, others = self._shared_outputs(other, self.alphabet)
+        return np.array_equal(own, others)
 
     def output(self, symbols: Sequence[str]) -> Label:
         """The label of the state in which a string ends.

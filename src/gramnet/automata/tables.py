@@ -140,7 +140,7 @@ def _pushed(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def check_size(states: int, symbols: int) -> None:
     if states > MAX_STATES or states * symbols > MAX_TRANSITIONS:
-        size = f"{states:,} states" + f" and {symbols:,} symbols" * (states <= MAX_STATES)
+        size = f"{states:,} states" + (f" and {symbols:,} symbols" if states <= MAX_STATES else "")
         raise InputError(
             f"an automaton of {size} is past the limit of "
             f"{MAX_STATES:,} states and {MAX_TRANSITIONS:,} transitions"

@@ -83,13 +83,12 @@ class Comparison:
     def __str__(self) -> str:
         if self.equivalent:
             return "The two automata are equivalent: they agree on every string, of any length."
-        longer = f", and some of up to {self.longest}" * (self.longest > self.complete_up_to)
+        longer = f", and some of up to {self.longest}" if self.longest > self.complete_up_to else ""
         lines = [
             f"The judges {'differ' if self.disagreements else 'were not seen to differ'}. They "
             f"were asked about {counted(self.queries, 'string')}: all of up to "
             f"{counted(self.complete_up_to, 'symbol')}{longer}."
-            + " The search was cut short."
-            * self.was_cut
+            + (" The search was cut short." if self.was_cut else "")
         ]
         for string, (one, other) in zip(self.disagreements[:_SHOWN], self.labels, strict=False):
             lines.append(

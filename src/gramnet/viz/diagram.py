@@ -33,10 +33,8 @@ _FONT_SIZE, _LINE_HEIGHT = 11.0, 13.0
 _LABEL_LINES, _LINE_LETTERS, _LONGEST_SYMBOL = 2, 13, 16  # of an edge's label
 _KEY_WIDTH, _NOTE_WIDTH = 330.0, 640.0  # The least room for the key, and the note's longest line.
 # Paul Tol's "light" scheme, which colour-blind readers can tell apart and dark text stands out on.
-_COLOURS = (
-    *("#99ddff", "#eedd88", "#ffaabb", "#bbcc33", "#dddddd", "#ee8866", "#44bb99", "#77aadd"),
-    "white",  # for all further labels
-)
+# All further labels are white.
+_COLOURS = ("#99ddff", "#eedd88", "#ffaabb", "#bbcc33", "#dddddd", "#ee8866", "#44bb99", "#77aadd")
 
 
 class Drawable(Protocol):
@@ -149,15 +147,21 @@ def plan_diagram(
             others = None
         edges[source, target] = Edge(symbols, _label(symbols, others))
 
-    styles, colours = dict.fromkeys(sorted(states), StateStyle()), dict[object, str]()
-    for state in () if automaton.is_mealy else styles:
-        label = automaton.labels[automaton.outputs[state]]
-        if all(isinstance(each, bool) for each in automaton.labels):
-            styles[state] = StateStyle(accepting=bool(label))
-        else:
-            colour = colours.setdefault(label, _COLOURS[min(len(colours), len(_COLOURS) - 1)])
-            styles[state] = StateStyle(label=str(label), colour=colour)
+    styles = _styles(automaton, sorted(states))
     return _laid_out(states, styles, edges, int(np.count_nonzero(weights)))
+
+
+def _styles(automaton: Drawable, states: list[int]) -> dict[int, StateStyle]:
+    if automaton.is_mealy:
+        return dict.fromkeys(states, StateStyle())
+    labels = {state: automaton.labels[automaton.outputs[state]] for state in states}
+    if all(isinstance(label, bool) for label in automaton.labels):
+        return {state: StateStyle(accepting=bool(label)) for state, label in labels.items()}
+    colours = dict(zip(dict.fromkeys(labels.values()), _COLOURS, strict=False))
+    return {
+        state: StateStyle(label=str(label), colour=colours.get(label, "white"))
+        for state, label in labels.items()
+    }
 
 
 def plan_weighted_diagram(alphabet: Sequence[str], table: np.ndarray, rows: np.ndarray) -> Diagram:
@@ -194,13 +198,13 @@ def plan_weighted_diagram(alphabet: Sequence[str], table: np.ndarray, rows: np.n
         symbols = [f"{name} ({share:.3f})" for name, share in shares]
         lines, shown = _wrapped(names, _LABEL_LINES)
         has_more = total - probabilities[source, own[:shown]].sum() >= LEAST_DRAWN
-        label = [*lines, f"{'… ' * int(has_more)}{total:.2f}"]
+        label = [*lines, f"{'… ' if has_more else ''}{total:.2f}"]
         edges[source, target] = Edge(symbols, label, total)
     styles = {x: StateStyle(stop=stops[x] if stops[x] >= LEAST_DRAWN else None) for x in states}
     diagram = _laid_out(states, styles, edges, chances.count_nonzero())
     notes = [
         "Under a state's number: its probability of stopping.",
-        f"Drawn: the {len(states)} busiest of {size:,} states." * (len(states) < size),
+        f"Drawn: the {len(states)} busiest of {size:,} states." if len(states) < size else "",
         diagram.note,
         f"Probabilities under {LEAST_DRAWN} are hidden.",
     ]
@@ -217,9 +221,11 @@ def notebook_svg(automaton: Drawable, nearest: np.ndarray) -> str:
     diagram = plan_diagram(automaton, only=only)
     drawn = len(diagram.styles)
     notes = [
-        f"Drawn: the {drawn} states nearest the start, of {len(live):,}." * int(drawn < live.sum()),
+        f"Drawn: the {drawn} states nearest the start, of {len(live):,}."
+        if drawn < live.sum()
+        else "",
         diagram.note,
-        "The rejecting sink is hidden." * (not live.all()),
+        "The rejecting sink is hidden." if not live.all() else "",
     ]
     note = " ".join(filter(None, notes)) if live[0] else "It rejects every string."
     return replace(diagram, note=note).svg(_NOTEBOOK_SYMBOLS)

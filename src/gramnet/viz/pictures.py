@@ -80,5 +80,5 @@ def abridged(text: str, most: int, *, keep_end: bool = False) -> str:
 def alternatives(symbols: Sequence[str], most: int | None) -> str:
     """As in "a | b | +3 more". With None, all the symbols are shown."""
     shown = symbols[:most]
-    more = [f"+{len(symbols) - len(shown):,} more"] * (len(shown) < len(symbols))
+    more = [f"+{len(symbols) - len(shown):,} more"] if len(shown) < len(symbols) else []
     return " | ".join([*shown, *more])

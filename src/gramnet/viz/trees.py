@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from gramnet.grammar.trees import Span, Tree
 from gramnet.viz.pictures import LETTER_WIDTH, letters, printable, templates
 
-CERTAIN = 0.995  # A chart shows no figure for a probability that rounds to 1.
+_CERTAIN = 0.995  # A chart shows no figure for a probability that rounds to 1.
 _FONT_SIZE = 10  # points, as are the next two
 _LETTER = LETTER_WIDTH * _FONT_SIZE
 _LEVEL, _ROW = 25, 17  # of a tree, and of a chart
@@ -80,26 +80,25 @@ def chart_svg(words: Sequence[str], constituents: Sequence[tuple[str, int, int, 
 
     Each bar takes the lowest row in which its words are free, so give the lower ones first.
     """
-    captions = [label + f" {share:.2f}" * int(share < CERTAIN) for label, *_, share in constituents]
+    captions = [
+        label + (f" {share:.2f}" if share < _CERTAIN else "") for label, *_, share in constituents
+    ]
     widths = np.array([letters(word) + 1.5 for word in words])
     taken: list[set[int]] = [set() for _ in constituents]  # for each row, the words under its bars
     rows = []
     for (_, start, end, _), caption in zip(constituents, captions, strict=True):
-        widths[start:end] += max(0, letters(caption) + 1.5 - widths[start:end].sum()) / (
-            end - start
-        )
+        lacking = max(0, letters(caption) + 1.5 - widths[start:end].sum())
+        widths[start:end] += lacking / (end - start)
         rows.append(next(at for at, used in enumerate(taken) if used.isdisjoint(range(start, end))))
         taken[rows[-1]].update(range(start, end))
 
     edges = (_LETTER * np.append(0, widths.cumsum()) + 2).round().tolist()
     bottom = _ROW * (max(rows, default=0) + 1)
-    bars, texts = (
-        [],
-        [(x + 3, bottom + 12.0, w, "word") for x, w in zip(edges, words, strict=False)],
-    )
+    texts = [(x + 3, bottom + 12.0, word, "word") for x, word in zip(edges, words, strict=False)]
+    bars = []
     for (_, start, end, share), caption, row in zip(constituents, captions, rows, strict=True):
         x, y = edges[start], bottom - _ROW * (row + 1) + 2
-        bars.append((x, y, edges[end] - x - 3, share, share >= CERTAIN))
+        bars.append((x, y, edges[end] - x - 3, share, share >= _CERTAIN))
         # At the left, where the bar's filling starts: a long bar's middle may be out of view.
         texts.append((x + 3, y + 10.5, caption, "bar"))
     return _svg(widths.sum() + 1, bottom + 18, branches="", bars=bars, texts=texts, anchor="start")

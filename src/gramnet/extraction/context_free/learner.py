@@ -39,7 +39,7 @@ _GENERATIONS, _PHRASES = 5, 60  # of the grammar's random expansion; for each ru
 _LONG, _CUTS = (
     40,
     1000,
-)  # A missed string of more symbols is shortened, by the best of so many cuts.
+)  # A longer missed string is shortened, by the best of so many cuts.
 _MOST_THOROUGH = 150  # symbols. Past them, a thorough choice costs far more than all other rounds.
 _NEIGHBOURS, _VARIATIONS = 6000, 24_000  # that a search for missed strings asks about
 _MOST_FOUND = 1000  # accepted strings that it keeps, of each kind
@@ -314,11 +314,8 @@ class Learner:
                 of_varied.append(before + "".join(parts) + after)
         found: list[str] = []
         short = short_strings(alphabet, self._longest, _NEIGHBOURS)
-        for some in (
-            short,
-            [s for s in near if len(s) <= self._longest],
-            [*filter(None, of_varied)],
-        ):
+        near = [string for string in near if len(string) <= self._longest]
+        for some in (short, near, [*filter(None, of_varied)]):
             found += islice(compress(some, self._ask(some) > 0), _MOST_FOUND)
         return found
 
