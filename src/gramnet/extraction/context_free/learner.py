@@ -79,6 +79,7 @@ class Learner:
         self._copies, self._examples = Counter(examples), shortest_first(examples)
         self._pairs = matching_pairs(self._examples)
         self._longest = int(min(max(len(self._examples[-1]), _SHORTEST_REACH), budget.max_length))
+        self._valid: dict[Rule, bool] = {}  # what is known of rules
         self._found: list[str] = []  # accepted strings beyond the examples
         self._strings: list[str] = []  # on which categories are chosen
         self._exceptions: set[str] = set()  # doubtful examples that must not shape the categories
@@ -141,8 +142,7 @@ class Learner:
         )
         if exact:
             self._categories.believe_every_answer(self._budget.max_length)
-        self._valid: dict[Rule, bool] = {}
-        self._chosen = frozenset({START})
+        self._valid, self._chosen = {}, frozenset({START})
         self._strings = self._missed([], self._examples)[:_NEW_STRINGS]
         strings = shortest_first(self._strings + self._examples[:_TABLE_STRINGS])
         self._categories.grow(strings, *(_LARGE_TABLE if exact else _FIRST_TABLE))
