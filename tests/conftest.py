@@ -127,7 +127,7 @@ def start_training():
 
     def start(*overrides, output=None):
         fork = multiprocessing.get_context("fork")
-        (process := fork.Process(target=script, args=(overrides, output))).start()
+        (process := fork.Process(target=script, args=(overrides, output), daemon=True)).start()
         return process
 
     return start

@@ -145,7 +145,7 @@ def test_a_sweep_outlasts_the_reader_of_its_output(start_training, tmp_path, cap
     reader, writer = os.pipe()
     os.close(reader)
     sweep = ["-m", "seed=0,1", f"hydra.sweep.dir={tmp_path}", *QUICK]
-    (process := start_training(*sweep, output=writer)).join()
+    (process := start_training(*sweep, output=writer)).join(timeout=200)
     os.close(writer)
     assert (process.exitcode, capfd.readouterr().err) == (0, "")
     assert len(metrics_under(tmp_path)) == 2

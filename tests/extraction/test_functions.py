@@ -117,7 +117,7 @@ def test_an_erratic_model_gives_the_small_automaton_that_explains_most_of_it():
     assert found.stop_reason is Stop.SETTLED and len(found.candidates[-1]) > 100
 
 
-def test_a_machine_too_large_for_the_first_rounds_comes_back_in_a_later_one():
+def test_a_machine_too_large_for_the_first_round_comes_back_in_a_later_one():
     rng = np.random.default_rng(0)
     target = Automaton("ab", rng.integers(160, size=(160, 2)), rng.random(160) < 0.5).minimised()
     rows = [dict(zip("ab", row, strict=True)) for row in target.transitions.tolist()]

@@ -96,7 +96,7 @@ def test_a_validation_string_that_is_also_given_measures_nothing():
 
 def test_noise_that_was_learned_by_heart_gets_no_figure():
     found = extract(HASH, "ab", drawn(1500, (1, 7)), max_length=9, rounds=1)
-    assert found.fidelity is None and found.label_fidelity == {} and not found.looks_regular
+    assert found.fidelity is None and found.label_fidelity == {}
     assert "no figure for its fidelity" in str(found) and "fidelity" not in repr(found.describe())
     assert "agreement" not in str(found) and "Size against" not in found._repr_html_()
 
@@ -258,3 +258,12 @@ def test_too_few_validation_strings_are_reported_and_their_lengths_count():
     found = extract(each(parity), "ab", drawn(300, (1, 12)), validation=drawn(9, (200, 200)))
     assert "right on 9 of the 9 different validation strings" in str(found)
     assert "up to 400 symbols" in found.regularity
+
+
+def test_a_failure_on_the_overlong_strings_counts_as_evidence_against_the_machine():
+    short, long = encoded(["a", "aa"], "a"), encoded(["a" * n for n in (90, 91, 92)], "a")
+    oracle = oracle_for(each(lambda s: len(s) > 50), Labels(), ("a",), short, Budget(None, None))
+    data, outliers = (Evidence.asked(oracle, strings) for strings in (short, long))
+    machine = numbered_machine(("a",), np.zeros((1, 1), int), data.labels[:1])
+    verdict = regularity(machine, oracle, data, outliers, 2, np.random.default_rng(0))
+    assert "too long" in verdict.seen and verdict.evidence.loss(machine) == 3

@@ -37,11 +37,13 @@ def test_a_stopped_run_resumes_to_the_same_metrics(
     folder = tmp_path / "stopped"
     unbroken = train(tmp_path / "unbroken", *overrides)
     process = start_training(*overrides, "device=cpu", "report=false", f"hydra.run.dir={folder}")
+    deadline = time.monotonic() + 200
     while not (folder / "checkpoints" / "last.ckpt").exists():
-        assert process.is_alive()
+        assert process.is_alive() and time.monotonic() < deadline
         time.sleep(0.005)
     os.kill(process.pid, stop)
-    process.join()
+    process.join(timeout=200)
+    assert process.exitcode == (130 if stop == signal.SIGINT else -stop)
     said = capfd.readouterr().err
     assert "Traceback" not in said and (stop == signal.SIGKILL or f"resume={folder}" in said)
     assert not (folder / "checkpoints" / "best.ckpt").exists()

@@ -16,6 +16,7 @@ import torch
 import gramnet
 from gramnet import Classifier, InputError, LanguageModel, TreebankParser
 from gramnet.cli import main
+from gramnet.run.folder import RunFolder
 from gramnet.run.settings import RunSettings
 
 STRINGS = [" ".join(s) for length in range(1, 7) for s in product("ab", repeat=length)]
@@ -54,6 +55,26 @@ def test_weights_that_were_changed_in_place_are_the_ones_saved(fitted, tmp_path)
         loaded = type(model).load(tmp_path / generation)
         torch.testing.assert_close(loaded.network_.state_dict(), model.network_.state_dict())
         model = loaded
+
+
+@pytest.mark.filterwarnings("ignore:.*(toy|never showed)")
+@pytest.mark.parametrize("task", ["classifier", "language_model"])
+def test_an_automatons_figures_stay_with_it_and_go_with_it(task, tmp_path):
+    def figures(model):
+        return {k: v for k, v in model.metrics_.items() if k.startswith(("automaton/", "gng/"))}
+
+    model = gramnet.load_run(stored := STORED / "release_0_2" / task)
+    wanted = figures(model)
+    model.save(copied := tmp_path / "copy")
+    assert len(wanted) > 2 and figures(gramnet.load_run(copied)) == pytest.approx(wanted, rel=1e-4)
+    assert "\tautomaton" in (copied / "predictions.tsv").read_text().splitlines()[0]
+    assert (copied / "figures" / "automaton.svg").exists()
+    assert RunFolder(copied).input_digests() == RunFolder(stored).input_digests()
+
+    model.extract(max_states=1, initial_units=2, max_units=2)
+    assert not figures(model) and model.metrics_
+    model.save(tmp_path / "smaller", report=False)
+    assert figures(model)["automaton/states"] == 1 < wanted["automaton/states"]
 
 
 def test_an_automaton_of_the_earlier_weights_is_not_saved_with_new_ones(classifier, tmp_path):

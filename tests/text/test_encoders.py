@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from gramnet.extraction.extract import encoded
 from gramnet.extraction.recogniser import hidden_states
 from gramnet.nn.network import Architecture, Network
-from gramnet.tasks.classifier.data import Encoded, network_chances
+from gramnet.tasks.classifier.data import Encoded
+from gramnet.tasks.classifier.verdicts import network_chances
 from gramnet.text.encoders import SymbolEncoder, WindowEncoder
 from gramnet.text.english.classes import CLASSES
 from gramnet.text.examples import Example, listed

@@ -256,6 +256,7 @@ class Automaton(Machine):
 
     @cached_property
     def outputs(self) -> np.ndarray:  # type: ignore[override]
+        """[states]: 1 where a state accepts, and else 0."""
         return frozen(self.accepting, np.int32)
 
     def _with(self, transitions: np.ndarray, outputs: np.ndarray) -> Self:
@@ -411,7 +412,18 @@ class MealyMachine(_LabelledMachine):
         return [self.labels[self.outputs.item(step)] for step in steps]
 
     def output(self, symbols: Sequence[str]) -> Label:
-        """The last of the labels that `transduce` gives. The empty string raises `InputError`."""
+        """The last of the labels that `transduce` gives.
+
+        Args:
+            symbols: As for `transduce`. The empty string raises `InputError`.
+
+        Returns:
+            One of `labels`.
+
+        Example:
+            >>> MealyMachine("a", [[1], [0]], [[1], [0]], ["even", "odd"]).output("aaa")
+            'odd'
+        """
         if not (labels := self.transduce(symbols)):
             raise InputError("a Mealy machine labels symbols, and the empty string has none")
         return labels[-1]

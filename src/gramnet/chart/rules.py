@@ -102,6 +102,7 @@ class Layer:
     """Rules with weights and labels: a Boltzmann machine's units, as a chart sums over them.
 
     The symbols that have marks come first. They are the *scored* ones, which can have thresholds.
+    A *threshold* is a score that is added to a symbol over a span.
     """
 
     rules: Rules

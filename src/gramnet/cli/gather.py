@@ -21,7 +21,7 @@ from rich.text import Text
 
 from gramnet.errors import InputError
 from gramnet.phrasing import counted
-from gramnet.run.folder import RunFolder, digest_of, digest_of_files
+from gramnet.run.folder import AUTOMATON_KEYS, RunFolder, digest_of, digest_of_files
 from gramnet.sections import dotted, spelled
 
 _HEADLINES = (
@@ -41,7 +41,7 @@ _HEADLINES = (
     "automaton/equivalent",
 )
 _INCIDENTAL = {"seed", "resume", "from_run", "data.fold", "data.cache"}
-_EXTRACTION_KEYS = ("automaton/", "gng/", "nfa/", "time/extract_s")
+_EXTRACTION_KEYS = (*AUTOMATON_KEYS, "nfa/")
 _DATA = "data"  # the column that tells apart files of one name
 
 
@@ -150,7 +150,7 @@ def _finished(folders: list[Path]) -> list[Path]:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder")
     started = sorted({run for top in folders for run in _started(top)})
-    finished = [run for run in started if (run / "metrics.json").exists()]
+    finished = [run for run in started if RunFolder(run).is_finished]
     others = [run for run in started if run not in finished]
     unfinished = [r for r in others if RunFolder(r).holds_a_run and not RunFolder(r).failure]
     failed = [run for run in others if run not in unfinished]

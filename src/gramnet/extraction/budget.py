@@ -12,7 +12,12 @@ from gramnet.errors import InputError
 
 
 class Stop(StrEnum):
-    """Why a search ended. Each member is also the words that follow "The search stopped:"."""
+    """Why a search ended. Each member is also the words that follow "The search stopped:".
+
+    Example:
+        if found.stop_reason is gramnet.Stop.SECONDS:
+            print("More seconds may find a better automaton.")
+    """
 
     AGREES = "no disagreement was found"
     SETTLED = "more queries brought no better automaton"

@@ -30,7 +30,7 @@ _FIRST_TO_SETTLE = 2  # The search ends if this round, counted from 0, or a late
 class Goal(ABC, Generic[Found]):
     """What a search imitates: the answers gathered so far, and how an automaton is scored."""
 
-    # The *choosing strings* are not learned from. They decide between the candidates.
+    # The *choosing strings* decide between the candidates. As a rule, they are not learned from.
     negligible_loss: float  # So much loss on the choosing strings is noise, however few they are.
     state_price = 0.0  # the loss on the choosing strings that a state must save
     most_states: int  # that a proposer may grow in the last round
@@ -82,21 +82,22 @@ class Search(Generic[Found]):
         self._stop = Stop.SECONDS  # unless `run` gets to its end
 
     def run(self, proposer: Proposer, rounds: float = math.inf) -> None:
-        """`rounds` is the most after the first. One that time cuts short is followed by another.
+        """`rounds` is the most after the first.
 
-        If the automaton was still growing, it goes on from there, with no more answers gathered.
+        A round that runs out of time is continued: if its automaton was still growing, it goes on
+        from there, with no more answers gathered.
         """
         goal, budget, self._latest = self._goal, self._budget, proposer.machine()
-        number, has_grown = -1, True
+        number, finished_growing = -1, True
         while True:
             timeouts, earlier = budget.timeouts, len(self.tried)
             budget.check(budget.shortest_call)
-            if has_grown:
+            if finished_growing:
                 number += 1
                 goal.gather(effort := EFFORTS[min(number, len(EFFORTS) - 1)])
-            agrees = has_grown = False
+            agrees = finished_growing = False
             with budget.interruptible(_GROWING_TIME):
-                agrees, has_grown = self._grow(proposer, effort), True
+                agrees, finished_growing = self._grow(proposer, effort), True
             # Ctrl-C may leave the proposer itself half changed.
             machine = self._latest if budget.interrupted else proposer.machine()
             for candidate in goal.simplified(machine, agrees):
@@ -106,11 +107,13 @@ class Search(Generic[Found]):
                 budget.check()
             if agrees:
                 return
-            if budget.timeouts == timeouts and (stop := self._reason(number, rounds, earlier)):
+            if budget.timeouts == timeouts and (
+                stop := self._reason_to_stop(number, rounds, earlier)
+            ):
                 self._stop = stop
                 return
 
-    def _reason(self, number: int, rounds: float, earlier: int) -> Stop | None:
+    def _reason_to_stop(self, number: int, rounds: float, earlier: int) -> Stop | None:
         """Why to stop after this round, if at all. `earlier` candidates were there before it."""
         if number >= len(EFFORTS) - 1:
             return Stop.LIMITS

@@ -1,6 +1,7 @@
 """Strings with the model's labels, holding some out, and measuring fidelity on those."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from gramnet.sequences import Sequences
 _FAIR_SHARE = 0.5  # A label is rare if it has less than this part of an equal share.
 _MOST_BOOST = 100  # A rare label's weight is multiplied by at most this.
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 20, 2000  # strings; with fewer there is no figure
-_COMMON, _FEWEST_OF_A_COMMON_LABEL = 0.05, 3  # nor with fewer of a label that has this share
+_COMMON_SHARE, _FEWEST_OF_A_COMMON_LABEL = 0.05, 3  # nor with fewer of a label that has this share
 _FEWEST_IN_A_GROUP = 10  # different strings. Labels with fewer make up one group together.
 _FEWEST_TO_SPLIT = 4  # A group with fewer strings needs them all to learn from.
 _RAREST_HELD_OUT = 10  # At least so many of a group's held-out strings, or half, count as unseen.
@@ -54,18 +55,26 @@ class Evidence:
         return cls(Sequences.of([]), np.zeros(0, np.int32), np.zeros(0))
 
     @classmethod
-    def asked(cls, oracle: Oracle, strings: Sequences, share: float | None = 1.0) -> "Evidence":
-        """The different strings, each weighted by its count, without any that are held out.
+    def asked(cls, oracle: Oracle, strings: Sequences, time_share: float = 1.0) -> "Evidence":
+        """As many of the strings as the model labels in this share of the time that is left."""
+        return cls._of(oracle, strings, lambda some: oracle.within(some, time_share))
 
-        It has as many as the model labels in this share of the time. With None, nothing is asked,
-        and it has those that the oracle knows already.
-        """
+    @classmethod
+    def known(cls, oracle: Oracle, strings: Sequences) -> "Evidence":
+        """Those of the strings that the model has labelled already."""
+        return cls._of(oracle, strings, oracle.known)
+
+    @classmethod
+    def _of(
+        cls, oracle: Oracle, strings: Sequences, labels_of: Callable[[Sequences], np.ndarray]
+    ) -> "Evidence":
+        """The different strings, each weighted by its count, without any that are held out."""
         keys = oracle.keys(strings)
         rows, counts = dict(zip(keys, range(len(keys)), strict=True)), Counter(keys)
         for key in oracle.withheld & rows.keys():
             del rows[key], counts[key]
         strings = strings[np.fromiter(rows.values(), np.int64, len(rows))]
-        labels = oracle.known(strings) if share is None else oracle.within(strings, share)
+        labels = labels_of(strings)
         weights, tags = np.fromiter(counts.values(), float), None
         is_answered = labels != UNASKED
         if oracle.taggings:
@@ -165,7 +174,9 @@ def hold_out(
         is_held[rows[: max(int(share * len(rows)), int(len(rows) >= _FEWEST_TO_SPLIT))]] = True
     mix = np.bincount(pool.labels, pool.weights)
     counts = np.bincount(pool.labels[is_held], minlength=len(mix))
-    lacks_a_label = ((counts < _FEWEST_OF_A_COMMON_LABEL) & (mix >= _COMMON * mix.sum())).any()
+    lacks_a_label = (
+        (counts < _FEWEST_OF_A_COMMON_LABEL) & (mix >= _COMMON_SHARE * mix.sum())
+    ).any()
     if lacks_a_label or is_held.sum() < _FEWEST_HELD_OUT:
         return pool, Evidence.none()
     for key in oracle.keys(pool.strings[is_held]):

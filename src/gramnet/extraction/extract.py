@@ -123,12 +123,12 @@ def extract(
         limit = "" if max_length is None else f", and has at most {counted(max_length, 'symbol')}"
         raise InputError(f"extraction needs at least one string that isn't empty{limit}")
     validation = () if validation is None else validation
-    further = _usable(validation, "validation strings", names, budget, rng, notes)
+    validating = _usable(validation, "validation strings", names, budget, rng, notes)
 
     labels = Labels()
     oracle = oracle_for(network, labels, names, typical(given), budget, may_tag=True)
     with oracle.bar:
-        parts = _labelled(oracle, given, further, rng, notes)
+        parts = _labelled(oracle, given, validating, rng, notes)
         _refuse_rewritten_text(parts.data, labels)
         goal, clusters = LabelGoal(oracle, parts.data, parts.validation, rng), None
         search = Search(goal, budget)
@@ -181,9 +181,13 @@ def _usable(
 
 
 def _labelled(
-    oracle: Oracle, given: Sequences, further: Sequences, rng: np.random.Generator, notes: list[str]
+    oracle: Oracle,
+    given: Sequences,
+    validating: Sequences,
+    rng: np.random.Generator,
+    notes: list[str],
 ) -> _GivenStrings:
-    """Ask about the user's strings, and hold some out. `further` are the validation strings."""
+    """Ask about the user's strings, and hold some out."""
     with oracle.budget.interruptible():
         first = oracle.within(given[given.lengths > 0], 0.25)
         try:
@@ -198,30 +202,32 @@ def _labelled(
                 f"The model fails on the empty string ({error}), so the automaton's label for "
                 "that string means nothing."
             )
-        oracle.within(further, 0.15)
+        oracle.within(validating, 0.15)
         oracle.check_steadiness(typical(given))
-    data, validation = (Evidence.asked(oracle, part, share=None) for part in (given, further))
+    data, validation = (Evidence.known(oracle, part) for part in (given, validating))
     if not len(data):
         raise KeyboardInterrupt  # before the model's first answer
     outliers = data[data.strings.lengths > typical(given).lengths.max()]
-    outliers += validation[validation.strings.lengths > typical(further).lengths.max(initial=0)]
+    outliers += validation[validation.strings.lengths > typical(validating).lengths.max(initial=0)]
     # Shorter strings are asked first. So if time ran out, only those before the first that has no
     # answer are a fair sample.
-    fair, fair_further = (
-        part[np.minimum.accumulate(oracle.known(part)) != UNASKED] for part in (given, further)
+    given_in_time, validation_in_time = (
+        part[np.minimum.accumulate(oracle.known(part)) != UNASKED] for part in (given, validating)
     )
-    pool, other = Evidence.asked(oracle, fair_further, share=None), data
-    if not (held := hold_out(oracle, pool, _HELD_OF_VALIDATION, other, rng)[1]):
-        pool, other = Evidence.asked(oracle, fair, share=None), validation
-        held = hold_out(oracle, pool, _HELD_OF_STRINGS, other, rng)[1]
+    # Strings are held out of the validation strings or, if those are too few, of the given ones.
+    source, others = Evidence.known(oracle, validation_in_time), data
+    held = hold_out(oracle, source, _HELD_OF_VALIDATION, others, rng)[1]
+    if not (held_from_validation := bool(held)):
+        source, others = Evidence.known(oracle, given_in_time), validation
+        held = hold_out(oracle, source, _HELD_OF_STRINGS, others, rng)[1]
     return _GivenStrings(
-        data=Evidence.asked(oracle, typical(given), share=None),
-        validation=Evidence.asked(oracle, typical(further), share=None),
+        data=Evidence.known(oracle, typical(given)),
+        validation=Evidence.known(oracle, typical(validating)),
         held=held,
         outliers=outliers,
-        sample=FidelitySample.of(oracle, pool, other) if held else None,
-        is_complete=len(fair) + len(fair_further) == len(given) + len(further),
-        held_from_validation=other is data,
+        sample=FidelitySample.of(oracle, source, others) if held else None,
+        is_complete=len(given_in_time) + len(validation_in_time) == len(given) + len(validating),
+        held_from_validation=held_from_validation,
     )
 
 
@@ -244,15 +250,15 @@ def _regularity_of_the_best(
     If that shows the first disagreement with it, it competes with the other candidates after all.
     """
     oracle, given = goal.oracle, goal.data + goal.validation
-    learned = int(max(part.strings.lengths.max() for part in (goal.learned, given)))
+    longest_learned = int(max(part.strings.lengths.max() for part in (goal.learned, given)))
     if not oracle.budget.interrupted:
         with oracle.budget.interruptible():
             best = search.chosen(search.tried)
-            verdict = regularity(best, oracle, given, outliers, learned, rng)
+            verdict = regularity(best, oracle, given, outliers, longest_learned, rng)
             if best is search.unrefuted and verdict.evidence.loss(best):
                 search.refute()
                 if (other := search.chosen(search.tried)) != best:
-                    return regularity(other, oracle, given, outliers, learned, rng)
+                    return regularity(other, oracle, given, outliers, longest_learned, rng)
             return verdict
     return Regularity(False, "the search was interrupted", Evidence.none())
 
@@ -281,8 +287,8 @@ def _fidelity_notes(
     if (validation := parts.validation) and not parts.held_from_validation:
         yield (
             f"It is right on {np.count_nonzero(validation.losses(machine) == 0):,} of the "
-            f"{len(validation):,} different validation strings. They chose its size, and too few "
-            "were left to hold out, so the fidelity is for the other strings."
+            f"{len(validation):,} different validation strings. Those chose its size, so the "
+            "fidelity is measured on held-out ones of the main strings instead."
         )
 
 

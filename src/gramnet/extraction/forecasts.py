@@ -13,7 +13,7 @@ from gramnet.errors import InputError
 from gramnet.extraction.budget import Budget
 from gramnet.extraction.oracle import UNASKED, Function, Oracle, call
 from gramnet.extraction.strings import decoded
-from gramnet.nn.network import LanguageNetwork
+from gramnet.nn.language import LanguageNetwork
 from gramnet.sequences import Sequences
 
 STORED_OUTCOMES = 32  # Of a larger alphabet, so many draws stand for each distribution.

@@ -19,11 +19,9 @@ _MOST_STATES, _MOST_TRANSITIONS = 4096, 10_000_000
 # Mutations, and how many the last round has.
 _MUTATED = 15_000  # symbols, times the square root of the data's symbols
 _MOST_MUTATED = 4_000_000  # symbols
-_LONG = (
-    40  # symbols. Merging takes longer strings more time, so they get down to a quarter as many.
-)
+_LONG = 40  # symbols. Longer strings take longer to merge, so they get down to a quarter as many.
 _MUTATED_PER_STATE = 200  # symbols: fewer could not tell whether a state is needed
-_FIRST_PER_STRING = 2  # The first round skips them unless it has so many for each given string.
+_FIRST_PER_STRING = 2  # The first round draws none, unless over so many for each given string.
 _FRESH_FOR_EACH = 0.25  # mutations that are not learned from, for each that is
 _FEWEST_FRESH = 20  # to choose by; with fewer, the strings learned from choose
 _MUTATING_TIME = 0.25  # of what is left, in each round

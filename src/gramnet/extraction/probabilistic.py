@@ -30,7 +30,7 @@ from gramnet.extraction.oracle import Function
 from gramnet.extraction.proposers import Clusters, DiscriminationTree
 from gramnet.extraction.strings import checked_alphabet, encoded, sampled
 from gramnet.gas.gas import GrowingNeuralGas
-from gramnet.nn.network import LanguageNetwork, perplexity
+from gramnet.nn.language import LanguageNetwork, perplexity
 from gramnet.phrasing import counted
 from gramnet.sequences import Sequences
 
@@ -52,9 +52,8 @@ _FEWEST_ENDED, _SHARE_ENDED = 20, 0.9  # A figure needs so many of its strings t
 
 _GROWTH, _SHRINKAGE = 1.4, 0.85  # of the states, in a step of splitting and of merging
 _IDLE_STEPS = 3  # of splitting with no gain, after which it ends
-_PRIOR_WEIGHTS = 4.0 ** np.arange(
-    -1, 12
-)  # prefixes of the data, that a state's forecast may be worth
+# How many prefixes of the data a state's forecast may be worth.
+_PRIOR_WEIGHTS = 4.0 ** np.arange(-1, 12)
 
 
 @dataclass(frozen=True)

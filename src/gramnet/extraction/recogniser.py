@@ -21,8 +21,13 @@ _PROBES = 64  # random inputs, on which a readout is checked
 class Recogniser(Protocol):
     """Anything with a start state, a step and a verdict. A state is one float vector.
 
-    `extract` clusters such a model's states. `TorchRecogniser` is one, and docs/extraction.md shows
-    how to write another.
+    `extract` clusters such a model's states. `TorchRecogniser` is one.
+
+    Example:
+        class Parity:  # of the symbols 1
+            start = staticmethod(lambda: torch.zeros(1))
+            step = staticmethod(lambda states, symbols: (states + symbols[:, None]) % 2)
+            verdict = staticmethod(lambda states: states[:, 0] == 0)
     """
 
     def start(self) -> Tensor:
@@ -88,6 +93,7 @@ class TorchRecogniser:
         self._start = None if start is None else self._checked_start(start)
 
     def start(self) -> Tensor:
+        """The state of all layers after any `begin`, [dimensions]."""
         state = next(self._rnn.parameters()).new_zeros(1, self._rnn.num_layers * sum(self._widths))
         if self._start is not None:
             parts = [part.detach().reshape(self._rnn.num_layers, -1) for part in self._start]
@@ -95,7 +101,7 @@ class TorchRecogniser:
         return self._after(self.begin, state)[0]
 
     def step(self, states: Tensor, symbols: Tensor) -> Tensor:
-        # A state holds each layer's output and, in an LSTM, its cell after that.
+        """The next states. Each holds every layer's output and, in an LSTM, its cell after that."""
         layers = states.unflatten(1, (self._rnn.num_layers, -1)).transpose(0, 1)
         parts = tuple(part.contiguous() for part in layers.split(self._widths, dim=2))
         is_lstm, embed = len(parts) == 2, self._embedding
@@ -110,6 +116,7 @@ class TorchRecogniser:
         return (torch.cat(after, dim=2) if is_lstm else after).transpose(0, 1).flatten(1)
 
     def verdict(self, states: Tensor) -> Tensor:
+        """The label of a string that ends in each state, after any `end`."""
         by_layer = self._after(self.end, states).unflatten(1, (self._rnn.num_layers, -1))
         outputs = by_layer[:, :, : self._output_size]
         logits = self._logits(outputs)

@@ -49,16 +49,16 @@ def regularity(
     oracle: Oracle,
     data: Evidence,
     outliers: Evidence,
-    learned: int,
+    longest_learned: int,
     rng: np.random.Generator,
 ) -> Regularity:
-    """`learned` is the length of the longest string that the machine was learned from.
+    """`longest_learned` is the length of the longest string that the machine was learned from.
 
     `outliers` are the user's strings that were too long to learn from.
     """
     tests = _Tests(machine, oracle, rng)
     try:
-        return Regularity(True, tests.run(data, outliers, learned), tests.asked)
+        return Regularity(True, tests.run(data, outliers, longest_learned), tests.asked)
     except _Failed as failure:
         return Regularity(False, str(failure), tests.asked)
 
@@ -76,37 +76,39 @@ class _Tests:
         self._name = "the automaton" if oracle.budget.fits(machine) else other
         self._scale = float(np.clip(oracle.budget.left / _MAKING_SECONDS, 0, 1))
 
-    def run(self, data: Evidence, outliers: Evidence, learned: int) -> str:
+    def run(self, data: Evidence, outliers: Evidence, longest_learned: int) -> str:
         """Returns a clause on what held."""
         oracle, most = self._oracle, self._oracle.budget.max_length
         known = (
             np.array(oracle.taggings.numbered(outliers.tags)) if outliers.tags else outliers.labels
         )
+        self.asked += outliers
         self._require(outliers.strings, known, "given strings that were too long to learn from")
         data = data[data.strings.lengths > 0]
         parents, columns = self._places_in(data)
         if parents.tags:
             self._test_looking_ahead(parents.strings, parents.tags, columns)
         self._test_near_misses(parents.strings)
-        if most < max(learned + _LEAST_ROOM, _LEAST_GROWTH * data.strings.lengths.max()):
+        if most < max(longest_learned + _LEAST_ROOM, _LEAST_GROWTH * data.strings.lengths.max()):
             raise _Failed("max_length leaves too little room to try longer strings")
 
         pairs = _Pairs.drawn(parents.strings, columns, self._rng)
-        longest = int(min(max(2 * learned, learned + 20), most))
-        longer, kinds = self._longer(parents, pairs, range(learned + 1, longest + 1))
+        longest = int(min(max(2 * longest_learned, longest_learned + 20), most))
+        longer, kinds = self._longer(parents, pairs, range(longest_learned + 1, longest + 1))
         labels, name = self._ask(longer, 0.7), f"strings of up to {longest:,} symbols"
-        if (
-            not parents.tags
-        ):  # A tagger's strings have no label to keep: counting shows in the tags.
-            self._test_matched_counts(parents.labels, pairs, int(min(1.5 * learned + 10, most)))
+        # A tagger's strings have no label to keep: counting shows in the tags.
+        if not parents.tags:
+            self._test_matched_counts(
+                parents.labels, pairs, int(min(1.5 * longest_learned + 10, most))
+            )
         # A rare label is judged on its own, whether the model or the machine gives it.
         for which, groups in {
             "": None,
-            " that have one label": labels,
-            " of one kind": kinds,
-            " to which it gives one label": self._outputs(longer),
+            " to which the model gives the same label": labels,
+            " that were made in the same way": kinds,
+            " to which it gives the same label": self._outputs(longer),
         }.items():
-            what = f"{name}{which}, having learned from up to {learned:,}"
+            what = f"{name}{which} (the search went up to {longest_learned:,})"
             self._require(longer, labels, what, groups)
         if (answered := np.count_nonzero(labels != UNASKED)) < _FEWEST_LONGER:
             raise _Failed("there was no time to try longer strings")
@@ -168,8 +170,8 @@ class _Tests:
         if failed >= max(_FEWEST_WITNESSES, (1 - _ON_OTHERS) * is_test.sum()):
             raise _Failed(
                 f"{self._name} fails {failed} of {is_test.sum()} tests that repeat two parts of a "
-                f"string, to about {length} symbols, as it would if the model were noise, or if it "
-                "counted so that the states needed grow with the length"
+                f"string, to about {length} symbols. Either the model is noise there, or it "
+                "counts, and the states needed grow with the length"
             )
 
     def _longer(
@@ -212,7 +214,7 @@ class _Tests:
 
     def _ask(self, strings: Sequences, share: float) -> np.ndarray:
         labels = self._oracle.within(strings, share)
-        self.asked += Evidence.asked(self._oracle, strings, share=None)
+        self.asked += Evidence.known(self._oracle, strings)
         return labels
 
     def _outputs(self, strings: Sequences) -> np.ndarray:

@@ -40,6 +40,8 @@ class Extraction:
         disagreements: The shortest strings that it is known to get wrong.
         candidates: The best automaton of each size tried, the smallest first.
         tradeoff: (states, agreement) for each of those.
+        choosing_losses: For each of those sizes, its loss on the strings that chose the size.
+        usage: The sentences that `describe` counts.
         interrupted: Whether Ctrl-C ended the search.
         gas, quantization_error, growth: The gas, its error on the data's hidden states, and its
             first growth. None, NaN and empty where no hidden states were clustered.
@@ -65,17 +67,24 @@ class Extraction:
     disagreements: list[tuple[str, ...]] = field(repr=False)
     candidates: list[Any] = field(repr=False)
     tradeoff: list[tuple[int, float]] = field(repr=False)
-    choosing_losses: dict[int, float] = field(repr=False)  # by size, on strings not held out
+    choosing_losses: dict[int, float] = field(repr=False)
     interrupted: bool = field(repr=False)
     gas: GrowingNeuralGas | None = field(repr=False)
     quantization_error: float = field(repr=False)
     growth: list[GrowthRecord] = field(repr=False)
-    usage: Usage = field(repr=False)  # the sentences that `describe` counts
+    usage: Usage = field(repr=False)
 
     def describe(self, max_states: int | None = None) -> Description:
         """The automaton in words, from the strings or sentences that it was extracted on.
 
-        If it has more than `max_states`, the best of the candidates that don't.
+        Args:
+            max_states: If the automaton has more, the best candidate that doesn't is described.
+
+        Returns:
+            A description that prints, and shows itself in Jupyter.
+
+        Example:
+            print(found.describe(max_states=8))
         """
         automaton = self.automaton
         if max_states is not None and len(automaton) > whole_number(max_states, "max_states", 1):
@@ -112,7 +121,7 @@ class Extraction:
         verdict = "looks regular" if self.looks_regular else "was not shown to be regular"
         found = f"The model {verdict}: {self.regularity}."
         has_no_grammar = self.automaton.is_mealy or len(self.automaton.labels) > 2
-        if self.looks_regular or self.interrupted or has_no_grammar:
+        if self.looks_regular or self.interrupted or has_no_grammar or not self.disagreements:
             return found
         return f"{found} If its strings nest, try extract_grammar, or extract.grammar=true."
 

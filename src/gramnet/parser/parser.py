@@ -516,7 +516,7 @@ class Parser:
             return impossible(self._grammar, words)
         (tree,) = empty.nodes
         assert isinstance(tree, Tree)
-        readings = (Reading(tree, 1.0),) * (request.readings_listed > 0)
+        readings = (Reading(tree, 1.0),) if request.readings_listed else ()
         parse = Parse("", "parsed", tree, 0.0 - empty.best, readings=readings, exact=True)
         return replace(parse, reading_count=len(readings) or None)
 

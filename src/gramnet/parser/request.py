@@ -43,7 +43,7 @@ class Request(NamedTuple):
         seed: int = 0,
     ) -> "Request":
         seed = whole_number(seed, "the seed", least=0)
-        if readings is None or isinstance(readings, bool | np.bool_):
+        if isinstance(readings, bool | np.bool_):
             readings = USUAL_READINGS if readings else 0
         if (readings := whole_number(readings, "readings", least=0)) > MAX_READINGS:
             raise InputError(f"readings={readings}: the limit is {MAX_READINGS:,}")
@@ -87,7 +87,7 @@ class Request(NamedTuple):
 def _strengths(given: Any) -> dict:
     if hasattr(given, "items"):
         return dict(given.items())
-    if given is None or (isinstance(given, Sequence) and not given):
+    if given is None:
         return {}
     raise InputError(f"biases and couplings are dicts of strengths, not {given!r:.60}")
 

@@ -170,7 +170,17 @@ class Parse:
         return lines
 
     def to_json(self, repair: Repair | None = None) -> str:
-        """One line, as `gramnet parse --json` prints it, with the sentence's `repair` if given."""
+        """Write the result as `gramnet parse --json` does.
+
+        Args:
+            repair: What `Parser.repair` gave for this sentence, to be included.
+
+        Returns:
+            One line of JSON.
+
+        Example:
+            json.loads(parser.parse("a b").to_json())["status"]
+        """
         always = {
             "sentence": self.sentence,
             "status": self.status,

@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramnet.errors import InputError
 from gramnet.files import as_path, config_folder
 from gramnet.parts import targets
-from gramnet.run.folder import RunFolder, digest_of
+from gramnet.run.folder import AUTOMATON_KEYS, RunFolder, digest_of
 from gramnet.run.settings import TrainedSettings
 from gramnet.run.training.checkpoint_files import (
     Checkpoint,
@@ -126,6 +126,10 @@ class Estimator(BaseEstimator):
     """A subclass lists its settings in its constructor, and its `fit` hands `Data` to `_fit`.
 
     It also fills in the four class attributes, and writes the hooks that raise here.
+
+    A setting that was given is an attribute. `__getattr__` looks any other up in the recipe, and
+    `_settings` merges the two and checks them. So the constructor's defaults are only copies of the
+    default recipe's, for `help` and editors. A test keeps them true.
     """
 
     _task: ClassVar[str]
@@ -134,8 +138,10 @@ class Estimator(BaseEstimator):
     _data_class: ClassVar[type[Data]]
 
     recipe: str
-    metrics_: dict[str, float]  # of the folder last saved or loaded
+    metrics_: dict[str, float]  # of the folder last saved or loaded, as far as they still hold
     _data: Any  # set by fitting or loading
+    _extracted: Any = None  # the last `extract`: its `extraction`, and its `seconds`
+    _measured_automaton: Any = None  # the one that `metrics_` describe
     _found_grammar: "GrammarExtraction | None" = None  # what `extract_grammar` last gave
     _stored_grammar: bytes | None = None  # a loaded run's grammar.cfg, which `save` keeps
 
@@ -143,7 +149,7 @@ class Estimator(BaseEstimator):
         """An untrained network for this data."""
         raise NotImplementedError
 
-    def _module(self, data: Any, callbacks: list[Any]) -> Any:
+    def _training_module(self, data: Any, callbacks: list[Any]) -> Any:
         """The LightningModule that trains such a network."""
         raise NotImplementedError
 
@@ -176,9 +182,16 @@ class Estimator(BaseEstimator):
         return ours._get_param_names()
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings, as in `set_params(units=32)`, and return the estimator.
+        """Change settings, for the next `fit`. A new `device` also moves a fitted network at once.
 
-        They apply to the next `fit`. A new `device` also moves a fitted network there at once.
+        Args:
+            **params: Any keywords of the constructor.
+
+        Returns:
+            This estimator.
+
+        Example:
+            model.set_params(units=32).fit(sentences, labels)
         """
         known = sorted({*self._setting_names(), *self._get_param_names()})
         if name := min(params.keys() - known, default=None):
@@ -297,7 +310,7 @@ class Estimator(BaseEstimator):
         if device.type == "cuda" and settings.training.processes > torch.cuda.device_count():
             raise InputError("training.processes is more than the number of GPUs; try device=cpu")
         with _computing_as(settings):
-            module = self._module(data, callbacks)
+            module = self._training_module(data, callbacks)
             last = fit_module(module, device, settings.trainer, callbacks, loggers, digest)
         return self._become_fitted(data, best_of(last), last)
 
@@ -313,13 +326,16 @@ class Estimator(BaseEstimator):
         self.__dict__.pop("network_", None)
         self._data, self._best, self._last = data, best, last
         self._untrusted = None if trust else folder
-        self._has_told_caveat, self._found_grammar = False, None
+        self._has_told_caveat = False
+        self._extracted = self._found_grammar = None
         finished = folder if folder and folder.is_finished else None
         self.metrics_ = finished.metrics() if finished else {}
         has_grammar = finished and "grammar/rules" in self.metrics_ and finished.grammar.exists()
         self._stored_grammar = finished.grammar.read_bytes() if finished and has_grammar else None
+        self._input_digests = folder.input_digests() if folder else None
         with self._computing():
             self._set_fitted_attributes(finished)
+        self._measured_automaton = getattr(self, "automaton_", None)
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -386,7 +402,27 @@ class Estimator(BaseEstimator):
         if changed := self._changed_weights():
             self._best = self._best | {"state_dict": self._best["state_dict"] | changed}
             self._found_grammar = self._stored_grammar = None
+            self.metrics_ = {}
             self._forget_old_weights()
+
+    def _keep_automaton(self, data: Data, extracted: Any) -> Any:
+        """Take a new extraction, and return it. The old automaton's figures go."""
+        self._data, self._extracted = data, extracted
+        self.automaton_: Any = extracted.extraction.automaton
+        self.metrics_ = {k: v for k, v in self.metrics_.items() if not k.startswith(AUTOMATON_KEYS)}
+        return extracted.extraction
+
+    def _keep_grammar(self, found: "GrammarExtraction") -> "GrammarExtraction":
+        """Likewise for a grammar."""
+        self._found_grammar = found
+        self.metrics_ = {k: v for k, v in self.metrics_.items() if not k.startswith("grammar/")}
+        return found
+
+    @property
+    def _origin_of_automaton(self) -> Any:
+        """`_extracted`, unless the user has set `automaton_` since."""
+        is_current = self._extracted and self._extracted.extraction.automaton is self.automaton_
+        return self._extracted if is_current else None
 
     def _data_to_extract_on(self, **keywords: Any) -> Any:
         """The data, under settings that record this extraction: the recipe's, with the keywords."""

@@ -1,6 +1,6 @@
 """An experiment that trains: settle its settings, fit the estimator, write the run.
 
-This is the estimator's other front door, so it uses the same private steps as `fit` and `save`.
+`gramnet train` comes in here, and takes the same private steps as `fit` and `save`.
 """
 
 import shlex
@@ -12,8 +12,8 @@ from gramnet.errors import InputError
 from gramnet.parts import made, maker_of
 from gramnet.run.estimator import Data, Estimator, best_checkpoint
 from gramnet.run.folder import RunFolder
-from gramnet.run.results import writing_board
-from gramnet.run.saving import finish
+from gramnet.run.report.board import writing_board
+from gramnet.run.saving import write_results
 from gramnet.run.settings import COLUMN_KEYS, Extracting
 from gramnet.run.terminal import print_summary
 from gramnet.run.training.loop import Checkpoints
@@ -83,7 +83,7 @@ def _write_run(
             else:
                 model._fit(data)
             interrupted = _extract(model, getattr(settings, "extract", None))
-            notes = finish(model, folder, board, settings.report)
+            notes = write_results(model, folder, board, settings.report)
             if notes and not settings.report:
                 print(*notes, sep="\n")
     except KeyboardInterrupt:
@@ -101,7 +101,7 @@ def _extract(model: Any, wanted: Extracting | None) -> bool:
     """Read off the network what the `extract` section asks. Return whether Ctrl-C cut it short."""
     if wanted is None or not wanted.enabled:
         return False
-    if getattr(wanted, "dfa", True) and model.extract(**wanted.keywords).interrupted:
+    if wanted.wants_automaton and model.extract(**wanted.keywords).interrupted:
         return True
     return wanted.grammar and model.extract_grammar(wanted.seconds, wanted.max_length).interrupted
 

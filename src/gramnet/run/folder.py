@@ -25,6 +25,7 @@ FORMAT = "gramnet-run"
 # Of the whole folder. Version 1 is a classifier's, without the keys that have defaults. Before
 # version 3, a classifier has two labels and an acceptor.
 VERSION = 3
+AUTOMATON_KEYS = ("automaton/", "gng/", "time/extract")  # The metrics that go with automaton.json.
 # Why a sweep's job failed. The second name is for a folder where the first is someone else's.
 _FAILURE_FILES = ("error.txt", "gramnet_error.txt")
 _FAILURE_HEADING = b"gramnet: this run failed\n"

@@ -1,29 +1,19 @@
-"""A run's results: figures with their intervals, the table of predictions, and TensorBoard."""
+"""A run's results: figures with their intervals, and the table of predictions."""
 
 import csv
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import yaml
-from lightning.pytorch.loggers import TensorBoardLogger
-from lightning.pytorch.utilities import rank_zero_only
 from numpy.typing import ArrayLike
-from torch.utils.tensorboard.summary import hparams
 
-from gramnet.extraction.budget import Stop
 from gramnet.extraction.evidence import exact_interval
-from gramnet.files import replacing, write_text
+from gramnet.files import replacing
 from gramnet.phrasing import percent
-from gramnet.run.report.board import log_pictures
 from gramnet.run.report.page import Page
-from gramnet.run.settings import RunSettings
-from gramnet.run.terminal import GROUP_SIZES, RAN_OUT
-from gramnet.sections import dotted
+from gramnet.run.terminal import GROUP_SIZES
 
 NO_TEST_SET = "There is no test set: gramnet train from_run=RUN data.test=FILE adds one."
 
@@ -35,12 +25,6 @@ class Results(NamedTuple):
     notes: list[str]
     fill_page: Callable[[Page], None]  # adds the task's headlines and sections to the report
     curves: Sequence[tuple[int, dict[str, float]]] = ()  # for TensorBoard, besides training's
-
-
-def search_figures(stop_reason: Stop, seconds: float) -> tuple[dict[str, float], list[str]]:
-    """The metrics and the note on how the search for an automaton ended."""
-    ran_out = {RAN_OUT: 1} if stop_reason is Stop.SECONDS else {}
-    return {"time/extract_s": seconds, **ran_out}, [f"Extraction stopped: {stop_reason}."]
 
 
 def interval_metrics(key: str, hits: ArrayLike, sizes: ArrayLike) -> dict[str, float]:
@@ -98,46 +82,3 @@ def write_table(
 def as_cell(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@")) else text
-
-
-@contextmanager
-def writing_board(folder: Path) -> Iterator[TensorBoardLogger]:
-    # Lightning takes SLURM_PROCID for this process's rank, and only rank 0 writes.
-    rank, rank_zero_only.rank = rank_zero_only.rank, 0  # type: ignore[attr-defined]
-    # Its placeholder metric would hide the real ones in the HParams tab.
-    board = TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
-    try:
-        yield board
-    finally:
-        board.experiment.close()
-        rank_zero_only.rank = rank  # type: ignore[attr-defined]
-
-
-def finish_run(
-    board: TensorBoardLogger,
-    settings: RunSettings,
-    metrics: dict[str, float],
-    step: int = 0,
-) -> None:
-    """Log the results after any curves' last `step`. `metrics.json` then marks the run finished."""
-    folder, values = Path(board.log_dir), settings.model_dump(mode="json")
-    log_pictures(board.experiment, folder, step)
-    board.log_metrics(metrics, step)
-    _log_settings(board, values, metrics)
-    board.experiment.flush()
-    write_text(folder / "hparams.yaml", yaml.safe_dump(values, sort_keys=False))
-    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
-
-
-def _log_settings(
-    board: TensorBoardLogger, settings: Mapping[str, Any], metrics: dict[str, float]
-) -> None:
-    """Give the run its row in the HParams tab."""
-    in_use = {
-        key.replace(".", "/"): str(value) if isinstance(value, list) else value
-        for key, value in dotted(settings).items()
-        if value not in (None, "")
-    }
-    # The first summary would fix the tab's columns for all runs. Without, it shows their union.
-    for summary in hparams(in_use, metrics)[1:]:
-        board.experiment.file_writer.add_summary(summary)

@@ -69,6 +69,10 @@ class Extracting(Section):
     max_length: PositiveInt | None = None
 
     @property
+    def wants_automaton(self) -> bool:
+        return True
+
+    @property
     def keywords(self) -> dict[str, Any]:
         """Those that an estimator's `extract` takes."""
         return self.model_dump(exclude={"enabled", "grammar", "dfa", "nfa_data"})
@@ -258,4 +262,4 @@ class TrainedSettings(RunSettings):
         """Settings that are accepted, since a sweep may cross them with others, and not used."""
         cell, is_logistic = self.model.cell, self.model.activation == "logistic"
         why = f"model.activation=logistic has no effect: the {cell} cell always uses tanh"
-        return [why] if cell in ("gru", "lstm") and is_logistic else []
+        return [why] if isinstance(cell, str) and cell != "elman" and is_logistic else []

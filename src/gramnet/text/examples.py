@@ -21,7 +21,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
 from gramnet.files import check_unicode, naming
-from gramnet.phrasing import counted
+from gramnet.phrasing import counted, some_of
 from gramnet.text.labels import (
     MARKED,
     MARKS,
@@ -114,8 +114,8 @@ def given_labels(labels: Any, count: int) -> list[Name]:
     return found
 
 
-def given_groups(groups: Any, count: int) -> list[str | None]:
-    """None for a sentence in no group, as an empty cell is."""
+def given_items(groups: Any, count: int) -> list[str | None]:
+    """From `fit`'s groups. None for a sentence in no group, as an empty cell is."""
     found = [None] * count if groups is None else list(rows_of(groups, "groups"))
     _check_count(found, "group", count)
     return [None if each is None or str(each) in _EMPTY_CELLS else str(each) for each in found]
@@ -208,13 +208,12 @@ class LabelSet:
         counts = Counter(numbers)
         if self.are_good_and_bad:
             return f"{counts[True]:,} grammatical and {counts[False]:,} ungrammatical"
-        shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common(_TALLIED_LABELS)]
-        more = ", ..." if len(counts) > _TALLIED_LABELS else ""
-        return f"{counted(len(counts), 'label')}: {', '.join(shown)}{more}"
+        shown = [f"{self.names[k]!r} ({n:,})" for k, n in counts.most_common()]
+        return f"{counted(len(counts), 'label')}: {some_of(shown, _TALLIED_LABELS)}"
 
 
 def _listed(names: Sequence[Name]) -> str:
-    return ", ".join(f"{name!r:.40}" for name in names[:8]) + (", ..." if len(names) > 8 else "")
+    return some_of([f"{name!r:.40}" for name in names], 8)
 
 
 @dataclass(frozen=True)
@@ -237,7 +236,7 @@ class Corpus:
     origin: str
     target: "Automaton | None" = None
     closed_alphabet: list[str] = field(default_factory=list)  # a drawn language's symbols
-    readings: list[str] = field(default_factory=list)  # how each file was read
+    file_notes: list[str] = field(default_factory=list)  # how each file was read
     labels: LabelSet = field(default_factory=LabelSet)
     target_rules: list[str] = field(default_factory=list)  # a target grammar's, for people
 

@@ -16,11 +16,11 @@ from gramnet.text.tables import (
     SEPARATORS,
     TOP_LINES,
     Columns,
+    FileRows,
     Layout,
     Line,
     LineError,
     Row,
-    Table,
     are_counts,
     cell_text,
     cells_of,
@@ -63,7 +63,7 @@ _OTHER_HEADING = re.compile(
 )
 
 
-def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv: bool) -> Table:
+def read_lines(lines: list[Line], format: str | None, needs_labels: bool, is_csv: bool) -> FileRows:
     """Read a file without a header. `is_csv`: its name says that a spreadsheet may have made it."""
     chosen = format or _only_format(lines, needs_labels, is_csv)
     if read_columns := FORMATS[chosen].read_columns:
@@ -162,13 +162,13 @@ def _two_readings(line: int, *formats: str) -> LineError:
     return LineError(line, f"the file can be read in two ways: choose {_choices(*formats)}")
 
 
-def _read_plain(lines: list[Line], is_csv: bool, form: str) -> Table:
-    return Table([Row(*line) for line in (unquoted(lines) if is_csv else lines)], form)
+def _read_plain(lines: list[Line], is_csv: bool, form: str) -> FileRows:
+    return FileRows([Row(*line) for line in (unquoted(lines) if is_csv else lines)], form)
 
 
 def read_one_column(
     lines: list[Line], columns: Columns, format: str | None, is_csv: bool
-) -> Table | None:
+) -> FileRows | None:
     """The lines under a lone header, such as `sentence`, are whole sentences, tabs and all."""
     top = lines[: TOP_LINES if is_csv else 1]  # A spreadsheet may have a title above its header.
     named = (
@@ -195,7 +195,7 @@ def read_one_column(
     return with_stars_read(table, format, needs_stars)
 
 
-def with_stars_read(table: Table, format: str | None, is_starred: bool = False) -> Table:
+def with_stars_read(table: FileRows, format: str | None, is_starred: bool = False) -> FileRows:
     """Sentences without labels, in a file of any form, get them from any stars that they have.
 
     `is_starred`: they are known to be a linguist's list.
@@ -213,7 +213,7 @@ def with_stars_read(table: Table, format: str | None, is_starred: bool = False) 
     return _read_starred(table, is_named=format == "starred")
 
 
-def _read_labels(lines: list[Line]) -> Table:
+def _read_labels(lines: list[Line]) -> FileRows:
     if table := _labelled_table(lines, is_csv=True):
         return read_without_header(lines, *table)
     raise LineError(lines[0][0], "data.format=labels, but no column holds labels")
@@ -277,7 +277,7 @@ def _counts_separator(lines: list[Line], column: int = 1) -> str | None:
     return None
 
 
-def _read_counts(lines: list[Line]) -> Table:
+def _read_counts(lines: list[Line]) -> FileRows:
     for column in (1, 0):
         if separator := _counts_separator(lines, column):
             return read_without_header(lines, separator, {"sentence": 1 - column, "count": column})
@@ -288,10 +288,10 @@ def _read_counts(lines: list[Line]) -> Table:
         raise LineError(
             lines[0][0], "two columns of numbers: save the file as a table with a header"
         )
-    return Table(rows, "sentences with counts")
+    return FileRows(rows, "sentences with counts")
 
 
-def _read_stamina(lines: list[Line]) -> Table:
+def _read_stamina(lines: list[Line]) -> FileRows:
     """`+` or `-`, then the symbols. StaMinA's test strings have `?` instead."""
     rows = _matching(lines, _SIGNED, "+ or -, then the symbols")
     return _with_known_labels(rows, "StaMinA's format", unknown="?")
@@ -308,7 +308,7 @@ def _matching(lines: list[Line], pattern: re.Pattern[str], expected: str) -> lis
     return rows
 
 
-def read_competition(lines: list[Line], format: str | None, name: str) -> Table | None:
+def read_competition(lines: list[Line], format: str | None, name: str) -> FileRows | None:
     """Abbadingo's or PAutomaC's file, which starts `count alphabet-size`. None for any other."""
     (first, header), body = lines[0], lines[1:]
     is_named = name.endswith(".abbadingo")
@@ -349,18 +349,18 @@ def _has_length(words: list[str]) -> bool:
     return words[:1] == [str(len(words) - 1)]
 
 
-def _with_known_labels(rows: list[Row], form: str, unknown: str) -> Table:
+def _with_known_labels(rows: list[Row], form: str, unknown: str) -> FileRows:
     """A file whose every label is the mark for unknown has no labels."""
     unlabelled = [row for row in rows if row.label == unknown]
     if len(unlabelled) == len(rows):
-        return Table([Row(row.line, row.sentence) for row in rows], form)
+        return FileRows([Row(row.line, row.sentence) for row in rows], form)
     if unlabelled:
         cause = f"label {unknown!r} means unknown, but other strings have labels"
         raise LineError(unlabelled[0].line, cause)
-    return Table(rows, form, has_labels=True)
+    return FileRows(rows, form, has_labels=True)
 
 
-def _read_starred(table: Table, is_named: bool) -> Table:
+def _read_starred(table: FileRows, is_named: bool) -> FileRows:
     """A linguist's list. `is_named`: the user said so, and so no line is a doubtful heading."""
     examples = [_parted(cell_text(row.sentence)) for row in table.rows]
     is_numbered = 2 * sum(bool(match["number"]) for match in examples) > len(examples)
@@ -388,7 +388,7 @@ def _read_starred(table: Table, is_named: bool) -> Table:
         ", with * before each bad one": any(row.label == "False" for row in rows),
         f" (comments and headings: {skipped:,})": skipped,
     }
-    return Table(rows, table.form + "".join(filter(remarks.get, remarks)), has_labels=True)
+    return FileRows(rows, table.form + "".join(filter(remarks.get, remarks)), has_labels=True)
 
 
 def _parted(line: str) -> re.Match[str]:
@@ -426,7 +426,7 @@ def _section_error(number: int, heading: re.Match[str]) -> LineError:
 
 class Format(NamedTuple):
     meaning: str
-    read_columns: Callable[[list[Line]], Table] | None = None  # None: a line is one sentence
+    read_columns: Callable[[list[Line]], FileRows] | None = None  # None: a line is one sentence
 
 
 # The values of `data.format`. A file is read in a new one without that key once `_only_format`

@@ -1,7 +1,7 @@
 """From a user's file, or folder of files, to sentences. docs/data.md lists the formats.
 
-`tables.py` and `lines.py` turn each format into a `Table`. Here its cells become sentences, labels
-and counts, in the same way for every format. Two rules explain nearly all three files:
+`tables.py` and `lines.py` turn each format into `FileRows`. Here their cells become sentences,
+labels and counts, in the same way for every format. Two rules explain nearly all three files:
 
 1. JSON or a header says what a file is. Otherwise `data.format` does, or the file must fit just
    one format.
@@ -38,9 +38,9 @@ from gramnet.text.lines import PROSE, read_competition, read_lines, read_one_col
 from gramnet.text.tables import (
     LANGUAGE_MODEL_HINT,
     Columns,
+    FileRows,
     LineError,
     Row,
-    Table,
     quoted,
     read_json,
     read_with_header,
@@ -143,7 +143,9 @@ def _examples(
     rows: list[Row], labels: Iterable[int], good_label: int | None, path: str | Path
 ) -> tuple[list[Example], str]:
     """The rows with these labels and `without_marks`, and a remark if there were any marks."""
-    marked = [Example(r.sentence, n, r.item, r.group) for r, n in zip(rows, labels, strict=True)]
+    marked = [
+        Example(r.sentence, n, r.item, r.report_group) for r, n in zip(rows, labels, strict=True)
+    ]
     with naming(path):
         examples = without_marks(marked, good_label)
     changed = sum(map(operator.ne, marked, examples))
@@ -181,8 +183,8 @@ def _read(
         raise InputError(f"{path}: {cause}")
     groups: dict[str, str] = {}  # Each group's first spelling stands for its others.
     for row in rows if "group" in given else ():
-        name = row.group or "(empty)"
-        row.group = groups.setdefault(name.casefold(), name)
+        name = row.report_group or "(empty)"
+        row.report_group = groups.setdefault(name.casefold(), name)
     if len(groups) > MAX_GROUPS:
         raise InputError(
             f"{path}: the column {given['group']} has {len(groups):,} groups; the limit is "
@@ -203,7 +205,7 @@ def _read_folder(
     for file, path, name in zip(files, paths, map(Path.as_posix, names), strict=True):
         own, form = _read_file(file, format, columns)
         for row in own if are_groups else ():
-            row.group = name
+            row.report_group = name
         rows += own
         forms[form].append(str(path))
     # Alone, a file of -1 is bad. Beside a file of 0 and a file of 1, it has a third label.
@@ -217,7 +219,7 @@ def _read_folder(
 
 
 def _by_file(rows: list[Row]) -> list[list[Row]]:
-    """First, together, the files of one label each: they show what it means only beside others."""
+    """The rows of each file. Files that have a single label are pooled, and come first."""
     files: dict[object, list[Row]] = defaultdict(list)
     for row in rows:
         files[row.path].append(row)
@@ -252,7 +254,7 @@ def _read_file(path: str | Path, format: str | None, columns: Columns) -> tuple[
     return rows, form if encoding == "UTF-8" else f"{form}, in {encoding}"
 
 
-def _table(text: str, name: str, format: str | None, columns: Columns) -> Table:
+def _table(text: str, name: str, format: str | None, columns: Columns) -> FileRows:
     """JSON and a header say what a file is. Only a file with neither is left to `format`."""
     if text.startswith("```") and text.rstrip().endswith("\n```"):
         raise LineError(1, "``` is Markdown's fence: remove this line and the last")
@@ -260,7 +262,7 @@ def _table(text: str, name: str, format: str | None, columns: Columns) -> Table:
         return with_stars_read(read_json(text, columns), format)
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     if not lines:
-        return Table([], "")
+        return FileRows([], "")
     if table := read_competition(lines, format, name):
         return table
     if table := read_with_header(lines, columns):
@@ -280,7 +282,7 @@ def _table(text: str, name: str, format: str | None, columns: Columns) -> Table:
 
 def _check_roles(first: Row, has_labels: bool, columns: Columns) -> None:
     """A file must have what the task and the user's keys ask for."""
-    for role, cell in (("group", first.group), ("item", first.item)):
+    for role, cell in (("group", first.report_group), ("item", first.item)):
         if role in columns.given and cell is None:
             cause = f"data.{role}_column={columns.given[role]}, but it has no header"
             raise LineError(first.line, cause)
@@ -352,7 +354,10 @@ def _tidy(row: Row, columns: Columns) -> None:
         row.sentence = (
             tidied(row.sentence) if isinstance(row.sentence, str) else listed(row.sentence)
         )
-        row.group, row.item = row.group and tidied(row.group), row.item and tidied(row.item)
+        row.report_group, row.item = (
+            row.report_group and tidied(row.report_group),
+            row.item and tidied(row.item),
+        )
     except InputError as error:
         raise LineError(row.line, str(error)) from error
     if "item" in columns.given:

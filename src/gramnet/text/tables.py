@@ -40,7 +40,8 @@ _USUAL_NAMES = {
     "bad": ["sentence_bad", f"{_NOUN}_?{_BAD}|{_BAD}(?:_?{_NOUN})?"],
     "count": ["counts?|freq|frequency|freq_?count|occurrences"],
 }
-_DETAILS = {"label", "count", "group", "item"}  # the roles beside a row's sentences
+# The roles beside a row's sentences, and the field of `Row` that each fills.
+_DETAILS = {"label": "label", "count": "count", "group": "report_group", "item": "item"}
 _WORD_COLUMN = "words?|form|word_?form"  # the sentence column of a frequency list
 _FLAG_COLUMN = re.compile(
     rf"(?:is|has)?_?(?:{_BAD}|no[nt]_?{_GOOD}|invalid|errors?|violation|starred|rejected)"
@@ -68,7 +69,7 @@ class Row:
     sentence: Any  # text, or a list of symbols
     label: str = "True"  # A file without labels has only good sentences.
     count: Any = None  # None without such a column, as are the next two
-    group: str | None = None
+    report_group: str | None = None
     item: str | None = None  # The two rows of a minimal pair share it.
     path: str | Path = ""  # `reading.py` adds this and the next.
     meaning: bool | None = None  # whether the label means good; None if it means neither
@@ -78,7 +79,7 @@ class Row:
         return f"{self.path}, line {self.line}"
 
 
-class Table(NamedTuple):
+class FileRows(NamedTuple):
     """What the reader of any format finds."""
 
     rows: list[Row]
@@ -262,26 +263,28 @@ def _described(layout: Layout, names: Sequence[str]) -> str:
     return ", ".join(f"{nouns.get(role, f'{role}s')} in {names[at]}" for role, at in layout.items())
 
 
-def _table(records: Sequence[tuple[Cells, Layout]], form: str) -> Table:
+def _table(records: Sequence[tuple[Cells, Layout]], form: str) -> FileRows:
     """A row for each sentence in the cells, and so two for a minimal pair."""
     rows, roles = [], records[0][1] if records else {}
     has_labels = "label" in roles or "good" in roles
     for (line, cells), layout in records:
         if ("label" in layout or "good" in layout) != has_labels:
             raise LineError(line, "some objects have a label and some have none")
-        own: dict[str, Any] = {k: cell_text(cells[at]) for k, at in layout.items() if k in _DETAILS}
+        own: dict[str, Any] = {
+            _DETAILS[role]: cell_text(cells[at]) for role, at in layout.items() if role in _DETAILS
+        }
         if "sentence" in layout:
             rows.append(Row(line, cells[layout["sentence"]], **own))
             continue
         good, bad = cells[layout["good"]], cells[layout["bad"]]
-        if not (cell_text(good) and cell_text(bad)):
+        if [] in (good, bad) or not (cell_text(good) and cell_text(bad)):
             raise LineError(line, "a pair needs both of its sentences")
         own.setdefault("item", cell_text(good))
         rows += Row(line, good, "True", **own), Row(line, bad, "False", **own)
-    return Table(rows, form, has_labels, "flag" in roles)
+    return FileRows(rows, form, has_labels, "flag" in roles)
 
 
-def read_json(text: str, columns: Columns) -> Table:
+def read_json(text: str, columns: Columns) -> FileRows:
     """JSON Lines, or one array of objects or of sentences. An object's keys are its header."""
     decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
     between = re.compile(r"[\s,\ufeff]*")
@@ -324,7 +327,7 @@ def _without_repeats(members: list[tuple[str, object]]) -> dict[str, object]:
     return record
 
 
-def read_with_header(lines: list[Line], columns: Columns) -> Table | None:
+def read_with_header(lines: list[Line], columns: Columns) -> FileRows | None:
     """A table of several columns, under a header and any title. None if no line is a header."""
     for place, (number, line) in enumerate(lines[:TOP_LINES]):
         for separator in SEPARATORS:
@@ -381,7 +384,7 @@ def refuse_incomplete_header(lines: list[Line], columns: Columns) -> None:
             raise columns.missing(names, number)
 
 
-def read_without_header(lines: list[Line], separator: str, layout: Layout) -> Table:
+def read_without_header(lines: list[Line], separator: str, layout: Layout) -> FileRows:
     """A table whose layout was told from its cells."""
     width = max(layout.values()) + 1
     described = _described(layout, [f"column {at + 1}" for at in range(width)])

@@ -17,10 +17,10 @@ STANDIN = "the stand-in corpus"
 ELMAN = "a small generated language, in the manner of Elman (1990)"
 
 STANDIN_CAVEAT = (
-    "Trained on a toy stand-in corpus, which says nothing about English: give data.train."
+    "Trained on a toy stand-in corpus, which says nothing about English. Set data.train=FILE."
 )
 ELMAN_CAVEAT = (
-    "Trained on a toy language of 20 words, which says nothing about English: give data.train."
+    "Trained on a toy language of 20 words, which says nothing about English. Set data.train=FILE."
 )
 
 _WORDS = {

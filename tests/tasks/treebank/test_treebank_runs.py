@@ -216,8 +216,8 @@ def test_the_parse_subcommand(run, model, capsys):
 
 
 def test_running_text(run, model, refusal, tmp_path, capsys):
-    text = "Otters\n\nMr. Lee ran away in\nMay. The fox ate (daily)."
-    sentences = ["Otters", "Mr. Lee ran away in May.", "The fox ate (daily)."]
+    text = "Otters\n\nMr. Lee ran in\nMay. The fox ate (daily)."
+    sentences = ["Otters", "Mr. Lee ran in May.", "The fox ate (daily)."]
     assert model.sentences(text) == sentences and model.sentences(" \n") == []
     assert model.predict(["It ran. It ate."])[0].words() == ("It", "ran", ".", "It", "ate", ".")
     (file := tmp_path / "text.txt").write_text(text, "utf-16", newline="\r\n")

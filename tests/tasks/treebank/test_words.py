@@ -63,7 +63,7 @@ def test_tokenised_text_is_left_alone(text):
         '"Go!" he said. |"Why?" |1. She did. |the cells died .',
         "It took 20 ms. |Neurons fired.",
         "Our methods\n|Mice came from the\nJackson lab (1), see\nhttps://a.org/" + "b" * 60,
-        "It rose, as all of the cells did, at\nthe\nJackson Laboratory. |See:\n|- one\n|- two",
+        "It rose at the\nJackson Laboratory, as all of the cells there did. |See:\n|- one\n|- two",
         "the zorbs ran. |they hid",
         "Results\r\n|The cells were all sent on a long journey to\nBoston, and\ndied\n \n|the end",
     ],

@@ -1,16 +1,26 @@
-"""Sending a report's pictures to TensorBoard, which shows PNG but not SVG."""
+"""A run in TensorBoard: its figures, its settings, and the report's pictures."""
 
+import json
 import re
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import resvg_py
+import yaml
+from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.utilities import rank_zero_only
 from matplotlib.font_manager import findSystemFonts
 from matplotlib.ft2font import FT2Font
 from tensorboard.compat.proto.summary_pb2 import Summary
 from torch.utils.tensorboard import SummaryWriter
+from torch.utils.tensorboard.summary import hparams
 
+from gramnet.files import write_text
+from gramnet.run.settings import RunSettings
+from gramnet.sections import dotted
 from gramnet.viz.pictures import size_of
 
 _DPI = 96
@@ -20,8 +30,51 @@ _LEGIBLE_DPI = 50  # Below it no text can be read, so the picture is only an out
 _OWN_FONTS = [*map(str, sorted(Path(matplotlib.get_data_path()).glob("fonts/ttf/DejaVuSans*.ttf")))]
 
 
+@contextmanager
+def writing_board(folder: Path) -> Iterator[TensorBoardLogger]:
+    # Lightning takes SLURM_PROCID for this process's rank, and only rank 0 writes.
+    rank, rank_zero_only.rank = rank_zero_only.rank, 0  # type: ignore[attr-defined]
+    # Its placeholder metric would hide the real ones in the HParams tab.
+    board = TensorBoardLogger(folder, name="", version="", default_hp_metric=False)
+    try:
+        yield board
+    finally:
+        board.experiment.close()
+        rank_zero_only.rank = rank  # type: ignore[attr-defined]
+
+
+def finish_run(
+    board: TensorBoardLogger,
+    settings: RunSettings,
+    metrics: dict[str, float],
+    step: int = 0,
+) -> None:
+    """Log the results after any curves' last `step`. `metrics.json` then marks the run finished."""
+    folder, values = Path(board.log_dir), settings.model_dump(mode="json")
+    log_pictures(board.experiment, folder, step)
+    board.log_metrics(metrics, step)
+    _log_settings(board, values, metrics)
+    board.experiment.flush()
+    write_text(folder / "hparams.yaml", yaml.safe_dump(values, sort_keys=False))
+    write_text(folder / "metrics.json", json.dumps(metrics, indent=2) + "\n")
+
+
+def _log_settings(
+    board: TensorBoardLogger, settings: Mapping[str, Any], metrics: dict[str, float]
+) -> None:
+    """Give the run its row in the HParams tab."""
+    in_use = {
+        key.replace(".", "/"): str(value) if isinstance(value, list) else value
+        for key, value in dotted(settings).items()
+        if value not in (None, "")
+    }
+    # The first summary would fix the tab's columns for all runs. Without, it shows their union.
+    for summary in hparams(in_use, metrics)[1:]:
+        board.experiment.file_writer.add_summary(summary)
+
+
 def log_pictures(writer: SummaryWriter, folder: Path, step: int = 0) -> None:
-    """Log each `figures/NAME.svg` of the run's folder as the image NAME.
+    """Log each `figures/NAME.svg` of the run's folder as the image NAME. It must be a PNG.
 
     Its text is drawn with this machine's fonts. If they lack one of its characters, a note in the
     Text tab says so, in place of a picture full of empty boxes.

@@ -44,7 +44,7 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
     target = read_target(data.target) if data.target else None
     target = built_in_language(language) if language else target
     automaton = target if isinstance(target, Automaton) else None
-    labels, readings = LabelSet(), []
+    labels, file_notes = LabelSet(), []
     if data.train:
         if isinstance(target, Grammar):
             raise InputError("with data.train, nothing is drawn, so a grammar as target has no use")
@@ -56,12 +56,12 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
             item_column=data.item_column,
             **data.columns,
         )
-        labels, origin, readings = found.labels, data.train, [found.description]
+        labels, origin, file_notes = found.labels, data.train, [found.description]
         train = with_two_labels(found.examples, labels, origin)
         if automaton and not labels.are_good_and_bad:
             raise InputError(f"{origin}: data.target needs labels that mean good and bad")
     test, how = read_test(data, labels) if data.test else ([], [])
-    readings += how
+    file_notes += how
 
     if data.train:
         if not test and data.folds is None:
@@ -71,16 +71,19 @@ def load_corpus(data: DataSettings, seed: int) -> Corpus:
             raise InputError("drawn strings have no folds and no groups: give data.train")
         built_in = _NAMES.get(language or "", f"Tomita {language}")
         origin = f"strings drawn from {data.target or built_in}"
-        return replace(_drawn(target, origin, data, test, seed), readings=readings)
+        return replace(_drawn(target, origin, data, test, seed), file_notes=file_notes)
     else:
         train, own_test = standin(None if test else data.group_column)
         test, origin = test or own_test, STANDIN
     if data.folds is not None and data.fold is not None:
         train, test = fold_of(train, data.folds, data.fold, seed)
-        readings = [*readings, f"The test set is fold {data.fold} of {data.folds}, counted from 0."]
+        file_notes = [
+            *file_notes,
+            f"The test set is fold {data.fold} of {data.folds}, counted from 0.",
+        ]
     if not test:
         raise InputError(f"{origin}: too few different sentences to hold some out")
-    corpus = Corpus(train, [], test, origin, automaton, readings=readings, labels=labels)
+    corpus = Corpus(train, [], test, origin, automaton, file_notes=file_notes, labels=labels)
     return with_validation(corpus, data.validation_share, seed)
 
 

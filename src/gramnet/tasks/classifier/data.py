@@ -1,10 +1,9 @@
 """A classifier's sentences with their encodings, and how a run's folder stores them."""
 
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import chain, compress
+from itertools import compress
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -12,9 +11,7 @@ from pydantic import Field, TypeAdapter
 
 from gramnet.automata.machines import Automaton, Machine
 from gramnet.errors import InputError
-from gramnet.nn.network import Network
 from gramnet.nn.pretrained import full_name
-from gramnet.phrasing import some_of
 from gramnet.run.folder import RunFolder
 from gramnet.run.terminal import split_note
 from gramnet.sequences import Sequences
@@ -33,7 +30,6 @@ from gramnet.text.examples import Corpus, Example, LabelSet, lone_label
 from gramnet.text.toy_corpora import STANDIN, STANDIN_CAVEAT
 
 Encoder = DiscreteEncoder | PretrainedEncoder
-NO_LABEL = -1  # from a Moore machine, for a string with a symbol that it lacks
 _SPLITS = ("train", "validation", "test")
 _ENCODER: TypeAdapter[Encoder] = TypeAdapter(Annotated[Encoder, Field(discriminator="kind")])
 
@@ -113,57 +109,19 @@ def foreign_symbols(encoder: Encoder, encodings: Sequence[Encoding]) -> list[lis
     return [[symbol for symbol in encoding if symbol not in known] for encoding in encodings]
 
 
-def network_chances(
-    network: Network, encoder: Encoder, encodings: Sequence[Encoding]
-) -> np.ndarray:
-    """[encodings, labels]. A string with a symbol outside a closed alphabet is surely bad."""
-    if not encodings:
-        return np.zeros((0, network.readout.out_features), np.float32)
-    chances = network.chances(encoder.sequences(encodings))
-    if _rejects_foreign(encoder):
-        chances[[bool(symbols) for symbols in foreign_symbols(encoder, encodings)]] = 1, 0
-    return chances
-
-
-def _rejects_foreign(encoder: Encoder) -> bool:
-    return isinstance(encoder, SymbolEncoder) and not encoder.unknown and encoder.rejects_foreign
-
-
-def network_verdicts(
-    network: Network, encoder: Encoder, labels: LabelSet, encoded: Encoded
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each sentence: its deciding encoding's row, and that one's chances, [labels]."""
-    chances = network_chances(network, encoder, encoded.encodings)
-    rows = encoded.deciding(chances[:, 1] * labels.favours_second)
-    return rows, chances[rows]
-
-
-def machine_verdicts(
-    machine: Machine, labels: LabelSet, encoded: Encoded
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each sentence: its deciding encoding's row, and the number of that one's label."""
-    is_acceptor = isinstance(machine, Automaton) and len(labels) == 2
-    numbers = np.array([0, 1] if is_acceptor else labels.numbers(machine.labels), int)
-    by_state, unread = numbers[machine.outputs], 0 if is_acceptor else NO_LABEL
-    paths = ((machine.path(symbols), symbols) for symbols in encoded.encodings)
-    found = np.array([by_state[p[-1]] if len(p) > len(s) else unread for p, s in paths], int)
-    rows = encoded.deciding((found == 1) * labels.favours_second)
-    return rows, found[rows]
-
-
-def warn_of_foreign_symbols(encoder: Encoder, encoded: Encoded) -> None:
-    if found := sorted(set(chain.from_iterable(foreign_symbols(encoder, encoded.encodings)))):
-        fate = f"read as {getattr(encoder, 'unknown', None) or 'a zero vector by the network'}"
-        fate = "their strings are rejected" if _rejects_foreign(encoder) else fate
-        names = some_of([*map(repr, found)], 5)
-        warnings.warn(f"symbols that training never showed ({names}): {fate}", stacklevel=3)
-
-
 def automatons_encoder(encoder: Encoder) -> DiscreteEncoder:
     """What turns text into the automaton's symbols. A pretrained model's automaton reads tags."""
     if isinstance(encoder, PretrainedEncoder):
         return SymbolEncoder("tags", tagger=encoder.tagger)
     return encoder
+
+
+def encoder_for(automaton: Machine, encoder: Encoder) -> DiscreteEncoder:
+    """`automatons_encoder`, with this automaton's alphabet."""
+    found = automatons_encoder(encoder)
+    if isinstance(found, SymbolEncoder):
+        return replace(found, alphabet=automaton.alphabet, unknown=automaton.unknown)
+    return found
 
 
 @dataclass(frozen=True)
@@ -206,8 +164,10 @@ class ClassifierData:
         return cls.of(settings, load_corpus(settings.data, settings.seed))
 
     def with_test_file(self) -> Self:
-        test, readings = read_test(self.settings.data, self.corpus.labels)
-        return replace(self, corpus=replace(self.corpus, test=test, readings=readings), _encoded={})
+        test, file_notes = read_test(self.settings.data, self.corpus.labels)
+        return replace(
+            self, corpus=replace(self.corpus, test=test, file_notes=file_notes), _encoded={}
+        )
 
     def store(self, folder: RunFolder) -> None:
         corpus = self.corpus
@@ -298,7 +258,7 @@ class ClassifierData:
     def notes(self) -> list[str]:
         corpus, counts = self.corpus, self.counts
         notes = [
-            *corpus.readings,
+            *corpus.file_notes,
             split_note(corpus.origin, corpus.train, corpus.validation, corpus.test),
             *filter(None, [self.caveat]),
         ]

@@ -15,22 +15,20 @@ from gramnet.nn.cells import Batch, has_drive
 from gramnet.nn.network import Network
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
-from gramnet.tasks.classifier.data import (
-    ClassifierData,
-    Encoded,
-    network_chances,
-    network_verdicts,
-    refuse_grammar_without_good_label,
-    warn_of_foreign_symbols,
-)
+from gramnet.tasks.classifier.data import ClassifierData, Encoded, refuse_grammar_without_good_label
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.settings import ClassifierSettings
+from gramnet.tasks.classifier.verdicts import (
+    network_chances,
+    network_verdicts,
+    warn_of_foreign_symbols,
+)
 from gramnet.text.encoders import SymbolEncoder
 from gramnet.text.examples import (
     Corpus,
     Example,
     LabelSet,
-    given_groups,
+    given_items,
     given_labels,
     given_text,
     given_texts,
@@ -44,7 +42,6 @@ if TYPE_CHECKING:
     from gramnet.extraction.result import Extraction
     from gramnet.run.results import Results
     from gramnet.run.terminal import Summary
-    from gramnet.tasks.classifier.extraction import Extracted
 
 _RECIPES = ("pretrained", "sentences", "strings", "tomita", "window1", "window15", "window2")
 
@@ -108,7 +105,8 @@ class Classifier(ClassifierMixin, Estimator):
     Attributes:
         classes_: The labels, sorted.
         automaton_: The latest automaton that was extracted or loaded, or None.
-        metrics_: The metrics of the folder last saved or loaded.
+        metrics_: The metrics of the folder last saved or loaded. Extracting anew drops those of the
+            old automaton or grammar, and `save` measures the new one.
 
     Example:
         model = gramnet.Classifier("strings", units=16).fit(strings, labels)
@@ -119,7 +117,6 @@ class Classifier(ClassifierMixin, Estimator):
     _task, _settings_class, _data_class = "classifier", ClassifierSettings, ClassifierData
     _recipes: ClassVar[Mapping[str, str]] = {name: name for name in _RECIPES}
     automaton_: Any  # an Automaton or a MooreMachine, or None
-    _extracted: "Extracted | None"
     _familiarity: Familiarity | None
 
     @keeps_given_settings
@@ -178,7 +175,8 @@ class Classifier(ClassifierMixin, Estimator):
         Args:
             sentences: A list, an array or a column. Each is text, or a sequence of symbols.
             labels: One for each sentence, of two kinds or more: text, whole numbers or booleans.
-            groups: One for each sentence. A group, such as a minimal pair, is held out whole.
+            groups: One for each sentence. A group, such as a minimal pair, is held out whole, as
+                under `data.item_column`.
             y: scikit-learn's name for `labels`.
 
         Returns:
@@ -200,7 +198,7 @@ class Classifier(ClassifierMixin, Estimator):
                 f"label {given.index(name) + 1}, {name!r:.60}, {cause}. If each label is meant as "
                 'it is written, give the Classifier labels="as_written"'
             )
-        examples = [*map(Example, texts, known.numbers(given), given_groups(groups, len(texts)))]
+        examples = [*map(Example, texts, known.numbers(given), given_items(groups, len(texts)))]
         corpus = Corpus(without_marks(examples, known.good), [], [], "the sentences", labels=known)
         corpus = with_validation(corpus, settings.data.validation_share, settings.seed)
         extract = settings.extract.model_copy(update={"enabled": False})  # until `extract`
@@ -323,9 +321,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         data = self._data_to_extract_on(max_states=max_states, seconds=seconds, **options)
         with self._computing():
-            self._data, self._extracted = data, extract_from(self.network_, data)
-        self.automaton_ = self._extracted.extraction.automaton
-        return self._extracted.extraction
+            return self._keep_automaton(data, extract_from(self.network_, data))
 
     def extract_grammar(
         self, seconds: float | None = None, max_length: int | None = None
@@ -348,8 +344,8 @@ class Classifier(ClassifierMixin, Estimator):
         refuse_grammar_without_good_label(data.corpus.labels)
         self._take_changed_weights()
         with self._computing():
-            self._found_grammar = extract_grammar_from(self.network_, data, seconds, max_length)
-        return self._found_grammar
+            found = extract_grammar_from(self.network_, data, seconds, max_length)
+        return self._keep_grammar(found)
 
     def _texts(self, sentences: Any) -> list[str]:
         return given_texts(sentences, self._fitted_data.settings.data.by_characters)
@@ -374,7 +370,7 @@ class Classifier(ClassifierMixin, Estimator):
         encoder, labels = self._data.encoder, len(self._data.corpus.labels)
         return Network(settings.model, encoder.features, isinstance(encoder, SymbolEncoder), labels)
 
-    def _module(self, data: ClassifierData, callbacks: list[Any]) -> Any:
+    def _training_module(self, data: ClassifierData, callbacks: list[Any]) -> Any:
         from gramnet.run.training.loop import watches_single_updates
         from gramnet.tasks.classifier.module import ClassifierModule
 
@@ -406,10 +402,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         self.classes_ = np.array(sorted(self._data.corpus.labels.names))
-        self._extracted, self._familiarity = None, Familiarity.stored(folder) if folder else None
+        self._familiarity = Familiarity.stored(folder) if folder else None
         has_automaton = folder and "automaton/states" in self.metrics_
         self.automaton_ = load_machine(folder.automaton) if folder and has_automaton else None
-        self._stored_automaton = self.automaton_
 
     def _forget_old_weights(self) -> None:
         self._familiarity = None
@@ -421,10 +416,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.classifier.results import results_of
 
-        extracted = self._extracted
-        if extracted and extracted.extraction.automaton is not self.automaton_:
-            extracted = None  # The user has set `automaton_`.
-        found = (extracted, self._found_grammar, self._get_familiarity())
+        found = (self._origin_of_automaton, self._found_grammar, self._get_familiarity())
         return results_of(self.network_, self.automaton_, *found, self._data, self._record, folder)
 
     @staticmethod

@@ -14,13 +14,9 @@ from gramnet.extraction.extract import extract
 from gramnet.extraction.oracle import PartlyAnswered
 from gramnet.extraction.result import Extraction
 from gramnet.nn.network import Network
-from gramnet.tasks.classifier.data import (
-    ClassifierData,
-    Encoded,
-    automatons_encoder,
-    network_chances,
-)
+from gramnet.tasks.classifier.data import ClassifierData, Encoded, automatons_encoder
 from gramnet.tasks.classifier.pretrained import PretrainedEncoder
+from gramnet.tasks.classifier.verdicts import network_chances
 from gramnet.text.encoders import DiscreteEncoder, Encoding, SymbolEncoder
 from gramnet.text.examples import LabelSet
 from gramnet.text.wording import usage_of

@@ -1,6 +1,6 @@
-"""Whether a classifier's training showed it the like of a sentence.
+"""Whether a sentence is unlike those that a classifier was trained on.
 
-There are four signs. Each has a threshold that one held-out sentence in 200 passes, so that
+There are four signs. Each has a threshold that one held-out sentence in 200 exceeds, so that
 together they flag well under 5% of the sentences that are like the training data.
 """
 

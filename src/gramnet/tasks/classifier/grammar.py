@@ -11,12 +11,8 @@ from gramnet.nn.network import Network
 from gramnet.parser.parser import compile_grammar
 from gramnet.phrasing import percent
 from gramnet.run.report.page import Block, Table
-from gramnet.tasks.classifier.data import (
-    ClassifierData,
-    Encoded,
-    automatons_encoder,
-    network_verdicts,
-)
+from gramnet.tasks.classifier.data import ClassifierData, Encoded, automatons_encoder
+from gramnet.tasks.classifier.verdicts import network_verdicts
 from gramnet.text.encoders import Encoding
 from gramnet.text.examples import Example
 from gramnet.viz.pictures import Picture

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import color_sequences
@@ -10,7 +11,6 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from gramnet.automata.description import Description
 from gramnet.extraction.recogniser import hidden_states, judge
 from gramnet.extraction.strings import encoded
 from gramnet.nn.network import Network
@@ -18,7 +18,9 @@ from gramnet.phrasing import counted, percent
 from gramnet.run.report.automata import glossary, machine_blocks
 from gramnet.run.report.page import EMPTY_STRING, Block, Page, Table, interval
 from gramnet.tasks.classifier.extraction import Extracted
+from gramnet.text.encoders import DiscreteEncoder
 from gramnet.text.examples import Corpus, Example, LabelSet
+from gramnet.text.wording import usage_of
 from gramnet.viz.pictures import BLUE, GREY, HALF_PAGE, INK, ORANGE, Picture, abridged, letters
 from gramnet.viz.plots import Curves, learning_curves, picture_of, size_against_fidelity, styled
 
@@ -186,8 +188,7 @@ def confusion_table(wanted: np.ndarray, verdicts: np.ndarray, titles: list[str])
 
 def add_extraction(page: Page, extracted: Extracted, network: Network, corpus: Corpus) -> None:
     extraction, encoder, titles = extracted.extraction, extracted.encoder, corpus.labels.titles
-    exported, sketch = extraction.describe(), extraction.sketch
-    curve = None
+    sketch, curve = extraction.sketch, None
     if extraction.fidelity is not None:
         sizes = len(extraction.automaton), sketch and len(sketch)
         caption = f"Each automaton tried. Its fidelity is measured on {extraction.measured_on}."
@@ -200,18 +201,26 @@ def add_extraction(page: Page, extracted: Extracted, network: Network, corpus: C
         curve,
         _disagreements(extracted, network, titles),
     )
-    texts = [example.text for example in corpus.test + corpus.validation + corpus.train]
     if sketch:
         small = extraction.describe(len(sketch))
+        exported = _size_and_fidelity(len(extraction.automaton), extraction.fidelity)
         page.section(
             "A small automaton",
-            f"The exported automaton has {_size_and_fidelity(exported)}. This small one was tried "
-            f"too. It has {_size_and_fidelity(small)}. Read it as a sketch: verdicts come from the "
-            "exported one.",
-            *machine_blocks(small, "small_automaton", texts, encoder, traces=False),
+            f"The exported automaton has {exported}. This small one was tried "
+            f"too. It has {_size_and_fidelity(len(sketch), small.fidelity)}. Read it as a sketch: "
+            "verdicts come from the exported one.",
+            *machine_blocks(small, "small_automaton", _texts(corpus), encoder, traces=False),
         )
-    page.section("The automaton", *machine_blocks(exported, "automaton", texts, encoder))
-    page.section("The symbols", *glossary(exported.glosses, _EXAMPLES))
+
+
+def add_automaton(page: Page, automaton: Any, encoder: DiscreteEncoder, corpus: Corpus) -> None:
+    described = usage_of([example.text for example in corpus.train], encoder).describe(automaton)
+    page.section("The automaton", *machine_blocks(described, "automaton", _texts(corpus), encoder))
+    page.section("The symbols", *glossary(described.glosses, _EXAMPLES))
+
+
+def _texts(corpus: Corpus) -> list[str]:
+    return [example.text for example in corpus.test + corpus.validation + corpus.train]
 
 
 def _hidden_states_picture(
@@ -253,11 +262,9 @@ def _disagreements(extracted: Extracted, network: Network, titles: list[str]) ->
     return Table(("Symbols", "Network", "Automaton"), rows, caption)
 
 
-def _size_and_fidelity(description: Description) -> str:
-    size = counted(len(description.states), "state")
-    if description.fidelity is None:
-        return size
-    return f"{size} and a fidelity of {percent(description.fidelity)}"
+def _size_and_fidelity(states: int, fidelity: float | None) -> str:
+    size = counted(states, "state")
+    return size if fidelity is None else f"{size} and a fidelity of {percent(fidelity)}"
 
 
 def _half_page(height: float, left: float, bottom: float) -> tuple[Figure, Axes]:

@@ -23,27 +23,24 @@ from gramnet.run.results import (
     chance_note,
     group_metrics,
     interval_metrics,
-    search_figures,
     write_table,
 )
 from gramnet.run.terminal import Summary, cells, detail_rows, time_remarks
 from gramnet.run.training.checkpoint_files import Record
 from gramnet.tasks.classifier import report
-from gramnet.tasks.classifier.data import (
-    NO_LABEL,
-    ClassifierData,
-    Encoded,
-    balanced_accuracy,
-    machine_verdicts,
-    network_chances,
-    network_verdicts,
-)
+from gramnet.tasks.classifier.data import ClassifierData, Encoded, balanced_accuracy, encoder_for
 from gramnet.tasks.classifier.equations import output_units, squared_error
 from gramnet.tasks.classifier.extraction import Extracted
 from gramnet.tasks.classifier.familiarity import Familiarity
 from gramnet.tasks.classifier.grammar import grammar_blocks, grammar_verdicts
 from gramnet.tasks.classifier.paper import papers_automaton, published
 from gramnet.tasks.classifier.settings import ClassifierSettings
+from gramnet.tasks.classifier.verdicts import (
+    NO_LABEL,
+    machine_verdicts,
+    network_chances,
+    network_verdicts,
+)
 from gramnet.text.encoders import DiscreteEncoder
 from gramnet.text.examples import Example, LabelSet, inseparable_blocks
 
@@ -97,17 +94,18 @@ def results_of(
         metrics |= papers_automaton(network, data, folder.path)
         if settings.extract.nfa_data == "all":
             notes.append("The paper's automaton (nfa/) is from all data: it has seen the test set.")
-    if extracted is not None:
-        encoder = extracted.encoder
-        encoded = data.test if encoder is data.encoder else Encoded.of(test, encoder)
+    if automaton is not None:
+        encoder = encoder_for(automaton, data.encoder)
+        encoded = data.test if encoder == data.encoder else Encoded.of(test, encoder)
         traced = machine_verdicts(automaton, labels, encoded)[1]
-        figures, remarks = _extraction_figures(extracted, data.corpus.target)
-        metrics, notes = metrics | figures, notes + remarks
         columns["automaton"] = _as_cells(traced, labels)
         if test:
             metrics["automaton/test_accuracy"] = float(np.mean(traced == wanted))
             metrics["automaton/test_mcc"] = _correlation(traced, wanted)
             metrics["automaton/test_fidelity"] = float(np.mean(traced == verdicts))
+    if extracted is not None:
+        figures, remarks = _extraction_figures(extracted, data.corpus.target)
+        metrics, notes = metrics | figures, notes + remarks
         growth = [
             (step, {"gng_growth/units": units, "gng_growth/error": error})
             for step, units, error in extracted.extraction.growth
@@ -126,6 +124,8 @@ def results_of(
         report.add_results(page, test, chances, labels, record.curves)
         if extracted is not None:
             report.add_extraction(page, extracted, network, data.corpus)
+        if automaton is not None:
+            report.add_automaton(page, automaton, encoder, data.corpus)
 
     return Results(metrics, notes, fill_page, growth)
 
@@ -164,9 +164,8 @@ def _extraction_figures(
         "gng/units": len(extraction.gas.vectors) if extraction.gas else None,
         "gng/quantization_error": extraction.quantization_error,
     }
-    metrics, notes = search_figures(extraction.stop_reason, extracted.seconds)
-    metrics |= {name: x for name, x in figures.items() if x is not None and not np.isnan(x)}
-    notes.append(extraction.verdict)
+    metrics = {name: x for name, x in figures.items() if x is not None and not np.isnan(x)}
+    notes = [extraction.verdict]
     if extraction.fidelity is None:
         notes.append(f"The automaton has no validation fidelity: {extraction.why_no_figure}.")
     if extraction.disagreements:
@@ -321,14 +320,14 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
         rows += [
             row("  grammatical", "test/grammatical_accuracy"),
             row("  ungrammatical", "test/ungrammatical_accuracy"),
-            row("their automaton: states", "nfa/states", ",.0f"),
+            row("paper's method: states", "nfa/states", ",.0f"),
             row(f"  test accuracy{seen}", "nfa/test_accuracy"),
         ]
     else:
         mcc = row("Matthews correlation", "test/mcc", ".2f")
         rows.append([*mcc, "", *cells(metrics, f"{bag}_mcc", style=".2f")])
     rows += [
-        row("our automaton: states", "automaton/states", ",.0f"),
+        row("automaton.json: states", "automaton/states", ",.0f"),
         row("  test accuracy", "automaton/test_accuracy"),
         row("  fidelity to network", "automaton/test_fidelity"),
     ]
@@ -344,4 +343,6 @@ def summary_of(settings: ClassifierSettings, metrics: Mapping[str, float]) -> Su
     header = (settings.name, "this run", "paper", "majority", ngrams)
     objective = metrics.get("val/balanced_accuracy", metrics["train/accuracy"])
     remarks = ([_TAUGHT] if metrics.get("train/taught") else []) + time_remarks(metrics)
+    if paper:
+        remarks.append("The paper's figures are from its own corpus, and can't be compared.")
     return Summary(header, rows, remarks, objective)

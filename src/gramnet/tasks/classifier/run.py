@@ -11,15 +11,9 @@ from gramnet.automata.description import Description
 from gramnet.automata.machines import Automaton
 from gramnet.checks import rows_of
 from gramnet.errors import InputError
-from gramnet.tasks.classifier.data import (
-    NO_LABEL,
-    Encoded,
-    automatons_encoder,
-    machine_verdicts,
-    warn_of_foreign_symbols,
-)
+from gramnet.tasks.classifier.data import Encoded, automatons_encoder, encoder_for
 from gramnet.tasks.classifier.estimator import Classifier
-from gramnet.text.encoders import DiscreteEncoder, SymbolEncoder
+from gramnet.tasks.classifier.verdicts import NO_LABEL, machine_verdicts, warn_of_foreign_symbols
 from gramnet.text.wording import usage_of
 
 
@@ -67,6 +61,9 @@ class Judgement:
 class Run(Classifier):
     """The fitted `Classifier` of a run's folder, as `gramnet.load_run` gives it.
 
+    `network`, `metrics` and `automaton` are `network_`, `metrics_` and `automaton_`, but the last
+    two raise an error where the run has none.
+
     Example:
         run = gramnet.load_run("outputs/first")
         run.metrics["test/accuracy"], len(run.automaton)
@@ -80,9 +77,12 @@ class Run(Classifier):
 
     @property
     def metrics(self) -> dict[str, float]:
-        """`metrics.json`, as a dict."""
+        """`metrics.json` as a dict, without the figures of an automaton that was replaced."""
         if not self.metrics_:
-            raise _Missing("the run is unfinished, so it has no metrics.json: use resume=RUN")
+            raise _Missing(
+                "this network has no metrics yet: save measures them, and so does resume=RUN for "
+                "an unfinished run"
+            )
         return self.metrics_
 
     @property
@@ -90,7 +90,8 @@ class Run(Classifier):
         """The `Automaton` or `MooreMachine` that was extracted."""
         if self.automaton_ is None:
             raise _Missing(
-                "the run has no automaton.json: call extract(), or run gramnet train from_run=RUN"
+                "there is no automaton yet: call extract(), or for a stored run, gramnet train "
+                "from_run=RUN"
             )
         return self.automaton_
 
@@ -103,8 +104,9 @@ class Run(Classifier):
         Example:
             print(run.describe())
         """
-        usage = usage_of([example.text for example in self._data.corpus.train], self._symbols)
-        is_stored = self.automaton is self._stored_automaton
+        encoder = encoder_for(self.automaton, self._data.encoder)
+        usage = usage_of([example.text for example in self._data.corpus.train], encoder)
+        is_stored = self.automaton is self._measured_automaton
         fidelity = self.metrics_.get("automaton/val_fidelity") if is_stored else None
         return usage.describe(self.automaton, fidelity)
 
@@ -154,16 +156,8 @@ class Run(Classifier):
         scores = dict(sorted(zip(labels.names, chances.tolist(), strict=True)))
         return replace(Judgement(sentence, label, None, score.item(), *trace), scores=scores)
 
-    @property
-    def _symbols(self) -> DiscreteEncoder:
-        """What turns text into the automaton's symbols."""
-        encoder, automaton = automatons_encoder(self._data.encoder), self.automaton
-        if isinstance(encoder, SymbolEncoder):
-            return replace(encoder, alphabet=automaton.alphabet, unknown=automaton.unknown)
-        return encoder
-
     def _traced(self, shown: list[str], texts: list[str]) -> list[Judgement]:
-        automaton, encoder = self.automaton, self._symbols
+        automaton, encoder = self.automaton, encoder_for(self.automaton, self._data.encoder)
         encoded = Encoded.of_texts(texts, encoder)
         warn_of_foreign_symbols(self._data.encoder, encoded)
         labels, judgements = self._data.corpus.labels, []

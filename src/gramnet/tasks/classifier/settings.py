@@ -115,6 +115,10 @@ class ExtractSettings(Extracting):
     rounds: NonNegativeInt
     nfa_data: Literal["train", "all"]
 
+    @property
+    def wants_automaton(self) -> bool:
+        return self.dfa
+
 
 class ClassifierSettings(TrainedSettings):
     data: DataSettings

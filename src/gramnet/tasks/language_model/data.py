@@ -33,7 +33,7 @@ class Texts:
     test: list[str]
     pairs: list[tuple[str, str]] = field(default_factory=list)  # (good, bad), to test on
     categories: list[str] = field(default_factory=list)  # each test sentence's group, or its file
-    readings: list[str] = field(default_factory=list)  # how each file was read
+    file_notes: list[str] = field(default_factory=list)  # how each file was read
 
 
 @dataclass(frozen=True)
@@ -50,18 +50,18 @@ class LanguageData:
         data, seed = settings.data, settings.seed
         if data.train:
             found = read_unlabelled(data.train, apart=data.test, **data.columns)
-            sentences, origin, readings = found.sentences, data.train, [found.description]
+            sentences, origin, file_notes = found.sentences, data.train, [found.description]
             categories = found.report_groups
         else:
             sentences, origin = elman_sentences(_BUILT_IN_SENTENCES, seed), ELMAN
-            readings, categories = [], []
+            file_notes, categories = [], []
         test: list[str] = []
         if not data.test:
             sentences, test = held_out(sentences, data.test_share, seed, origin)
             categories = categories and held_out(categories, data.test_share, seed, origin)[1]
         train, validation = held_out(sentences, data.validation_share, seed, origin)
         prepared = cls.of(
-            settings, Texts(origin, train, validation, test, [], categories, readings)
+            settings, Texts(origin, train, validation, test, [], categories, file_notes)
         )
         return prepared.with_test_file() if data.test else prepared
 
@@ -76,12 +76,12 @@ class LanguageData:
             test=found.sentences,
             pairs=found.pairs,
             categories=found.report_groups,
-            readings=[*self.texts.readings, found.description],
+            file_notes=[*self.texts.file_notes, found.description],
         )
         return replace(self, texts=texts)
 
     def store(self, folder: RunFolder) -> None:
-        data = {name: value for name, value in vars(self.texts).items() if name != "readings"}
+        data = {name: value for name, value in vars(self.texts).items() if name != "file_notes"}
         folder.begin(self.settings.model_dump(mode="json"), asdict(self.encoder), data)
 
     @classmethod
@@ -153,7 +153,7 @@ class LanguageData:
             f"{self.unknown_share(part):.1%} in {name}" for name, part in parts.items() if part
         ]
         notes = [
-            *texts.readings,
+            *texts.file_notes,
             split_note(texts.origin, texts.train, texts.validation, texts.test),
             *filter(None, [self.caveat]),
             f"The alphabet has {counted(len(self.encoder.alphabet) - 1, 'symbol')}, seen at least "

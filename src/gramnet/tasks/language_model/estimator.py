@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from gramnet.automata.probabilistic import MAX_DRAWN_LENGTH, ProbabilisticAutoma
 from gramnet.checks import whole_number
 from gramnet.errors import InputError
 from gramnet.nn.cells import Batch
-from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.nn.language import LanguageNetwork, log_probabilities, perplexity
 from gramnet.run.estimator import Estimator, keeps_given_settings
 from gramnet.run.folder import RunFolder
 from gramnet.sequences import Sequences
@@ -29,6 +29,11 @@ if TYPE_CHECKING:
 Using = Literal["network", "automaton"]
 
 _LOST_SENTENCE = 5  # what a threshold loses by a rejected sentence, in accepted near misses
+
+
+class _Extracted(NamedTuple):
+    extraction: "ProbabilisticExtraction"
+    seconds: float
 
 
 def _threshold(good: np.ndarray, edited: np.ndarray) -> float:
@@ -68,7 +73,8 @@ class LanguageModel(Estimator):
         clip: The gradient's largest norm.
         schedule: "cooldown", "search_then_converge", or a class.
         tau: The epoch at which "search_then_converge" has halved the rate.
-        epochs: The most epochs. None is enough for `updates`, from 8 to 300.
+        epochs: The most epochs. None is enough for `updates`, from 8 to 300, or down to 5 on a
+            large corpus.
         updates: How many updates to aim at.
         batch_size: Sentences in an update.
         patience: The validations without gain that end training.
@@ -80,7 +86,8 @@ class LanguageModel(Estimator):
     Attributes:
         alphabet_: The symbols that it knows, with `<unk>` last.
         automaton_: The latest automaton that was extracted or loaded, or None.
-        metrics_: The metrics of the folder last saved or loaded.
+        metrics_: The metrics of the folder last saved or loaded. Extracting anew drops those of the
+            old automaton or grammar, and `save` measures the new one.
 
     Example:
         model = gramnet.LanguageModel(units=64).fit(sentences)
@@ -94,7 +101,6 @@ class LanguageModel(Estimator):
         "sentences": "language_model_sentences",
     }
     automaton_: ProbabilisticAutomaton | None
-    _extracted: "tuple[ProbabilisticExtraction, float] | None"  # with its seconds
 
     @keeps_given_settings
     def __init__(
@@ -303,9 +309,7 @@ class LanguageModel(Estimator):
                 backend=settings.backend,
                 **settings.extract.keywords,
             )
-        self._data, self._extracted = data, (found, time.perf_counter() - started)
-        self.automaton_ = found.automaton
-        return found
+        return self._keep_automaton(data, _Extracted(found, time.perf_counter() - started))
 
     def extract_grammar(
         self, seconds: float | None = None, max_length: int | None = None
@@ -341,7 +345,7 @@ class LanguageModel(Estimator):
             threshold = _threshold(
                 *map(greatest_surprisal, (good, edits(good, 2 * len(good), rng)))
             )
-            self._found_grammar = extract_grammar(
+            grammar = extract_grammar(
                 lambda strings: greatest_surprisal(data.encoder.sequences(strings)) <= threshold,
                 self.alphabet_,
                 self._symbols(data.texts.train),
@@ -350,7 +354,7 @@ class LanguageModel(Estimator):
                 seed=seed,
                 noisy=True,
             )
-        return self._found_grammar
+        return self._keep_grammar(grammar)
 
     def _texts(self, sentences: Any) -> list[str]:
         return given_texts(sentences, self._fitted_data.settings.data.by_characters)
@@ -395,7 +399,7 @@ class LanguageModel(Estimator):
     def _new_network(self, settings: LanguageSettings) -> LanguageNetwork:
         return LanguageNetwork(settings.model, len(self.alphabet_))
 
-    def _module(self, data: LanguageData, callbacks: list[Any]) -> Any:
+    def _training_module(self, data: LanguageData, callbacks: list[Any]) -> Any:
         from gramnet.tasks.language_model.module import LanguageModule
 
         settings, symbols = data.settings, len(data.encoder.alphabet)
@@ -406,7 +410,7 @@ class LanguageModel(Estimator):
 
     def _set_fitted_attributes(self, folder: RunFolder | None) -> None:
         self.alphabet_ = self._data.encoder.alphabet
-        self.automaton_ = self._extracted = None
+        self.automaton_ = None
         if folder and "automaton/states" in self.metrics_:
             self.automaton_ = ProbabilisticAutomaton.load(folder.automaton)
 
@@ -416,10 +420,8 @@ class LanguageModel(Estimator):
     def _results(self, folder: RunFolder) -> "Results":
         from gramnet.tasks.language_model.results import results_of
 
-        extracted = self._extracted
-        if extracted and extracted[0].automaton is not self.automaton_:
-            extracted = None  # The user has set `automaton_`.
-        found = self._own_automaton(), extracted, self._found_grammar
+        extracted = self._origin_of_automaton
+        found = self._own_automaton(), extracted and extracted.extraction, self._found_grammar
         return results_of(self.network_, *found, self._data, self._record, folder)
 
     @staticmethod

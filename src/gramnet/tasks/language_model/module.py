@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from gramnet.nn.cells import Batch
-from gramnet.nn.network import LanguageArchitecture, LanguageNetwork, perplexity
+from gramnet.nn.language import LanguageArchitecture, LanguageNetwork, perplexity
 from gramnet.run.training.module import AveragingModule, Metrics
 from gramnet.sequences import Sequences
 from gramnet.tasks.language_model.settings import LanguageTraining

@@ -10,7 +10,7 @@ from nltk.lm import AbsoluteDiscountingInterpolated
 from gramnet.automata.probabilistic import ProbabilisticAutomaton
 from gramnet.extraction.context_free.result import GrammarExtraction
 from gramnet.extraction.probabilistic import ProbabilisticExtraction
-from gramnet.nn.network import LanguageNetwork, log_probabilities, perplexity
+from gramnet.nn.language import LanguageNetwork, log_probabilities, perplexity
 from gramnet.run.folder import RunFolder
 from gramnet.run.report.page import Page
 from gramnet.run.results import (
@@ -20,7 +20,6 @@ from gramnet.run.results import (
     chance_note,
     group_metrics,
     interval_metrics,
-    search_figures,
     write_table,
 )
 from gramnet.run.terminal import Summary, cells, detail_rows, time_remarks
@@ -39,7 +38,7 @@ _KEYS = {"network": "{}/{}", "trigram": "{}/trigram_{}", "automaton": "automaton
 def results_of(
     network: LanguageNetwork,
     automaton: ProbabilisticAutomaton | None,
-    extracted: tuple[ProbabilisticExtraction, float] | None,
+    extraction: ProbabilisticExtraction | None,
     grammar: GrammarExtraction | None,
     data: LanguageData,
     record: Record,
@@ -55,9 +54,6 @@ def results_of(
         notes.append(f"There is no trigram to compare with. NLTK says: {error}")
     if automaton is not None:
         models["automaton"] = automaton._surprisals
-    if extracted is not None:
-        figures, remarks = search_figures(extracted[0].stop_reason, extracted[1])
-        metrics, notes = metrics | figures, notes + remarks
     if texts.test:
         metrics["data/test_overlap"] = data.overlap
         metrics["test/unknown_share"] = data.unknown_share(texts.test)
@@ -112,7 +108,7 @@ def results_of(
 
     def fill_page(page: Page) -> None:
         report.add_results(page, grammar.lines if grammar else [])
-        report.add_learning(page, record.curves, extracted[0].tradeoff if extracted else [])
+        report.add_learning(page, record.curves, extraction.tradeoff if extraction else [])
         if automaton is not None:
             sentences = texts.test + texts.validation + texts.train
             report.add_automaton(page, automaton, data.encoder, sentences)
@@ -134,9 +130,10 @@ def summary_of(settings: LanguageSettings, metrics: Mapping[str, float]) -> Summ
         *detail_rows(metrics, _PAIRS),
         ["states", "", *cells(metrics, "automaton/states", style=",.0f")],
     ]
-    return Summary(
-        (settings.name, *models), rows, time_remarks(metrics), -metrics["val/perplexity"]
-    )
+    remarks = time_remarks(metrics)
+    if "automaton/states" in metrics:
+        remarks.append("The automaton is fitted to the corpus too, so it can beat its network.")
+    return Summary((settings.name, *models), rows, remarks, -metrics["val/perplexity"])
 
 
 class Trigram:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from gramnet.nn.network import LanguageArchitecture
+from gramnet.nn.language import LanguageArchitecture
 from gramnet.run.settings import (
     SMALL_UNITS,
     Extracting,

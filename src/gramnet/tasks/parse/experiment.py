@@ -23,7 +23,7 @@ from gramnet.parser.results import Parse
 from gramnet.parser.single_units.network import NetworkBuilder
 from gramnet.parser.single_units.schedules import Annealing
 from gramnet.phrasing import counted
-from gramnet.run.results import finish_run, writing_board
+from gramnet.run.report.board import finish_run, writing_board
 from gramnet.run.settings import RunSettings
 from gramnet.run.terminal import cells, print_summary
 from gramnet.sections import Section, Text, checked

@@ -325,7 +325,7 @@ class TreebankParser(Estimator):
     def _new_network(self, settings: TreebankSettings) -> Any:
         return self._data.encoder.new_network(settings.model)
 
-    def _module(self, data: TreebankData, callbacks: list[Any]) -> Any:
+    def _training_module(self, data: TreebankData, callbacks: list[Any]) -> Any:
         from gramnet.tasks.treebank.module import Examples, TreebankModule
 
         settings, tensor_ops = data.settings, data.settings.tensor_ops

@@ -72,7 +72,8 @@ class Tokeniser:
             for line, after in pairwise([*lines, ""]):
                 before_capital = next(filter(str.isalpha, after), "").isupper()
                 starts_sentence = passage[-1:] in ".?!"
-                is_heading = len(line) < full and starts_sentence and before_capital
+                can_end = line.rpartition(" ")[2] not in self._never_last
+                is_heading = len(line) < full and starts_sentence and before_capital and can_end
                 # A word that was cut at a hyphen goes on without a space.
                 passage += line if re.fullmatch(r"(\w-)?", passage[-2:]) else f" {line}"
                 if is_heading or not after or after.startswith(_BULLETS):
@@ -192,6 +193,12 @@ class Tokeniser:
         ends = [["", *sentence][-2:] for sentence in self.treebank if sentence]
         repeated = sum(before in self._abbreviations and last == "." for before, last in ends)
         return repeated >= sum(last in self._abbreviations for _, last in ends)
+
+    @cached_property
+    def _never_last(self) -> set[str]:
+        """Words such as "the" and "of"."""
+        lasts = {word for sentence in self.treebank for word in sentence[-2:]}  # one may be a stop
+        return {word for word in self._counts.keys() - lasts if word.islower()}
 
     @cached_property
     def _punkt_parameters(self) -> PunktParameters:

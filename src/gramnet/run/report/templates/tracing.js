@@ -24,7 +24,7 @@ function add(parent, tag, text = "", attributes = {}) {
   return parent.appendChild(child);
 }
 
-// As in text/sentences.py.
+// As in text/examples.py.
 const tidied = text => text.normalize("NFC")
   .replace(/(?<=[\p{L}\p{N}_])[‘’]|[‘’](?=[\p{L}\p{N}_])/gu, "'").replace(/[\ufeff\u200b]/g, "")
   .split(/[\s\x1c-\x1f\x85]+/).filter(Boolean).join(" ");
