@@ -175,7 +175,7 @@ def test_yes_before_a_comma_is_no_label_in_a_list(read):
         ('{"text": "a", "label": 1}\n{"text": "b" "label": 0}\n', "line 2: not valid JSON"),
         ('{"text": "a", "label": 1}\n{"text": 110, "label": 0}\n', "line 2: .* must be text"),
         ('{"sentence_good": "A b.", "sentence_bad": ""}', "line 1: a pair needs both"),
-        ('{"sentence_good": [], "sentence_bad": ["b", "a"]}', "line 1: a pair needs both"),
+        ('[{"sentence_good": [], "sentence_bad": ["b", "a"]}]', "line 1: a pair needs both"),
         ("2 2\n1 1 a\n0 3 a b\n", "line 3: the length is given as '3', but it is 2"),
         ("3 2\n1 1 a\n0 2 a b\n", "line 1: the header counts 3 strings; the file has 2"),
         ("2 2\n1 1 a\n-1 2 a b\n", "line 3: label '-1'"),
