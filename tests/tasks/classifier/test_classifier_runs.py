@@ -55,10 +55,11 @@ def test_the_papers_recipe_fits_the_stand_in(window2):
 
 def test_the_first_run_prints_a_short_table_beside_the_papers_figures(window2, capsys):
     assert main(["train", f"resume={window2[0]}"]) == 0
-    *table, caveat, report = capsys.readouterr().out.splitlines()
+    *table, on_the_paper, caveat, report = capsys.readouterr().out.splitlines()
     ours = f"{window2[1]['test/accuracy']:.1%}"
     assert re.search(rf"test accuracy\W+{ours}\W+63.7%\W+71.1%", "\n".join(table))
     assert len(table) <= 15 and "stand-in" in caveat and report.endswith("report.html")
+    assert "from its own corpus" in on_the_paper
 
 
 def test_metrics_predictions_and_classify_agree(window2):

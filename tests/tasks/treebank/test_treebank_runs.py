@@ -113,7 +113,7 @@ def test_a_resumed_fit_makes_the_same_grafts(tmp_path):
 
 def test_grafted_words_keep_their_spelling_and_the_last_epoch_has_none(model):
     data = model._data
-    module, own = model._module(data, []), data.words(data.train).spellings.values
+    module, own = model._training_module(data, []), data.words(data.train).spellings.values
     module.trainer = Trainer(accelerator="cpu", logger=False)
     next(module.steps())
     tags, spellings = module._tags.values, module._words.spellings.values
