@@ -56,3 +56,13 @@ def test_a_subclass_may_have_a_constructor_of_its_own():
 
     model = clone(Mine("x", epochs=1))
     assert (model.note, model._settings().training.epochs, model.units) == ("x", 1, 32)
+
+
+def test_a_loaded_run_keeps_its_own_settings_and_the_rest_follow_a_new_recipe(tmp_path):
+    strings = ["a " * n for n in range(1, 21)]
+    fitted = Classifier("tomita", 3, epochs=1, clip=0.5).fit(strings, [True, False] * 10)
+    fitted.save(tmp_path, report=False)
+    loaded = Classifier.load(tmp_path)
+    assert loaded.get_params() == fitted.get_params()
+    wanted = Classifier("strings", 3, epochs=1, clip=0.5).get_params()
+    assert loaded.set_params(recipe="strings").get_params() == wanted

@@ -209,10 +209,10 @@ class Estimator(BaseEstimator):
     def _setting_of_recipe(self, name: str) -> Any:
         if name.startswith("_") or name == "recipe" or name not in self._setting_names():
             return object.__getattribute__(self, name)  # It raises the right error.
-        if name in _OBSERVERS:
-            return None
-        settings = checked(self._settings_class, self._recipe_values())
-        return self._keywords_of(settings)[name]
+        return None if name in _OBSERVERS else self._keywords_of_recipe()[name]
+
+    def _keywords_of_recipe(self) -> dict[str, Any]:
+        return self._keywords_of(checked(self._settings_class, self._recipe_values()))
 
     if not TYPE_CHECKING:  # A type checker would then let every misspelt name pass.
         __getattr__ = _setting_of_recipe
@@ -270,11 +270,14 @@ class Estimator(BaseEstimator):
 
     @classmethod
     def _of_settings(cls, settings: Any, **observers: Any) -> Self:
-        keywords = cls._keywords_of(settings) | observers
+        """It is given only what differs from its recipe, so the rest follows a change of recipe."""
+        model = cls().set_params(seed=settings.seed)
         for recipe, experiment in cls._recipes.items():
             if experiment == settings.name:
-                keywords["recipe"] = recipe
-        return cls().set_params(**keywords)
+                model.recipe = recipe
+        usual = model._keywords_of_recipe()
+        own = {k: v for k, v in cls._keywords_of(settings).items() if v != usual[k]}
+        return model.set_params(**own, **observers)
 
     def _observers(self, name: str) -> list[Any]:
         """The `callbacks` or the `logger`: one object, or a list or mapping of them."""
