@@ -12,7 +12,7 @@ from gramnet.extraction.budget import Budget
 from gramnet.extraction.engine import Search
 from gramnet.extraction.evidence import Evidence, FidelitySample, hold_out, numbered_machine
 from gramnet.extraction.label_goal import LabelGoal
-from gramnet.extraction.merging import merged, rewired
+from gramnet.extraction.merging import merged, relabelled, rewired
 from gramnet.extraction.oracle import Oracle
 from gramnet.extraction.proposers import DiscriminationTree
 from gramnet.extraction.strings import Mutator, transition_cover
@@ -84,8 +84,8 @@ def test_merging_keeps_to_a_limit_and_loses_nothing_at_no_price(seed, most):
 
 @pytest.mark.parametrize(("errors", "wanted"), [(2, 1), (4, 2)])
 def test_a_smaller_automaton_is_chosen_only_if_noise_explains_its_loss(rng, errors, wanted):
-    even, odd = Sequences.of([(1,)] * 50), Sequences.of([(0,)] * errors)
-    validation = Evidence(even + odd, outputs_of(PARITY, even + odd), np.ones(50 + errors))
+    even, odd = Sequences.of([(1,)] * 6), Sequences.of([(0,)] * errors)
+    validation = Evidence(even + odd, outputs_of(PARITY, even + odd), np.ones(6 + errors))
     data = Evidence(Sequences.of([(1, 1)]), np.array([1]), np.ones(1))
     goal = LabelGoal(oracle_of(PARITY), data, validation, rng)
     larger = numbered_machine(AB, np.array([[1, 0], [0, 1], [2, 2]]), np.array([1, 0, 0]))
@@ -149,3 +149,32 @@ def test_a_state_must_save_half_of_a_choosing_string(rng, states, is_chosen):
 def test_a_wrong_transition_is_rewired(rng):
     wrong = numbered_machine(AB, np.array([[1, 0], [0, 0]]), PARITY.outputs)
     assert rewired(wrong, evidence_of(PARITY), 0.5, rng, Budget()) == PARITY
+
+
+@pytest.mark.parametrize(("margin", "outputs"), [(6.5, [0, 1]), (7.5, [0, 0]), (8.5, [1, 0])])
+def test_a_label_is_changed_exactly_if_that_saves_the_margin(margin, outputs):
+    opposite = numbered_machine(AB, PARITY.transitions, 1 - PARITY.outputs)
+    evidence = evidence_of(opposite, longest=3)  # 8 even strings, and 7 odd
+    assert relabelled(PARITY, evidence, margin).outputs.tolist() == outputs
+
+
+def test_a_merged_state_takes_the_label_of_the_strings_that_now_reach_it(rng):
+    only_empty = numbered_machine(AB, np.array([[1, 1], [1, 1]]), np.array([1, 0]))
+    goal = LabelGoal(oracle_of(only_empty), evidence_of(only_empty), Evidence.none(), rng)
+    *_, smallest = goal.simplified(only_empty, agrees=True)
+    assert smallest.outputs.tolist() == [0]  # Merging alone keeps the start state's.
+
+
+def test_fresh_mutations_rank_the_candidates_that_validation_cannot(rng):
+    def labelled(*strings):
+        strings = Sequences.of(strings)
+        return Evidence(strings, outputs_of(PARITY, strings), np.ones(len(strings)))
+
+    # Both miss the validation's "a". One misses a single fresh string, and the other three.
+    no_odd = numbered_machine(AB, np.zeros((1, 2), int), np.array([1]))
+    late_odd = numbered_machine(AB, np.array([[1, 2], [1, 1], [3, 2], [2, 3]]), np.arange(4) < 3)
+    goal = LabelGoal(oracle_of(PARITY), labelled(*[(1,)] * 20), labelled((0,), (0, 0)), rng)
+    assert goal.costs([no_odd, late_odd]).tolist() == [1 + 3 * 1, 1 + 3 * 4]
+    goal.fresh = labelled((0, 1), (1, 0), (1, 1, 0), (1,), (1, 1))
+    expected = 2 * 20 / 2 * np.array([3 / 4, 1 / 4])
+    assert goal.costs([no_odd, late_odd]) == pytest.approx(np.add([4, 13], expected))

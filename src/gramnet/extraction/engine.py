@@ -63,9 +63,9 @@ class Goal(ABC, Generic[Found]):
         """The most states of a round."""
         return min(self.most_states, max(_FIRST_STATES, int(effort * self.most_states)))
 
-    def cost(self, candidate: Found) -> float:
+    def costs(self, close: list[Found]) -> np.ndarray:
         """What decides between candidates that the choosing strings can't tell apart."""
-        return len(candidate)
+        return np.array([*map(len, close)])
 
     def is_good_enough(self, candidate: Found) -> bool:
         """Whether it is good enough to stop at, if a round has brought none better."""
@@ -161,7 +161,7 @@ class Search(Generic[Found]):
             for candidate, own in zip(candidates, losses, strict=True)
             if (own - best).sum() <= self._goal.negligible_loss + np.linalg.norm(own - best)
         ]
-        return min(close, key=self._goal.cost)
+        return close[self._goal.costs(close).argmin()]
 
     def outcome(self) -> tuple[Found, list[Found], Stop]:
         """The chosen automaton, the best of each allowed size, and why the search stopped."""

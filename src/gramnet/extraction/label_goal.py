@@ -40,7 +40,8 @@ _ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
 _STATE_SHARE, _LEAST_PRICE = 5e-5, 0.5
 # A high price is tried on a sample of the evidence, in which so many strings add up to it.
 _ROWS_PER_PRICE, _FEWEST_ROWS = 64, 2000
-_STATE_COST = 1.5  # disagreements on the user's strings, where the choosing strings can't decide
+_STATE_COST = 3  # disagreements, where the choosing strings can't decide
+_MENDING_SHARE = 0.25  # of a state's price, that changing a label or a transition must save
 _GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
 
 
@@ -120,36 +121,47 @@ class LabelGoal(Goal[Machine]):
         price, latest = _price(learned), None
         if b"" in self.oracle.withheld:  # The model fails on the empty string.
             machine = _with_any_start_label(machine.minimised())
-        yield (machine := self._retagged(machine).minimised())
+        if learned.tags:  # The tree has last symbols' tags, which mislead if a tagger looks ahead.
+            machine = relabelled(machine, learned)
+        yield (machine := machine.minimised())
         while len(machine) > 1:
             share = max(_FEWEST_ROWS / len(learned.answers), _ROWS_PER_PRICE / price)
             rows = math.ceil(share * len(learned))
             sample = learned[:rows] * max(1, len(learned) / rows)
             if (smaller := merged(machine, sample, price, rng, budget)) != latest:
-                latest = smaller = rewired(self._retagged(smaller), sample, price / 4, rng, budget)
+                latest = smaller = self._mended(smaller, sample, price)
                 yield smaller
             if budget.fits(smaller) and not budget.fits(machine):
                 # A price seldom lands on the user's limit, so fill what is left of it.
                 filled = merged(machine, sample, price / 2, rng, budget, budget.max_states)
-                yield rewired(self._retagged(filled), sample, price / 4, rng, budget)
+                yield self._mended(filled, sample, price)
             machine, price = smaller, 2 * price
 
     def losses(self, candidate: Machine) -> np.ndarray:
         return self._choosing.losses(candidate)
 
-    def cost(self, candidate: Machine) -> float:
-        given = self.data.balanced().loss(candidate) + self.validation.loss(candidate)
-        return given + _STATE_COST * len(candidate)
+    def costs(self, close: list[Machine]) -> np.ndarray:
+        """The disagreements on the user's strings, and those to be expected on as many new ones.
+
+        Validation strings show how many to expect, but are too few to rank the candidates. So
+        their total is shared out as the disagreements on the many fresh mutations are.
+        """
+        parts = [part.balanced() for part in (self.data, self.validation, self.fresh)]
+        on_data, on_validation, on_fresh = np.array([[*map(part.loss, close)] for part in parts])
+        costs = on_data + on_validation + _STATE_COST * super().costs(close)
+        if on_validation.any() and on_fresh.any():
+            expected = on_validation.sum() * parts[0].stakes.sum() / parts[1].stakes.sum()
+            costs += expected * on_fresh / on_fresh.sum()
+        return costs
 
     def is_good_enough(self, candidate: Machine) -> bool:
         return min((self.data + self._choosing).label_fidelity(candidate).values()) >= _GOOD_ENOUGH
 
-    def _retagged(self, machine: Machine) -> Machine:
-        """A tagger's machine, with each transition's commonest tag in the evidence.
-
-        The tree gives the tags of last symbols, which are not typical if the tagger looks ahead.
-        """
-        return relabelled(machine, self.learned) if self.learned.tags else machine
+    def _mended(self, machine: Machine, sample: Evidence, price: float) -> Machine:
+        """New strings reach a merged state, so its labels and transitions may no longer suit."""
+        margin = _MENDING_SHARE * price
+        machine = relabelled(machine, self.learned, margin)
+        return rewired(machine, sample, margin, self._rng, self.oracle.budget)
 
     def _add_fresh(self, drawn: Evidence) -> None:
         """Many mutations spell a given string again, which would reward learning it by heart."""

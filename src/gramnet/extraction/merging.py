@@ -81,8 +81,8 @@ def rewired(
     return numbered_machine(machine.alphabet, table, machine.outputs).minimised()
 
 
-def relabelled(machine: Machine, evidence: Evidence) -> Machine:
-    """Change each output to the one that the evidence favours."""
+def relabelled(machine: Machine, evidence: Evidence, margin: float = 0.0) -> Machine:
+    """Change each output to the one that the evidence favours, if that saves over `margin`."""
     places, outputs = output_places(machine, evidence.strings), machine.outputs.copy()
     answers, weights = evidence.answers, evidence.answer_weights
     wrong, count = outputs.take(places) != answers, np.int64(answers.max(initial=0)) + 1
@@ -90,7 +90,7 @@ def relabelled(machine: Machine, evidence: Evidence) -> Machine:
     rivals, which = np.unique(places[wrong] * count + answers[wrong], return_inverse=True)
     votes = np.bincount(which, weights[wrong])
     gains = votes - np.bincount(places, weights * ~wrong)[rivals // count]
-    winners = rivals[gains > 0][np.argsort(gains[gains > 0], kind="stable")]
+    winners = rivals[gains > margin][np.argsort(gains[gains > margin], kind="stable")]
     outputs.put(*np.divmod(winners, count))  # The last is the best for its place, and stays.
     return numbered_machine(machine.alphabet, machine.transitions, outputs)
 
