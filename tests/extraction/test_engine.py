@@ -178,3 +178,5 @@ def test_fresh_mutations_rank_the_candidates_that_validation_cannot(rng):
     goal.fresh = labelled((0, 1), (1, 0), (1, 1, 0), (1,), (1, 1))
     expected = 2 * 20 / 2 * np.array([3 / 4, 1 / 4])
     assert goal.costs([no_odd, late_odd]) == pytest.approx(np.add([4, 13], expected))
+    goal.validation = Evidence.none()
+    assert goal.costs([no_odd, late_odd]).tolist() == [1.5 * 1, 1.5 * 4]

@@ -40,7 +40,7 @@ _ENDING_SOURCES = 1000  # known strings, from which the tests take their endings
 _STATE_SHARE, _LEAST_PRICE = 5e-5, 0.5
 # A high price is tried on a sample of the evidence, in which so many strings add up to it.
 _ROWS_PER_PRICE, _FEWEST_ROWS = 64, 2000
-_STATE_COST = 3  # disagreements, where the choosing strings can't decide
+_STATE_COST = 1.5  # disagreements on the user's strings, where the choosing strings can't decide
 _MENDING_SHARE = 0.25  # of a state's price, that changing a label or a transition must save
 _GOOD_ENOUGH = 0.95  # fidelity for each label, to stop early at
 
@@ -148,7 +148,9 @@ class LabelGoal(Goal[Machine]):
         """
         parts = [part.balanced() for part in (self.data, self.validation, self.fresh)]
         on_data, on_validation, on_fresh = np.array([[*map(part.loss, close)] for part in parts])
-        costs = on_data + on_validation + _STATE_COST * super().costs(close)
+        # With validation, twice as many strings are counted, so a state must save twice as much.
+        sizes = super().costs(close) * (2 if self.validation else 1)
+        costs = on_data + on_validation + _STATE_COST * sizes
         if on_validation.any() and on_fresh.any():
             expected = on_validation.sum() * parts[0].stakes.sum() / parts[1].stakes.sum()
             costs += expected * on_fresh / on_fresh.sum()
