@@ -259,7 +259,7 @@ def negatives(options: Namespace) -> None:
 
 
 def scaling(options: Namespace) -> None:
-    """Sentences with agreement. Memory is the process's peak, so run this table alone."""
+    """Sentences with agreement. Memory is the process's peak, so this table comes first."""
 
     def cases() -> Iterator[tuple[str, int]]:
         text = (LANGUAGES / "agreement.cfg").read_text()
@@ -285,6 +285,7 @@ def scaling(options: Namespace) -> None:
 def main() -> None:
     held_out = LANGUAGES / "held_out"
     tables: dict[str, Callable[[Namespace], None]] = {
+        "scaling": scaling,
         "functions": lambda options: table("Functions", function, options),
         "noisy": lambda options: table(f"Functions with {NOISE:.0%} noise", noisy, options),
         "lstm": lambda options: table("LSTMs in plain torch", lstm, options),
@@ -293,7 +294,6 @@ def main() -> None:
         "arvada": arvada,
         "negatives": negatives,
         "held_out": lambda options: table("Held-out functions", function, options, held_out),
-        "scaling": scaling,
     }
     parser = arguments(__doc__, "grammar_results")
     parser.add_argument("--tables", nargs="+", choices=tables, default=[*tables])
