@@ -45,7 +45,7 @@ def at_kvs_error(problem: Problem) -> Comparison:
         seconds,
         theirs.seconds,
         3,
-        f"ours: {error:.4f} at {size:.0f} states; KV: {their_error:.4f} at {len(theirs.automaton)}"
+        f"ours: {error:.4f} at {size:g} states; KV: {their_error:.4f} at {len(theirs.automaton)}"
         + ("" if is_reached else "; not reached in this time"),
     )
 
