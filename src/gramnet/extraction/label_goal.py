@@ -146,13 +146,17 @@ class LabelGoal(Goal[Machine]):
         Validation strings show how many to expect, but are too few to rank the candidates. So
         their total is shared out as the disagreements on the many fresh mutations are.
         """
-        parts = [part.balanced() for part in (self.data, self.validation, self.fresh)]
-        on_data, on_validation, on_fresh = np.array([[*map(part.loss, close)] for part in parts])
-        # With validation, twice as many strings are counted, so a state must save twice as much.
-        sizes = super().costs(close) * (2 if self.validation else 1)
-        costs = on_data + on_validation + _STATE_COST * sizes
-        if on_validation.any() and on_fresh.any():
-            expected = on_validation.sum() * parts[0].stakes.sum() / parts[1].stakes.sum()
+        data, state_costs = self.data.balanced(), _STATE_COST * super().costs(close)
+        on_data = np.array([*map(data.loss, close)])
+        if not self.validation:
+            return on_data + state_costs
+        validation = self.validation.balanced()
+        on_validation = np.array([*map(validation.loss, close)])
+        on_fresh = np.array([*map(self.fresh.balanced().loss, close)])
+        # Twice as many strings are counted, so a state must save twice as much.
+        costs = on_data + on_validation + 2 * state_costs
+        if on_fresh.any():
+            expected = on_validation.sum() * data.stakes.sum() / validation.stakes.sum()
             costs += expected * on_fresh / on_fresh.sum()
         return costs
 
